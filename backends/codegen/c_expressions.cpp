@@ -1,0 +1,94 @@
+#include "backends/codegen/c_expressions.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cmath>
+
+#include "core/support/fail.hpp"
+
+namespace isokern::codegen {
+namespace {
+
+using ir::Op;
+using ir::Type;
+
+template <class T, class Bits>
+std::string float_literal(Type type, uint64_t bits, const char* suffix) {
+  const auto value = std::bit_cast<T>(static_cast<Bits>(bits));
+  // Hexadecimal is exact, and no locale changes it.
+  if (std::isnormal(value) || value == 0) return fmt::format("{:a}{}", value, suffix);
+  return from_word(type, fmt::format("{:#x}UL", bits));
+}
+
+std::string literal(Type type, uint64_t bits) {
+  if (type == Type::f32) return float_literal<float, uint32_t>(type, bits, "f");
+  if (type == Type::f64) return float_literal<double, uint64_t>(type, bits, "");
+  const char* suffix = type == Type::u64 ? "UL" : type == Type::i64 ? "L" : type == Type::u32 ? "U" : "";
+  if (!ir::is_signed(type)) return fmt::format("{}{}", bits, suffix);
+  const auto value = static_cast<int64_t>(bits);
+  if (bits == ir::lowest(type)) return fmt::format("{}{} - 1", value + 1, suffix);  // its magnitude is no literal
+  return fmt::format("{}{}", value, suffix);
+}
+
+/// Signed overflow is undefined in C, and narrow operands are promoted to a signed int, so this computes unsigned.
+std::string wrapping(Type type, const std::string& a, const char* symbol, const std::string& b) {
+  if (ir::is_float(type) || type == Type::u32 || type == Type::u64) return fmt::format("{} {} {}", a, symbol, b);
+  return fmt::format("({0})(({1}){2} {3} ({1}){4})", ir::name(type), ir::bytes(type) == 8 ? "u64" : "u32", a, symbol, b);
+}
+
+std::string reinterpreted(Type to, Type from, const std::string& value) {
+  if (ir::is_float(from)) return fmt::format("({})BITS_OF_{}({})", ir::name(to), ir::name(from), value);
+  return from_word(to, value);
+}
+
+}  // namespace
+
+std::string operand(const ir::Kernel& kernel, ir::Value value) {
+  const ir::Instr& instr = kernel[value];
+  if (instr.op == Op::argument) return kernel.arguments[instr.imm].name;
+  if (instr.op == Op::chunk_begin) return "begin";
+  if (instr.op == Op::chunk_end) return "end";
+  if (instr.op != Op::constant) return fmt::format("v{}", value);
+  const std::string text = literal(instr.type, instr.imm);
+  return text[0] == '-' ? "(" + text + ")" : text;
+}
+
+std::string from_word(Type type, const std::string& word) {
+  if (!ir::is_float(type)) return fmt::format("({}){}", ir::name(type), word);
+  return fmt::format("FROM_BITS_{}(({}){})", ir::name(type), ir::name(ir::unsigned_of(type)), word);
+}
+
+std::string arithmetic(const ir::Kernel& kernel, const ir::Instr& instr) {
+  const auto x = [&](size_t k) { return operand(kernel, instr.args[k]); };
+  const auto infix = [&](const char* symbol) { return fmt::format("{} {} {}", x(0), symbol, x(1)); };
+  const Type type = instr.type;
+  switch (instr.op) {
+    case Op::add: return wrapping(type, x(0), "+", x(1));
+    case Op::sub: return wrapping(type, x(0), "-", x(1));
+    case Op::mul: return ir::is_float(type) ? "ROUNDED(" + infix("*") + ")" : wrapping(type, x(0), "*", x(1));
+    case Op::div: return infix("/");
+    case Op::rem: return infix("%");
+    case Op::neg: return ir::is_float(type) ? "-" + x(0) : wrapping(type, "0", "-", x(0));
+    case Op::bit_and: return infix("&");
+    case Op::bit_or: return infix("|");
+    case Op::bit_xor: return infix("^");
+    case Op::bit_not: return (type == Type::boolean ? "!" : "~") + x(0);
+    case Op::shl: return wrapping(type, x(0), "<<", x(1));
+    case Op::shr: return infix(">>");
+    case Op::eq: return infix("==");
+    case Op::ne: return infix("!=");
+    case Op::lt: return infix("<");
+    case Op::le: return infix("<=");
+    case Op::select: return fmt::format("{} ? {} : {}", x(0), x(1), x(2));
+    case Op::cast: return fmt::format("({}){}", ir::name(type), x(0));
+    case Op::bit_cast: return reinterpreted(type, kernel[instr.args[0]].type, x(0));
+    case Op::sqrt: return fmt::format("SQRT_{}({})", ir::name(type), x(0));
+    case Op::fma: return fmt::format("FMA_{}({}, {}, {})", ir::name(type), x(0), x(1), x(2));
+    case Op::mul_hi: return fmt::format("MUL_HI_{}({}, {})", ir::name(type), x(0), x(1));
+    case Op::thread: return fmt::format("THREAD_{}", ir::name(type));
+    default: detail::bug("the C printer does not know {}", ir::info(instr.op).name);
+  }
+}
+
+}  // namespace isokern::codegen

@@ -1,0 +1,188 @@
+#include "backends/codegen/c_printer.hpp"
+
+#include <fmt/format.h>
+
+#include <iterator>
+
+#include "backends/codegen/c_expressions.hpp"
+
+namespace isokern::codegen {
+namespace {
+
+using ir::Op;
+using ir::Value;
+using Kind = ir::Parameter::Kind;
+
+constexpr std::string_view common_prelude = R"(typedef short i16; typedef int i32; typedef long i64;
+typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long u64;
+)";
+
+class Printer {
+ public:
+  Printer(const ir::Kernel& kernel, const Dialect& dialect) : kernel_(kernel), dialect_(dialect) {}
+
+  std::string run() {
+    text_ = fmt::format("{}{}\n", common_prelude, dialect_.prelude);
+    std::vector<std::string> declarations;
+    for (const ir::Parameter& parameter : kernel_.parameters) declarations.push_back(declaration(parameter));
+    if (dialect_.takes_words) declarations.emplace_back("const i64 begin, const i64 end");
+    // A compiler trusts `restrict` only on a parameter, so the function that takes words calls one that has those.
+    open("{} {}(\n    {})", dialect_.takes_words ? "static inline void" : dialect_.qualifiers,
+         dialect_.takes_words ? "body" : kernel_.name, fmt::join(declarations, ",\n    "));
+    unpack();
+    for (Value v = 0; v < kernel_.size(); ++v) statement(v);
+    close();
+    if (dialect_.takes_words) print_entry();
+    return std::move(text_);
+  }
+
+ private:
+  template <class... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    text_.append(2 * depth_, ' ');
+    fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
+    text_ += '\n';
+  }
+
+  template <class... Args>
+  void open(fmt::format_string<Args...> format, Args&&... args) {
+    line("{} {{", fmt::format(format, std::forward<Args>(args)...));
+    ++depth_;
+  }
+
+  void close() {
+    --depth_;
+    line("}}");
+  }
+
+  [[nodiscard]] std::string pointer(size_t array, std::string_view pointee) const {
+    return fmt::format("{}{}{}*", dialect_.address_space, kernel_.arrays[array].written ? "" : "const ", pointee);
+  }
+  [[nodiscard]] std::string pointer(size_t array) const { return pointer(array, ir::name(kernel_.arrays[array].type)); }
+  [[nodiscard]] bool has_buffers() const { return !dialect_.address_space.empty(); }
+
+  [[nodiscard]] std::string declaration(const ir::Parameter& parameter) const {
+    const uint32_t k = parameter.index;
+    if (parameter.kind == Kind::table) return fmt::format("{}u64* table", dialect_.address_space);
+    if (parameter.kind == Kind::offset) return fmt::format("const u64 a{}_offset", k);
+    if (parameter.kind == Kind::argument) {
+      return fmt::format("const {} {}", ir::name(kernel_.arguments[k].type), kernel_.arguments[k].name);
+    }
+    const std::string keyword = kernel_.arrays[k].aliased ? "" : fmt::format(" {}", dialect_.restrict_keyword);
+    if (has_buffers()) return fmt::format("{}{} a{}_buffer", pointer(k, "u8"), keyword, k);
+    return fmt::format("{}{} a{}", pointer(k), keyword, k);
+  }
+
+  [[nodiscard]] std::string unpacked(const ir::Parameter& parameter, const std::string& word) const {
+    if (parameter.kind == Kind::argument) return from_word(kernel_.arguments[parameter.index].type, word);
+    if (parameter.kind == Kind::offset) return word;
+    return fmt::format("({}){}", parameter.kind == Kind::table ? "u64*" : pointer(parameter.index), word);
+  }
+
+  void unpack() {
+    for (size_t k = 0; k < kernel_.spilled.size(); ++k) {
+      line("{} = {};", declaration(kernel_.spilled[k]), unpacked(kernel_.spilled[k], fmt::format("table[{}]", k)));
+    }
+    for (size_t k = 0; has_buffers() && k < kernel_.arrays.size(); ++k) {
+      if (kernel_.arrays[k].space != ir::Space::device) continue;
+      const std::string buffer =
+          kernel_.staged ? fmt::format("({})table", pointer(k, "u8")) : fmt::format("a{}_buffer", k);
+      line("{0} a{1} = ({0})({2} + a{1}_offset);", pointer(k), k, buffer);
+    }
+  }
+
+  void print_entry() {
+    std::string arguments;
+    for (size_t k = 0; k < kernel_.parameters.size(); ++k) {
+      arguments += unpacked(kernel_.parameters[k], fmt::format("words[{}]", k)) + ", ";
+    }
+    open("\n{} {}(const u64* words, i64 begin, i64 end)", dialect_.qualifiers, kernel_.name);
+    line("body({}begin, end);", arguments);
+    close();
+  }
+
+  [[nodiscard]] std::string x(const ir::Instr& instr, size_t k) const { return operand(kernel_, instr.args[k]); }
+  [[nodiscard]] std::string element(const ir::Instr& instr) const {
+    return fmt::format("a{}[{}]", instr.imm, x(instr, 0));
+  }
+  [[nodiscard]] std::string wide_type(const ir::Instr& instr) const {
+    return dialect_.wide_type(kernel_.arrays[instr.imm].type, kernel_.lanes);
+  }
+  [[nodiscard]] std::string wide_element(const ir::Instr& instr) const {
+    return fmt::format("*({})&{}", pointer(instr.imm, wide_type(instr)), element(instr));
+  }
+
+  [[nodiscard]] std::string expression(const ir::Instr& instr) const {
+    switch (instr.op) {
+      case Op::read: return x(instr, 0);
+      case Op::load: return element(instr);
+      case Op::load_if: return fmt::format("{} ? {} : 0", x(instr, 1), element(instr));
+      case Op::lane: return dialect_.wide_lane(x(instr, 0), instr.imm);
+      default: return arithmetic(kernel_, instr);
+    }
+  }
+
+  void store_wide(const ir::Instr& instr) {
+    std::vector<std::string> lanes;
+    for (size_t k = 1; k < instr.args.size(); ++k) lanes.push_back(x(instr, k));
+    line("{} = {};", wide_element(instr), dialect_.wide_value(wide_type(instr), fmt::to_string(fmt::join(lanes, ", "))));
+  }
+
+  void statement(Value v) {
+    const ir::Instr& instr = kernel_[v];
+    switch (instr.op) {
+      case Op::constant:
+      case Op::argument:
+      case Op::chunk_begin:
+      case Op::chunk_end: return;
+      case Op::variable: return line("{} v{} = {};", ir::name(instr.type), v, x(instr, 0));
+      case Op::write: return line("{} = {};", x(instr, 0), x(instr, 1));
+      case Op::local: {
+        const ir::ArrayInfo& array = kernel_.arrays[instr.imm];
+        return line("{} a{}[{}] = {{0}};", ir::name(array.type), instr.imm, array.local_size());
+      }
+      case Op::store: return line("{} = {};", element(instr), x(instr, 1));
+      case Op::load_wide: return line("const {} v{} = {};", wide_type(instr), v, wide_element(instr));
+      case Op::store_wide: return store_wide(instr);
+      default:
+        if (instr.type == ir::Type::none || instr.op == Op::range) return control(v);
+        return line("const {} v{} = {};", ir::name(instr.type), v, expression(instr));
+    }
+  }
+
+  void control(Value v) {
+    const ir::Instr& instr = kernel_[v];
+    switch (instr.op) {
+      case Op::if_: return open("if ({})", x(instr, 0));
+      case Op::else_: --depth_; return open("}} else");
+      case Op::loop: return open("for (;;)");
+      case Op::range:
+        return open("for ({0} v{1} = {2}; v{1} < {3}; ++v{1})", ir::name(instr.type), v, x(instr, 0), x(instr, 1));
+      case Op::block:
+        block_ = v;
+        block_depth_ = depth_;
+        return open("/* one item */");
+      case Op::break_if: return line("if ({}) break;", x(instr, 0));
+      case Op::continue_if: return line("if ({}) continue;", x(instr, 0));
+      case Op::return_if: return line("if ({}) goto done{};", x(instr, 0), block_);
+      default:
+        close();
+        if (depth_ != block_depth_) return;
+        line("done{}:;", block_);
+        block_depth_ = SIZE_MAX;
+    }
+  }
+
+  const ir::Kernel& kernel_;
+  const Dialect& dialect_;
+  std::string text_;
+  size_t depth_ = 0;
+  Value block_ = 0;  // blocks do not nest
+  size_t block_depth_ = SIZE_MAX;
+};
+
+}  // namespace
+
+std::string print_c(const ir::Kernel& kernel, const Dialect& dialect) { return Printer(kernel, dialect).run(); }
+
+}  // namespace isokern::codegen

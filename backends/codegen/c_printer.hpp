@@ -1,0 +1,32 @@
+// The one printer for C, CUDA C++ and OpenCL C. It prints lowered IR, so it decides nothing about semantics.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/ir/kernel.hpp"
+
+namespace isokern::codegen {
+
+struct Dialect {
+  /// Defines i8, bool, f32 and f64, and these macros, each for the types that it suits: SQRT_f32, FMA_f32, MUL_HI_u32,
+  /// BITS_OF_f32, FROM_BITS_f32, THREAD_u32, and ROUNDED, which keeps a product from being fused into a sum.
+  std::string_view prelude;
+  /// What stands before the kernel's name.
+  std::string_view qualifiers;
+  /// What stands before the type of a pointer to device memory.
+  std::string_view address_space = {};
+  std::string_view restrict_keyword = "restrict";
+  /// The exported function is `void name(const u64* words, i64 begin, i64 end)`, with a word for each parameter.
+  bool takes_words = false;
+
+  // Wide accesses, where a target has them.
+  std::string (*wide_type)(ir::Type type, int lanes) = nullptr;
+  std::string (*wide_value)(const std::string& type, const std::string& lanes) = nullptr;
+  std::string (*wide_lane)(const std::string& vector, uint64_t lane) = nullptr;
+};
+
+/// Source that includes no header.
+std::string print_c(const ir::Kernel& kernel, const Dialect& dialect);
+
+}  // namespace isokern::codegen

@@ -1,0 +1,30 @@
+#include "backends/common/shared_library.hpp"
+
+#include <dlfcn.h>
+
+#include "core/support/fail.hpp"
+
+namespace isokern::detail {
+
+SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, const std::string& remedy) {
+  std::string first_error;
+  for (const std::string& candidate : candidates) {
+    handle_ = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle_ != nullptr) {
+      name_ = candidate;
+      return;
+    }
+    if (first_error.empty()) first_error = dlerror();
+  }
+  fail<DeviceError>("{}; {}", first_error, remedy);
+}
+
+SharedLibrary::~SharedLibrary() { dlclose(handle_); }
+
+void* SharedLibrary::symbol(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (address == nullptr) fail<DeviceError>("{} has no function {}; install a newer version of it", name_, name);
+  return address;
+}
+
+}  // namespace isokern::detail

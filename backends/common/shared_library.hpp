@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace isokern::detail {
+
+/// A library opened at run time.
+class SharedLibrary {
+ public:
+  /// Opens the first of `candidates` that loads. Throws DeviceError if none does, with `remedy` at the end.
+  SharedLibrary(const std::vector<std::string>& candidates, const std::string& remedy);
+  SharedLibrary(const SharedLibrary&) = delete;
+  SharedLibrary& operator=(const SharedLibrary&) = delete;
+  ~SharedLibrary();
+
+  /// Throws DeviceError if the library lacks it.
+  template <class Function>
+  Function* function(const char* name) const {
+    return reinterpret_cast<Function*>(symbol(name));
+  }
+
+ private:
+  [[nodiscard]] void* symbol(const char* name) const;
+
+  void* handle_ = nullptr;
+  std::string name_;
+};
+
+}  // namespace isokern::detail
+
+// Declares a member that points to a vendor's function, found in the enclosing class's `library`. Vendors' headers
+// rename functions with macros (cuMemAlloc is cuMemAlloc_v2), so the name is expanded before it becomes a string.
+#define ISOKERN_QUOTE(name) #name
+#define ISOKERN_IMPORT(name) decltype(&::name) name = library.function<decltype(::name)>(ISOKERN_QUOTE(name))

@@ -1,0 +1,58 @@
+#include "backends/cpu/device.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "backends/common/host_backend.hpp"
+#include "backends/cpu/compiler.hpp"
+#include "backends/cpu/dialect.hpp"
+#include "backends/cpu/thread_pool.hpp"
+#include "core/runtime/dump.hpp"
+#include "core/support/float_mode.hpp"
+
+namespace isokern::cpu {
+namespace {
+
+/// About a microsecond of vectorised work, which is what handing it to another thread costs.
+constexpr int64_t operations_per_grain = 1 << 16;
+
+class CpuProgram final : public detail::Program {
+ public:
+  CpuProgram(const ir::Kernel& kernel, const std::string& source, ThreadPool& pool)
+      : library_(compile(source, kernel_options())),
+        function_(library_->function<ThreadPool::Function>(kernel.name.c_str())),
+        // A power of two, so that pieces hold whole vectors and cache lines.
+        grain_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(operations_per_grain / kernel.cost)))),
+        pool_(pool) {}
+
+  void run(const detail::Launch& launch) override {
+    const detail::IeeeFloatMode mode;
+    pool_.run({function_, launch.words.data(), launch.count, grain_});
+  }
+
+ private:
+  std::unique_ptr<detail::SharedLibrary> library_;
+  ThreadPool::Function* function_;
+  int64_t grain_;
+  ThreadPool& pool_;
+};
+
+class CpuBackend final : public detail::HostBackend {
+ public:
+  explicit CpuBackend(int threads) : pool_(threads) {}
+
+  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
+    const std::string source = codegen::print_c(kernel, dialect);
+    detail::dump(kernel, ".c", source);
+    return std::make_unique<CpuProgram>(kernel, source, pool_);
+  }
+
+ private:
+  ThreadPool pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<detail::Backend> open(int threads) { return std::make_unique<CpuBackend>(threads); }
+
+}  // namespace isokern::cpu

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backends/codegen/c_printer.hpp"
+
+namespace isokern::cpu {
+
+inline constexpr codegen::Dialect dialect{
+    .prelude = R"(typedef signed char i8; typedef _Bool bool; typedef float f32; typedef double f64;
+#define SQRT_f32 __builtin_sqrtf
+#define SQRT_f64 __builtin_sqrt
+#define FMA_f32 __builtin_fmaf
+#define FMA_f64 __builtin_fma
+#define MUL_HI_u32(a, b) (u32)((u64)(a) * (b) >> 32)
+#define MUL_HI_u64(a, b) (u64)((unsigned __int128)(a) * (b) >> 64)
+#define BITS_OF_f32(x) ((union { f32 from; u32 to; }){x}).to
+#define BITS_OF_f64(x) ((union { f64 from; u64 to; }){x}).to
+#define FROM_BITS_f32(x) ((union { u32 from; f32 to; }){x}).to
+#define FROM_BITS_f64(x) ((union { u64 from; f64 to; }){x}).to
+#if __GNUC__ == 12 && !defined(__clang__) /* it vectorises to fmaddsub in spite of -ffp-contract=off */
+#define ROUNDED(x) __builtin_assoc_barrier(x)
+#else
+#define ROUNDED(x) x
+#endif
+)",
+    .qualifiers = "void",
+    .takes_words = true,
+};
+
+}  // namespace isokern::cpu

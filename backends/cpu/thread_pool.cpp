@@ -1,0 +1,124 @@
+#include "backends/cpu/thread_pool.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <system_error>
+
+#include "core/support/float_mode.hpp"
+
+namespace isokern::cpu {
+namespace {
+
+/// Long enough to span the gap between the launches of a loop, which waking a thread would not.
+constexpr std::chrono::microseconds spin_time{500};
+
+/// Spins until `done()`, for at most spin_time, and returns whether it came true.
+template <class Done>
+bool spin(Done done) {
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
+  do {
+    for (int k = 0; k < 64; ++k) {
+      if (done()) return true;
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#endif
+    }
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
+
+}  // namespace
+
+ThreadPool::ThreadPool(int threads) : slices_(static_cast<size_t>(threads)) {}
+
+ThreadPool::~ThreadPool() {
+  {
+    const std::scoped_lock lock(bed_);
+    stopping_ = true;
+  }
+  alarm_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::start_workers() {
+  // The application's signal handlers should run on its own threads. Faults must still be delivered.
+  sigset_t blocked;
+  sigset_t previous;
+  sigfillset(&blocked);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  try {
+    while (workers_.size() + 1 < slices_.size()) workers_.emplace_back(&ThreadPool::serve, this, workers_.size() + 1);
+  } catch (const std::system_error&) {
+    // The threads that there are take over the slices of those that could not start.
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+}
+
+void ThreadPool::run(const Job& job) {
+  if (job.count < 2 * job.grain || slices_.size() == 1) return job.function(job.words, 0, job.count);
+
+  const std::scoped_lock lock(running_);
+  if (epoch_ == 0) start_workers();
+  job_ = job;
+  const int64_t share = round_up((job.count - 1) / std::ssize(slices_) + 1, job.grain);
+  int64_t begin = 0;
+  for (Slice& slice : slices_) {
+    slice.next.store(begin, std::memory_order_relaxed);
+    slice.end = begin += std::min(share, job.count - begin);
+  }
+
+  ++epoch_;
+  if (sleeping_ > 0) {
+    const std::scoped_lock bed(bed_);
+    alarm_.notify_all();
+  }
+  work(0);
+  ++epoch_;
+  while (!spin([&] { return working_ == 0; })) std::this_thread::sleep_for(std::chrono::microseconds(20));
+}
+
+void ThreadPool::await_job(uint64_t seen) {
+  const auto ready = [&] {
+    const uint64_t epoch = epoch_;
+    return (epoch % 2 == 1 && epoch != seen) || stopping_;
+  };
+  if (spin(ready)) return;
+  std::unique_lock lock(bed_);
+  const uint64_t last = epoch_;
+  ++sleeping_;
+  alarm_.wait(lock, [&] { return ready() || epoch_ != last; });  // after a missed job, spin for the next
+  --sleeping_;
+}
+
+void ThreadPool::serve(size_t self) {
+  const detail::IeeeFloatMode mode;
+  for (uint64_t seen = 0; !stopping_;) {
+    await_job(seen);
+    // Announcing comes before looking, so either run() waits for this thread or this thread sees the job closed.
+    ++working_;
+    seen = epoch_;
+    if (seen % 2 == 1) work(self);
+    --working_;
+  }
+}
+
+void ThreadPool::work(size_t self) {
+  for (size_t k = 0; k < slices_.size(); ++k) {
+    Slice& slice = slices_[(self + k) % slices_.size()];
+    int64_t begin = slice.next.load(std::memory_order_relaxed);
+    while (begin < slice.end) {
+      // Pieces shrink toward the end of a slice, so that the threads finish together.
+      const int64_t left = slice.end - begin;
+      const int64_t end = begin + std::min(left, round_up((left + 3) / 4, job_.grain));
+      if (!slice.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+      job_.function(job_.words, begin, end);
+      begin = end;
+    }
+  }
+}
+
+}  // namespace isokern::cpu

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace isokern::cpu {
+
+/// Shares a range of items among threads, the caller's included. Each thread starts on the same slice every time, so
+/// its data stays in its cache, and then helps with the others. No launch waits for a thread that has not joined in.
+class ThreadPool {
+ public:
+  using Function = void(const uint64_t* words, int64_t begin, int64_t end);
+
+  struct Job {
+    Function* function;
+    const uint64_t* words;
+    int64_t count;
+    int64_t grain;  // the fewest items worth taking at once
+  };
+
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  /// Returns when all items have run.
+  void run(const Job& job);
+
+ private:
+  static constexpr size_t cache_line = 64;
+
+  struct alignas(cache_line) Slice {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  void start_workers();
+  void serve(size_t self);
+  void await_job(uint64_t seen);
+  void work(size_t self);
+
+  std::vector<Slice> slices_;
+  std::vector<std::thread> workers_;
+  std::mutex running_;
+
+  // Odd while a job is open to workers.
+  alignas(cache_line) std::atomic<uint64_t> epoch_ = 0;
+  Job job_ = {};
+  std::atomic<bool> stopping_ = false;
+
+  alignas(cache_line) std::atomic<int> working_ = 0;
+  alignas(cache_line) std::atomic<int> sleeping_ = 0;
+  std::mutex bed_;
+  std::condition_variable alarm_;
+};
+
+}  // namespace isokern::cpu

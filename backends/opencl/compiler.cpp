@@ -1,0 +1,26 @@
+#include "backends/opencl/compiler.hpp"
+
+#include "core/support/fail.hpp"
+
+namespace isokern::opencl {
+
+std::string kernel_options(cl_device_id device) {
+  const auto single = device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
+  return (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0 ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+}
+
+Owned<cl_kernel> compile(const std::string& source, const std::string& options, const std::string& name,
+                         cl_context context, cl_device_id device) {
+  const char* text = source.c_str();
+  const Owned<cl_program> program = create("creating a program", api().clCreateProgramWithSource, context, 1U, &text, nullptr);
+  const cl_int status = api().clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
+  if (status == CL_BUILD_PROGRAM_FAILURE) {
+    detail::fail<DeviceError>(
+        "the OpenCL driver refused the kernel; set ISOKERN_DUMP to see the source. It said:\n{:.2000}",
+        query<std::string>(api().clGetProgramBuildInfo, program.get(), device, cl_uint{CL_PROGRAM_BUILD_LOG}));
+  }
+  check(status, "building a program");
+  return create("creating a kernel", api().clCreateKernel, program.get(), name.c_str());
+}
+
+}  // namespace isokern::opencl

@@ -1,0 +1,143 @@
+#include "backends/opencl/device.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "backends/opencl/compiler.hpp"
+#include "backends/opencl/dialect.hpp"
+#include "core/runtime/dump.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::opencl {
+namespace {
+
+cl_mem buffer(detail::Place place) { return static_cast<cl_mem>(place.memory); }
+size_t offset(detail::Place place) { return static_cast<size_t>(place.offset); }
+
+/// A power of two. CPU drivers keep the local arrays of a whole group on one thread's stack.
+size_t choose_group_size(const ir::Kernel& kernel, cl_kernel compiled, cl_device_id device) {
+  constexpr size_t stack_budget = size_t{256} << 10;
+  const auto most = query<size_t>(api().clGetKernelWorkGroupInfo, compiled, device, cl_uint{CL_KERNEL_WORK_GROUP_SIZE});
+  const bool on_cpu = (device_info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+  const size_t stack = on_cpu ? static_cast<size_t>(ir::local_bytes(kernel)) : 0;
+  return std::bit_floor(std::min({size_t{256}, most, stack_budget / std::max<size_t>(stack, 1)}));
+}
+
+class OpenClProgram final : public detail::Program {
+ public:
+  OpenClProgram(const ir::Kernel& kernel, Owned<cl_kernel> compiled, cl_device_id device, cl_command_queue queue)
+      : kernel_(std::move(compiled)), queue_(queue), group_size_(choose_group_size(kernel, kernel_.get(), device)) {
+    for (const ir::Parameter& parameter : kernel.parameters) {
+      const bool typed = parameter.kind == ir::Parameter::Kind::argument;
+      sizes_.push_back(typed ? static_cast<size_t>(ir::bytes(kernel.arguments[parameter.index].type)) : sizeof(uint64_t));
+    }
+  }
+
+  void run(const detail::Launch& launch) override {
+    const std::scoped_lock lock(mutex_);  // a cl_kernel holds its arguments
+    for (cl_uint k = 0; k < sizes_.size(); ++k) {
+      check(api().clSetKernelArg(kernel_.get(), k, sizes_[k], &launch.words[k]), "passing an argument");
+    }
+    const size_t threads = (static_cast<size_t>(launch.count) + group_size_ - 1) / group_size_ * group_size_;
+    check(api().clEnqueueNDRangeKernel(queue_, kernel_.get(), 1, nullptr, &threads, &group_size_, 0, nullptr, nullptr),
+          "launching a kernel");
+    // Some drivers finish compiling on a thread of their own at the first launch, and crash if the process exits then.
+    check(std::exchange(has_run_, true) ? api().clFlush(queue_) : api().clFinish(queue_), "starting a kernel");
+  }
+
+ private:
+  Owned<cl_kernel> kernel_;
+  cl_command_queue queue_;
+  size_t group_size_;
+  std::vector<size_t> sizes_;
+  std::mutex mutex_;
+  bool has_run_ = false;
+};
+
+class OpenClBackend final : public detail::Backend {
+ public:
+  OpenClBackend(cl_platform_id platform, cl_device_id device) : device_(device) {
+    const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,
+                                                          reinterpret_cast<cl_context_properties>(platform), 0};
+    context_ = create("opening the device", api().clCreateContext, properties.data(), 1U, &device, nullptr, nullptr);
+    queue_ = create("creating a queue", api().clCreateCommandQueue, context_.get(), device, 0U);
+  }
+
+  void* allocate(size_t bytes) override {
+    cl_int status = CL_SUCCESS;
+    cl_mem memory = api().clCreateBuffer(context_.get(), CL_MEM_READ_WRITE, bytes, nullptr, &status);
+    Owned<cl_mem> owner(memory);
+    // Drivers allocate at first use. This makes them do it now, while the pool can still make room.
+    if (status == CL_SUCCESS) {
+      status = api().clEnqueueMigrateMemObjects(queue_.get(), 1, &memory, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0,
+                                                nullptr, nullptr);
+    }
+    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY) {
+      return nullptr;
+    }
+    check(status, "allocating");
+    return owner.release();
+  }
+
+  void release(void* memory) noexcept override { api().clReleaseMemObject(static_cast<cl_mem>(memory)); }
+
+  void check_foreign(void* memory, int64_t low, int64_t high) override {
+    // Every object of a driver starts with its dispatch table. The loader would jump through anything else there.
+    const auto info = [&]<class T>(cl_mem_info which, T) { return query<T>(api().clGetMemObjectInfo, buffer({memory, 0}), which); };
+    if (std::memcmp(memory, context_.get(), sizeof(void*)) != 0 || info(CL_MEM_CONTEXT, cl_context{}) != context_.get()) {
+      detail::fail<DeviceError>("OpenCL has no addresses, so this expects a cl_mem of the device's native().context, "
+                                "but {} is none; copy host memory with ik::array",
+                                memory);
+    }
+    const size_t size = info(CL_MEM_SIZE, size_t{});
+    if (low < 0 || static_cast<size_t>(high) > size) {
+      detail::fail<DeviceError>("the shape reaches bytes {} to {}, but the cl_mem has {}", low, high, size);
+    }
+    if (info(CL_MEM_HOST_PTR, uintptr_t{}) % ir::wide_bytes != 0) {
+      detail::fail<DeviceError>("the cl_mem uses host memory that is not aligned to {} bytes", ir::wide_bytes);
+    }
+  }
+
+  void upload(detail::Place target, const void* source, size_t bytes) override {
+    check(api().clEnqueueWriteBuffer(queue_.get(), buffer(target), CL_TRUE, offset(target), bytes, source, 0, nullptr, nullptr),
+          "copying to the device");
+  }
+
+  void download(void* target, detail::Place source, size_t bytes) override {
+    check(api().clEnqueueReadBuffer(queue_.get(), buffer(source), CL_TRUE, offset(source), bytes, target, 0, nullptr, nullptr),
+          "copying to the host");
+  }
+
+  void copy(detail::Place target, detail::Place source, size_t bytes) override {
+    check(api().clEnqueueCopyBuffer(queue_.get(), buffer(source), buffer(target), offset(source), offset(target), bytes,
+                                    0, nullptr, nullptr),
+          "copying");
+  }
+
+  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
+    const std::string source = codegen::print_c(kernel, dialect);
+    detail::dump(kernel, ".cl", source);
+    return std::make_unique<OpenClProgram>(
+        kernel, opencl::compile(source, kernel_options(device_), kernel.name, context_.get(), device_), device_, queue_.get());
+  }
+
+  void synchronize() override { check(api().clFinish(queue_.get()), "waiting for the device"); }
+  NativeDevice native() override { return {context_.get(), queue_.get()}; }
+
+ private:
+  cl_device_id device_;
+  Owned<cl_context> context_;
+  Owned<cl_command_queue> queue_;
+};
+
+}  // namespace
+
+std::unique_ptr<detail::Backend> open(cl_platform_id platform, cl_device_id device) {
+  return std::make_unique<OpenClBackend>(platform, device);
+}
+
+}  // namespace isokern::opencl

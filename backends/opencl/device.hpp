@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/opencl/api.hpp"
+#include "core/runtime/backend.hpp"
+
+namespace isokern::opencl {
+
+std::unique_ptr<detail::Backend> open(cl_platform_id platform, cl_device_id device);
+
+}  // namespace isokern::opencl

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "backends/codegen/c_printer.hpp"
+
+namespace isokern::opencl {
+
+inline std::string vector_type(ir::Type type, int lanes) {
+  if (ir::is_float(type)) return fmt::format("{}{}", ir::cpp_name(type), lanes);
+  const int size = ir::bytes(type);
+  return fmt::format("{}{}{}", ir::is_signed(type) ? "" : "u",
+                     size == 1   ? "char"
+                     : size == 2 ? "short"
+                     : size == 4 ? "int"
+                                 : "long",
+                     lanes);
+}
+
+inline constexpr codegen::Dialect dialect{
+    .prelude = R"(#pragma OPENCL FP_CONTRACT OFF
+typedef char i8; typedef float f32;
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double f64;
+#endif
+#define SQRT_f32 sqrt
+#define SQRT_f64 sqrt
+#define FMA_f32 fma
+#define FMA_f64 fma
+#define MUL_HI_u32 mul_hi
+#define MUL_HI_u64 mul_hi
+#define BITS_OF_f32 as_uint
+#define BITS_OF_f64 as_ulong
+#define FROM_BITS_f32 as_float
+#define FROM_BITS_f64 as_double
+#define THREAD_u32 (u32)get_global_id(0)
+#define THREAD_u64 (u64)get_global_id(0)
+#define ROUNDED(x) x
+)",
+    .qualifiers = "__kernel void",
+    .address_space = "__global ",
+    .wide_type = vector_type,
+    .wide_value = [](const std::string& type, const std::string& lanes) { return fmt::format("({})({})", type, lanes); },
+    .wide_lane = [](const std::string& vector, uint64_t lane) { return fmt::format("{}.s{:x}", vector, lane); },
+};
+
+}  // namespace isokern::opencl

@@ -1,0 +1,93 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "backends/opencl/device.hpp"
+#include "backends/registry.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::opencl {
+namespace {
+
+constexpr cl_int platform_not_found = -1001;  // CL_PLATFORM_NOT_FOUND_KHR, from the loader
+
+/// Calls clGetPlatformIDs or clGetDeviceIDs.
+template <class Id, class Function, class... Arguments>
+std::vector<Id> list(const char* action, Function function, Arguments... arguments) {
+  cl_uint count = 0;
+  const cl_int status = function(arguments..., 0, nullptr, &count);
+  if (status == platform_not_found || status == CL_DEVICE_NOT_FOUND) return {};
+  check(status, action);
+  std::vector<Id> ids(count);
+  if (count > 0) check(function(arguments..., count, ids.data(), nullptr), action);
+  return ids;
+}
+
+/// What the device lacks of what every kernel needs; null if nothing.
+const char* missing_basics(cl_device_id device) {
+  const auto flag = [&](cl_device_info which) { return device_info<cl_bool>(device, which) != CL_FALSE; };
+  if (!flag(CL_DEVICE_AVAILABLE)) return "is not available";
+  if (!flag(CL_DEVICE_COMPILER_AVAILABLE)) return "has no compiler";
+  if (!flag(CL_DEVICE_ENDIAN_LITTLE)) return "is big-endian";
+  if (device_info<std::string>(device, CL_DEVICE_OPENCL_C_VERSION) < "OpenCL C 1.2") return "is older than OpenCL C 1.2";
+  const bool has_int64 = device_info<std::string>(device, CL_DEVICE_PROFILE) == "FULL_PROFILE" ||
+                         device_info<std::string>(device, CL_DEVICE_EXTENSIONS).find("cles_khr_int64") != std::string::npos;
+  return has_int64 ? nullptr : "has no 64-bit integers";
+}
+
+detail::DeviceDescription describe(cl_platform_id platform, const std::string& platform_name, cl_device_id device) {
+  constexpr cl_device_fp_config exact = CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+  const auto type = device_info<cl_device_type>(device, CL_DEVICE_TYPE);
+  const DeviceInfo info{
+      .backend = {},
+      .name = device_info<std::string>(device, CL_DEVICE_NAME),
+      .driver = platform_name + ' ' + device_info<std::string>(device, CL_DRIVER_VERSION),
+      // A simulator claims every type.
+      .kind = (type & CL_DEVICE_TYPE_CPU) != 0   ? DeviceKind::cpu
+              : (type & CL_DEVICE_TYPE_GPU) != 0 ? DeviceKind::gpu
+                                                 : DeviceKind::other,
+      .compute_units = static_cast<int>(device_info<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
+      .memory_bytes = device_info<int64_t>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
+      .max_allocation_bytes = device_info<int64_t>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+      .fp64 = device_info<std::string>(device, CL_DEVICE_EXTENSIONS).find("cl_khr_fp64") != std::string::npos,
+      .exact = (device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & exact) == exact};
+
+  // Drivers keep some of the bytes that they report for themselves, and many count threads in 32 bits.
+  const size_t parameter_bytes = std::min<size_t>(device_info<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE), 2048);
+  const ir::Target target{.model = ir::Target::Model::threads,
+                          .has_addresses = false,
+                          .max_parameters = parameter_bytes / sizeof(uint64_t),
+                          .max_threads = int64_t{1} << 31};
+  return {info, target, [=] { return open(platform, device); }};
+}
+
+}  // namespace
+
+detail::Discovery discover() {
+  detail::Discovery found;
+  std::vector<std::string> problems;
+  for (cl_platform_id platform : list<cl_platform_id>("listing platforms", api().clGetPlatformIDs)) {
+    std::string name = "a platform";
+    try {
+      name = query<std::string>(api().clGetPlatformInfo, platform, cl_uint{CL_PLATFORM_NAME});
+      const auto devices = list<cl_device_id>("listing devices", api().clGetDeviceIDs, platform, cl_device_type{CL_DEVICE_TYPE_ALL});
+      if (devices.empty()) problems.push_back(name + " has no device");
+      for (cl_device_id device : devices) {
+        if (const char* reason = missing_basics(device)) {
+          problems.push_back(device_info<std::string>(device, CL_DEVICE_NAME) + ' ' + reason);
+        } else {
+          found.devices.push_back(describe(platform, name, device));
+        }
+      }
+    } catch (const Error& error) {
+      problems.push_back(name + ": " + error.what());
+    }
+  }
+  if (found.devices.empty() && problems.empty()) {
+    problems.emplace_back("the ICD loader finds no driver; install one, such as PoCL, or set OCL_ICD_VENDORS");
+  }
+  found.problem = fmt::to_string(fmt::join(problems, "; "));
+  return found;
+}
+
+}  // namespace isokern::opencl

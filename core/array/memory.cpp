@@ -1,0 +1,92 @@
+// Where an array's memory comes from: the pool, or the application.
+#include <fmt/format.h>
+
+#include "core/array/view.hpp"
+#include "core/runtime/device_state.hpp"
+#include "core/runtime/memory_pool.hpp"
+#include "core/support/fail.hpp"
+#include "core/support/wide.hpp"
+
+namespace isokern::detail {
+namespace {
+
+void check_strides(const Geometry& geometry, Location where) {
+  if (geometry.strides.size() != static_cast<size_t>(geometry.shape.rank())) {
+    fail<ShapeError>(where, "wrap: shape {} needs {} strides, but got {}", to_string(geometry.shape),
+                     geometry.shape.rank(), geometry.strides.size());
+  }
+  Int128 reach = 1;
+  for (size_t axis = 0; axis < geometry.strides.size(); ++axis) {
+    const Int128 stride = geometry.strides[axis];
+    reach += std::max<int64_t>(geometry.shape[axis] - 1, 1) * (stride < 0 ? -stride : stride);
+    if (reach > INT64_MAX / geometry.item_size) {
+      fail<ShapeError>(where, "wrap: shape {} with strides ({}) reaches over 2^63 bytes or more",
+                       to_string(geometry.shape), fmt::join(geometry.strides, ", "));
+    }
+  }
+}
+
+bool repeats_elements(const Geometry& geometry) {
+  for (size_t axis = 0; axis < geometry.strides.size(); ++axis) {
+    if (geometry.strides[axis] == 0 && geometry.shape[axis] > 1) return geometry.shape.size() > 0;
+  }
+  return false;
+}
+
+/// The application's pointer, which holds on to `owner` until the kernels that use it have run.
+std::shared_ptr<void> borrowed(void* pointer, std::shared_ptr<const void> owner, DeviceState& device) {
+  if (owner.use_count() == 0) return {pointer, [](void*) {}};
+  return {pointer, [owner = std::move(owner), &device](void*) {
+            try {
+              device.backend().synchronize();
+            } catch (const Error&) {
+              // A failed device runs nothing any more, and its next use reports the failure.
+            }
+          }};
+}
+
+}  // namespace
+
+ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Location where) {
+  const auto bytes = static_cast<size_t>(checked_bytes("allocate", shape, item_size, where));
+  DeviceState& state = device.state();
+  Geometry geometry{.device = &state, .item_size = item_size, .shape = shape, .strides = row_major_strides(shape)};
+  if (bytes > 0) geometry.memory = at_line(where, "allocate", [&] { return state.pool().allocate(bytes); });
+  return make_view(std::move(geometry));
+}
+
+ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Device& device, Location where) {
+  DeviceState& state = device.state();
+  checked_bytes("wrap", shape, item_size, where);
+  Geometry geometry{.device = &state, .item_size = item_size, .shape = shape, .strides = std::move(memory.strides)};
+  if (geometry.strides.empty()) {
+    geometry.strides = row_major_strides(shape);
+  } else {
+    check_strides(geometry, where);
+  }
+  if (!memory.writable) geometry.read_only = "wrapped const memory";
+  if (repeats_elements(geometry)) geometry.read_only = "wrapped with a stride of 0";
+  if (shape.size() == 0) return make_view(std::move(geometry));
+
+  if (memory.pointer == nullptr) fail<DeviceError>(where, "wrap: expected memory for {}, got null", to_string(shape));
+  if (reinterpret_cast<uintptr_t>(memory.pointer) % static_cast<unsigned>(item_size) != 0) {
+    fail<DeviceError>(where, "wrap: the pointer {} is not aligned to its elements' {} bytes", memory.pointer, item_size);
+  }
+  geometry.memory = borrowed(memory.pointer, std::move(memory.owner), state);
+  ViewPtr view = make_view(std::move(geometry));
+  at_line(where, "wrap", [&] { state.backend().check_foreign(memory.pointer, view->low, view->high); });
+  return view;
+}
+
+void* data_of(const View& view, Location where) {
+  if (view.memory == nullptr) return nullptr;
+  if (view.offset != 0 && !view.device->target().has_addresses) {
+    fail<DeviceError>(where,
+                      "data: {} has buffers but no addresses, and this view starts {} bytes into its buffer; use the "
+                      "data() of the whole array, or of a copy()",
+                      view.device->id(), view.offset);
+  }
+  return static_cast<char*>(view.memory.get()) + view.offset;
+}
+
+}  // namespace isokern::detail

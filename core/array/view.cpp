@@ -1,0 +1,64 @@
+#include "core/array/view.hpp"
+
+#include <algorithm>
+
+#include "core/runtime/device_state.hpp"
+#include "core/support/fail.hpp"
+#include "core/support/hash.hpp"
+#include "core/support/wide.hpp"
+
+namespace isokern::detail {
+
+View::View(Geometry geometry) : Geometry(std::move(geometry)), low(offset), high(offset) {
+  hash = mix(reinterpret_cast<uintptr_t>(memory.get()), 0);
+  hash = mix(hash, static_cast<uint64_t>(offset));
+  if (shape.size() > 0) high += item_size;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const Dimension next{shape[axis], strides[static_cast<size_t>(axis)]};
+    hash = mix(mix(hash, static_cast<uint64_t>(next.extent)), static_cast<uint64_t>(next.stride));
+    if (shape.size() == 0 || next.extent == 1) continue;
+
+    (next.stride < 0 ? low : high) += (next.extent - 1) * next.stride * item_size;
+    if (!flat.empty() && flat.back().stride == Int128{next.stride} * next.extent) {
+      flat.back() = {flat.back().extent * next.extent, next.stride};
+    } else {
+      flat.push_back(next);
+    }
+  }
+  if (flat.empty()) flat.push_back({shape.size(), 1});
+}
+
+bool same_elements(const View& a, const View& b) {
+  return a.memory.get() == b.memory.get() && a.offset == b.offset && a.shape == b.shape && a.strides == b.strides &&
+         a.read_only == b.read_only;
+}
+
+std::vector<int64_t> row_major_strides(const Shape& shape) {
+  std::vector<int64_t> strides(static_cast<size_t>(shape.rank()));
+  int64_t stride = 1;
+  for (size_t axis = strides.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(shape[axis], 1);
+  }
+  return strides;
+}
+
+int64_t checked_bytes(const char* operation, const Shape& shape, int item_size, Location where) {
+  int64_t bytes = 0;
+  if (__builtin_mul_overflow(shape.size(), item_size, &bytes)) {
+    fail<ShapeError>(where, "{}: {} is too large: with elements of {} bytes it needs 2^63 bytes or more", operation,
+                     to_string(shape), item_size);
+  }
+  return bytes;
+}
+
+void fail_unbound(Location where) {
+  fail<Error>(where, "this Array refers to nothing: it was default-constructed or moved from; assign an array to it");
+}
+
+const Shape& shape_of(const View& view) { return view.shape; }
+const std::vector<int64_t>& strides_of(const View& view) { return view.strides; }
+Device device_of(const View& view) { return Device(*view.device); }
+bool is_writable(const View& view) { return view.read_only == nullptr; }
+
+}  // namespace isokern::detail

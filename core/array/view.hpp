@@ -1,0 +1,53 @@
+// What an Array points to. A View never changes once it is made.
+#pragma once
+
+#include <isokern/detail/view.hpp>
+#include <memory>
+#include <vector>
+
+namespace isokern::detail {
+
+class DeviceState;
+
+/// Strided memory, before anything is derived from it.
+struct Geometry {
+  DeviceState* device = nullptr;
+  /// The backend's handle to the memory, which it keeps alive. Null for an empty array.
+  std::shared_ptr<void> memory = {};
+  int64_t offset = 0;  // bytes from the handle to the first element
+  int item_size = 0;
+  Shape shape = {};
+  std::vector<int64_t> strides = {};  // in elements
+  const char* read_only = nullptr;    // if so, why
+};
+
+struct Dimension {
+  int64_t extent;
+  int64_t stride;
+};
+
+struct View : Geometry {
+  explicit View(Geometry geometry);
+
+  [[nodiscard]] bool contiguous() const { return flat.size() == 1 && flat[0].stride == 1; }
+  [[nodiscard]] size_t bytes() const { return static_cast<size_t>(shape.size()) * static_cast<size_t>(item_size); }
+
+  /// The fewest dimensions, at least one, that give the same elements in the same order.
+  std::vector<Dimension> flat;
+  /// The elements lie in the bytes [low, high) from the handle.
+  int64_t low = 0;
+  int64_t high = 0;
+  uint64_t hash = 0;
+};
+
+inline ViewPtr make_view(Geometry geometry) { return std::make_shared<const View>(std::move(geometry)); }
+
+/// Whether a kernel can use either in place of the other.
+bool same_elements(const View& a, const View& b);
+
+std::vector<int64_t> row_major_strides(const Shape& shape);
+
+/// The bytes that `shape` needs. Throws ShapeError if they are too many to count.
+int64_t checked_bytes(const char* operation, const Shape& shape, int item_size, Location where);
+
+}  // namespace isokern::detail

@@ -1,0 +1,134 @@
+// Branches, loops and early exits that run on the device.
+#pragma once
+
+#include <array>
+#include <isokern/detail/indexable.hpp>
+#include <isokern/operators.hpp>
+#include <type_traits>
+
+namespace isokern {
+namespace detail {
+
+template <class Body, class... Arguments>
+void run_body(Body& body, Arguments&... arguments) {
+  static_assert(std::is_void_v<std::invoke_result_t<Body&, Arguments&...>>,
+                "isokern: this lambda's result would be lost; assign it to a Val or an element, or use ik::cond");
+  body(arguments...);
+}
+
+/// A bool operand, and the line that tests it.
+struct Condition {
+  template <Operand X>
+  Condition(const X& x, Location at = Location::here()) : where(at) {
+    static_assert(Boolean<ValueOf<X>>, "isokern: a condition must be a bool; compare with != 0");
+    visit("a condition", at);
+    handle = handle_as<bool>(x);
+  }
+
+  Handle handle;
+  Location where;
+};
+
+}  // namespace detail
+
+/// Runs `then` in the items where `condition` holds.
+template <class Then>
+void if_(const detail::Condition& condition, Then&& then) {
+  detail::Region branch(detail::Op::if_, {&condition.handle, 1}, condition.where);
+  detail::run_body(then);
+  branch.close_branch();
+}
+
+/// Runs `then` in the items where `condition` holds, and `otherwise` in the rest.
+template <class Then, class Else>
+void if_(const detail::Condition& condition, Then&& then, Else&& otherwise) {
+  detail::Region branch(detail::Op::if_, {&condition.handle, 1}, condition.where);
+  detail::run_body(then);
+  branch.otherwise();
+  detail::run_body(otherwise);
+  branch.close_branch();
+}
+
+/// The value of `then()` where `condition` holds, else that of `otherwise()`. An item runs only one of them.
+template <class Then, class Else>
+auto cond(const detail::Condition& condition, Then&& then, Else&& otherwise) {
+  using T = detail::Common<std::remove_cvref_t<decltype(then())>, std::remove_cvref_t<decltype(otherwise())>>;
+  static_assert(Element<T>, "isokern: the two sides of ik::cond need an ik::cast<T> to one type");
+  Val<T> result;
+  if_(
+      condition, [&] { result = then(); }, [&] { result = otherwise(); });
+  return result;
+}
+
+/// Leaves the innermost device loop where `condition` holds.
+inline void break_if(const detail::Condition& condition) {
+  detail::exit_if(detail::Op::break_if, condition.handle, condition.where);
+}
+
+/// Goes on with the next round of the innermost device loop where `condition` holds.
+inline void continue_if(const detail::Condition& condition) {
+  detail::exit_if(detail::Op::continue_if, condition.handle, condition.where);
+}
+
+/// Ends the item where `condition` holds, also from a helper function.
+inline void return_if(const detail::Condition& condition) {
+  detail::exit_if(detail::Op::return_if, condition.handle, condition.where);
+}
+
+/// Runs `body` for as long as `condition()` holds.
+template <class Test, class Body>
+void while_(Test&& condition, Body&& body, Location where = Location::here()) {
+  for (detail::Region loop(detail::Op::loop, {}, where); loop.open(); loop.end_pass()) {
+    const Val<bool> holds = condition();
+    break_if({!holds, where});
+    detail::run_body(body);
+  }
+}
+
+/// What ik::range returns: a device loop, to be written with a range-based `for`.
+class Range {
+ public:
+  struct End {};
+
+  class Iterator {
+   public:
+    Iterator(const std::array<detail::Handle, 3>& bounds, Location where) : loop_(detail::Op::range, bounds, where) {}
+
+    Int operator*() const { return Int(loop_.counter()); }
+    void operator++() { loop_.end_pass(); }
+    bool operator!=(End /*end*/) const { return loop_.open(); }
+
+   private:
+    detail::Region loop_;
+  };
+
+  Range(const std::array<detail::Handle, 3>& bounds, Location where) : bounds_(bounds), where_(where) {}
+
+  [[nodiscard]] Iterator begin() const { return {bounds_, where_}; }
+  [[nodiscard]] static End end() { return {}; }
+
+ private:
+  std::array<detail::Handle, 3> bounds_;
+  Location where_;
+};
+
+/// Counts from `start` by `step` up to, or down to, but not including `stop`. The bounds are read here, once. A step
+/// of 0 gives no rounds.
+template <detail::IntegerOperand Start, detail::IntegerOperand Stop, detail::IntegerOperand Step>
+Range range(const Start& start, const Stop& stop, const Step& step, Location where = Location::here()) {
+  detail::visit("range", where);
+  const auto now = [](const auto& x) { return detail::copy(detail::index_handle(x)); };
+  return {{now(start), now(stop), now(step)}, where};
+}
+
+template <detail::IntegerOperand Start, detail::IntegerOperand Stop>
+Range range(const Start& start, const Stop& stop, Location where = Location::here()) {
+  return range(start, stop, constant(1), where);
+}
+
+template <detail::IntegerOperand Stop>
+Range range(const Stop& stop, Location where = Location::here()) {
+  return range(constant(0), stop, constant(1), where);
+}
+
+}  // namespace isokern

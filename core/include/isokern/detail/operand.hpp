@@ -1,0 +1,133 @@
+// The rules for mixing types: which operands combine, and what type they combine in.
+#pragma once
+
+#include <bit>
+#include <isokern/detail/trace.hpp>
+#include <isokern/detail/type.hpp>
+#include <type_traits>
+
+namespace isokern {
+
+template <Element T>
+class Val;
+
+namespace detail {
+
+/// A host number wrapped by ik::constant or ik::param.
+template <class T>
+struct Bound {
+  T value;
+  Binding binding;
+};
+
+// Overload resolution, rather than specialisation, so that Index counts as an Int.
+template <class T>
+T symbolic_type(const Val<T>*);
+template <class T>
+T bound_type(const Bound<T>*);
+
+template <class X>
+concept Symbolic = requires(const X* x) {
+  detail::symbolic_type(x);
+};
+template <class X>
+concept Forced = requires(const X* x) {
+  detail::bound_type(x);
+};
+template <class X>
+concept PlainEnum = std::is_enum_v<X> && std::is_convertible_v<X, int>;
+template <class X>
+concept Host = Element<std::remove_cv_t<X>> || std::is_same_v<X, long double> || PlainEnum<X>;
+template <class X>
+concept Operand = Symbolic<X> || Forced<X> || Host<X>;
+
+/// Operands of which at least one belongs to a kernel.
+template <class... X>
+concept Traced = (Operand<X> && ...) && (!Host<X> || ...);
+
+template <Operand X>
+constexpr auto value_tag() {
+  if constexpr (Symbolic<X>) {
+    return std::type_identity<decltype(detail::symbolic_type(static_cast<const X*>(nullptr)))>{};
+  } else if constexpr (Forced<X>) {
+    return std::type_identity<decltype(detail::bound_type(static_cast<const X*>(nullptr)))>{};
+  } else if constexpr (PlainEnum<X>) {
+    return std::underlying_type<X>{};
+  } else {
+    return std::conditional<std::is_same_v<X, long double>, double, std::remove_cv_t<X>>{};
+  }
+}
+
+/// The element type of an operand.
+template <class X>
+using ValueOf = typename decltype(value_tag<X>())::type;
+
+/// Every From is exactly a To, and both are of one kind.
+template <class From, class To>
+concept Widens = (Boolean<From> && Boolean<To>) || (Real<From> && Real<To> && sizeof(From) <= sizeof(To)) ||
+                 (Integer<From> && Integer<To> &&
+                  (std::is_signed_v<From> == std::is_signed_v<To> ? sizeof(From) <= sizeof(To)
+                                                                  : std::is_signed_v<To> && sizeof(From) < sizeof(To)));
+
+/// X becomes a Val<T> without a cast.
+template <class X, class T>
+concept Implicit = (Symbolic<X> && Widens<ValueOf<X>, T>) ||
+                   (Operand<X> && !Symbolic<X> && (Real<T> || !Real<ValueOf<X>>));
+
+template <class A, class B>
+constexpr auto common_tag() {
+  using T = ValueOf<A>;
+  using U = ValueOf<B>;
+  if constexpr (!Symbolic<A> && !Symbolic<B>) {
+    return std::common_type<T, U>{};
+  } else if constexpr (!Symbolic<A>) {
+    return common_tag<B, A>();
+  } else if constexpr (!Symbolic<B> && Integer<T> && Integer<U> && sizeof(T) < 8 && sizeof(U) == 8) {
+    return std::conditional<std::is_unsigned_v<T> && std::is_unsigned_v<U>, uint64_t, int64_t>{};
+  } else if constexpr (Implicit<B, T>) {
+    return std::type_identity<T>{};
+  } else {
+    return std::conditional<Symbolic<B> && Widens<T, U>, U, void>{};
+  }
+}
+
+/// The type in which two operands combine; void if they need a cast.
+template <class A, class B>
+using Common = typename decltype(common_tag<A, B>())::type;
+
+template <class X>
+Number number(const X& x) {
+  using T = ValueOf<X>;
+  if constexpr (Forced<X>) {
+    Number result = number(x.value);
+    result.binding = x.binding;
+    return result;
+  } else if constexpr (std::is_same_v<T, float>) {
+    return {std::bit_cast<uint32_t>(static_cast<float>(x)), Type::f32, Binding::automatic};
+  } else if constexpr (Real<T>) {
+    return {std::bit_cast<uint64_t>(static_cast<double>(x)), Type::f64, Binding::automatic};
+  } else {
+    return {static_cast<uint64_t>(x), std::is_signed_v<T> ? Type::i64 : Type::u64, Binding::automatic};
+  }
+}
+
+/// The handle of `x` as a T: its own if it already is one.
+template <class T, class X>
+decltype(auto) handle_as(const X& x, Location where = Location::here()) {
+  if constexpr (!Symbolic<X>) {
+    return literal(type_of<T>, number(x), where);
+  } else if constexpr (type_of<ValueOf<X>> == type_of<T>) {
+    return x.handle();
+  } else {
+    return apply(Op::cast, type_of<T>, x.handle());
+  }
+}
+
+/// Records `op` on operands converted to T, giving a Result.
+template <class T, class Result = T, class... X>
+Val<Result> record(Op op, const X&... x) {
+  return Val<Result>(apply(op, type_of<Result>, handle_as<T>(x)...));
+}
+
+}  // namespace detail
+}  // namespace isokern

@@ -1,0 +1,55 @@
+// What Array<T> does, apart from its type.
+#pragma once
+
+#include <isokern/detail/export.hpp>
+#include <isokern/detail/trace.hpp>
+#include <isokern/device.hpp>
+#include <isokern/shape.hpp>
+#include <memory>
+#include <vector>
+
+namespace isokern::detail {
+
+using ViewPtr = std::shared_ptr<const View>;
+
+[[noreturn]] ISOKERN_API void fail_unbound(Location where);
+
+ISOKERN_API const Shape& shape_of(const View& view);
+ISOKERN_API const std::vector<int64_t>& strides_of(const View& view);
+ISOKERN_API Device device_of(const View& view);
+ISOKERN_API bool is_writable(const View& view);
+ISOKERN_API void* data_of(const View& view, Location where);
+
+struct ForeignMemory {
+  void* pointer;
+  bool writable;
+  std::vector<int64_t> strides;  // empty for row-major
+  std::shared_ptr<const void> owner;
+};
+
+ISOKERN_API ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Location where);
+ISOKERN_API ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Device& device, Location where);
+
+ISOKERN_API ViewPtr reshape(const ViewPtr& view, const Shape& shape, Location where);
+ISOKERN_API ViewPtr permute(const View& view, const std::vector<int64_t>& axes, Location where);
+ISOKERN_API ViewPtr transpose(const View& view);
+ISOKERN_API ViewPtr flip(const View& view, int64_t axis, Location where);
+ISOKERN_API ViewPtr broadcast_to(const View& view, const Shape& shape, Location where);
+ISOKERN_API ViewPtr slice(const View& view, int64_t axis, int64_t start, int64_t stop, int64_t step, Location where);
+ISOKERN_API ViewPtr at(const View& view, int64_t axis, int64_t index, Location where);
+
+/// A new array of `shape`, holding `count` elements from the host.
+ISOKERN_API ViewPtr upload(const void* source, size_t count, const Shape& shape, int item_size, const Device& device,
+                           Location where);
+/// The number of elements, once it is known that a download can go ahead.
+ISOKERN_API size_t download_size(const View& view, Location where);
+/// Writes the elements to `target` in row-major order.
+ISOKERN_API void download(const ViewPtr& view, void* target, Location where);
+ISOKERN_API void download_item(const ViewPtr& view, void* target, Location where);
+ISOKERN_API ViewPtr transfer(const ViewPtr& view, const Device& device, Location where);
+
+ISOKERN_API ViewPtr duplicate(const ViewPtr& view, Location where);
+ISOKERN_API void fill(const ViewPtr& view, const void* value, Location where);
+ISOKERN_API ViewPtr arange(Type type, Number start, Number stop, const Device& device, Location where);
+
+}  // namespace isokern::detail

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <initializer_list>
+#include <isokern/val.hpp>
+
+namespace isokern {
+
+/// One Int per axis. Assignment copies the values, and needs equal ranks.
+class ISOKERN_API Coords {
+ public:
+  /// `rank` zeros.
+  explicit Coords(int rank, Location where = Location::here());
+  Coords(std::initializer_list<Int> values, Location where = Location::here());
+  Coords(const Coords& other);
+  Coords& operator=(const Coords& other) &;
+  ~Coords();
+
+  [[nodiscard]] int rank() const { return rank_; }
+
+  /// Negative axes count from the end.
+  Int& operator[](detail::Located axis) { return begin()[resolve(axis)]; }
+  const Int& operator[](detail::Located axis) const { return begin()[resolve(axis)]; }
+
+  Int* begin() { return storage_.values; }
+  Int* end() { return begin() + rank_; }
+  [[nodiscard]] const Int* begin() const { return storage_.values; }
+  [[nodiscard]] const Int* end() const { return begin() + rank_; }
+
+ private:
+  friend class Index;
+
+  // Holds its values in place, so that a launch allocates nothing.
+  union Storage {
+    Storage() {}   // NOLINT(modernize-use-equals-default): would be deleted
+    ~Storage() {}  // NOLINT(modernize-use-equals-default): would be deleted
+    Int values[max_rank];
+  };
+
+  Coords() = default;
+  void push(const detail::Handle& handle);
+  [[nodiscard]] int resolve(detail::Located axis) const {
+    return detail::resolve_axis("Coords[]", axis.value, rank_, axis.where);
+  }
+
+  Storage storage_;
+  int rank_ = 0;
+};
+
+/// An item's row-major position in the launch shape. Its coordinates follow its value, also after `i += 1`.
+class ISOKERN_API Index : public Int {
+ public:
+  Index(const detail::Handle& handle, int rank) : Int(handle), rank_(rank) {}
+  using Int::operator=;
+
+  /// The coordinate along an axis of the launch shape; negative axes count from the end.
+  Int operator[](detail::Located axis) const { return Int(detail::coordinate(handle(), rank_, axis.value, axis.where)); }
+
+  [[nodiscard]] Coords coords(Location where = Location::here()) const;
+  [[nodiscard]] int rank() const { return rank_; }
+
+ private:
+  int rank_;
+};
+
+}  // namespace isokern

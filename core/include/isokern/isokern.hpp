@@ -1,0 +1,15 @@
+// The whole public API of isokern.
+#pragma once
+
+#include <isokern/array.hpp>
+#include <isokern/control.hpp>
+#include <isokern/device.hpp>
+#include <isokern/error.hpp>
+#include <isokern/index.hpp>
+#include <isokern/launch.hpp>
+#include <isokern/local.hpp>
+#include <isokern/makers.hpp>
+#include <isokern/math.hpp>
+#include <isokern/operators.hpp>
+#include <isokern/shape.hpp>
+#include <isokern/val.hpp>

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <isokern/control.hpp>
+#include <isokern/index.hpp>
+#include <isokern/shape.hpp>
+#include <string_view>
+
+namespace isokern {
+
+/// When a launch may compile a variant for its own layout. Results never depend on the choice.
+enum class Specialize : uint8_t {
+  automatic,  ///< at once for a kernel's first few layouts, and for later ones when they have done enough work
+  always,     ///< at once
+  never,      ///< never: run the general variant, which serves all values, sizes and strides
+};
+
+struct LaunchOptions {
+  /// Names the kernel in generated source, dumps and profilers.
+  std::string_view name = {};
+  Specialize specialize = Specialize::automatic;
+};
+
+namespace detail {
+
+struct Workspace;
+
+/// Keeps the calling thread's tape recording for as long as it lives.
+class ISOKERN_API Trace {
+ public:
+  Trace(const Shape& shape, Location where);
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+  ~Trace();
+
+  [[nodiscard]] const Handle& item() const { return item_; }
+  void submit(const LaunchOptions& options);
+
+ private:
+  Shape shape_;
+  Workspace* workspace_;
+  Handle item_;
+};
+
+}  // namespace detail
+
+/// Runs `body(Index)` once for each element of `shape`, in any order, on the device of the arrays that it touches.
+/// `body` is called on the host, at every launch, to record the kernel; the kernel may run after launch returns.
+template <class Body>
+void launch(const Shape& shape, Body&& body, const LaunchOptions& options = {}, Location where = Location::here()) {
+  detail::Trace trace(shape, where);
+  Index index(trace.item(), shape.rank());
+  detail::run_body(body, index);
+  trace.submit(options);
+}
+
+}  // namespace isokern

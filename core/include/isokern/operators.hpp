@@ -1,0 +1,141 @@
+// C++ operators on Val. Integers wrap at their own width and are never promoted to int.
+#pragma once
+
+#include <isokern/val.hpp>
+
+namespace isokern::detail {
+
+template <class A, class B>
+concept Arithmetic = Traced<A, B> && Numeric<Common<A, B>>;
+template <class A, class B>
+concept Integral = Traced<A, B> && Integer<Common<A, B>>;
+template <class A, class B>
+concept BitLogic = Traced<A, B> && Bitwise<Common<A, B>>;
+template <class A, class B>
+concept Comparable = Traced<A, B> && Element<Common<A, B>>;
+template <class A, class B>
+concept Logical = Traced<A, B> && Boolean<ValueOf<A>> && Boolean<ValueOf<B>>;
+template <class A, class B>
+concept Shiftable = Traced<A, B> && Integer<ValueOf<A>> && Integer<ValueOf<B>>;
+
+template <class A, class B>
+Val<Common<A, B>> combine(Op op, const A& a, const B& b) {
+  return record<Common<A, B>>(op, a, b);
+}
+
+template <class A, class B>
+Val<bool> compare(Op op, const A& a, const B& b) {
+  return record<Common<A, B>, bool>(op, a, b);
+}
+
+/// As in C++, a shift has the type of what is shifted, and takes a count of any integer type.
+template <class A, class B>
+auto shift(Op op, const A& a, const B& count) {
+  using T = std::conditional_t<Symbolic<A>, ValueOf<A>, Common<A, B>>;
+  return Val<T>(apply(op, type_of<T>, handle_as<T>(a), handle_as<ValueOf<B>>(count)));
+}
+
+// Argument-dependent lookup finds the operators here: Val's base and Bound both belong to this namespace.
+
+// The deleted twin turns a page of rejected candidates into one line that gives the remedy.
+// clang-format off
+#define ISOKERN_BINARY(symbol, Valid, expression)                                                  \
+  template <class A, class B> requires Valid<A, B>                                                 \
+  auto operator symbol(const A& a, const B& b) { return expression; }                              \
+  template <class A, class B> requires(Traced<A, B> && !Valid<A, B>)                               \
+  void operator symbol(const A&, const B&) = delete /* isokern: these types need an ik::cast<T> */
+
+#define ISOKERN_COMPOUND(symbol, op, Kind)                                                         \
+  template <Kind T, Implicit<T> X>                                                                 \
+  Val<T>& operator symbol(Val<T>& target, const X& x) { return target = record<T>(op, target, x); } \
+  template <class T, Operand X> requires(!Kind<T> || !Implicit<X, T>)                              \
+  void operator symbol(Val<T>&, const X&) = delete /* isokern: these types need an ik::cast<T> */
+// clang-format on
+
+ISOKERN_BINARY(+, Arithmetic, combine(Op::add, a, b));
+ISOKERN_BINARY(-, Arithmetic, combine(Op::sub, a, b));
+ISOKERN_BINARY(*, Arithmetic, combine(Op::mul, a, b));
+ISOKERN_BINARY(/, Arithmetic, combine(Op::div, a, b));
+ISOKERN_BINARY(%, Integral, combine(Op::rem, a, b));
+ISOKERN_BINARY(&, BitLogic, combine(Op::bit_and, a, b));
+ISOKERN_BINARY(|, BitLogic, combine(Op::bit_or, a, b));
+ISOKERN_BINARY(^, BitLogic, combine(Op::bit_xor, a, b));
+ISOKERN_BINARY(<<, Shiftable, shift(Op::shl, a, b));
+ISOKERN_BINARY(>>, Shiftable, shift(Op::shr, a, b));
+ISOKERN_BINARY(==, Comparable, compare(Op::eq, a, b));
+ISOKERN_BINARY(!=, Comparable, compare(Op::ne, a, b));
+ISOKERN_BINARY(<, Comparable, compare(Op::lt, a, b));
+ISOKERN_BINARY(<=, Comparable, compare(Op::le, a, b));
+ISOKERN_BINARY(>, Comparable, compare(Op::lt, b, a));
+ISOKERN_BINARY(>=, Comparable, compare(Op::le, b, a));
+// Selects, so that `k > 0 && a[k - 1] > 0` is as safe as in C++.
+ISOKERN_BINARY(&&, Logical, record<bool>(Op::select, a, b, constant(false)));
+ISOKERN_BINARY(||, Logical, record<bool>(Op::select, a, constant(true), b));
+
+ISOKERN_COMPOUND(+=, Op::add, Numeric);
+ISOKERN_COMPOUND(-=, Op::sub, Numeric);
+ISOKERN_COMPOUND(*=, Op::mul, Numeric);
+ISOKERN_COMPOUND(/=, Op::div, Numeric);
+ISOKERN_COMPOUND(%=, Op::rem, Integer);
+ISOKERN_COMPOUND(&=, Op::bit_and, Bitwise);
+ISOKERN_COMPOUND(|=, Op::bit_or, Bitwise);
+ISOKERN_COMPOUND(^=, Op::bit_xor, Bitwise);
+
+#undef ISOKERN_BINARY
+#undef ISOKERN_COMPOUND
+
+template <Integer T, Operand X>
+Val<T>& operator<<=(Val<T>& target, const X& count) {
+  return target = target << count;
+}
+
+template <Integer T, Operand X>
+Val<T>& operator>>=(Val<T>& target, const X& count) {
+  return target = target >> count;
+}
+
+template <Traced X, Numeric T = ValueOf<X>>
+Val<T> operator+(const X& x) {
+  return x;
+}
+
+template <Traced X, Numeric T = ValueOf<X>>
+Val<T> operator-(const X& x) {
+  return record<T>(Op::neg, x);
+}
+
+template <Traced X, Integer T = ValueOf<X>>
+Val<T> operator~(const X& x) {
+  return record<T>(Op::bit_not, x);
+}
+
+template <Traced X, Boolean T = ValueOf<X>>
+Val<T> operator!(const X& x) {
+  return record<T>(Op::bit_not, x);
+}
+
+template <Numeric T>
+Val<T>& operator++(Val<T>& x) {
+  return x += constant(1);
+}
+
+template <Numeric T>
+Val<T>& operator--(Val<T>& x) {
+  return x -= constant(1);
+}
+
+template <Numeric T>
+Val<T> operator++(Val<T>& x, int) {
+  Val<T> before = x;
+  ++x;
+  return before;
+}
+
+template <Numeric T>
+Val<T> operator--(Val<T>& x, int) {
+  Val<T> before = x;
+  --x;
+  return before;
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <isokern/detail/operand.hpp>
+
+namespace isokern {
+namespace detail {
+
+/// What a Val is, apart from its type.
+class Variable {
+ public:
+  Variable(const Variable&) = delete;
+  Variable& operator=(const Variable&) = delete;
+
+  [[nodiscard]] const Handle& handle() const { return handle_; }
+
+ protected:
+  explicit Variable(const Handle& handle) : handle_(handle) {}
+  ~Variable() { release(handle_); }
+
+ private:
+  Handle handle_;
+};
+
+}  // namespace detail
+
+/// A variable of a kernel, with C++ value semantics. A move acts as a copy. It is valid only in the launch, branch or
+/// loop that made it.
+template <Element T>
+class Val : public detail::Variable {
+ public:
+  using value_type = T;
+
+  /// Zero.
+  Val(Location where = Location::here()) : Variable(detail::zero(detail::type_of<T>, where)) {}
+  Val(const Val& other) : Variable(detail::copy(other.handle())) {}
+
+  /// From a host number, or from a Val that widens to T without loss.
+  template <detail::Implicit<T> X>
+  Val(const X& x, Location where = Location::here()) : Variable(fresh(x, where)) {}
+
+  explicit Val(const detail::Handle& handle) : Variable(handle) {}
+  ~Val() = default;
+
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): recording x = x is harmless
+  Val& operator=(const Val& other) & {
+    detail::assign(handle(), other.handle());
+    return *this;
+  }
+
+  template <detail::Implicit<T> X>
+  Val& operator=(const X& x) & {
+    detail::assign(handle(), detail::handle_as<T>(x));
+    return *this;
+  }
+
+  // clang-format off
+  template <detail::Operand X> requires(!detail::Implicit<X, T>)
+  Val& operator=(const X&) & = delete;  // isokern: this conversion can lose information; use ik::cast<T>
+  // clang-format on
+
+  __attribute__((unavailable(
+      "a Val has no value on the host: use ik::if_, ik::select or ik::while_, and ik::range for a for loop"))) explicit
+  operator bool() const;
+
+ private:
+  template <class X>
+  static detail::Handle fresh(const X& x, Location where) {
+    if constexpr (detail::Symbolic<X> && detail::type_of<detail::ValueOf<X>> == detail::type_of<T>) {
+      return detail::copy(x.handle());
+    } else {
+      return detail::handle_as<T>(x, where);
+    }
+  }
+};
+
+using Int = Val<int64_t>;
+
+/// A host number that is compiled into the kernel: each value costs a compilation.
+template <detail::Host T>
+detail::Bound<detail::ValueOf<T>> constant(T value) {
+  return {static_cast<detail::ValueOf<T>>(value), detail::Binding::constant};
+}
+
+/// A host number that is passed as an argument from the first launch on.
+template <detail::Host T>
+detail::Bound<detail::ValueOf<T>> param(T value) {
+  return {static_cast<detail::ValueOf<T>>(value), detail::Binding::argument};
+}
+
+/// Converts to U. Integers wrap; float to integer truncates and saturates, and NaN gives 0; all else rounds once.
+template <Element U, detail::Operand X>
+Val<U> cast(const X& x) {
+  using T = detail::ValueOf<X>;
+  if constexpr (detail::Real<U> && !detail::Symbolic<X>) {
+    return Val<U>(x);  // converted on the host, so that a host double needs no fp64 on the device
+  } else {
+    return detail::record<T, U>(detail::Op::cast, x);
+  }
+}
+
+/// The bits of `x` as a U of the same size.
+template <Element U, detail::Operand X>
+requires(detail::Numeric<U>&& detail::Numeric<detail::ValueOf<X>> &&
+         sizeof(U) == sizeof(detail::ValueOf<X>)) Val<U> bit_cast(const X& x) {
+  return detail::record<detail::ValueOf<X>, U>(detail::Op::bit_cast, x);
+}
+
+/// `x` where `condition` holds, else `y`. Both are evaluated, but a stray read on the side not taken is harmless.
+template <detail::Operand X, detail::Operand Y, Element T = detail::Common<X, Y>>
+Val<T> select(const Val<bool>& condition, const X& x, const Y& y) {
+  return Val<T>(detail::apply(detail::Op::select, detail::type_of<T>, condition.handle(), detail::handle_as<T>(x),
+                              detail::handle_as<T>(y)));
+}
+
+}  // namespace isokern

@@ -1,0 +1,80 @@
+#include "core/ir/builder.hpp"
+
+#include <bit>
+
+#include "core/ir/fold.hpp"
+#include "core/support/hash.hpp"
+
+namespace isokern::ir {
+namespace {
+
+auto identity(const Argument& argument) {
+  return std::tuple(argument.source, argument.index, argument.transform, argument.type);
+}
+
+}  // namespace
+
+Builder::Builder(const Kernel& model, Stage stage)
+    : kernel_{.name = model.name,
+              .stage = stage,
+              .rank = model.rank,
+              .arrays = model.arrays,
+              .arguments = model.arguments,
+              .cost = model.cost,
+              .lanes = model.lanes} {
+  for (size_t k = 0; k < kernel_.arguments.size(); ++k) arguments_.emplace(identity(kernel_.arguments[k]), k);
+}
+
+size_t Builder::Hash::operator()(const Instr& instr) const {
+  uint64_t hash = detail::mix(static_cast<uint64_t>(instr.op) << 8 | static_cast<uint64_t>(instr.type), 0);
+  hash = detail::mix(hash, instr.imm);
+  for (const Value arg : instr.args) hash = detail::mix(hash, arg);
+  return hash;
+}
+
+Value Builder::append(Instr instr) {
+  if (instr.op == Op::else_ || instr.op == Op::end) {
+    for (; merged_.size() > regions_.back(); merged_.pop_back()) visible_.erase(kernel_[merged_.back()]);
+    regions_.pop_back();
+  }
+  if (opens_region(instr.op) || instr.op == Op::else_) regions_.push_back(merged_.size());
+  kernel_.code.push_back(std::move(instr));
+  return kernel_.size() - 1;
+}
+
+bool Builder::mergeable(const Instr& instr) const {
+  if (instr.op != Op::load && instr.op != Op::load_if && instr.op != Op::load_wide) return info(instr.op).pure;
+  const ArrayInfo& array = kernel_.arrays[instr.imm];
+  return !array.written && !array.aliased;
+}
+
+Value Builder::emit(Instr instr) {
+  if (const std::optional<Value> folded = fold(*this, instr)) return *folded;
+  if (!mergeable(instr)) return append(std::move(instr));
+  const auto [entry, is_new] = visible_.try_emplace(instr, kernel_.size());
+  if (is_new) merged_.push_back(append(std::move(instr)));
+  return entry->second;
+}
+
+Value Builder::op(Op op, Value a, Value b) {
+  return emit({op, info(op).form == Form::compare ? Type::boolean : type(a), 0, {a, b}});
+}
+
+Value Builder::real(Type type, double value) {
+  return bits(type,
+              type == Type::f32 ? std::bit_cast<uint32_t>(static_cast<float>(value)) : std::bit_cast<uint64_t>(value));
+}
+
+Value Builder::argument(const Argument& argument) {
+  const auto [entry, is_new] = arguments_.try_emplace(identity(argument), kernel_.arguments.size());
+  if (is_new) kernel_.arguments.push_back(argument);
+  return emit({Op::argument, argument.type, entry->second});
+}
+
+std::optional<uint64_t> Builder::known(Value value) const {
+  const Instr& instr = kernel_[value];
+  if (instr.op != Op::constant || is_float(instr.type)) return std::nullopt;
+  return instr.imm;
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,78 @@
+// Writing a kernel, and rewriting one instruction by instruction.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "core/ir/kernel.hpp"
+
+namespace isokern::ir {
+
+class Builder {
+ public:
+  /// Starts a kernel with everything of `model` but its code.
+  Builder(const Kernel& model, Stage stage);
+
+  /// Adds the instruction as it is.
+  Value append(Instr instr);
+  /// Adds the instruction unless it folds, or a visible value already has its result.
+  Value emit(Instr instr);
+
+  /// An operation whose type follows from its operands.
+  Value op(Op op, Value a) { return emit({op, type(a), 0, {a}}); }
+  Value op(Op op, Value a, Value b);
+  Value select(Value condition, Value a, Value b) { return emit({Op::select, type(a), 0, {condition, a, b}}); }
+  Value cast(Type to, Value a) { return emit({Op::cast, to, 0, {a}}); }
+  Value bit_cast(Type to, Value a) { return emit({Op::bit_cast, to, 0, {a}}); }
+
+  Value integer(Type type, int64_t value) { return bits(type, static_cast<uint64_t>(value)); }
+  Value bits(Type type, uint64_t value) { return emit({Op::constant, type, canonical(type, value)}); }
+  Value real(Type type, double value);
+  /// An integer constant with the type of `model`.
+  Value like(Value model, int64_t value) { return integer(type(model), value); }
+  Value argument(const Argument& argument);
+
+  Value range(Value start, Value stop) { return emit({Op::range, type(start), 0, {start, stop, like(start, 1)}}); }
+  void control(Op op, std::vector<Value> args = {}) { emit({op, Type::none, 0, std::move(args)}); }
+
+  /// The reference lasts until the next instruction is added.
+  [[nodiscard]] const Instr& operator[](Value value) const { return kernel_[value]; }
+  [[nodiscard]] Type type(Value value) const { return kernel_[value].type; }
+  /// The canonical bits of a constant integer or bool.
+  [[nodiscard]] std::optional<uint64_t> known(Value value) const;
+
+  Kernel& kernel() { return kernel_; }
+  Kernel finish() { return std::move(kernel_); }
+
+ private:
+  struct Hash {
+    size_t operator()(const Instr& instr) const;
+  };
+
+  [[nodiscard]] bool mergeable(const Instr& instr) const;
+
+  Kernel kernel_;
+  std::unordered_map<Instr, Value, Hash> visible_;
+  std::vector<Value> merged_;   // the entries of visible_, oldest first
+  std::vector<size_t> regions_;  // for each open region, how many there were at its start
+  std::map<std::tuple<Argument::Source, uint32_t, Argument::Transform, Type>, uint64_t> arguments_;
+};
+
+/// `instr` with each operand replaced by its entry in `values`.
+inline Instr with_operands(Instr instr, const std::vector<Value>& values) {
+  for (Value& arg : instr.args) arg = values[arg];
+  return instr;
+}
+
+/// Calls `step(instr, old)` for each instruction of `source`, with operands that are what `step` returned for them.
+template <class Step>
+void rewrite(const Kernel& source, Step&& step) {
+  std::vector<Value> values(source.size());
+  for (Value old = 0; old < source.size(); ++old) values[old] = step(with_operands(source[old], values), old);
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,43 @@
+#include "core/ir/kernel.hpp"
+
+#include <algorithm>
+
+namespace isokern::ir {
+
+std::vector<Value> match_regions(const Kernel& kernel) {
+  std::vector<Value> match(kernel.size());
+  std::vector<Value> open;
+  for (Value v = 0; v < kernel.size(); ++v) {
+    const Op op = kernel[v].op;
+    if (opens_region(op)) {
+      open.push_back(v);
+      match[v] = v;
+    } else if (op == Op::else_) {
+      match[open.back()] = v;
+    } else if (op == Op::end) {
+      match[match[open.back()]] = v;  // the opener itself, unless it has an `else`
+      match[v] = open.back();
+      open.pop_back();
+    }
+  }
+  return match;
+}
+
+bool uses(const Kernel& kernel, Op op) {
+  return std::ranges::any_of(kernel.code, [op](const Instr& instr) { return instr.op == op; });
+}
+
+bool uses(const Kernel& kernel, Type type) {
+  return std::ranges::any_of(kernel.code, [type](const Instr& instr) { return instr.type == type; }) ||
+         std::ranges::any_of(kernel.arrays, [type](const ArrayInfo& array) { return array.type == type; });
+}
+
+int64_t local_bytes(const Kernel& kernel) {
+  int64_t total = 0;
+  for (const ArrayInfo& array : kernel.arrays) {
+    if (array.space == Space::local) total += array.local_size() * bytes(array.type);
+  }
+  return total;
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,114 @@
+// The IR: a flat list of instructions in SSA form, in which regions nest by markers (`if` ... `else` ... `end`).
+// A value is visible from its instruction to the end of its region; `variable`s carry values out and around loops.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/ir/ops.hpp"
+
+namespace isokern::ir {
+
+/// The position of an instruction in Kernel::code, standing for its result.
+using Value = uint32_t;
+
+struct Instr {
+  Op op = Op::end;
+  Type type = Type::none;
+  uint64_t imm = 0;
+  std::vector<Value> args = {};
+  uint32_t site = 0;  // an element access: which of the launch's source lines it is on
+
+  bool operator==(const Instr&) const = default;
+};
+
+/// The index or the coordinates of an element access.
+inline std::span<const Value> subscripts(const Instr& access) {
+  return std::span(access.args).first(access.args.size() - (is_element_store(access.op) ? 1 : 0));
+}
+
+enum class Space : uint8_t { device, local };
+
+struct ArrayInfo {
+  Type type = Type::none;
+  Space space = Space::device;
+  int rank = 0;
+  std::vector<int64_t> extents = {};  // of a local array
+  bool written = false;
+  bool aliased = true;   // it may overlap another array, and one of them is written
+  bool aligned = false;  // its first element is at a multiple of wide_bytes
+
+  [[nodiscard]] int64_t local_size() const {
+    int64_t size = 1;
+    for (const int64_t extent : extents) size *= extent;
+    return size;
+  }
+};
+
+/// The size of the widest access that a GPU thread can make.
+inline constexpr int wide_bytes = 16;
+
+/// A number that the host works out for each launch.
+struct Argument {
+  enum class Source : uint8_t { scalar, fact };  // a host number of the lambda, or a fact of the launch's layout
+  enum class Transform : uint8_t { none, multiplier, shift };  // the latter two for dividing by it
+
+  Type type = Type::i64;
+  Source source = Source::fact;
+  uint32_t index = 0;
+  std::string name = {};
+  bool small = false;  // known to be in [0, 2^31)
+  int multiple = 1;    // known to be a multiple of this power of two
+  Transform transform = Transform::none;
+};
+
+/// One 64-bit word that the host passes to a lowered kernel.
+struct Parameter {
+  enum class Kind : uint8_t {
+    pointer,   // array `index`: its first element's address, or its buffer where there are no addresses
+    offset,    // array `index`: the bytes from its buffer to its first element
+    argument,  // argument `index`
+    table,     // the buffer that holds the spilled parameters, and the arrays too if they are staged
+  };
+
+  Kind kind;
+  uint32_t index;
+};
+
+struct Kernel {
+  std::string name = {};  // a C identifier
+  Stage stage = Stage::traced;
+  int rank = 0;
+  std::vector<ArrayInfo> arrays = {};  // those of the device first
+  std::vector<Argument> arguments = {};
+  std::vector<Instr> code = {};
+
+  // Set by lowering.
+  int64_t cost = 0;  // a guess at the operations that one item executes
+  int lanes = 1;  // the items that one thread runs, and the length of wide accesses
+  std::vector<Parameter> parameters = {};
+  std::vector<Parameter> spilled = {};
+  bool staged = false;  // too many buffers to pass: the arrays are copied into the table and back
+
+  [[nodiscard]] const Instr& operator[](Value value) const { return code[value]; }
+  [[nodiscard]] Value size() const { return static_cast<Value>(code.size()); }
+};
+
+/// For a region's opener, its `else` or `end`; for an `else`, its `end`; for an `end`, its opener.
+std::vector<Value> match_regions(const Kernel& kernel);
+
+bool uses(const Kernel& kernel, Op op);
+bool uses(const Kernel& kernel, Type type);
+
+/// The bytes of local arrays that one item has.
+int64_t local_bytes(const Kernel& kernel);
+
+/// Throws InternalError unless the kernel is well formed for its stage.
+void verify(const Kernel& kernel);
+
+/// The kernel as text. Two kernels with the same text behave alike.
+std::string print(const Kernel& kernel);
+
+}  // namespace isokern::ir

@@ -1,0 +1,73 @@
+#include <fmt/format.h>
+
+#include <bit>
+#include <iterator>
+
+#include "core/ir/kernel.hpp"
+
+namespace isokern::ir {
+namespace {
+
+std::string constant_text(const Instr& instr) {
+  if (instr.type == Type::f32) return fmt::format("{:#x} ({})", instr.imm, std::bit_cast<float>(uint32_t(instr.imm)));
+  if (instr.type == Type::f64) return fmt::format("{:#x} ({})", instr.imm, std::bit_cast<double>(instr.imm));
+  return is_signed(instr.type) ? fmt::to_string(static_cast<int64_t>(instr.imm)) : fmt::to_string(instr.imm);
+}
+
+std::string immediate_text(const Kernel& kernel, const Instr& instr) {
+  if (is_element_access(instr.op)) return fmt::format(" a{} @{}", instr.imm, instr.site);
+  switch (instr.op) {
+    case Op::constant: return " " + constant_text(instr);
+    case Op::argument: return " " + kernel.arguments[instr.imm].name;
+    case Op::scalar:
+    case Op::coordinate:
+    case Op::position:
+    case Op::lane: return fmt::format(" #{}", instr.imm);
+    case Op::local:
+    case Op::load:
+    case Op::load_if:
+    case Op::load_wide:
+    case Op::store:
+    case Op::store_wide: return fmt::format(" a{}", instr.imm);
+    default: return "";
+  }
+}
+
+std::string array_text(const Kernel& kernel, const ArrayInfo& array) {
+  if (array.space == Space::local) return fmt::format("local {} ({})", name(array.type), fmt::join(array.extents, ", "));
+  const std::string access = fmt::format("{}{}", name(array.type), array.written ? " written" : "");
+  if (kernel.stage < Stage::addressed) return fmt::format("{} rank {}", access, array.rank);
+  return access + (array.aliased ? " aliased" : "");
+}
+
+}  // namespace
+
+std::string print(const Kernel& kernel) {
+  std::string text = "kernel " + kernel.name;
+  const auto out = std::back_inserter(text);
+  if (kernel.stage < Stage::addressed) fmt::format_to(out, " rank {}", kernel.rank);
+  if (kernel.lanes > 1) fmt::format_to(out, " lanes {}", kernel.lanes);
+  if (!kernel.spilled.empty()) fmt::format_to(out, " spills {}", kernel.spilled.size());
+  text += '\n';
+  for (size_t k = 0; k < kernel.arrays.size(); ++k) {
+    fmt::format_to(out, "  array a{}: {}\n", k, array_text(kernel, kernel.arrays[k]));
+  }
+  for (const Argument& argument : kernel.arguments) {
+    fmt::format_to(out, "  argument {}: {}\n", argument.name, name(argument.type));
+  }
+
+  size_t depth = 1;
+  for (Value v = 0; v < kernel.size(); ++v) {
+    const Instr& instr = kernel[v];
+    if (instr.op == Op::end || instr.op == Op::else_) --depth;
+    text.append(2 * depth, ' ');
+    if (instr.type != Type::none) fmt::format_to(out, "%{}: {} = ", v, name(instr.type));
+    fmt::format_to(out, "{}{}", info(instr.op).name, immediate_text(kernel, instr));
+    for (const Value arg : instr.args) fmt::format_to(out, " %{}", arg);
+    text += '\n';
+    if (opens_region(instr.op) || instr.op == Op::else_) ++depth;
+  }
+  return text;
+}
+
+}  // namespace isokern::ir

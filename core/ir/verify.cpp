@@ -1,0 +1,191 @@
+#include <algorithm>
+
+#include "core/ir/kernel.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::ir {
+namespace {
+
+uint8_t kind_of(Type type) {
+  if (type == Type::none) return no_value;
+  if (type == Type::boolean) return bools;
+  return is_integer(type) ? integers : floats;
+}
+
+class Verifier {
+ public:
+  explicit Verifier(const Kernel& kernel)
+      : kernel_(kernel), visible_(kernel.size()), declared_(kernel.arrays.size(), kernel.size()) {}
+
+  void run() {
+    for (at_ = 0; at_ < kernel_.size(); ++at_) {
+      const Instr& instr = kernel_[at_];
+      const OpInfo& op = info(instr.op);
+      require(op.first <= kernel_.stage && kernel_.stage <= op.last, "does not exist at this stage");
+      require(op.kinds == no_value ? instr.type == Type::none : (op.kinds & kind_of(instr.type)) != 0,
+              "cannot have this type");
+      check_visibility(instr);
+      check_operands(instr);
+      if (kernel_.stage == Stage::lowered) check_lowered(instr);
+      check_nesting(instr);
+      visible_[at_] = true;
+      defined_.push_back(at_);
+    }
+    if (!open_.empty()) detail::bug("kernel {} leaves a region open", kernel_.name);
+  }
+
+ private:
+  struct Region {
+    Op op;
+    size_t first_defined;
+  };
+
+  void require(bool holds, const char* complaint) const {
+    if (!holds) detail::bug("%{} ({}) of kernel {} {}", at_, info(kernel_[at_].op).name, kernel_.name, complaint);
+  }
+
+  [[nodiscard]] Type type(const Instr& instr, size_t operand) const { return kernel_[instr.args[operand]].type; }
+
+  void require_count(const Instr& instr, size_t count) const {
+    require(instr.args.size() == count, "has the wrong number of operands");
+  }
+
+  void require_types(const Instr& instr, size_t from, size_t to, Type expected) const {
+    for (size_t k = from; k < to; ++k) require(type(instr, k) == expected, "has an operand of the wrong type");
+  }
+
+  void check_visibility(const Instr& instr) const {
+    for (size_t k = 0; k < instr.args.size(); ++k) {
+      const Value arg = instr.args[k];
+      require(arg < at_ && visible_[arg] && kernel_[arg].type != Type::none, "uses a value that it cannot see");
+      const bool wants_variable = k == 0 && (instr.op == Op::read || instr.op == Op::write);
+      require((kernel_[arg].op == Op::variable) == wants_variable, "confuses a variable with a value");
+      require((kernel_[arg].op == Op::load_wide) == (instr.op == Op::lane), "confuses a vector with a value");
+    }
+  }
+
+  void check_operands(const Instr& instr) {
+    const Form form = info(instr.op).form;
+    switch (form) {
+      case Form::leaf:
+        require_count(instr, 0);
+        require(instr.op != Op::argument ||
+                    (instr.imm < kernel_.arguments.size() && kernel_.arguments[instr.imm].type == instr.type),
+                "names no such argument");
+        if (instr.op == Op::local) declare(instr);
+        break;
+      case Form::unary:
+      case Form::binary:
+      case Form::ternary:
+        require_count(instr, form == Form::unary ? 1 : form == Form::binary ? 2 : 3);
+        require_types(instr, 0, instr.args.size(), instr.type);
+        require(instr.op != Op::coordinate || instr.imm < static_cast<uint64_t>(kernel_.rank), "names no such axis");
+        break;
+      case Form::shift:
+        require_count(instr, 2);
+        require_types(instr, 0, 1, instr.type);
+        require(is_integer(type(instr, 1)), "needs an integer count");
+        break;
+      case Form::compare:
+        require_count(instr, 2);
+        require_types(instr, 1, 2, type(instr, 0));
+        break;
+      case Form::choice:
+        require_count(instr, 3);
+        require_types(instr, 0, 1, Type::boolean);
+        require_types(instr, 1, 3, instr.type);
+        break;
+      case Form::conversion:
+        require_count(instr, 1);
+        require(instr.op != Op::bit_cast || bytes(type(instr, 0)) == bytes(instr.type), "changes the size");
+        break;
+      case Form::test:
+        require_count(instr, 1);
+        require_types(instr, 0, 1, Type::boolean);
+        break;
+      case Form::special: check_special(instr); break;
+    }
+  }
+
+  void check_special(const Instr& instr) const {
+    if (instr.op == Op::read || instr.op == Op::lane) {
+      require_count(instr, 1);
+      require_types(instr, 0, 1, instr.type);
+      require(instr.op == Op::read || instr.imm < static_cast<uint64_t>(kernel_.lanes), "names no such lane");
+    } else if (instr.op == Op::write) {
+      require_count(instr, 2);
+      require_types(instr, 1, 2, type(instr, 0));
+    } else {
+      check_access(instr);
+    }
+  }
+
+  void check_access(const Instr& instr) const {
+    require(instr.imm < kernel_.arrays.size(), "names no such array");
+    const ArrayInfo& array = kernel_.arrays[instr.imm];
+    require(array.space == Space::device || (declared_[instr.imm] < at_ && visible_[declared_[instr.imm]]),
+            "uses a local array that it cannot see");
+
+    const bool by_coordinates = is_element_access(instr.op) && !is_linear_access(instr.op);
+    const size_t indices = by_coordinates ? static_cast<size_t>(array.rank) : 1;
+    if (instr.type == Type::none) {
+      require(array.written, "writes an array that is not marked as written");
+      require_count(instr, indices + (instr.op == Op::store_wide ? static_cast<size_t>(kernel_.lanes) : 1));
+      require_types(instr, indices, instr.args.size(), array.type);
+    } else {
+      require(instr.type == array.type, "does not have its array's type");
+      require_count(instr, indices + (instr.op == Op::load_if ? 1 : 0));
+      require_types(instr, indices, instr.args.size(), Type::boolean);
+    }
+    for (size_t k = 0; k < indices; ++k) {
+      require(type(instr, k) == Type::i64 || (type(instr, k) == Type::i32 && !is_element_access(instr.op)),
+              "has an index of the wrong type");
+    }
+  }
+
+  void declare(const Instr& instr) {
+    require(instr.imm < kernel_.arrays.size() && kernel_.arrays[instr.imm].space == Space::local,
+            "names no local array");
+    declared_[instr.imm] = at_;
+  }
+
+  void check_lowered(const Instr& instr) const {
+    if (instr.op == Op::range) {
+      require(kernel_[instr.args[2]].op == Op::constant && kernel_[instr.args[2]].imm == 1, "has a step other than 1");
+    } else if (instr.op == Op::cast) {
+      require(instr.type != Type::boolean && type(instr, 0) != Type::boolean, "converts a bool");
+    } else if (info(instr.op).form == Form::compare) {
+      require(type(instr, 0) != Type::boolean, "compares bools");
+    } else if (instr.op == Op::return_if) {
+      require(inside([](Op op) { return op == Op::block; }), "is outside a block");
+    }
+  }
+
+  template <class Test>
+  [[nodiscard]] bool inside(Test test) const {
+    return std::ranges::any_of(open_, [&](const Region& region) { return test(region.op); });
+  }
+
+  void check_nesting(const Instr& instr) {
+    if (instr.op == Op::break_if || instr.op == Op::continue_if) require(inside(is_loop), "is outside a loop");
+    if (instr.op == Op::else_ || instr.op == Op::end) {
+      require(!open_.empty() && (instr.op == Op::end || open_.back().op == Op::if_), "closes nothing");
+      for (; defined_.size() > open_.back().first_defined; defined_.pop_back()) visible_[defined_.back()] = false;
+      open_.pop_back();
+    }
+    if (opens_region(instr.op) || instr.op == Op::else_) open_.push_back({instr.op, defined_.size()});
+  }
+
+  const Kernel& kernel_;
+  Value at_ = 0;
+  std::vector<bool> visible_;
+  std::vector<Value> declared_;  // for each local array, its `local`
+  std::vector<Value> defined_;
+  std::vector<Region> open_;
+};
+
+}  // namespace
+
+void verify(const Kernel& kernel) { Verifier(kernel).run(); }
+
+}  // namespace isokern::ir

@@ -1,0 +1,22 @@
+// The elementary functions, written once in the kernel language from exact operations.
+#pragma once
+
+#include <isokern/val.hpp>
+
+#include "core/ir/kernel.hpp"
+
+namespace isokern::math {
+
+/// A function as IR, in which `scalar` k stands for operand k.
+struct Definition {
+  ir::Kernel body;
+  ir::Value result;
+};
+
+/// Traced on first use. No kernel may be being traced.
+const Definition& definition(ir::Op op, ir::Type type);
+
+template <class T>
+Val<T> define_exp(const Val<T>& x);
+
+}  // namespace isokern::math

@@ -1,0 +1,67 @@
+// What a variant of a kernel is specialised for, and the numbers that stay arguments.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace isokern::ir {
+
+/// What is compiled in about a host number.
+struct ScalarClass {
+  enum class Kind : uint8_t { constant, small, any };  // small: in [0, 2^31)
+
+  Kind kind = Kind::any;
+  uint64_t value = 0;  // the first one seen
+};
+
+struct RouteLayout {
+  /// The offset comes straight from the item's position, with a stride for each collapsed axis of the launch.
+  /// Otherwise it comes from the subscripts, with a stride for each of the array's axes, collapsed if it is linear.
+  bool walks = false;
+  bool still = false;    // the last stride is 0
+  bool aligned = false;  // every stride but those of 1 is a multiple of wide_bytes
+  uint8_t rank = 0;
+  uint32_t first_fact = 0;
+  uint64_t unit_axes = 0;  // a bit for each stride of 1
+
+  // A route that walks has only strides.
+  [[nodiscard]] uint32_t stride_fact(uint32_t axis) const { return first_fact + axis; }
+  [[nodiscard]] uint32_t extent_fact(uint32_t axis) const { return first_fact + rank + axis; }
+  [[nodiscard]] uint32_t size_fact() const { return first_fact + 2 * rank; }
+
+  bool operator==(const RouteLayout&) const = default;
+};
+
+struct ArrayLayout {
+  bool aliased = true;
+  bool aligned = false;
+
+  bool operator==(const ArrayLayout&) const = default;
+};
+
+/// The class of a launch's shapes, strides and addresses. The numbers themselves are its facts.
+struct Layout {
+  static constexpr int merged = -1;
+
+  /// Every position, index and offset is below `narrow_limit`.
+  bool narrow = false;
+  /// The collapsed launch shape, at least one axis: for each, the original axis if its coordinate is needed.
+  std::vector<int> axes;
+  std::vector<RouteLayout> routes;
+  std::vector<ArrayLayout> arrays;
+
+  bool operator==(const Layout&) const = default;
+};
+
+inline constexpr int64_t narrow_limit = INT32_MAX;
+
+/// Where the facts of a launch stand. Those of the routes follow.
+namespace fact {
+inline constexpr uint32_t threads = 0;       // in the whole launch
+inline constexpr uint32_t row_threads = 1;   // along the last collapsed axis
+inline constexpr uint32_t first_thread = 2;  // of this part of a split launch
+constexpr uint32_t shape(int axis) { return 3 + static_cast<uint32_t>(axis); }
+constexpr uint32_t collapsed(int rank, size_t axis) { return shape(rank) + static_cast<uint32_t>(axis); }
+}  // namespace fact
+
+}  // namespace isokern::ir

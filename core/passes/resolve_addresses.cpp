@@ -1,0 +1,171 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/ir/builder.hpp"
+#include "core/passes/divide.hpp"
+#include "core/passes/passes.hpp"
+
+namespace isokern::ir {
+namespace {
+
+/// An element's offset, and whether its subscripts are in range.
+struct Address {
+  Value offset;
+  Value valid;
+};
+
+class Resolver {
+ public:
+  Resolver(const Kernel& source, const Routes& routes, const Layout& layout, std::span<const ScalarClass> scalars)
+      : source_(source), routes_(routes), layout_(layout), scalars_(scalars), b_(source, Stage::addressed) {
+    std::vector<ArrayInfo>& arrays = b_.kernel().arrays;
+    for (size_t k = 0; k < arrays.size(); ++k) {
+      if (arrays[k].type == Type::boolean) arrays[k].type = Type::u8;
+      if (arrays[k].space != Space::device) continue;
+      arrays[k].aliased = layout.arrays[k].aliased;
+      arrays[k].aligned = layout.arrays[k].aligned;
+    }
+  }
+
+  Kernel run() {
+    rewrite(source_, [&](Instr instr, Value old) {
+      if (is_element_access(instr.op)) return access(instr, old);
+      if (instr.op == Op::scalar) return scalar(instr);
+      if (instr.op == Op::coordinate) return coordinate(instr.args[0], static_cast<int>(instr.imm));
+      return b_.emit(std::move(instr));
+    });
+    return b_.finish();
+  }
+
+ private:
+  Value integer(int64_t value) { return b_.integer(Type::i64, value); }
+  Value position(size_t axis) { return b_.emit({Op::position, Type::i64, axis}); }
+
+  [[nodiscard]] Argument count(uint32_t fact, std::string name) const {
+    return {.index = fact, .name = std::move(name), .small = layout_.narrow};
+  }
+
+  Value scalar(const Instr& instr) {
+    const ScalarClass& known = scalars_[instr.imm];
+    if (known.kind == ScalarClass::Kind::constant) return b_.bits(instr.type, known.value);
+    // No device compiler sees a parameter narrower than 32 bits.
+    const Type passed = bytes(instr.type) < 4 ? Type::i32 : instr.type;
+    return b_.cast(instr.type, b_.argument({.type = passed,
+                                            .source = Argument::Source::scalar,
+                                            .index = static_cast<uint32_t>(instr.imm),
+                                            .name = fmt::format("s{}", instr.imm),
+                                            .small = known.kind == ScalarClass::Kind::small}));
+  }
+
+  Value coordinate(Value index, int axis) {
+    if (b_[index].op == Op::item) {
+      const auto kept = std::ranges::find(layout_.axes, axis);
+      if (kept != layout_.axes.end()) return position(static_cast<size_t>(kept - layout_.axes.begin()));
+    }
+    // Any other index may lie outside the launch, so this floors, and leaves the first coordinate unbounded.
+    const auto extent = [&](int d) { return b_.argument(count(fact::shape(d), fmt::format("shape{}", d))); };
+    Value block = integer(1);
+    for (int d = source_.rank - 1; d > axis; --d) block = b_.op(Op::mul, block, extent(d));
+    const Value blocks = floor_divide(index, block);
+    if (axis == 0) return blocks;
+    const Value size = extent(axis);
+    return b_.op(Op::sub, blocks, b_.op(Op::mul, floor_divide(blocks, size), size));
+  }
+
+  Value floor_divide(Value x, Value positive) {
+    const Value rest = b_.op(Op::rem, x, positive);
+    const Value borrow = b_.cast(Type::i64, b_.op(Op::lt, rest, integer(0)));
+    return b_.op(Op::sub, b_.op(Op::div, x, positive), borrow);
+  }
+
+  Value access(const Instr& instr, Value old) {
+    const ArrayInfo& array = source_.arrays[instr.imm];
+    const Address address = array.space == Space::local ? local_address(array, instr)
+                                                        : device_address(routes_.of_access[old], subscripts(instr));
+    const Type stored = b_.kernel().arrays[instr.imm].type;
+    if (is_element_store(instr.op)) {
+      return b_.emit({Op::store, Type::none, instr.imm, {address.offset, b_.cast(stored, instr.args.back())}});
+    }
+    const Value loaded = routes_.speculative[old]
+                             ? b_.emit({Op::load_if, stored, instr.imm, {address.offset, address.valid}})
+                             : b_.emit({Op::load, stored, instr.imm, {address.offset}});
+    return b_.cast(instr.type, loaded);
+  }
+
+  Address origin() { return {integer(0), b_.bits(Type::boolean, 1)}; }
+
+  void advance(Address& address, Value index, Value stride) {
+    address.offset = b_.op(Op::add, address.offset, b_.op(Op::mul, index, stride));
+  }
+
+  void bound(Address& address, Value index, Value extent) {
+    address.valid = b_.op(Op::bit_and, address.valid, b_.op(Op::le, integer(0), index));
+    address.valid = b_.op(Op::bit_and, address.valid, b_.op(Op::lt, index, extent));
+  }
+
+  Address local_address(const ArrayInfo& array, const Instr& instr) {
+    const std::vector<int64_t> extents = is_linear_access(instr.op) ? std::vector{array.local_size()} : array.extents;
+    Address address = origin();
+    int64_t stride = array.local_size();
+    for (size_t d = 0; d < extents.size(); ++d) {
+      stride /= extents[d];
+      advance(address, instr.args[d], integer(stride));
+      bound(address, instr.args[d], integer(extents[d]));
+    }
+    return address;
+  }
+
+  Value stride(uint32_t route, uint32_t axis) {
+    const RouteLayout& layout = layout_.routes[route];
+    if ((layout.unit_axes >> axis & 1) != 0) return integer(1);
+    if (layout.still && axis + 1 == layout.rank) return integer(0);
+    const int multiple = layout.aligned ? wide_bytes / bytes(source_.arrays[routes_.all[route].array].type) : 1;
+    return b_.argument(
+        {.index = layout.stride_fact(axis), .name = fmt::format("r{}_stride{}", route, axis), .multiple = multiple});
+  }
+
+  [[nodiscard]] Argument extent(uint32_t route, uint32_t axis) const {
+    return count(layout_.routes[route].extent_fact(axis), fmt::format("r{}_extent{}", route, axis));
+  }
+
+  Address device_address(uint32_t route, std::span<const Value> indices) {
+    const RouteLayout& layout = layout_.routes[route];
+    if (!layout.walks && routes_.all[route].linear) return linear_address(route, indices[0]);
+    Address address = origin();
+    for (uint32_t d = 0; d < layout.rank; ++d) {
+      const Value index = layout.walks ? position(d) : indices[d];
+      advance(address, index, stride(route, d));
+      if (!layout.walks) bound(address, index, b_.argument(extent(route, d)));
+    }
+    return address;
+  }
+
+  Address linear_address(uint32_t route, Value index) {
+    const RouteLayout& layout = layout_.routes[route];
+    Address address = origin();
+    bound(address, index, b_.argument(count(layout.size_fact(), fmt::format("r{}_size", route))));
+    for (uint32_t d = layout.rank - 1U; d > 0; --d) {
+      const Quotient parts = divide(b_, b_.cast(layout_.narrow ? Type::u32 : Type::u64, index), extent(route, d));
+      advance(address, b_.cast(Type::i64, parts.remainder), stride(route, d));
+      index = b_.cast(Type::i64, parts.quotient);
+    }
+    advance(address, index, stride(route, 0));
+    return address;
+  }
+
+  const Kernel& source_;
+  const Routes& routes_;
+  const Layout& layout_;
+  std::span<const ScalarClass> scalars_;
+  Builder b_;
+};
+
+}  // namespace
+
+Kernel resolve_addresses(const Kernel& kernel, const Routes& routes, const Layout& layout,
+                         std::span<const ScalarClass> scalars) {
+  return Resolver(kernel, routes, layout, scalars).run();
+}
+
+}  // namespace isokern::ir

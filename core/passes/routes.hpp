@@ -1,0 +1,35 @@
+// How a kernel reaches its arrays. This depends on the kernel alone, so it is worked out once.
+#pragma once
+
+#include <vector>
+
+#include "core/ir/kernel.hpp"
+
+namespace isokern::ir {
+
+/// All accesses to one device array that find their element in the same way.
+struct Route {
+  uint32_t array = 0;
+  bool linear = false;
+  /// The subscripts are the item's own: `a[i]`, or `a(i[2], i[0])`. Such accesses do not stop axes from collapsing.
+  bool direct = false;
+  /// For direct coordinates, the launch axis that each axis of the array follows.
+  std::vector<int> axes = {};
+  /// One of its loads is speculative.
+  bool speculative = false;
+};
+
+struct Routes {
+  std::vector<Route> all;
+  std::vector<uint32_t> of_access;  // by instruction
+  std::vector<bool> speculative;    // by instruction
+  uint64_t needed_axes = 0;         // a bit for each launch axis whose coordinate is used other than by a direct route
+};
+
+Routes find_routes(const Kernel& kernel);
+
+/// For each instruction, whether it is a load that a valid kernel may make out of range, because its value can go
+/// unused: `select(k > 0, a[k - 1], 0)`. These get a guard. Any other load reaches a store or a branch whenever it runs.
+std::vector<bool> find_speculative_loads(const Kernel& kernel);
+
+}  // namespace isokern::ir

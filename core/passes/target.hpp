@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace isokern::ir {
+
+/// What lowering needs to know about a device.
+struct Target {
+  enum class Model : uint8_t {
+    interpreter,  // takes the IR before any optimisation
+    loops,        // a function that runs a range of items
+    threads,      // a function that a grid of threads runs
+  };
+
+  Model model = Model::loops;
+  /// Whether memory has addresses, which can be offset and stored. OpenCL has only buffers.
+  bool has_addresses = true;
+  /// The 8-byte parameters that a kernel may have.
+  size_t max_parameters = SIZE_MAX;
+  /// The threads that one launch may have: a multiple of every group size that the backend uses.
+  int64_t max_threads = INT64_MAX;
+};
+
+}  // namespace isokern::ir

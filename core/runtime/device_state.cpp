@@ -1,0 +1,53 @@
+#include "core/runtime/device_state.hpp"
+
+#include "core/runtime/kernel_cache.hpp"
+#include "core/runtime/memory_pool.hpp"
+#include "core/support/fail.hpp"
+#include "core/trace/tape.hpp"
+
+namespace isokern {
+namespace detail {
+
+DeviceState::DeviceState(std::string id, DeviceDescription description)
+    : id_(std::move(id)), description_(std::move(description)) {}
+
+DeviceState::~DeviceState() = default;
+
+void DeviceState::open() {
+  const std::scoped_lock lock(opening_);
+  if (is_open()) return;
+  backend_ = description_.open();
+  pool_ = std::make_unique<MemoryPool>(*backend_, id_, info());
+  kernels_ = std::make_unique<KernelCache>(*this);
+  open_.store(true, std::memory_order_release);
+}
+
+void DeviceState::count_launch(bool compiled) { (compiled ? misses_ : hits_).fetch_add(1, std::memory_order_relaxed); }
+
+DeviceStats DeviceState::stats() const {
+  DeviceStats stats{.compilations = compilations_, .cache_hits = hits_};
+  stats.launches = stats.cache_hits + misses_;
+  if (is_open()) pool_->report(stats);
+  return stats;
+}
+
+}  // namespace detail
+
+const std::string& Device::id() const { return state_->id(); }
+const DeviceInfo& Device::info() const { return state_->info(); }
+DeviceStats Device::stats() const { return state_->stats(); }
+
+NativeDevice Device::native(Location where) const {
+  return detail::at_line(where, "native", [&] { return state_->backend().native(); });
+}
+
+void Device::synchronize(Location where) const {
+  detail::require_host("synchronize()", where);
+  if (state_->is_open()) detail::at_line(where, "synchronize", [&] { state_->backend().synchronize(); });
+}
+
+void Device::trim(Location where) const {
+  if (state_->is_open()) detail::at_line(where, "trim", [&] { state_->pool().trim(); });
+}
+
+}  // namespace isokern

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "core/runtime/backend.hpp"
+
+namespace isokern::detail {
+
+class KernelCache;
+class MemoryPool;
+
+/// What a Device refers to.
+class DeviceState {
+ public:
+  DeviceState(std::string id, DeviceDescription description);
+  DeviceState(const DeviceState&) = delete;
+  DeviceState& operator=(const DeviceState&) = delete;
+  ~DeviceState();
+
+  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] const DeviceInfo& info() const { return description_.info; }
+  [[nodiscard]] const ir::Target& target() const { return description_.target; }
+  /// Whether it looks for mistakes at the cost of speed.
+  [[nodiscard]] bool checks() const { return target().model == ir::Target::Model::interpreter; }
+  [[nodiscard]] bool is_open() const { return open_.load(std::memory_order_acquire); }
+
+  // These three open the device if need be.
+  Backend& backend() { return *opened().backend_; }
+  MemoryPool& pool() { return *opened().pool_; }
+  KernelCache& kernels() { return *opened().kernels_; }
+
+  void count_launch(bool compiled);
+  void count_compilation() { compilations_.fetch_add(1, std::memory_order_relaxed); }
+  [[nodiscard]] DeviceStats stats() const;
+
+  /// Held while submitting to a device whose launches can take several steps that nothing may come between.
+  std::mutex& submission() { return submission_; }
+
+ private:
+  DeviceState& opened() {
+    if (!is_open()) open();
+    return *this;
+  }
+  void open();
+
+  std::string id_;
+  DeviceDescription description_;
+
+  std::mutex opening_;
+  std::atomic<bool> open_ = false;
+  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<MemoryPool> pool_;
+  std::unique_ptr<KernelCache> kernels_;
+
+  std::mutex submission_;
+  std::atomic<int64_t> hits_ = 0;
+  std::atomic<int64_t> misses_ = 0;
+  std::atomic<int64_t> compilations_ = 0;
+};
+
+}  // namespace isokern::detail

@@ -1,0 +1,117 @@
+// Finding devices by name, and the default one. A driver is loaded only when something asks for its devices.
+#include <fmt/format.h>
+
+#include <charconv>
+#include <deque>
+#include <isokern/device.hpp>
+#include <utility>
+
+#include "core/runtime/device_state.hpp"
+#include "core/support/environment.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern {
+namespace {
+
+using detail::DeviceState;
+using detail::fail;
+
+thread_local DeviceState* scoped_default = nullptr;
+
+BackendStatus discover(const detail::Driver& driver) {
+  detail::Discovery found;
+  try {
+    found = driver.discover();
+  } catch (const DeviceError& error) {
+    found.problem = error.what();
+  }
+  BackendStatus status{driver.name, {}, std::move(found.problem)};
+  for (detail::DeviceDescription& description : found.devices) {
+    description.info.backend = driver.name;
+    std::string id = driver.numbered ? fmt::format("{}:{}", driver.name, status.devices.size()) : driver.name;
+    status.devices.emplace_back(*new DeviceState(std::move(id), std::move(description)));
+  }
+  return status;
+}
+
+/// Never destroyed: a static Array may outlive main, and drivers do not survive being closed during exit.
+const BackendStatus& status_of(const detail::Driver& driver) {
+  struct Slot {
+    std::once_flag once;
+    BackendStatus status;
+  };
+  static auto* const slots = new std::deque<Slot>(detail::drivers().size());
+  Slot& slot = (*slots)[static_cast<size_t>(&driver - detail::drivers().data())];
+  std::call_once(slot.once, [&] { slot.status = discover(driver); });
+  return slot.status;
+}
+
+[[noreturn]] void fail_unknown(std::string_view id) {
+  std::vector<std::string> forms;
+  for (const detail::Driver& driver : detail::drivers()) {
+    forms.push_back(fmt::format("{}{}", driver.name, driver.numbered ? "[:n]" : ""));
+  }
+  fail<DeviceError>("unknown device \"{}\"; expected one of {}. `isokern devices` lists those present", id,
+                    fmt::join(forms, ", "));
+}
+
+Device find(std::string_view id) {
+  const size_t colon = id.find(':');
+  const auto drivers = detail::drivers();
+  const auto driver = std::ranges::find(drivers, id.substr(0, colon), &detail::Driver::name);
+  if (driver == drivers.end()) fail_unknown(id);
+
+  size_t number = 0;
+  if (colon != std::string_view::npos) {
+    const char* const end = id.data() + id.size();
+    const auto parsed = std::from_chars(id.data() + colon + 1, end, number);
+    if (!driver->numbered || parsed.ec != std::errc() || parsed.ptr != end) fail_unknown(id);
+  }
+  const BackendStatus& status = status_of(*driver);
+  if (status.devices.empty()) fail<DeviceError>("\"{}\" is unavailable: {}", id, status.problem);
+  if (number >= status.devices.size()) {
+    fail<DeviceError>("there is no \"{}\"; the last such device is {}. `isokern devices` lists those present", id,
+                      status.devices.back().id());
+  }
+  return status.devices[number];
+}
+
+Device fastest() {
+  for (const detail::Driver& driver : detail::drivers()) {
+    for (const Device& candidate : status_of(driver).devices) {
+      if (candidate.info().kind == DeviceKind::gpu && candidate.info().exact) return candidate;
+    }
+  }
+  return find("cpu");
+}
+
+}  // namespace
+
+Device device(Location where) {
+  if (scoped_default != nullptr) return Device(*scoped_default);
+  const std::string id = detail::environment("ISOKERN_DEVICE");
+  if (id.empty()) return detail::at_line(where, "the default device", fastest);
+  return detail::at_line(where, "ISOKERN_DEVICE", [&] { return find(id); });
+}
+
+Device device(std::string_view id, Location where) {
+  return detail::at_line(where, "ik::device", [&] { return find(id); });
+}
+
+std::vector<BackendStatus> backends() {
+  std::vector<BackendStatus> all;
+  for (const detail::Driver& driver : detail::drivers()) all.push_back(status_of(driver));
+  return all;
+}
+
+std::vector<Device> devices() {
+  std::vector<Device> all;
+  for (const BackendStatus& status : backends()) all.insert(all.end(), status.devices.begin(), status.devices.end());
+  return all;
+}
+
+UseDevice::UseDevice(const Device& device) : previous_(std::exchange(scoped_default, &device.state())) {}
+
+UseDevice::~UseDevice() { scoped_default = previous_; }
+
+}  // namespace isokern

@@ -1,0 +1,114 @@
+#include "core/runtime/dispatch.hpp"
+
+#include <algorithm>
+
+#include "core/passes/divide.hpp"
+#include "core/runtime/device_state.hpp"
+#include "core/runtime/memory_pool.hpp"
+
+namespace isokern::detail {
+namespace {
+
+using Kind = ir::Parameter::Kind;
+
+class Dispatch {
+ public:
+  Dispatch(DeviceState& device, const ir::Kernel& kernel, const Recording& recording, const Plan& plan)
+      : device_(device), kernel_(kernel), recording_(recording), plan_(plan) {
+    if (kernel.staged || !kernel.spilled.empty()) make_table();
+  }
+
+  /// Fills `words`, and the table, from the facts as they stand.
+  void prepare(std::vector<uint64_t>& words) const {
+    if (!kernel_.spilled.empty()) {
+      pack(kernel_.spilled, words);
+      device_.backend().upload({table_.get(), 0}, words.data(), words.size() * sizeof(uint64_t));
+    }
+    pack(kernel_.parameters, words);
+  }
+
+  /// Copies staged arrays into the table, or the written ones back out of it.
+  void stage(bool inward) const {
+    for (size_t k = 0; k < shifts_.size(); ++k) {
+      const Overlaps::Group& group = plan_.overlaps.groups()[k];
+      if (group.low == group.high || !(inward || group.written)) continue;
+      const Place home{recording_.arrays[group.array].view->memory.get(), group.low};
+      const Place staged{table_.get(), group.low + shifts_[k]};
+      device_.backend().copy(inward ? staged : home, inward ? home : staged, static_cast<size_t>(group.high - group.low));
+    }
+  }
+
+ private:
+  void make_table() {
+    auto size = static_cast<int64_t>(kernel_.spilled.size() * sizeof(uint64_t));
+    if (kernel_.staged) {
+      // Overlapping arrays move together, and by a distance that keeps their alignment.
+      for (const Overlaps::Group& group : plan_.overlaps.groups()) {
+        shifts_.push_back((size - group.low + ir::wide_bytes - 1) & -ir::wide_bytes);
+        size = group.high + shifts_.back();
+      }
+    }
+    table_ = device_.pool().allocate(static_cast<size_t>(std::max<int64_t>(size, 1)));
+  }
+
+  void pack(const std::vector<ir::Parameter>& parameters, std::vector<uint64_t>& words) const {
+    words.clear();
+    for (const ir::Parameter& parameter : parameters) words.push_back(word(parameter));
+  }
+
+  [[nodiscard]] uint64_t word(const ir::Parameter& parameter) const {
+    if (parameter.kind == Kind::table) return reinterpret_cast<uintptr_t>(table_.get());
+    if (parameter.kind == Kind::argument) {
+      const ir::Argument& argument = kernel_.arguments[parameter.index];
+      const bool scalar = argument.source == ir::Argument::Source::scalar;
+      return ir::argument_word(
+          argument, scalar ? recording_.scalars[argument.index] : static_cast<uint64_t>(plan_.facts[argument.index]));
+    }
+    const View& view = *recording_.arrays[parameter.index].view;
+    const auto offset =
+        static_cast<uint64_t>(view.offset + (kernel_.staged ? shifts_[plan_.overlaps.group_of(parameter.index)] : 0));
+    if (parameter.kind == Kind::offset) return offset;
+    return reinterpret_cast<uintptr_t>(view.memory.get()) + (device_.target().has_addresses ? offset : 0);
+  }
+
+  DeviceState& device_;
+  const ir::Kernel& kernel_;
+  const Recording& recording_;
+  const Plan& plan_;
+  std::shared_ptr<void> table_;
+  std::vector<int64_t> shifts_;  // for each group of staged arrays, from its offsets at home to those in the table
+};
+
+int64_t count_threads(const Shape& shape, int lanes, Plan& plan) {
+  const size_t last = plan.layout.axes.size() - 1;
+  const auto extent = [&](size_t axis) { return plan.facts[ir::fact::collapsed(shape.rank(), axis)]; };
+  int64_t threads = plan.facts[ir::fact::row_threads] = (extent(last) - 1) / lanes + 1;
+  for (size_t axis = 0; axis < last; ++axis) threads *= extent(axis);
+  return plan.facts[ir::fact::threads] = threads;
+}
+
+}  // namespace
+
+void dispatch(DeviceState& device, const Variant& variant, const Shape& shape, const Recording& recording, Plan& plan,
+              std::vector<uint64_t>& words) {
+  const ir::Target& target = device.target();
+  if (target.model == ir::Target::Model::interpreter) return variant.program->run({shape.size(), {}, shape, recording});
+
+  // Copying staged arrays back would undo a write that another thread's kernel made to their gaps in the meantime.
+  std::unique_lock lock(device.submission(), std::defer_lock);
+  if (!target.has_addresses) lock.lock();
+
+  const int64_t total = count_threads(shape, variant.signature.lanes, plan);
+  const Dispatch call(device, variant.signature, recording, plan);
+  call.stage(true);
+  for (int64_t first = 0; first < total;) {
+    const int64_t count = std::min(total - first, target.max_threads);
+    plan.facts[ir::fact::first_thread] = first;
+    call.prepare(words);
+    variant.program->run({count, words, shape, recording});
+    first += count;
+  }
+  call.stage(false);
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/ir/kernel.hpp"
+
+namespace isokern::detail {
+
+/// If ISOKERN_DUMP names a folder, writes `contents` there, to a file named after the kernel. Throws FileError.
+void dump(const ir::Kernel& kernel, std::string_view suffix, std::string_view contents);
+
+}  // namespace isokern::detail

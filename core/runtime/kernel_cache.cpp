@@ -1,0 +1,136 @@
+#include "core/runtime/kernel_cache.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/passes/passes.hpp"
+#include "core/runtime/device_state.hpp"
+#include "core/runtime/dump.hpp"
+#include "core/runtime/scalar_classes.hpp"
+#include "core/support/fail.hpp"
+#include "core/support/float_mode.hpp"
+#include "core/support/hash.hpp"
+
+namespace isokern::detail {
+namespace {
+
+// A kernel's first few specialisations are compiled at once. A later one waits until the general variant has spent
+// about a compilation's time in its place, so that no run of odd shapes or values can cost a compilation each.
+constexpr int eager_specializations = 4;
+constexpr int64_t work_per_compilation = int64_t{1} << 22;
+constexpr int64_t least_work_per_launch = 1024;
+
+uint64_t hash_of(const std::vector<Node>& nodes) {
+  std::array<uint64_t, 2> hashes{};  // two chains, which the processor overlaps
+  for (const Node& node : nodes) {
+    const auto words = std::bit_cast<std::array<uint64_t, 2>>(node);
+    hashes = {mix(hashes[0], words[0]), mix(hashes[1], words[1])};
+  }
+  return mix(hashes[0], mix(hashes[1], nodes.size()));
+}
+
+bool same_nodes(const std::vector<Node>& a, const std::vector<Node>& b) {
+  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size() * sizeof(Node)) == 0;
+}
+
+/// Whatever the name holds, this is an identifier and no keyword. PoCL makes file names of it, so it stays short.
+std::string identifier(std::string_view name) {
+  std::string result = name.empty() ? "ik_kernel" : "ik_";
+  for (const char c : name.substr(0, 48)) {
+    const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+    result += plain ? c : '_';
+  }
+  return result;
+}
+
+void require_capabilities(const ir::Kernel& kernel, const DeviceState& device) {
+  if (!device.info().fp64 && ir::uses(kernel, Type::f64)) {
+    fail<DeviceError>("the kernel uses double, but {} ({}) has no fp64; use float, or another device", device.id(),
+                      device.info().name);
+  }
+}
+
+}  // namespace
+
+KernelCache::Entry& KernelCache::find(const Recording& recording, std::string_view name) {
+  const uint64_t hash = hash_of(recording.nodes);
+  const std::scoped_lock lock(mutex_);
+  const auto [first, last] = entries_.equal_range(hash);
+  for (auto known = first; known != last; ++known) {
+    if (known->second->name == name && same_nodes(known->second->nodes, recording.nodes)) return *known->second;
+  }
+
+  ir::Kernel traced = decode(recording.nodes);
+  traced.name = identifier(name);
+  ir::verify(traced);
+  require_capabilities(traced, device_);
+
+  auto entry = std::make_unique<Entry>();
+  entry->nodes = recording.nodes;
+  entry->name = name;
+  entry->kernel = ir::expand_functions(traced);
+  ir::verify(entry->kernel);
+  entry->routes = ir::find_routes(entry->kernel);
+  entry->scalars = first_scalar_classes(recording);
+  return *entries_.emplace(hash, std::move(entry))->second;
+}
+
+KernelCache::Specialization& KernelCache::specialization(Entry& entry, const Recording& recording,
+                                                         const ir::Layout& layout) {
+  if (widen_scalar_classes(entry.scalars, recording.scalars)) entry.specializations.clear();
+  const auto known = std::ranges::find(entry.specializations, layout, &Specialization::layout);
+  return known != entry.specializations.end() ? *known : entry.specializations.emplace_back(Specialization{layout});
+}
+
+KernelCache::Choice KernelCache::choose(const Recording& recording, const Shape& shape, const LaunchOptions& options,
+                                        Plan& plan) {
+  Entry& entry = find(recording, options.name);
+  const Request request{shape, recording, entry.kernel, entry.routes, device_.target()};
+  const bool interpreted = request.target.model == ir::Target::Model::interpreter;
+  const auto lower = [&](std::span<const ir::ScalarClass> scalars) {
+    const IeeeFloatMode mode;
+    return ir::lower(entry.kernel, entry.routes, plan.layout, scalars, request.target);
+  };
+
+  const std::scoped_lock lock(entry.mutex);
+  if (!interpreted && options.specialize != Specialize::never) {
+    plan.specialize(request);
+    Specialization& special = specialization(entry, recording, plan.layout);
+    if (special.variant != nullptr) return {special.variant, false};
+
+    special.work += std::clamp(shape.size(), least_work_per_launch, work_per_compilation);
+    if (options.specialize == Specialize::always || entry.compiled_specializations < eager_specializations ||
+        special.work >= work_per_compilation) {
+      const Choice choice = build(entry, lower(entry.scalars));
+      special.variant = choice.variant;
+      entry.compiled_specializations += choice.compiled ? 1 : 0;
+      return choice;
+    }
+  }
+
+  if (!interpreted) plan.generalize(request);
+  if (entry.general != nullptr) return {entry.general, false};
+  const Choice choice = build(entry, interpreted ? entry.kernel : lower(std::vector<ir::ScalarClass>(entry.scalars.size())));
+  entry.general = choice.variant;
+  return choice;
+}
+
+KernelCache::Choice KernelCache::build(Entry& entry, ir::Kernel kernel) {
+  const IeeeFloatMode mode;  // vendor compilers fold constants with the host's arithmetic
+  const std::string text = ir::print(kernel);
+  std::unique_lock table_lock(mutex_);
+  SharedProgram& shared = programs_[text];
+  table_lock.unlock();
+
+  const std::scoped_lock lock(shared.mutex);
+  const bool compiled = shared.program == nullptr;
+  if (compiled) {
+    dump(kernel, ".ir", text);
+    shared.program = device_.backend().compile(kernel);
+    device_.count_compilation();
+  }
+  kernel.code = {};
+  return {&entry.variants.emplace_back(Variant{std::move(kernel), shared.program.get()}), compiled};
+}
+
+}  // namespace isokern::detail

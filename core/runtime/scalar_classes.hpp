@@ -1,0 +1,41 @@
+// Which host numbers are compiled in. An integer starts as a constant, becomes a small argument when it is seen to
+// change, and a full one when it leaves [0, 2^31). It never goes back. Floats are always arguments.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/passes/layout.hpp"
+#include "core/trace/recording.hpp"
+
+namespace isokern::detail {
+
+inline ir::ScalarClass::Kind argument_kind(uint64_t bits) {
+  return bits <= INT32_MAX ? ir::ScalarClass::Kind::small : ir::ScalarClass::Kind::any;
+}
+
+inline std::vector<ir::ScalarClass> first_scalar_classes(const Recording& recording) {
+  std::vector<ir::ScalarClass> classes(recording.scalars.size());
+  for (const Node& node : recording.nodes) {
+    if (node.kind != Node::Kind::instr || node.op != Op::scalar || ir::is_float(node.type)) continue;
+    const uint64_t value = recording.scalars[node.a];
+    const bool forced = static_cast<Binding>(node.b) == Binding::argument;
+    classes[node.a] = {forced ? argument_kind(value) : ir::ScalarClass::Kind::constant, value};
+  }
+  return classes;
+}
+
+/// Makes the classes admit `values` too, and returns whether any changed.
+inline bool widen_scalar_classes(std::span<ir::ScalarClass> classes, std::span<const uint64_t> values) {
+  bool changed = false;
+  for (size_t k = 0; k < classes.size(); ++k) {
+    ir::ScalarClass& known = classes[k];
+    if (known.kind == ir::ScalarClass::Kind::any || known.value == values[k]) continue;
+    const ir::ScalarClass::Kind kind = argument_kind(known.value | values[k]);
+    changed = changed || kind != known.kind;
+    known.kind = kind;
+  }
+  return changed;
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,41 @@
+#include "core/trace/number.hpp"
+
+#include <bit>
+
+#include "core/ir/types.hpp"
+#include "core/support/float_mode.hpp"
+
+namespace isokern::detail {
+namespace {
+
+// Not inlined, so that the compiler cannot move the conversion out of the caller's float mode.
+template <class To, class Bits>
+__attribute__((noinline)) uint64_t to_real(const volatile uint64_t& source, Type type) {
+  const uint64_t bits = source;
+  switch (type) {
+    case Type::i64: return std::bit_cast<Bits>(static_cast<To>(static_cast<int64_t>(bits)));
+    case Type::u64: return std::bit_cast<Bits>(static_cast<To>(bits));
+    case Type::f32: return std::bit_cast<Bits>(static_cast<To>(std::bit_cast<float>(static_cast<uint32_t>(bits))));
+    default: return std::bit_cast<Bits>(static_cast<To>(std::bit_cast<double>(bits)));
+  }
+}
+
+}  // namespace
+
+std::optional<uint64_t> convert(const Number& number, Type type) {
+  if (number.type == type) return number.bits;
+  if (ir::is_float(type)) {
+    const IeeeFloatMode mode;
+    return type == Type::f32 ? to_real<float, uint32_t>(number.bits, number.type)
+                             : to_real<double, uint64_t>(number.bits, number.type);
+  }
+  const bool negative = number.type == Type::i64 && static_cast<int64_t>(number.bits) < 0;
+  const bool fits = negative ? ir::is_signed(type) && number.bits >= ir::lowest(type) : number.bits <= ir::highest(type);
+  return fits ? std::optional(number.bits) : std::nullopt;
+}
+
+std::string to_string(const Number& integer) {
+  return integer.type == Type::i64 ? std::to_string(static_cast<int64_t>(integer.bits)) : std::to_string(integer.bits);
+}
+
+}  // namespace isokern::detail

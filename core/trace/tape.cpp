@@ -1,0 +1,114 @@
+#include "core/trace/tape.hpp"
+
+#include <atomic>
+
+#include "core/support/fail.hpp"
+
+namespace isokern::detail {
+namespace {
+
+Location origin(const Handle& handle) { return {handle.file, handle.line}; }
+
+}  // namespace
+
+void Tape::start(Location launch) {
+  recording.nodes.clear();
+  recording.scalars.clear();
+  recording.sites.clear();
+  recording.arrays.clear();
+  array_table.clear();
+  deferred_.clear();
+  device = nullptr;
+  near = launch;
+  local_bytes = 0;
+  slots_used_ = 0;
+  depth = 0;
+  scopes[0].where = launch;
+  renew_scope();
+  active_ = this;
+}
+
+void Tape::finish() {
+  if (!deferred_.empty()) throw KernelError(deferred_);
+  if (depth != 0) fail(scopes[depth].where, "this device loop is still open when the kernel ends; use it in a range-based for");
+  for (const ArrayUse& array : recording.arrays) {
+    push({.kind = Node::Kind::array, .type = array.type, .a = static_cast<uint32_t>(array.view->shape.rank())});
+  }
+}
+
+void Tape::renew_scope() {
+  // Serials come in blocks, so that threads never share one and seldom touch the counter.
+  if (next_serial_ == end_serial_) {
+    constexpr uint64_t block = 1 << 16;
+    static std::atomic<uint64_t> next_block{1};
+    next_serial_ = next_block.fetch_add(block);
+    end_serial_ = next_serial_ + block;
+  }
+  scopes[depth].id = next_serial_++ << 8 | depth;
+}
+
+void* Tape::slot() {
+  if (slots_used_ == slots_.size()) slots_.emplace_back();
+  return &slots_[slots_used_++];
+}
+
+void Tape::defer(Location where, const std::string& message) {
+  if (deferred_.empty()) deferred_ = to_string(where) + ": " + message;
+}
+
+void Tape::fail(Location where, const std::string& message) const {
+  if (!deferred_.empty()) throw KernelError(deferred_);
+  detail::fail<KernelError>(where, "{}", message);
+}
+
+void Tape::fail_too_long() const {
+  fail(near, fmt::format("the kernel launched at {} records more than {} operations; a C++ loop is unrolled while "
+                         "tracing, so use ik::range for long loops",
+                         to_string(scopes[0].where), max_nodes));
+}
+
+void Tape::fail_escaped(const Handle& handle) const {
+  if (handle.scope == 0) {
+    fail(near, fmt::format("a Val made outside any kernel, at {}, is used in one; declare it inside the lambda, and "
+                           "write results to an Array",
+                           to_string(origin(handle))));
+  }
+  if (depth_of(handle) == 0) {
+    fail(near, fmt::format("a Val is used outside the launch that made it, near {}; pass values between launches in "
+                           "an Array",
+                           to_string(origin(handle))));
+  }
+  fail(near, fmt::format("a Val is used outside the branch, loop or launch that made it, near {}; declare it before "
+                         "the branch or loop, and assign to it inside",
+                         to_string(origin(handle))));
+}
+
+void fail_outside_kernel(const Handle& handle) {
+  fail<KernelError>(origin(handle),
+                    "a Val made near here is used outside a kernel; it has a value only inside the lambda of "
+                    "ik::launch, so write results to an Array");
+}
+
+Tape& tape_at(const char* operation, Location where) {
+  Tape* tape = Tape::active();
+  if (tape == nullptr) [[unlikely]] {
+    fail<KernelError>(where,
+                      "{} outside a kernel; it works only inside the lambda of ik::launch. On the host, read arrays "
+                      "with to_vector() or item()",
+                      operation);
+  }
+  tape->near = where;
+  return *tape;
+}
+
+void visit(const char* operation, Location where) { tape_at(operation, where); }
+
+void require_host(const char* operation, Location where) {
+  if (const Tape* tape = Tape::active()) {
+    tape->fail(where, fmt::format("{} inside the kernel launched at {}; it is a host operation, so call it before or "
+                                  "after the launch. In a kernel, read an element with a[k]",
+                                  operation, to_string(tape->scopes[0].where)));
+  }
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,112 @@
+// The state of one trace. A tape is reused from launch to launch, so that tracing allocates nothing.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "core/trace/array_table.hpp"
+#include "core/trace/recording.hpp"
+
+namespace isokern::detail {
+
+class DeviceState;
+
+inline constexpr uint32_t max_nodes = 1 << 20;
+inline constexpr uint32_t max_nesting = 100;
+inline constexpr int64_t max_local_bytes = int64_t{32} * 1024;
+
+/// The launch (depth 0), or an open branch side or loop body.
+struct Scope {
+  uint64_t id = 0;  // unique in the process; its low byte is the depth
+  Op op = Op::block;
+  Location where = {};
+
+  // A loop that is traced twice.
+  bool repeating = false;
+  size_t first_scalar = 0;
+  size_t first_site = 0;
+  int64_t local_bytes = 0;
+  std::vector<Node> first_nodes;
+  std::vector<uint64_t> first_scalars;
+};
+
+class Tape {
+ public:
+  /// The tape that the calling thread is writing to, if any.
+  static Tape* active() { return active_; }
+
+  /// Clears the tape and makes it the active one.
+  void start(Location launch);
+  /// Makes it inactive, and leaves the recording as it is.
+  static void stop() { active_ = nullptr; }
+  /// Throws the mistake that a destructor noted, if any; else completes the recording.
+  void finish();
+
+  Handle push(const Node& node) {
+    if (recording.nodes.size() >= max_nodes) [[unlikely]] fail_too_long();
+    recording.nodes.push_back(node);
+    return handle(static_cast<uint32_t>(recording.nodes.size() - 1));
+  }
+  [[nodiscard]] Handle handle(uint32_t node) const { return {scopes[depth].id, near.file, near.line, node}; }
+
+  [[nodiscard]] bool in_scope(const Handle& handle) const {
+    const uint32_t made_at = depth_of(handle);
+    return made_at <= depth && scopes[made_at].id == handle.scope;
+  }
+  static uint32_t depth_of(const Handle& handle) { return handle.scope & 0xff; }
+
+  /// The node of `handle`. Throws unless it can be used here.
+  [[nodiscard]] uint32_t use(const Handle& handle) const {
+    if (!in_scope(handle)) [[unlikely]] fail_escaped(handle);
+    return handle.node;
+  }
+
+  /// Gives the innermost scope a new identity, which ends the life of the Vals made in it.
+  void renew_scope();
+
+  /// Room for a Val, until the next start().
+  void* slot();
+
+  /// Notes a mistake where it cannot be thrown. It is thrown in place of the next one, or by finish().
+  void defer(Location where, const std::string& message);
+  [[noreturn]] void fail(Location where, const std::string& message) const;
+
+  Recording recording;
+  ArrayTable array_table;
+  DeviceState* device = nullptr;  // that of the arrays touched so far
+  Location near = {};             // the latest known line
+  int64_t local_bytes = 0;
+  uint32_t depth = 0;
+  std::array<Scope, max_nesting + 1> scopes;
+
+ private:
+  [[noreturn]] void fail_too_long() const;
+  [[noreturn]] void fail_escaped(const Handle& handle) const;
+
+  // Read for every operation traced: initial-exec spares a call into the dynamic linker.
+  __attribute__((tls_model("initial-exec"))) static inline thread_local Tape* active_ = nullptr;
+
+  std::string deferred_;
+  std::deque<Handle> slots_;
+  size_t slots_used_ = 0;
+  uint64_t next_serial_ = 0;
+  uint64_t end_serial_ = 0;
+};
+
+[[noreturn]] void fail_outside_kernel(const Handle& handle);
+
+/// The active tape, for an operation on `handle`.
+inline Tape& tape_for(const Handle& handle) {
+  if (Tape::active() == nullptr) [[unlikely]] fail_outside_kernel(handle);
+  return *Tape::active();
+}
+
+/// The active tape, told of the line of `operation`.
+Tape& tape_at(const char* operation, Location where);
+
+/// Throws if a kernel is being traced: for host operations that launch or wait.
+void require_host(const char* operation, Location where);
+
+}  // namespace isokern::detail

@@ -1,0 +1,90 @@
+// Recording what is done with a Val.
+#include "core/support/fail.hpp"
+#include "core/trace/number.hpp"
+#include "core/trace/tape.hpp"
+
+namespace isokern::detail {
+namespace {
+
+Handle inert(Location where) { return {0, where.file, where.line, 0}; }
+
+Handle push_constant(Tape& tape, Type type, uint64_t bits) {
+  return tape.push({.type = type, .a = static_cast<uint32_t>(bits), .b = static_cast<uint32_t>(bits >> 32)});
+}
+
+}  // namespace
+
+Handle zero(Type type, Location where) {
+  Tape* tape = Tape::active();
+  return tape != nullptr ? push_constant(*tape, type, 0) : inert(where);
+}
+
+Handle literal(Type type, Number number, Location where) {
+  Tape* tape = Tape::active();
+  if (tape == nullptr) return inert(where);
+  const std::optional<uint64_t> bits = convert(number, type);
+  if (!bits) {
+    tape->fail(tape->near, fmt::format("the host integer {} does not fit {}, the type that it is used with near here; "
+                                       "widen the Val with ik::cast, or wrap the integer with ik::cast<{}>",
+                                       to_string(number), ir::cpp_name(type), ir::cpp_name(type)));
+  }
+  if (number.binding == Binding::constant) return push_constant(*tape, type, *bits);
+
+  std::vector<uint64_t>& scalars = tape->recording.scalars;
+  scalars.push_back(*bits);
+  const Binding binding = ir::is_float(type) ? Binding::argument : number.binding;
+  return tape->push({.op = Op::scalar,
+                     .type = type,
+                     .a = static_cast<uint32_t>(scalars.size() - 1),
+                     .b = static_cast<uint32_t>(binding)});
+}
+
+Handle copy(const Handle& source) {
+  Tape& tape = tape_for(source);
+  const uint32_t node = tape.use(source);
+  return tape.push({.kind = Node::Kind::copy, .type = tape.recording.nodes[node].type, .a = node});
+}
+
+void assign(const Handle& target, const Handle& source) {
+  Tape& tape = tape_for(target);
+  const Node& written = tape.recording.nodes[tape.use(target)];
+  if (written.kind == Node::Kind::element) {
+    if (const char* reason = tape.recording.arrays[written.a].view->read_only) {
+      tape.fail(tape.recording.sites[written.c],
+                fmt::format("write to a read-only array: it is {}; write to a copy() of it instead", reason));
+    }
+  }
+  tape.push({.kind = Node::Kind::assign, .a = target.node, .b = tape.use(source)});
+}
+
+void release(const Handle& handle) noexcept {
+  Tape* tape = Tape::active();
+  if (tape == nullptr || Tape::depth_of(handle) >= tape->depth || !tape->in_scope(handle)) return;
+  tape->defer(tape->scopes[tape->depth].where,
+              fmt::format("a Val made near {}:{} is destroyed inside this branch or loop, as by `h = step(h)` on a "
+                          "std::vector; that happens once, while tracing, so assign element by element instead",
+                          handle.file, handle.line));
+}
+
+Handle apply(Op op, Type result, const Handle& a) {
+  Tape& tape = tape_for(a);
+  return tape.push({.op = op, .type = result, .count = 1, .a = tape.use(a)});
+}
+
+Handle apply(Op op, Type result, const Handle& a, const Handle& b) {
+  Tape& tape = tape_for(a.scope != 0 ? a : b);
+  return tape.push({.op = op, .type = result, .count = 2, .a = tape.use(a), .b = tape.use(b)});
+}
+
+Handle apply(Op op, Type result, const Handle& a, const Handle& b, const Handle& c) {
+  Tape& tape = tape_for(a.scope != 0 ? a : b.scope != 0 ? b : c);
+  return tape.push({.op = op, .type = result, .count = 3, .a = tape.use(a), .b = tape.use(b), .c = tape.use(c)});
+}
+
+Handle coordinate(const Handle& index, int rank, int64_t axis, Location where) {
+  Tape& tape = tape_at("a coordinate of an Index", where);
+  const auto resolved = static_cast<uint32_t>(resolve_axis("Index[]", axis, rank, where));
+  return tape.push({.op = Op::coordinate, .type = Type::i64, .count = 1, .a = tape.use(index), .b = resolved});
+}
+
+}  // namespace isokern::detail

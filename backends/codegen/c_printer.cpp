@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <iterator>
+#include <set>
 
 #include "backends/codegen/c_expressions.hpp"
 
@@ -23,6 +24,7 @@ class Printer {
 
   std::string run() {
     text_ = fmt::format("{}{}\n", common_prelude, dialect_.prelude);
+    declare_aliasing_types();
     std::vector<std::string> declarations;
     for (const ir::Parameter& parameter : kernel_.parameters) declarations.push_back(declaration(parameter));
     if (dialect_.takes_words) declarations.emplace_back("const i64 begin, const i64 end");
@@ -58,8 +60,20 @@ class Printer {
   [[nodiscard]] std::string pointer(size_t array, std::string_view pointee) const {
     return fmt::format("{}{}{}*", dialect_.address_space, kernel_.arrays[array].written ? "" : "const ", pointee);
   }
-  [[nodiscard]] std::string pointer(size_t array) const { return pointer(array, ir::name(kernel_.arrays[array].type)); }
+  [[nodiscard]] std::string pointer(size_t array) const {
+    const ir::ArrayInfo& info = kernel_.arrays[array];
+    return pointer(array, fmt::format("{}{}", info.aliased ? "aliased_" : "", ir::name(info.type)));
+  }
   [[nodiscard]] bool has_buffers() const { return !dialect_.address_space.empty(); }
+
+  /// Arrays of two types may wrap the same memory, which a C compiler otherwise assumes never happens.
+  void declare_aliasing_types() {
+    std::set<ir::Type> types;
+    for (const ir::ArrayInfo& array : kernel_.arrays) {
+      if (array.aliased) types.insert(array.type);
+    }
+    for (const ir::Type type : types) line("typedef {0} __attribute__((may_alias)) aliased_{0};", ir::name(type));
+  }
 
   [[nodiscard]] std::string declaration(const ir::Parameter& parameter) const {
     const uint32_t k = parameter.index;

@@ -107,7 +107,7 @@ std::string find_compiler() {
 std::vector<std::string> kernel_options() {
   // Without -fno-trapping-math gcc does not vectorise a loop with a float select. It changes no result.
   return {
-    "-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing",
+    "-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
         "-nostdlib", "-w",
 #if defined(__x86_64__)
         "-march=native", "-mprefer-vector-width=512",

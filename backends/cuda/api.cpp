@@ -23,6 +23,32 @@ void fail_call(CUresult result, const char* action) {
   throw DeviceError(message);
 }
 
+int attribute(CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  check(api().cuDeviceGetAttribute(&value, which, device), "describing a device");
+  return value;
+}
+
+Architecture architecture_of(CUdevice device) {
+  int driver_version = 0;
+  check(api().cuDriverGetVersion(&driver_version), "asking the driver's version");
+  return {10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          driver_version};
+}
+
+Module load_module(const std::string& image) {
+  CUmodule module = nullptr;
+  check(api().cuModuleLoadData(&module, image.data()), "loading a kernel");
+  return Module(module);
+}
+
+CUfunction find_function(const Module& module, const std::string& name) {
+  CUfunction function = nullptr;
+  check(api().cuModuleGetFunction(&function, module.get(), name.c_str()), "loading a kernel");
+  return function;
+}
+
 // A failure here is left to the call that needs the context, so that destructors can use this too.
 UseContext::UseContext(CUcontext context) {
   CUcontext current = nullptr;

@@ -3,7 +3,11 @@
 
 #include <cuda.h>
 
+#include <memory>
+#include <string>
+
 #include "backends/common/shared_library.hpp"
+#include "backends/cuda/compiler.hpp"
 
 namespace isokern::cuda {
 
@@ -22,6 +26,7 @@ struct Api {
   ISOKERN_IMPORT(cuDevicePrimaryCtxRetain);
   ISOKERN_IMPORT(cuDevicePrimaryCtxRelease);
   ISOKERN_IMPORT(cuCtxGetCurrent);
+  ISOKERN_IMPORT(cuCtxGetDevice);
   ISOKERN_IMPORT(cuCtxPushCurrent);
   ISOKERN_IMPORT(cuCtxPopCurrent);
   ISOKERN_IMPORT(cuStreamCreate);
@@ -47,6 +52,21 @@ const Api& api();
 inline void check(CUresult result, const char* action) {
   if (result != CUDA_SUCCESS) fail_call(result, action);
 }
+
+struct Release {
+  void operator()(CUmodule module) const { api().cuModuleUnload(module); }
+  void operator()(CUstream stream) const { api().cuStreamDestroy(stream); }
+};
+
+using Module = std::unique_ptr<CUmod_st, Release>;
+using Stream = std::unique_ptr<CUstream_st, Release>;
+
+int attribute(CUdevice device, CUdevice_attribute which);
+Architecture architecture_of(CUdevice device);
+
+/// Loads what `compile` made into the current context.
+Module load_module(const std::string& image);
+CUfunction find_function(const Module& module, const std::string& name);
 
 /// Makes a context current until the end of the scope, and then leaves the caller's as it was.
 class UseContext {

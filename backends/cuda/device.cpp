@@ -33,10 +33,8 @@ class CudaProgram final : public detail::Program {
   CudaProgram(const std::string& image, const std::string& name, CUcontext context, CUstream stream)
       : context_(context), stream_(stream) {
     const UseContext use(context_);
-    CUmodule module = nullptr;
-    check(api().cuModuleLoadData(&module, image.data()), "loading a kernel");
-    module_.reset(module);
-    check(api().cuModuleGetFunction(&function_, module, name.c_str()), "loading a kernel");
+    module_ = load_module(image);
+    function_ = find_function(module_, name);
   }
 
   void run(const detail::Launch& launch) override {
@@ -51,7 +49,7 @@ class CudaProgram final : public detail::Program {
  private:
   CUcontext context_;
   CUstream stream_;
-  std::unique_ptr<CUmod_st, decltype(Api::cuModuleUnload)> module_{nullptr, api().cuModuleUnload};
+  Module module_;
   CUfunction function_ = nullptr;
 };
 
@@ -126,7 +124,7 @@ class CudaBackend final : public detail::Backend {
  private:
   Architecture architecture_;
   PrimaryContext context_;
-  std::unique_ptr<CUstream_st, decltype(Api::cuStreamDestroy)> stream_{nullptr, api().cuStreamDestroy};
+  Stream stream_;
 };
 
 }  // namespace

@@ -18,7 +18,7 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
 
 inline constexpr codegen::Dialect dialect{
     .prelude = R"(typedef signed char i8; typedef float f32; typedef double f64;
-template <class T, int N> struct alignas(sizeof(T) * N) Wide { T lane[N]; };
+template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alias)) Wide { T lane[N]; };
 #define SQRT_f32 __fsqrt_rn
 #define SQRT_f64 __dsqrt_rn
 #define FMA_f32 __fmaf_rn

@@ -19,6 +19,7 @@ struct Api {
   ISOKERN_IMPORT(clGetDeviceIDs);
   ISOKERN_IMPORT(clGetDeviceInfo);
   ISOKERN_IMPORT(clCreateContext);
+  ISOKERN_IMPORT(clGetContextInfo);
   ISOKERN_IMPORT(clReleaseContext);
   ISOKERN_IMPORT(clCreateCommandQueue);
   ISOKERN_IMPORT(clReleaseCommandQueue);

@@ -1,0 +1,44 @@
+// What a user would write without isokern. Baselines are compiled at run time, for the machine that they run on, and
+// work on the same memory and queue as the kernels that they are compared with.
+#pragma once
+
+#include <functional>
+#include <isokern/device.hpp>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace isokern::bench {
+
+/// Every native kernel has these parameters, and uses those that it needs.
+struct Operands {
+  float* out;
+  const float* x;
+  const float* y;
+  float scalar;
+  int64_t count;  // a multiple of 4096, except for "small"
+};
+
+/// Submits a kernel this many times.
+using Submit = std::function<void(int64_t times)>;
+
+class Baseline {
+ public:
+  Baseline() = default;
+  Baseline(const Baseline&) = delete;
+  Baseline& operator=(const Baseline&) = delete;
+  virtual ~Baseline() = default;
+
+  [[nodiscard]] virtual const char* name() const = 0;
+  /// The ways to run the kernel "fill", "triad", "exp" or "small". The benchmark takes the fastest.
+  virtual std::vector<Submit> tunings(const std::string& kernel, const Operands& operands) = 0;
+};
+
+/// Throws DeviceError if the device has none, or it cannot be compiled.
+std::unique_ptr<Baseline> make_baseline(const Device& device);
+
+std::unique_ptr<Baseline> make_openmp_baseline(const Device& device);
+std::unique_ptr<Baseline> make_cuda_baseline(const Device& device);
+std::unique_ptr<Baseline> make_opencl_baseline(const Device& device);
+
+}  // namespace isokern::bench

@@ -1,0 +1,66 @@
+#include <array>
+
+#include "backends/opencl/compiler.hpp"
+#include "bench/baselines/baseline.hpp"
+
+namespace isokern::bench {
+namespace {
+
+using opencl::api;
+using opencl::check;
+
+constexpr const char* source = R"(
+#define KERNEL(name, T) __kernel void native_##name( \
+    __global T* restrict out, __global const T* restrict x, __global const T* restrict y, float s)
+
+KERNEL(fill, float4) { out[get_global_id(0)] = s; }
+KERNEL(triad, float4) { const size_t i = get_global_id(0); out[i] = x[i] + s * y[i]; }
+KERNEL(exp, float4) { const size_t i = get_global_id(0); out[i] = exp(x[i]) - s; }
+KERNEL(small, float) { const size_t i = get_global_id(0); out[i] = x[i] + s * y[i]; }
+)";
+
+class OpenClBaseline final : public Baseline {
+ public:
+  explicit OpenClBaseline(NativeDevice native)
+      : context_(static_cast<cl_context>(native.context)),
+        queue_(static_cast<cl_command_queue>(native.queue)),
+        device_(opencl::query<cl_device_id>(api().clGetContextInfo, context_, cl_uint{CL_CONTEXT_DEVICES})) {}
+
+  [[nodiscard]] const char* name() const override { return "OpenCL C"; }
+
+  std::vector<Submit> tunings(const std::string& kernel, const Operands& on) override {
+    const std::shared_ptr<_cl_kernel> compiled = opencl::compile(source, "-w", "native_" + kernel, context_, device_);
+    const std::array<const float*, 3> buffers{on.out, on.x, on.y};
+    for (cl_uint k = 0; k < buffers.size(); ++k) {
+      check(api().clSetKernelArg(compiled.get(), k, sizeof(void*), &buffers[k]), "passing a buffer");
+    }
+    check(api().clSetKernelArg(compiled.get(), 3, sizeof on.scalar, &on.scalar), "passing a float");
+
+    const auto threads = static_cast<size_t>(kernel == "small" ? on.count : on.count / 4);
+    const auto most = opencl::device_info<size_t>(device_, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    std::vector<Submit> all;
+    for (const size_t group : {size_t{64}, size_t{256}, size_t{1024}}) {
+      if (group > most || group > threads) continue;
+      all.emplace_back([this, compiled, threads, group](int64_t times) {
+        for (int64_t k = 0; k < times; ++k) {
+          check(api().clEnqueueNDRangeKernel(queue_, compiled.get(), 1, nullptr, &threads, &group, 0, nullptr, nullptr),
+                "launching a baseline");
+        }
+      });
+    }
+    return all;
+  }
+
+ private:
+  cl_context context_;
+  cl_command_queue queue_;
+  cl_device_id device_;
+};
+
+}  // namespace
+
+std::unique_ptr<Baseline> make_opencl_baseline(const Device& device) {
+  return std::make_unique<OpenClBaseline>(device.native());
+}
+
+}  // namespace isokern::bench

@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include <isokern/error.hpp>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.hpp"
+
+namespace isokern::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int json_format = 1;
+
+const char* kind_name(DeviceKind kind) { return kind == DeviceKind::cpu ? "cpu" : kind == DeviceKind::gpu ? "gpu" : "other"; }
+
+/// Empty if ISOKERN_DEVICE names none.
+std::string default_id() {
+  try {
+    return device().id();
+  } catch (const DeviceError& error) {
+    fmt::print(stderr, "isokern: there is no default device: {}\n", without_line(error));
+    return "";
+  }
+}
+
+void print_json(const std::string& chosen) {
+  Json report{{"format", json_format},
+              {"version", ISOKERN_VERSION},
+              {"default", chosen.empty() ? Json() : Json(chosen)},
+              {"devices", Json::array()},
+              {"backends", Json::array()}};
+  for (const BackendStatus& backend : backends()) {
+    report["backends"].push_back({{"name", backend.name},
+                                  {"available", !backend.devices.empty()},
+                                  {"problem", backend.problem.empty() ? Json() : Json(backend.problem)}});
+    for (const Device& found : backend.devices) {
+      const DeviceInfo& info = found.info();
+      report["devices"].push_back({{"id", found.id()},
+                                   {"backend", info.backend},
+                                   {"name", info.name},
+                                   {"driver", info.driver},
+                                   {"kind", kind_name(info.kind)},
+                                   {"compute_units", info.compute_units},
+                                   {"memory_bytes", info.memory_bytes},
+                                   {"max_allocation_bytes", info.max_allocation_bytes},
+                                   {"fp64", info.fp64},
+                                   {"exact", info.exact}});
+    }
+  }
+  // A driver's strings need not be UTF-8.
+  fmt::print("{}\n", report.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_table(const std::string& chosen) {
+  for (const BackendStatus& backend : backends()) {
+    for (const Device& found : backend.devices) {
+      const DeviceInfo& info = found.info();
+      fmt::print("{} {:<10} {} ({})\n", found.id() == chosen ? '*' : ' ', found.id(), info.name, info.driver);
+      fmt::print("  {:<10} {} compute unit{}, {:.1f} GiB, {}, {}\n", "", info.compute_units,
+                 info.compute_units == 1 ? "" : "s", static_cast<double>(info.memory_bytes) / 0x1p30,
+                 info.fp64 ? "fp64" : "no fp64", info.exact ? "exact" : "not exact");
+    }
+    if (backend.problem.empty()) continue;
+    fmt::print("  {:<10} {}: {}\n", backend.name, backend.devices.empty() ? "unavailable" : "note", backend.problem);
+  }
+  if (!chosen.empty()) fmt::print("* is the default; ISOKERN_DEVICE chooses another.\n");
+}
+
+}  // namespace
+
+int list_devices(bool as_json) {
+  (as_json ? print_json : print_table)(default_id());
+  return exit_ok;
+}
+
+}  // namespace isokern::cli

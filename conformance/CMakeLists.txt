@@ -1,0 +1,16 @@
+add_library(isokern_conformance STATIC
+  cases/arguments.cpp
+  cases/control.cpp
+  cases/conversions.cpp
+  cases/floats.cpp
+  cases/index.cpp
+  cases/index_arithmetic.cpp
+  cases/integers.cpp
+  cases/memory.cpp
+  probe.cpp
+  runner.cpp
+)
+isokern_configure(isokern_conformance)
+# The cases only record kernels, so optimising them would cost build time and gain nothing.
+target_compile_options(isokern_conformance PRIVATE -O0)
+target_link_libraries(isokern_conformance PUBLIC isokern::isokern fmt::fmt)

@@ -1,0 +1,78 @@
+// What the files of cases share.
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "conformance/probe.hpp"
+#include "conformance/suite.hpp"
+#include "core/ir/types.hpp"
+
+namespace isokern::conformance {
+
+using Cases = std::vector<Case>;
+
+void add_memory(Cases& cases);
+void add_arguments(Cases& cases);
+void add_index(Cases& cases);
+void add_integers(Cases& cases);
+void add_floats(Cases& cases);
+void add_conversions(Cases& cases);
+void add_index_arithmetic(Cases& cases);
+void add_control(Cases& cases);
+
+/// Adds the case twice: specialised, and on the general variant.
+void add_both_variants(Cases& cases, Case test);
+
+template <class T>
+std::string type_name() {
+  return std::string(ir::name(detail::type_of<T>));
+}
+
+template <class T>
+constexpr Needs needs_for{.fp64 = std::is_same_v<T, double>, .exact = detail::Real<T>};
+
+// Each calls `visit(T{})`.
+template <class Visitor>
+void for_integers(Visitor&& visit) {
+  std::apply([&](auto... zero) { (visit(zero), ...); },
+             std::tuple<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t>{});
+}
+
+template <class Visitor>
+void for_floats(Visitor&& visit) {
+  visit(float{});
+  visit(double{});
+}
+
+template <class Visitor>
+void for_all_types(Visitor&& visit) {
+  visit(bool{});
+  for_integers(visit);
+  for_floats(visit);
+}
+
+/// Gives each value that a kernel computes an output array of its own, so that a fault names the operation.
+class Outputs {
+ public:
+  Outputs(Probe& probe, const Index& index, const Shape& shape) : probe_(probe), index_(index), shape_(shape) {}
+
+  template <class T>
+  void operator()(const std::string& label, const Val<T>& value) const {
+    probe_.output<T>(label, shape_)[index_] = value;
+  }
+
+ private:
+  Probe& probe_;
+  const Index& index_;
+  const Shape& shape_;
+};
+
+/// Launches `body(i, out)`, where `out(label, value)` stores a value for item `i`. Call it outside device loops.
+template <class Body>
+void record_values(Probe& probe, const Shape& shape, Body&& body) {
+  probe.launch(shape, [&](const Index& i) { body(i, Outputs(probe, i, shape)); });
+}
+
+}  // namespace isokern::conformance

@@ -1,0 +1,101 @@
+// Every operation on every integer type and on bool, with operands from memory and from constants.
+#include "conformance/cases/operations.hpp"
+#include "conformance/cases/values.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+template <class T>
+void integer_operations(const Outputs& out, const Val<T>& a, const Val<T>& b) {
+  arithmetic(out, a, b);
+  out("a % b", a % b);
+  out("floor_div(a, b)", floor_div(a, b));
+  out("mod(a, b)", mod(a, b));
+  out("a & b", a & b);
+  out("a | b", a | b);
+  out("a ^ b", a ^ b);
+  out("~a", ~a);
+  out("a << b", a << b);
+  out("a >> b", a >> b);
+}
+
+template <class T>
+void from_memory(Probe& probe) {
+  const auto pairs = operand_pairs<T>();
+  const Array<int64_t> counts = operand_pairs<int64_t>()[1];
+  record_values(probe, pairs[0].shape(), [&](const Index& i, const Outputs& out) {
+    const Val<T> a = pairs[0][i];
+    integer_operations<T>(out, a, Val<T>(pairs[1][i]));
+    out("a << an Int", a << counts[i]);
+    out("a >> an Int", a >> counts[i]);
+  });
+}
+
+/// Constants take the paths of folding and of the vendor's strength reduction. The results for each are hashed.
+template <class T>
+void from_constants(Probe& probe) {
+  const Array<T> values = operand_pairs<T>()[0];
+  const std::vector<T> edges = edge_values<T>();
+  const auto hash = [](const Val<T>& a, const Val<T>& b) {
+    Val<T> total;
+    for (const Val<T>& result : {a + b, a - b, a * b, a / b, a % b, a & b, a | b, a ^ b, a << b, a >> b, min(a, b),
+                                 max(a, b), -a, ~a, cast<T>(a < b), cast<T>(a <= b), cast<T>(a == b)}) {
+      total = total * constant(T{33}) + result;
+    }
+    return total;
+  };
+  record_values(probe, 29, [&](const Index& i, const Outputs& out) {
+    const Val<T> a = values[i * std::ssize(edges)];
+    for (const T b : edges) {
+      Val<T> folded;
+      for (const T first : edges) folded = folded * constant(T{31}) + hash(constant(first), constant(b));
+      out("operations with the constant " + std::to_string(b), hash(a, constant(b)) + folded);
+    }
+  });
+}
+
+void logic(Probe& probe) {
+  const auto pairs = operand_pairs<bool>();
+  record_values(probe, pairs[0].shape(), [&](const Index& i, const Outputs& out) {
+    const Val<bool> a = pairs[0][i];
+    const Val<bool> b = pairs[1][i];
+    out("a && b", a && b);
+    out("a || b", a || b);
+    out("a & b", a & b);
+    out("a | b", a | b);
+    out("a ^ b", a ^ b);
+    out("!a", !a);
+    comparisons(out, a, b);
+  });
+}
+
+void known_answers(Probe& probe) {
+  const Array<int32_t> a = array<int32_t>({-7, 7, -1, INT32_MIN, 7, 255});
+  const Array<int32_t> b = array<int32_t>({2, -2, 2, -1, 0, 32});
+  const Array<int32_t> out = Probe::filled<int32_t>({5, 6});
+  probe.launch(6, [&](const Index& i) {
+    out(0, i) = floor_div(a[i], b[i]);
+    out(1, i) = mod(a[i], b[i]);
+    out(2, i) = a[i] / b[i];
+    out(3, i) = a[i] % b[i];
+    out(4, i) = (cast<uint8_t>(a[i]) << b[i]) | (cast<uint8_t>(a[i]) >> b[i]);
+  });
+  probe.expect<int32_t>("floor_div", out.at(0, 0), {-4, -4, -1, INT32_MIN, 0, 7});
+  probe.expect<int32_t>("mod", out.at(0, 1), {1, -1, 1, 0, 0, 31});
+  probe.expect<int32_t>("a / b", out.at(0, 2), {-3, -3, 0, INT32_MIN, 0, 7});
+  probe.expect<int32_t>("a % b", out.at(0, 3), {-1, 1, -1, 0, 0, 31});
+  probe.expect<int32_t>("uint8_t shifts", out.at(0, 4), {0xfe, 0, 0xff, 0, 7, 0});
+}
+
+}  // namespace
+
+void add_integers(Cases& cases) {
+  cases.push_back({"integers/known-answers", known_answers});
+  cases.push_back({"integers/bool", logic});
+  for_integers([&]<class T>(T) {
+    cases.push_back({"integers/" + type_name<T>(), from_memory<T>});
+    cases.push_back({"integers/" + type_name<T>() + "/constants", from_constants<T>});
+  });
+}
+
+}  // namespace isokern::conformance

@@ -1,0 +1,85 @@
+// Inputs: the values at which arithmetic goes wrong, and seeded random ones.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <isokern/isokern.hpp>
+#include <limits>
+#include <random>
+#include <vector>
+
+namespace isokern::conformance {
+
+template <detail::Boolean T>
+std::vector<T> edge_values() {
+  return {false, true};
+}
+
+template <detail::Integer T>
+std::vector<T> edge_values() {
+  using Limits = std::numeric_limits<T>;
+  constexpr int64_t width = 8 * sizeof(T);
+  std::vector<T> values{Limits::min(), T{Limits::min() + 1}, T{Limits::max() - 1}, Limits::max(), T{Limits::max() / 2 + 1}};
+  // The last three round differently if they are converted to float by way of double.
+  for (const int64_t value : std::initializer_list<int64_t>{0, 1, 2, 3, 7, -1, -2, -7, width - 1, width, width + 1, 32, 64,
+                                                            256, 0x1000001, 0x100000003, 0x5a5a5a5a5a5a5a5a,
+                                                            0x4000004000000001, -0x4000004000000001, -0x7fffff7fffffffff}) {
+    values.push_back(static_cast<T>(value));
+  }
+  return values;
+}
+
+template <detail::Real T>
+std::vector<T> edge_values() {
+  using Limits = std::numeric_limits<T>;
+  std::vector<T> values{Limits::quiet_NaN()};
+  for (const T magnitude : {T{0}, Limits::denorm_min(), Limits::min() - Limits::denorm_min(), Limits::min(), T{0.1F}, T{0.5},
+                            T{1}, 1 + Limits::epsilon(), T{1.5}, T{2}, T{3}, Limits::max(), Limits::infinity()}) {
+    values.push_back(magnitude);
+    values.push_back(-magnitude);
+  }
+  return values;
+}
+
+/// Any bit pattern, for odd `k`; otherwise, for floats, a magnitude near 1, where sums and products are interesting.
+template <detail::Numeric T>
+T random_value(std::mt19937_64& random, size_t k) {
+  const uint64_t bits = random();
+  if constexpr (detail::Integer<T>) {
+    return static_cast<T>(k % 2 == 1 ? bits : bits >> (bits % 64));
+  } else {
+    using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+    return k % 2 == 1 ? std::bit_cast<T>(static_cast<Bits>(bits)) : static_cast<T>(static_cast<int64_t>(bits)) * T{0x1p-61};
+  }
+}
+
+/// Two arrays that hold every pair of edge values, then random pairs. Their length is odd.
+template <class T>
+std::array<Array<T>, 2> operand_pairs() {
+  std::vector<T> left;
+  std::vector<T> right;
+  for (const T a : edge_values<T>()) {
+    for (const T b : edge_values<T>()) {
+      left.push_back(a);
+      right.push_back(b);
+    }
+  }
+  if constexpr (detail::Numeric<T>) {
+    std::mt19937_64 random(1);
+    for (size_t k = left.size(); k < 2047; ++k) {
+      left.push_back(random_value<T>(random, k));
+      right.push_back(random_value<T>(random, k));
+    }
+  }
+  return {array(left), array(right)};
+}
+
+/// 0, 1, 2, ... as T.
+template <class T>
+std::vector<T> ramp(int64_t count) {
+  std::vector<T> values;
+  for (int64_t k = 0; k < count; ++k) values.push_back(static_cast<T>(k));
+  return values;
+}
+
+}  // namespace isokern::conformance

@@ -1,0 +1,85 @@
+// What a conformance case is given: a device to run on, and a place to leave its results.
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <isokern/isokern.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace isokern::conformance {
+
+/// The elements of one array.
+struct Result {
+  std::string label;
+  detail::Type type;
+  std::vector<uint64_t> bits;
+};
+
+/// Describes the first difference, if there is one. NaNs are all alike.
+std::optional<std::string> compare(const Result& got, const Result& expected, const char* expected_by);
+
+/// A value that no case computes, so that an element that was never written stands out.
+template <Element T>
+T poison() {
+  if constexpr (detail::Boolean<T>) {
+    return true;
+  } else {
+    T value{};
+    std::memset(&value, 0xa5, sizeof value);
+    return value;
+  }
+}
+
+/// The case's device is the default one while it runs.
+class Probe {
+ public:
+  explicit Probe(Specialize specialize) : specialize_(specialize) {}
+
+  template <class Body>
+  void launch(const Shape& shape, Body&& body, Location where = Location::here()) const {
+    isokern::launch(shape, body, {.name = "conform", .specialize = specialize_}, where);
+  }
+
+  /// Like `full`, but with no kernel, so that it cannot share a fault with the one under test.
+  template <Element T>
+  static Array<T> filled(const Shape& shape, T value = poison<T>()) {
+    return array(std::vector<T>(static_cast<size_t>(shape.size()), value), shape);
+  }
+
+  /// A poisoned array that is recorded under `label` when the case ends.
+  template <Element T>
+  Array<T> output(const std::string& label, const Shape& shape) {
+    Array<T> result = filled<T>(shape);
+    outputs_.push_back([label, result] { return summarize(label, result.to_vector()); });
+    return result;
+  }
+
+  /// The array must hold `expected`, which the host worked out without isokern.
+  template <Element T>
+  void expect(const std::string& label, const Array<T>& got, const std::vector<T>& expected) {
+    if (!fault_) fault_ = compare(summarize(label, got.to_vector()), summarize(label, expected), "the host");
+  }
+
+  /// The outputs, which must equal those of `reference`.
+  [[nodiscard]] std::vector<Result> results() const;
+  [[nodiscard]] const std::optional<std::string>& fault() const { return fault_; }
+
+ private:
+  template <class T>
+  static Result summarize(const std::string& label, const std::vector<T>& values) {
+    Result result{label, detail::type_of<T>, std::vector<uint64_t>(values.size())};
+    for (size_t k = 0; k < values.size(); ++k) {
+      const T value = values[k];
+      std::memcpy(&result.bits[k], &value, sizeof value);
+    }
+    return result;
+  }
+
+  Specialize specialize_;
+  std::vector<std::function<Result()>> outputs_;
+  std::optional<std::string> fault_;
+};
+
+}  // namespace isokern::conformance

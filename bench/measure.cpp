@@ -76,7 +76,9 @@ void Contest::check(const Submit& submit, const char* who) const {
   arrays_.out.fill(NAN);
   submit(1);
   const int64_t count = arrays_.out.size();
-  const auto some = [&](const Array<float>& array) { return array.reshape(count).slice(0, -1, INT64_MIN, -(count / 1000 | 1)).to_vector(); };
+  const auto some = [&](const Array<float>& array) {
+    return array.reshape(count).slice(0, -1, INT64_MIN, -(count / 1000 | 1)).to_vector();
+  };
   const std::vector<float> out = some(arrays_.out);
   const std::vector<float> x = some(arrays_.x);
   const std::vector<float> y = some(arrays_.y);

@@ -21,8 +21,8 @@ double quantile(std::vector<double> values, double share) {
 class Table final : public benchmark::BenchmarkReporter {
  public:
   bool ReportContext(const Context& /*context*/) override {
-    fmt::print("{:<34} {:>10} {:>8} {:>10} {:>8} {:>6}  {:<12} {}\n", "device/workload", "time, us", "GB/s", "native, us",
-               "GB/s", "ratio", "middle half", "baseline");
+    fmt::print("{:<34} {:>10} {:>8} {:>10} {:>8} {:>6}  {:<12} {}\n", "device/workload", "time, us", "GB/s",
+               "native, us", "GB/s", "ratio", "middle half", "baseline");
     return true;
   }
 
@@ -30,9 +30,9 @@ class Table final : public benchmark::BenchmarkReporter {
     for (const Run& run : runs) {
       if (run.counters.empty()) continue;
       const auto value = [&](const char* name) { return run.counters.at(name).value; };
-      fmt::print("{:<34} {:>10.2f} {:>8.1f} {:>10.2f} {:>8.1f} {:>5.2f}x  {:.2f} to {:.2f} {}\n", run.run_name.function_name,
-                 value("us"), value("GB/s"), value("native_us"), value("native_GB/s"), value("ratio"),
-                 value("ratio_p25"), value("ratio_p75"), run.report_label);
+      fmt::print("{:<34} {:>10.2f} {:>8.1f} {:>10.2f} {:>8.1f} {:>5.2f}x  {:.2f} to {:.2f} {}\n",
+                 run.run_name.function_name, value("us"), value("GB/s"), value("native_us"), value("native_GB/s"),
+                 value("ratio"), value("ratio_p25"), value("ratio_p75"), run.report_label);
       std::fflush(stdout);
     }
   }
@@ -49,13 +49,11 @@ void measure(benchmark::State& state, Contest& contest) {
     native.push_back(sample.native);
     ratios.push_back(sample.native / sample.ours);
   }
-  state.counters = {{"us", quantile(ours, 0.5) * 1e6},
-                    {"GB/s", contest.bytes() / quantile(ours, 0.5) / 1e9},
-                    {"native_us", quantile(native, 0.5) * 1e6},
-                    {"native_GB/s", contest.bytes() / quantile(native, 0.5) / 1e9},
-                    {"ratio", quantile(ratios, 0.5)},
-                    {"ratio_p25", quantile(ratios, 0.25)},
-                    {"ratio_p75", quantile(ratios, 0.75)}};
+  state.counters = {
+      {"us", quantile(ours, 0.5) * 1e6},          {"GB/s", contest.bytes() / quantile(ours, 0.5) / 1e9},
+      {"native_us", quantile(native, 0.5) * 1e6}, {"native_GB/s", contest.bytes() / quantile(native, 0.5) / 1e9},
+      {"ratio", quantile(ratios, 0.5)},           {"ratio_p25", quantile(ratios, 0.25)},
+      {"ratio_p75", quantile(ratios, 0.75)}};
 }
 
 void initialize(const Options& options) {

@@ -18,7 +18,9 @@ struct Tally {
   int skipped = 0;
 
   void add(Kind kind) { ++(kind == Kind::passed ? passed : kind == Kind::failed ? failed : skipped); }
-  [[nodiscard]] std::string text() const { return fmt::format("{} passed, {} failed, {} skipped", passed, failed, skipped); }
+  [[nodiscard]] std::string text() const {
+    return fmt::format("{} passed, {} failed, {} skipped", passed, failed, skipped);
+  }
 };
 
 std::string group_of(const Case& test) { return test.name.substr(0, test.name.find('/')); }

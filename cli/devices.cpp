@@ -12,7 +12,9 @@ using Json = nlohmann::ordered_json;
 
 constexpr int json_format = 1;
 
-const char* kind_name(DeviceKind kind) { return kind == DeviceKind::cpu ? "cpu" : kind == DeviceKind::gpu ? "gpu" : "other"; }
+const char* kind_name(DeviceKind kind) {
+  return kind == DeviceKind::cpu ? "cpu" : kind == DeviceKind::gpu ? "gpu" : "other";
+}
 
 /// Empty if ISOKERN_DEVICE names none.
 std::string default_id() {

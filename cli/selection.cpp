@@ -9,7 +9,9 @@
 namespace isokern::cli {
 namespace {
 
-bool glob_matches(const std::string& glob, const std::string& name) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; }
+bool glob_matches(const std::string& glob, const std::string& name) {
+  return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+}
 
 }  // namespace
 

@@ -25,7 +25,8 @@ std::string show(Type type, uint64_t bits) {
 
 std::optional<std::string> compare(const Result& got, const Result& expected, const char* expected_by) {
   if (got.bits.size() != expected.bits.size()) {
-    return fmt::format("{} has {} elements, but {} has {}", got.label, got.bits.size(), expected_by, expected.bits.size());
+    return fmt::format("{} has {} elements, but {} has {}", got.label, got.bits.size(), expected_by,
+                       expected.bits.size());
   }
   const auto is_nan = [&](uint64_t bits) { return ir::is_float(got.type) && std::isnan(real(got.type, bits)); };
   size_t wrong = 0;
@@ -35,8 +36,8 @@ std::optional<std::string> compare(const Result& got, const Result& expected, co
     if (wrong++ == 0) first = k;
   }
   if (wrong == 0) return std::nullopt;
-  return fmt::format("{}: {} of {} {} elements differ; element {} is {}, but {} has {}", got.label, wrong, got.bits.size(),
-                     ir::cpp_name(got.type), first, show(got.type, got.bits[first]), expected_by,
+  return fmt::format("{}: {} of {} {} elements differ; element {} is {}, but {} has {}", got.label, wrong,
+                     got.bits.size(), ir::cpp_name(got.type), first, show(got.type, got.bits[first]), expected_by,
                      show(got.type, expected.bits[first]));
 }
 

@@ -34,7 +34,8 @@ std::string literal(Type type, uint64_t bits) {
 /// Signed overflow is undefined in C, and narrow operands are promoted to a signed int, so this computes unsigned.
 std::string wrapping(Type type, const std::string& a, const char* symbol, const std::string& b) {
   if (ir::is_float(type) || type == Type::u32 || type == Type::u64) return fmt::format("{} {} {}", a, symbol, b);
-  return fmt::format("({0})(({1}){2} {3} ({1}){4})", ir::name(type), ir::bytes(type) == 8 ? "u64" : "u32", a, symbol, b);
+  return fmt::format("({0})(({1}){2} {3} ({1}){4})", ir::name(type), ir::bytes(type) == 8 ? "u64" : "u32", a, symbol,
+                     b);
 }
 
 std::string reinterpreted(Type to, Type from, const std::string& value) {

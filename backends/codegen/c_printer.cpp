@@ -139,7 +139,8 @@ class Printer {
   void store_wide(const ir::Instr& instr) {
     std::vector<std::string> lanes;
     for (size_t k = 1; k < instr.args.size(); ++k) lanes.push_back(x(instr, k));
-    line("{} = {};", wide_element(instr), dialect_.wide_value(wide_type(instr), fmt::to_string(fmt::join(lanes, ", "))));
+    line("{} = {};", wide_element(instr),
+         dialect_.wide_value(wide_type(instr), fmt::to_string(fmt::join(lanes, ", "))));
   }
 
   void statement(Value v) {

@@ -36,7 +36,9 @@ void* HostBackend::allocate(size_t bytes) {
 
 void HostBackend::release(void* memory) noexcept { std::free(memory); }
 
-void HostBackend::upload(Place target, const void* source, size_t bytes) { std::memcpy(address(target), source, bytes); }
+void HostBackend::upload(Place target, const void* source, size_t bytes) {
+  std::memcpy(address(target), source, bytes);
+}
 
 void HostBackend::download(void* target, Place source, size_t bytes) { std::memcpy(target, address(source), bytes); }
 

@@ -92,23 +92,24 @@ std::string find_compiler() {
   if (!chosen.empty()) {
     std::string path = locate(chosen);
     if (!path.empty()) return path;
-    fail<DeviceError>("ISOKERN_CC is \"{}\", but there is no such program; set it to a C compiler's name or path, "
-                      "without options, or unset it",
-                      chosen);
+    fail<DeviceError>(
+        "ISOKERN_CC is \"{}\", but there is no such program; set it to a C compiler's name or path, "
+        "without options, or unset it",
+        chosen);
   }
   for (const char* name : {"cc", "gcc", "clang"}) {
     std::string path = locate(name);
     if (!path.empty()) return path;
   }
-  fail<DeviceError>("the cpu device needs a C compiler, but none of cc, gcc and clang is on the PATH; install one, or "
-                    "set ISOKERN_CC");
+  fail<DeviceError>(
+      "the cpu device needs a C compiler, but none of cc, gcc and clang is on the PATH; install one, or "
+      "set ISOKERN_CC");
 }
 
 std::vector<std::string> kernel_options() {
   // Without -fno-trapping-math gcc does not vectorise a loop with a float select. It changes no result.
   return {
-    "-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
-        "-nostdlib", "-w",
+    "-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-nostdlib", "-w",
 #if defined(__x86_64__)
         "-march=native", "-mprefer-vector-width=512",
 #else
@@ -130,9 +131,10 @@ std::unique_ptr<detail::SharedLibrary> compile(const std::string& source, const 
   std::vector<std::string> command{compiler, "-shared", "-fPIC", "-pipe", input, "-o", output};
   command.insert(command.end(), options.begin(), options.end());
   if (!run(command, log) || access(output.c_str(), R_OK) != 0) {
-    fail<DeviceError>("the C compiler {} failed; set ISOKERN_CC to a working gcc or clang, or ISOKERN_DUMP to see the "
-                      "source. It said:\n{:.2000}",
-                      compiler, detail::read_file(log));
+    fail<DeviceError>(
+        "the C compiler {} failed; set ISOKERN_CC to a working gcc or clang, or ISOKERN_DUMP to see the "
+        "source. It said:\n{:.2000}",
+        compiler, detail::read_file(log));
   }
   return std::make_unique<detail::SharedLibrary>(std::vector{output},
                                                  "set TMPDIR to a folder from which programs may be run");

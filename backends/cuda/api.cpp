@@ -14,11 +14,13 @@ void fail_call(CUresult result, const char* action) {
   const char* meaning = nullptr;
   api().cuGetErrorName(result, &name);
   api().cuGetErrorString(result, &meaning);
-  const std::string message = fmt::format("CUDA failed at {}: {} ({})", action, meaning != nullptr ? meaning : "unknown",
-                                          name != nullptr ? name : std::to_string(result));
+  const std::string message =
+      fmt::format("CUDA failed at {}: {} ({})", action, meaning != nullptr ? meaning : "unknown",
+                  name != nullptr ? name : std::to_string(result));
   if (result == CUDA_ERROR_OUT_OF_MEMORY) throw OutOfMemory(message + "; drop some arrays, or call trim()");
   if (result == CUDA_ERROR_ILLEGAL_ADDRESS) {
-    throw DeviceError(message + "; an earlier kernel indexed out of range, and ISOKERN_DEVICE=reference finds its line");
+    throw DeviceError(message +
+                      "; an earlier kernel indexed out of range, and ISOKERN_DEVICE=reference finds its line");
   }
   throw DeviceError(message);
 }

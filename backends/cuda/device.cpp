@@ -82,10 +82,12 @@ class CudaBackend final : public detail::Backend {
     for (const int64_t offset : {low, high - 1}) {
       CUdeviceptr mapped = 0;
       const CUdeviceptr byte = address({memory, offset});
-      if (api().cuPointerGetAttribute(&mapped, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, byte) != CUDA_SUCCESS || mapped != byte) {
-        detail::fail<DeviceError>("the GPU cannot reach byte {} from the pointer {}; pass device, managed or pinned "
-                                  "memory that holds the whole shape, or copy with ik::array",
-                                  offset, memory);
+      if (api().cuPointerGetAttribute(&mapped, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, byte) != CUDA_SUCCESS ||
+          mapped != byte) {
+        detail::fail<DeviceError>(
+            "the GPU cannot reach byte {} from the pointer {}; pass device, managed or pinned "
+            "memory that holds the whole shape, or copy with ik::array",
+            offset, memory);
       }
     }
   }

@@ -20,14 +20,14 @@ detail::DeviceDescription describe(int ordinal) {
 
   const Architecture architecture = architecture_of(device);
   const int version = architecture.driver_version;
-  const DeviceInfo info{.backend = {},
-                        .name = name.data(),
-                        .driver = fmt::format("CUDA {}.{}, sm_{}", version / 1000, version % 1000 / 10,
-                                              architecture.compute_capability),
-                        .kind = DeviceKind::gpu,
-                        .compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-                        .memory_bytes = static_cast<int64_t>(memory),
-                        .max_allocation_bytes = static_cast<int64_t>(memory)};
+  const DeviceInfo info{
+      .backend = {},
+      .name = name.data(),
+      .driver = fmt::format("CUDA {}.{}, sm_{}", version / 1000, version % 1000 / 10, architecture.compute_capability),
+      .kind = DeviceKind::gpu,
+      .compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .memory_bytes = static_cast<int64_t>(memory),
+      .max_allocation_bytes = static_cast<int64_t>(memory)};
   return {info, target, [=] { return open(device, architecture); }};
 }
 

@@ -12,7 +12,8 @@ std::string kernel_options(cl_device_id device) {
 Owned<cl_kernel> compile(const std::string& source, const std::string& options, const std::string& name,
                          cl_context context, cl_device_id device) {
   const char* text = source.c_str();
-  const Owned<cl_program> program = create("creating a program", api().clCreateProgramWithSource, context, 1U, &text, nullptr);
+  const Owned<cl_program> program =
+      create("creating a program", api().clCreateProgramWithSource, context, 1U, &text, nullptr);
   const cl_int status = api().clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     detail::fail<DeviceError>(

@@ -33,7 +33,8 @@ class OpenClProgram final : public detail::Program {
       : kernel_(std::move(compiled)), queue_(queue), group_size_(choose_group_size(kernel, kernel_.get(), device)) {
     for (const ir::Parameter& parameter : kernel.parameters) {
       const bool typed = parameter.kind == ir::Parameter::Kind::argument;
-      sizes_.push_back(typed ? static_cast<size_t>(ir::bytes(kernel.arguments[parameter.index].type)) : sizeof(uint64_t));
+      sizes_.push_back(typed ? static_cast<size_t>(ir::bytes(kernel.arguments[parameter.index].type))
+                             : sizeof(uint64_t));
     }
   }
 
@@ -76,7 +77,8 @@ class OpenClBackend final : public detail::Backend {
       status = api().clEnqueueMigrateMemObjects(queue_.get(), 1, &memory, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0,
                                                 nullptr, nullptr);
     }
-    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY) {
+    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
+        status == CL_OUT_OF_HOST_MEMORY) {
       return nullptr;
     }
     check(status, "allocating");
@@ -87,11 +89,15 @@ class OpenClBackend final : public detail::Backend {
 
   void check_foreign(void* memory, int64_t low, int64_t high) override {
     // Every object of a driver starts with its dispatch table. The loader would jump through anything else there.
-    const auto info = [&]<class T>(cl_mem_info which, T) { return query<T>(api().clGetMemObjectInfo, buffer({memory, 0}), which); };
-    if (std::memcmp(memory, context_.get(), sizeof(void*)) != 0 || info(CL_MEM_CONTEXT, cl_context{}) != context_.get()) {
-      detail::fail<DeviceError>("OpenCL has no addresses, so this expects a cl_mem of the device's native().context, "
-                                "but {} is none; copy host memory with ik::array",
-                                memory);
+    const auto info = [&]<class T>(cl_mem_info which, T) {
+      return query<T>(api().clGetMemObjectInfo, buffer({memory, 0}), which);
+    };
+    if (std::memcmp(memory, context_.get(), sizeof(void*)) != 0 ||
+        info(CL_MEM_CONTEXT, cl_context{}) != context_.get()) {
+      detail::fail<DeviceError>(
+          "OpenCL has no addresses, so this expects a cl_mem of the device's native().context, "
+          "but {} is none; copy host memory with ik::array",
+          memory);
     }
     const size_t size = info(CL_MEM_SIZE, size_t{});
     if (low < 0 || static_cast<size_t>(high) > size) {
@@ -103,12 +109,14 @@ class OpenClBackend final : public detail::Backend {
   }
 
   void upload(detail::Place target, const void* source, size_t bytes) override {
-    check(api().clEnqueueWriteBuffer(queue_.get(), buffer(target), CL_TRUE, offset(target), bytes, source, 0, nullptr, nullptr),
+    check(api().clEnqueueWriteBuffer(queue_.get(), buffer(target), CL_TRUE, offset(target), bytes, source, 0, nullptr,
+                                     nullptr),
           "copying to the device");
   }
 
   void download(void* target, detail::Place source, size_t bytes) override {
-    check(api().clEnqueueReadBuffer(queue_.get(), buffer(source), CL_TRUE, offset(source), bytes, target, 0, nullptr, nullptr),
+    check(api().clEnqueueReadBuffer(queue_.get(), buffer(source), CL_TRUE, offset(source), bytes, target, 0, nullptr,
+                                    nullptr),
           "copying to the host");
   }
 
@@ -122,7 +130,8 @@ class OpenClBackend final : public detail::Backend {
     const std::string source = codegen::print_c(kernel, dialect);
     detail::dump(kernel, ".cl", source);
     return std::make_unique<OpenClProgram>(
-        kernel, opencl::compile(source, kernel_options(device_), kernel.name, context_.get(), device_), device_, queue_.get());
+        kernel, opencl::compile(source, kernel_options(device_), kernel.name, context_.get(), device_), device_,
+        queue_.get());
   }
 
   void synchronize() override { check(api().clFinish(queue_.get()), "waiting for the device"); }

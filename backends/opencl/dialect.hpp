@@ -41,7 +41,8 @@ typedef double f64;
     .qualifiers = "__kernel void",
     .address_space = "__global ",
     .wide_type = vector_type,
-    .wide_value = [](const std::string& type, const std::string& lanes) { return fmt::format("({})({})", type, lanes); },
+    .wide_value = [](const std::string& type,
+                     const std::string& lanes) { return fmt::format("({})({})", type, lanes); },
     .wide_lane = [](const std::string& vector, uint64_t lane) { return fmt::format("{}.s{:x}", vector, lane); },
 };
 

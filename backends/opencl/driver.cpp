@@ -29,9 +29,11 @@ const char* missing_basics(cl_device_id device) {
   if (!flag(CL_DEVICE_AVAILABLE)) return "is not available";
   if (!flag(CL_DEVICE_COMPILER_AVAILABLE)) return "has no compiler";
   if (!flag(CL_DEVICE_ENDIAN_LITTLE)) return "is big-endian";
-  if (device_info<std::string>(device, CL_DEVICE_OPENCL_C_VERSION) < "OpenCL C 1.2") return "is older than OpenCL C 1.2";
-  const bool has_int64 = device_info<std::string>(device, CL_DEVICE_PROFILE) == "FULL_PROFILE" ||
-                         device_info<std::string>(device, CL_DEVICE_EXTENSIONS).find("cles_khr_int64") != std::string::npos;
+  if (device_info<std::string>(device, CL_DEVICE_OPENCL_C_VERSION) < "OpenCL C 1.2")
+    return "is older than OpenCL C 1.2";
+  const bool has_int64 =
+      device_info<std::string>(device, CL_DEVICE_PROFILE) == "FULL_PROFILE" ||
+      device_info<std::string>(device, CL_DEVICE_EXTENSIONS).find("cles_khr_int64") != std::string::npos;
   return has_int64 ? nullptr : "has no 64-bit integers";
 }
 
@@ -70,7 +72,8 @@ detail::Discovery discover() {
     std::string name = "a platform";
     try {
       name = query<std::string>(api().clGetPlatformInfo, platform, cl_uint{CL_PLATFORM_NAME});
-      const auto devices = list<cl_device_id>("listing devices", api().clGetDeviceIDs, platform, cl_device_type{CL_DEVICE_TYPE_ALL});
+      const auto devices =
+          list<cl_device_id>("listing devices", api().clGetDeviceIDs, platform, cl_device_type{CL_DEVICE_TYPE_ALL});
       if (devices.empty()) problems.push_back(name + " has no device");
       for (cl_device_id device : devices) {
         if (const char* reason = missing_basics(device)) {

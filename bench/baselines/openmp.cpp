@@ -33,7 +33,8 @@ class OpenMpBaseline final : public Baseline {
   std::vector<Submit> tunings(const std::string& kernel, const Operands& on) override {
     // Never closed, since OpenMP's threads would be left without their code.
     static const auto* const library = cpu::compile(source, {"-O3", "-march=native", "-fopenmp", "-lm"}).release();
-    auto* function = library->function<void(float*, const float*, const float*, float, int64_t, int)>(("native_" + kernel).c_str());
+    auto* function =
+        library->function<void(float*, const float*, const float*, float, int64_t, int)>(("native_" + kernel).c_str());
     return {[function, on, threads = threads_](int64_t times) {
       for (int64_t k = 0; k < times; ++k) function(on.out, on.x, on.y, on.scalar, on.count, threads);
     }};

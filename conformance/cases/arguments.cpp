@@ -12,7 +12,8 @@ void scalars(Probe& probe) {
     const std::tuple values{T{edge_values<T>()[round % edge_values<T>().size()]}...};
     const std::tuple outputs{Probe::filled<T>(3)...};
     probe.launch(3, [&](const Index& i) { ((std::get<Array<T>>(outputs)[i] = std::get<T>(values)), ...); });
-    (probe.expect("a host " + type_name<T>(), std::get<Array<T>>(outputs), std::vector<T>(3, std::get<T>(values))), ...);
+    (probe.expect("a host " + type_name<T>(), std::get<Array<T>>(outputs), std::vector<T>(3, std::get<T>(values))),
+     ...);
   }
 }
 

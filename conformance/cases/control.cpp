@@ -30,8 +30,9 @@ void branches(Probe& probe) {
     const auto high = [] { return 1000; };
     result = x + cond(i < 100, low, high);
   };
-  check(probe, "if_ and cond", on_device,
-        [](int64_t i) { return (i % 2 != 0 ? -i : i % 3 == 0 ? 5 * i : i) + (i < 100 ? i : 1000); });
+  check(probe, "if_ and cond", on_device, [](int64_t i) {
+    return (i % 2 != 0 ? -i : i % 3 == 0 ? 5 * i : i) + (i < 100 ? i : 1000);
+  });
 }
 
 void ranges(Probe& probe) {

@@ -12,7 +12,8 @@ Array<T> inputs() {
     // Both sides of every integer type's limits.
     for (const int power : {7, 8, 15, 16, 31, 32, 63, 64}) {
       for (const T limit : {std::ldexp(T{1}, power), -std::ldexp(T{1}, power)}) {
-        values.insert(values.end(), {limit, limit - 1, limit + 1, std::nextafter(limit, T{0}), std::nextafter(limit, 2 * limit)});
+        values.insert(values.end(),
+                      {limit, limit - 1, limit + 1, std::nextafter(limit, T{0}), std::nextafter(limit, 2 * limit)});
       }
     }
   }

@@ -15,7 +15,8 @@ constexpr std::array layout_names{"contiguous", "transposed", "flipped", "steppe
 std::vector<int64_t> awkward_extents(int rank) {
   constexpr std::array<int64_t, 8> inner{37, 3, 5, 1, 2, 3, 2, 2};
   std::vector<int64_t> extents(static_cast<size_t>(rank), 1);
-  for (size_t back = 0; back < std::min(extents.size(), inner.size()); ++back) extents.rbegin()[std::ptrdiff_t(back)] = inner[back];
+  for (size_t back = 0; back < std::min(extents.size(), inner.size()); ++back)
+    extents.rbegin()[std::ptrdiff_t(back)] = inner[back];
   if (rank == 1) extents[0] = 1031;
   if (rank > 8) extents[0] = 2;
   return extents;
@@ -28,7 +29,8 @@ struct Fenced {
   std::vector<size_t> offsets;
 };
 
-std::vector<size_t> list_offsets(const std::vector<int64_t>& extents, const std::vector<int64_t>& strides, int64_t first) {
+std::vector<size_t> list_offsets(const std::vector<int64_t>& extents, const std::vector<int64_t>& strides,
+                                 int64_t first) {
   std::vector<size_t> offsets{static_cast<size_t>(first)};
   for (size_t d = 0; d < extents.size(); ++d) {
     std::vector<size_t> finer;
@@ -92,16 +94,18 @@ void visit_each(Probe& probe, const std::vector<int64_t>& extents, Layout layout
   });
 
   std::vector<int32_t> expected = ramp<int32_t>(out.base.size());
-  for (size_t k = 0; k < out.offsets.size(); ++k) expected[out.offsets[k]] += static_cast<int32_t>(in.offsets[k] * 3 + k);
+  for (size_t k = 0; k < out.offsets.size(); ++k)
+    expected[out.offsets[k]] += static_cast<int32_t>(in.offsets[k] * 3 + k);
   probe.expect("the view and its surroundings", out.base, expected);
 }
 
 void add_ranks(Cases& cases, Access access, std::initializer_list<int> ranks) {
   for (const int rank : ranks) {
     for (size_t layout = 0; layout < (rank == 0 ? 1 : layout_names.size()); ++layout) {
-      const Case test{std::string("index/") + access_names.at(static_cast<size_t>(access)) + "/rank" +
-                          std::to_string(rank) + '/' + layout_names.at(layout),
-                      [=](Probe& probe) { visit_each(probe, awkward_extents(rank), static_cast<Layout>(layout), access); }};
+      const Case test{
+          std::string("index/") + access_names.at(static_cast<size_t>(access)) + "/rank" + std::to_string(rank) + '/' +
+              layout_names.at(layout),
+          [=](Probe& probe) { visit_each(probe, awkward_extents(rank), static_cast<Layout>(layout), access); }};
       // The general variant is one kernel for each rank, and a slow one to compile at the highest.
       if (rank <= 4 || rank == 8 || (rank == 64 && access == Access::linear)) {
         add_both_variants(cases, test);

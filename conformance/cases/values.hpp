@@ -19,11 +19,29 @@ template <detail::Integer T>
 std::vector<T> edge_values() {
   using Limits = std::numeric_limits<T>;
   constexpr int64_t width = 8 * sizeof(T);
-  std::vector<T> values{Limits::min(), T{Limits::min() + 1}, T{Limits::max() - 1}, Limits::max(), T{Limits::max() / 2 + 1}};
+  std::vector<T> values{Limits::min(), T{Limits::min() + 1}, T{Limits::max() - 1}, Limits::max(),
+                        T{Limits::max() / 2 + 1}};
   // The last three round differently if they are converted to float by way of double.
-  for (const int64_t value : std::initializer_list<int64_t>{0, 1, 2, 3, 7, -1, -2, -7, width - 1, width, width + 1, 32, 64,
-                                                            256, 0x1000001, 0x100000003, 0x5a5a5a5a5a5a5a5a,
-                                                            0x4000004000000001, -0x4000004000000001, -0x7fffff7fffffffff}) {
+  for (const int64_t value : std::initializer_list<int64_t>{0,
+                                                            1,
+                                                            2,
+                                                            3,
+                                                            7,
+                                                            -1,
+                                                            -2,
+                                                            -7,
+                                                            width - 1,
+                                                            width,
+                                                            width + 1,
+                                                            32,
+                                                            64,
+                                                            256,
+                                                            0x1000001,
+                                                            0x100000003,
+                                                            0x5a5a5a5a5a5a5a5a,
+                                                            0x4000004000000001,
+                                                            -0x4000004000000001,
+                                                            -0x7fffff7fffffffff}) {
     values.push_back(static_cast<T>(value));
   }
   return values;
@@ -33,8 +51,9 @@ template <detail::Real T>
 std::vector<T> edge_values() {
   using Limits = std::numeric_limits<T>;
   std::vector<T> values{Limits::quiet_NaN()};
-  for (const T magnitude : {T{0}, Limits::denorm_min(), Limits::min() - Limits::denorm_min(), Limits::min(), T{0.1F}, T{0.5},
-                            T{1}, 1 + Limits::epsilon(), T{1.5}, T{2}, T{3}, Limits::max(), Limits::infinity()}) {
+  for (const T magnitude :
+       {T{0}, Limits::denorm_min(), Limits::min() - Limits::denorm_min(), Limits::min(), T{0.1F}, T{0.5}, T{1},
+        1 + Limits::epsilon(), T{1.5}, T{2}, T{3}, Limits::max(), Limits::infinity()}) {
     values.push_back(magnitude);
     values.push_back(-magnitude);
   }
@@ -49,7 +68,8 @@ T random_value(std::mt19937_64& random, size_t k) {
     return static_cast<T>(k % 2 == 1 ? bits : bits >> (bits % 64));
   } else {
     using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-    return k % 2 == 1 ? std::bit_cast<T>(static_cast<Bits>(bits)) : static_cast<T>(static_cast<int64_t>(bits)) * T{0x1p-61};
+    return k % 2 == 1 ? std::bit_cast<T>(static_cast<Bits>(bits))
+                      : static_cast<T>(static_cast<int64_t>(bits)) * T{0x1p-61};
   }
 }
 

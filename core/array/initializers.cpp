@@ -61,7 +61,11 @@ ViewPtr real_ramp(Number start, Number stop, const Device& device, Location wher
   ViewPtr view = allocate_ramp(count, type_of<T>, device, where);
   const Array<T> ramp(view);
   launch(
-      view->shape, [&](const Index& i) { ramp[{i, where}] = cast<T>(i) + first; }, {.name = "arange"}, where);
+      view->shape,
+      [&](const Index& i) {
+        ramp[{i, where}] = cast<T>(i) + first;
+      },
+      {.name = "arange"}, where);
   return view;
 }
 
@@ -73,7 +77,11 @@ void fill(const ViewPtr& view, const void* value, Location where) {
     std::memcpy(&bits, value, sizeof bits);
     const Array<T> target(view);
     launch(
-        view->shape, [&](const Index& i) { target[{i, where}] = param(bits); }, {.name = "fill"}, where);
+        view->shape,
+        [&](const Index& i) {
+          target[{i, where}] = param(bits);
+        },
+        {.name = "fill"}, where);
   });
 }
 
@@ -91,7 +99,11 @@ ViewPtr duplicate(const ViewPtr& view, Location where) {
     const Array<T> source(view);
     const Array<T> target(result);
     launch(
-        view->shape, [&](const Index& i) { target[{i, where}] = source[{i, where}]; }, {.name = "copy"}, where);
+        view->shape,
+        [&](const Index& i) {
+          target[{i, where}] = source[{i, where}];
+        },
+        {.name = "copy"}, where);
   });
   return result;
 }

@@ -1,6 +1,6 @@
 // Moving elements between the host and devices.
-#include <cstring>
 #include <bit>
+#include <cstring>
 
 #include "core/array/view.hpp"
 #include "core/runtime/device_state.hpp"
@@ -57,7 +57,9 @@ size_t download_size(const View& view, Location where) {
 
 void download(const ViewPtr& view, void* target, Location where) {
   const auto read = [&](int64_t offset, void* to, size_t bytes) {
-    at_line(where, "reading an array", [&] { view->device->backend().download(to, {view->memory.get(), offset}, bytes); });
+    at_line(where, "reading an array", [&] {
+      view->device->backend().download(to, {view->memory.get(), offset}, bytes);
+    });
   };
   if (view->shape.size() == 0) return;
   if (view->contiguous()) return read(view->offset, target, view->bytes());

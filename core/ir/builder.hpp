@@ -57,7 +57,7 @@ class Builder {
 
   Kernel kernel_;
   std::unordered_map<Instr, Value, Hash> visible_;
-  std::vector<Value> merged_;   // the entries of visible_, oldest first
+  std::vector<Value> merged_;    // the entries of visible_, oldest first
   std::vector<size_t> regions_;  // for each open region, how many there were at its start
   std::map<std::tuple<Argument::Source, uint32_t, Argument::Transform, Type>, uint64_t> arguments_;
 };

@@ -87,7 +87,7 @@ struct Kernel {
 
   // Set by lowering.
   int64_t cost = 0;  // a guess at the operations that one item executes
-  int lanes = 1;  // the items that one thread runs, and the length of wide accesses
+  int lanes = 1;     // the items that one thread runs, and the length of wide accesses
   std::vector<Parameter> parameters = {};
   std::vector<Parameter> spilled = {};
   bool staged = false;  // too many buffers to pass: the arrays are copied into the table and back

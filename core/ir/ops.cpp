@@ -51,17 +51,17 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::read, "read", special, any_value, traced, lowered, false},        // variable
     {Op::write, "write", special, no_value, traced, lowered, false},       // variable, value
     // From here to store_wide, imm is one of Kernel::arrays, except in `lane`.
-    {Op::local, "local", leaf, no_value, traced, lowered, false},                      // declares and clears it
-    {Op::load_linear, "load_linear", special, any_value, traced, expanded, false},     // index
-    {Op::load_at, "load_at", special, any_value, traced, expanded, false},             // coordinates
-    {Op::store_linear, "store_linear", special, no_value, traced, expanded, false},    // index, value
-    {Op::store_at, "store_at", special, no_value, traced, expanded, false},            // coordinates, value
-    {Op::load, "load", special, numbers, addressed, lowered, false},                   // offset
-    {Op::load_if, "load_if", special, numbers, addressed, lowered, false},             // offset, guard; else 0
-    {Op::store, "store", special, no_value, addressed, lowered, false},                // offset, value
-    {Op::load_wide, "load_wide", special, numbers, lowered, lowered, false},           // an aligned offset
-    {Op::lane, "lane", special, numbers, lowered, lowered, true},                      // a load_wide; imm: which lane
-    {Op::store_wide, "store_wide", special, no_value, lowered, lowered, false},        // an aligned offset, the lanes
+    {Op::local, "local", leaf, no_value, traced, lowered, false},                    // declares and clears it
+    {Op::load_linear, "load_linear", special, any_value, traced, expanded, false},   // index
+    {Op::load_at, "load_at", special, any_value, traced, expanded, false},           // coordinates
+    {Op::store_linear, "store_linear", special, no_value, traced, expanded, false},  // index, value
+    {Op::store_at, "store_at", special, no_value, traced, expanded, false},          // coordinates, value
+    {Op::load, "load", special, numbers, addressed, lowered, false},                 // offset
+    {Op::load_if, "load_if", special, numbers, addressed, lowered, false},           // offset, guard; else 0
+    {Op::store, "store", special, no_value, addressed, lowered, false},              // offset, value
+    {Op::load_wide, "load_wide", special, numbers, lowered, lowered, false},         // an aligned offset
+    {Op::lane, "lane", special, numbers, lowered, lowered, true},                    // a load_wide; imm: which lane
+    {Op::store_wide, "store_wide", special, no_value, lowered, lowered, false},      // an aligned offset, the lanes
 
     {Op::if_, "if", test, no_value, traced, lowered, false},
     {Op::else_, "else", leaf, no_value, traced, lowered, false},

@@ -34,7 +34,8 @@ std::string immediate_text(const Kernel& kernel, const Instr& instr) {
 }
 
 std::string array_text(const Kernel& kernel, const ArrayInfo& array) {
-  if (array.space == Space::local) return fmt::format("local {} ({})", name(array.type), fmt::join(array.extents, ", "));
+  if (array.space == Space::local)
+    return fmt::format("local {} ({})", name(array.type), fmt::join(array.extents, ", "));
   const std::string access = fmt::format("{}{}", name(array.type), array.written ? " written" : "");
   if (kernel.stage < Stage::addressed) return fmt::format("{} rank {}", access, array.rank);
   return access + (array.aliased ? " aliased" : "");

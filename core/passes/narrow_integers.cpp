@@ -54,7 +54,8 @@ class Narrower {
     switch (instr.op) {
       case Op::lt:
       case Op::le:
-        if (intervals_[old].low == intervals_[old].high) return b_.bits(Type::boolean, intervals_[old].low != 0 ? 1 : 0);
+        if (intervals_[old].low == intervals_[old].high)
+          return b_.bits(Type::boolean, intervals_[old].low != 0 ? 1 : 0);
         [[fallthrough]];
       case Op::eq:
       case Op::ne:

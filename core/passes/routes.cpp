@@ -26,7 +26,8 @@ Route describe(const Kernel& kernel, const Instr& access) {
 }  // namespace
 
 Routes find_routes(const Kernel& kernel) {
-  Routes routes{.all = {}, .of_access = std::vector<uint32_t>(kernel.size()), .speculative = find_speculative_loads(kernel)};
+  Routes routes{
+      .all = {}, .of_access = std::vector<uint32_t>(kernel.size()), .speculative = find_speculative_loads(kernel)};
   std::map<std::tuple<uint32_t, bool, bool, std::vector<int>>, uint32_t> known;
   for (Value v = 0; v < kernel.size(); ++v) {
     const Instr& instr = kernel[v];

@@ -29,7 +29,8 @@ struct Routes {
 Routes find_routes(const Kernel& kernel);
 
 /// For each instruction, whether it is a load that a valid kernel may make out of range, because its value can go
-/// unused: `select(k > 0, a[k - 1], 0)`. These get a guard. Any other load reaches a store or a branch whenever it runs.
+/// unused: `select(k > 0, a[k - 1], 0)`. These get a guard. Any other load reaches a store or a branch whenever it
+/// runs.
 std::vector<bool> find_speculative_loads(const Kernel& kernel);
 
 }  // namespace isokern::ir

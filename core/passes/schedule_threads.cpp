@@ -11,7 +11,8 @@ void emit_wide_access(Builder& b, const Instr& access, Value old, std::vector<It
   const Value offset = items[0][access.args[0]];
   if (access.op == Op::load) {
     const Value vector = b.emit({Op::load_wide, access.type, access.imm, {offset}});
-    for (size_t lane = 0; lane < items.size(); ++lane) items[lane][old] = b.emit({Op::lane, access.type, lane, {vector}});
+    for (size_t lane = 0; lane < items.size(); ++lane)
+      items[lane][old] = b.emit({Op::lane, access.type, lane, {vector}});
   } else {
     Instr store{Op::store_wide, Type::none, access.imm, {offset}};
     for (ItemCopy& item : items) store.args.push_back(item[access.args[1]]);

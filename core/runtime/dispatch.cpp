@@ -34,7 +34,8 @@ class Dispatch {
       if (group.low == group.high || !(inward || group.written)) continue;
       const Place home{recording_.arrays[group.array].view->memory.get(), group.low};
       const Place staged{table_.get(), group.low + shifts_[k]};
-      device_.backend().copy(inward ? staged : home, inward ? home : staged, static_cast<size_t>(group.high - group.low));
+      device_.backend().copy(inward ? staged : home, inward ? home : staged,
+                             static_cast<size_t>(group.high - group.low));
     }
   }
 

@@ -110,7 +110,8 @@ KernelCache::Choice KernelCache::choose(const Recording& recording, const Shape&
 
   if (!interpreted) plan.generalize(request);
   if (entry.general != nullptr) return {entry.general, false};
-  const Choice choice = build(entry, interpreted ? entry.kernel : lower(std::vector<ir::ScalarClass>(entry.scalars.size())));
+  const Choice choice =
+      build(entry, interpreted ? entry.kernel : lower(std::vector<ir::ScalarClass>(entry.scalars.size())));
   entry.general = choice.variant;
   return choice;
 }

@@ -6,7 +6,9 @@ namespace isokern::detail {
 namespace {
 
 // A launch may be larger than an array that it walks, and then a stride that is never used can wrap.
-int64_t times(int64_t a, int64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b)); }
+int64_t times(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
 
 bool is_narrow(const View& view) {
   return view.shape.size() <= ir::narrow_limit && view.high - view.low <= ir::narrow_limit * view.item_size &&
@@ -78,8 +80,8 @@ uint64_t Plan::find_walks(const Request& request) {
   walks_.assign(layout.routes.size() * rank, 0);
   for (size_t k = 0; k < layout.routes.size(); ++k) {
     const ir::Route& route = request.routes.all[k];
-    layout.routes[k].walks =
-        walk(*request.recording.arrays[route.array].view, route, request.shape, std::span(walks_).subspan(k * rank, rank));
+    layout.routes[k].walks = walk(*request.recording.arrays[route.array].view, route, request.shape,
+                                  std::span(walks_).subspan(k * rank, rank));
     if (layout.routes[k].walks) continue;
     for (const int axis : route.axes) needed_axes |= uint64_t{1} << axis;
   }
@@ -101,7 +103,8 @@ void Plan::collapse(const Request& request, uint64_t needed_axes) {
     const int64_t extent = request.shape[axis];
     const bool needed = (needed_axes >> axis & 1) != 0;
     if (!needed && extent == 1) continue;
-    if (!needed && !innermost_.empty() && layout.axes.back() == ir::Layout::merged && continues(innermost_.back(), axis)) {
+    if (!needed && !innermost_.empty() && layout.axes.back() == ir::Layout::merged &&
+        continues(innermost_.back(), axis)) {
       facts.back() *= extent;
       innermost_.back() = axis;
     } else {
@@ -124,7 +127,8 @@ void Plan::add_route(const Request& request, size_t route) {
     const auto strides = walks_.begin() + static_cast<ptrdiff_t>(route) * request.shape.rank();
     dimensions_.resize(layout.axes.size());
     for (size_t d = 0; d < dimensions_.size(); ++d) {
-      dimensions_[d] = {facts[ir::fact::collapsed(request.shape.rank(), d)], innermost_.empty() ? 0 : strides[innermost_[d]]};
+      dimensions_[d] = {facts[ir::fact::collapsed(request.shape.rank(), d)],
+                        innermost_.empty() ? 0 : strides[innermost_[d]]};
     }
   } else if (source.linear) {
     dimensions_ = view.flat;

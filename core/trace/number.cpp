@@ -30,7 +30,8 @@ std::optional<uint64_t> convert(const Number& number, Type type) {
                              : to_real<double, uint64_t>(number.bits, number.type);
   }
   const bool negative = number.type == Type::i64 && static_cast<int64_t>(number.bits) < 0;
-  const bool fits = negative ? ir::is_signed(type) && number.bits >= ir::lowest(type) : number.bits <= ir::highest(type);
+  const bool fits =
+      negative ? ir::is_signed(type) && number.bits >= ir::lowest(type) : number.bits <= ir::highest(type);
   return fits ? std::optional(number.bits) : std::nullopt;
 }
 

@@ -13,14 +13,14 @@ namespace isokern::detail {
 /// Each node with a type is a variable, which `assign` may change. Unused fields are zero.
 struct Node {
   enum class Kind : uint8_t {
-    instr,     // `op` on `count` of the nodes a, b and c. constant: the bits are b:a; scalar: a is the slot, b its Binding;
-               // item: a is the rank; coordinate: b is the axis; local: its extents follow as `count` operands
-    copy,      // the value that node a has now
-    assign,    // node a takes the value of node b
-    operand,   // a belongs to the nearest element or local above
-    element,   // op is load_linear or load_at; a is an array, c the site; `count` operands follow
-    cell,      // an element of the local array that node a declares
-    array,     // after all others, one for each array; a is its rank
+    instr,  // `op` on `count` of the nodes a, b and c. constant: the bits are b:a; scalar: a is the slot, b its
+            // Binding; item: a is the rank; coordinate: b is the axis; local: its extents follow as `count` operands
+    copy,     // the value that node a has now
+    assign,   // node a takes the value of node b
+    operand,  // a belongs to the nearest element or local above
+    element,  // op is load_linear or load_at; a is an array, c the site; `count` operands follow
+    cell,     // an element of the local array that node a declares
+    array,    // after all others, one for each array; a is its rank
   };
 
   Kind kind = Kind::instr;

@@ -117,8 +117,8 @@ void Region::end_pass() {
     return;
   }
 
-  const bool differs =
-      scope.repeating && !(std::ranges::equal(body, scope.first_nodes) && std::ranges::equal(scalars, scope.first_scalars));
+  const bool differs = scope.repeating && !(std::ranges::equal(body, scope.first_nodes) &&
+                                            std::ranges::equal(scalars, scope.first_scalars));
   open_ = false;
   close(tape);
   if (differs) {

@@ -30,7 +30,8 @@ void Tape::start(Location launch) {
 
 void Tape::finish() {
   if (!deferred_.empty()) throw KernelError(deferred_);
-  if (depth != 0) fail(scopes[depth].where, "this device loop is still open when the kernel ends; use it in a range-based for");
+  if (depth != 0)
+    fail(scopes[depth].where, "this device loop is still open when the kernel ends; use it in a range-based for");
   for (const ArrayUse& array : recording.arrays) {
     push({.kind = Node::Kind::array, .type = array.type, .a = static_cast<uint32_t>(array.view->shape.rank())});
   }

@@ -45,7 +45,8 @@ class Tape {
   void finish();
 
   Handle push(const Node& node) {
-    if (recording.nodes.size() >= max_nodes) [[unlikely]] fail_too_long();
+    if (recording.nodes.size() >= max_nodes) [[unlikely]]
+      fail_too_long();
     recording.nodes.push_back(node);
     return handle(static_cast<uint32_t>(recording.nodes.size() - 1));
   }
@@ -59,7 +60,8 @@ class Tape {
 
   /// The node of `handle`. Throws unless it can be used here.
   [[nodiscard]] uint32_t use(const Handle& handle) const {
-    if (!in_scope(handle)) [[unlikely]] fail_escaped(handle);
+    if (!in_scope(handle)) [[unlikely]]
+      fail_escaped(handle);
     return handle.node;
   }
 
@@ -99,7 +101,8 @@ class Tape {
 
 /// The active tape, for an operation on `handle`.
 inline Tape& tape_for(const Handle& handle) {
-  if (Tape::active() == nullptr) [[unlikely]] fail_outside_kernel(handle);
+  if (Tape::active() == nullptr) [[unlikely]]
+    fail_outside_kernel(handle);
   return *Tape::active();
 }
 

@@ -54,7 +54,9 @@ class ISOKERN_API Index : public Int {
   using Int::operator=;
 
   /// The coordinate along an axis of the launch shape; negative axes count from the end.
-  Int operator[](detail::Located axis) const { return Int(detail::coordinate(handle(), rank_, axis.value, axis.where)); }
+  Int operator[](detail::Located axis) const {
+    return Int(detail::coordinate(handle(), rank_, axis.value, axis.where));
+  }
 
   [[nodiscard]] Coords coords(Location where = Location::here()) const;
   [[nodiscard]] int rank() const { return rank_; }

@@ -87,9 +87,10 @@ Array<T> array(const std::vector<T>& values, const detail::Placement& on = detai
 /// last view is gone and its kernels have run; without one, the caller keeps the memory alive that long. A pointer to
 /// const gives a read-only array.
 template <class T>
-requires Element<std::remove_const_t<T>> Array<std::remove_const_t<T>> wrap(
-    T* pointer, const Shape& shape, const detail::Placement& on, detail::Integers strides = {},
-    std::shared_ptr<const void> owner = {}) {
+requires Element<std::remove_const_t<T>> Array<std::remove_const_t<T>> wrap(T* pointer, const Shape& shape,
+                                                                            const detail::Placement& on,
+                                                                            detail::Integers strides = {},
+                                                                            std::shared_ptr<const void> owner = {}) {
   using Stored = std::remove_const_t<T>;
   detail::ForeignMemory memory{const_cast<Stored*>(pointer), !std::is_const_v<T>, std::move(strides.values),
                                std::move(owner)};

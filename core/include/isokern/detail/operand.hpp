@@ -83,11 +83,11 @@ constexpr auto common_tag() {
   } else if constexpr (!Symbolic<A>) {
     return common_tag<B, A>();
   } else if constexpr (!Symbolic<B> && Integer<T> && Integer<U> && sizeof(T) < 8 && sizeof(U) == 8) {
-    return std::conditional<std::is_unsigned_v<T> && std::is_unsigned_v<U>, uint64_t, int64_t>{};
+    return std::conditional < std::is_unsigned_v<T> && std::is_unsigned_v<U>, uint64_t, int64_t > {};
   } else if constexpr (Implicit<B, T>) {
     return std::type_identity<T>{};
   } else {
-    return std::conditional<Symbolic<B> && Widens<T, U>, U, void>{};
+    return std::conditional < Symbolic<B> && Widens<T, U>, U, void > {};
   }
 }
 

@@ -32,8 +32,8 @@ constexpr Type integer_type(bool is_signed, int bytes) {
 }
 
 template <Element T>
-inline constexpr Type type_of = Boolean<T>   ? Type::boolean
-                                : Integer<T> ? integer_type(std::is_signed_v<T>, sizeof(T))
+inline constexpr Type type_of = Boolean<T>       ? Type::boolean
+                                : Integer<T>     ? integer_type(std::is_signed_v<T>, sizeof(T))
                                 : sizeof(T) == 4 ? Type::f32
                                                  : Type::f64;
 

@@ -1,0 +1,7 @@
+foreach(name every_rank saxpy)
+  add_executable(${name} ${name}.cpp)
+  isokern_configure(${name})
+  target_link_libraries(${name} PRIVATE isokern::isokern)
+  add_test(NAME example.${name} COMMAND ${name})
+endforeach()
+set_tests_properties(example.saxpy PROPERTIES PASS_REGULAR_EXPRESSION "12 34 23 45")

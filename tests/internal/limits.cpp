@@ -1,0 +1,76 @@
+// Real devices that claim less than they have, so that ordinary cases cross every limit.
+#include <fnmatch.h>
+
+#include "backends/registry.hpp"
+#include "conformance/suite.hpp"
+#include "tests/internal/stand_in.hpp"
+
+namespace {
+
+void check_cases(std::initializer_list<const char*> globs) {
+  for (const char* glob : globs) {
+    int count = 0;
+    for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
+      if (fnmatch(glob, test.name.c_str(), 0) != 0) continue;
+      const ik::conformance::Verdict verdict = ik::conformance::run(test, ik::device());
+      INFO(test.name << ": " << verdict.detail);
+      CHECK(verdict.kind == ik::conformance::Verdict::Kind::passed);
+      ++count;
+    }
+    CHECK(count > 0);
+  }
+}
+
+/// The first device of each backend that compiles.
+std::vector<ik::detail::DeviceDescription> real_devices() {
+  std::vector<ik::detail::DeviceDescription> all;
+  for (const ik::detail::Driver& driver : ik::detail::drivers().subspan(1)) {
+    try {
+      const ik::detail::Discovery found = driver.discover();
+      if (!found.devices.empty()) all.push_back(found.devices[0]);
+    } catch (const ik::DeviceError&) {
+      continue;  // api.devices checks that the expected ones are there
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+TEST_CASE("launches split at the thread limit, and arguments spill at the parameter limit") {
+  const size_t parameters = GENERATE(size_t{1}, size_t{3}, SIZE_MAX);
+  for (ik::detail::DeviceDescription description : real_devices()) {
+    INFO(description.info.name << " with " << parameters << " parameters");
+    description.target.max_parameters = std::min(description.target.max_parameters, parameters);
+    if (description.target.model == ik::ir::Target::Model::threads) description.target.max_threads = 256;
+    const test::ScopedDevice device(description);
+    check_cases(
+        {"memory/aliasing", "arguments/scalars/general", "index/linear/rank1/[cf]*[sd]", "index/linear/rank4/padded*"});
+  }
+}
+
+TEST_CASE("without fp64, float kernels and double arrays work, and double kernels are refused before they run") {
+  ik::detail::DeviceDescription description = ik::cpu::discover().devices.at(0);
+  description.info.fp64 = false;
+  const test::ScopedDevice device(description);
+  check_cases({"floats/known-answers", "memory/transfers"});
+
+  const auto doubles = ik::full<double>(2, 0.1).flip(0).copy();
+  CHECK_FAILS(ik::DeviceError, ik::launch(2, [&](ik::Index i) { doubles[i] = 1; }), "fp64", "use float");
+  CHECK(doubles.to_vector() == std::vector<double>{0.1, 0.1});
+  CHECK(ik::device().stats().launches == 3);
+}
+
+TEST_CASE("conformance notices a device that writes nothing, and skips only for a declared reason") {
+  ik::detail::DeviceDescription description = test::stand_in({}, [](const ik::ir::Kernel&) {});
+  description.info.fp64 = false;
+  const test::ScopedDevice device(description);
+  using Kind = ik::conformance::Verdict::Kind;
+  for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
+    INFO(test.name);
+    const Kind expected = test.needs.fp64                   ? Kind::skipped
+                          : test.name == "memory/transfers" ? Kind::passed
+                                                            : Kind::failed;
+    CHECK(ik::conformance::run(test, ik::device()).kind == expected);
+  }
+}

@@ -1,0 +1,132 @@
+// What the lowered code looks like. Whether it is right is the conformance suite's business.
+#include <algorithm>
+
+#include "tests/internal/stand_in.hpp"
+
+using namespace isokern::ir;
+
+namespace {
+
+using Floats = ik::Array<float>;
+constexpr Target gpu{.model = Target::Model::threads};
+
+auto count(const Kernel& kernel, Op op) { return std::ranges::count(kernel.code, op, &Instr::op); }
+
+bool computes_with_64_bits(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.code, [](const Instr& instr) { return bytes(instr.type) == 8; });
+}
+
+/// The kernel for `body(i, y, x)` over `shape`, where the arrays are `view` of new ones of shape `stored`.
+template <class View, class Body>
+Kernel lowered(const ik::Shape& stored, View view, Body body) {
+  return test::last_kernel(gpu, [&] {
+    const Floats y = view(ik::empty<float>(stored));
+    const Floats x = view(ik::empty<float>(stored));
+    ik::launch(y.shape(), [&](const ik::Index& i) { body(i, y, x); });
+  });
+}
+
+const auto whole = [](const Floats& a) { return a; };
+const auto twice = [](const ik::Index& i, const Floats& y, const Floats& x) { y[i] = 2 * x[i]; };
+
+}  // namespace
+
+TEST_CASE("contiguous arrays collapse to one axis, with 32-bit indices and 16 bytes a thread") {
+  const auto by_coordinates = [](const ik::Index& i, const Floats& y, const Floats& x) {
+    y(i.coords()) = 2 * x(i.coords());
+  };
+  const Kernel flat = lowered(105, whole, twice);
+  CHECK(flat.lanes == 4);
+  CHECK(count(flat, Op::load_wide) == 1);
+  CHECK(count(flat, Op::store_wide) == 1);
+  CHECK(count(flat, Op::mul_hi) == 0);
+  CHECK_FALSE(computes_with_64_bits(flat));
+  CHECK(print(lowered({3, 1, 5, 7}, whole, twice)) == print(flat));
+  CHECK(print(lowered({3, 1, 5, 7}, whole, by_coordinates)) == print(flat));
+}
+
+TEST_CASE("a thread has as many lanes as fill 16 bytes of its widest array") {
+  const auto lanes = []<class From, class To>(From, To) {
+    return test::last_kernel(gpu,
+                             [] {
+                               const auto x = ik::empty<From>(99);
+                               const auto y = ik::empty<To>(99);
+                               ik::launch(99, [&](const ik::Index& i) { y[i] = ik::cast<To>(x[i]); });
+                             })
+        .lanes;
+  };
+  CHECK(lanes(int8_t{}, bool{}) == 16);
+  CHECK(lanes(int16_t{}, int8_t{}) == 8);
+  CHECK(lanes(int8_t{}, double{}) == 2);
+}
+
+TEST_CASE("accesses are wide only where they are aligned") {
+  const auto columns = [](int64_t first) { return [=](const Floats& a) { return a.slice(1, first, 30); }; };
+  CHECK(lowered({5, 32}, columns(4), twice).lanes == 4);
+  CHECK(lowered({5, 32}, columns(1), twice).lanes == 1);
+  CHECK(lowered({5, 33}, columns(0), twice).lanes == 1);
+
+  const Kernel stencil = lowered({5, 32}, whole, [](const ik::Index& i, const Floats& y, const Floats& x) {
+    y[i] = x(i[0] + 1, i[1]) + x(i[0], i[1] + 4) + x(i[0], i[1] + 1);
+  });
+  CHECK(count(stencil, Op::load_wide) == 2);
+}
+
+TEST_CASE("strided views and changing divisors divide by multiply and shift") {
+  const Kernel strided = lowered(
+      {3, 5, 7}, [](const Floats& a) { return a.transpose(); }, twice);
+  CHECK(count(strided, Op::mul_hi) == 2);
+  const Kernel user =
+      lowered(99, whole, [](const ik::Index& i, const Floats& y, const Floats& x) { y[i] = x[i % ik::param(7)]; });
+  for (const Kernel& kernel : {strided, user}) {
+    CHECK(count(kernel, Op::div) + count(kernel, Op::rem) == 0);
+    CHECK_FALSE(computes_with_64_bits(kernel));
+  }
+}
+
+TEST_CASE("indices are 32-bit up to 2^31 - 1 items, and 64-bit from there") {
+  const auto over = [](int64_t items) {
+    return test::last_kernel(gpu, [&] {
+      const auto a = ik::empty<float>(1);
+      ik::launch(items, [&](const ik::Index& i) { ik::if_(i == 5, [&] { a[0] = 1; }); });
+    });
+  };
+  CHECK_FALSE(computes_with_64_bits(over(INT32_MAX)));
+  CHECK(computes_with_64_bits(over(int64_t{INT32_MAX} + 1)));
+}
+
+TEST_CASE("only a load that may go unused and may be out of range is guarded") {
+  const auto guards = [](auto body) {
+    return count(lowered(
+                     99, [](const Floats& a) { return a.flip(0); }, body),
+                 Op::load_if);
+  };
+  CHECK(guards([](auto& i, auto& y, auto& x) { y[i] = x[i + 1]; }) == 0);
+  CHECK(guards([](auto& i, auto& y, auto& x) { y[i] = ik::select(i > 0, x[i - 1], x[i]); }) == 1);
+  CHECK(guards([](auto& i, auto& y, auto& x) { ik::if_(i > 0, [&] { y[i] = x[i - 1]; }); }) == 0);
+  const auto sum = [](bool may_leave) {
+    return [=](auto& i, auto& y, auto& x) {
+      ik::Val<float> total;
+      for (const ik::Int k : ik::range(i)) total += x[k];
+      if (may_leave) ik::return_if(i > 5);
+      y[i] = total;
+    };
+  };
+  CHECK(guards(sum(false)) == 0);
+  CHECK(guards(sum(true)) == 1);
+}
+
+TEST_CASE("arrays are marked aliased only if they overlap and one is written") {
+  const auto aliased = [](int64_t read_from) {
+    return test::last_kernel(
+               gpu,
+               [&] {
+                 const auto a = ik::empty<float>(20);
+                 ik::launch(10, [&](const ik::Index& i) { a.slice(0, 0, 10)[i] = a.slice(0, read_from, 20)[i]; });
+               })
+        .arrays[0]
+        .aliased;
+  };
+  CHECK(aliased(9));
+  CHECK_FALSE(aliased(10));
+}

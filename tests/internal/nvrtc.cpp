@@ -1,0 +1,40 @@
+// What can be checked of the CUDA backend with no GPU: NVRTC takes its source, and makes the right instructions of it.
+#include "backends/cuda/compiler.hpp"
+#include "backends/cuda/dialect.hpp"
+#include "conformance/suite.hpp"
+#include "tests/internal/stand_in.hpp"
+
+namespace {
+
+std::string compile(const ik::ir::Kernel& kernel, int compute_capability) {
+  return ik::cuda::compile(ik::codegen::print_c(kernel, ik::cuda::dialect), ik::cuda::kernel_options(),
+                           {compute_capability, 13000});
+}
+
+}  // namespace
+
+TEST_CASE("NVRTC compiles every conformance kernel for sm_90") {
+  int compiled = 0;
+  const test::ScopedDevice device(test::stand_in(ik::cuda::target, [&](const ik::ir::Kernel& kernel) {
+    CHECK_NOTHROW(compile(kernel, 90));
+    ++compiled;
+  }));
+  for (const ik::conformance::Case& test : ik::conformance::all_cases()) ik::conformance::run(test, ik::device());
+  CHECK(compiled > 100);
+}
+
+TEST_CASE("for an unknown GPU, triad is PTX with 16-byte accesses, no contraction and no flushing") {
+  const ik::ir::Kernel triad = test::last_kernel(ik::cuda::target, [] {
+    const auto a = ik::empty<float>(99);
+    const auto b = ik::empty<float>(99);
+    const auto c = ik::empty<float>(99);
+    ik::launch(99, [&](const ik::Index& i) { a[i] = b[i] + 3.0F * c[i]; });
+  });
+  const std::string ptx = compile(triad, 91);
+  INFO(ptx);
+  CHECK(test::has(ptx, "ld.global.nc.v4."));
+  CHECK(test::has(ptx, "st.global.v4."));
+  CHECK(test::has(ptx, "mul.rn.f32"));
+  CHECK_FALSE(test::has(ptx, "fma."));
+  CHECK_FALSE(test::has(ptx, ".ftz"));
+}

@@ -1,0 +1,54 @@
+// A device that compiles nothing and runs nothing, and hands each lowered kernel to the test.
+#pragma once
+
+#include "backends/common/host_backend.hpp"
+#include "core/runtime/device_state.hpp"
+#include "tests/support.hpp"
+
+namespace test {
+
+using Inspector = std::function<void(const ik::ir::Kernel&)>;
+
+class StandInBackend final : public ik::detail::HostBackend {
+ public:
+  explicit StandInBackend(Inspector inspect) : inspect_(std::move(inspect)) {}
+
+  std::unique_ptr<ik::detail::Program> compile(const ik::ir::Kernel& kernel) override {
+    inspect_(kernel);
+    return std::make_unique<Idle>();
+  }
+
+ private:
+  struct Idle final : ik::detail::Program {
+    void run(const ik::detail::Launch& /*launch*/) override {}
+  };
+
+  Inspector inspect_;
+};
+
+/// The default device for as long as it lives.
+class ScopedDevice {
+ public:
+  explicit ScopedDevice(ik::detail::DeviceDescription description)
+      : state_("test", std::move(description)), use_(ik::Device(state_)) {}
+
+ private:
+  ik::detail::DeviceState state_;
+  ik::UseDevice use_;
+};
+
+inline ik::detail::DeviceDescription stand_in(const ik::ir::Target& target, const Inspector& inspect) {
+  return {ik::detail::HostBackend::describe("stand-in", "none"), target,
+          [inspect] { return std::make_unique<StandInBackend>(inspect); }};
+}
+
+/// The last kernel that `action` compiles for `target`.
+template <class Action>
+ik::ir::Kernel last_kernel(const ik::ir::Target& target, Action&& action) {
+  ik::ir::Kernel last;
+  const ScopedDevice device(stand_in(target, [&](const ik::ir::Kernel& kernel) { last = kernel; }));
+  action();
+  return last;
+}
+
+}  // namespace test

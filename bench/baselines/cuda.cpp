@@ -12,7 +12,7 @@ using cuda::check;
 
 // NVRTC's defaults apply: contraction is on, and expf is the vendor's.
 constexpr const char* source = R"(
-#define KERNEL(name, T) extern "C" __global__ void native_##name( \
+#define KERNEL(name, T) extern "C" __global__ void baseline_##name( \
     T* __restrict__ out, const T* __restrict__ x, const T* __restrict__ y, float s, unsigned n)
 #define INDEX const unsigned i = blockIdx.x * blockDim.x + threadIdx.x; if (i >= n) return
 
@@ -44,7 +44,7 @@ class CudaBaseline final : public Baseline {
 
   std::vector<Submit> tunings(const std::string& kernel, const Operands& operands) override {
     const cuda::UseContext use(context_);
-    CUfunction function = cuda::find_function(module_, "native_" + kernel);
+    CUfunction function = cuda::find_function(module_, "baseline_" + kernel);
     const auto threads = static_cast<unsigned>(kernel == "small" ? operands.count : operands.count / 4);
     std::vector<Submit> all;
     for (const unsigned block : {128U, 256U, 512U, 1024U}) {

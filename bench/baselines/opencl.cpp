@@ -10,7 +10,7 @@ using opencl::api;
 using opencl::check;
 
 constexpr const char* source = R"(
-#define KERNEL(name, T) __kernel void native_##name( \
+#define KERNEL(name, T) __kernel void baseline_##name( \
     __global T* restrict out, __global const T* restrict x, __global const T* restrict y, float s)
 
 KERNEL(fill, float4) { out[get_global_id(0)] = s; }
@@ -29,7 +29,7 @@ class OpenClBaseline final : public Baseline {
   [[nodiscard]] const char* name() const override { return "OpenCL C"; }
 
   std::vector<Submit> tunings(const std::string& kernel, const Operands& on) override {
-    const std::shared_ptr<_cl_kernel> compiled = opencl::compile(source, "-w", "native_" + kernel, context_, device_);
+    const std::shared_ptr<_cl_kernel> compiled = opencl::compile(source, "-w", "baseline_" + kernel, context_, device_);
     const std::array<const float*, 3> buffers{on.out, on.x, on.y};
     for (cl_uint k = 0; k < buffers.size(); ++k) {
       check(api().clSetKernelArg(compiled.get(), k, sizeof(void*), &buffers[k]), "passing a buffer");

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include <iterator>
 
 #include "core/ir/kernel.hpp"
 
@@ -45,16 +44,15 @@ std::string array_text(const Kernel& kernel, const ArrayInfo& array) {
 
 std::string print(const Kernel& kernel) {
   std::string text = "kernel " + kernel.name;
-  const auto out = std::back_inserter(text);
-  if (kernel.stage < Stage::addressed) fmt::format_to(out, " rank {}", kernel.rank);
-  if (kernel.lanes > 1) fmt::format_to(out, " lanes {}", kernel.lanes);
-  if (!kernel.spilled.empty()) fmt::format_to(out, " spills {}", kernel.spilled.size());
+  if (kernel.stage < Stage::addressed) text += fmt::format(" rank {}", kernel.rank);
+  if (kernel.lanes > 1) text += fmt::format(" lanes {}", kernel.lanes);
+  if (!kernel.spilled.empty()) text += fmt::format(" spills {}", kernel.spilled.size());
   text += '\n';
   for (size_t k = 0; k < kernel.arrays.size(); ++k) {
-    fmt::format_to(out, "  array a{}: {}\n", k, array_text(kernel, kernel.arrays[k]));
+    text += fmt::format("  array a{}: {}\n", k, array_text(kernel, kernel.arrays[k]));
   }
   for (const Argument& argument : kernel.arguments) {
-    fmt::format_to(out, "  argument {}: {}\n", argument.name, name(argument.type));
+    text += fmt::format("  argument {}: {}\n", argument.name, name(argument.type));
   }
 
   size_t depth = 1;
@@ -62,9 +60,9 @@ std::string print(const Kernel& kernel) {
     const Instr& instr = kernel[v];
     if (instr.op == Op::end || instr.op == Op::else_) --depth;
     text.append(2 * depth, ' ');
-    if (instr.type != Type::none) fmt::format_to(out, "%{}: {} = ", v, name(instr.type));
-    fmt::format_to(out, "{}{}", info(instr.op).name, immediate_text(kernel, instr));
-    for (const Value arg : instr.args) fmt::format_to(out, " %{}", arg);
+    if (instr.type != Type::none) text += fmt::format("%{}: {} = ", v, name(instr.type));
+    text += fmt::format("{}{}", info(instr.op).name, immediate_text(kernel, instr));
+    for (const Value arg : instr.args) text += fmt::format(" %{}", arg);
     text += '\n';
     if (opens_region(instr.op) || instr.op == Op::else_) ++depth;
   }

@@ -13,8 +13,8 @@ namespace isokern::detail {
 /// Each node with a type is a variable, which `assign` may change. Unused fields are zero.
 struct Node {
   enum class Kind : uint8_t {
-    instr,  // `op` on `count` of the nodes a, b and c. constant: the bits are b:a; scalar: a is the slot, b its
-            // Binding; item: a is the rank; coordinate: b is the axis; local: its extents follow as `count` operands
+    instr,    // `op` on `count` of the nodes a, b and c. constant: the bits are b:a; scalar: a is the slot, b its
+              // Binding; item: a is the rank; coordinate: b is the axis; local: its extents follow as `count` operands
     copy,     // the value that node a has now
     assign,   // node a takes the value of node b
     operand,  // a belongs to the nearest element or local above

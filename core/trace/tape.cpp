@@ -1,5 +1,6 @@
 #include "core/trace/tape.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 #include "core/support/fail.hpp"
@@ -62,7 +63,9 @@ void Tape::fail(Location where, const std::string& message) const {
   detail::fail<KernelError>(where, "{}", message);
 }
 
-void Tape::fail_too_long() const {
+void Tape::grow() {
+  std::vector<Node>& nodes = recording.nodes;
+  if (nodes.size() < max_nodes) return nodes.reserve(std::clamp<size_t>(2 * nodes.size(), 256, max_nodes));
   fail(near, fmt::format("the kernel launched at {} records more than {} operations; a C++ loop is unrolled while "
                          "tracing, so use ik::range for long loops",
                          to_string(scopes[0].where), max_nodes));

@@ -44,11 +44,15 @@ class Tape {
   /// Throws the mistake that a destructor noted, if any; else completes the recording.
   void finish();
 
-  Handle push(const Node& node) {
-    if (recording.nodes.size() >= max_nodes) [[unlikely]]
-      fail_too_long();
-    recording.nodes.push_back(node);
-    return handle(static_cast<uint32_t>(recording.nodes.size() - 1));
+  // Inlined and by value, so that the node goes from registers to the tape. Written to the stack field by field and
+  // then copied whole, it would stall the processor for longer than all the rest takes.
+  __attribute__((always_inline)) Handle push(Node node) {
+    std::vector<Node>& nodes = recording.nodes;
+    const size_t position = nodes.size();
+    if (position == nodes.capacity()) [[unlikely]]
+      grow();
+    nodes.emplace_back() = node;
+    return handle(static_cast<uint32_t>(position));
   }
   [[nodiscard]] Handle handle(uint32_t node) const { return {scopes[depth].id, near.file, near.line, node}; }
 
@@ -84,7 +88,7 @@ class Tape {
   std::array<Scope, max_nesting + 1> scopes;
 
  private:
-  [[noreturn]] void fail_too_long() const;
+  void grow();
   [[noreturn]] void fail_escaped(const Handle& handle) const;
 
   // Read for every operation traced: initial-exec spares a call into the dynamic linker.

@@ -37,6 +37,7 @@ isokern_add_part(isokern_core OBJECT
   runtime/memory_pool.cpp
   runtime/overlaps.cpp
   runtime/plan.cpp
+  runtime/recent_launches.cpp
   trace/array_table.cpp
   trace/coords.cpp
   trace/decode.cpp

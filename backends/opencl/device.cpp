@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "backends/opencl/compiler.hpp"
@@ -32,16 +33,19 @@ class OpenClProgram final : public detail::Program {
   OpenClProgram(const ir::Kernel& kernel, Owned<cl_kernel> compiled, cl_device_id device, cl_command_queue queue)
       : kernel_(std::move(compiled)), queue_(queue), group_size_(choose_group_size(kernel, kernel_.get(), device)) {
     for (const ir::Parameter& parameter : kernel.parameters) {
-      const bool typed = parameter.kind == ir::Parameter::Kind::argument;
-      sizes_.push_back(typed ? static_cast<size_t>(ir::bytes(kernel.arguments[parameter.index].type))
-                             : sizeof(uint64_t));
+      using enum ir::Parameter::Kind;
+      const ir::Type type = parameter.kind == argument ? kernel.arguments[parameter.index].type : ir::Type::u64;
+      slots_.push_back({static_cast<size_t>(ir::bytes(type)), parameter.kind == pointer || parameter.kind == table});
     }
   }
 
   void run(const detail::Launch& launch) override {
     const std::scoped_lock lock(mutex_);  // a cl_kernel holds its arguments
-    for (cl_uint k = 0; k < sizes_.size(); ++k) {
-      check(api().clSetKernelArg(kernel_.get(), k, sizes_[k], &launch.words[k]), "passing an argument");
+    for (cl_uint k = 0; k < slots_.size(); ++k) {
+      Slot& slot = slots_[k];
+      if (slot.word == launch.words[k]) continue;
+      check(api().clSetKernelArg(kernel_.get(), k, slot.size, &launch.words[k]), "passing an argument");
+      if (!slot.is_buffer) slot.word = launch.words[k];
     }
     const size_t threads = (static_cast<size_t>(launch.count) + group_size_ - 1) / group_size_ * group_size_;
     check(api().clEnqueueNDRangeKernel(queue_, kernel_.get(), 1, nullptr, &threads, &group_size_, 0, nullptr, nullptr),
@@ -51,10 +55,16 @@ class OpenClProgram final : public detail::Program {
   }
 
  private:
+  struct Slot {
+    size_t size;
+    bool is_buffer;                     // then it is always set: a new buffer may have a released one's handle
+    std::optional<uint64_t> word = {};  // what the kernel holds
+  };
+
   Owned<cl_kernel> kernel_;
   cl_command_queue queue_;
   size_t group_size_;
-  std::vector<size_t> sizes_;
+  std::vector<Slot> slots_;
   std::mutex mutex_;
   bool has_run_ = false;
 };

@@ -1,6 +1,7 @@
 #include "core/array/view.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
@@ -10,6 +11,8 @@
 namespace isokern::detail {
 
 View::View(Geometry geometry) : Geometry(std::move(geometry)), low(offset), high(offset) {
+  static std::atomic<uint64_t> made = 0;
+  serial = made.fetch_add(1, std::memory_order_relaxed);
   hash = mix(reinterpret_cast<uintptr_t>(memory.get()), 0);
   hash = mix(hash, static_cast<uint64_t>(offset));
   if (shape.size() > 0) high += item_size;

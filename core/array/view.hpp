@@ -38,6 +38,7 @@ struct View : Geometry {
   int64_t low = 0;
   int64_t high = 0;
   uint64_t hash = 0;
+  uint64_t serial;  // no other View of this process ever has it
 };
 
 inline ViewPtr make_view(Geometry geometry) { return std::make_shared<const View>(std::move(geometry)); }

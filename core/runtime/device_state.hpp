@@ -36,8 +36,11 @@ class DeviceState {
   void count_compilation() { compilations_.fetch_add(1, std::memory_order_relaxed); }
   [[nodiscard]] DeviceStats stats() const;
 
-  /// Held while submitting to a device whose launches can take several steps that nothing may come between.
-  std::mutex& submission() { return submission_; }
+  /// To be held while submitting. Where arrays can be staged, copying them back would otherwise undo a write that
+  /// another thread made to their gaps in the meantime.
+  [[nodiscard]] std::unique_lock<std::mutex> lock_submission() {
+    return target().has_addresses ? std::unique_lock<std::mutex>() : std::unique_lock(submission_);
+  }
 
  private:
   DeviceState& opened() {

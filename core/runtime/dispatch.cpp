@@ -18,6 +18,8 @@ class Dispatch {
     if (kernel.staged || !kernel.spilled.empty()) make_table();
   }
 
+  [[nodiscard]] bool has_table() const { return table_ != nullptr; }
+
   /// Fills `words`, and the table, from the facts as they stand.
   void prepare(std::vector<uint64_t>& words) const {
     if (!kernel_.spilled.empty()) {
@@ -90,15 +92,16 @@ int64_t count_threads(const Shape& shape, int lanes, Plan& plan) {
 
 }  // namespace
 
-void dispatch(DeviceState& device, const Variant& variant, const Shape& shape, const Recording& recording, Plan& plan,
-              std::vector<uint64_t>& words) {
+std::optional<Launch> dispatch(DeviceState& device, const Variant& variant, const Shape& shape,
+                               const Recording& recording, Plan& plan, std::vector<uint64_t>& words) {
   const ir::Target& target = device.target();
-  if (target.model == ir::Target::Model::interpreter) return variant.program->run({shape.size(), {}, shape, recording});
+  if (target.model == ir::Target::Model::interpreter) {
+    const Launch whole{shape.size(), {}, shape, recording};
+    variant.program->run(whole);
+    return whole;
+  }
 
-  // Copying staged arrays back would undo a write that another thread's kernel made to their gaps in the meantime.
-  std::unique_lock lock(device.submission(), std::defer_lock);
-  if (!target.has_addresses) lock.lock();
-
+  const std::unique_lock lock = device.lock_submission();
   const int64_t total = count_threads(shape, variant.signature.lanes, plan);
   const Dispatch call(device, variant.signature, recording, plan);
   call.stage(true);
@@ -110,6 +113,8 @@ void dispatch(DeviceState& device, const Variant& variant, const Shape& shape, c
     first += count;
   }
   call.stage(false);
+  if (call.has_table() || total > target.max_threads) return std::nullopt;
+  return Launch{total, words, shape, recording};
 }
 
 }  // namespace isokern::detail

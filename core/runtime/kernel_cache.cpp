@@ -1,7 +1,6 @@
 #include "core/runtime/kernel_cache.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/passes/passes.hpp"
 #include "core/runtime/device_state.hpp"
@@ -29,10 +28,6 @@ uint64_t hash_of(const std::vector<Node>& nodes) {
   return mix(hashes[0], mix(hashes[1], nodes.size()));
 }
 
-bool same_nodes(const std::vector<Node>& a, const std::vector<Node>& b) {
-  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size() * sizeof(Node)) == 0;
-}
-
 /// Whatever the name holds, this is an identifier and no keyword. PoCL makes file names of it, so it stays short.
 std::string identifier(std::string_view name) {
   std::string result = name.empty() ? "ik_kernel" : "ik_";
@@ -52,22 +47,21 @@ void require_capabilities(const ir::Kernel& kernel, const DeviceState& device) {
 
 }  // namespace
 
-KernelCache::Entry& KernelCache::find(const Recording& recording, std::string_view name) {
+KernelCache::Entry& KernelCache::find(const Recording& recording, const LaunchOptions& options) {
   const uint64_t hash = hash_of(recording.nodes);
   const std::scoped_lock lock(mutex_);
   const auto [first, last] = entries_.equal_range(hash);
   for (auto known = first; known != last; ++known) {
-    if (known->second->name == name && same_nodes(known->second->nodes, recording.nodes)) return *known->second;
+    if (known->second->identity.matches(recording, options)) return *known->second;
   }
 
   ir::Kernel traced = decode(recording.nodes);
-  traced.name = identifier(name);
+  traced.name = identifier(options.name);
   ir::verify(traced);
   require_capabilities(traced, device_);
 
   auto entry = std::make_unique<Entry>();
-  entry->nodes = recording.nodes;
-  entry->name = name;
+  entry->identity = {recording.nodes, std::string(options.name)};
   entry->kernel = ir::expand_functions(traced);
   ir::verify(entry->kernel);
   entry->routes = ir::find_routes(entry->kernel);
@@ -84,16 +78,13 @@ KernelCache::Specialization& KernelCache::specialization(Entry& entry, const Rec
 
 KernelCache::Choice KernelCache::choose(const Recording& recording, const Shape& shape, const LaunchOptions& options,
                                         Plan& plan) {
-  Entry& entry = find(recording, options.name);
+  Entry& entry = find(recording, options);
   const Request request{shape, recording, entry.kernel, entry.routes, device_.target()};
   const bool interpreted = request.target.model == ir::Target::Model::interpreter;
-  const auto lower = [&](std::span<const ir::ScalarClass> scalars) {
-    const IeeeFloatMode mode;
-    return ir::lower(entry.kernel, entry.routes, plan.layout, scalars, request.target);
-  };
+  const bool specializes = !interpreted && options.specialize != Specialize::never;
 
   const std::scoped_lock lock(entry.mutex);
-  if (!interpreted && options.specialize != Specialize::never) {
+  if (specializes) {
     plan.specialize(request);
     Specialization& special = specialization(entry, recording, plan.layout);
     if (special.variant != nullptr) return {special.variant, false};
@@ -101,7 +92,7 @@ KernelCache::Choice KernelCache::choose(const Recording& recording, const Shape&
     special.work += std::clamp(shape.size(), least_work_per_launch, work_per_compilation);
     if (options.specialize == Specialize::always || entry.compiled_specializations < eager_specializations ||
         special.work >= work_per_compilation) {
-      const Choice choice = build(entry, lower(entry.scalars));
+      const Choice choice = build(entry, plan.layout, entry.scalars);
       special.variant = choice.variant;
       entry.compiled_specializations += choice.compiled ? 1 : 0;
       return choice;
@@ -109,15 +100,16 @@ KernelCache::Choice KernelCache::choose(const Recording& recording, const Shape&
   }
 
   if (!interpreted) plan.generalize(request);
-  if (entry.general != nullptr) return {entry.general, false};
-  const Choice choice =
-      build(entry, interpreted ? entry.kernel : lower(std::vector<ir::ScalarClass>(entry.scalars.size())));
+  if (entry.general != nullptr) return {entry.general, false, specializes};
+  const Choice choice = build(entry, plan.layout, std::vector<ir::ScalarClass>(entry.scalars.size()));
   entry.general = choice.variant;
-  return choice;
+  return {choice.variant, choice.compiled, specializes};
 }
 
-KernelCache::Choice KernelCache::build(Entry& entry, ir::Kernel kernel) {
-  const IeeeFloatMode mode;  // vendor compilers fold constants with the host's arithmetic
+KernelCache::Choice KernelCache::build(Entry& entry, const ir::Layout& layout, std::vector<ir::ScalarClass> scalars) {
+  const IeeeFloatMode mode;  // compilers fold constants with the host's arithmetic
+  ir::Kernel kernel =
+      device_.checks() ? entry.kernel : ir::lower(entry.kernel, entry.routes, layout, scalars, device_.target());
   const std::string text = ir::print(kernel);
   std::unique_lock table_lock(mutex_);
   SharedProgram& shared = programs_[text];
@@ -131,7 +123,9 @@ KernelCache::Choice KernelCache::build(Entry& entry, ir::Kernel kernel) {
     device_.count_compilation();
   }
   kernel.code = {};
-  return {&entry.variants.emplace_back(Variant{std::move(kernel), shared.program.get()}), compiled};
+  return {&entry.variants.emplace_back(
+              Variant{&entry.identity, std::move(scalars), std::move(kernel), shared.program.get()}),
+          compiled};
 }
 
 }  // namespace isokern::detail

@@ -1,6 +1,7 @@
 // A device's kernels in memory: recordings, the variants of each, and the programs that variants share.
 #pragma once
 
+#include <cstring>
 #include <deque>
 #include <isokern/launch.hpp>
 #include <memory>
@@ -14,9 +15,22 @@
 
 namespace isokern::detail {
 
+/// What tells one kernel from another.
+struct Identity {
+  std::vector<Node> nodes;
+  std::string name;
+
+  [[nodiscard]] bool matches(const Recording& recording, const LaunchOptions& options) const {
+    return nodes.size() == recording.nodes.size() && name == options.name &&
+           std::memcmp(nodes.data(), recording.nodes.data(), nodes.size() * sizeof(Node)) == 0;
+  }
+};
+
 /// Compiled code, and how to call it.
 struct Variant {
-  ir::Kernel signature;  // the kernel without its code
+  const Identity* identity;
+  std::vector<ir::ScalarClass> scalars;  // the host numbers that it serves
+  ir::Kernel signature;                  // the kernel without its code
   Program* program;
 };
 
@@ -25,6 +39,7 @@ class KernelCache {
   struct Choice {
     const Variant* variant;
     bool compiled;
+    bool provisional = false;  // the general variant stands in until a specialisation is worth compiling
   };
 
   explicit KernelCache(DeviceState& device) : device_(device) {}
@@ -40,8 +55,7 @@ class KernelCache {
   };
 
   struct Entry {
-    std::vector<Node> nodes;
-    std::string name;
+    Identity identity;
     ir::Kernel kernel;
     ir::Routes routes;
 
@@ -53,9 +67,9 @@ class KernelCache {
     std::deque<Variant> variants;
   };
 
-  Entry& find(const Recording& recording, std::string_view name);
+  Entry& find(const Recording& recording, const LaunchOptions& options);
   static Specialization& specialization(Entry& entry, const Recording& recording, const ir::Layout& layout);
-  Choice build(Entry& entry, ir::Kernel kernel);
+  Choice build(Entry& entry, const ir::Layout& layout, std::vector<ir::ScalarClass> scalars);
 
   DeviceState& device_;
   std::mutex mutex_;

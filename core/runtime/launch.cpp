@@ -4,6 +4,7 @@
 
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/dispatch.hpp"
+#include "core/runtime/recent_launches.hpp"
 #include "core/support/fail.hpp"
 #include "core/trace/tape.hpp"
 
@@ -14,6 +15,7 @@ struct Workspace {
   Tape tape;
   Plan plan;
   std::vector<uint64_t> words;
+  RecentLaunches recent;
 };
 
 namespace {
@@ -58,9 +60,12 @@ void Trace::submit(const LaunchOptions& options) {
   const Location where = tape.scopes[0].where;
   DeviceState& state = tape.device != nullptr ? *tape.device : device(where).state();
   at_line(where, "launch", [&] {
+    if (workspace_->recent.repeat(tape.recording, shape_, options)) return;
     const KernelCache::Choice choice = state.kernels().choose(tape.recording, shape_, options, workspace_->plan);
     state.count_launch(choice.compiled);
-    dispatch(state, *choice.variant, shape_, tape.recording, workspace_->plan, workspace_->words);
+    const std::optional<Launch> whole =
+        dispatch(state, *choice.variant, shape_, tape.recording, workspace_->plan, workspace_->words);
+    if (whole && !choice.provisional) workspace_->recent.remember(state, *choice.variant, *whole);
   });
 }
 

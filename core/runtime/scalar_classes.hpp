@@ -25,15 +25,25 @@ inline std::vector<ir::ScalarClass> first_scalar_classes(const Recording& record
   return classes;
 }
 
+inline bool admits(const ir::ScalarClass& known, uint64_t value) {
+  using enum ir::ScalarClass::Kind;
+  return known.kind == any || known.value == value || (known.kind == small && argument_kind(value) == small);
+}
+
+inline bool admits(std::span<const ir::ScalarClass> classes, std::span<const uint64_t> values) {
+  for (size_t k = 0; k < classes.size(); ++k) {
+    if (!admits(classes[k], values[k])) return false;
+  }
+  return true;
+}
+
 /// Makes the classes admit `values` too, and returns whether any changed.
 inline bool widen_scalar_classes(std::span<ir::ScalarClass> classes, std::span<const uint64_t> values) {
   bool changed = false;
   for (size_t k = 0; k < classes.size(); ++k) {
-    ir::ScalarClass& known = classes[k];
-    if (known.kind == ir::ScalarClass::Kind::any || known.value == values[k]) continue;
-    const ir::ScalarClass::Kind kind = argument_kind(known.value | values[k]);
-    changed = changed || kind != known.kind;
-    known.kind = kind;
+    if (admits(classes[k], values[k])) continue;
+    classes[k].kind = argument_kind(classes[k].value | values[k]);
+    changed = true;
   }
   return changed;
 }

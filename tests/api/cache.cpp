@@ -108,3 +108,25 @@ TEST_CASE("a hit counts as one, and allocates nothing") {
   CHECK(device.stats().compilations == before.compilations);
   CHECK(y.to_vector() == std::vector<float>(20, 8));
 }
+
+TEST_CASE("a repeated launch sees new host numbers, shapes, code and arrays") {
+  ON_EVERY_DEVICE();
+  auto a = ik::zeros<int64_t>(8);
+  const auto run = [&](int64_t count, int64_t divisor, bool add) {
+    ik::launch(count, [&](const ik::Index& i) {
+      const ik::Int quotient = (i + 100) / divisor;
+      a[i] = add ? quotient + i : quotient - i;
+    });
+    return a.to_vector();
+  };
+  for (const int64_t divisor : {7L, 7L, 3L, 9L, 9L, -5L, 1L << 40, 7L}) {
+    CHECK(run(4, divisor, true)[3] == 103 / divisor + 3);
+    CHECK(run(4, divisor, false)[3] == 103 / divisor - 3);
+  }
+  CHECK(run(4, 1, true)[7] == 0);
+  CHECK(run(8, 1, true)[7] == 114);
+  for (int k = 0; k < 4; ++k) {  // the new View may well have the address of an earlier one
+    a = a.flip(0);
+    CHECK(run(8, 1, true)[0] == 100);
+  }
+}

@@ -8,7 +8,7 @@
 namespace isokern::detail {
 namespace {
 
-static_assert(sizeof(Int) == sizeof(Handle) && alignof(Int) == alignof(Handle), "a tape's slots must hold a Val");
+static_assert(sizeof(Int) == sizeof(Handle) && alignof(Int) <= alignof(uint64_t), "a tape's slots must hold a Val");
 
 ElementSlot push_element(Tape& tape, Node node, const Shape& shape, const Subscripts& at) {
   if (!at.linear && at.values.size() != static_cast<size_t>(shape.rank())) {

@@ -1,14 +1,26 @@
 # The vendors' libraries and compilers, which the benchmarks' native baselines use too.
-isokern_add_part(isokern_native STATIC common/shared_library.cpp cpu/compiler.cpp)
+isokern_add_part(isokern_native STATIC
+  common/shared_library.cpp
+  cpu/compiler.cpp
+  hip/api.cpp
+  hip/${ISOKERN_HIP_PLATFORM}.cpp
+  module_api/api.cpp
+  module_api/compiler.cpp
+)
 target_link_libraries(isokern_native PUBLIC ${CMAKE_DL_LIBS})
 
 isokern_add_part(isokern_backends OBJECT
   codegen/c_expressions.cpp
   codegen/c_printer.cpp
+  codegen/spirv_arithmetic.cpp
+  codegen/spirv_module.cpp
+  codegen/spirv_writer.cpp
   common/host_backend.cpp
   cpu/device.cpp
   cpu/driver.cpp
   cpu/thread_pool.cpp
+  hip/driver.cpp
+  module_api/device.cpp
   reference/arithmetic.cpp
   reference/driver.cpp
   reference/interpreter.cpp
@@ -22,5 +34,21 @@ foreach(vendor IN LISTS isokern_vendors)
   target_sources(isokern_native PRIVATE ${vendor}/api.cpp ${vendor}/compiler.cpp)
   target_include_directories(isokern_native SYSTEM PUBLIC ${ISOKERN_${upper}_INCLUDE_DIR})
   target_compile_definitions(isokern_native PUBLIC ISOKERN_HAS_${upper})
-  target_sources(isokern_backends PRIVATE ${vendor}/device.cpp ${vendor}/driver.cpp)
+  target_sources(isokern_backends PRIVATE ${vendor}/driver.cpp)
 endforeach()
+if("opencl" IN_LIST isokern_vendors)
+  target_sources(isokern_backends PRIVATE opencl/device.cpp opencl/form.cpp)
+endif()
+
+if(isokern_spirv)
+  target_sources(isokern_backends PRIVATE codegen/spirv_tools.cpp)
+  target_include_directories(isokern_backends SYSTEM PRIVATE ${ISOKERN_SPIRV_INCLUDE_DIR})
+  target_link_libraries(isokern_backends PUBLIC ${ISOKERN_SPIRV_LIBRARY})
+  target_compile_definitions(isokern_backends PUBLIC ISOKERN_HAS_SPIRV)
+endif()
+
+if(ISOKERN_HIP_PLATFORM STREQUAL "nvidia")
+  find_package(CUDAToolkit REQUIRED)
+  target_include_directories(isokern_native SYSTEM PRIVATE ${ISOKERN_HIP_INCLUDE_DIR})
+  target_link_libraries(isokern_native PRIVATE CUDA::cudart CUDA::nvrtc CUDA::cuda_driver)
+endif()

@@ -21,6 +21,7 @@ std::span<const detail::Driver> detail::drivers() {
       {"reference", false, reference::discover},
       {"cpu", false, cpu::discover},
       {"cuda", true, cuda::discover},
+      {"hip", true, hip::discover},
       {"opencl", true, opencl::discover},
   });
   return all;

@@ -12,6 +12,9 @@ detail::Discovery discover();
 namespace isokern::cuda {
 detail::Discovery discover();
 }
+namespace isokern::hip {
+detail::Discovery discover();
+}
 namespace isokern::opencl {
 detail::Discovery discover();
 }

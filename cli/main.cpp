@@ -18,7 +18,7 @@ void add_selection(CLI::App& command, Selection& selection) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Kernels that run the same on CUDA, OpenCL and the CPU.", "isokern");
+  CLI::App app("Kernels that run the same on CUDA, HIP, OpenCL and the CPU.", "isokern");
   app.set_version_flag("--version", "isokern " ISOKERN_VERSION);
   app.require_subcommand(0, 1);
 

@@ -29,18 +29,44 @@ target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)
 set_tests_properties(api.bad_input api.large PROPERTIES RUN_SERIAL ON)
 
 # On the library's parts.
-set(internal_tests ir limits lowering pools)
+set(internal_tests exact ir limits lowering pools)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)
 endif()
+if(isokern_spirv)
+  list(APPEND internal_tests spirv)
+endif()
+if(ISOKERN_HIP_INCLUDE_DIR)
+  list(APPEND internal_tests hip_headers)
+endif()
 isokern_add_tests(internal ${internal_tests})
+target_sources(isokern_internal_tests PRIVATE internal/hiprtc.cpp)
+if(ISOKERN_HIP_INCLUDE_DIR)
+  target_include_directories(isokern_internal_tests SYSTEM PRIVATE ${ISOKERN_HIP_INCLUDE_DIR})
+endif()
 target_link_libraries(isokern_internal_tests PRIVATE isokern_conformance isokern_core isokern_backends)
+
+if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
+  foreach(major 5 6 7)
+    add_library(isokern_mock_hip${major} MODULE mock/amdhip.cpp)
+    isokern_configure(isokern_mock_hip${major})
+    target_compile_definitions(isokern_mock_hip${major} PRIVATE MAJOR=${major})
+    set_target_properties(isokern_mock_hip${major} PROPERTIES OUTPUT_NAME amdhip64 SUFFIX .so.${major}
+                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/rocm${major}/lib)
+  endforeach()
+  # The other platform is at least compiled.
+  if(ISOKERN_HIP_INCLUDE_DIR AND "cuda" IN_LIST isokern_vendors)
+    isokern_add_part(isokern_hip_on_nvidia OBJECT ${PROJECT_SOURCE_DIR}/backends/hip/nvidia.cpp)
+    target_include_directories(isokern_hip_on_nvidia SYSTEM PRIVATE ${ISOKERN_HIP_INCLUDE_DIR} ${ISOKERN_CUDA_INCLUDE_DIR})
+  endif()
+endif()
 
 foreach(group memory arguments index integers floats conversions index-arithmetic control)
   add_test(NAME conform.${group} COMMAND isokern_cli conform --filter ${group}/*)
 endforeach()
 
 add_test(NAME cli COMMAND ${CMAKE_COMMAND} -DISOKERN=$<TARGET_FILE:isokern_cli> -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}
+                          -DHIP_PLATFORM=${ISOKERN_HIP_PLATFORM}
                           -P ${CMAKE_CURRENT_SOURCE_DIR}/cli.cmake)
 add_test(NAME refusals COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} -DROOT=${PROJECT_SOURCE_DIR}
                                -P ${CMAKE_CURRENT_SOURCE_DIR}/refusals.cmake)

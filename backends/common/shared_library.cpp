@@ -1,6 +1,7 @@
 #include "backends/common/shared_library.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "core/support/fail.hpp"
 
@@ -21,8 +22,17 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, const s
 
 SharedLibrary::~SharedLibrary() { dlclose(handle_); }
 
+std::string SharedLibrary::folder() const {
+  const link_map* map = nullptr;
+  dlinfo(handle_, RTLD_DI_LINKMAP, &map);
+  const std::string path = map->l_name;
+  return path.substr(0, path.rfind('/'));
+}
+
+void* SharedLibrary::optional_symbol(const char* name) const { return dlsym(handle_, name); }
+
 void* SharedLibrary::symbol(const char* name) const {
-  void* address = dlsym(handle_, name);
+  void* address = optional_symbol(name);
   if (address == nullptr) fail<DeviceError>("{} has no function {}; install a newer version of it", name_, name);
   return address;
 }

@@ -20,7 +20,24 @@ class SharedLibrary {
     return reinterpret_cast<Function*>(symbol(name));
   }
 
+  template <class Function>
+  void import(Function*& pointer, const char* name) const {
+    pointer = function<Function>(name);
+  }
+
+  /// Null if the library lacks it.
+  template <class Function>
+  Function* optional_function(const char* name) const {
+    return reinterpret_cast<Function*>(optional_symbol(name));
+  }
+
+  /// The candidate that loaded.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// Where it was found.
+  [[nodiscard]] std::string folder() const;
+
  private:
+  [[nodiscard]] void* optional_symbol(const char* name) const;
   [[nodiscard]] void* symbol(const char* name) const;
 
   void* handle_ = nullptr;
@@ -29,7 +46,8 @@ class SharedLibrary {
 
 }  // namespace isokern::detail
 
-// Declares a member that points to a vendor's function, found in the enclosing class's `library`. Vendors' headers
+// Finds a vendor's function in the `library` in scope; declares a member that points to it. Vendors' headers
 // rename functions with macros (cuMemAlloc is cuMemAlloc_v2), so the name is expanded before it becomes a string.
 #define ISOKERN_QUOTE(name) #name
-#define ISOKERN_IMPORT(name) decltype(&::name) name = library.function<decltype(::name)>(ISOKERN_QUOTE(name))
+#define ISOKERN_FIND(name) library.function<decltype(::name)>(ISOKERN_QUOTE(name))
+#define ISOKERN_IMPORT(name) decltype(&::name) name = ISOKERN_FIND(name)

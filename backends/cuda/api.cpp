@@ -1,66 +1,107 @@
 #include "backends/cuda/api.hpp"
 
-#include "core/support/fail.hpp"
+#include <cuda.h>
+#include <fmt/core.h>
+
+#include "backends/common/shared_library.hpp"
 
 namespace isokern::cuda {
+namespace {
 
-const Api& api() {
-  static const Api* const loaded = new Api;  // never closed: a driver's threads outlive main
+static_assert(module_api::out_of_memory == CUDA_ERROR_OUT_OF_MEMORY && module_api::no_device == CUDA_ERROR_NO_DEVICE &&
+              module_api::illegal_address == CUDA_ERROR_ILLEGAL_ADDRESS &&
+              module_api::device_pointer_attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER);
+
+/// What has no twin in HIP.
+struct Driver {
+  detail::SharedLibrary library{{"libcuda.so.1"}, "install the NVIDIA driver"};
+
+  ISOKERN_IMPORT(cuInit);
+  ISOKERN_IMPORT(cuDriverGetVersion);
+  ISOKERN_IMPORT(cuGetErrorName);
+  ISOKERN_IMPORT(cuGetErrorString);
+  ISOKERN_IMPORT(cuDeviceGetAttribute);
+  ISOKERN_IMPORT(cuDevicePrimaryCtxRetain);
+  ISOKERN_IMPORT(cuCtxGetCurrent);
+  ISOKERN_IMPORT(cuCtxSetCurrent);
+};
+
+const Driver& driver() {
+  static const Driver* const loaded = new Driver;  // never closed: a driver's threads outlive main
   return *loaded;
 }
 
-void fail_call(CUresult result, const char* action) {
+std::string explain(int status) {
   const char* name = nullptr;
   const char* meaning = nullptr;
-  api().cuGetErrorName(result, &name);
-  api().cuGetErrorString(result, &meaning);
-  const std::string message =
-      fmt::format("CUDA failed at {}: {} ({})", action, meaning != nullptr ? meaning : "unknown",
-                  name != nullptr ? name : std::to_string(result));
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) throw OutOfMemory(message + "; drop some arrays, or call trim()");
-  if (result == CUDA_ERROR_ILLEGAL_ADDRESS) {
-    throw DeviceError(message +
-                      "; an earlier kernel indexed out of range, and ISOKERN_DEVICE=reference finds its line");
-  }
-  throw DeviceError(message);
+  driver().cuGetErrorName(static_cast<CUresult>(status), &name);
+  driver().cuGetErrorString(static_cast<CUresult>(status), &meaning);
+  return fmt::format("{} ({})", meaning != nullptr ? meaning : "unknown",
+                     name != nullptr ? name : std::to_string(status));
 }
 
-int attribute(CUdevice device, CUdevice_attribute which) {
+uintptr_t make_current(uintptr_t context) {
+  auto* const wanted = reinterpret_cast<CUcontext>(context);  // NOLINT(performance-no-int-to-ptr)
+  CUcontext current = nullptr;
+  driver().cuCtxGetCurrent(&current);
+  if (current != wanted) driver().cuCtxSetCurrent(wanted);
+  return reinterpret_cast<uintptr_t>(current);
+}
+
+module_api::Api load_api() {
+  const detail::SharedLibrary& library = driver().library;
+  module_api::Api table{"CUDA", reinterpret_cast<uintptr_t>(CU_LAUNCH_PARAM_END), explain, make_current};
+#define ISOKERN_BIND(member, name, hip_name, parameters) module_api::bind(table.member, ISOKERN_FIND(name));
+  ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
+#undef ISOKERN_BIND
+  return table;
+}
+
+CUdevice device_at(int ordinal) {
+  CUdevice device = 0;
+  api().check(api().get_device(&device, ordinal), "describing a device");
+  return device;
+}
+
+int attribute(int ordinal, CUdevice_attribute which) {
   int value = 0;
-  check(api().cuDeviceGetAttribute(&value, which, device), "describing a device");
+  api().check(driver().cuDeviceGetAttribute(&value, which, device_at(ordinal)), "describing a device");
   return value;
 }
 
-Architecture architecture_of(CUdevice device) {
+}  // namespace
+
+const module_api::Api& api() {
+  static const module_api::Api table = load_api();
+  return table;
+}
+
+int count_devices() {
+  const CUresult started = driver().cuInit(0);
+  if (started == CUDA_ERROR_NO_DEVICE) return 0;
+  api().check(started, "starting the driver");
+  int count = 0;
+  api().check(api().count_devices(&count), "counting devices");
+  return count;
+}
+
+int count_multiprocessors(int ordinal) { return attribute(ordinal, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT); }
+
+Architecture architecture_of(int ordinal) {
   int driver_version = 0;
-  check(api().cuDriverGetVersion(&driver_version), "asking the driver's version");
-  return {10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-              attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+  api().check(driver().cuDriverGetVersion(&driver_version), "asking the driver's version");
+  return {10 * attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
           driver_version};
 }
 
-Module load_module(const std::string& image) {
-  CUmodule module = nullptr;
-  check(api().cuModuleLoadData(&module, image.data()), "loading a kernel");
-  return Module(module);
-}
-
-CUfunction find_function(const Module& module, const std::string& name) {
-  CUfunction function = nullptr;
-  check(api().cuModuleGetFunction(&function, module.get(), name.c_str()), "loading a kernel");
-  return function;
-}
-
-// A failure here is left to the call that needs the context, so that destructors can use this too.
-UseContext::UseContext(CUcontext context) {
-  CUcontext current = nullptr;
-  api().cuCtxGetCurrent(&current);
-  pushed_ = current != context && api().cuCtxPushCurrent(context) == CUDA_SUCCESS;
-}
-
-UseContext::~UseContext() {
-  CUcontext popped = nullptr;
-  if (pushed_) api().cuCtxPopCurrent(&popped);
+module_api::Gpu open_gpu(int ordinal) {
+  CUcontext context = nullptr;
+  api().check(driver().cuDevicePrimaryCtxRetain(&context, device_at(ordinal)), "opening the device");
+  return {api(), reinterpret_cast<uintptr_t>(context), context, ".cu",
+          [architecture = architecture_of(ordinal)](const std::string& source, module_api::Arithmetic arithmetic) {
+            return compile(source, arithmetic, architecture);
+          }};
 }
 
 }  // namespace isokern::cuda

@@ -3,7 +3,6 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "backends/common/shared_library.hpp"
 #include "core/support/environment.hpp"
@@ -33,35 +32,33 @@ struct Nvrtc {
   ISOKERN_IMPORT(nvrtcGetErrorString);
   ISOKERN_IMPORT(nvrtcGetNumSupportedArchs);
   ISOKERN_IMPORT(nvrtcGetSupportedArchs);
-  ISOKERN_IMPORT(nvrtcCreateProgram);
-  ISOKERN_IMPORT(nvrtcDestroyProgram);
-  ISOKERN_IMPORT(nvrtcCompileProgram);
-  ISOKERN_IMPORT(nvrtcGetProgramLogSize);
-  ISOKERN_IMPORT(nvrtcGetProgramLog);
-  ISOKERN_IMPORT(nvrtcGetCUBINSize);
-  ISOKERN_IMPORT(nvrtcGetCUBIN);
   ISOKERN_IMPORT(nvrtcGetPTXSize);
   ISOKERN_IMPORT(nvrtcGetPTX);
 
-  void check(nvrtcResult result) const {
-    if (result != NVRTC_SUCCESS) detail::fail<DeviceError>("NVRTC failed: {}", nvrtcGetErrorString(result));
+  module_api::Compiler to_cubin = load_table();
+
+  [[nodiscard]] module_api::Compiler load_table() const {
+    module_api::Compiler table{"NVRTC"};
+    module_api::bind(table.explain, nvrtcGetErrorString);
+#define ISOKERN_BIND(member, name, hip_name, parameters) module_api::bind(table.member, ISOKERN_FIND(name));
+    ISOKERN_COMPILER_FUNCTIONS(ISOKERN_BIND)
+#undef ISOKERN_BIND
+    return table;
   }
 
-  template <class GetSize, class Get>
-  std::string fetch(nvrtcProgram program, GetSize get_size, Get get) const {
-    size_t size = 0;
-    check(get_size(program, &size));
-    std::string bytes(size, '\0');
-    check(get(program, bytes.data()));
-    return bytes;
+  [[nodiscard]] module_api::Compiler to_ptx() const {
+    module_api::Compiler table = to_cubin;
+    module_api::bind(table.code_size, nvrtcGetPTXSize);
+    module_api::bind(table.code, nvrtcGetPTX);
+    return table;
   }
 
   /// The latest architecture that NVRTC knows and that a GPU of this one can run.
   [[nodiscard]] int closest(int compute_capability) const {
     int count = 0;
-    check(nvrtcGetNumSupportedArchs(&count));
+    to_cubin.check(nvrtcGetNumSupportedArchs(&count));
     std::vector<int> known(static_cast<size_t>(count));
-    check(nvrtcGetSupportedArchs(known.data()));
+    to_cubin.check(nvrtcGetSupportedArchs(known.data()));
     std::erase_if(known, [&](int architecture) { return architecture > compute_capability; });
     if (known.empty()) {
       detail::fail<DeviceError>("this NVRTC no longer compiles for sm_{}; install an older CUDA toolkit",
@@ -73,29 +70,18 @@ struct Nvrtc {
 
 }  // namespace
 
-std::vector<std::string> kernel_options() {
-  return {"--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "--std=c++17", "-w"};
-}
-
-std::string compile(const std::string& source, const std::vector<std::string>& options, Architecture architecture) {
+std::string compile(const std::string& source, module_api::Arithmetic arithmetic, Architecture architecture) {
   static const Nvrtc& nvrtc = *new Nvrtc{
       {library_names(architecture.driver_version), "install the CUDA toolkit's NVRTC, or set CUDA_HOME to its folder"}};
 
   const int target = nvrtc.closest(architecture.compute_capability);
   const bool native = target == architecture.compute_capability;
-  const std::string target_option = fmt::format("--gpu-architecture={}_{}", native ? "sm" : "compute", target);
-  std::vector<const char*> arguments{target_option.c_str()};
-  for (const std::string& option : options) arguments.push_back(option.c_str());
-
-  nvrtcProgram program = nullptr;
-  nvrtc.check(nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
-  const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(&program, nvrtc.nvrtcDestroyProgram);
-  if (nvrtc.nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data()) != NVRTC_SUCCESS) {
-    detail::fail<DeviceError>("NVRTC refused the kernel; set ISOKERN_DUMP to see the source. It said:\n{:.2000}",
-                              nvrtc.fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog).c_str());
+  std::vector<std::string> options{fmt::format("--gpu-architecture={}_{}", native ? "sm" : "compute", target),
+                                   "--std=c++17", "-w"};
+  if (arithmetic == module_api::Arithmetic::exact) {
+    options.insert(options.end(), {"--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});
   }
-  return native ? nvrtc.fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
-                : nvrtc.fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX);
+  return (native ? nvrtc.to_cubin : nvrtc.to_ptx()).compile(source, options);
 }
 
 }  // namespace isokern::cuda

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
+
+#include "backends/module_api/compiler.hpp"
 
 namespace isokern::cuda {
 
@@ -11,10 +12,7 @@ struct Architecture {
   int driver_version;      // 13000 for CUDA 13.0
 };
 
-/// The options under which CUDA arithmetic is exact.
-std::vector<std::string> kernel_options();
-
 /// A cubin, or PTX if the GPU is newer than NVRTC. Throws DeviceError.
-std::string compile(const std::string& source, const std::vector<std::string>& options, Architecture architecture);
+std::string compile(const std::string& source, module_api::Arithmetic arithmetic, Architecture architecture);
 
 }  // namespace isokern::cuda

@@ -16,6 +16,7 @@ struct Api {
 
   ISOKERN_IMPORT(clGetPlatformIDs);
   ISOKERN_IMPORT(clGetPlatformInfo);
+  ISOKERN_IMPORT(clGetExtensionFunctionAddressForPlatform);
   ISOKERN_IMPORT(clGetDeviceIDs);
   ISOKERN_IMPORT(clGetDeviceInfo);
   ISOKERN_IMPORT(clCreateContext);

@@ -9,11 +9,13 @@ std::string kernel_options(cl_device_id device) {
   return (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0 ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
 }
 
-Owned<cl_kernel> compile(const std::string& source, const std::string& options, const std::string& name,
-                         cl_context context, cl_device_id device) {
+Owned<cl_program> from_source(const std::string& source, cl_context context) {
   const char* text = source.c_str();
-  const Owned<cl_program> program =
-      create("creating a program", api().clCreateProgramWithSource, context, 1U, &text, nullptr);
+  return create("creating a program", api().clCreateProgramWithSource, context, 1U, &text, nullptr);
+}
+
+Owned<cl_kernel> compile(const Owned<cl_program>& program, const std::string& options, const std::string& name,
+                         cl_device_id device) {
   const cl_int status = api().clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     detail::fail<DeviceError>(

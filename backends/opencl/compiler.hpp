@@ -9,8 +9,10 @@ namespace isokern::opencl {
 /// The options under which the device's arithmetic is as exact as it can be.
 std::string kernel_options(cl_device_id device);
 
-/// Builds OpenCL C and returns its kernel `name`. Throws DeviceError.
-Owned<cl_kernel> compile(const std::string& source, const std::string& options, const std::string& name,
-                         cl_context context, cl_device_id device);
+Owned<cl_program> from_source(const std::string& source, cl_context context);
+
+/// Builds the program and returns its kernel `name`. Throws DeviceError.
+Owned<cl_kernel> compile(const Owned<cl_program>& program, const std::string& options, const std::string& name,
+                         cl_device_id device);
 
 }  // namespace isokern::opencl

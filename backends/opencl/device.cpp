@@ -8,6 +8,8 @@
 #include <optional>
 #include <utility>
 
+#include "backends/codegen/spirv_tools.hpp"
+#include "backends/codegen/spirv_writer.hpp"
 #include "backends/opencl/compiler.hpp"
 #include "backends/opencl/dialect.hpp"
 #include "core/runtime/dump.hpp"
@@ -34,7 +36,7 @@ class OpenClProgram final : public detail::Program {
       : kernel_(std::move(compiled)), queue_(queue), group_size_(choose_group_size(kernel, kernel_.get(), device)) {
     for (const ir::Parameter& parameter : kernel.parameters) {
       using enum ir::Parameter::Kind;
-      const ir::Type type = parameter.kind == argument ? kernel.arguments[parameter.index].type : ir::Type::u64;
+      const ir::Type type = ir::parameter_type(kernel, parameter);
       slots_.push_back({static_cast<size_t>(ir::bytes(type)), parameter.kind == pointer || parameter.kind == table});
     }
   }
@@ -71,7 +73,7 @@ class OpenClProgram final : public detail::Program {
 
 class OpenClBackend final : public detail::Backend {
  public:
-  OpenClBackend(cl_platform_id platform, cl_device_id device) : device_(device) {
+  OpenClBackend(cl_platform_id platform, cl_device_id device, Form form) : device_(device), form_(std::move(form)) {
     const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,
                                                           reinterpret_cast<cl_context_properties>(platform), 0};
     context_ = create("opening the device", api().clCreateContext, properties.data(), 1U, &device, nullptr, nullptr);
@@ -137,10 +139,8 @@ class OpenClBackend final : public detail::Backend {
   }
 
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
-    const std::string source = codegen::print_c(kernel, dialect);
-    detail::dump(kernel, ".cl", source);
     return std::make_unique<OpenClProgram>(
-        kernel, opencl::compile(source, kernel_options(device_), kernel.name, context_.get(), device_), device_,
+        kernel, opencl::compile(translate(kernel), kernel_options(device_), kernel.name, device_), device_,
         queue_.get());
   }
 
@@ -148,15 +148,33 @@ class OpenClBackend final : public detail::Backend {
   NativeDevice native() override { return {context_.get(), queue_.get()}; }
 
  private:
+  [[nodiscard]] Owned<cl_program> translate(const ir::Kernel& kernel) const {
+    if (!form_.refusal.empty()) throw DeviceError(form_.refusal);
+    if constexpr (codegen::has_spirv) {
+      if (form_.from_spirv != nullptr) {
+        const std::vector<uint32_t> words = codegen::assemble_spirv(codegen::write_spirv(kernel));
+        const std::string_view bytes(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint32_t));
+        detail::dump(kernel, ".spv", bytes);
+        if (detail::is_dumping()) detail::dump(kernel, ".spvasm", codegen::disassemble_spirv(words));
+        codegen::validate_spirv(words);
+        return create("creating a program", form_.from_spirv, context_.get(), bytes.data(), bytes.size());
+      }
+    }
+    const std::string source = codegen::print_c(kernel, dialect);
+    detail::dump(kernel, ".cl", source);
+    return from_source(source, context_.get());
+  }
+
   cl_device_id device_;
+  Form form_;
   Owned<cl_context> context_;
   Owned<cl_command_queue> queue_;
 };
 
 }  // namespace
 
-std::unique_ptr<detail::Backend> open(cl_platform_id platform, cl_device_id device) {
-  return std::make_unique<OpenClBackend>(platform, device);
+std::unique_ptr<detail::Backend> open(cl_platform_id platform, cl_device_id device, const Form& form) {
+  return std::make_unique<OpenClBackend>(platform, device, form);
 }
 
 }  // namespace isokern::opencl

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "backends/opencl/api.hpp"
+#include "backends/opencl/form.hpp"
 #include "core/runtime/backend.hpp"
 
 namespace isokern::opencl {
 
-std::unique_ptr<detail::Backend> open(cl_platform_id platform, cl_device_id device);
+std::unique_ptr<detail::Backend> open(cl_platform_id platform, cl_device_id device, const Form& form);
 
 }  // namespace isokern::opencl

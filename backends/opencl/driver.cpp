@@ -38,12 +38,15 @@ const char* missing_basics(cl_device_id device) {
 }
 
 detail::DeviceDescription describe(cl_platform_id platform, const std::string& platform_name, cl_device_id device) {
-  constexpr cl_device_fp_config exact = CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+  const Form form = choose_form(platform, device);
+  const auto single = device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
+  const bool rough = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) == 0;
   const auto type = device_info<cl_device_type>(device, CL_DEVICE_TYPE);
   const DeviceInfo info{
       .backend = {},
       .name = device_info<std::string>(device, CL_DEVICE_NAME),
-      .driver = platform_name + ' ' + device_info<std::string>(device, CL_DRIVER_VERSION),
+      .driver = fmt::format("{} {}, {}", platform_name, device_info<std::string>(device, CL_DRIVER_VERSION),
+                            form.from_spirv != nullptr ? "SPIR-V" : "OpenCL C"),
       // A simulator claims every type.
       .kind = (type & CL_DEVICE_TYPE_CPU) != 0   ? DeviceKind::cpu
               : (type & CL_DEVICE_TYPE_GPU) != 0 ? DeviceKind::gpu
@@ -52,15 +55,16 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
       .memory_bytes = device_info<int64_t>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .max_allocation_bytes = device_info<int64_t>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       .fp64 = device_info<std::string>(device, CL_DEVICE_EXTENSIONS).find("cl_khr_fp64") != std::string::npos,
-      .exact = (device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & exact) == exact};
+      .exact = (single & CL_FP_DENORM) != 0};
 
   // Drivers keep some of the bytes that they report for themselves, and many count threads in 32 bits.
   const size_t parameter_bytes = std::min<size_t>(device_info<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE), 2048);
   const ir::Target target{.model = ir::Target::Model::threads,
                           .has_addresses = false,
                           .max_parameters = parameter_bytes / sizeof(uint64_t),
-                          .max_threads = int64_t{1} << 31};
-  return {info, target, [=] { return open(platform, device); }};
+                          .max_threads = int64_t{1} << 31,
+                          .inexact = {.divide_f32 = rough, .sqrt_f32 = rough}};
+  return {info, target, [=] { return open(platform, device, form); }};
 }
 
 }  // namespace

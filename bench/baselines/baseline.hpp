@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "backends/module_api/gpu.hpp"
+
 namespace isokern::bench {
 
 /// Every native kernel has these parameters, and uses those that it needs.
@@ -38,7 +40,7 @@ class Baseline {
 std::unique_ptr<Baseline> make_baseline(const Device& device);
 
 std::unique_ptr<Baseline> make_openmp_baseline(const Device& device);
-std::unique_ptr<Baseline> make_cuda_baseline(const Device& device);
+std::unique_ptr<Baseline> make_module_baseline(const Device& device, module_api::Gpu (*open_gpu)(int ordinal));
 std::unique_ptr<Baseline> make_opencl_baseline(const Device& device);
 
 }  // namespace isokern::bench

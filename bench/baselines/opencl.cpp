@@ -29,7 +29,8 @@ class OpenClBaseline final : public Baseline {
   [[nodiscard]] const char* name() const override { return "OpenCL C"; }
 
   std::vector<Submit> tunings(const std::string& kernel, const Operands& on) override {
-    const std::shared_ptr<_cl_kernel> compiled = opencl::compile(source, "-w", "baseline_" + kernel, context_, device_);
+    const std::shared_ptr<_cl_kernel> compiled =
+        opencl::compile(opencl::from_source(source, context_), "-w", "baseline_" + kernel, device_);
     const std::array<const float*, 3> buffers{on.out, on.x, on.y};
     for (cl_uint k = 0; k < buffers.size(); ++k) {
       check(api().clSetKernelArg(compiled.get(), k, sizeof(void*), &buffers[k]), "passing a buffer");

@@ -32,6 +32,10 @@ bool uses(const Kernel& kernel, Type type) {
          std::ranges::any_of(kernel.arrays, [type](const ArrayInfo& array) { return array.type == type; });
 }
 
+Type parameter_type(const Kernel& kernel, const Parameter& parameter) {
+  return parameter.kind == Parameter::Kind::argument ? kernel.arguments[parameter.index].type : Type::u64;
+}
+
 int64_t local_bytes(const Kernel& kernel) {
   int64_t total = 0;
   for (const ArrayInfo& array : kernel.arrays) {

@@ -102,6 +102,9 @@ std::vector<Value> match_regions(const Kernel& kernel);
 bool uses(const Kernel& kernel, Op op);
 bool uses(const Kernel& kernel, Type type);
 
+/// u64 for all but arguments.
+Type parameter_type(const Kernel& kernel, const Parameter& parameter);
+
 /// The bytes of local arrays that one item has.
 int64_t local_bytes(const Kernel& kernel);
 

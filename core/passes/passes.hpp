@@ -10,8 +10,9 @@
 
 namespace isokern::ir {
 
-/// Replaces each elementary function with its definition from core/math.
-Kernel expand_functions(const Kernel& kernel);
+/// Replaces each elementary function, and each operation that the target does not round correctly, with its
+/// definition from core/math.
+Kernel expand_functions(const Kernel& kernel, const Target& target);
 
 /// Runs all of the passes below on an expanded kernel.
 Kernel lower(const Kernel& kernel, const Routes& routes, const Layout& layout, std::span<const ScalarClass> scalars,

@@ -5,6 +5,13 @@
 
 namespace isokern::ir {
 
+/// The operations that a driver does not promise to round correctly. Generated code then corrects them.
+struct Inexact {
+  bool divide_f32 = false;
+  bool sqrt_f32 = false;
+  bool sqrt_f64 = false;
+};
+
 /// What lowering needs to know about a device.
 struct Target {
   enum class Model : uint8_t {
@@ -20,6 +27,7 @@ struct Target {
   size_t max_parameters = SIZE_MAX;
   /// The threads that one launch may have: a multiple of every group size that the backend uses.
   int64_t max_threads = INT64_MAX;
+  Inexact inexact = {};
 };
 
 }  // namespace isokern::ir

@@ -8,6 +8,8 @@
 
 namespace isokern::detail {
 
+bool is_dumping() { return !environment("ISOKERN_DUMP").empty(); }
+
 void dump(const ir::Kernel& kernel, std::string_view suffix, std::string_view contents) {
   const std::filesystem::path folder = environment("ISOKERN_DUMP");
   if (folder.empty()) return;

@@ -6,6 +6,8 @@
 
 namespace isokern::detail {
 
+bool is_dumping();
+
 /// If ISOKERN_DUMP names a folder, writes `contents` there, to a file named after the kernel. Throws FileError.
 void dump(const ir::Kernel& kernel, std::string_view suffix, std::string_view contents);
 

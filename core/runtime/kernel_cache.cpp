@@ -62,7 +62,7 @@ KernelCache::Entry& KernelCache::find(const Recording& recording, const LaunchOp
 
   auto entry = std::make_unique<Entry>();
   entry->identity = {recording.nodes, std::string(options.name)};
-  entry->kernel = ir::expand_functions(traced);
+  entry->kernel = ir::expand_functions(traced, device_.target());
   ir::verify(entry->kernel);
   entry->routes = ir::find_routes(entry->kernel);
   entry->scalars = first_scalar_classes(recording);

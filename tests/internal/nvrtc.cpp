@@ -1,13 +1,13 @@
 // What can be checked of the CUDA backend with no GPU: NVRTC takes its source, and makes the right instructions of it.
 #include "backends/cuda/compiler.hpp"
-#include "backends/cuda/dialect.hpp"
+#include "backends/cuda/target.hpp"
 #include "conformance/suite.hpp"
 #include "tests/internal/stand_in.hpp"
 
 namespace {
 
 std::string compile(const ik::ir::Kernel& kernel, int compute_capability) {
-  return ik::cuda::compile(ik::codegen::print_c(kernel, ik::cuda::dialect), ik::cuda::kernel_options(),
+  return ik::cuda::compile(ik::codegen::print_c(kernel, ik::module_api::dialect), ik::module_api::Arithmetic::exact,
                            {compute_capability, 13000});
 }
 

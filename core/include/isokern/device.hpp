@@ -16,7 +16,7 @@ class DeviceState;
 enum class DeviceKind : uint8_t { cpu, gpu, other };
 
 struct DeviceInfo {
-  std::string backend;  ///< "reference", "cpu", "cuda" or "opencl"
+  std::string backend;  ///< "reference", "cpu", "cuda", "hip" or "opencl"
   std::string name;
   std::string driver;  ///< the driver or compiler, and its version
   DeviceKind kind = DeviceKind::other;
@@ -24,7 +24,7 @@ struct DeviceInfo {
   int64_t memory_bytes = 0;
   int64_t max_allocation_bytes = 0;
   bool fp64 = true;
-  bool exact = true;  ///< false where the driver cannot give IEEE results, such as subnormals
+  bool exact = true;  ///< false where the driver cannot keep subnormals
 };
 
 /// Counted at submission, since the process began.
@@ -37,7 +37,8 @@ struct DeviceStats {
   int64_t bytes_pooled = 0;     ///< held by the pool now, for reuse
 };
 
-/// The driver's objects: a CUcontext and a CUstream, or a cl_context and a cl_command_queue. Null on the host.
+/// The driver's objects: a CUcontext and a CUstream, null and a hipStream_t, or a cl_context and a cl_command_queue.
+/// Null on the host.
 struct NativeDevice {
   void* context = nullptr;
   void* queue = nullptr;
@@ -76,7 +77,7 @@ class ISOKERN_API Device {
 /// The default device: that of a UseDevice in scope, else $ISOKERN_DEVICE, else the fastest exact one.
 ISOKERN_API Device device(Location where = Location::here());
 
-/// "reference", "cpu", "cuda[:n]" or "opencl[:n]". Throws DeviceError rather than give another.
+/// "reference", "cpu", "cuda[:n]", "hip[:n]" or "opencl[:n]". Throws DeviceError rather than give another.
 ISOKERN_API Device device(std::string_view id, Location where = Location::here());
 
 /// Every device present, `reference` first.

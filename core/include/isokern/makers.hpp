@@ -82,10 +82,10 @@ Array<T> array(const std::vector<T>& values, const detail::Placement& on = detai
   return array(values, Shape(values.size()), on);
 }
 
-/// The application's own memory, never copied: a host pointer on `cpu` and `reference`, a device pointer on CUDA, a
-/// cl_mem of the device's context on OpenCL. `strides` are in elements, row-major if empty. `owner` is kept until the
-/// last view is gone and its kernels have run; without one, the caller keeps the memory alive that long. A pointer to
-/// const gives a read-only array.
+/// The application's own memory, never copied: a host pointer on `cpu` and `reference`, a device pointer on CUDA and
+/// HIP, a cl_mem of the device's context on OpenCL. `strides` are in elements, row-major if empty. `owner` is kept
+/// until the last view is gone and its kernels have run; without one, the caller keeps the memory alive that long. A
+/// pointer to const gives a read-only array.
 template <class T>
 requires Element<std::remove_const_t<T>> Array<std::remove_const_t<T>> wrap(T* pointer, const Shape& shape,
                                                                             const detail::Placement& on,

@@ -1,16 +1,12 @@
+// CUDA and HIP.
 #include <array>
 
-#include "backends/cuda/api.hpp"
-#include "backends/cuda/compiler.hpp"
 #include "bench/baselines/baseline.hpp"
 
 namespace isokern::bench {
 namespace {
 
-using cuda::api;
-using cuda::check;
-
-// NVRTC's defaults apply: contraction is on, and expf is the vendor's.
+// The compiler's defaults apply: contraction is on, and expf is the vendor's.
 constexpr const char* source = R"(
 #define KERNEL(name, T) extern "C" __global__ void baseline_##name( \
     T* __restrict__ out, const T* __restrict__ x, const T* __restrict__ y, float s, unsigned n)
@@ -30,31 +26,26 @@ KERNEL(exp, float4) {
 KERNEL(small, float) { INDEX; out[i] = x[i] + s * y[i]; }
 )";
 
-class CudaBaseline final : public Baseline {
+class ModuleBaseline final : public Baseline {
  public:
-  explicit CudaBaseline(NativeDevice native)
-      : context_(static_cast<CUcontext>(native.context)), stream_(static_cast<CUstream>(native.queue)) {
-    const cuda::UseContext use(context_);
-    CUdevice device = 0;
-    check(api().cuCtxGetDevice(&device), "finding the device");
-    module_ = cuda::load_module(cuda::compile(source, {}, cuda::architecture_of(device)));
-  }
+  ModuleBaseline(module_api::Gpu gpu, void* stream)
+      : gpu_(std::move(gpu)), stream_(stream), module_(gpu_.load(source, module_api::Arithmetic::vendor_default)) {}
 
-  [[nodiscard]] const char* name() const override { return "CUDA"; }
+  [[nodiscard]] const char* name() const override { return gpu_.api.vendor; }
 
   std::vector<Submit> tunings(const std::string& kernel, const Operands& operands) override {
-    const cuda::UseContext use(context_);
-    CUfunction function = cuda::find_function(module_, "baseline_" + kernel);
+    void* function = gpu_.find(module_, "baseline_" + kernel);
     const auto threads = static_cast<unsigned>(kernel == "small" ? operands.count : operands.count / 4);
     std::vector<Submit> all;
     for (const unsigned block : {128U, 256U, 512U, 1024U}) {
       all.emplace_back([this, function, block, on = operands, n = threads](int64_t times) mutable {
-        const cuda::UseContext use_once(context_);
-        const auto launch = api().cuLaunchKernel;
+        const module_api::Gpu::Use use(gpu_);
+        const module_api::Api& api = gpu_.api;
         std::array<void*, 5> arguments{&on.out, &on.x, &on.y, &on.scalar, &n};
         for (int64_t k = 0; k < times; ++k) {
-          check(launch(function, (n + block - 1) / block, 1, 1, block, 1, 1, 0, stream_, arguments.data(), nullptr),
-                "launching a baseline");
+          api.check(
+              api.launch(function, (n + block - 1) / block, 1, 1, block, 1, 1, 0, stream_, arguments.data(), nullptr),
+              "launching a baseline");
         }
       });
     }
@@ -62,15 +53,16 @@ class CudaBaseline final : public Baseline {
   }
 
  private:
-  CUcontext context_;
-  CUstream stream_;
-  cuda::Module module_;
+  module_api::Gpu gpu_;
+  void* stream_;
+  module_api::Owned module_;
 };
 
 }  // namespace
 
-std::unique_ptr<Baseline> make_cuda_baseline(const Device& device) {
-  return std::make_unique<CudaBaseline>(device.native());
+std::unique_ptr<Baseline> make_module_baseline(const Device& device, module_api::Gpu (*open_gpu)(int ordinal)) {
+  const int ordinal = std::stoi(device.id().substr(device.id().find(':') + 1));
+  return std::make_unique<ModuleBaseline>(open_gpu(ordinal), device.native().queue);
 }
 
 }  // namespace isokern::bench

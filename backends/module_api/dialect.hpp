@@ -1,20 +1,16 @@
+// CUDA C++, which is HIP C++ too. Nothing in it depends on the width of a warp.
 #pragma once
 
 #include <fmt/core.h>
 
 #include "backends/codegen/c_printer.hpp"
-#include "core/passes/target.hpp"
 
-namespace isokern::cuda {
+namespace isokern::module_api {
 
 /// As in the dialect's __launch_bounds__.
 inline constexpr unsigned block_size = 256;
 
 inline constexpr size_t max_parameters = 4096 / 8;
-
-inline constexpr ir::Target target{.model = ir::Target::Model::threads,
-                                   .max_parameters = max_parameters,
-                                   .max_threads = int64_t{INT32_MAX} * block_size};
 
 inline constexpr codegen::Dialect dialect{
     .prelude = R"(typedef signed char i8; typedef float f32; typedef double f64;
@@ -40,4 +36,4 @@ template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alia
     .wide_lane = [](const std::string& vector, uint64_t lane) { return fmt::format("{}.lane[{}]", vector, lane); },
 };
 
-}  // namespace isokern::cuda
+}  // namespace isokern::module_api

@@ -1,0 +1,91 @@
+#include "backends/codegen/spirv_module.hpp"
+
+namespace isokern::codegen {
+
+using Id = SpirvModule::Id;
+
+Id SpirvModule::declare(const Id& id, const std::string& definition) {
+  if (declared_.insert(id).second) declarations_ += fmt::format("{} = {}\n", id, definition);
+  return id;
+}
+
+Id SpirvModule::type(ir::Type type, int lanes) {
+  if (lanes > 1) {
+    if (lanes > 4) capabilities_.insert("Vector16");
+    const Id lane = this->type(type);
+    return declare(fmt::format("{}x{}", lane, lanes), fmt::format("OpTypeVector {} {}", lane, lanes));
+  }
+  if (type == ir::Type::boolean) return declare("%bool", "OpTypeBool");
+  const int width = ir::bits(type);
+  const bool real = ir::is_float(type);
+  if (width != 32) capabilities_.insert(fmt::format("{}{}", real ? "Float" : "Int", width));
+  return real ? declare(fmt::format("%f{}", width), fmt::format("OpTypeFloat {}", width))
+              : declare(fmt::format("%i{}", width), fmt::format("OpTypeInt {} 0", width));
+}
+
+Id SpirvModule::pointer(std::string_view storage, const Id& pointee) {
+  return declare(fmt::format("{}_in_{}", pointee, storage), fmt::format("OpTypePointer {} {}", storage, pointee));
+}
+
+Id SpirvModule::array(const Id& element, int64_t size) {
+  const Id length = constant(ir::Type::u64, static_cast<uint64_t>(size));
+  return declare(fmt::format("{}_times_{}", element, size), fmt::format("OpTypeArray {} {}", element, length));
+}
+
+// Raw words are exact for every float, and no locale changes how they are read.
+Id SpirvModule::constant(ir::Type type, uint64_t bits) {
+  const Id of = this->type(type);
+  if (type == ir::Type::boolean) {
+    return declare(bits != 0 ? "%true" : "%false", bits != 0 ? "OpConstantTrue %bool" : "OpConstantFalse %bool");
+  }
+  bits = ir::canonical(ir::unsigned_of(type), bits);
+  const std::string high = ir::bytes(type) == 8 ? fmt::format(" !{:#x}", bits >> 32) : "";
+  return declare(fmt::format("{}_{:x}", of, bits), fmt::format("OpConstant {} !{:#x}{}", of, bits & UINT32_MAX, high));
+}
+
+Id SpirvModule::global_id() {
+  if (interface_.empty()) {
+    interface_ = " %global_id";
+    capabilities_.insert("Linkage");
+    decorate("%global_id", "BuiltIn GlobalInvocationId");
+    decorate("%global_id", "Constant");
+    decorate("%global_id", "LinkageAttributes \"__spirv_BuiltInGlobalInvocationId\" Import");
+  }
+  return declare("%global_id", fmt::format("OpVariable {} Input", pointer("Input", type(ir::Type::u64, 3))));
+}
+
+void SpirvModule::decorate(const Id& id, std::string_view decoration) {
+  decorations_ += fmt::format("OpDecorate {} {}\n", id, decoration);
+}
+
+Id SpirvModule::parameter(const Id& id, const Id& type) {
+  parameter_types_ += ' ' + type;
+  parameters_ += fmt::format("{} = OpFunctionParameter {}\n", id, type);
+  return id;
+}
+
+Id SpirvModule::variable(const Id& id, const Id& type) {
+  variables_ += fmt::format("{} = OpVariable {} Function\n", id, pointer("Function", type));
+  return id;
+}
+
+std::string SpirvModule::finish(const std::string& name) const {
+  std::string text;
+  for (const std::string& capability : capabilities_) text += fmt::format("OpCapability {}\n", capability);
+  return text + fmt::format(R"(%opencl = OpExtInstImport "OpenCL.std"
+OpMemoryModel Physical64 OpenCL
+OpEntryPoint Kernel %kernel "{}"{}
+OpExecutionMode %kernel ContractionOff
+OpSource OpenCL_C 102000
+{}{}%void = OpTypeVoid
+%signature = OpTypeFunction %void{}
+%kernel = OpFunction %void None %signature
+{}%entry = OpLabel
+{}{}OpReturn
+OpFunctionEnd
+)",
+                            name, interface_, decorations_, declarations_, parameter_types_, parameters_, variables_,
+                            body_);
+}
+
+}  // namespace isokern::codegen

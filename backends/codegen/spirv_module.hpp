@@ -1,0 +1,65 @@
+// The sections of a SPIR-V module, as assembly. Types and constants are declared when they are first asked for.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <set>
+#include <string>
+
+#include "core/ir/types.hpp"
+
+namespace isokern::codegen {
+
+class SpirvModule {
+ public:
+  using Id = std::string;
+
+  /// Integers have no sign here: it is in the instructions.
+  Id type(ir::Type type, int lanes = 1);
+  Id pointer(std::string_view storage, const Id& pointee);
+  Id array(const Id& element, int64_t size);
+  Id constant(ir::Type type, uint64_t bits);
+  /// The variable that holds the thread's three coordinates.
+  Id global_id();
+
+  void decorate(const Id& id, std::string_view decoration);
+  Id parameter(const Id& id, const Id& type);
+  /// A variable of the function.
+  Id variable(const Id& id, const Id& type);
+
+  Id fresh() { return fmt::format("%t{}", temporaries_++); }
+
+  template <class... Args>
+  void add(fmt::format_string<Args...> format, Args&&... args) {
+    body_ += fmt::format(format, std::forward<Args>(args)...) + '\n';
+  }
+
+  /// Adds an instruction that has a result.
+  template <class... Operands>
+  Id emit(std::string_view opcode, const Id& type, const Operands&... operands) {
+    Id result = fresh();
+    body_ += fmt::format("{} = {} {}", result, opcode, type);
+    ((body_ += fmt::format(" {}", operands)), ...);
+    body_ += '\n';
+    return result;
+  }
+
+  /// The module, whose one function is the kernel `name`.
+  [[nodiscard]] std::string finish(const std::string& name) const;
+
+ private:
+  Id declare(const Id& id, const std::string& definition);
+
+  std::set<std::string> capabilities_{"Addresses", "Kernel", "Int64"};
+  std::set<Id> declared_;
+  std::string interface_;
+  std::string decorations_;
+  std::string declarations_;
+  std::string parameter_types_;
+  std::string parameters_;
+  std::string variables_;
+  std::string body_;
+  size_t temporaries_ = 0;
+};
+
+}  // namespace isokern::codegen

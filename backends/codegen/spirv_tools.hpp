@@ -1,0 +1,22 @@
+// SPIRV-Tools, where the build found it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace isokern::codegen {
+
+#ifdef ISOKERN_HAS_SPIRV
+inline constexpr bool has_spirv = true;
+#else
+inline constexpr bool has_spirv = false;
+#endif
+
+/// Each of these throws InternalError if the module is not valid.
+std::vector<uint32_t> assemble_spirv(const std::string& assembly);
+void validate_spirv(std::span<const uint32_t> words);
+std::string disassemble_spirv(std::span<const uint32_t> words);
+
+}  // namespace isokern::codegen

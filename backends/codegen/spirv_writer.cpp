@@ -1,0 +1,252 @@
+// The Kernel model needs no merge instructions, so regions become plain branches. Variables stay in memory, for the
+// driver to promote.
+#include "backends/codegen/spirv_writer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/codegen/spirv_arithmetic.hpp"
+
+namespace isokern::codegen {
+namespace {
+
+using ir::Op;
+using ir::Type;
+using ir::Value;
+using Id = SpirvModule::Id;
+using Kind = ir::Parameter::Kind;
+
+constexpr std::string_view device_memory = "CrossWorkgroup";
+
+class Writer {
+ public:
+  explicit Writer(const ir::Kernel& kernel)
+      : kernel_(kernel),
+        values_(kernel.size()),
+        arguments_(kernel.arguments.size()),
+        arrays_(kernel.arrays.size()),
+        offsets_(kernel.arrays.size()) {}
+
+  std::string run() {
+    for (const ir::Parameter& parameter : kernel_.parameters) declare(parameter);
+    for (size_t k = 0; k < kernel_.spilled.size(); ++k) unpack(kernel_.spilled[k], k);
+    for (size_t k = 0; k < kernel_.arrays.size(); ++k) locate(k);
+    for (Value v = 0; v < kernel_.size(); ++v) values_[v] = instruction(v);
+    return m_.finish(kernel_.name);
+  }
+
+ private:
+  struct Region {
+    Op op;
+    Id next;  // a branch's other side, or where a loop's round ends
+    Id exit;
+    Id head = {};
+    Id counter = {};
+    Type type = Type::none;  // the counter's
+  };
+
+  Id device_pointer(Type type, int lanes = 1) { return m_.pointer(device_memory, m_.type(type, lanes)); }
+
+  Id& slot(const ir::Parameter& parameter) {
+    if (parameter.kind == Kind::table) return table_;
+    return (parameter.kind == Kind::pointer  ? arrays_
+            : parameter.kind == Kind::offset ? offsets_
+                                             : arguments_)[parameter.index];
+  }
+
+  void declare(const ir::Parameter& parameter) {
+    const Id type = parameter.kind == Kind::pointer ? device_pointer(Type::u8)
+                    : parameter.kind == Kind::table ? device_pointer(Type::u64)
+                                                    : m_.type(ir::parameter_type(kernel_, parameter));
+    slot(parameter) = m_.parameter(m_.fresh(), type);
+    if (parameter.kind == Kind::pointer && !kernel_.arrays[parameter.index].aliased) {
+      m_.decorate(slot(parameter), "FuncParamAttr NoAlias");
+    }
+  }
+
+  void unpack(const ir::Parameter& parameter, size_t position) {
+    const Type type = ir::parameter_type(kernel_, parameter);
+    const Id address = m_.emit("OpPtrAccessChain", device_pointer(Type::u64), table_, m_.constant(Type::u64, position));
+    const Id low = spirv_cast(m_, ir::unsigned_of(type), Type::u64, load(address, Type::u64));
+    slot(parameter) = spirv_bit_cast(m_, type, ir::unsigned_of(type), low);
+  }
+
+  /// Makes arrays_[k] the pointer to the first element, or a local array's variable.
+  void locate(size_t k) {
+    const ir::ArrayInfo& array = kernel_.arrays[k];
+    if (array.space == ir::Space::local) {
+      arrays_[k] = m_.variable(m_.fresh(), m_.array(m_.type(array.type), array.local_size()));
+      return;
+    }
+    const Id bytes = device_pointer(Type::u8);
+    const Id buffer = kernel_.staged ? m_.emit("OpBitcast", bytes, table_) : arrays_[k];
+    const Id first = m_.emit("OpPtrAccessChain", bytes, buffer, offsets_[k]);
+    arrays_[k] = ir::bytes(array.type) == 1 ? first : m_.emit("OpBitcast", device_pointer(array.type), first);
+  }
+
+  Id element(size_t array, const Id& offset) {
+    const ir::ArrayInfo& info = kernel_.arrays[array];
+    if (info.space == ir::Space::local) {
+      return m_.emit("OpAccessChain", m_.pointer("Function", m_.type(info.type)), arrays_[array], offset);
+    }
+    return m_.emit("OpPtrAccessChain", device_pointer(info.type), arrays_[array], offset);
+  }
+
+  /// An access chain takes its index as signed, so a narrow one is extended first.
+  Id element(const ir::Instr& access) {
+    return element(access.imm, spirv_cast(m_, Type::i64, kernel_[access.args[0]].type, values_[access.args[0]]));
+  }
+
+  Id wide_element(const ir::Instr& access) {
+    return m_.emit("OpBitcast", device_pointer(kernel_.arrays[access.imm].type, kernel_.lanes), element(access));
+  }
+
+  Id load(const Id& address, Type type, int lanes = 1) {
+    return m_.emit("OpLoad", m_.type(type, lanes), address, "Aligned", ir::bytes(type) * lanes);
+  }
+
+  void store(const Id& address, const Id& value, Type type, int lanes = 1) {
+    m_.add("OpStore {} {} Aligned {}", address, value, ir::bytes(type) * lanes);
+  }
+
+  Id variable(Type type, const Id& first) {
+    Id address = m_.variable(m_.fresh(), m_.type(type));
+    store(address, first, type);
+    return address;
+  }
+
+  void label(const Id& id) { m_.add("{} = OpLabel", id); }
+
+  void fall_into(const Id& id) {
+    m_.add("OpBranch {}", id);
+    label(id);
+  }
+
+  /// Goes to `target` if the condition is `when`, and otherwise on.
+  void branch_if(const Id& condition, bool when, const Id& target) {
+    const Id onward = m_.fresh();
+    m_.add("OpBranchConditional {} {} {}", condition, when ? target : onward, when ? onward : target);
+    label(onward);
+  }
+
+  Region& open(Op op) { return regions_.emplace_back(Region{op, m_.fresh(), m_.fresh()}); }
+
+  void open_if(const Id& condition) { branch_if(condition, false, open(Op::if_).next); }
+
+  void open_else() {
+    Region& region = regions_.back();
+    m_.add("OpBranch {}", region.exit);
+    label(std::exchange(region.next, m_.fresh()));
+  }
+
+  /// Returns the counter's value.
+  Id open_range(Type type, const Id& start, const Id& stop) {
+    Region& region = open(Op::range);
+    region.type = type;
+    region.counter = variable(type, start);
+    fall_into(region.head = m_.fresh());
+    Id count = load(region.counter, type);
+    branch_if(m_.emit(ir::is_signed(type) ? "OpSLessThan" : "OpULessThan", m_.type(Type::boolean), count, stop), false,
+              region.exit);
+    return count;
+  }
+
+  void close() {
+    const Region region = std::move(regions_.back());
+    regions_.pop_back();
+    fall_into(region.next);
+    if (region.op == Op::range) {
+      const Type type = region.type;
+      store(region.counter, m_.emit("OpIAdd", m_.type(type), load(region.counter, type), m_.constant(type, 1)), type);
+    }
+    m_.add("OpBranch {}", ir::is_loop(region.op) ? region.head : region.exit);
+    label(region.exit);
+  }
+
+  void leave_if(Op op, const Id& condition) {
+    const Region& region = *std::find_if(regions_.rbegin(), regions_.rend(), [op](const Region& open) {
+      return op == Op::return_if ? open.op == Op::block : ir::is_loop(open.op);
+    });
+    branch_if(condition, true, op == Op::continue_if ? region.next : region.exit);
+  }
+
+  /// A loop, since drivers take very long over one store of a large array.
+  void clear(size_t array) {
+    const ir::ArrayInfo& info = kernel_.arrays[array];
+    const Id size = m_.constant(Type::i64, static_cast<uint64_t>(info.local_size()));
+    const Id offset = open_range(Type::i64, m_.constant(Type::i64, 0), size);
+    store(element(array, offset), m_.constant(info.type, 0), info.type);
+    close();
+  }
+
+  Id load_if(const ir::Instr& instr) {
+    const Id result = variable(instr.type, m_.constant(instr.type, 0));
+    open_if(values_[instr.args[1]]);
+    store(result, load(element(instr), instr.type), instr.type);
+    close();
+    return load(result, instr.type);
+  }
+
+  Id thread(Type type) {
+    const Id all = m_.emit("OpLoad", m_.type(Type::u64, 3), m_.global_id());
+    return spirv_cast(m_, type, Type::u64, m_.emit("OpCompositeExtract", m_.type(Type::u64), all, 0));
+  }
+
+  void store_wide(const ir::Instr& instr, std::span<const Id> lanes) {
+    const Type type = kernel_.arrays[instr.imm].type;
+    const Id vector =
+        m_.emit("OpCompositeConstruct", m_.type(type, kernel_.lanes), fmt::to_string(fmt::join(lanes, " ")));
+    store(wide_element(instr), vector, type, kernel_.lanes);
+  }
+
+  /// The instruction's value; empty if it has none.
+  Id instruction(Value v) {
+    const ir::Instr& instr = kernel_[v];
+    std::vector<Id> x;
+    x.reserve(instr.args.size());
+    for (const Value arg : instr.args) x.push_back(values_[arg]);
+    switch (instr.op) {
+      case Op::constant: return m_.constant(instr.type, instr.imm);
+      case Op::argument: return arguments_[instr.imm];
+      case Op::thread: return thread(instr.type);
+      case Op::variable: return variable(instr.type, x[0]);
+      case Op::read: return load(x[0], instr.type);
+      case Op::load: return load(element(instr), instr.type);
+      case Op::load_if: return load_if(instr);
+      case Op::load_wide: return load(wide_element(instr), instr.type, kernel_.lanes);
+      case Op::lane: return m_.emit("OpCompositeExtract", m_.type(instr.type), x[0], instr.imm);
+      case Op::range: return open_range(instr.type, x[0], x[1]);
+      case Op::write: store(x[0], x[1], kernel_[instr.args[0]].type); break;
+      case Op::local: clear(instr.imm); break;
+      case Op::store: store(element(instr), x[1], kernel_.arrays[instr.imm].type); break;
+      case Op::store_wide: store_wide(instr, std::span(x).subspan(1)); break;
+      case Op::if_: open_if(x[0]); break;
+      case Op::else_: open_else(); break;
+      case Op::loop: fall_into(open(Op::loop).head = m_.fresh()); break;
+      case Op::block: open(Op::block); break;
+      case Op::end: close(); break;
+      case Op::break_if:
+      case Op::continue_if:
+      case Op::return_if: leave_if(instr.op, x[0]); break;
+      default: return spirv_arithmetic(m_, kernel_, instr, x);
+    }
+    return {};
+  }
+
+  const ir::Kernel& kernel_;
+  SpirvModule m_;
+  std::vector<Id> values_;
+  std::vector<Id> arguments_;
+  std::vector<Id> arrays_;
+  std::vector<Id> offsets_;
+  Id table_;
+  std::vector<Region> regions_;
+};
+
+}  // namespace
+
+std::string write_spirv(const ir::Kernel& kernel) { return Writer(kernel).run(); }
+
+}  // namespace isokern::codegen

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backends/module_api/dialect.hpp"
+#include "core/passes/target.hpp"
+
+namespace isokern::cuda {
+
+inline constexpr ir::Target target{.model = ir::Target::Model::threads,
+                                   .max_parameters = module_api::max_parameters,
+                                   .max_threads = int64_t{INT32_MAX} * module_api::block_size};
+
+}  // namespace isokern::cuda

@@ -1,0 +1,132 @@
+// HIP on AMD's platform, for ROCm 5, 6 and 7.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "backends/common/shared_library.hpp"
+#include "backends/hip/abi.hpp"
+#include "backends/hip/api.hpp"
+#include "core/support/environment.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::hip {
+namespace {
+
+using detail::SharedLibrary;
+
+constexpr const char* remedy = "install ROCm 5, 6 or 7, or set ROCM_PATH to its folder";
+
+std::vector<std::string> runtime_names() {
+  std::vector<std::string> folders{"", "/opt/rocm/lib/"};
+  const std::string home = detail::environment("ROCM_PATH");
+  if (!home.empty()) folders.insert(folders.begin(), home + "/lib/");
+  std::vector<std::string> names;
+  for (const std::string& folder : folders) {
+    for (const int major : {7, 6, 5}) names.push_back(fmt::format("{}libamdhip64.so.{}", folder, major));
+  }
+  return names;
+}
+
+/// No library is ever closed: their threads outlive main.
+const SharedLibrary& runtime_library() {
+  static const auto* const library = new SharedLibrary(runtime_names(), remedy);
+  return *library;
+}
+
+/// From the name, since asking HIP 5 fails where there is no GPU.
+int major_version() { return runtime_library().name().back() - '0'; }
+
+/// The libraries of one installation belong together, so those beside the runtime come first.
+std::vector<std::string> companions(const std::vector<std::string>& names) {
+  std::vector<std::string> candidates;
+  for (const std::string& folder : {runtime_library().folder() + '/', std::string()}) {
+    for (const std::string& name : names) candidates.push_back(folder + name);
+  }
+  return candidates;
+}
+
+/// hipRTC crashes on an architecture that is unknown to comgr, the library through which it compiles.
+std::vector<std::string> list_architectures() {
+  const auto* const comgr = new SharedLibrary(
+      companions(major_version() >= 7 ? std::vector<std::string>{"libamd_comgr.so.3"}
+                                      : std::vector<std::string>{"libamd_comgr.so.2", "libamd_comgr.so.3"}),
+      remedy);
+  size_t count = 0;
+  comgr->function<int(size_t*)>("amd_comgr_get_isa_count")(&count);
+  std::vector<std::string> names;
+  for (size_t k = 0; k < count; ++k) {
+    const char* triple = nullptr;  // "amdgcn-amd-amdhsa--gfx90a"
+    if (comgr->function<int(size_t, const char**)>("amd_comgr_get_isa_name")(k, &triple) != 0) continue;
+    if (const char* name = std::strstr(triple, "gfx")) names.emplace_back(name, std::strcspn(name, ":"));
+  }
+  return names;
+}
+
+module_api::Compiler load_compiler() {
+  // Until some release of ROCm 5, hipRTC was a part of the runtime.
+  std::vector<std::string> names = companions({fmt::format("libhiprtc.so.{}", major_version())});
+  if (major_version() == 5) names.push_back(runtime_library().name());
+  const SharedLibrary& library = *new SharedLibrary(names, remedy);
+
+  module_api::Compiler table{"hipRTC"};
+  library.import(table.explain, "hiprtcGetErrorString");
+#define ISOKERN_BIND(member, cuda_name, name, parameters) library.import(table.member, #name);
+  ISOKERN_COMPILER_FUNCTIONS(ISOKERN_BIND)
+  return table;
+}
+
+}  // namespace
+
+Runtime load_runtime() {
+  const SharedLibrary& library = runtime_library();
+  Runtime loaded{.api = {.launch_end = launch_end}, .version = fmt::format("HIP {}", major_version())};
+  module_api::Api& table = loaded.api;
+  ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
+#undef ISOKERN_BIND
+  library.import(loaded.get_current, "hipGetDevice");
+  library.import(loaded.set_current, "hipSetDevice");
+  library.import(loaded.error_name, "hipGetErrorName");
+  library.function<void()>(properties_layout(major_version()).function);  // to fail now if it is missing
+
+  int version = 0;
+  if (library.function<int(int*)>("hipRuntimeGetVersion")(&version) == module_api::success) {
+    loaded.version += fmt::format(".{}", version / 100000 % 100);
+  }
+  return loaded;
+}
+
+Properties properties_of(int ordinal) {
+  const PropertiesLayout layout = properties_layout(major_version());
+  std::vector<char> bytes(4 * layout.bytes);  // with room for a release that has added fields
+  runtime().api.check(runtime_library().function<int(void*, int)>(layout.function)(bytes.data(), ordinal),
+                      "describing a device");
+  // Code for "gfx90a" runs whatever features follow it, as in "gfx90a:sramecc+:xnack-".
+  const char* const name = &bytes[layout.architecture];
+  Properties properties{{name, std::min(std::strcspn(name, ":"), architecture_bytes)}, 0};
+  std::memcpy(&properties.multiprocessors, &bytes[layout.multiprocessors], sizeof(int));
+  return properties;
+}
+
+std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture) {
+  static const auto& known = *new std::vector(list_architectures());
+  if (std::ranges::find(known, architecture) == known.end()) {
+    detail::fail<DeviceError>(
+        "the hipRTC of {} does not know the architecture \"{}\"; install a newer ROCm. It knows {}", runtime().version,
+        architecture, fmt::join(known, " "));
+  }
+  static const module_api::Compiler compiler = load_compiler();
+
+  std::vector<std::string> options{"--gpu-architecture=" + architecture, "-O3", "-w"};
+  if (arithmetic == module_api::Arithmetic::exact) {
+    options.insert(options.end(), {"-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero",
+                                   "-fhip-fp32-correctly-rounded-divide-sqrt"});
+  }
+  // comgr keeps LLVM's options in global variables.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+  return compiler.compile(source, options);
+}
+
+}  // namespace isokern::hip

@@ -1,0 +1,39 @@
+#include "backends/hip/api.hpp"
+
+#include <fmt/core.h>
+
+namespace isokern::hip {
+namespace {
+
+std::string explain(int status) { return fmt::format("{} ({})", runtime().error_name(status), status); }
+
+// Set even if it is current: on NVIDIA's platform, that is what gives a new thread its context.
+uintptr_t make_current(uintptr_t ordinal) {
+  int current = 0;
+  runtime().get_current(&current);
+  runtime().set_current(static_cast<int>(ordinal));
+  return static_cast<uintptr_t>(current);
+}
+
+}  // namespace
+
+const Runtime& runtime() {
+  static const Runtime* const loaded = [] {
+    auto* const complete = new Runtime(load_runtime());
+    complete->api.vendor = "HIP";
+    complete->api.explain = explain;
+    complete->api.make_current = make_current;
+    return complete;
+  }();
+  return *loaded;
+}
+
+module_api::Gpu open_gpu(int ordinal) {
+  return {runtime().api, static_cast<uintptr_t>(ordinal), nullptr, ".hip",
+          [architecture = properties_of(ordinal).architecture](const std::string& source,
+                                                               module_api::Arithmetic arithmetic) {
+            return compile(source, arithmetic, architecture);
+          }};
+}
+
+}  // namespace isokern::hip

@@ -1,0 +1,34 @@
+// HIP on one of its two platforms: amd.cpp opens AMD's libraries at run time, and nvidia.cpp is compiled against the
+// wrappers that map HIP to CUDA.
+#pragma once
+
+#include <string>
+
+#include "backends/module_api/gpu.hpp"
+
+namespace isokern::hip {
+
+/// HIP's own functions, beside the twins of CUDA's.
+struct Runtime {
+  module_api::Api api;
+  int (*get_current)(int* ordinal) = nullptr;
+  int (*set_current)(int ordinal) = nullptr;
+  const char* (*error_name)(int status) = nullptr;
+  std::string version = {};
+};
+
+struct Properties {
+  std::string architecture;  // "gfx90a", without features; "sm_90"
+  int multiprocessors;
+};
+
+// Defined by the platform. Each throws DeviceError.
+Runtime load_runtime();
+Properties properties_of(int ordinal);
+/// Needs no GPU.
+std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture);
+
+const Runtime& runtime();
+module_api::Gpu open_gpu(int ordinal);
+
+}  // namespace isokern::hip

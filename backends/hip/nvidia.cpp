@@ -1,0 +1,36 @@
+// HIP on NVIDIA's platform. It runs this backend's host logic and kernel text where there is no AMD GPU.
+#include <fmt/core.h>
+
+#include "backends/hip/api.hpp"
+#include "backends/hip/nvidia_headers.hpp"
+
+#define ISOKERN_BIND(member, cuda_name, name, parameters) module_api::bind(table.member, &name);
+
+namespace isokern::hip {
+
+Runtime load_runtime() {
+  Runtime loaded{.api = {.launch_end = reinterpret_cast<uintptr_t>(HIP_LAUNCH_PARAM_END)},
+                 .version = fmt::format("HIP {}.{} on CUDA", HIP_VERSION_MAJOR, HIP_VERSION_MINOR)};
+  module_api::Api& table = loaded.api;
+  ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
+  module_api::bind(loaded.get_current, hipGetDevice);
+  module_api::bind(loaded.set_current, hipSetDevice);
+  module_api::bind(loaded.error_name, hipGetErrorName);
+  return loaded;
+}
+
+Properties properties_of(int ordinal) {
+  hipDeviceProp_t properties{};
+  runtime().api.check(hipGetDeviceProperties(&properties, ordinal), "describing a device");
+  return {fmt::format("compute_{}{}", properties.major, properties.minor), properties.multiProcessorCount};
+}
+
+std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture) {
+  module_api::Compiler table{"hipRTC"};
+  module_api::bind(table.explain, hiprtcGetErrorString);
+  ISOKERN_COMPILER_FUNCTIONS(ISOKERN_BIND)
+  const bool exact = arithmetic == module_api::Arithmetic::exact;
+  return table.compile(source, {"--gpu-architecture=" + architecture, "-w", exact ? "--fmad=false" : "--fmad=true"});
+}
+
+}  // namespace isokern::hip

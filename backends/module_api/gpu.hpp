@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+
+#include "backends/module_api/compiler.hpp"
+
+namespace isokern::module_api {
+
+/// One open GPU of either vendor.
+struct Gpu {
+  const Api& api;
+  uintptr_t context;  // for Api::make_current
+  void* native_context;
+  const char* source_suffix;
+  std::function<std::string(const std::string& source, Arithmetic arithmetic)> compile;
+
+  /// Makes the GPU current until the end of the scope, and then leaves the caller's as it was.
+  class Use {
+   public:
+    explicit Use(const Gpu& gpu) : gpu_(gpu), previous_(gpu.api.make_current(gpu.context)) {}
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use() {
+      if (previous_ != gpu_.context) gpu_.api.make_current(previous_);
+    }
+
+   private:
+    const Gpu& gpu_;
+    uintptr_t previous_;
+  };
+
+  [[nodiscard]] Owned load(const std::string& source, Arithmetic arithmetic) const {
+    const std::string image = compile(source, arithmetic);
+    const Use use(*this);
+    void* module = nullptr;
+    api.check(api.load_module(&module, image.data()), "loading a kernel");
+    return {module, api.unload_module};
+  }
+
+  [[nodiscard]] void* find(const Owned& module, const std::string& name) const {
+    const Use use(*this);
+    void* function = nullptr;
+    api.check(api.find_function(&function, module.get(), name.c_str()), "loading a kernel");
+    return function;
+  }
+};
+
+}  // namespace isokern::module_api

@@ -1,0 +1,43 @@
+#include "backends/opencl/form.hpp"
+
+#include "backends/codegen/spirv_tools.hpp"
+#include "core/support/environment.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::opencl {
+namespace {
+
+constexpr cl_device_info il_version = 0x105B;  // CL_DEVICE_IL_VERSION in OpenCL 2.1, and in cl_khr_il_program
+
+/// Asks the device first: Oclgrind has the function, and hangs in it.
+CreateFromIl* find_entry(cl_platform_id platform, cl_device_id device) {
+  size_t size = 0;
+  if (api().clGetDeviceInfo(device, il_version, 0, nullptr, &size) != CL_SUCCESS ||
+      device_info<std::string>(device, il_version).find("SPIR-V_1.") == std::string::npos ||
+      device_info<cl_uint>(device, CL_DEVICE_ADDRESS_BITS) != 64) {
+    return nullptr;
+  }
+  if (device_info<std::string>(device, CL_DEVICE_VERSION) < "OpenCL 2.1") {
+    return reinterpret_cast<CreateFromIl*>(
+        api().clGetExtensionFunctionAddressForPlatform(platform, "clCreateProgramWithILKHR"));
+  }
+  return api().library.optional_function<CreateFromIl>("clCreateProgramWithIL");
+}
+
+}  // namespace
+
+Form choose_form(cl_platform_id platform, cl_device_id device) {
+  const std::string wanted = detail::environment("ISOKERN_OPENCL_IL");
+  if (wanted == "source") return {};
+  if (!wanted.empty() && wanted != "spirv") {
+    detail::fail<DeviceError>("ISOKERN_OPENCL_IL is \"{}\"; expected spirv or source", wanted);
+  }
+  CreateFromIl* const entry = codegen::has_spirv ? find_entry(platform, device) : nullptr;
+  if (entry != nullptr || wanted.empty()) return {entry};
+  return {.refusal = fmt::format(
+              "ISOKERN_OPENCL_IL is spirv, but {}; set it to source, or unset it",
+              codegen::has_spirv ? device_info<std::string>(device, CL_DEVICE_NAME) + " does not accept 64-bit SPIR-V"
+                                 : "isokern was built without SPIRV-Tools")};
+}
+
+}  // namespace isokern::opencl

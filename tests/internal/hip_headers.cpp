@@ -1,0 +1,48 @@
+// The HIP backend's idea of AMD's ABI, against the headers that the build found.
+#define __HIP_PLATFORM_AMD__           // NOLINT(bugprone-reserved-identifier)
+#define __HIP_DISABLE_CPP_FUNCTIONS__  // NOLINT(bugprone-reserved-identifier)
+#include <hip/hip_runtime_api.h>
+#include <hip/hiprtc.h>
+
+#include "backends/common/shared_library.hpp"
+#include "backends/hip/abi.hpp"
+#include "backends/hip/api.hpp"
+#include "tests/support.hpp"
+
+namespace api = ik::module_api;
+
+// As in a call of `bind`, which compiles only for a like signature, but with no need to link the function.
+#define CHECK_SIGNATURE(member, cuda_name, name, parameters) \
+  api::bind(table.member, static_cast<decltype(&name)>(nullptr));
+
+TEST_CASE("HIP's signatures, constants and offsets are as the backend takes them") {
+  [](api::Api table) { ISOKERN_DRIVER_FUNCTIONS(CHECK_SIGNATURE) }({});
+  [](api::Compiler table) {
+    ISOKERN_COMPILER_FUNCTIONS(CHECK_SIGNATURE)
+    CHECK_SIGNATURE(explain, , hiprtcGetErrorString, )
+  }({});
+  [](ik::hip::Runtime table) {
+    CHECK_SIGNATURE(get_current, , hipGetDevice, )
+    CHECK_SIGNATURE(set_current, , hipSetDevice, )
+    CHECK_SIGNATURE(error_name, , hipGetErrorName, )
+  }({});
+
+  CHECK(api::success == int{hipSuccess});
+  CHECK(api::success == int{HIPRTC_SUCCESS});
+  CHECK(api::out_of_memory == int{hipErrorOutOfMemory});
+  CHECK(api::no_device == int{hipErrorNoDevice});
+  CHECK(api::illegal_address == int{hipErrorIllegalAddress});
+  CHECK(api::device_pointer_attribute == int{HIP_POINTER_ATTRIBUTE_DEVICE_POINTER});
+  CHECK(api::launch_buffer == reinterpret_cast<uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_POINTER));
+  CHECK(api::launch_buffer_size == reinterpret_cast<uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
+  CHECK(ik::hip::launch_end == reinterpret_cast<uintptr_t>(HIP_LAUNCH_PARAM_END));
+  CHECK(hipStreamDefault == 0);
+
+#define EXPANDED_NAME(name) ISOKERN_QUOTE(name)
+  constexpr ik::hip::PropertiesLayout layout = ik::hip::properties_layout(HIP_VERSION_MAJOR);
+  CHECK(std::string(layout.function) == EXPANDED_NAME(hipGetDeviceProperties));
+  CHECK(layout.bytes == sizeof(hipDeviceProp_t));
+  CHECK(layout.architecture == offsetof(hipDeviceProp_t, gcnArchName));
+  CHECK(layout.multiprocessors == offsetof(hipDeviceProp_t, multiProcessorCount));
+  CHECK(ik::hip::architecture_bytes == sizeof(hipDeviceProp_t::gcnArchName));
+}

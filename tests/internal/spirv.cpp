@@ -1,0 +1,45 @@
+#include <set>
+
+#include "backends/codegen/spirv_tools.hpp"
+#include "backends/codegen/spirv_writer.hpp"
+#include "conformance/suite.hpp"
+#include "tests/internal/stand_in.hpp"
+
+using namespace isokern::codegen;
+using ik::ir::Op;
+
+namespace {
+
+constexpr ik::ir::Target opencl{.model = ik::ir::Target::Model::threads, .has_addresses = false, .max_parameters = 128};
+
+}  // namespace
+
+TEST_CASE("every conformance kernel is valid SPIR-V, and together they have every operation") {
+  std::set<Op> seen{Op::chunk_begin, Op::chunk_end};  // the CPU's alone
+  const test::ScopedDevice device(test::stand_in(opencl, [&](const ik::ir::Kernel& kernel) {
+    CHECK_NOTHROW(validate_spirv(assemble_spirv(write_spirv(kernel))));
+    for (const ik::ir::Instr& instr : kernel.code) seen.insert(instr.op);
+  }));
+  for (const ik::conformance::Case& test : ik::conformance::all_cases()) ik::conformance::run(test, ik::device());
+  for (const ik::ir::OpInfo& op : ik::ir::all_ops()) {
+    INFO(op.name);
+    CHECK(seen.contains(op.op) == (op.last == ik::ir::Stage::lowered));
+  }
+}
+
+TEST_CASE("a float kernel has contraction off, wide accesses and no use for Float64") {
+  const ik::ir::Kernel kernel = test::last_kernel(opencl, [] {
+    const auto a = ik::empty<float>(99);
+    ik::launch(99, [&](const ik::Index& i) { a[i] = a[i] * 0.5 + ik::constant(0x1p-149); });
+  });
+  const std::string text = disassemble_spirv(assemble_spirv(write_spirv(kernel)));
+  INFO(text);
+  CHECK(test::has(text, "ContractionOff"));
+  CHECK(test::has(text, "OpLoad %v4float"));
+  CHECK(test::has(text, "OpConstant %float 0x1p-149"));
+  CHECK_FALSE(test::has(text, "Float64"));
+
+  std::string broken = write_spirv(kernel);
+  broken.replace(broken.find("OpFMul"), 6, "OpIMul");
+  CHECK(test::has(test::message_of<ik::InternalError>([&] { validate_spirv(assemble_spirv(broken)); }), "IMul"));
+}

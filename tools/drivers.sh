@@ -1,0 +1,108 @@
+# shellcheck shell=bash
+# ./dev test --all-drivers: every OpenCL driver that runs with no GPU, and AMD's runtime and compiler. Sourced by ./dev.
+
+for_drivers=(oclgrind:oclgrind /etc/OpenCL/vendors/rusticl.icd:mesa-opencl-icd '<hip/hiprtc.h>:libamdhip64-dev'
+  llvm-objdump-19:llvm-19)
+drivers=${XDG_CACHE_HOME:-$HOME/.cache}/isokern-drivers
+
+# from_conda_forge NAME PACKAGE
+from_conda_forge() {
+  [[ ! -e $drivers/$1/installed ]] || return 0
+  if [[ $install == no ]] || ! present micromamba; then
+    echo "--all-drivers needs $2 from conda-forge in $drivers/$1; put micromamba on the PATH and let it install" >&2
+    return 1
+  fi
+  step "Installing what is missing: $2, in $drivers/$1"
+  rm -rf "${drivers:?}/$1"
+  micromamba create -q -y -p "$drivers/$1" -c conda-forge "$2"
+  touch "$drivers/$1/installed"
+}
+
+install_drivers() {
+  require "${for_drivers[@]}"
+  from_conda_forge pocl-7.1 pocl-cpu=7.1
+  from_conda_forge intel intel-opencl-rt
+  from_conda_forge rocm-6.3 hip-runtime-amd=6.3.3
+}
+
+# Makes the rest of the subshell see one OpenCL driver: only_driver NAME LIBRARY
+only_driver() {
+  export OCL_ICD_VENDORS=$PWD/$build/drivers/$1
+  unset OCL_ICD_FILENAMES
+  mkdir -p "$OCL_ICD_VENDORS"
+  echo "$2" >"$OCL_ICD_VENDORS/only.icd"
+}
+
+# Runs the suite on that driver, which `isokern devices` must describe with PATTERN: conform_on PATTERN [ARGS]
+conform_on() {
+  local listing
+  listing=$("$build/bin/isokern" devices)
+  if ! [[ $listing =~ $1 ]]; then
+    printf 'expected a device like "%s" in:\n%s\n' "$1" "$listing"
+    return 1
+  fi
+  "$build/bin/isokern" conform --device opencl "${@:2}"
+}
+
+check_pocl() {
+  only_driver pocl-7.1 "$(cat "$drivers/pocl-7.1/etc/OpenCL/vendors/pocl.icd")"
+  conform_on "Language 7.1.*$1"
+}
+
+check_intel() {
+  only_driver intel "$(cat "$drivers"/intel/etc/OpenCL/vendors/*.icd)"
+  export LD_LIBRARY_PATH=$drivers/intel/lib
+  conform_on "Intel.*$1.*fp64, exact"
+}
+
+check_pocl_spirv() { check_pocl SPIR-V; }
+check_pocl_source() { ISOKERN_OPENCL_IL=source check_pocl 'OpenCL C'; }
+check_intel_spirv() { check_intel SPIR-V; }
+check_intel_source() { ISOKERN_OPENCL_IL=source check_intel 'OpenCL C'; }
+
+check_oclgrind() {
+  only_driver oclgrind /usr/lib/oclgrind/liboclgrind-rt-icd.so
+  export OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1 OCLGRIND_LOG=$OCL_ICD_VENDORS/log
+  conform_on Oclgrind
+  head -n 60 "$OCLGRIND_LOG"
+  [[ -e $OCLGRIND_LOG && ! -s $OCLGRIND_LOG ]]
+}
+
+check_rusticl() {
+  only_driver rusticl "$(cat /etc/OpenCL/vendors/rusticl.icd)"
+  export RUSTICL_ENABLE=llvmpipe
+  conform_on 'rusticl.*no fp64'
+  "$build/bin/isokern_api_tests" '*holds the sums of its coordinates'  # a double kernel is refused
+}
+
+# check_rocm ARCHITECTURES
+check_rocm() {
+  ISOKERN_TEST_ARCHITECTURES=$1 ISOKERN_TEST_OBJDUMP=llvm-objdump-19 "$build/bin/isokern_internal_tests" "$amd_tests"
+}
+
+check_rocm_5() { ROCM_PATH='' check_rocm 'gfx90a gfx1030'; }
+check_rocm_6() { ROCM_PATH=$drivers/rocm-6.3 check_rocm 'gfx90a gfx942 gfx1100'; }
+
+# check_drivers quick|full [NAME...]
+check_drivers() {
+  local name failed=() names=("${@:2}") amd_tests='[amd]'
+  [[ $1 == quick ]] || amd_tests='[amd],[amd-full]'
+  ((${#names[@]} > 0)) || names=(pocl_spirv pocl_source oclgrind intel_spirv intel_source rusticl rocm_6 rocm_5)
+  mkdir -p "$build/drivers"
+  rm -f "$build"/drivers/*.passed
+  for name in "${names[@]}"; do
+    while (($(jobs -rp | wc -l) >= jobs)); do wait -n || true; done
+    (
+      "check_$name"
+      touch "$build/drivers/$name.passed"
+    ) >"$build/drivers/$name.log" 2>&1 &
+  done
+  wait
+  for name in "${names[@]}"; do
+    step "$name"
+    grep -v '^  skipped ' "$build/drivers/$name.log" || true
+    [[ -e $build/drivers/$name.passed ]] || failed+=("$name")
+  done
+  ((${#failed[@]} == 0)) || step "FAILED: ${failed[*]}"
+  ((${#failed[@]} == 0))
+}

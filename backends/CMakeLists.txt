@@ -1,6 +1,7 @@
 # The vendors' libraries and compilers, which the benchmarks' native baselines use too.
 isokern_add_part(isokern_native STATIC
   common/shared_library.cpp
+  common/shared_llvm.cpp
   cpu/compiler.cpp
   hip/api.cpp
   hip/${ISOKERN_HIP_PLATFORM}.cpp

@@ -21,6 +21,7 @@ isokern_add_part(isokern_core OBJECT
   passes/lanes.cpp
   passes/legalize.cpp
   passes/lower.cpp
+  passes/mask_byte_selects.cpp
   passes/narrow_integers.cpp
   passes/remove_dead_code.cpp
   passes/resolve_addresses.cpp

@@ -41,7 +41,7 @@ conform_on() {
     printf 'expected a device like "%s" in:\n%s\n' "$1" "$listing"
     return 1
   fi
-  "$build/bin/isokern" conform --device opencl "${@:2}"
+  timeout 20m "$build/bin/isokern" conform --device opencl "${@:2}"
 }
 
 check_pocl() {
@@ -80,14 +80,20 @@ check_rocm() {
   ISOKERN_TEST_ARCHITECTURES=$1 ISOKERN_TEST_OBJDUMP=llvm-objdump-19 "$build/bin/isokern_internal_tests" "$amd_tests"
 }
 
-check_rocm_5() { ROCM_PATH='' check_rocm 'gfx90a gfx1030'; }
-check_rocm_6() { ROCM_PATH=$drivers/rocm-6.3 check_rocm 'gfx90a gfx942 gfx1100'; }
+check_rocm_5() {
+  unset ROCM_PATH
+  check_rocm 'gfx90a gfx1030'
+  "$build/bin/isokern_internal_tests" 'after OpenCL*'
+  "$build/bin/isokern_internal_tests" 'after hipRTC*'
+}
+
+check_rocm_6() { LD_LIBRARY_PATH=$drivers/rocm-6.3/lib check_rocm 'gfx90a gfx942 gfx1100'; }
 
 # check_drivers quick|full [NAME...]
 check_drivers() {
   local name failed=() names=("${@:2}") amd_tests='[amd]'
   [[ $1 == quick ]] || amd_tests='[amd],[amd-full]'
-  ((${#names[@]} > 0)) || names=(pocl_spirv pocl_source oclgrind intel_spirv intel_source rusticl rocm_6 rocm_5)
+  ((${#names[@]} > 0)) || names=(oclgrind pocl_spirv pocl_source intel_spirv intel_source rusticl rocm_6 rocm_5)
   mkdir -p "$build/drivers"
   rm -f "$build"/drivers/*.passed
   for name in "${names[@]}"; do

@@ -153,7 +153,7 @@ class Printer {
       case Op::write: return line("{} = {};", x(instr, 0), x(instr, 1));
       case Op::local: {
         const ir::ArrayInfo& array = kernel_.arrays[instr.imm];
-        return line("{} a{}[{}] = {{0}};", ir::name(array.type), instr.imm, array.local_size());
+        return line("{} a{}[{}];", ir::name(array.type), instr.imm, array.local_size());
       }
       case Op::store: return line("{} = {};", element(instr), x(instr, 1));
       case Op::load_wide: return line("const {} v{} = {};", wide_type(instr), v, wide_element(instr));

@@ -172,15 +172,6 @@ class Writer {
     branch_if(condition, true, op == Op::continue_if ? region.next : region.exit);
   }
 
-  /// A loop, since drivers take very long over one store of a large array.
-  void clear(size_t array) {
-    const ir::ArrayInfo& info = kernel_.arrays[array];
-    const Id size = m_.constant(Type::i64, static_cast<uint64_t>(info.local_size()));
-    const Id offset = open_range(Type::i64, m_.constant(Type::i64, 0), size);
-    store(element(array, offset), m_.constant(info.type, 0), info.type);
-    close();
-  }
-
   Id load_if(const ir::Instr& instr) {
     const Id result = variable(instr.type, m_.constant(instr.type, 0));
     open_if(values_[instr.args[1]]);
@@ -219,7 +210,7 @@ class Writer {
       case Op::lane: return m_.emit("OpCompositeExtract", m_.type(instr.type), x[0], instr.imm);
       case Op::range: return open_range(instr.type, x[0], x[1]);
       case Op::write: store(x[0], x[1], kernel_[instr.args[0]].type); break;
-      case Op::local: clear(instr.imm); break;
+      case Op::local: break;
       case Op::store: store(element(instr), x[1], kernel_.arrays[instr.imm].type); break;
       case Op::store_wide: store_wide(instr, std::span(x).subspan(1)); break;
       case Op::if_: open_if(x[0]); break;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #include "core/support/fail.hpp"
 
@@ -15,6 +16,9 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, const s
       name_ = candidate;
       return;
     }
+    // A file that is there and does not load is the problem. A later candidate would hide it, and may be the wrong one.
+    if (candidate.starts_with('/') && access(candidate.c_str(), F_OK) == 0)
+      fail<DeviceError>("{}; {}", dlerror(), remedy);
     if (first_error.empty()) first_error = dlerror();
   }
   fail<DeviceError>("{}; {}", first_error, remedy);

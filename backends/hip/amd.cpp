@@ -1,11 +1,13 @@
 // HIP on AMD's platform, for ROCm 5, 6 and 7.
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 #include <mutex>
 
 #include "backends/common/shared_library.hpp"
+#include "backends/common/shared_llvm.hpp"
 #include "backends/hip/abi.hpp"
 #include "backends/hip/api.hpp"
 #include "core/support/environment.hpp"
@@ -47,12 +49,23 @@ std::vector<std::string> companions(const std::vector<std::string>& names) {
   return candidates;
 }
 
-/// hipRTC crashes on an architecture that is unknown to comgr, the library through which it compiles.
-std::vector<std::string> list_architectures() {
-  const auto* const comgr = new SharedLibrary(
+/// The library through which hipRTC compiles.
+const SharedLibrary* load_comgr() {
+  const std::vector<std::string> names =
       companions(major_version() >= 7 ? std::vector<std::string>{"libamd_comgr.so.3"}
-                                      : std::vector<std::string>{"libamd_comgr.so.2", "libamd_comgr.so.3"}),
-      remedy);
+                                      : std::vector<std::string>{"libamd_comgr.so.2", "libamd_comgr.so.3"});
+  const auto load = [&] { return new SharedLibrary(names, remedy); };
+  if (detail::clashes_with_loaded_llvm(load)) {
+    throw DeviceError(
+        "ROCm's compiler cannot share a process with a library that is loaded, most likely an OpenCL driver "
+        "built on the same LLVM; leave that driver out with OCL_ICD_VENDORS, or ask for hip first");
+  }
+  return load();
+}
+
+/// hipRTC crashes on an architecture that comgr does not know.
+std::vector<std::string> list_architectures() {
+  const SharedLibrary* const comgr = load_comgr();
   size_t count = 0;
   comgr->function<int(size_t*)>("amd_comgr_get_isa_count")(&count);
   std::vector<std::string> names;
@@ -81,6 +94,7 @@ module_api::Compiler load_compiler() {
 
 Runtime load_runtime() {
   const SharedLibrary& library = runtime_library();
+  if (access("/dev/kfd", F_OK) == 0) load_comgr();  // where there is a GPU, the runtime would load it unchecked
   Runtime loaded{.api = {.launch_end = launch_end}, .version = fmt::format("HIP {}", major_version())};
   module_api::Api& table = loaded.api;
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)

@@ -1,12 +1,16 @@
 #include "backends/opencl/compiler.hpp"
 
+#include "backends/opencl/quirks.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::opencl {
 
 std::string kernel_options(cl_device_id device) {
   const auto single = device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
-  return (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0 ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+  std::string options = "-w";
+  if ((single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) options += " -cl-fp32-correctly-rounded-divide-sqrt";
+  if (quirks_of(device).cannot_run_optimized_code) options += " -cl-opt-disable";
+  return options;
 }
 
 Owned<cl_program> from_source(const std::string& source, cl_context context) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/common/shared_llvm.hpp"
 #include "backends/opencl/device.hpp"
+#include "backends/opencl/quirks.hpp"
 #include "backends/registry.hpp"
 #include "core/support/fail.hpp"
 
@@ -38,6 +40,7 @@ const char* missing_basics(cl_device_id device) {
 }
 
 detail::DeviceDescription describe(cl_platform_id platform, const std::string& platform_name, cl_device_id device) {
+  const Quirks quirks = quirks_of(device);
   const Form form = choose_form(platform, device);
   const auto single = device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
   const bool rough = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) == 0;
@@ -59,20 +62,28 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
 
   // Drivers keep some of the bytes that they report for themselves, and many count threads in 32 bits.
   const size_t parameter_bytes = std::min<size_t>(device_info<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE), 2048);
-  const ir::Target target{.model = ir::Target::Model::threads,
-                          .has_addresses = false,
-                          .max_parameters = parameter_bytes / sizeof(uint64_t),
-                          .max_threads = int64_t{1} << 31,
-                          .inexact = {.divide_f32 = rough, .sqrt_f32 = rough}};
+  const ir::Target target{
+      .model = ir::Target::Model::threads,
+      .has_addresses = false,
+      .max_parameters = parameter_bytes / sizeof(uint64_t),
+      .max_threads = int64_t{1} << 31,
+      .inexact = {.divide_f32 = rough, .sqrt_f32 = rough, .i64_to_f32 = quirks.rounds_i64_to_f32_twice},
+      .cannot_select_bytes = quirks.cannot_select_bytes};
   return {info, target, [=] { return open(platform, device, form); }};
 }
 
 }  // namespace
 
 detail::Discovery discover() {
+  const auto list_platforms = [] { return list<cl_platform_id>("listing platforms", api().clGetPlatformIDs); };
+  if (detail::clashes_with_loaded_llvm(list_platforms)) {
+    return {.problem =
+                "a driver cannot share a process with a library that is loaded, most likely ROCm's compiler built "
+                "on the same LLVM; leave that driver out with OCL_ICD_VENDORS, or ask for opencl first"};
+  }
   detail::Discovery found;
   std::vector<std::string> problems;
-  for (cl_platform_id platform : list<cl_platform_id>("listing platforms", api().clGetPlatformIDs)) {
+  for (cl_platform_id platform : list_platforms()) {
     std::string name = "a platform";
     try {
       name = query<std::string>(api().clGetPlatformInfo, platform, cl_uint{CL_PLATFORM_NAME});

@@ -13,12 +13,12 @@ constexpr std::array layout_names{"contiguous", "transposed", "flipped", "steppe
 
 /// Odd extents, with a 1 among them, and a last one that is no multiple of any vector's length.
 std::vector<int64_t> awkward_extents(int rank) {
-  constexpr std::array<int64_t, 8> inner{37, 3, 5, 1, 2, 3, 2, 2};
+  constexpr std::array<int64_t, 8> inner{37, 3, 5, 1, 2, 2, 1, 2};
   std::vector<int64_t> extents(static_cast<size_t>(rank), 1);
-  for (size_t back = 0; back < std::min(extents.size(), inner.size()); ++back)
+  for (size_t back = 0; back < (rank > 8 ? 3 : extents.size()); ++back)
     extents.rbegin()[std::ptrdiff_t(back)] = inner[back];
   if (rank == 1) extents[0] = 1031;
-  if (rank > 8) extents[0] = 2;
+  if (rank > 8) extents[0] = extents[extents.size() / 2] = 2;
   return extents;
 }
 

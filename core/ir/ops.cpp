@@ -51,7 +51,7 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::read, "read", special, any_value, traced, lowered, false},        // variable
     {Op::write, "write", special, no_value, traced, lowered, false},       // variable, value
     // From here to store_wide, imm is one of Kernel::arrays, except in `lane`.
-    {Op::local, "local", leaf, no_value, traced, lowered, false},                    // declares and clears it
+    {Op::local, "local", leaf, no_value, traced, lowered, false},  // declares it; until lowered, as zeros
     {Op::load_linear, "load_linear", special, any_value, traced, expanded, false},   // index
     {Op::load_at, "load_at", special, any_value, traced, expanded, false},           // coordinates
     {Op::store_linear, "store_linear", special, no_value, traced, expanded, false},  // index, value

@@ -46,6 +46,7 @@ Val<float> corrected_divide(const Val<float>& a, const Val<float>& b) {
 }  // namespace
 
 const Definition& correction(ir::Op op, ir::Type type) {
+  if (op == ir::Op::cast) return traced<exact_float>();
   if (op == ir::Op::div) return traced<corrected_divide>();
   return type == ir::Type::f32 ? traced<corrected_sqrt<float>>() : traced<corrected_sqrt<double>>();
 }

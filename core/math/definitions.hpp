@@ -16,7 +16,7 @@ struct Definition {
 /// Traced on first use. No kernel may be being traced.
 const Definition& definition(ir::Op op, ir::Type type);
 
-/// Likewise, a correctly rounded `div` or `sqrt` in terms of rough ones.
+/// Likewise, a correctly rounded `div`, `sqrt` or `cast` from i64 in terms of rough ones.
 const Definition& correction(ir::Op op, ir::Type type);
 
 template <class T>

@@ -27,6 +27,12 @@ Val<T> exact_sqrt(const Val<T>& x, Rough rough) {
   return select((x > constant(0)) & (x < infinity<T>), result, first);
 }
 
+/// For a conversion that goes by way of double. Bits that double would lose are first folded into one that it keeps.
+inline Val<float> exact_float(const Int& x) {
+  const Int sticky = (x | ((x & constant(0x7ff)) + constant(0x7ff))) & constant(~int64_t{0x7ff});
+  return cast<float>(select(abs(x) < constant(int64_t{1} << 53), x, sticky));
+}
+
 /// A finite float other than zero, as significand * 2^(exponent - 150), with the significand in [2^23, 2^24).
 struct Unpacked {
   explicit Unpacked(const Val<float>& x) {

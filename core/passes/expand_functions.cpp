@@ -22,7 +22,8 @@ Value expand(Builder& b, const Instr& instr) {
   return splice(math::definition(instr.op, instr.type), instr.args, [&](const Instr& step) { return expand(b, step); });
 }
 
-bool is_inexact(const Instr& instr, const Inexact& inexact) {
+bool is_inexact(const Builder& b, const Instr& instr, const Inexact& inexact) {
+  if (instr.op == Op::cast) return instr.type == Type::f32 && b.type(instr.args[0]) == Type::i64 && inexact.i64_to_f32;
   if (instr.op == Op::sqrt) return instr.type == Type::f32 ? inexact.sqrt_f32 : inexact.sqrt_f64;
   return instr.op == Op::div && instr.type == Type::f32 && inexact.divide_f32;
 }
@@ -36,8 +37,8 @@ Kernel expand_functions(const Kernel& kernel, const Target& target) {
   Builder b(kernel, Stage::expanded);
   const auto append = [&](const Instr& instr) { return b.append(instr); };
   rewrite(defined.finish(), [&](const Instr& instr, Value) {
-    return is_inexact(instr, target.inexact) ? splice(math::correction(instr.op, instr.type), instr.args, append)
-                                             : append(instr);
+    return is_inexact(b, instr, target.inexact) ? splice(math::correction(instr.op, instr.type), instr.args, append)
+                                                : append(instr);
   });
   return b.finish();
 }

@@ -21,8 +21,9 @@ Value shift(Builder& b, Op op, Value x, Value count) {
   const Type type = b.type(x);
   const Value distance = b.cast(unsigned_of(b.type(count)), count);
   const Value in_range = b.op(Op::lt, distance, b.like(distance, bits(type)));
-  const Value result = b.op(op, x, b.select(in_range, b.cast(type, count), b.integer(type, bits(type) - 1)));
-  return op == Op::shr && is_signed(type) ? result : b.select(in_range, result, zero(b, type));
+  const Value last = b.integer(type, bits(type) - 1);
+  const Value result = b.op(op, x, b.op(Op::bit_and, b.cast(type, count), last));
+  return b.select(in_range, result, op == Op::shr && is_signed(type) ? b.op(op, x, last) : zero(b, type));
 }
 
 Value absolute(Builder& b, Value x) {
@@ -93,6 +94,18 @@ Value counted_range(Builder& b, Value start, Value stop, Value step) {
   return b.op(Op::add, start, b.op(Op::mul, b.cast(type, round), step));
 }
 
+/// A loop, since drivers take very long over the initialiser of a large array. Compilers unroll a short one.
+Value cleared_local(Builder& b, const Instr& instr) {
+  const Value declaration = b.emit(instr);
+  ArrayInfo& array = b.kernel().arrays[instr.imm];
+  array.written = true;
+  const Value first = b.integer(Type::i32, 0);
+  const Value offset = b.range(first, b.integer(Type::i32, array.local_size()));
+  b.emit({Op::store, Type::none, instr.imm, {offset, zero(b, array.type)}});
+  b.control(Op::end);
+  return declaration;
+}
+
 Value legal_form(Builder& b, const Instr& instr) {
   const std::vector<Value>& x = instr.args;
   switch (instr.op) {
@@ -117,6 +130,7 @@ Value legal_form(Builder& b, const Instr& instr) {
       return b.op(instr.op, left, convert(b, Type::i32, x[1]));
     }
     case Op::cast: return convert(b, instr.type, x[0]);
+    case Op::local: return cleared_local(b, instr);
     case Op::range: return counted_range(b, x[0], x[1], x[2]);
     default: return b.emit(instr);
   }

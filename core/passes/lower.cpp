@@ -32,6 +32,7 @@ Kernel lower(const Kernel& kernel, const Routes& routes, const Layout& layout, s
   Kernel item = remove_dead_code(resolve_addresses(kernel, routes, layout, scalars));
   item = remove_dead_code(narrow_integers(item, layout, target));
   item = remove_dead_code(legalize(item));
+  if (target.cannot_select_bytes) item = mask_byte_selects(item);
   verify(item);
   item.cost = estimate_cost(item);
 

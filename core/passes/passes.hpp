@@ -28,6 +28,9 @@ Kernel narrow_integers(const Kernel& kernel, const Layout& layout, const Target&
 /// Spells out the cases that C, OpenCL and GPUs leave undefined or disagree on.
 Kernel legalize(const Kernel& kernel);
 
+/// Writes each select of 8-bit integers with masks.
+Kernel mask_byte_selects(const Kernel& kernel);
+
 Kernel remove_dead_code(const Kernel& kernel);
 
 /// Wraps the item in loops over a range of items.

@@ -10,6 +10,7 @@ struct Inexact {
   bool divide_f32 = false;
   bool sqrt_f32 = false;
   bool sqrt_f64 = false;
+  bool i64_to_f32 = false;
 };
 
 /// What lowering needs to know about a device.
@@ -28,6 +29,7 @@ struct Target {
   /// The threads that one launch may have: a multiple of every group size that the backend uses.
   int64_t max_threads = INT64_MAX;
   Inexact inexact = {};
+  bool cannot_select_bytes = false;
 };
 
 }  // namespace isokern::ir

@@ -1,11 +1,15 @@
 // What can be checked of AMD's platform with no AMD GPU. These need ROCm and LLVM, so tools/drivers.sh runs them: it
 // sets ISOKERN_TEST_ARCHITECTURES to a list with spaces, and ISOKERN_TEST_OBJDUMP to llvm-objdump.
+#include <elf.h>
+
+#include <cstring>
 #include <filesystem>
 #include <iterator>
 #include <sstream>
 
 #include "backends/hip/api.hpp"
 #include "backends/hip/target.hpp"
+#include "backends/registry.hpp"
 #include "conformance/suite.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/files.hpp"
@@ -27,12 +31,26 @@ std::string compile(const ik::ir::Kernel& kernel, const std::string& architectur
   return ik::hip::compile(ik::codegen::print_c(kernel, ik::module_api::dialect), arithmetic, architecture);
 }
 
-/// The instructions, and the kernel's descriptor.
+/// Both FLOAT_DENORM_MODE fields of COMPUTE_PGM_RSRC1, from the kernel's descriptor; 0xf keeps all subnormals.
+unsigned denormal_modes(const std::string& code) {
+  const auto read = [&]<class T>(size_t offset, T value) {
+    std::memcpy(&value, &code.at(offset), sizeof value);
+    return value;
+  };
+  const Elf64_Ehdr header = read(0, Elf64_Ehdr{});
+  const auto section = [&](size_t k) { return read(header.e_shoff + k * header.e_shentsize, Elf64_Shdr{}); };
+  for (size_t k = 0; k < header.e_shnum; ++k) {
+    const std::string_view name = &code.at(section(header.e_shstrndx).sh_offset + section(k).sh_name);
+    if (name == ".rodata") return read(section(k).sh_offset + 48, 0U) >> 16 & 0xf;
+  }
+  return 0;
+}
+
 std::string disassemble(const std::string& code) {
   const std::string path = std::filesystem::temp_directory_path() / fmt::format("isokern-{}.hsaco", getpid());
   REQUIRE_FALSE(ik::detail::write_file(path, code));
   const std::string objdump = ik::detail::environment("ISOKERN_TEST_OBJDUMP");
-  REQUIRE(std::system(fmt::format("'{0}' -D -j .text -j .rodata '{1}' >'{1}.s'", objdump, path).c_str()) == 0);
+  REQUIRE(std::system(fmt::format("LD_LIBRARY_PATH= '{0}' -d '{1}' >'{1}.s'", objdump, path).c_str()) == 0);
   std::string text = ik::detail::read_file(path + ".s");
   std::filesystem::remove(path);
   std::filesystem::remove(path + ".s");
@@ -72,8 +90,7 @@ void compile_conformance(size_t every) {
 
 TEST_CASE("AMD's runtime opens with every function, and says so if it has no GPU", "[.amd]") {
   CHECK(has(ik::hip::runtime().version, "HIP "));
-  const ik::BackendStatus status = ik::backends().at(3);
-  CHECK(status.name == "hip");
+  const ik::detail::Discovery status = ik::hip::discover();
   CHECK((!status.devices.empty() || has(status.problem, "is installed, but shows no GPU")));
   CHECK(ik::hip::runtime().api.explain(ik::module_api::no_device) == "hipErrorNoDevice (100)");
   CHECK(ik::hip::runtime().api.explain(ik::module_api::out_of_memory) == "hipErrorOutOfMemory (2)");
@@ -93,12 +110,12 @@ TEST_CASE("triad has 16-byte accesses, subnormals and no contraction", "[.amd]")
   const auto triad = [](const auto& x, const auto& y) { return x + 3.0F * y; };
   for (const std::string& architecture : architectures()) {
     for (const ik::ir::Kernel& kernel : {elementwise<float>(triad), elementwise<double>(triad)}) {
-      const std::string text = disassemble(compile(kernel, architecture));
+      const std::string code = compile(kernel, architecture);
+      const std::string text = disassemble(code);
       INFO(architecture << '\n' << text);
       CHECK((has(text, "global_load_dwordx4") || has(text, "global_load_b128")));
       CHECK((has(text, "global_store_dwordx4") || has(text, "global_store_b128")));
-      CHECK(has(text, ".amdhsa_float_denorm_mode_32 3"));
-      CHECK(has(text, ".amdhsa_float_denorm_mode_16_64 3"));
+      CHECK(denormal_modes(code) == 0xf);
       CHECK_FALSE(has_fused_multiply_add(text));
     }
     // The check does see contraction.
@@ -117,6 +134,18 @@ TEST_CASE("division is AMD's correctly rounded sequence, and sqrt is corrected",
   }
   CHECK(ik::ir::uses(elementwise<float>(root), ik::ir::Op::fma));
   CHECK(ik::ir::uses(elementwise<double>(root), ik::ir::Op::fma));
+}
+
+// Each of these two needs a process of its own, with Debian's ROCm and PoCL.
+TEST_CASE("after OpenCL, a hipRTC on the same LLVM is refused", "[.clash]") {
+  CHECK_NOTHROW(ik::device("opencl"));
+  const auto attempt = [] { ik::hip::compile("__global__ void k() {}", ik::module_api::Arithmetic::exact, "gfx90a"); };
+  CHECK(has(test::message_of<ik::DeviceError>(attempt), "cannot share a process"));
+}
+
+TEST_CASE("after hipRTC, an OpenCL driver on the same LLVM is refused", "[.clash]") {
+  CHECK_NOTHROW(ik::hip::compile("__global__ void k() {}", ik::module_api::Arithmetic::exact, "gfx90a"));
+  CHECK_FAILS(ik::DeviceError, ik::device("opencl"), "cannot share a process");
 }
 
 TEST_CASE("hipRTC compiles a sample of the conformance kernels", "[.amd]") { compile_conformance(17); }

@@ -36,6 +36,7 @@ add_library(isokern::isokern ALIAS isokern)
 target_link_libraries(isokern PRIVATE $<BUILD_INTERFACE:isokern_core> $<BUILD_INTERFACE:isokern_backends>)
 target_compile_features(isokern PUBLIC cxx_std_20)
 target_include_directories(isokern PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>
+                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # Drivers bring their own copies of what is linked in statically, such as SPIRV-Tools.
 target_link_options(isokern PRIVATE LINKER:--exclude-libs,ALL)

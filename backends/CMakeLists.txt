@@ -13,6 +13,7 @@ target_link_libraries(isokern_native PUBLIC ${CMAKE_DL_LIBS})
 isokern_add_part(isokern_backends OBJECT
   codegen/c_expressions.cpp
   codegen/c_printer.cpp
+  codegen/interleaved_loads.cpp
   codegen/spirv_arithmetic.cpp
   codegen/spirv_module.cpp
   codegen/spirv_writer.cpp

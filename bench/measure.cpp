@@ -19,9 +19,9 @@ int floor_log2(int64_t n) { return static_cast<int>(std::bit_width(static_cast<u
 int log_count(Size size, const DeviceInfo& info, bool quick) {
   if (size == Size::tiny) return 8;
   const bool on_cpu = info.kind != DeviceKind::gpu;
-  if (size == Size::cache && on_cpu) return 15 + floor_log2(info.compute_units);  // 256 KiB a core
+  if (size != Size::memory && on_cpu) return 15 + floor_log2(info.compute_units);  // 256 KiB a core
   const int fitting = floor_log2(std::min(info.memory_bytes / 6, info.max_allocation_bytes) / 4);
-  return std::min(fitting, (on_cpu ? 26 : 28) - (quick ? 2 : 0));
+  return std::min(fitting, (on_cpu ? 26 : 28) - (quick || size == Size::compute ? 2 : 0));
 }
 
 }  // namespace

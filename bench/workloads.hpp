@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "bench/baselines/baseline.hpp"
+
 namespace isokern::bench {
 
 struct Arrays {
@@ -15,19 +17,20 @@ struct Arrays {
 };
 
 enum class Size : uint8_t {
-  memory,  // far larger than the caches
-  cache,   // on a CPU, within each core's cache; on a GPU, as `memory`
-  tiny,    // so small that only the launch counts
+  memory,   // far larger than the caches
+  cache,    // on a CPU, within each core's cache; on a GPU, as `memory`
+  compute,  // as `cache`, but on a GPU a quarter of that
+  tiny,     // so small that only the launch counts
 };
 
 struct Workload {
   std::string name;
-  const char* baseline;  // the native kernel
+  Native baseline;
   Size size;
   int rank;
   int arrays_moved;
-  void (*run)(const Arrays&);
-  double (*expected)(double x, double y, double scalar);
+  std::function<void(const Arrays&)> run;
+  std::function<double(double x, double y, double scalar)> expected;
 };
 
 std::vector<Workload> all_workloads();

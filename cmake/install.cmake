@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 
 set(isokern_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/isokern)
 install(TARGETS isokern EXPORT isokern)
-install(DIRECTORY core/include/isokern TYPE INCLUDE)
+install(DIRECTORY core/include/isokern kernels/include/isokern TYPE INCLUDE)
 install(EXPORT isokern NAMESPACE isokern:: FILE isokern-config.cmake DESTINATION ${isokern_package_dir})
 write_basic_package_version_file(isokern-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/isokern-config-version.cmake DESTINATION ${isokern_package_dir})

@@ -1,7 +1,8 @@
 # The settings of every target that is built from this tree.
 function(isokern_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core/include)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core/include
+                                               ${PROJECT_SOURCE_DIR}/kernels/include)
   target_compile_definitions(${target} PRIVATE ISOKERN_VERSION="${PROJECT_VERSION}")
   # `reference` and the expected values of tests need host arithmetic that rounds after each operation.
   target_compile_options(${target} PRIVATE -ffp-contract=off -Wall -Wextra -Wconversion -Wshadow

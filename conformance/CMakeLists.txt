@@ -1,12 +1,16 @@
 add_library(isokern_conformance STATIC
   cases/arguments.cpp
+  cases/complex.cpp
   cases/control.cpp
   cases/conversions.cpp
   cases/floats.cpp
   cases/index.cpp
   cases/index_arithmetic.cpp
   cases/integers.cpp
+  cases/math.cpp
   cases/memory.cpp
+  cases/random.cpp
+  cases/structs.cpp
   probe.cpp
   runner.cpp
 )

@@ -12,12 +12,14 @@ namespace {
 
 using detail::Type;
 
-double real(Type type, uint64_t bits) {
+double value_of(Type type, uint64_t bits) {
+  if (type == Type::f16) return half::from_bits(static_cast<uint16_t>(bits));
+  if (type == Type::bf16) return bfloat16::from_bits(static_cast<uint16_t>(bits));
   return type == Type::f32 ? std::bit_cast<float>(static_cast<uint32_t>(bits)) : std::bit_cast<double>(bits);
 }
 
 std::string show(Type type, uint64_t bits) {
-  if (ir::is_float(type)) return fmt::format("{} ({:#x})", real(type, bits), bits);
+  if (ir::is_float(type)) return fmt::format("{} ({:#x})", value_of(type, bits), bits);
   return ir::is_signed(type) ? std::to_string(static_cast<int64_t>(ir::canonical(type, bits))) : std::to_string(bits);
 }
 
@@ -28,7 +30,7 @@ std::optional<std::string> compare(const Result& got, const Result& expected, co
     return fmt::format("{} has {} elements, but {} has {}", got.label, got.bits.size(), expected_by,
                        expected.bits.size());
   }
-  const auto is_nan = [&](uint64_t bits) { return ir::is_float(got.type) && std::isnan(real(got.type, bits)); };
+  const auto is_nan = [&](uint64_t bits) { return ir::is_float(got.type) && std::isnan(value_of(got.type, bits)); };
   size_t wrong = 0;
   size_t first = 0;
   for (size_t k = 0; k < got.bits.size(); ++k) {

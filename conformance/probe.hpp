@@ -10,7 +10,7 @@
 
 namespace isokern::conformance {
 
-/// The elements of one array.
+/// The elements of one array; of a complex one, their parts.
 struct Result {
   std::string label;
   detail::Type type;
@@ -26,9 +26,9 @@ T poison() {
   if constexpr (detail::Boolean<T>) {
     return true;
   } else {
-    T value{};
-    std::memset(&value, 0xa5, sizeof value);
-    return value;
+    std::array<uint8_t, sizeof(T)> bytes{};
+    bytes.fill(0xa5);
+    return std::bit_cast<T>(bytes);
   }
 }
 
@@ -62,6 +62,10 @@ class Probe {
     if (!fault_) fault_ = compare(summarize(label, got.to_vector()), summarize(label, expected), "the host");
   }
 
+  void require(bool holds, const std::string& complaint) {
+    if (!fault_ && !holds) fault_ = complaint;
+  }
+
   /// The outputs, which must equal those of `reference`.
   [[nodiscard]] std::vector<Result> results() const;
   [[nodiscard]] const std::optional<std::string>& fault() const { return fault_; }
@@ -69,10 +73,12 @@ class Probe {
  private:
   template <class T>
   static Result summarize(const std::string& label, const std::vector<T>& values) {
-    Result result{label, detail::type_of<T>, std::vector<uint64_t>(values.size())};
-    for (size_t k = 0; k < values.size(); ++k) {
-      const T value = values[k];
-      std::memcpy(&result.bits[k], &value, sizeof value);
+    using Part = detail::PartOf<T>;
+    Result result{label + (detail::Complex<T> ? ", part by part" : ""), detail::type_of<Part>, {}};
+    for (const T value : values) {
+      for (size_t at = 0; at < sizeof(T); at += sizeof(Part)) {
+        std::memcpy(&result.bits.emplace_back(), reinterpret_cast<const char*>(&value) + at, sizeof(Part));
+      }
     }
     return result;
   }

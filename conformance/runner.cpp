@@ -38,7 +38,7 @@ void add_both_variants(Cases& cases, Case test) {
 std::vector<Case> all_cases() {
   Cases cases;
   for (const auto add : {add_memory, add_arguments, add_index, add_integers, add_floats, add_conversions,
-                         add_index_arithmetic, add_control}) {
+                         add_index_arithmetic, add_control, add_complex, add_structs, add_math, add_random}) {
     add(cases);
   }
   return cases;

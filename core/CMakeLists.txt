@@ -1,4 +1,5 @@
 isokern_add_part(isokern_core OBJECT
+  array/fields.cpp
   array/initializers.cpp
   array/memory.cpp
   array/reshaping.cpp
@@ -12,9 +13,24 @@ isokern_add_part(isokern_core OBJECT
   ir/print.cpp
   ir/verify.cpp
   math/definitions.cpp
-  math/exp.cpp
+  math/complex.cpp
+  math/corrections.cpp
+  math/exponential.cpp
+  math/fast.cpp
+  math/gamma.cpp
+  math/halves.cpp
+  math/integers.cpp
+  math/inverse_trigonometric.cpp
+  math/logarithm.cpp
+  math/roots.cpp
+  math/rounding.cpp
+  math/trigonometric.cpp
+  math/error_function.cpp
+  passes/address_parts.cpp
   passes/assign_parameters.cpp
+  passes/correct_rounding.cpp
   passes/divide.cpp
+  passes/expand.cpp
   passes/expand_functions.cpp
   passes/intervals.cpp
   passes/item.cpp
@@ -23,12 +39,16 @@ isokern_add_part(isokern_core OBJECT
   passes/lower.cpp
   passes/mask_byte_selects.cpp
   passes/narrow_integers.cpp
+  passes/rare_branches.cpp
+  passes/relax.cpp
   passes/remove_dead_code.cpp
   passes/resolve_addresses.cpp
   passes/routes.cpp
   passes/schedule_loops.cpp
   passes/schedule_threads.cpp
   passes/speculation.cpp
+  passes/split_complex.cpp
+  passes/widen_halves.cpp
   runtime/device_state.cpp
   runtime/devices.cpp
   runtime/dispatch.cpp
@@ -43,8 +63,14 @@ isokern_add_part(isokern_core OBJECT
   trace/coords.cpp
   trace/decode.cpp
   trace/elements.cpp
+  trace/half.cpp
   trace/number.cpp
   trace/regions.cpp
   trace/tape.cpp
   trace/values.cpp
 )
+
+# A definition runs once, to be traced, so optimising it would cost build time and gain nothing.
+get_target_property(isokern_definitions isokern_core SOURCES)
+list(FILTER isokern_definitions INCLUDE REGEX ^math/)
+set_source_files_properties(${isokern_definitions} PROPERTIES COMPILE_OPTIONS -O0)

@@ -23,10 +23,27 @@ endfunction()
 
 # Through the shared library, as users see it.
 isokern_add_tests(api
-  arrays bad_input cache devices exp language large mistakes random_kernels random_views shapes threads wrap)
+  arrays bad_input cache complex devices halves host_modes language large mistakes random random_kernels random_views
+  shapes structs threads wrap)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)
 # These fill a device's memory.
 set_tests_properties(api.bad_input api.large PROPERTIES RUN_SERIAL ON)
+
+# MPFR judges the math functions. ./dev installs it.
+find_path(ISOKERN_MPFR_INCLUDE_DIR mpfr.h)
+find_library(ISOKERN_MPFR_LIBRARY mpfr)
+find_library(ISOKERN_GMP_LIBRARY gmp)
+if(ISOKERN_MPFR_INCLUDE_DIR AND ISOKERN_MPFR_LIBRARY AND ISOKERN_GMP_LIBRARY)
+  find_package(CLI11 REQUIRED)
+  add_executable(isokern_accuracy accuracy/main.cpp accuracy/oracles.cpp)
+  isokern_configure(isokern_accuracy)
+  target_include_directories(isokern_accuracy SYSTEM PRIVATE ${ISOKERN_MPFR_INCLUDE_DIR})
+  target_link_libraries(isokern_accuracy PRIVATE isokern::isokern fmt::fmt CLI11::CLI11 Threads::Threads
+                                                 ${ISOKERN_MPFR_LIBRARY} ${ISOKERN_GMP_LIBRARY})
+  add_test(NAME accuracy COMMAND isokern_accuracy)
+else()
+  message(STATUS "isokern: MPFR not found, so the accuracy of math functions is not tested")
+endif()
 
 # On the library's parts.
 set(internal_tests exact ir limits lowering pools)
@@ -61,7 +78,7 @@ if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
   endif()
 endif()
 
-foreach(group memory arguments index integers floats conversions index-arithmetic control)
+foreach(group memory arguments index integers floats conversions index-arithmetic control complex structs math random)
   add_test(NAME conform.${group} COMMAND isokern_cli conform --filter ${group}/*)
 endforeach()
 

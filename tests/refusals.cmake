@@ -5,7 +5,7 @@ function(compile status pattern statement)
   file(WRITE refusal.cpp "#include <isokern/isokern.hpp>
 namespace ik = isokern;
 void f(ik::Array<float> a) { ik::launch(a.shape(), [&](ik::Index i) { ${statement}; }); }")
-  expect(${status} "${pattern}" ${CXX} -std=c++20 -fsyntax-only -I${ROOT}/core/include refusal.cpp)
+  expect(${status} "${pattern}" ${CXX} -std=c++20 -fsyntax-only -I${ROOT}/core/include -I${ROOT}/kernels/include refusal.cpp)
 endfunction()
 
 compile(0 "^$" "a[i] = ik::cast<float>(i) * 0.5")
@@ -18,3 +18,5 @@ compile(1 "refusal.cpp:3.*ik::cast" "a[i] += i")
 compile(1 "must be a bool" "ik::return_if(i % 2)")
 compile(1 "ik::cond" "ik::if_(i > 0, [&] { return a[i] + 1; })")
 compile(1 "refusal.cpp:3" "a.at(0, 0) = a")
+compile(1 "refusal.cpp:3.*ik::cast" "ik::make_complex(a[i], 1) < 0")
+compile(1 "refusal.cpp:3.*field" "struct S { float x; }; ik::empty<S>(1)[i]")

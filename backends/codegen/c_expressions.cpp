@@ -16,9 +16,13 @@ using ir::Type;
 template <class T, class Bits>
 std::string float_literal(Type type, uint64_t bits, const char* suffix) {
   const auto value = std::bit_cast<T>(static_cast<Bits>(bits));
-  // Hexadecimal is exact, and no locale changes it.
-  if (std::isnormal(value) || value == 0) return fmt::format("{:a}{}", value, suffix);
-  return from_word(type, fmt::format("{:#x}UL", bits));
+  if (!std::isnormal(value) && value != 0) return from_word(type, fmt::format("{:#x}UL", bits));
+  // Hexadecimal is exact. It is spelled out here since fmt 9 leaves {:a} to printf, which follows the locale.
+  const auto wide = std::bit_cast<uint64_t>(double{value});
+  std::string fraction = fmt::format(".{:013x}", wide << 12 >> 12);
+  fraction.erase(fraction.find_last_not_of(".0") + 1);
+  const int exponent = value == 0 ? 0 : std::ilogb(value);
+  return fmt::format("{}0x{}{}p{:+}{}", std::signbit(value) ? "-" : "", value == 0 ? 0 : 1, fraction, exponent, suffix);
 }
 
 std::string literal(Type type, uint64_t bits) {
@@ -41,6 +45,15 @@ std::string wrapping(Type type, const std::string& a, const char* symbol, const 
 std::string reinterpreted(Type to, Type from, const std::string& value) {
   if (ir::is_float(from)) return fmt::format("({})BITS_OF_{}({})", ir::name(to), ir::name(from), value);
   return from_word(to, value);
+}
+
+/// The dialect's macro for the operation and type, such as SQRT_f32.
+std::string call(const ir::Kernel& kernel, const ir::Instr& instr) {
+  std::string text(ir::info(instr.op).name);
+  for (char& c : text) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  text += fmt::format("_{}(", ir::name(instr.type));
+  for (size_t k = 0; k < instr.args.size(); ++k) text += (k > 0 ? ", " : "") + operand(kernel, instr.args[k]);
+  return text + ')';
 }
 
 }  // namespace
@@ -84,9 +97,21 @@ std::string arithmetic(const ir::Kernel& kernel, const ir::Instr& instr) {
     case Op::select: return fmt::format("{} ? {} : {}", x(0), x(1), x(2));
     case Op::cast: return fmt::format("({}){}", ir::name(type), x(0));
     case Op::bit_cast: return reinterpreted(type, kernel[instr.args[0]].type, x(0));
-    case Op::sqrt: return fmt::format("SQRT_{}({})", ir::name(type), x(0));
-    case Op::fma: return fmt::format("FMA_{}({}, {}, {})", ir::name(type), x(0), x(1), x(2));
-    case Op::mul_hi: return fmt::format("MUL_HI_{}({}, {})", ir::name(type), x(0), x(1));
+    case Op::sqrt:
+    case Op::fma:
+    case Op::floor:
+    case Op::ceil:
+    case Op::trunc:
+    case Op::rint:
+    case Op::popcount:
+    case Op::clz:
+    case Op::mul_hi:
+    case Op::fast_exp2:
+    case Op::fast_log2:
+    case Op::fast_sin:
+    case Op::fast_cos:
+    case Op::fast_rsqrt:
+    case Op::fast_div: return call(kernel, instr);
     case Op::thread: return fmt::format("THREAD_{}", ir::name(type));
     default: detail::bug("the C printer does not know {}", ir::info(instr.op).name);
   }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "backends/codegen/c_expressions.hpp"
+#include "backends/codegen/interleaved_loads.hpp"
 
 namespace isokern::codegen {
 namespace {
@@ -19,7 +20,11 @@ typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; type
 
 class Printer {
  public:
-  Printer(const ir::Kernel& kernel, const Dialect& dialect) : kernel_(kernel), dialect_(dialect) {}
+  Printer(const ir::Kernel& kernel, const Dialect& dialect)
+      : kernel_(kernel),
+        dialect_(dialect),
+        pinned_(dialect.pins_interleaved_loads ? find_conditional_interleaved_loads(kernel)
+                                               : std::vector<bool>(kernel.size())) {}
 
   std::string run() {
     text_ = fmt::format("{}{}\n", common_prelude, dialect_.prelude);
@@ -119,17 +124,23 @@ class Printer {
     return fmt::format("a{}[{}]", instr.imm, x(instr, 0));
   }
   [[nodiscard]] std::string wide_type(const ir::Instr& instr) const {
-    return dialect_.wide_type(kernel_.arrays[instr.imm].type, kernel_.lanes);
+    return dialect_.wide_type(kernel_.arrays[instr.imm].type, kernel_.width(instr.imm));
   }
   [[nodiscard]] std::string wide_element(const ir::Instr& instr) const {
     return fmt::format("*({})&{}", pointer(instr.imm, wide_type(instr)), element(instr));
   }
 
-  [[nodiscard]] std::string expression(const ir::Instr& instr) const {
+  [[nodiscard]] std::string loaded(Value v) const {
+    const ir::Instr& instr = kernel_[v];
+    return pinned_[v] ? fmt::format("*(volatile __typeof__(*a{})*)&{}", instr.imm, element(instr)) : element(instr);
+  }
+
+  [[nodiscard]] std::string expression(Value v) const {
+    const ir::Instr& instr = kernel_[v];
     switch (instr.op) {
       case Op::read: return x(instr, 0);
-      case Op::load: return element(instr);
-      case Op::load_if: return fmt::format("{} ? {} : 0", x(instr, 1), element(instr));
+      case Op::load: return loaded(v);
+      case Op::load_if: return fmt::format("{} ? {} : 0", x(instr, 1), loaded(v));
       case Op::lane: return dialect_.wide_lane(x(instr, 0), instr.imm);
       default: return arithmetic(kernel_, instr);
     }
@@ -153,21 +164,22 @@ class Printer {
       case Op::write: return line("{} = {};", x(instr, 0), x(instr, 1));
       case Op::local: {
         const ir::ArrayInfo& array = kernel_.arrays[instr.imm];
-        return line("{} a{}[{}];", ir::name(array.type), instr.imm, array.local_size());
+        return line("{} a{}[{}];", ir::name(array.type), instr.imm, array.local_size() * array.parts);
       }
       case Op::store: return line("{} = {};", element(instr), x(instr, 1));
       case Op::load_wide: return line("const {} v{} = {};", wide_type(instr), v, wide_element(instr));
       case Op::store_wide: return store_wide(instr);
       default:
         if (instr.type == ir::Type::none || instr.op == Op::range) return control(v);
-        return line("const {} v{} = {};", ir::name(instr.type), v, expression(instr));
+        return line("const {} v{} = {};", ir::name(instr.type), v, expression(v));
     }
   }
 
   void control(Value v) {
     const ir::Instr& instr = kernel_[v];
     switch (instr.op) {
-      case Op::if_: return open("if ({})", x(instr, 0));
+      case Op::if_:
+        return ir::is_rare(instr) ? open("if ({}) /* rarely */", x(instr, 0)) : open("if ({})", x(instr, 0));
       case Op::else_: --depth_; return open("}} else");
       case Op::loop: return open("for (;;)");
       case Op::range:
@@ -189,6 +201,7 @@ class Printer {
 
   const ir::Kernel& kernel_;
   const Dialect& dialect_;
+  std::vector<bool> pinned_;
   std::string text_;
   size_t depth_ = 0;
   Value block_ = 0;  // blocks do not nest

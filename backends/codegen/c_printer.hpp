@@ -9,8 +9,8 @@
 namespace isokern::codegen {
 
 struct Dialect {
-  /// Defines i8, bool, f32 and f64, and these macros, each for the types that it suits: SQRT_f32, FMA_f32, MUL_HI_u32,
-  /// BITS_OF_f32, FROM_BITS_f32, THREAD_u32, and ROUNDED, which keeps a product from being fused into a sum.
+  /// Defines i8, bool, f32 and f64, a macro such as SQRT_f32 for each operation that C has no operator for,
+  /// and BITS_OF_f32, FROM_BITS_f32, THREAD_u32, and ROUNDED, which keeps a product from being fused into a sum.
   std::string_view prelude;
   /// What stands before the kernel's name.
   std::string_view qualifiers;
@@ -19,6 +19,8 @@ struct Dialect {
   std::string_view restrict_keyword = "restrict";
   /// The exported function is `void name(const u64* words, i64 begin, i64 end)`, with a word for each parameter.
   bool takes_words = false;
+  /// Conditional interleaved loads are volatile, which keeps their loop scalar.
+  bool pins_interleaved_loads = false;
 
   // Wide accesses, where a target has them.
   std::string (*wide_type)(ir::Type type, int lanes) = nullptr;

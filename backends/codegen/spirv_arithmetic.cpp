@@ -42,7 +42,19 @@ constexpr std::array spellings = std::to_array<Spelling>({
     {Op::select, {}, {}, {}, "OpSelect"},
     {Op::sqrt, {}, {}, "sqrt"},
     {Op::fma, {}, {}, "fma"},
+    {Op::floor, {}, {}, "floor"},
+    {Op::ceil, {}, {}, "ceil"},
+    {Op::trunc, {}, {}, "trunc"},
+    {Op::rint, {}, {}, "rint"},
+    {Op::popcount, {}, "popcount"},
+    {Op::clz, {}, "clz"},
     {Op::mul_hi, {}, "u_mul_hi"},
+    {Op::fast_exp2, {}, {}, "native_exp2"},
+    {Op::fast_log2, {}, {}, "native_log2"},
+    {Op::fast_sin, {}, {}, "native_sin"},
+    {Op::fast_cos, {}, {}, "native_cos"},
+    {Op::fast_rsqrt, {}, {}, "native_rsqrt"},
+    {Op::fast_div, {}, {}, "native_divide"},
 });
 
 std::string_view spelling(Op op, Type type) {

@@ -77,7 +77,7 @@ class Writer {
   void locate(size_t k) {
     const ir::ArrayInfo& array = kernel_.arrays[k];
     if (array.space == ir::Space::local) {
-      arrays_[k] = m_.variable(m_.fresh(), m_.array(m_.type(array.type), array.local_size()));
+      arrays_[k] = m_.variable(m_.fresh(), m_.array(m_.type(array.type), array.local_size() * array.parts));
       return;
     }
     const Id bytes = device_pointer(Type::u8);
@@ -100,7 +100,8 @@ class Writer {
   }
 
   Id wide_element(const ir::Instr& access) {
-    return m_.emit("OpBitcast", device_pointer(kernel_.arrays[access.imm].type, kernel_.lanes), element(access));
+    return m_.emit("OpBitcast", device_pointer(kernel_.arrays[access.imm].type, kernel_.width(access.imm)),
+                   element(access));
   }
 
   Id load(const Id& address, Type type, int lanes = 1) {
@@ -188,8 +189,8 @@ class Writer {
   void store_wide(const ir::Instr& instr, std::span<const Id> lanes) {
     const Type type = kernel_.arrays[instr.imm].type;
     const Id vector =
-        m_.emit("OpCompositeConstruct", m_.type(type, kernel_.lanes), fmt::to_string(fmt::join(lanes, " ")));
-    store(wide_element(instr), vector, type, kernel_.lanes);
+        m_.emit("OpCompositeConstruct", m_.type(type, kernel_.width(instr.imm)), fmt::to_string(fmt::join(lanes, " ")));
+    store(wide_element(instr), vector, type, kernel_.width(instr.imm));
   }
 
   /// The instruction's value; empty if it has none.
@@ -206,7 +207,7 @@ class Writer {
       case Op::read: return load(x[0], instr.type);
       case Op::load: return load(element(instr), instr.type);
       case Op::load_if: return load_if(instr);
-      case Op::load_wide: return load(wide_element(instr), instr.type, kernel_.lanes);
+      case Op::load_wide: return load(wide_element(instr), instr.type, kernel_.width(instr.imm));
       case Op::lane: return m_.emit("OpCompositeExtract", m_.type(instr.type), x[0], instr.imm);
       case Op::range: return open_range(instr.type, x[0], x[1]);
       case Op::write: store(x[0], x[1], kernel_[instr.args[0]].type); break;

@@ -10,12 +10,27 @@ inline constexpr codegen::Dialect dialect{
 #define SQRT_f64 __builtin_sqrt
 #define FMA_f32 __builtin_fmaf
 #define FMA_f64 __builtin_fma
+#define FLOOR_f32 __builtin_floorf
+#define FLOOR_f64 __builtin_floor
+#define CEIL_f32 __builtin_ceilf
+#define CEIL_f64 __builtin_ceil
+#define TRUNC_f32 __builtin_truncf
+#define TRUNC_f64 __builtin_trunc
+#define RINT_f32 __builtin_rintf
+#define RINT_f64 __builtin_rint
+#define POPCOUNT_u32 __builtin_popcount
+#define POPCOUNT_u64 __builtin_popcountl
+#define CLZ_u32(x) ((x) ? __builtin_clz(x) : 32)
+#define CLZ_u64(x) ((x) ? __builtin_clzl(x) : 64)
 #define MUL_HI_u32(a, b) (u32)((u64)(a) * (b) >> 32)
 #define MUL_HI_u64(a, b) (u64)((unsigned __int128)(a) * (b) >> 64)
 #define BITS_OF_f32(x) ((union { f32 from; u32 to; }){x}).to
 #define BITS_OF_f64(x) ((union { f64 from; u64 to; }){x}).to
 #define FROM_BITS_f32(x) ((union { u32 from; f32 to; }){x}).to
 #define FROM_BITS_f64(x) ((union { u64 from; f64 to; }){x}).to
+#if __GNUC__ >= 12 && !defined(__clang__) /* a load that it sinks into a select would be conditional too */
+#pragma GCC optimize("no-tree-sink")
+#endif
 #if __GNUC__ == 12 && !defined(__clang__) /* it vectorises to fmaddsub in spite of -ffp-contract=off */
 #define ROUNDED(x) __builtin_assoc_barrier(x)
 #else
@@ -24,6 +39,7 @@ inline constexpr codegen::Dialect dialect{
 )",
     .qualifiers = "void",
     .takes_words = true,
+    .pins_interleaved_loads = true,
 };
 
 }  // namespace isokern::cpu

@@ -7,6 +7,7 @@ namespace isokern::cuda {
 
 inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .max_parameters = module_api::max_parameters,
-                                   .max_threads = int64_t{INT32_MAX} * module_api::block_size};
+                                   .max_threads = int64_t{INT32_MAX} * module_api::block_size,
+                                   .has_fast_functions = true};
 
 }  // namespace isokern::cuda

@@ -10,6 +10,7 @@ namespace isokern::hip {
 inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .max_parameters = module_api::max_parameters / 2,
                                    .max_threads = (int64_t{1} << 32) - module_api::block_size,
-                                   .inexact = {.sqrt_f32 = true, .sqrt_f64 = true}};
+                                   .inexact = {.sqrt_f32 = true, .sqrt_f64 = true},
+                                   .has_fast_functions = true};
 
 }  // namespace isokern::hip

@@ -62,13 +62,16 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
 
   // Drivers keep some of the bytes that they report for themselves, and many count threads in 32 bits.
   const size_t parameter_bytes = std::min<size_t>(device_info<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE), 2048);
-  const ir::Target target{
-      .model = ir::Target::Model::threads,
-      .has_addresses = false,
-      .max_parameters = parameter_bytes / sizeof(uint64_t),
-      .max_threads = int64_t{1} << 31,
-      .inexact = {.divide_f32 = rough, .sqrt_f32 = rough, .i64_to_f32 = quirks.rounds_i64_to_f32_twice},
-      .cannot_select_bytes = quirks.cannot_select_bytes};
+  const ir::Target target{.model = ir::Target::Model::threads,
+                          .has_addresses = false,
+                          .max_parameters = parameter_bytes / sizeof(uint64_t),
+                          .max_threads = int64_t{1} << 31,
+                          .inexact = {.divide_f32 = rough,
+                                      .sqrt_f32 = rough,
+                                      .fma_f32 = (single & CL_FP_FMA) == 0,
+                                      .i64_to_f32 = quirks.rounds_i64_to_f32_twice},
+                          .has_fast_functions = info.kind == DeviceKind::gpu,
+                          .cannot_select_bytes = quirks.cannot_select_bytes};
   return {info, target, [=] { return open(platform, device, form); }};
 }
 

@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "core/support/wide.hpp"
+
 namespace isokern::reference {
 namespace {
 
@@ -95,6 +97,10 @@ Function typed(Op op) {
     case Op::bit_not: return wrapped<T>([](uint64_t a, uint64_t) { return ~a; });
     case Op::shl: return wrapped<T>([](uint64_t a, uint64_t count) { return count < 64 ? a << count : 0; });
     case Op::shr: return shift_right<T>;
+    case Op::popcount: return on<T>([](T a, T) { return std::popcount(static_cast<std::make_unsigned_t<T>>(a)); });
+    case Op::clz: return on<T>([](T a, T) { return std::countl_zero(static_cast<std::make_unsigned_t<T>>(a)); });
+    case Op::mul_hi:
+      return wrapped<T>([](uint64_t a, uint64_t b) { return detail::UInt128{a} * b >> (8 * sizeof(T)); });
     default: return nullptr;
   }
 }
@@ -118,6 +124,10 @@ Function typed(Op op) {
     case Op::min: return on<T>([](T a, T b) { return extreme(a, b, true); });
     case Op::max: return on<T>([](T a, T b) { return extreme(a, b, false); });
     case Op::sqrt: return on<T>([](T a, T) { return std::sqrt(a); });
+    case Op::floor: return on<T>([](T a, T) { return std::floor(a); });
+    case Op::ceil: return on<T>([](T a, T) { return std::ceil(a); });
+    case Op::trunc: return on<T>([](T a, T) { return std::trunc(a); });
+    case Op::rint: return on<T>([](T a, T) { return std::nearbyint(a); });
     case Op::fma:
       return [](uint64_t a, uint64_t b, uint64_t c) { return put(std::fma(get<T>(a), get<T>(b), get<T>(c))); };
     default: return nullptr;

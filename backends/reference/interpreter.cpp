@@ -79,6 +79,7 @@ class Run {
   Value follow_control(Value at) {
     const ir::Instr& instr = kernel_[at];
     const Value match = steps_[at].match;
+    if (ir::is_rare(instr) && cells_[instr.args[0]].poison != 0) return match + 1;
     for (const Value arg : instr.args) require_clean(arg, "decides a branch or a loop");
     const auto holds = [&] { return cells_[instr.args[0]].bits != 0; };
     switch (instr.op) {

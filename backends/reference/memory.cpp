@@ -12,12 +12,14 @@ namespace isokern::reference {
 Memory::Memory(const ir::Kernel& kernel, const detail::Recording& recording) {
   arrays_.reserve(kernel.arrays.size());
   for (const auto& [view, type] : recording.arrays) {
-    arrays_.push_back({type, view->shape, view->strides, static_cast<char*>(data_of(*view, Location::here())), {}});
+    arrays_.push_back(
+        {type, view->shape, view->strides, view->unit, static_cast<char*>(data_of(*view, Location::here())), {}});
   }
   for (const ir::ArrayInfo& info : std::span(kernel.arrays).subspan(arrays_.size())) {
     const Shape shape(info.extents);
-    Array& array = arrays_.emplace_back(Array{info.type, shape, detail::row_major_strides(shape), nullptr, {}});
-    array.local.resize(static_cast<size_t>(shape.size() * ir::bytes(info.type)));
+    const int unit = ir::bytes(info.type) * info.parts;
+    Array& array = arrays_.emplace_back(Array{info.type, shape, detail::row_major_strides(shape), unit, nullptr, {}});
+    array.local.resize(static_cast<size_t>(shape.size() * unit));
     array.first = array.local.data();
   }
 }
@@ -38,7 +40,7 @@ char* Memory::find(const ir::Instr& access, std::span<const int64_t> subscripts)
       offset += subscripts[d] * array.strides[d];
     }
   }
-  return array.first + offset * ir::bytes(array.type);
+  return array.first + offset * array.unit + access.part * ir::bytes(ir::part_of(array.type));
 }
 
 void Memory::clear_local(size_t array) { std::ranges::fill(arrays_[array].local, 0); }

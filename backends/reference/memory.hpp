@@ -13,7 +13,7 @@ class Memory {
  public:
   Memory(const ir::Kernel& kernel, const detail::Recording& recording);
 
-  /// The element, or null if the subscripts are out of range.
+  /// The element, or its part; null if the subscripts are out of range.
   [[nodiscard]] char* find(const ir::Instr& access, std::span<const int64_t> subscripts) const;
   void clear_local(size_t array);
 
@@ -28,6 +28,7 @@ class Memory {
     ir::Type type;
     Shape shape;
     std::vector<int64_t> strides;
+    int unit;  // the bytes of a stride of 1
     char* first;
     std::vector<char> local;
   };

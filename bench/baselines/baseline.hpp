@@ -18,7 +18,15 @@ struct Operands {
   const float* x;
   const float* y;
   float scalar;
-  int64_t count;  // a multiple of 4096, except for "small"
+  int64_t count;  // a multiple of 4096, unless the kernel is narrow
+};
+
+/// An elementwise kernel.
+struct Native {
+  /// C statements that turn `v`, which starts as x[i], into out[i]. They may use `y`, `s`, and the names of <math.h>.
+  std::string statements;
+  bool fast = false;    // with the vendor's approximate functions, where it has them
+  bool narrow = false;  // one element a thread, not 16 bytes
 };
 
 /// Submits a kernel this many times.
@@ -32,8 +40,8 @@ class Baseline {
   virtual ~Baseline() = default;
 
   [[nodiscard]] virtual const char* name() const = 0;
-  /// The ways to run the kernel "fill", "triad", "exp" or "small". The benchmark takes the fastest.
-  virtual std::vector<Submit> tunings(const std::string& kernel, const Operands& operands) = 0;
+  /// The ways to run the kernel. The benchmark takes the fastest.
+  virtual std::vector<Submit> tunings(const Native& kernel, const Operands& operands) = 0;
 };
 
 /// Throws DeviceError if the device has none, or it cannot be compiled.

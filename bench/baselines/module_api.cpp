@@ -7,35 +7,31 @@ namespace isokern::bench {
 namespace {
 
 // The compiler's defaults apply: contraction is on, and expf is the vendor's.
-constexpr const char* source = R"(
-#define KERNEL(name, T) extern "C" __global__ void baseline_##name( \
-    T* __restrict__ out, const T* __restrict__ x, const T* __restrict__ y, float s, unsigned n)
-#define INDEX const unsigned i = blockIdx.x * blockDim.x + threadIdx.x; if (i >= n) return
-
-KERNEL(fill, float4) { INDEX; out[i] = make_float4(s, s, s, s); }
-KERNEL(triad, float4) {
-  INDEX;
-  const float4 a = x[i], b = y[i];
-  out[i] = make_float4(a.x + s * b.x, a.y + s * b.y, a.z + s * b.z, a.w + s * b.w);
+std::string source(const Native& kernel) {
+  const char* const approximations =
+      "#define expf __expf\n#define logf __logf\n#define sinf __sinf\n#define powf __powf\n";
+  return std::string(kernel.fast ? approximations : "") + "typedef " + (kernel.narrow ? "float" : "float4") + R"( T;
+__device__ float f(float v, float y, float s) { )" +
+         kernel.statements + R"( return v; }
+__device__ float4 f(float4 a, float4 b, float s) {
+  return make_float4(f(a.x, b.x, s), f(a.y, b.y, s), f(a.z, b.z, s), f(a.w, b.w, s));
 }
-KERNEL(exp, float4) {
-  INDEX;
-  const float4 a = x[i];
-  out[i] = make_float4(expf(a.x) - s, expf(a.y) - s, expf(a.z) - s, expf(a.w) - s);
+extern "C" __global__ void baseline(T* __restrict__ out, const T* __restrict__ x, const T* __restrict__ y, float s, unsigned n) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = f(x[i], y[i], s);
+})";
 }
-KERNEL(small, float) { INDEX; out[i] = x[i] + s * y[i]; }
-)";
 
 class ModuleBaseline final : public Baseline {
  public:
-  ModuleBaseline(module_api::Gpu gpu, void* stream)
-      : gpu_(std::move(gpu)), stream_(stream), module_(gpu_.load(source, module_api::Arithmetic::vendor_default)) {}
+  ModuleBaseline(module_api::Gpu gpu, void* stream) : gpu_(std::move(gpu)), stream_(stream) {}
 
   [[nodiscard]] const char* name() const override { return gpu_.api.vendor; }
 
-  std::vector<Submit> tunings(const std::string& kernel, const Operands& operands) override {
-    void* function = gpu_.find(module_, "baseline_" + kernel);
-    const auto threads = static_cast<unsigned>(kernel == "small" ? operands.count : operands.count / 4);
+  std::vector<Submit> tunings(const Native& kernel, const Operands& operands) override {
+    modules_.push_back(gpu_.load(source(kernel), module_api::Arithmetic::vendor_default));
+    void* function = gpu_.find(modules_.back(), "baseline");
+    const auto threads = static_cast<unsigned>(kernel.narrow ? operands.count : operands.count / 4);
     std::vector<Submit> all;
     for (const unsigned block : {128U, 256U, 512U, 1024U}) {
       all.emplace_back([this, function, block, on = operands, n = threads](int64_t times) mutable {
@@ -55,7 +51,7 @@ class ModuleBaseline final : public Baseline {
  private:
   module_api::Gpu gpu_;
   void* stream_;
-  module_api::Owned module_;
+  std::vector<module_api::Owned> modules_;
 };
 
 }  // namespace

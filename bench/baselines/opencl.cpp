@@ -9,15 +9,20 @@ namespace {
 using opencl::api;
 using opencl::check;
 
-constexpr const char* source = R"(
-#define KERNEL(name, T) __kernel void baseline_##name( \
-    __global T* restrict out, __global const T* restrict x, __global const T* restrict y, float s)
-
-KERNEL(fill, float4) { out[get_global_id(0)] = s; }
-KERNEL(triad, float4) { const size_t i = get_global_id(0); out[i] = x[i] + s * y[i]; }
-KERNEL(exp, float4) { const size_t i = get_global_id(0); out[i] = exp(x[i]) - s; }
-KERNEL(small, float) { const size_t i = get_global_id(0); out[i] = x[i] + s * y[i]; }
-)";
+std::string source(const Native& kernel) {
+  const char* const functions =
+      kernel.fast ? "#define expf native_exp\n#define logf native_log\n#define sinf native_sin\n#define powf(a, b) "
+                    "native_powr(a, (T)(b))\n"
+                  : "#define expf exp\n#define logf log\n#define sinf sin\n#define powf(a, b) pow(a, (T)(b))\n";
+  return std::string(functions) + "#define tanhf tanh\ntypedef " + (kernel.narrow ? "float" : "float4") + R"( T;
+__kernel void baseline(__global T* restrict out, __global const T* restrict xs, __global const T* restrict ys, float s) {
+  const size_t i = get_global_id(0);
+  T v = xs[i], y = ys[i];
+  )" + kernel.statements +
+         R"(
+  out[i] = v;
+})";
+}
 
 class OpenClBaseline final : public Baseline {
  public:
@@ -28,16 +33,16 @@ class OpenClBaseline final : public Baseline {
 
   [[nodiscard]] const char* name() const override { return "OpenCL C"; }
 
-  std::vector<Submit> tunings(const std::string& kernel, const Operands& on) override {
+  std::vector<Submit> tunings(const Native& kernel, const Operands& on) override {
     const std::shared_ptr<_cl_kernel> compiled =
-        opencl::compile(opencl::from_source(source, context_), "-w", "baseline_" + kernel, device_);
+        opencl::compile(opencl::from_source(source(kernel), context_), "-w", "baseline", device_);
     const std::array<const float*, 3> buffers{on.out, on.x, on.y};
     for (cl_uint k = 0; k < buffers.size(); ++k) {
       check(api().clSetKernelArg(compiled.get(), k, sizeof(void*), &buffers[k]), "passing a buffer");
     }
     check(api().clSetKernelArg(compiled.get(), 3, sizeof on.scalar, &on.scalar), "passing a float");
 
-    const auto threads = static_cast<size_t>(kernel == "small" ? on.count : on.count / 4);
+    const auto threads = static_cast<size_t>(kernel.narrow ? on.count : on.count / 4);
     const auto most = opencl::device_info<size_t>(device_, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     std::vector<Submit> all;
     for (const size_t group : {size_t{64}, size_t{256}, size_t{1024}}) {

@@ -21,6 +21,10 @@ void add_floats(Cases& cases);
 void add_conversions(Cases& cases);
 void add_index_arithmetic(Cases& cases);
 void add_control(Cases& cases);
+void add_complex(Cases& cases);
+void add_structs(Cases& cases);
+void add_math(Cases& cases);
+void add_random(Cases& cases);
 
 /// Adds the case twice: specialised, and on the general variant.
 void add_both_variants(Cases& cases, Case test);
@@ -31,7 +35,7 @@ std::string type_name() {
 }
 
 template <class T>
-constexpr Needs needs_for{.fp64 = std::is_same_v<T, double>, .exact = detail::Real<T>};
+constexpr Needs needs_for{.fp64 = std::is_same_v<detail::PartOf<T>, double>, .exact = detail::Floating<T>};
 
 // Each calls `visit(T{})`.
 template <class Visitor>
@@ -44,6 +48,14 @@ template <class Visitor>
 void for_floats(Visitor&& visit) {
   visit(float{});
   visit(double{});
+  visit(half{});
+  visit(bfloat16{});
+}
+
+template <class Visitor>
+void for_complex(Visitor&& visit) {
+  visit(std::complex<float>{});
+  visit(std::complex<double>{});
 }
 
 template <class Visitor>
@@ -51,6 +63,7 @@ void for_all_types(Visitor&& visit) {
   visit(bool{});
   for_integers(visit);
   for_floats(visit);
+  for_complex(visit);
 }
 
 /// Gives each value that a kernel computes an output array of its own, so that a fault names the operation.

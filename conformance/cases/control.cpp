@@ -154,6 +154,31 @@ void stray_reads(Probe& probe) {
   });
 }
 
+/// Pairs of neighbours that only some items read, in each way of saying so.
+template <class T>
+void interleaved_reads(Probe& probe) {
+  constexpr int64_t pairs = 99;
+  const Array<T> in = array(ramp<T>(2 * pairs));
+  std::vector<T> expected;
+  for (int64_t k = 0; k < 2 * pairs; ++k) expected.push_back(static_cast<T>(k / 2 > 2 ? k + 1 : 0));
+  for (const bool by_branch : {false, true}) {
+    const Array<T> out = Probe::filled<T>(2 * pairs);
+    probe.launch(pairs, [&](const Index& i) {
+      std::array<Val<T>, 2> pair;
+      const Val<bool> reads = i > 2;
+      const auto read = [&](int k) { return in[2 * i + k] + 1; };
+      if (by_branch) {
+        if_(reads, [&] { pair = {read(0), read(1)}; });
+      } else {
+        pair = {select(reads, read(0), 0), select(reads, read(1), 0)};
+      }
+      out[2 * i] = pair[0];
+      out[2 * i + 1] = pair[1];
+    });
+    probe.expect(by_branch ? "in a branch" : "in a select", out, expected);
+  }
+}
+
 }  // namespace
 
 void add_control(Cases& cases) {
@@ -163,6 +188,8 @@ void add_control(Cases& cases) {
   add_both_variants(cases, {"control/locals", locals});
   cases.push_back({"control/largest-local", largest_local});
   add_both_variants(cases, {"control/stray-reads", stray_reads});
+  cases.push_back({"control/interleaved-reads/i32", interleaved_reads<int32_t>});
+  cases.push_back({"control/interleaved-reads/f64", interleaved_reads<double>, {.fp64 = true}});
 }
 
 }  // namespace isokern::conformance

@@ -8,7 +8,7 @@ namespace {
 template <class T>
 Array<T> inputs() {
   std::vector<T> values = operand_pairs<T>()[1].to_vector();
-  if constexpr (detail::Real<T>) {
+  if constexpr (std::is_floating_point_v<T>) {
     // Both sides of every integer type's limits.
     for (const int power : {7, 8, 15, 16, 31, 32, 63, 64}) {
       for (const T limit : {std::ldexp(T{1}, power), -std::ldexp(T{1}, power)}) {
@@ -48,9 +48,11 @@ void add_conversions(Cases& cases) {
   for_all_types([&]<class T>(T) {
     const std::string name = "conversions/" + type_name<T>();
     cases.push_back({name,
-                     convert<T, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, float>,
+                     convert<T, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, half,
+                             bfloat16, float, std::complex<float>>,
                      needs_for<T>});
-    cases.push_back({name + "/to-f64", convert<T, double>, {.fp64 = true, .exact = detail::Real<T>}});
+    cases.push_back(
+        {name + "/to-f64", convert<T, double, std::complex<double>>, {.fp64 = true, .exact = detail::Floating<T>}});
   });
 }
 

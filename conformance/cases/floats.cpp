@@ -1,4 +1,4 @@
-// Every operation on float and double, bit for bit.
+// Every operation on the real types, bit for bit.
 #include "conformance/cases/operations.hpp"
 #include "conformance/cases/values.hpp"
 
@@ -21,6 +21,14 @@ void operations(Probe& probe) {
     out("a + 0", a + constant(0));
     out("a * 0", a * constant(0));
     out("a * a subnormal", a * constant(std::numeric_limits<T>::denorm_min()));
+    Val<int32_t> exponent;
+    out("frexp(a)", frexp(a, &exponent));
+    out("its exponent", exponent);
+    out("clamp(a, b, c)", clamp(a, b, third[i]));
+    out("isnan(a)", isnan(a));
+    out("isinf(a)", isinf(a));
+    out("isfinite(a)", isfinite(a));
+    out("signbit(a)", signbit(a) && !isnan(a));
     out("a < infinity", a < constant(std::numeric_limits<T>::infinity()));
   });
 }
@@ -30,7 +38,7 @@ template <class T>
 void contraction(Probe& probe) {
   constexpr int64_t size = 256;
   // (1 + e)(1 - e) rounds to 1 unless it is fused.
-  constexpr T e = std::numeric_limits<T>::epsilon();
+  const T e = std::numeric_limits<T>::epsilon();
   const Array<T> a = Probe::filled<T>(2 * size, 1 + e);
   const Array<T> b = Probe::filled<T>(2 * size, 1 - e);
   std::vector<T> signs;
@@ -44,13 +52,43 @@ void contraction(Probe& probe) {
   probe.expect("a * b -+ c", out, std::vector<T>(2 * size, 0));
 }
 
-template <class T>
-void exponential(Probe& probe) {
-  std::vector<T> values = edge_values<T>();
-  const T reach = sizeof(T) == 4 ? 112 : 762;
-  for (int k = -10000; k <= 10000; ++k) values.push_back(reach * static_cast<T>(k) / 10000);
-  const Array<T> x = array(values);
-  record_values(probe, x.shape(), [&](const Index& i, const Outputs& out) { out("exp(x)", exp(x[i])); });
+/// Against the host, whose conversions are written apart from those of kernels: at the ends of each binade, and around
+/// ties.
+template <class H>
+void rounding(Probe& probe) {
+  std::vector<H> values;
+  std::vector<float> widened;
+  std::vector<float> ties;
+  for (uint32_t bits = 0; bits <= UINT16_MAX; bits += bits % 128 == 4 ? 119 : 1) {
+    values.push_back(H::from_bits(static_cast<uint16_t>(bits)));
+    widened.push_back(values.back());
+    const float tie = widened.back() + (H::from_bits(static_cast<uint16_t>(bits ^ 1)) - widened.back()) / 2;
+    ties.push_back(std::bit_cast<float>(std::bit_cast<uint32_t>(tie) + bits % 3 - 1));
+  }
+  const Array<H> in = array(values);
+  const Array<float> near = array(ties);
+  const Array<float> wide = Probe::filled<float>(in.shape());
+  const Array<H> narrow = Probe::filled<H>(in.shape());
+  probe.launch(in.shape(), [&](const Index& i) {
+    wide[i] = in[i];
+    narrow[i] = cast<H>(near[i]);
+  });
+  probe.expect("to float", wide, widened);
+  probe.expect("from float", narrow, std::vector<H>(ties.begin(), ties.end()));
+}
+
+/// Columns 1 and 2 of a row of three start at an odd pair of bytes.
+void half_columns(Probe& probe) {
+  const Array<half> columns = array<half>({1, 2, 3}, {1, 3}).slice(1, 1, 3);
+  const Array<half> out = Probe::filled<half>(2);
+  probe.launch(2, [&](const Index& i) { out[i] = columns[i]; });
+  probe.expect<half>("the columns", out, {2, 3});
+}
+
+void subnormal(Probe& probe) {
+  const Array<float> x = array<float>({0x1p-126F, 2});
+  probe.launch({}, [&](const Index&) { x[0] /= x[1]; });
+  probe.expect<float>("2^-126 / 2", x, {0x1p-127F, 2});
 }
 
 /// None of this needs an exact device.
@@ -69,11 +107,13 @@ void known_answers(Probe& probe) {
 
 void add_floats(Cases& cases) {
   cases.push_back({"floats/known-answers", known_answers});
+  cases.push_back({"floats/subnormal", subnormal, needs_for<float>});
+  cases.push_back({"floats/half-columns", half_columns});
   for_floats([&]<class T>(T) {
     const std::string name = "floats/" + type_name<T>();
     cases.push_back({name, operations<T>, needs_for<T>});
     cases.push_back({name + "/contraction", contraction<T>, {.fp64 = needs_for<T>.fp64}});
-    cases.push_back({name + "/exp", exponential<T>, needs_for<T>});
+    if constexpr (detail::Half<T>) cases.push_back({name + "/rounding", rounding<T>, needs_for<T>});
   });
 }
 

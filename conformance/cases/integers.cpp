@@ -1,6 +1,7 @@
 // Every operation on every integer type and on bool, with operands from memory and from constants.
 #include "conformance/cases/operations.hpp"
 #include "conformance/cases/values.hpp"
+#include "core/support/wide.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -54,6 +55,31 @@ void from_constants(Probe& probe) {
   });
 }
 
+/// Against the host, since `reference` shares the definitions of these.
+template <class T>
+void bit_functions(Probe& probe) {
+  using Bits = std::make_unsigned_t<T>;
+  using Double = std::conditional_t<std::is_signed_v<T>, detail::Int128, detail::UInt128>;
+  const auto pairs = operand_pairs<T>();
+  const Array<T> out = Probe::filled<T>({pairs[0].size(), 5});
+  probe.launch(pairs[0].shape(), [&](const Index& i) {
+    const Val<T> a = pairs[0][i];
+    const Val<T> b = pairs[1][i];
+    const std::array results{popcount(a), clz(a), ctz(a), mul_hi(a, b), rotl(a, b)};
+    for (size_t k = 0; k < results.size(); ++k) out(i, k) = results[k];
+  });
+  std::vector<T> expected;
+  const std::vector<T> right = pairs[1].to_vector();
+  for (const T a : pairs[0].to_vector()) {
+    const T b = right[expected.size() / 5];
+    const auto bits = static_cast<Bits>(a);
+    expected.insert(expected.end(),
+                    {T(std::popcount(bits)), T(std::countl_zero(bits)), T(std::countr_zero(bits)),
+                     T(Double{a} * b >> (8 * sizeof(T))), T(std::rotl(bits, static_cast<int>(b & 63)))});
+  }
+  probe.expect("popcount, clz, ctz, mul_hi and rotl, in turn", out, expected);
+}
+
 void logic(Probe& probe) {
   const auto pairs = operand_pairs<bool>();
   record_values(probe, pairs[0].shape(), [&](const Index& i, const Outputs& out) {
@@ -95,6 +121,7 @@ void add_integers(Cases& cases) {
   for_integers([&]<class T>(T) {
     cases.push_back({"integers/" + type_name<T>(), from_memory<T>});
     cases.push_back({"integers/" + type_name<T>() + "/constants", from_constants<T>});
+    cases.push_back({"integers/" + type_name<T>() + "/bits", bit_functions<T>});
   });
 }
 

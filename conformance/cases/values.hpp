@@ -52,24 +52,37 @@ std::vector<T> edge_values() {
   using Limits = std::numeric_limits<T>;
   std::vector<T> values{Limits::quiet_NaN()};
   for (const T magnitude :
-       {T{0}, Limits::denorm_min(), Limits::min() - Limits::denorm_min(), Limits::min(), T{0.1F}, T{0.5}, T{1},
-        1 + Limits::epsilon(), T{1.5}, T{2}, T{3}, Limits::max(), Limits::infinity()}) {
+       std::initializer_list<T>{0, Limits::denorm_min(), Limits::min() - Limits::denorm_min(), Limits::min(), 0.1F,
+                                0.5F, 1, 1 + Limits::epsilon(), 1.5F, 2, 3, Limits::max(), Limits::infinity()}) {
     values.push_back(magnitude);
     values.push_back(-magnitude);
   }
   return values;
 }
 
+template <detail::Complex Z>
+std::vector<Z> edge_values() {
+  using Limits = std::numeric_limits<detail::PartOf<Z>>;
+  std::vector<Z> values{{Limits::quiet_NaN(), 0}, {1, Limits::quiet_NaN()}};
+  for (const auto a : {Limits::denorm_min(), Limits::epsilon(), Limits::max(), Limits::infinity()}) {
+    values.insert(values.end(), {{a, a}, {-a, 1}, {0, -a}, {a, -0.0F}});
+  }
+  values.insert(values.end(), {{0, 0}, {-0.0F, 0}, {0, -0.0F}, {1, 0}, {-1, 0}, {-1, -0.0F}, {0, 1}, {3, -4}});
+  return values;
+}
+
 /// Any bit pattern, for odd `k`; otherwise, for floats, a magnitude near 1, where sums and products are interesting.
-template <detail::Numeric T>
+template <detail::Algebraic T>
 T random_value(std::mt19937_64& random, size_t k) {
   const uint64_t bits = random();
   if constexpr (detail::Integer<T>) {
     return static_cast<T>(k % 2 == 1 ? bits : bits >> (bits % 64));
+  } else if constexpr (detail::Complex<T>) {
+    return {random_value<detail::PartOf<T>>(random, k), random_value<detail::PartOf<T>>(random, k)};
   } else {
-    using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+    using Bits = std::conditional_t<sizeof(T) == 2, uint16_t, std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
     return k % 2 == 1 ? std::bit_cast<T>(static_cast<Bits>(bits))
-                      : static_cast<T>(static_cast<int64_t>(bits)) * T{0x1p-61};
+                      : static_cast<T>(static_cast<double>(static_cast<int64_t>(bits)) * 0x1p-61);
   }
 }
 
@@ -84,7 +97,7 @@ std::array<Array<T>, 2> operand_pairs() {
       right.push_back(b);
     }
   }
-  if constexpr (detail::Numeric<T>) {
+  if constexpr (detail::Algebraic<T>) {
     std::mt19937_64 random(1);
     for (size_t k = left.size(); k < 2047; ++k) {
       left.push_back(random_value<T>(random, k));

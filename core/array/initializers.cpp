@@ -25,6 +25,15 @@ void with_bits_type(int item_size, Work&& work) {
   }
 }
 
+void copy_words(const ViewPtr& to, const ViewPtr& from, Location where) {
+  with_bits_type(to->item_size, [&]<class T>(T) {
+    const Array<T> source(from);
+    const Array<T> target(to);
+    const auto body = [&](const Index& i) { target[{i, where}] = source[{i, where}]; };
+    launch(from->shape, body, {.name = "copy"}, where);
+  });
+}
+
 ViewPtr allocate_ramp(Int128 count, Type type, const Device& device, Location where) {
   if (count > INT64_MAX) fail<ShapeError>(where, "arange: expected fewer than 2^63 elements");
   return allocate(Shape(count > 0 ? static_cast<int64_t>(count) : 0), ir::bytes(type), device, where);
@@ -63,7 +72,7 @@ ViewPtr real_ramp(Number start, Number stop, const Device& device, Location wher
   launch(
       view->shape,
       [&](const Index& i) {
-        ramp[{i, where}] = cast<T>(i) + first;
+        ramp[{i, where}] = cast<T>(cast<std::conditional_t<Half<T>, float, T>>(i) + first);
       },
       {.name = "arange"}, where);
   return view;
@@ -73,6 +82,12 @@ ViewPtr real_ramp(Number start, Number stop, const Device& device, Location wher
 
 void fill(const ViewPtr& view, const void* value, Location where) {
   require_host("filling an array", where);
+  if (const int size = word_size(*view); size != view->item_size) {
+    const ViewPtr target = as_words(view, size);
+    const int words = view->item_size / size;
+    const ViewPtr one = upload(value, static_cast<size_t>(words), words, size, Device(*view->device), where);
+    return copy_words(target, broadcast_to(*one, target->shape, where), where);
+  }
   with_bits_type(view->item_size, [&]<class T>(T bits) {
     std::memcpy(&bits, value, sizeof bits);
     const Array<T> target(view);
@@ -95,21 +110,15 @@ ViewPtr duplicate(const ViewPtr& view, Location where) {
     });
     return result;
   }
-  with_bits_type(view->item_size, [&]<class T>(T) {
-    const Array<T> source(view);
-    const Array<T> target(result);
-    launch(
-        view->shape,
-        [&](const Index& i) {
-          target[{i, where}] = source[{i, where}];
-        },
-        {.name = "copy"}, where);
-  });
+  const int size = word_size(*view);
+  copy_words(as_words(result, size), as_words(view, size), where);
   return result;
 }
 
 ViewPtr arange(Type type, Number start, Number stop, const Device& device, Location where) {
   require_host("arange", where);
+  if (type == Type::f16) return real_ramp<half>(start, stop, device, where);
+  if (type == Type::bf16) return real_ramp<bfloat16>(start, stop, device, where);
   if (type == Type::f32) return real_ramp<float>(start, stop, device, where);
   if (type == Type::f64) return real_ramp<double>(start, stop, device, where);
   return integer_ramp(type, start, stop, device, where);

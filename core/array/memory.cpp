@@ -69,9 +69,9 @@ ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Devi
   if (shape.size() == 0) return make_view(std::move(geometry));
 
   if (memory.pointer == nullptr) fail<DeviceError>(where, "wrap: expected memory for {}, got null", to_string(shape));
-  if (reinterpret_cast<uintptr_t>(memory.pointer) % static_cast<unsigned>(item_size) != 0) {
-    fail<DeviceError>(where, "wrap: the pointer {} is not aligned to its elements' {} bytes", memory.pointer,
-                      item_size);
+  if (reinterpret_cast<uintptr_t>(memory.pointer) % memory.alignment != 0) {
+    fail<DeviceError>(where, "wrap: the pointer {} is not aligned to the {} bytes that its elements need",
+                      memory.pointer, memory.alignment);
   }
   geometry.memory = borrowed(memory.pointer, std::move(memory.owner), state);
   ViewPtr view = make_view(std::move(geometry));

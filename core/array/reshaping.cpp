@@ -15,7 +15,7 @@ struct Axes {
   explicit Axes(const View& view) : extents(view.shape.begin(), view.shape.end()), geometry(view) {}
 
   void advance(size_t axis, int64_t steps) {
-    if (geometry.shape.size() > 0) geometry.offset += steps * geometry.strides[axis] * geometry.item_size;
+    if (geometry.shape.size() > 0) geometry.offset += steps * geometry.strides[axis] * geometry.unit;
   }
 
   ViewPtr finish() {

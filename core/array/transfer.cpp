@@ -1,5 +1,4 @@
 // Moving elements between the host and devices.
-#include <bit>
 #include <cstring>
 
 #include "core/array/view.hpp"
@@ -12,24 +11,29 @@ namespace isokern::detail {
 namespace {
 
 /// Copies strided host memory to `target` in row-major order, and returns the end of what it wrote.
-template <size_t Size>
-char* gather(const char* source, std::span<const Dimension> dimensions, char* target) {
-  const int64_t step = dimensions[0].stride * static_cast<int64_t>(Size);
+template <class Size>
+char* gather(const char* source, std::span<const Dimension> dimensions, int unit, Size size, char* target) {
+  const int64_t step = dimensions[0].stride * unit;
   for (int64_t k = 0; k < dimensions[0].extent; ++k) {
     if (dimensions.size() > 1) {
-      target = gather<Size>(source + k * step, dimensions.subspan(1), target);
+      target = gather(source + k * step, dimensions.subspan(1), unit, size, target);
     } else {
-      std::memcpy(target, source + k * step, Size);
-      target += Size;
+      std::memcpy(target, source + k * step, size);
+      target += size;
     }
   }
   return target;
 }
 
 void gather(const View& view, const char* first, void* target) {
-  constexpr std::array by_size{gather<1>, gather<2>, gather<4>, gather<8>};
-  by_size[static_cast<size_t>(std::countr_zero(static_cast<unsigned>(view.item_size)))](first, view.flat,
-                                                                                        static_cast<char*>(target));
+  const auto with = [&](auto size) { gather(first, view.flat, view.unit, size, static_cast<char*>(target)); };
+  switch (view.item_size) {
+    case 1: return with(std::integral_constant<size_t, 1>());
+    case 2: return with(std::integral_constant<size_t, 2>());
+    case 4: return with(std::integral_constant<size_t, 4>());
+    case 8: return with(std::integral_constant<size_t, 8>());
+    default: return with(static_cast<size_t>(view.item_size));
+  }
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ View::View(Geometry geometry) : Geometry(std::move(geometry)), low(offset), high
     hash = mix(mix(hash, static_cast<uint64_t>(next.extent)), static_cast<uint64_t>(next.stride));
     if (shape.size() == 0 || next.extent == 1) continue;
 
-    (next.stride < 0 ? low : high) += (next.extent - 1) * next.stride * item_size;
+    (next.stride < 0 ? low : high) += (next.extent - 1) * next.stride * unit;
     if (!flat.empty() && flat.back().stride == Int128{next.stride} * next.extent) {
       flat.back() = {flat.back().extent * next.extent, next.stride};
     } else {
@@ -33,7 +33,7 @@ View::View(Geometry geometry) : Geometry(std::move(geometry)), low(offset), high
 
 bool same_elements(const View& a, const View& b) {
   return a.memory.get() == b.memory.get() && a.offset == b.offset && a.shape == b.shape && a.strides == b.strides &&
-         a.read_only == b.read_only;
+         a.unit == b.unit && a.read_only == b.read_only;
 }
 
 std::vector<int64_t> row_major_strides(const Shape& shape) {
@@ -60,7 +60,14 @@ void fail_unbound(Location where) {
 }
 
 const Shape& shape_of(const View& view) { return view.shape; }
-const std::vector<int64_t>& strides_of(const View& view) { return view.strides; }
+const std::vector<int64_t>& strides_of(const View& view, Location where) {
+  if (view.unit != view.item_size) {
+    fail<ShapeError>(
+        where, "strides: the elements of this field, of {} bytes, are no whole number of elements apart; take a copy()",
+        view.item_size);
+  }
+  return view.strides;
+}
 Device device_of(const View& view) { return Device(*view.device); }
 bool is_writable(const View& view) { return view.read_only == nullptr; }
 

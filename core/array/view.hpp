@@ -16,8 +16,10 @@ struct Geometry {
   std::shared_ptr<void> memory = {};
   int64_t offset = 0;  // bytes from the handle to the first element
   int item_size = 0;
+  /// The bytes that a stride of 1 means. It is item_size, or in some fields of structs a divisor of that.
+  int unit = item_size;
   Shape shape = {};
-  std::vector<int64_t> strides = {};  // in elements
+  std::vector<int64_t> strides = {};  // in units
   const char* read_only = nullptr;    // if so, why
 };
 
@@ -29,7 +31,7 @@ struct Dimension {
 struct View : Geometry {
   explicit View(Geometry geometry);
 
-  [[nodiscard]] bool contiguous() const { return flat.size() == 1 && flat[0].stride == 1; }
+  [[nodiscard]] bool contiguous() const { return unit == item_size && flat.size() == 1 && flat[0].stride == 1; }
   [[nodiscard]] size_t bytes() const { return static_cast<size_t>(shape.size()) * static_cast<size_t>(item_size); }
 
   /// The fewest dimensions, at least one, that give the same elements in the same order.
@@ -45,6 +47,11 @@ inline ViewPtr make_view(Geometry geometry) { return std::make_shared<const View
 
 /// Whether a kernel can use either in place of the other.
 bool same_elements(const View& a, const View& b);
+
+/// The size of the largest words, up to 8 bytes, in which the elements can be moved.
+int word_size(const View& view);
+/// The same bytes in the same order, as words. The last axis, or its end, runs over an element.
+ViewPtr as_words(const ViewPtr& view, int word_size);
 
 std::vector<int64_t> row_major_strides(const Shape& shape);
 

@@ -27,7 +27,7 @@ Builder::Builder(const Kernel& model, Stage stage)
 
 size_t Builder::Hash::operator()(const Instr& instr) const {
   uint64_t hash = detail::mix(static_cast<uint64_t>(instr.op) << 8 | static_cast<uint64_t>(instr.type), 0);
-  hash = detail::mix(hash, instr.imm);
+  hash = detail::mix(hash, instr.imm << 1 | instr.part);
   for (const Value arg : instr.args) hash = detail::mix(hash, arg);
   return hash;
 }

@@ -132,7 +132,7 @@ Folded fold_conversion(Builder& b, const Instr& instr) {
 
 std::optional<Value> fold(Builder& b, Instr& instr) {
   if (instr.op == Op::load_if && b.known(instr.args[1]) == 1U) {
-    return b.emit({Op::load, instr.type, instr.imm, {instr.args[0]}});
+    return b.emit({Op::load, instr.type, instr.imm, {instr.args[0]}, 0, instr.part});
   }
   if (!info(instr.op).pure) return std::nullopt;
   switch (info(instr.op).form) {

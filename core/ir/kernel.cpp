@@ -39,7 +39,7 @@ Type parameter_type(const Kernel& kernel, const Parameter& parameter) {
 int64_t local_bytes(const Kernel& kernel) {
   int64_t total = 0;
   for (const ArrayInfo& array : kernel.arrays) {
-    if (array.space == Space::local) total += array.local_size() * bytes(array.type);
+    if (array.space == Space::local) total += array.local_size() * array.parts * bytes(array.type);
   }
   return total;
 }

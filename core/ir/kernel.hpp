@@ -20,9 +20,14 @@ struct Instr {
   uint64_t imm = 0;
   std::vector<Value> args = {};
   uint32_t site = 0;  // an element access: which of the launch's source lines it is on
+  uint8_t part = 0;   // an access to a complex array, once expanded: 1 for the imaginary part
 
   bool operator==(const Instr&) const = default;
 };
+
+/// A branch of a function's definition, for operands that few items have. It has no `else`, touches no array, and is
+/// skipped if its condition comes from a read out of range.
+inline bool is_rare(const Instr& instr) { return instr.op == Op::if_ && instr.imm != 0; }
 
 /// The index or the coordinates of an element access.
 inline std::span<const Value> subscripts(const Instr& access) {
@@ -39,6 +44,10 @@ struct ArrayInfo {
   bool written = false;
   bool aliased = true;   // it may overlap another array, and one of them is written
   bool aligned = false;  // its first element is at a multiple of wide_bytes
+  // Once expanded, a complex array has the type of its parts.
+  int parts = 1;
+  int pitch =
+      1;  // the parts from one offset to the next: 2, but 1 in a struct whose size is no multiple of the number's
 
   [[nodiscard]] int64_t local_size() const {
     int64_t size = 1;
@@ -87,10 +96,13 @@ struct Kernel {
 
   // Set by lowering.
   int64_t cost = 0;  // a guess at the operations that one item executes
-  int lanes = 1;     // the items that one thread runs, and the length of wide accesses
+  int lanes = 1;     // the items that one thread runs
   std::vector<Parameter> parameters = {};
   std::vector<Parameter> spilled = {};
   bool staged = false;  // too many buffers to pass: the arrays are copied into the table and back
+
+  /// The length of a wide access to an array.
+  [[nodiscard]] int width(size_t array) const { return lanes * arrays[array].parts; }
 
   [[nodiscard]] const Instr& operator[](Value value) const { return code[value]; }
   [[nodiscard]] Value size() const { return static_cast<Value>(code.size()); }

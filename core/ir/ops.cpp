@@ -11,12 +11,13 @@ using enum Stage;
 // `imm` is the instruction's immediate. docs/semantics.md defines the arithmetic.
 constexpr std::array table = std::to_array<OpInfo>({
     {Op::constant, "constant", leaf, any_value, traced, lowered, true},  // imm: its bits
-    {Op::add, "add", binary, numbers, traced, lowered, true},
-    {Op::sub, "sub", binary, numbers, traced, lowered, true},
-    {Op::mul, "mul", binary, numbers, traced, lowered, true},
-    {Op::div, "div", binary, numbers, traced, lowered, true},   // lowered: an integer divisor is neither 0 nor -1
+    {Op::add, "add", binary, numbers | complexes, traced, lowered, true},
+    {Op::sub, "sub", binary, numbers | complexes, traced, lowered, true},
+    {Op::mul, "mul", binary, numbers | complexes, traced, lowered, true},
+    {Op::div, "div", binary, numbers | complexes, traced, lowered,
+     true},                                                     // lowered: an integer divisor is neither 0 nor -1
     {Op::rem, "rem", binary, integers, traced, lowered, true},  // likewise
-    {Op::neg, "neg", unary, numbers, traced, lowered, true},
+    {Op::neg, "neg", unary, numbers | complexes, traced, lowered, true},
     {Op::abs, "abs", unary, numbers, traced, addressed, true},
     {Op::min, "min", binary, numbers, traced, addressed, true},
     {Op::max, "max", binary, numbers, traced, addressed, true},
@@ -33,10 +34,67 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::select, "select", choice, any_value, traced, lowered, true},
     {Op::cast, "cast", conversion, any_value, traced, lowered, true},  // lowered: no bools; floats fit their integer
     {Op::bit_cast, "bit_cast", conversion, numbers, traced, lowered, true},
-    {Op::sqrt, "sqrt", unary, floats, traced, lowered, true},
+    {Op::sqrt, "sqrt", unary, floats | complexes, traced, lowered, true},
     {Op::fma, "fma", ternary, floats, traced, lowered, true},
-    {Op::exp, "exp", unary, floats, traced, traced, true},
-    {Op::mul_hi, "mul_hi", binary, integers, addressed, lowered, true},  // u32 and u64: the product's upper half
+    {Op::floor, "floor", unary, floats, traced, lowered, true},
+    {Op::ceil, "ceil", unary, floats, traced, lowered, true},
+    {Op::trunc, "trunc", unary, floats, traced, lowered, true},
+    {Op::rint, "rint", unary, floats, traced, lowered, true},
+    {Op::popcount, "popcount", unary, integers, traced, lowered, true},  // these three, once expanded: only u32 and u64
+    {Op::clz, "clz", unary, integers, traced, lowered, true},
+    {Op::mul_hi, "mul_hi", binary, integers, traced, lowered, true},
+
+    {Op::exp, "exp", unary, floats | complexes, traced, traced, true},
+    {Op::exp2, "exp2", unary, floats, traced, traced, true},
+    {Op::exp10, "exp10", unary, floats, traced, traced, true},
+    {Op::expm1, "expm1", unary, floats, traced, traced, true},
+    {Op::log, "log", unary, floats | complexes, traced, traced, true},
+    {Op::log2, "log2", unary, floats, traced, traced, true},
+    {Op::log10, "log10", unary, floats, traced, traced, true},
+    {Op::log1p, "log1p", unary, floats, traced, traced, true},
+    {Op::sin, "sin", unary, floats | complexes, traced, traced, true},
+    {Op::cos, "cos", unary, floats | complexes, traced, traced, true},
+    {Op::tan, "tan", unary, floats, traced, traced, true},
+    {Op::sinpi, "sinpi", unary, floats, traced, traced, true},
+    {Op::cospi, "cospi", unary, floats, traced, traced, true},
+    {Op::asin, "asin", unary, floats, traced, traced, true},
+    {Op::acos, "acos", unary, floats, traced, traced, true},
+    {Op::atan, "atan", unary, floats, traced, traced, true},
+    {Op::sinh, "sinh", unary, floats, traced, traced, true},
+    {Op::cosh, "cosh", unary, floats, traced, traced, true},
+    {Op::tanh, "tanh", unary, floats | complexes, traced, traced, true},
+    {Op::asinh, "asinh", unary, floats, traced, traced, true},
+    {Op::acosh, "acosh", unary, floats, traced, traced, true},
+    {Op::atanh, "atanh", unary, floats, traced, traced, true},
+    {Op::cbrt, "cbrt", unary, floats, traced, traced, true},
+    {Op::rsqrt, "rsqrt", unary, floats, traced, traced, true},
+    {Op::erf, "erf", unary, floats, traced, traced, true},
+    {Op::erfc, "erfc", unary, floats, traced, traced, true},
+    {Op::tgamma, "tgamma", unary, floats, traced, traced, true},
+    {Op::lgamma, "lgamma", unary, floats, traced, traced, true},
+    {Op::round, "round", unary, floats, traced, traced, true},
+    {Op::fraction, "fraction", unary, floats, traced, traced, true},         // frexp's, in [1/2, 1)
+    {Op::exponent, "exponent", conversion, integers, traced, traced, true},  // frexp's, an i32
+    {Op::pow, "pow", binary, floats | complexes, traced, traced, true},
+    {Op::atan2, "atan2", binary, floats, traced, traced, true},
+    {Op::hypot, "hypot", binary, floats, traced, traced, true},
+    {Op::fmod, "fmod", binary, floats, traced, traced, true},
+    {Op::remainder, "remainder", binary, floats, traced, traced, true},
+    {Op::copysign, "copysign", binary, floats, traced, traced, true},
+    {Op::nextafter, "nextafter", binary, floats, traced, traced, true},
+    {Op::ldexp, "ldexp", shift, floats, traced, traced, true},
+    {Op::pown, "pown", shift, floats | complexes, traced, traced, true},  // pow, with an i64 exponent
+    {Op::cis, "cis", conversion, complexes, traced, traced, true},        // cos + i sin
+    {Op::complex, "complex", special, complexes, traced, traced, true},   // from its two parts
+    {Op::real, "real", special, floats, traced, traced, true},
+    {Op::imag, "imag", special, floats, traced, traced, true},
+
+    {Op::fast_exp2, "fast_exp2", unary, floats, expanded, lowered, true},
+    {Op::fast_log2, "fast_log2", unary, floats, expanded, lowered, true},
+    {Op::fast_sin, "fast_sin", unary, floats, expanded, lowered, true},
+    {Op::fast_cos, "fast_cos", unary, floats, expanded, lowered, true},
+    {Op::fast_rsqrt, "fast_rsqrt", unary, floats, expanded, lowered, true},
+    {Op::fast_div, "fast_div", binary, floats, expanded, lowered, true},
 
     {Op::scalar, "scalar", leaf, any_value, traced, expanded, true},           // imm: which host number
     {Op::item, "item", leaf, integers, traced, addressed, true},               // row-major, in the launch shape
@@ -63,7 +121,7 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::lane, "lane", special, numbers, lowered, lowered, true},                    // a load_wide; imm: which lane
     {Op::store_wide, "store_wide", special, no_value, lowered, lowered, false},      // an aligned offset, the lanes
 
-    {Op::if_, "if", test, no_value, traced, lowered, false},
+    {Op::if_, "if", test, no_value, traced, lowered, false},  // imm: see is_rare
     {Op::else_, "else", leaf, no_value, traced, lowered, false},
     {Op::loop, "loop", leaf, no_value, traced, lowered, false},       // until a break_if
     {Op::range, "range", ternary, integers, traced, lowered, false},  // start, stop, step (lowered: 1); is its counter

@@ -14,13 +14,13 @@ using detail::Op;
 /// How far a kernel has come. Each operation exists from one stage to another.
 enum class Stage : uint8_t {
   traced,     // as the user wrote it
-  expanded,   // functions replaced by their definitions: what `reference` runs
+  expanded,   // functions, 16-bit floats and complex numbers spelled out: what `reference` runs
   addressed,  // accesses are offsets, host numbers are constants or arguments
   lowered,    // scheduled, and only operations on which all targets agree: what the code generators print
 };
 
 /// Bits for sets of types.
-enum Kinds : uint8_t { no_value = 0, bools = 1, integers = 2, floats = 4, numbers = 6, any_value = 7 };
+enum Kinds : uint8_t { no_value = 0, bools = 1, integers = 2, floats = 4, numbers = 6, complexes = 8, any_value = 15 };
 
 /// The operands that an operation takes; T is the instruction's type.
 enum class Form : uint8_t {

@@ -18,6 +18,7 @@ std::string immediate_text(const Kernel& kernel, const Instr& instr) {
   switch (instr.op) {
     case Op::constant: return " " + constant_text(instr);
     case Op::argument: return " " + kernel.arguments[instr.imm].name;
+    case Op::if_: return is_rare(instr) ? " rarely" : "";
     case Op::scalar:
     case Op::coordinate:
     case Op::position:
@@ -33,9 +34,10 @@ std::string immediate_text(const Kernel& kernel, const Instr& instr) {
 }
 
 std::string array_text(const Kernel& kernel, const ArrayInfo& array) {
-  if (array.space == Space::local)
-    return fmt::format("local {} ({})", name(array.type), fmt::join(array.extents, ", "));
-  const std::string access = fmt::format("{}{}", name(array.type), array.written ? " written" : "");
+  std::string type(name(array.type));
+  if (array.parts > 1) type += fmt::format(" pairs pitch {}", array.pitch);
+  if (array.space == Space::local) return fmt::format("local {} ({})", type, fmt::join(array.extents, ", "));
+  const std::string access = fmt::format("{}{}", type, array.written ? " written" : "");
   if (kernel.stage < Stage::addressed) return fmt::format("{} rank {}", access, array.rank);
   return access + (array.aliased ? " aliased" : "");
 }
@@ -62,6 +64,7 @@ std::string print(const Kernel& kernel) {
     text.append(2 * depth, ' ');
     if (instr.type != Type::none) text += fmt::format("%{}: {} = ", v, name(instr.type));
     text += fmt::format("{}{}", info(instr.op).name, immediate_text(kernel, instr));
+    if (instr.part != 0) text += ".imag";
     for (const Value arg : instr.args) text += fmt::format(" %{}", arg);
     text += '\n';
     if (opens_region(instr.op) || instr.op == Op::else_) ++depth;

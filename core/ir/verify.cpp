@@ -9,7 +9,7 @@ namespace {
 uint8_t kind_of(Type type) {
   if (type == Type::none) return no_value;
   if (type == Type::boolean) return bools;
-  return is_integer(type) ? integers : floats;
+  return is_integer(type) ? integers : is_complex(type) ? complexes : floats;
 }
 
 class Verifier {
@@ -24,6 +24,8 @@ class Verifier {
       require(op.first <= kernel_.stage && kernel_.stage <= op.last, "does not exist at this stage");
       require(op.kinds == no_value ? instr.type == Type::none : (op.kinds & kind_of(instr.type)) != 0,
               "cannot have this type");
+      require(kernel_.stage == Stage::traced || !(is_half(instr.type) || is_complex(instr.type)),
+              "has a type that does not exist at this stage");
       check_visibility(instr);
       check_operands(instr);
       if (kernel_.stage == Stage::lowered) check_lowered(instr);
@@ -111,7 +113,14 @@ class Verifier {
     if (instr.op == Op::read || instr.op == Op::lane) {
       require_count(instr, 1);
       require_types(instr, 0, 1, instr.type);
-      require(instr.op == Op::read || instr.imm < static_cast<uint64_t>(kernel_.lanes), "names no such lane");
+      require(instr.op == Op::read || instr.imm < static_cast<uint64_t>(kernel_.width(kernel_[instr.args[0]].imm)),
+              "names no such lane");
+    } else if (instr.op == Op::complex) {
+      require_count(instr, 2);
+      require_types(instr, 0, 2, part_of(instr.type));
+    } else if (instr.op == Op::real || instr.op == Op::imag) {
+      require_count(instr, 1);
+      require(is_complex(type(instr, 0)) && part_of(type(instr, 0)) == instr.type, "has an operand of the wrong type");
     } else if (instr.op == Op::write) {
       require_count(instr, 2);
       require_types(instr, 1, 2, type(instr, 0));
@@ -126,11 +135,12 @@ class Verifier {
     require(array.space == Space::device || (declared_[instr.imm] < at_ && visible_[declared_[instr.imm]]),
             "uses a local array that it cannot see");
 
+    require(instr.part < array.parts, "names no such part");
     const bool by_coordinates = is_element_access(instr.op) && !is_linear_access(instr.op);
     const size_t indices = by_coordinates ? static_cast<size_t>(array.rank) : 1;
     if (instr.type == Type::none) {
       require(array.written, "writes an array that is not marked as written");
-      require_count(instr, indices + (instr.op == Op::store_wide ? static_cast<size_t>(kernel_.lanes) : 1));
+      require_count(instr, indices + (instr.op == Op::store_wide ? static_cast<size_t>(kernel_.width(instr.imm)) : 1));
       require_types(instr, indices, instr.args.size(), array.type);
     } else {
       require(instr.type == array.type, "does not have its array's type");

@@ -1,60 +1,96 @@
 #include "core/math/definitions.hpp"
 
+#include <algorithm>
 #include <memory>
-#include <tuple>
 
-#include "core/math/exact.hpp"
 #include "core/support/fail.hpp"
+#include "core/support/float_mode.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::math {
 namespace {
 
-/// A definition's numbers must all be ik::constant: its only scalars are its operands.
-template <class T, class... Operands>
-Definition trace(Val<T> (*function)(const Val<Operands>&...)) {
+/// A definition's numbers must all be constants: its only scalars are its operands.
+Definition trace(const Table::Tracer& tracer, ir::Type result, size_t operands) {
+  const detail::IeeeFloatMode mode;
   const auto tape = std::make_unique<detail::Tape>();
   tape->start(Location::here());
-  // The cast changes nothing, and makes the result the last instruction's operand.
-  cast<T>(std::apply(function, std::tuple{Val<Operands>(param(Operands{}))...}));
+  detail::apply(ir::Op::cast, result, tracer());  // it changes nothing, and has the result as its operand
   detail::Tape::stop();
   tape->finish();
-  if (tape->recording.scalars.size() != sizeof...(Operands))
-    detail::bug("a function's definition has a host number that is no constant");
+  if (tape->recording.scalars.size() != operands) detail::bug("a definition has a host number that is no constant");
 
-  ir::Kernel body = detail::decode(tape->recording.nodes);
-  const ir::Value result = body.code.back().args[0];
-  body.code.pop_back();
-  return {std::move(body), result};
+  Definition definition{detail::decode(tape->recording.nodes)};
+  definition.result = definition.body.code.back().args[0];
+  definition.body.code.pop_back();
+  for (ir::Instr& instr : definition.body.code) {
+    if (instr.op == ir::Op::if_) instr.imm = 1;
+  }
+  return definition;
 }
 
-template <auto Function>
-const Definition& traced() {
-  static const auto* const definition = new Definition(trace(Function));  // static destructors may launch too
-  return *definition;
-}
-
-template <class T>
-Val<T> corrected_sqrt(const Val<T>& x) {
-  return exact_sqrt(x, [](const Val<T>& y) { return sqrt(y); });
-}
-
-Val<float> corrected_divide(const Val<float>& a, const Val<float>& b) {
-  return exact_divide(a, b, [](const Val<float>& x, const Val<float>& y) { return x / y; });
+/// Never destroyed: static destructors may launch too.
+const Table& make_table(std::initializer_list<void (*)(Table&)> parts) {
+  auto* const table = new Table;
+  for (const auto add : parts) add(*table);
+  return *table;
 }
 
 }  // namespace
 
-const Definition& correction(ir::Op op, ir::Type type) {
-  if (op == ir::Op::cast) return traced<exact_float>();
-  if (op == ir::Op::div) return traced<corrected_divide>();
-  return type == ir::Type::f32 ? traced<corrected_sqrt<float>>() : traced<corrected_sqrt<double>>();
+ir::Value Definition::splice(const std::vector<ir::Value>& operands,
+                             const std::function<ir::Value(const ir::Instr&)>& add) const {
+  ir::Value last = 0;
+  ir::rewrite(body, [&](const ir::Instr& step, ir::Value old) {
+    const ir::Value value = step.op == ir::Op::scalar ? operands[step.imm] : add(step);
+    if (old == result) last = value;
+    return value;
+  });
+  return last;
 }
 
-const Definition& definition(ir::Op op, ir::Type type) {
-  const bool f32 = type == ir::Type::f32;
-  if (op == ir::Op::exp) return f32 ? traced<define_exp<float>>() : traced<define_exp<double>>();
-  detail::bug("{} has no definition", ir::info(op).name);
+ir::Value Definition::splice(ir::Builder& b, const std::vector<ir::Value>& operands) const {
+  return splice(operands, [&](const ir::Instr& step) { return b.append(step); });
+}
+
+void Table::add(ir::Op op, std::vector<ir::Type> types, Tracer tracer) {
+  entries_[op][std::move(types)].tracer = std::move(tracer);
+}
+
+const Definition* Table::find(const ir::Builder& b, const ir::Instr& instr) const {
+  const auto overloads = entries_.find(instr.op);
+  if (overloads == entries_.end()) return nullptr;
+  std::vector<ir::Type> types{instr.type};
+  for (const ir::Value arg : instr.args) types.push_back(b.type(arg));
+  const auto match = overloads->second.find(types);
+  if (match == overloads->second.end()) return nullptr;
+
+  const Entry& entry = match->second;
+  std::call_once(entry.traced, [&] { entry.definition = trace(entry.tracer, instr.type, instr.args.size()); });
+  return &entry.definition;
+}
+
+const Table& functions() {
+  static const Table& table =
+      make_table({add_complex, add_error_function, add_exponential, add_gamma, add_integers, add_inverse_trigonometric,
+                  add_logarithm, add_roots, add_rounding, add_trigonometric});
+  return table;
+}
+
+const Table& fast_functions() {
+  static const Table& table = make_table({add_fast});
+  return table;
+}
+
+const Table& corrections() {
+  static const Table& table = make_table({add_corrections});
+  return table;
+}
+
+const Table& half_functions(ir::Type half) {
+  static const Table& f16 = make_table({add_half});
+  static const Table& bf16 = make_table({add_bfloat16});
+  return half == ir::Type::f16 ? f16 : bf16;
 }
 
 }  // namespace isokern::math

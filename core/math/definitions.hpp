@@ -1,25 +1,69 @@
-// The elementary functions, written once in the kernel language from exact operations.
+// Operations that are written once, in the kernel language, in terms of simpler ones.
 #pragma once
 
-#include <isokern/val.hpp>
+#include <functional>
+#include <isokern/detail/trace.hpp>
+#include <map>
+#include <mutex>
 
-#include "core/ir/kernel.hpp"
+#include "core/ir/builder.hpp"
 
 namespace isokern::math {
 
-/// A function as IR, in which `scalar` k stands for operand k.
+/// An operation as IR, in which `scalar` k stands for operand k. All of its branches are rare.
 struct Definition {
   ir::Kernel body;
-  ir::Value result;
+  ir::Value result = 0;
+
+  /// Passes each instruction to `add`, and returns the result.
+  ir::Value splice(const std::vector<ir::Value>& operands, const std::function<ir::Value(const ir::Instr&)>& add) const;
+  ir::Value splice(ir::Builder& b, const std::vector<ir::Value>& operands) const;
 };
 
-/// Traced on first use. No kernel may be being traced.
-const Definition& definition(ir::Op op, ir::Type type);
+class Table {
+ public:
+  /// Records a definition on the active tape, and returns its result.
+  using Tracer = std::function<detail::Handle()>;
 
-/// Likewise, a correctly rounded `div`, `sqrt` or `cast` from i64 in terms of rough ones.
-const Definition& correction(ir::Op op, ir::Type type);
+  /// `types` are those of the result and the operands. core/math/define.hpp has the convenient form.
+  void add(ir::Op op, std::vector<ir::Type> types, Tracer tracer);
 
-template <class T>
-Val<T> define_exp(const Val<T>& x);
+  /// Null if there is none for the instruction's types. Traces it on first use, so no kernel may be being traced.
+  [[nodiscard]] const Definition* find(const ir::Builder& b, const ir::Instr& instr) const;
+
+ private:
+  struct Entry {
+    Tracer tracer;
+    mutable std::once_flag traced;
+    mutable Definition definition;
+  };
+
+  std::map<ir::Op, std::map<std::vector<ir::Type>, Entry>> entries_;
+};
+
+/// All that expanded IR lacks.
+const Table& functions();
+/// Replacements for Math::fast, where a target has fast functions.
+const Table& fast_functions();
+/// Correctly rounded operations, in terms of rough ones.
+const Table& corrections();
+/// For f16 or bf16, held as f32: `bit_cast` to and from u16, `cast` to round, `fma` and `nextafter`.
+const Table& half_functions(ir::Type half);
+
+// One for each file of definitions.
+void add_complex(Table& table);
+void add_corrections(Table& table);
+void add_error_function(Table& table);
+void add_exponential(Table& table);
+void add_fast(Table& table);
+void add_gamma(Table& table);
+void add_half(Table& table);
+void add_bfloat16(Table& table);
+void add_integers(Table& table);
+void add_inverse_trigonometric(Table& table);
+void add_logarithm(Table& table);
+void add_roots(Table& table);
+void add_rounding(Table& table);
+void add_trigonometric(Table& table);
 
 }  // namespace isokern::math

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/passes/rare_branches.hpp"
+
 namespace isokern::ir {
 namespace {
 
 /// Past this many instructions a thread is bound by arithmetic, and copies of the item only slow the compiler down.
-constexpr size_t max_copied_instructions = 1024;
+constexpr size_t max_copied_instructions = 2048;
 
 /// How an integer changes from one lane to the next.
 struct Pattern {
@@ -50,16 +52,16 @@ std::vector<Pattern> find_patterns(const Kernel& kernel, const Layout& layout, i
 }
 
 bool worth_widening(const Kernel& kernel) {
-  return !uses(kernel, Op::loop) && !uses(kernel, Op::range) && !uses(kernel, Op::local) &&
-         !uses(kernel, Op::return_if) && uses(kernel, Op::store);
+  const Kernel common = without_rare_branches(kernel);
+  return !uses(common, Op::loop) && !uses(common, Op::range) && !uses(common, Op::return_if) && uses(common, Op::store);
 }
 
 }  // namespace
 
 Lanes choose_lanes(const Kernel& kernel, const Layout& layout) {
   if (!worth_widening(kernel)) return {};
-  for (int log_lanes = std::countr_zero(unsigned{wide_bytes}); log_lanes > 0; --log_lanes) {
-    if (size_t{kernel.size()} << log_lanes > max_copied_instructions) continue;
+  for (int log_lanes = std::countr_zero(unsigned{wide_bytes}); log_lanes >= 0; --log_lanes) {
+    if (log_lanes > 0 && size_t{kernel.size()} << log_lanes > max_copied_instructions) continue;
     const std::vector<Pattern> patterns = find_patterns(kernel, layout, log_lanes);
     Lanes lanes{1 << log_lanes, std::vector<bool>(kernel.size())};
     bool suits = true;
@@ -70,10 +72,16 @@ Lanes choose_lanes(const Kernel& kernel, const Layout& layout) {
       if (instr.op != Op::load && instr.op != Op::store) continue;
       const ArrayInfo& array = kernel.arrays[instr.imm];
       const Pattern& offset = patterns[instr.args[0]];
-      lanes.wide[v] = depth == 0 && array.aligned && offset.step == Step::one && offset.zeros >= log_lanes;
-      suits = lanes.wide[v] ? bytes(array.type) * lanes.count <= wide_bytes : instr.op == Op::load;
+      const int size = bytes(array.type) * array.parts * lanes.count;
+      const bool whole = depth == 0 && array.aligned && array.pitch == array.parts;
+      if (log_lanes == 0) {
+        lanes.wide[v] = whole && array.parts > 1;  // one complex number
+      } else {
+        lanes.wide[v] = whole && offset.step == Step::one && offset.zeros >= log_lanes;
+        suits = lanes.wide[v] ? size <= wide_bytes : instr.op == Op::load;
+      }
     }
-    if (suits) return lanes;
+    if (suits && std::ranges::count(lanes.wide, true) > 0) return lanes;
   }
   return {};
 }

@@ -16,7 +16,7 @@ int64_t estimate_cost(const Kernel& kernel) {
     if (instr.op != Op::constant && instr.op != Op::argument) cost += weights.back();
     if (instr.op == Op::end) weights.pop_back();
     if (!opens_region(instr.op)) continue;
-    double rounds = is_loop(instr.op) ? unknown_rounds : 1;
+    double rounds = is_loop(instr.op) ? unknown_rounds : is_rare(instr) ? 0 : 1;
     if (instr.op == Op::range && kernel[instr.args[0]].op == Op::constant && kernel[instr.args[1]].op == Op::constant) {
       rounds = static_cast<double>(kernel[instr.args[1]].imm - kernel[instr.args[0]].imm);
     }
@@ -36,8 +36,8 @@ Kernel lower(const Kernel& kernel, const Routes& routes, const Layout& layout, s
   verify(item);
   item.cost = estimate_cost(item);
 
-  Kernel lowered = remove_dead_code(target.model == Target::Model::loops ? schedule_loops(item, layout)
-                                                                         : schedule_threads(item, layout));
+  Kernel lowered = remove_dead_code(address_parts(
+      target.model == Target::Model::loops ? schedule_loops(item, layout) : schedule_threads(item, layout)));
   assign_parameters(lowered, target);
   verify(lowered);
   return lowered;

@@ -10,9 +10,23 @@
 
 namespace isokern::ir {
 
-/// Replaces each elementary function, and each operation that the target does not round correctly, with its
-/// definition from core/math.
-Kernel expand_functions(const Kernel& kernel, const Target& target);
+/// Runs the next five passes on a traced kernel.
+Kernel expand(const Kernel& kernel, bool fast_math, const Target& target);
+
+/// For Math::fast: fuses products into sums, and uses the target's approximate functions.
+Kernel relax(const Kernel& kernel, const Target& target);
+
+/// Holds 16-bit floats as f32 that are rounded after each operation, and as u16 in memory.
+Kernel widen_halves(const Kernel& kernel);
+
+/// Replaces each operation that core/math defines with its definition.
+Kernel expand_functions(const Kernel& kernel);
+
+/// Holds complex numbers as two floats. Their arithmetic has been expanded.
+Kernel split_complex(const Kernel& kernel);
+
+/// Corrects each operation that the target does not round correctly.
+Kernel correct_rounding(const Kernel& kernel, const Inexact& inexact);
 
 /// Runs all of the passes below on an expanded kernel.
 Kernel lower(const Kernel& kernel, const Routes& routes, const Layout& layout, std::span<const ScalarClass> scalars,
@@ -38,6 +52,9 @@ Kernel schedule_loops(const Kernel& kernel, const Layout& layout);
 
 /// Maps items to threads: several neighbours to each, where that lets it move 16 bytes at once.
 Kernel schedule_threads(const Kernel& kernel, const Layout& layout);
+
+/// Makes the offsets of complex arrays count parts.
+Kernel address_parts(const Kernel& kernel);
 
 /// Drops unused arguments, and decides which parameters are passed and which are spilled.
 void assign_parameters(Kernel& kernel, const Target& target);

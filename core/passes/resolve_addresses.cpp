@@ -85,11 +85,12 @@ class Resolver {
                                                         : device_address(routes_.of_access[old], subscripts(instr));
     const Type stored = b_.kernel().arrays[instr.imm].type;
     if (is_element_store(instr.op)) {
-      return b_.emit({Op::store, Type::none, instr.imm, {address.offset, b_.cast(stored, instr.args.back())}});
+      return b_.emit(
+          {Op::store, Type::none, instr.imm, {address.offset, b_.cast(stored, instr.args.back())}, 0, instr.part});
     }
     const Value loaded = routes_.speculative[old]
-                             ? b_.emit({Op::load_if, stored, instr.imm, {address.offset, address.valid}})
-                             : b_.emit({Op::load, stored, instr.imm, {address.offset}});
+                             ? b_.emit({Op::load_if, stored, instr.imm, {address.offset, address.valid}, 0, instr.part})
+                             : b_.emit({Op::load, stored, instr.imm, {address.offset}, 0, instr.part});
     return b_.cast(instr.type, loaded);
   }
 
@@ -120,7 +121,8 @@ class Resolver {
     const RouteLayout& layout = layout_.routes[route];
     if ((layout.unit_axes >> axis & 1) != 0) return integer(1);
     if (layout.still && axis + 1 == layout.rank) return integer(0);
-    const int multiple = layout.aligned ? wide_bytes / bytes(source_.arrays[routes_.all[route].array].type) : 1;
+    const ArrayInfo& array = source_.arrays[routes_.all[route].array];
+    const int multiple = layout.aligned ? wide_bytes / (bytes(array.type) * array.pitch) : 1;
     return b_.argument(
         {.index = layout.stride_fact(axis), .name = fmt::format("r{}_stride{}", route, axis), .multiple = multiple});
   }

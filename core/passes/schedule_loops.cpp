@@ -2,15 +2,53 @@
 #include "core/passes/divide.hpp"
 #include "core/passes/item.hpp"
 #include "core/passes/passes.hpp"
+#include "core/passes/rare_branches.hpp"
 
 namespace isokern::ir {
+namespace {
+
+/// Short enough that what the probe reads is still in the first cache afterwards.
+constexpr int64_t block_items = 512;
+
+void emit_loop(Builder& b, const Kernel& kernel, const Row& row, Value start, Value stop) {
+  ItemCopy(b, kernel, row, b.range(start, stop)).emit_all();
+  b.control(Op::end);
+}
+
+/// A branch keeps a loop from vectorising. So each block of items is asked first whether any takes a rare one, and if
+/// none does, it runs without them.
+void emit_blocks(Builder& b, const Kernel& kernel, const RareProbe& probe, const Row& row, Value start, Value stop) {
+  const Value length = b.like(start, block_items);
+  const Value rounded_up = b.op(Op::add, b.op(Op::sub, stop, start), b.like(start, block_items - 1));
+  const Value zero = b.like(start, 0);
+  const Value first = b.op(Op::add, start, b.op(Op::mul, b.range(zero, b.op(Op::div, rounded_up, length)), length));
+  const Value whole = b.op(Op::add, first, length);
+  const Value end = b.select(b.op(Op::lt, whole, stop), whole, stop);
+
+  const Value none = b.integer(Type::i32, 0);
+  const Value flag = b.emit({Op::variable, Type::i32, 0, {none}});
+  ItemCopy item(b, probe.kernel, row, b.range(first, end));
+  item[probe.flag] = flag;
+  item.emit(0, probe.flag);
+  item.emit(probe.flag + 1, probe.kernel.size());
+  b.control(Op::end);
+
+  b.control(Op::if_, {b.op(Op::eq, b.emit({Op::read, Type::i32, 0, {flag}}), none)});
+  emit_loop(b, without_rare_branches(kernel), row, first, end);
+  b.control(Op::else_);
+  emit_loop(b, kernel, row, first, end);
+  b.control(Op::end);
+  b.control(Op::end);
+}
+
+}  // namespace
 
 Kernel schedule_loops(const Kernel& kernel, const Layout& layout) {
   Builder b(kernel, Stage::lowered);
+  const std::optional<RareProbe> probe = probe_rare_branches(kernel);
   const auto run_items = [&](Value row, Value start, Value stop) {
     const Row place = locate_row(b, layout, b.cast(Type::u64, row));
-    ItemCopy(b, kernel, place, b.range(start, stop)).emit_all();
-    b.control(Op::end);
+    probe ? emit_blocks(b, kernel, *probe, place, start, stop) : emit_loop(b, kernel, place, start, stop);
   };
 
   const Value begin = b.emit({Op::chunk_begin, Type::i64});

@@ -7,15 +7,21 @@
 namespace isokern::ir {
 namespace {
 
-void emit_wide_access(Builder& b, const Instr& access, Value old, std::vector<ItemCopy>& items) {
+void emit_wide_access(Builder& b, const Kernel& kernel, Value old, std::vector<ItemCopy>& items) {
+  const Instr& access = kernel[old];
+  const auto parts = static_cast<size_t>(kernel.arrays[access.imm].parts);
   const Value offset = items[0][access.args[0]];
   if (access.op == Op::load) {
     const Value vector = b.emit({Op::load_wide, access.type, access.imm, {offset}});
-    for (size_t lane = 0; lane < items.size(); ++lane)
-      items[lane][old] = b.emit({Op::lane, access.type, lane, {vector}});
-  } else {
+    for (size_t lane = 0; lane < items.size(); ++lane) {
+      items[lane][old] = b.emit({Op::lane, access.type, lane * parts + access.part, {vector}});
+    }
+  } else if (access.part + 1U == parts) {
+    // The stores of a number's parts are neighbours, and the last stands for all.
     Instr store{Op::store_wide, Type::none, access.imm, {offset}};
-    for (ItemCopy& item : items) store.args.push_back(item[access.args[1]]);
+    for (ItemCopy& item : items) {
+      for (Value part = old - access.part; part <= old; ++part) store.args.push_back(item[kernel[part].args[1]]);
+    }
     b.emit(std::move(store));
   }
 }
@@ -32,7 +38,7 @@ void emit_lanes(Builder& b, const Kernel& kernel, const Lanes& lanes, const Row&
     Value last = first;
     while (opens_region(kernel[last].op) || kernel[last].op == Op::else_) last = match[last];
     if (lanes.wide[first]) {
-      emit_wide_access(b, kernel[first], first, items);
+      emit_wide_access(b, kernel, first, items);
     } else {
       for (ItemCopy& item : items) item.emit(first, last + 1);
     }
@@ -58,8 +64,10 @@ Kernel schedule_threads(const Kernel& kernel, const Layout& layout) {
   const Row row = locate_row(b, layout, place.quotient);
   const Value count = b.like(thread, lanes.count);
   const Value x = b.op(Op::mul, place.remainder, count);
-  if (lanes.count == 1) {
+  if (lanes.wide.empty()) {
     ItemCopy(b, kernel, row, x).emit_all();
+  } else if (lanes.count == 1) {
+    emit_lanes(b, kernel, lanes, row, x);
   } else {
     const Value length = b.argument(retyped(collapsed_extent(kernel, layout.axes.size() - 1), type));
     b.control(Op::if_, {b.op(Op::le, count, b.op(Op::sub, length, x))});

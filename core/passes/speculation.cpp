@@ -68,7 +68,13 @@ class Demand {
       changed_ = false;
       demanded_.assign(kernel_.size(), false);
       live_ = VariableSet(variables_, false);
-      for (Value v = kernel_.size(); v-- > 0;) step(v);
+      for (Value v = kernel_.size(); v-- > 0;) {
+        if (kernel_[v].op == Op::end && is_rare(kernel_[match_[v]])) {
+          v = match_[v];  // the value of a read out of range goes around it
+        } else {
+          step(v);
+        }
+      }
     } while (changed_);
     return std::move(demanded_);
   }

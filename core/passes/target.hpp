@@ -10,6 +10,7 @@ struct Inexact {
   bool divide_f32 = false;
   bool sqrt_f32 = false;
   bool sqrt_f64 = false;
+  bool fma_f32 = false;
   bool i64_to_f32 = false;
 };
 
@@ -29,6 +30,8 @@ struct Target {
   /// The threads that one launch may have: a multiple of every group size that the backend uses.
   int64_t max_threads = INT64_MAX;
   Inexact inexact = {};
+  /// Whether it has the operations fast_exp2 to fast_div in hardware.
+  bool has_fast_functions = false;
   bool cannot_select_bytes = false;
 };
 

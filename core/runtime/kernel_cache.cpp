@@ -58,12 +58,11 @@ KernelCache::Entry& KernelCache::find(const Recording& recording, const LaunchOp
   ir::Kernel traced = decode(recording.nodes);
   traced.name = identifier(options.name);
   ir::verify(traced);
-  require_capabilities(traced, device_);
 
   auto entry = std::make_unique<Entry>();
-  entry->identity = {recording.nodes, std::string(options.name)};
-  entry->kernel = ir::expand_functions(traced, device_.target());
-  ir::verify(entry->kernel);
+  entry->identity = {recording.nodes, std::string(options.name), options.math};
+  entry->kernel = ir::expand(traced, options.math == Math::fast, device_.target());
+  require_capabilities(entry->kernel, device_);
   entry->routes = ir::find_routes(entry->kernel);
   entry->scalars = first_scalar_classes(recording);
   return *entries_.emplace(hash, std::move(entry))->second;

@@ -19,9 +19,10 @@ namespace isokern::detail {
 struct Identity {
   std::vector<Node> nodes;
   std::string name;
+  Math math = Math::exact;
 
   [[nodiscard]] bool matches(const Recording& recording, const LaunchOptions& options) const {
-    return nodes.size() == recording.nodes.size() && name == options.name &&
+    return nodes.size() == recording.nodes.size() && name == options.name && math == options.math &&
            std::memcmp(nodes.data(), recording.nodes.data(), nodes.size() * sizeof(Node)) == 0;
   }
 };

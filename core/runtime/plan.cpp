@@ -10,8 +10,8 @@ int64_t times(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
 }
 
-bool is_narrow(const View& view) {
-  return view.shape.size() <= ir::narrow_limit && view.high - view.low <= ir::narrow_limit * view.item_size &&
+bool is_narrow(const View& view, Type type) {
+  return view.shape.size() <= ir::narrow_limit && view.high - view.low <= ir::narrow_limit * ir::bytes(type) &&
          (view.shape.size() > 0 || std::ranges::all_of(view.shape, [](int64_t n) { return n <= ir::narrow_limit; }));
 }
 
@@ -64,7 +64,7 @@ void Plan::specialize(const Request& request) {
   for (size_t k = 0; k < layout.arrays.size(); ++k) {
     const View& view = *request.recording.arrays[k].view;
     const uintptr_t base = request.target.has_addresses ? reinterpret_cast<uintptr_t>(view.memory.get()) : 0;
-    layout.narrow = layout.narrow && is_narrow(view);
+    layout.narrow = layout.narrow && is_narrow(view, request.kernel.arrays[k].type);
     layout.arrays[k].aliased = overlaps.aliased(k);
     layout.arrays[k].aligned = request.target.model == ir::Target::Model::threads &&
                                (base + static_cast<uintptr_t>(view.offset)) % ir::wide_bytes == 0;
@@ -143,7 +143,7 @@ void Plan::add_route(const Request& request, size_t route) {
     if (extent <= 1) stride = last ? 1 : 0;  // it is never used, so give it the most common class
     if (stride == 1) result.unit_axes |= uint64_t{1} << d;
     if (stride == 0 && last) result.still = true;
-    if (stride != 1 && times(stride, view.item_size) % ir::wide_bytes != 0) result.aligned = false;
+    if (stride != 1 && times(stride, view.unit) % ir::wide_bytes != 0) result.aligned = false;
   }
   add_facts(result, view);
 }

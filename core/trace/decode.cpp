@@ -28,7 +28,10 @@ class Decoder {
 
   ir::Kernel run() {
     for (const Node& node : nodes_) {
-      if (node.kind == Kind::array) kernel_.arrays.push_back({.type = node.type, .rank = static_cast<int>(node.a)});
+      if (node.kind != Kind::array) continue;
+      kernel_.arrays.push_back({.type = node.type,
+                                .rank = static_cast<int>(node.a),
+                                .pitch = ir::is_complex(node.type) && node.b == 0 ? 2 : 1});
     }
     for (uint32_t k = 0; k < nodes_.size(); ++k) {
       const Node& node = nodes_[k];
@@ -85,6 +88,7 @@ class Decoder {
 
   void declare_local(uint32_t k) {
     ir::ArrayInfo array{.type = nodes_[k].type, .space = ir::Space::local, .rank = nodes_[k].count, .aliased = false};
+    if (ir::is_complex(array.type)) array.pitch = 2;
     for (uint32_t d = 1; d <= nodes_[k].count; ++d) array.extents.push_back(nodes_[k + d].a);
     values_[k] = static_cast<Value>(kernel_.arrays.size());
     kernel_.arrays.push_back(std::move(array));

@@ -20,10 +20,20 @@ __attribute__((noinline)) uint64_t to_real(const volatile uint64_t& source, Type
   }
 }
 
+template <class T>
+uint64_t to_half(const Number& number) {
+  const T value = number.type == Type::i64   ? T(static_cast<int64_t>(number.bits))
+                  : number.type == Type::u64 ? T(number.bits)
+                  : number.type == Type::f32 ? T(std::bit_cast<float>(static_cast<uint32_t>(number.bits)))
+                                             : T(std::bit_cast<double>(number.bits));
+  return std::bit_cast<uint32_t>(static_cast<float>(value));
+}
+
 }  // namespace
 
 std::optional<uint64_t> convert(const Number& number, Type type) {
   if (number.type == type) return number.bits;
+  if (ir::is_half(type)) return type == Type::f16 ? to_half<half>(number) : to_half<bfloat16>(number);
   if (ir::is_float(type)) {
     const IeeeFloatMode mode;
     return type == Type::f32 ? to_real<float, uint32_t>(number.bits, number.type)

@@ -20,7 +20,7 @@ struct Node {
     operand,  // a belongs to the nearest element or local above
     element,  // op is load_linear or load_at; a is an array, c the site; `count` operands follow
     cell,     // an element of the local array that node a declares
-    array,    // after all others, one for each array; a is its rank
+    array,    // after all others, one for each array; a is its rank; b is 1 if its strides count complex parts
   };
 
   Kind kind = Kind::instr;

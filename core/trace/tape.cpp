@@ -34,7 +34,10 @@ void Tape::finish() {
   if (depth != 0)
     fail(scopes[depth].where, "this device loop is still open when the kernel ends; use it in a range-based for");
   for (const ArrayUse& array : recording.arrays) {
-    push({.kind = Node::Kind::array, .type = array.type, .a = static_cast<uint32_t>(array.view->shape.rank())});
+    push({.kind = Node::Kind::array,
+          .type = array.type,
+          .a = static_cast<uint32_t>(array.view->shape.rank()),
+          .b = array.view->unit != array.view->item_size ? 1U : 0U});
   }
 }
 

@@ -1,5 +1,5 @@
 // The corrections for drivers that round loosely, on top of operations that are made to be as bad as is allowed.
-#include "core/math/exact.hpp"
+#include "core/math/corrections.hpp"
 
 #include "conformance/cases/values.hpp"
 #include "tests/support.hpp"
@@ -47,7 +47,19 @@ auto quotients(const ik::Val<float>& a, const ik::Val<float>& b, const ik::Int& 
   return std::pair{exact_divide(a, b, [&](const auto& x, const auto& y) { return spoil(x / y, ulps); }), a / b};
 }
 
+auto sums(const ik::Val<float>& a, const ik::Val<float>& b, const ik::Val<float>& c) {
+  return std::pair{exact_fma(a, b, c), fma(a, b, c)};
+}
+
 void check_all(int64_t count) {
+  CHECK(mismatches(count, 0, [](const ik::Int& i, const ik::Int& /*ulps*/) {
+          // A third of the addends cancel the product, and a third are near its last place.
+          const ik::Val<uint64_t> bits = scramble(i) & select(i % 2 == 0, ~uint64_t{0}, uint64_t{0xfffff000fffff800});
+          const ik::Val<float> a = from_bits<float>(ik::cast<uint32_t>(bits >> 32));
+          const ik::Val<float> b = from_bits<float>(ik::cast<uint32_t>(bits));
+          const ik::Val<float> any = from_bits<float>(ik::cast<uint32_t>(scramble(~i)));
+          return sums(a, b, select(i % 3 == 0, any, select(i % 3 == 1, -a * b, ldexp(a * b, -(i % 50)))));
+        }) == 0);
   const int64_t step = (int64_t{1} << 32) / count | 1;
   CHECK(mismatches(count, 64, [&](const ik::Int& i, const ik::Int& ulps) {
           return roots(from_bits<float>(ik::cast<uint32_t>(i * step)), ulps);
@@ -68,11 +80,14 @@ void check_all(int64_t count) {
 
 }  // namespace
 
-TEST_CASE("corrected sqrt and division are exact at edge values") {
+TEST_CASE("corrected sqrt, division and fma are exact at edge values") {
   const ik::UseDevice use(ik::device("cpu"));
   const auto floats = ik::conformance::operand_pairs<float>();
   const auto doubles = ik::conformance::operand_pairs<double>();
   const int64_t count = floats[0].size();
+  CHECK(mismatches(count * 27, 0, [&](const ik::Int& i, const ik::Int& /*ulps*/) {
+          return sums(floats[0][i / 27], floats[1][i / 27], floats[1][i % 27]);
+        }) == 0);
   CHECK(mismatches(count, 32, [&](const ik::Int& i, const ik::Int& ulps) {
           return quotients(floats[0][i], floats[1][i], ulps);
         }) == 0);
@@ -81,6 +96,6 @@ TEST_CASE("corrected sqrt and division are exact at edge values") {
         0);
 }
 
-TEST_CASE("corrected sqrt and division are exact on a sample") { check_all(1 << 24); }
+TEST_CASE("corrected sqrt, division and fma are exact on a sample") { check_all(1 << 24); }
 
-TEST_CASE("corrected sqrt and division are exact on 2^32 inputs", "[.slow]") { check_all(int64_t{1} << 32); }
+TEST_CASE("corrected sqrt, division and fma are exact on 2^32 inputs", "[.slow]") { check_all(int64_t{1} << 32); }

@@ -49,16 +49,24 @@ TEST_CASE("launches split at the thread limit, and arguments spill at the parame
   }
 }
 
+TEST_CASE("on a driver that promises no rounding, the corrections give the same bits") {
+  ik::detail::DeviceDescription description = ik::cpu::discover().devices.at(0);
+  description.target.inexact = {true, true, true, true, true};
+  const test::ScopedDevice device(description);
+  check_cases({"floats/f32", "floats/f64", "conversions/i64", "math/known-answers"});
+}
+
 TEST_CASE("without fp64, float kernels and double arrays work, and double kernels are refused before they run") {
   ik::detail::DeviceDescription description = ik::cpu::discover().devices.at(0);
   description.info.fp64 = false;
   const test::ScopedDevice device(description);
-  check_cases({"floats/known-answers", "memory/transfers"});
+  check_cases({"*/known-answers", "memory/transfers"});
 
+  const int64_t launches = ik::device().stats().launches;
   const auto doubles = ik::full<double>(2, 0.1).flip(0).copy();
   CHECK_FAILS(ik::DeviceError, ik::launch(2, [&](ik::Index i) { doubles[i] = 1; }), "fp64", "use float");
   CHECK(doubles.to_vector() == std::vector<double>{0.1, 0.1});
-  CHECK(ik::device().stats().launches == 3);
+  CHECK(ik::device().stats().launches == launches + 2);
 }
 
 TEST_CASE("conformance notices a device that writes nothing, and skips only for a declared reason") {

@@ -1,6 +1,7 @@
 // What the lowered code looks like. Whether it is right is the conformance suite's business.
 #include <algorithm>
 
+#include "conformance/cases/functions.hpp"
 #include "tests/internal/stand_in.hpp"
 
 using namespace isokern::ir;
@@ -129,4 +130,55 @@ TEST_CASE("arrays are marked aliased only if they overlap and one is written") {
   };
   CHECK(aliased(9));
   CHECK_FALSE(aliased(10));
+}
+
+TEST_CASE("complex numbers and halves move 16 bytes at once") {
+  const auto check = []<class T>(T, int lanes) {
+    const Kernel kernel = test::last_kernel(gpu, [] {
+      const auto x = ik::empty<T>(99);
+      const auto y = ik::empty<T>(99);
+      ik::launch(99, [&](const ik::Index& i) { y[i] = x[i] * x[i]; });
+    });
+    CHECK(kernel.lanes == lanes);
+    CHECK(count(kernel, Op::load_wide) == 1);
+    CHECK(count(kernel, Op::store_wide) == 1);
+  };
+  check(ik::half(), 8);
+  check(std::complex<float>(), 2);
+  check(std::complex<double>(), 1);
+}
+
+TEST_CASE("no float function uses double, and each keeps four lanes") {
+  for (const auto& function : ik::conformance::functions<float>()) {
+    const Kernel kernel = lowered(
+        99, whole, [&](const ik::Index& i, const Floats& y, const Floats& x) { y[i] = function.apply(x[i], y[i]); });
+    INFO(function.name);
+    CHECK_FALSE(uses(kernel, Type::f64));
+    CHECK((kernel.lanes == 4 || function.name.ends_with("gamma")));
+  }
+}
+
+TEST_CASE("Math::fast contracts and uses the hardware's functions, but leaves definitions alone") {
+  const auto with = [](ik::Math math, bool has_fast_functions) {
+    return test::last_kernel({.model = Target::Model::threads, .has_fast_functions = has_fast_functions}, [&] {
+      const Floats a = ik::empty<float>(1);
+      ik::launch({}, [&](const ik::Index&) { a[0] = 1 - log(a[0]) * 3; },
+                 {.math = math, .specialize = ik::Specialize::never});
+    });
+  };
+  CHECK(count(with(ik::Math::exact, true), Op::fast_log2) == 0);
+  CHECK(count(with(ik::Math::fast, true), Op::fast_log2) == 1);
+  CHECK(count(with(ik::Math::fast, false), Op::fma) == count(with(ik::Math::exact, false), Op::fma) + 1);
+}
+
+TEST_CASE("on a CPU, rare branches are probed for, unless their results steer a load") {
+  const auto loops = [](auto body) {
+    const auto run = [&] {
+      const Floats y = ik::empty<float>(99);
+      ik::launch(99, [&](const ik::Index& i) { y[i] = body(y, i); });
+    };
+    return count(test::last_kernel({}, run), Op::range);
+  };
+  CHECK(loops([](const Floats& y, const ik::Index& i) { return sin(y[i]); }) == 4);
+  CHECK(loops([](const Floats& y, const ik::Index& i) { return +y[ik::cast<int64_t>(abs(sin(y[i])))]; }) == 1);
 }

@@ -10,7 +10,8 @@ using ik::ir::Op;
 
 namespace {
 
-constexpr ik::ir::Target opencl{.model = ik::ir::Target::Model::threads, .has_addresses = false, .max_parameters = 128};
+constexpr ik::ir::Target opencl{
+    .model = ik::ir::Target::Model::threads, .has_addresses = false, .max_parameters = 128, .has_fast_functions = true};
 
 }  // namespace
 

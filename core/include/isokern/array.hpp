@@ -11,8 +11,8 @@ namespace isokern {
 /// element `k` in row-major order and `a(j, k)` the element at those coordinates.
 ///
 /// Negative axes, indices of `at` and bounds of `slice` count from the end. Views share memory and keep it alive.
-template <Element T>
-class Array : public detail::Indexable<T, Array<T>> {
+template <Storable T>
+class Array : public std::conditional_t<Element<T>, detail::Indexable<T, Array<T>>, detail::NotIndexable> {
  public:
   using value_type = T;
 
@@ -29,12 +29,12 @@ class Array : public detail::Indexable<T, Array<T>> {
 
   [[nodiscard]] const Shape& shape(Location where = Location::here()) const& { return detail::shape_of(*view(where)); }
   [[nodiscard]] Shape shape(Location where = Location::here()) const&& { return detail::shape_of(*view(where)); }
-  /// In elements; any may be negative or zero.
+  /// In elements; any may be negative or zero. Throws ShapeError for a field whose size does not divide its struct's.
   [[nodiscard]] const std::vector<int64_t>& strides(Location where = Location::here()) const& {
-    return detail::strides_of(*view(where));
+    return detail::strides_of(*view(where), where);
   }
   [[nodiscard]] std::vector<int64_t> strides(Location where = Location::here()) const&& {
-    return detail::strides_of(*view(where));
+    return detail::strides_of(*view(where), where);
   }
   [[nodiscard]] int rank(Location where = Location::here()) const { return shape(where).rank(); }
   [[nodiscard]] int64_t size(Location where = Location::here()) const { return shape(where).size(); }
@@ -107,8 +107,17 @@ class Array : public detail::Indexable<T, Array<T>> {
     return Array(detail::at(*view(where), axis, index, where));
   }
 
+  /// A view of one member of each struct. A member that is an array adds its extents as further axes.
+  template <class M, class Owner>
+  requires std::is_base_of_v<Owner, T>
+  [[nodiscard]] auto field(M Owner::*member, Location where = Location::here()) const {
+    using Item = typename detail::Member<M>::Item;
+    return Array<Item>(detail::field(*view(where), detail::layout_of<T>(member), Element<Item>, where));
+  }
+
  private:
-  friend detail::Indexable<T, Array>;
+  template <class, class>
+  friend class detail::Indexable;
 
   [[nodiscard]] const detail::ViewPtr& view(Location where) const {
     if (!view_) detail::fail_unbound(where);

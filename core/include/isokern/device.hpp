@@ -59,7 +59,7 @@ class ISOKERN_API Device {
   /// Whether kernels on this device can compute with T.
   template <Element T>
   [[nodiscard]] bool supports() const {
-    return detail::type_of<T> != detail::Type::f64 || info().fp64;
+    return !std::is_same_v<detail::PartOf<T>, double> || info().fp64;
   }
 
   /// Waits for everything submitted so far.

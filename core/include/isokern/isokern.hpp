@@ -2,14 +2,18 @@
 #pragma once
 
 #include <isokern/array.hpp>
+#include <isokern/complex.hpp>
 #include <isokern/control.hpp>
 #include <isokern/device.hpp>
 #include <isokern/error.hpp>
+#include <isokern/half.hpp>
 #include <isokern/index.hpp>
+#include <isokern/integer.hpp>
 #include <isokern/launch.hpp>
 #include <isokern/local.hpp>
 #include <isokern/makers.hpp>
 #include <isokern/math.hpp>
 #include <isokern/operators.hpp>
+#include <isokern/random.hpp>
 #include <isokern/shape.hpp>
 #include <isokern/val.hpp>

@@ -14,9 +14,15 @@ enum class Specialize : uint8_t {
   never,      ///< never: run the general variant, which serves all values, sizes and strides
 };
 
+enum class Math : uint8_t {
+  exact,  ///< the same bits on every exact device
+  fast,   ///< contraction, and a GPU's approximate float functions, within the bounds of docs/math.md
+};
+
 struct LaunchOptions {
   /// Names the kernel in generated source, dumps and profilers.
   std::string_view name = {};
+  Math math = Math::exact;
   Specialize specialize = Specialize::automatic;
 };
 

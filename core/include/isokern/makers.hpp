@@ -25,37 +25,37 @@ inline Placement anywhere(Location where = Location::here()) { return Placement(
 }  // namespace detail
 
 /// Elements are not initialised.
-template <Element T>
+template <Storable T>
 Array<T> empty(const Shape& shape, const detail::Placement& on = detail::anywhere()) {
   return Array<T>(detail::allocate(shape, sizeof(T), on.device, on.where));
 }
 
 /// An uninitialised array with the shape and type of `model`, on its device.
-template <Element T>
+template <Storable T>
 Array<T> empty_like(const Array<T>& model, Location where = Location::here()) {
   return empty<T>(model.shape(where), {model.device(where), where});
 }
 
-template <Element T>
+template <Storable T>
 Array<T> empty_like(const Array<T>& model, const Device& device, Location where = Location::here()) {
   return empty<T>(model.shape(where), {device, where});
 }
 
-template <Element T>
+template <Storable T>
 Array<T> full(const Shape& shape, T value, const detail::Placement& on = detail::anywhere()) {
   Array<T> result = empty<T>(shape, on);
   result.fill(value, on.where);
   return result;
 }
 
-template <Element T>
+template <Storable T>
 Array<T> zeros(const Shape& shape, const detail::Placement& on = detail::anywhere()) {
-  return full<T>(shape, T{0}, on);
+  return full<T>(shape, T{}, on);
 }
 
 template <Element T>
 Array<T> ones(const Shape& shape, const detail::Placement& on = detail::anywhere()) {
-  return full<T>(shape, T{1}, on);
+  return full<T>(shape, T(1), on);
 }
 
 /// `start`, `start + 1`, ... below `stop`. Throws ShapeError if one of them does not fit T.
@@ -66,7 +66,7 @@ requires(detail::Implicit<Start, T>&& detail::Implicit<Stop, T>) Array<T> arange
 }
 
 /// A copy of `values`, which are in row-major order.
-template <Element T>
+template <Storable T>
 Array<T> array(const std::vector<T>& values, const Shape& shape, const detail::Placement& on = detail::anywhere()) {
   if constexpr (detail::Boolean<T>) {
     const std::vector<uint8_t> bytes(values.begin(), values.end());
@@ -77,7 +77,7 @@ Array<T> array(const std::vector<T>& values, const Shape& shape, const detail::P
 }
 
 /// A copy of `values`, with rank 1.
-template <Element T>
+template <Storable T>
 Array<T> array(const std::vector<T>& values, const detail::Placement& on = detail::anywhere()) {
   return array(values, Shape(values.size()), on);
 }
@@ -87,12 +87,12 @@ Array<T> array(const std::vector<T>& values, const detail::Placement& on = detai
 /// until the last view is gone and its kernels have run; without one, the caller keeps the memory alive that long. A
 /// pointer to const gives a read-only array.
 template <class T>
-requires Element<std::remove_const_t<T>> Array<std::remove_const_t<T>> wrap(T* pointer, const Shape& shape,
-                                                                            const detail::Placement& on,
-                                                                            detail::Integers strides = {},
-                                                                            std::shared_ptr<const void> owner = {}) {
+requires Storable<std::remove_const_t<T>> Array<std::remove_const_t<T>> wrap(T* pointer, const Shape& shape,
+                                                                             const detail::Placement& on,
+                                                                             detail::Integers strides = {},
+                                                                             std::shared_ptr<const void> owner = {}) {
   using Stored = std::remove_const_t<T>;
-  detail::ForeignMemory memory{const_cast<Stored*>(pointer), !std::is_const_v<T>, std::move(strides.values),
+  detail::ForeignMemory memory{const_cast<Stored*>(pointer), !std::is_const_v<T>, alignof(T), std::move(strides.values),
                                std::move(owner)};
   return Array<Stored>(detail::wrap(std::move(memory), shape, sizeof(T), on.device, on.where));
 }

@@ -1,21 +1,130 @@
-// Functions on Val. Each gives the same bits on every exact device.
+// Functions on Val. Each gives the same bits on every exact device, and C's results for zeros, infinities and NaN.
+// docs/math.md has the measured errors.
 #pragma once
 
 #include <isokern/index.hpp>
 #include <isokern/operators.hpp>
+#include <utility>
 
 namespace isokern {
+namespace detail {
 
-/// Correctly rounded.
-template <detail::Traced X, detail::Real T = detail::ValueOf<X>>
-Val<T> sqrt(const X& x) {
-  return detail::record<T>(detail::Op::sqrt, x);
+template <class A, class B>
+concept RealPair = Traced<A, B> && Real<Common<A, B>>;
+
+template <class N>
+Int exponent_operand(const N& n) {
+  if constexpr (type_of<ValueOf<N>> != Type::u64) {
+    return n;
+  } else {
+    const Val<uint64_t> word = n;  // past 2^63 only its parity matters
+    return cast<int64_t>(select(word > constant(INT64_MAX), word % constant(2) + constant(INT64_MAX - 1), word));
+  }
 }
 
-/// Within 1 ulp, subnormal results included.
+}  // namespace detail
+
+// clang-format off
+#define ISOKERN_UNARY(name, Kind)                                   \
+  template <detail::Traced X, detail::Kind T = detail::ValueOf<X>>  \
+  Val<T> name(const X& x) { return detail::record<T>(detail::Op::name, x); }
+
+#define ISOKERN_BINARY(name)                                        \
+  template <class A, class B> requires detail::RealPair<A, B>       \
+  auto name(const A& a, const B& b) { return detail::record<detail::Common<A, B>>(detail::Op::name, a, b); }
+
+// Exact, or correctly rounded. `round` takes ties away from zero, and `rint` to even.
+ISOKERN_UNARY(sqrt, Floating)
+ISOKERN_UNARY(floor, Real)
+ISOKERN_UNARY(ceil, Real)
+ISOKERN_UNARY(trunc, Real)
+ISOKERN_UNARY(round, Real)
+ISOKERN_UNARY(rint, Real)
+ISOKERN_BINARY(fmod)
+ISOKERN_BINARY(remainder)
+ISOKERN_BINARY(copysign)
+ISOKERN_BINARY(nextafter)
+
+// Within 1 ulp, for real operands.
+ISOKERN_UNARY(exp, Floating)
+ISOKERN_UNARY(log, Floating)
+ISOKERN_UNARY(sin, Floating)
+ISOKERN_UNARY(cos, Floating)
+
+// Within 2 ulp, likewise.
+ISOKERN_UNARY(exp2, Real)
+ISOKERN_UNARY(exp10, Real)
+ISOKERN_UNARY(expm1, Real)
+ISOKERN_UNARY(log2, Real)
+ISOKERN_UNARY(log10, Real)
+ISOKERN_UNARY(log1p, Real)
+ISOKERN_UNARY(tan, Real)
+ISOKERN_UNARY(sinpi, Real)
+ISOKERN_UNARY(cospi, Real)
+ISOKERN_UNARY(asin, Real)
+ISOKERN_UNARY(acos, Real)
+ISOKERN_UNARY(atan, Real)
+ISOKERN_UNARY(sinh, Real)
+ISOKERN_UNARY(cosh, Real)
+ISOKERN_UNARY(tanh, Floating)
+ISOKERN_UNARY(asinh, Real)
+ISOKERN_UNARY(acosh, Real)
+ISOKERN_UNARY(atanh, Real)
+ISOKERN_UNARY(cbrt, Real)
+ISOKERN_UNARY(rsqrt, Real)
+ISOKERN_UNARY(erf, Real)
+ISOKERN_BINARY(atan2)
+ISOKERN_BINARY(hypot)
+
+// Within a few ulp.
+ISOKERN_UNARY(erfc, Real)
+ISOKERN_UNARY(tgamma, Real)
+ISOKERN_UNARY(lgamma, Real)
+
+#undef ISOKERN_UNARY
+#undef ISOKERN_BINARY
+// clang-format on
+
+/// `a` to the power `b`, real or complex. The exponent may be an integer, of any size. 0^0 is 1.
+template <class A, class B>
+requires detail::Traced<A, B> && detail::Floating<detail::Common<A, B>> &&
+    (!detail::Integer<detail::ValueOf<B>>)auto pow(const A& a, const B& b) {
+  return detail::record<detail::Common<A, B>>(detail::Op::pow, a, b);
+}
+
+template <class A, class N>
+requires detail::Traced<A, N> && detail::Floating<detail::ValueOf<A>> && detail::Integer<detail::ValueOf<N>>
+auto pow(const A& a, const N& n) {
+  using T = detail::ValueOf<A>;
+  return Val<T>(detail::apply(detail::Op::pown, detail::type_of<T>, detail::handle_as<T>(a),
+                              detail::exponent_operand(n).handle()));
+}
+
+/// `x * 2^n`, rounded once.
+template <class X, class N>
+requires detail::Traced<X, N> && detail::Real<detail::ValueOf<X>> && detail::Integer<detail::ValueOf<N>>
+auto ldexp(const X& x, const N& n) {
+  using T = detail::ValueOf<X>;
+  return Val<T>(detail::apply(detail::Op::ldexp, detail::type_of<T>, detail::handle_as<T>(x),
+                              detail::exponent_operand(n).handle()));
+}
+
+/// Splits `x` into a fraction of magnitude in [1/2, 1) and a power of two. A zero, an infinity or a NaN is returned as
+/// it is, with the exponent 0.
+template <detail::Traced X, class N, detail::Real T = detail::ValueOf<X>>
+requires detail::Widens<int32_t, N> Val<T> frexp(const X& x, Val<N>* exponent) {
+  const Val<T> value = x;
+  *exponent = detail::record<T, int32_t>(detail::Op::exponent, value);
+  return detail::record<T>(detail::Op::fraction, value);
+}
+
+/// The sine and the cosine, with the bits of `sin` and `cos`, for little more than the cost of one.
 template <detail::Traced X, detail::Real T = detail::ValueOf<X>>
-Val<T> exp(const X& x) {
-  return detail::record<T>(detail::Op::exp, x);
+std::pair<Val<T>, Val<T>> sincos(const X& x) {
+  using Z = detail::ComplexOf<T>;
+  using Part = detail::PartOf<Z>;
+  const Val<Z> both = detail::record<Part, Z>(detail::Op::cis, x);
+  return {cast<T>(detail::record<Z, Part>(detail::Op::imag, both)), cast<T>(both)};
 }
 
 namespace detail {
@@ -43,6 +152,16 @@ auto fma(const A& a, const B& b, const C& c) {
   return detail::record<detail::Common3<A, B, C>>(detail::Op::fma, a, b, c);
 }
 
+/// The magnitude of a complex number, with no overflow on the way.
+template <detail::Traced X>
+requires detail::Complex<detail::ValueOf<X>>
+auto abs(const X& x) {
+  using Z = detail::ValueOf<X>;
+  using T = detail::PartOf<Z>;
+  const Val<Z> z = x;
+  return hypot(detail::record<Z, T>(detail::Op::real, z), detail::record<Z, T>(detail::Op::imag, z));
+}
+
 /// The absolute value. That of the most negative integer is itself.
 template <detail::Traced X, detail::Numeric T = detail::ValueOf<X>>
 Val<T> abs(const X& x) {
@@ -51,12 +170,12 @@ Val<T> abs(const X& x) {
 
 /// The lesser operand: NaN if either is NaN, and -0 is below +0.
 template <class A, class B>
-requires detail::Arithmetic<A, B>
+requires detail::Traced<A, B> && detail::Numeric<detail::Common<A, B>>
 auto min(const A& a, const B& b) { return detail::combine(detail::Op::min, a, b); }
 
 /// The greater operand: NaN if either is NaN, and +0 is above -0.
 template <class A, class B>
-requires detail::Arithmetic<A, B>
+requires detail::Traced<A, B> && detail::Numeric<detail::Common<A, B>>
 auto max(const A& a, const B& b) { return detail::combine(detail::Op::max, a, b); }
 
 // Without these exact overloads, `using std::max; max(a, b)` would choose std::max.
@@ -71,34 +190,40 @@ Val<T> max(const Val<T>& a, const Val<T>& b) {
 inline Int min(const Index& a, const Index& b) { return detail::combine(detail::Op::min, a, b); }
 inline Int max(const Index& a, const Index& b) { return detail::combine(detail::Op::max, a, b); }
 
-namespace detail {
-
-/// Whether truncating division leaves `remainder` on the other side of zero from `divisor`.
-template <class T>
-Val<bool> truncated_upward(const Val<T>& remainder, const Val<T>& divisor) {
-  return (remainder != constant(0)) & ((remainder ^ divisor) < constant(0));
+/// `min(max(x, low), high)`, so NaN if any of them is.
+template <class X, class Low, class High>
+requires detail::Traced<X, Low, High> && detail::Numeric<detail::Common3<X, Low, High>>
+auto clamp(const X& x, const Low& low, const High& high) {
+  using T = detail::Common3<X, Low, High>;
+  return detail::record<T>(detail::Op::min, detail::record<T>(detail::Op::max, x, low), high);
 }
 
-}  // namespace detail
-
-/// The quotient rounded toward minus infinity; 0 if `b` is 0.
-template <class A, class B>
-requires detail::Integral<A, B>
-auto floor_div(const A& a, const B& b) {
-  using T = detail::Common<A, B>;
-  const Val<T> x = a;
-  const Val<T> y = b;
-  return x / y - cast<T>(detail::truncated_upward<T>(x % y, y));
+template <detail::Numeric T>
+Val<T> clamp(const Val<T>& x, const Val<T>& low, const Val<T>& high) {
+  return min(max(x, low), high);
 }
 
-/// The remainder of floor_div, which has the sign of `b`; 0 if `b` is 0.
-template <class A, class B>
-requires detail::Integral<A, B>
-auto mod(const A& a, const B& b) {
-  using T = detail::Common<A, B>;
-  const Val<T> y = b;
-  const Val<T> remainder = Val<T>(a) % y;
-  return select(detail::truncated_upward<T>(remainder, y), remainder + y, remainder);
+template <detail::Traced X, detail::Real T = detail::ValueOf<X>>
+Val<bool> isnan(const X& x) {
+  const Val<T> value = x;
+  return value != value;  // NOLINT(misc-redundant-expression)
+}
+
+template <detail::Traced X, detail::Real T = detail::ValueOf<X>>
+Val<bool> isinf(const X& x) {
+  return abs(x) == constant(std::numeric_limits<T>::infinity());
+}
+
+template <detail::Traced X, detail::Real T = detail::ValueOf<X>>
+Val<bool> isfinite(const X& x) {
+  return abs(x) < constant(std::numeric_limits<T>::infinity());
+}
+
+/// Whether the sign bit is set, as it is in -0.
+template <detail::Traced X, detail::Real T = detail::ValueOf<X>>
+Val<bool> signbit(const X& x) {
+  using Word = std::conditional_t<sizeof(T) == 2, int16_t, std::conditional_t<sizeof(T) == 4, int32_t, int64_t>>;
+  return bit_cast<Word>(x) < constant(0);
 }
 
 }  // namespace isokern

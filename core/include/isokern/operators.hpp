@@ -6,7 +6,7 @@
 namespace isokern::detail {
 
 template <class A, class B>
-concept Arithmetic = Traced<A, B> && Numeric<Common<A, B>>;
+concept Arithmetic = Traced<A, B> && Algebraic<Common<A, B>>;
 template <class A, class B>
 concept Integral = Traced<A, B> && Integer<Common<A, B>>;
 template <class A, class B>
@@ -14,13 +14,36 @@ concept BitLogic = Traced<A, B> && Bitwise<Common<A, B>>;
 template <class A, class B>
 concept Comparable = Traced<A, B> && Element<Common<A, B>>;
 template <class A, class B>
+concept Ordered = Comparable<A, B> && !Complex<Common<A, B>>;
+template <class A, class B>
 concept Logical = Traced<A, B> && Boolean<ValueOf<A>> && Boolean<ValueOf<B>>;
 template <class A, class B>
 concept Shiftable = Traced<A, B> && Integer<ValueOf<A>> && Integer<ValueOf<B>>;
 
-template <class A, class B>
-Val<Common<A, B>> combine(Op op, const A& a, const B& b) {
-  return record<Common<A, B>>(op, a, b);
+/// As in C++, a real operand has no imaginary zero that could turn an infinity into NaN or change the sign of a zero.
+template <class Z, class A, class B>
+Val<Z> combine_with_real(Op op, const A& a, const B& b) {
+  using T = PartOf<Z>;
+  const auto part = [](Op which, const Val<Z>& z) { return record<Z, T>(which, z); };
+  if constexpr (Complex<ValueOf<A>>) {
+    const Val<Z> z = a;
+    const Val<T> x = b;
+    const Val<T> im = part(Op::imag, z);
+    return record<T, Z>(Op::complex, record<T>(op, part(Op::real, z), x),
+                        op == Op::mul || op == Op::div ? record<T>(op, im, x) : im);
+  } else {
+    if (op == Op::div) return record<Z>(op, a, b);
+    return op == Op::sub ? combine_with_real<Z>(Op::add, record<Z>(Op::neg, b), a) : combine_with_real<Z>(op, b, a);
+  }
+}
+
+template <class A, class B, class T = Common<A, B>>
+Val<T> combine(Op op, const A& a, const B& b) {
+  if constexpr (Complex<ValueOf<A>> != Complex<ValueOf<B>>) {
+    return combine_with_real<T>(op, a, b);
+  } else {
+    return record<T>(op, a, b);
+  }
 }
 
 template <class A, class B>
@@ -47,7 +70,7 @@ auto shift(Op op, const A& a, const B& count) {
 
 #define ISOKERN_COMPOUND(symbol, op, Kind)                                                         \
   template <Kind T, Implicit<T> X>                                                                 \
-  Val<T>& operator symbol(Val<T>& target, const X& x) { return target = record<T>(op, target, x); } \
+  Val<T>& operator symbol(Val<T>& target, const X& x) { return target = combine<Val<T>, X, T>(op, target, x); } \
   template <class T, Operand X> requires(!Kind<T> || !Implicit<X, T>)                              \
   void operator symbol(Val<T>&, const X&) = delete /* isokern: these types need an ik::cast<T> */
 // clang-format on
@@ -64,18 +87,18 @@ ISOKERN_BINARY(<<, Shiftable, shift(Op::shl, a, b));
 ISOKERN_BINARY(>>, Shiftable, shift(Op::shr, a, b));
 ISOKERN_BINARY(==, Comparable, compare(Op::eq, a, b));
 ISOKERN_BINARY(!=, Comparable, compare(Op::ne, a, b));
-ISOKERN_BINARY(<, Comparable, compare(Op::lt, a, b));
-ISOKERN_BINARY(<=, Comparable, compare(Op::le, a, b));
-ISOKERN_BINARY(>, Comparable, compare(Op::lt, b, a));
-ISOKERN_BINARY(>=, Comparable, compare(Op::le, b, a));
+ISOKERN_BINARY(<, Ordered, compare(Op::lt, a, b));
+ISOKERN_BINARY(<=, Ordered, compare(Op::le, a, b));
+ISOKERN_BINARY(>, Ordered, compare(Op::lt, b, a));
+ISOKERN_BINARY(>=, Ordered, compare(Op::le, b, a));
 // Selects, so that `k > 0 && a[k - 1] > 0` is as safe as in C++.
 ISOKERN_BINARY(&&, Logical, record<bool>(Op::select, a, b, constant(false)));
 ISOKERN_BINARY(||, Logical, record<bool>(Op::select, a, constant(true), b));
 
-ISOKERN_COMPOUND(+=, Op::add, Numeric);
-ISOKERN_COMPOUND(-=, Op::sub, Numeric);
-ISOKERN_COMPOUND(*=, Op::mul, Numeric);
-ISOKERN_COMPOUND(/=, Op::div, Numeric);
+ISOKERN_COMPOUND(+=, Op::add, Algebraic);
+ISOKERN_COMPOUND(-=, Op::sub, Algebraic);
+ISOKERN_COMPOUND(*=, Op::mul, Algebraic);
+ISOKERN_COMPOUND(/=, Op::div, Algebraic);
 ISOKERN_COMPOUND(%=, Op::rem, Integer);
 ISOKERN_COMPOUND(&=, Op::bit_and, Bitwise);
 ISOKERN_COMPOUND(|=, Op::bit_or, Bitwise);
@@ -94,12 +117,12 @@ Val<T>& operator>>=(Val<T>& target, const X& count) {
   return target = target >> count;
 }
 
-template <Traced X, Numeric T = ValueOf<X>>
+template <Traced X, Algebraic T = ValueOf<X>>
 Val<T> operator+(const X& x) {
   return x;
 }
 
-template <Traced X, Numeric T = ValueOf<X>>
+template <Traced X, Algebraic T = ValueOf<X>>
 Val<T> operator-(const X& x) {
   return record<T>(Op::neg, x);
 }

@@ -87,11 +87,12 @@ detail::Bound<detail::ValueOf<T>> param(T value) {
   return {static_cast<detail::ValueOf<T>>(value), detail::Binding::argument};
 }
 
-/// Converts to U. Integers wrap; float to integer truncates and saturates, and NaN gives 0; all else rounds once.
+/// Converts to U. Integers wrap; float to integer truncates and saturates, and NaN gives 0; a complex number gives its
+/// real part, or to bool whether it is not 0; all else rounds once.
 template <Element U, detail::Operand X>
 Val<U> cast(const X& x) {
   using T = detail::ValueOf<X>;
-  if constexpr (detail::Real<U> && !detail::Symbolic<X>) {
+  if constexpr (detail::Floating<U> && !detail::Symbolic<X> && detail::Implicit<X, U>) {
     return Val<U>(x);  // converted on the host, so that a host double needs no fp64 on the device
   } else {
     return detail::record<T, U>(detail::Op::cast, x);

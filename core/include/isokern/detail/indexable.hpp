@@ -61,6 +61,14 @@ class CoordinateList {
   Location where_;
 };
 
+/// The base of an array of structs.
+struct NotIndexable {
+  __attribute__((unavailable("a kernel cannot hold a struct: index a.field(&Struct::member) instead"))) void operator[](
+      const Subscript&) const;
+  template <class... Coordinates>
+  void operator()(const Coordinates&...) const = delete;  // isokern: index a.field(&Struct::member) instead
+};
+
 /// Gives Self `[]` and `()`. They fix the index and touch no memory: each use of the result as a value loads, each
 /// assignment to it stores, and a copy of it is a plain variable. The reference is valid until the launch returns.
 template <class T, class Self>

@@ -1,6 +1,7 @@
 // The rules for mixing types: which operands combine, and what type they combine in.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <isokern/detail/trace.hpp>
 #include <isokern/detail/type.hpp>
@@ -62,9 +63,12 @@ constexpr auto value_tag() {
 template <class X>
 using ValueOf = typename decltype(value_tag<X>())::type;
 
-/// Every From is exactly a To, and both are of one kind.
+/// Every From is exactly a To, and both are of one kind, or From is real and To complex.
 template <class From, class To>
-concept Widens = (Boolean<From> && Boolean<To>) || (Real<From> && Real<To> && sizeof(From) <= sizeof(To)) ||
+concept Widens = (Boolean<From> && Boolean<To>) ||
+                 (Floating<From> && Floating<To> &&
+                  (Complex<To> || Real<From>)&&(std::is_same_v<PartOf<From>, PartOf<To>> ||
+                                                sizeof(PartOf<From>) < sizeof(PartOf<To>))) ||
                  (Integer<From> && Integer<To> &&
                   (std::is_signed_v<From> == std::is_signed_v<To> ? sizeof(From) <= sizeof(To)
                                                                   : std::is_signed_v<To> && sizeof(From) < sizeof(To)));
@@ -72,20 +76,38 @@ concept Widens = (Boolean<From> && Boolean<To>) || (Real<From> && Real<To> && si
 /// X becomes a Val<T> without a cast.
 template <class X, class T>
 concept Implicit = (Symbolic<X> && Widens<ValueOf<X>, T>) ||
-                   (Operand<X> && !Symbolic<X> && (Real<T> || !Real<ValueOf<X>>));
+                   (Operand<X> && !Symbolic<X> &&
+                    (Complex<T> || (Real<T> && Real<ValueOf<X>>) || !Floating<ValueOf<X>>));
+
+/// The type in which C++ would combine two host numbers.
+template <class T, class U>
+constexpr auto host_common_tag() {
+  using V = std::conditional_t<Half<T>, float, PartOf<T>>;
+  using W = std::conditional_t<Half<U>, float, PartOf<U>>;
+  if constexpr (std::is_same_v<T, U>) {
+    return std::type_identity<T>{};
+  } else if constexpr (Complex<T> || Complex<U>) {
+    return std::type_identity<ComplexOf<std::common_type_t<V, W>>>{};
+  } else {
+    return std::common_type<V, W>{};
+  }
+}
 
 template <class A, class B>
 constexpr auto common_tag() {
   using T = ValueOf<A>;
   using U = ValueOf<B>;
   if constexpr (!Symbolic<A> && !Symbolic<B>) {
-    return std::common_type<T, U>{};
+    return host_common_tag<T, U>();
   } else if constexpr (!Symbolic<A>) {
     return common_tag<B, A>();
   } else if constexpr (!Symbolic<B> && Integer<T> && Integer<U> && sizeof(T) < 8 && sizeof(U) == 8) {
     return std::conditional < std::is_unsigned_v<T> && std::is_unsigned_v<U>, uint64_t, int64_t > {};
   } else if constexpr (Implicit<B, T>) {
     return std::type_identity<T>{};
+  } else if constexpr (Floating<T> && Floating<U> && (Complex<T> || Complex<U>)) {
+    return std::type_identity<
+        ComplexOf<std::conditional_t<(Symbolic<B> && sizeof(PartOf<U>) > sizeof(PartOf<T>)), U, T>>>{};
   } else {
     return std::conditional < Symbolic<B> && Widens<T, U>, U, void > {};
   }
@@ -102,7 +124,7 @@ Number number(const X& x) {
     Number result = number(x.value);
     result.binding = x.binding;
     return result;
-  } else if constexpr (std::is_same_v<T, float>) {
+  } else if constexpr (std::is_same_v<T, float> || Half<T>) {
     return {std::bit_cast<uint32_t>(static_cast<float>(x)), Type::f32, Binding::automatic};
   } else if constexpr (Real<T>) {
     return {std::bit_cast<uint64_t>(static_cast<double>(x)), Type::f64, Binding::automatic};
@@ -111,10 +133,26 @@ Number number(const X& x) {
   }
 }
 
+template <class X>
+std::array<Number, 2> part_numbers(const X& x) {
+  if constexpr (!Complex<ValueOf<X>>) {
+    return {number(x), Number{0, Type::i64, Binding::constant}};
+  } else if constexpr (Forced<X>) {
+    return {number(Bound<PartOf<ValueOf<X>>>{x.value.real(), x.binding}),
+            number(Bound<PartOf<ValueOf<X>>>{x.value.imag(), x.binding})};
+  } else {
+    return {number(x.real()), number(x.imag())};
+  }
+}
+
 /// The handle of `x` as a T: its own if it already is one.
 template <class T, class X>
 decltype(auto) handle_as(const X& x, Location where = Location::here()) {
-  if constexpr (!Symbolic<X>) {
+  if constexpr (!Symbolic<X> && Complex<T>) {
+    const auto [re, im] = part_numbers(x);
+    const std::array parts{literal(type_of<PartOf<T>>, re, where), literal(type_of<PartOf<T>>, im, where)};
+    return apply(Op::complex, type_of<T>, parts[0], parts[1]);
+  } else if constexpr (!Symbolic<X>) {
     return literal(type_of<T>, number(x), where);
   } else if constexpr (type_of<ValueOf<X>> == type_of<T>) {
     return x.handle();

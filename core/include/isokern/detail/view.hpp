@@ -2,6 +2,7 @@
 #pragma once
 
 #include <isokern/detail/export.hpp>
+#include <isokern/detail/member.hpp>
 #include <isokern/detail/trace.hpp>
 #include <isokern/device.hpp>
 #include <isokern/shape.hpp>
@@ -15,7 +16,7 @@ using ViewPtr = std::shared_ptr<const View>;
 [[noreturn]] ISOKERN_API void fail_unbound(Location where);
 
 ISOKERN_API const Shape& shape_of(const View& view);
-ISOKERN_API const std::vector<int64_t>& strides_of(const View& view);
+ISOKERN_API const std::vector<int64_t>& strides_of(const View& view, Location where);
 ISOKERN_API Device device_of(const View& view);
 ISOKERN_API bool is_writable(const View& view);
 ISOKERN_API void* data_of(const View& view, Location where);
@@ -23,6 +24,7 @@ ISOKERN_API void* data_of(const View& view, Location where);
 struct ForeignMemory {
   void* pointer;
   bool writable;
+  size_t alignment;
   std::vector<int64_t> strides;  // empty for row-major
   std::shared_ptr<const void> owner;
 };
@@ -37,6 +39,7 @@ ISOKERN_API ViewPtr flip(const View& view, int64_t axis, Location where);
 ISOKERN_API ViewPtr broadcast_to(const View& view, const Shape& shape, Location where);
 ISOKERN_API ViewPtr slice(const View& view, int64_t axis, int64_t start, int64_t stop, int64_t step, Location where);
 ISOKERN_API ViewPtr at(const View& view, int64_t axis, int64_t index, Location where);
+ISOKERN_API ViewPtr field(const View& view, const MemberLayout& member, bool for_kernels, Location where);
 
 /// A new array of `shape`, holding `count` elements from the host.
 ISOKERN_API ViewPtr upload(const void* source, size_t count, const Shape& shape, int item_size, const Device& device,

@@ -1,0 +1,89 @@
+// Every function on every type, bit for bit. How accurate those bits are is the business of tests/accuracy.
+#include "conformance/cases/cases.hpp"
+#include "conformance/cases/fast_bounds.hpp"
+#include "conformance/cases/functions.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+/// Compiling a kernel costs more than a few more functions in it, but a long one is not vectorised.
+constexpr size_t functions_in_a_kernel = 6;
+
+template <class T>
+void evaluate(Probe& probe, const std::vector<Function<T>>& some) {
+  constexpr size_t count = 1023;
+  std::vector<std::array<Array<T>, 2>> inputs;
+  for (const Function<T>& function : some) {
+    const auto values = function_inputs(function, count);
+    inputs.push_back({array(values[0]), array(values[1])});
+  }
+  record_values(probe, count, [&](const Index& i, const Outputs& out) {
+    for (size_t k = 0; k < some.size(); ++k) out(some[k].name, some[k].apply(inputs[k][0][i], inputs[k][1][i]));
+  });
+}
+
+template <class T>
+void add_functions(Cases& cases) {
+  // A 16-bit float only rounds the float function, so a few stand for all.
+  std::vector<Function<T>> all = functions<T>();
+  if (detail::Half<T>)
+    std::erase_if(all, [](const Function<T>& f) {
+      return f.operands == 1 && f.name != "exp" && f.name != "sqrt" && f.name != "round";
+    });
+  for (auto first = all.begin(); first != all.end();) {
+    const auto last = first + std::min<ptrdiff_t>(functions_in_a_kernel, all.end() - first);
+    const std::vector<Function<T>> some(first, last);
+    cases.push_back({"math/" + type_name<T>() + '/' + some.front().name + "-to-" + some.back().name,
+                     [some](Probe& probe) { evaluate(probe, some); }, needs_for<T>});
+    first = last;
+  }
+}
+
+/// Long runs with and without a huge angle, in place, and with the result as an index.
+void rare_branches(Probe& probe) {
+  std::vector<float> angles = ramp<float>(2100);
+  angles[700] = angles[2099] = 1e30F;
+  const Array<float> x = array(angles);
+  const Array<float> in_place = probe.output<float>("sin in place", x.shape());
+  probe.launch(x.shape(), [&](const Index& i) { in_place[i] = x[i]; });
+  probe.launch(x.shape(), [&](const Index& i) { in_place[i] = sin(in_place[i]); });
+  record_values(probe, x.shape(), [&](const Index& i, const Outputs& out) {
+    const auto [sine, cosine] = sincos(x[i]);
+    out("sincos", sine - cosine);
+    out("a stray read into sin", select(i > 0, sin(x[i - 1 - select(i > 0, 0, 1 << 30)]), 0));
+  });
+  record_values(probe, x.shape(),
+                [&](const Index& i, const Outputs& out) { out("an index", x[cast<int64_t>(cos(x[i]) * 9 + 10)]); });
+}
+
+/// None of this needs an exact device.
+void known_answers(Probe& probe) {
+  const Array<float> x = array<float>({8, 0.5F, 5});
+  const Array<float> out = Probe::filled<float>(10);
+  probe.launch({}, [&](const Index&) {
+    const std::array results{log2(x[0]),  exp10(x[2]),     pow(x[0], x[2]),  cbrt(x[0]),  tgamma(x[2]),
+                             sinpi(x[1]), hypot(x[2], 12), fmod(x[0], x[2]), round(x[1]), exp(x[1] - 0.5)};
+    for (size_t k = 0; k < results.size(); ++k) out[k] = results[k];
+  });
+  probe.expect<float>("exact results", out, {3, 1e5F, 32768, 2, 24, 1, 13, 3, 1, 1});
+}
+
+void fast(Probe& probe) {
+  for (const FastBound& function : fast_bounds()) {
+    const double error = function.measure(2048);
+    probe.require(error <= function.bound,
+                  std::string("Math::fast ") + function.name + " is off by " + std::to_string(error) + " times 2^-24");
+  }
+}
+
+}  // namespace
+
+void add_math(Cases& cases) {
+  cases.push_back({"math/known-answers", known_answers});
+  cases.push_back({"math/rare-branches", rare_branches, needs_for<float>});
+  for_floats([&]<class T>(T) { add_functions<T>(cases); });
+  for_complex([&]<class T>(T) { add_functions<T>(cases); });
+  cases.push_back({"math/fast", fast});
+}
+
+}  // namespace isokern::conformance

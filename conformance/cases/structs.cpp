@@ -1,0 +1,79 @@
+// Arrays of structs: their fields in kernels, and copies of elements of any size.
+#include "conformance/cases/cases.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+/// 28 bytes, so that its complex numbers are no whole number of elements apart.
+struct Particle {
+  float mass;
+  std::complex<float> phase;
+  std::array<float, 3> position;
+  half charge;
+  int8_t kind;
+  bool alive;
+};
+
+constexpr int64_t count = 21;
+
+Particle particle(int64_t k) {
+  const auto x = static_cast<float>(k);
+  return {x, {x + 100, x + 200}, {x + 300, x + 400, x + 500}, -x, static_cast<int8_t>(k), k % 2 == 0};
+}
+
+/// As bytes, of which the struct has no spare one.
+void expect_particles(Probe& probe, const std::string& label, const Array<Particle>& got,
+                      const std::vector<Particle>& expected) {
+  const std::vector<Particle> values = got.to_vector();
+  for (size_t k = 0; k < expected.size(); ++k) {
+    using Bytes = std::array<char, sizeof(Particle)>;
+    probe.require(std::bit_cast<Bytes>(values.at(k)) == std::bit_cast<Bytes>(expected[k]),
+                  label + ": struct " + std::to_string(k) + " differs");
+  }
+}
+
+std::vector<Particle> particles() {
+  std::vector<Particle> values;
+  for (int64_t k = 0; k < count; ++k) values.push_back(particle(k));
+  return values;
+}
+
+void fields(Probe& probe) {
+  std::vector<Particle> expected = particles();
+  const Array<Particle> all = array(expected, {3, 7});
+  const Array<float> position = all.field(&Particle::position);
+  probe.launch(all.shape(), [&](const Index& i) {
+    all.field(&Particle::phase)[i] *= all.field(&Particle::mass)[i];
+    position(i[0], i[1], 1) = all.field(&Particle::charge)[i];
+    all.field(&Particle::alive)[i] = all.field(&Particle::kind)[i] > 9;
+  });
+  for (Particle& one : expected) {
+    one.phase *= one.mass;
+    one.position[1] = one.charge;
+    one.alive = one.kind > 9;
+  }
+  expect_particles(probe, "after a kernel", all, expected);
+}
+
+void copies(Probe& probe) {
+  std::vector<Particle> expected = particles();
+  const Array<Particle> all = array(expected);
+  expect_particles(probe, "a reversed copy", all.flip(0).copy(), {expected.rbegin(), expected.rend()});
+  probe.expect<std::complex<float>>("a copy of a field", all.field(&Particle::phase).slice(0, 1, 4, 2).copy(),
+                                    {{101, 201}, {103, 203}});
+
+  all.slice(0, 0, count, 2).fill(particle(77));
+  all.field(&Particle::phase).slice(0, 0, 3).fill({-1, -2});
+  for (size_t k = 0; k < expected.size(); k += 2) expected[k] = particle(77);
+  for (size_t k = 0; k < 3; ++k) expected[k].phase = {-1, -2};
+  expect_particles(probe, "after filling", all, expected);
+}
+
+}  // namespace
+
+void add_structs(Cases& cases) {
+  add_both_variants(cases, {"structs/fields", fields});
+  cases.push_back({"structs/copies", copies});
+}
+
+}  // namespace isokern::conformance

@@ -1,0 +1,69 @@
+// The parts of complex Vals. Their arithmetic and elementary functions stand with those of real ones.
+#pragma once
+
+#include <isokern/math.hpp>
+
+namespace isokern {
+
+/// `re + i im`.
+template <class A, class B>
+requires detail::RealPair<A, B>
+auto make_complex(const A& re, const B& im) {
+  using Z = detail::ComplexOf<detail::Common<A, B>>;
+  return detail::record<detail::PartOf<Z>, Z>(detail::Op::complex, re, im);
+}
+
+template <detail::Traced X, detail::Floating T = detail::ValueOf<X>>
+Val<detail::PartOf<T>> real(const X& x) {
+  if constexpr (detail::Complex<T>) {
+    return detail::record<T, detail::PartOf<T>>(detail::Op::real, x);
+  } else {
+    return x;
+  }
+}
+
+template <detail::Traced X, detail::Floating T = detail::ValueOf<X>>
+Val<detail::PartOf<T>> imag([[maybe_unused]] const X& x) {
+  if constexpr (detail::Complex<T>) {
+    return detail::record<T, detail::PartOf<T>>(detail::Op::imag, x);
+  } else {
+    return {};
+  }
+}
+
+/// The conjugate. A real number stays real.
+template <detail::Traced X, detail::Floating T = detail::ValueOf<X>>
+Val<T> conj(const X& x) {
+  if constexpr (detail::Complex<T>) {
+    return make_complex(real(x), -imag(x));
+  } else {
+    return x;
+  }
+}
+
+/// The squared magnitude, as std::norm.
+template <detail::Traced X, detail::Algebraic T = detail::ValueOf<X>>
+Val<detail::PartOf<T>> abs2(const X& x) {
+  const Val<T> value = x;
+  if constexpr (detail::Complex<T>) {
+    return abs2(real(value)) + abs2(imag(value));
+  } else {
+    return value * value;
+  }
+}
+
+/// The angle, in [-pi, pi].
+template <detail::Traced X, detail::Floating T = detail::ValueOf<X>>
+Val<detail::PartOf<T>> arg(const X& x) {
+  return atan2(imag(x), real(x));
+}
+
+/// `radius * (cos angle + i sin angle)`.
+template <class A, class B>
+requires detail::RealPair<A, B>
+auto polar(const A& radius, const B& angle) {
+  using Z = detail::ComplexOf<detail::Common<A, B>>;
+  return detail::record<detail::PartOf<Z>, Z>(detail::Op::cis, angle) * radius;
+}
+
+}  // namespace isokern

@@ -1,0 +1,50 @@
+// What Array::field needs to know about a member of a struct.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace isokern::detail {
+
+struct MemberLayout {
+  int64_t offset;
+  int item_size;
+  int alignment;
+  std::vector<int64_t> extents;  // of a member that is an array
+};
+
+template <class M>
+struct Member {
+  using Item = std::remove_cv_t<M>;
+  static void add_extents(std::vector<int64_t>& /*extents*/) {}
+};
+
+template <class M, size_t N>
+struct Member<std::array<M, N>> {
+  using Item = typename Member<M>::Item;
+  static void add_extents(std::vector<int64_t>& extents) {
+    extents.push_back(N);
+    Member<M>::add_extents(extents);
+  }
+};
+
+template <class M, size_t N>
+struct Member<M[N]> : Member<std::array<M, N>> {};
+
+template <class Struct, class M, class Owner>
+MemberLayout layout_of(M Owner::*member) {
+  using Item = typename Member<M>::Item;
+  // An object that is never read, and needs no constructor.
+  static union Blank {
+    Blank() {}  // NOLINT(modernize-use-equals-default): could be deleted
+    Struct value;
+  } blank;
+  const auto address = [](const auto& object) { return reinterpret_cast<intptr_t>(&object); };
+  MemberLayout layout{address(blank.value.*member) - address(blank.value), sizeof(Item), alignof(Item), {}};
+  Member<M>::add_extents(layout.extents);
+  return layout;
+}
+
+}  // namespace isokern::detail

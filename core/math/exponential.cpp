@@ -1,0 +1,76 @@
+#include "core/math/exponential.hpp"
+
+#include "core/math/define.hpp"
+
+namespace isokern::math {
+namespace {
+
+/// As exp_scaled, without the low parts that only other functions need.
+template <class T>
+Val<T> define_exp(const Val<T>& x) {
+  using C = Constants<T>;
+  const Val<T> clamped = within(x, exp_limit<T>());
+  const Val<T> shifted = fma(clamped, constant(C::log2_e[0]), Power<T>::rounder());
+  const Val<T> n = shifted - Power<T>::rounder();
+  const Val<T> r = fma(n, constant(-C::ln2[1]), fma(n, constant(-C::ln2[0]), clamped));
+  return Power<T>{to_bits(shifted)}.times(fma(fma(polynomial(r, C::exp), r, 1_c), r, 1_c));
+}
+
+template <class T>
+Val<T> define_exp2(const Val<T>& x) {
+  const Val<T> clamped = within(x, exp_limit<T>());
+  const Val<T> shifted = clamped + Power<T>::rounder();
+  const Val<T> fraction = clamped - (shifted - Power<T>::rounder());
+  return Scaled<T>{exp_near_zero(pair_of(Constants<T>::ln2) * fraction), {to_bits(shifted)}}.rounded();
+}
+
+template <class T>
+Val<T> define_exp10(const Val<T>& x) {
+  return exp_scaled(pair_of(Constants<T>::ln10) * x).rounded();
+}
+
+template <class T>
+Val<T> define_expm1(const Val<T>& x) {
+  const Scaled<T> e = exp_scaled(pair_of(at_least(x, constant(-40))));
+  const Val<T> one = e.power.inverse().times(1_c);
+  return copysign(e.power.times((e.value + -one).rounded()), x);
+}
+
+template <class T>
+Val<T> define_sinh(const Val<T>& x) {
+  return copysign(hyperbolic(abs(x))[0].rounded(), x);
+}
+
+template <class T>
+Val<T> define_cosh(const Val<T>& x) {
+  return hyperbolic(abs(x))[1].rounded();
+}
+
+template <class T>
+Val<T> define_tanh(const Val<T>& x) {
+  const Val<T> a = at_most(abs(x), 20_c);
+  const Val<T> square = a * a;
+  const Val<T> small = fma(a * square, polynomial(square, Constants<T>::tanh), a);
+  const Val<T> large = 1_c - 2_c / (exp(a + a) + 1_c);
+  return copysign(select(a < 0.75_c, small, large), x);
+}
+
+template <class T>
+void add(Table& table) {
+  define(table, Op::exp, define_exp<T>);
+  define(table, Op::exp2, define_exp2<T>);
+  define(table, Op::exp10, define_exp10<T>);
+  define(table, Op::expm1, define_expm1<T>);
+  define(table, Op::sinh, define_sinh<T>);
+  define(table, Op::cosh, define_cosh<T>);
+  define(table, Op::tanh, define_tanh<T>);
+}
+
+}  // namespace
+
+void add_exponential(Table& table) {
+  add<float>(table);
+  add<double>(table);
+}
+
+}  // namespace isokern::math

@@ -1,0 +1,86 @@
+// e^x = 2^n e^r, where n is the integer nearest x / ln 2. There is no branch and no table, so it vectorises.
+#pragma once
+
+#include "core/math/coefficients.hpp"
+#include "core/math/pair.hpp"
+
+namespace isokern::math {
+
+/// 2^n, where |n| may be nearly twice the largest exponent.
+template <class T>
+struct Power {
+  /// Adding this to a number rounds it to an integer n, and leaves n + 2 bias in the low bits.
+  static auto rounder() { return constant(static_cast<T>((Bits<T>{3} << (fraction_bits<T> - 1)) + 2 * bias<T>)); }
+
+  /// Only the second product can round or overflow.
+  [[nodiscard]] Val<T> times(const Val<T>& x) const {
+    const Val<Bits<T>> half = code >> 1_c;
+    const Val<T> partial = x * from_bits<T>(half << constant(fraction_bits<T>));
+    return partial * from_bits<T>((code - half) << constant(fraction_bits<T>));
+  }
+
+  [[nodiscard]] Power inverse() const { return {constant(4 * bias<T>) - code}; }
+  [[nodiscard]] Power halved() const { return {code - 1_c}; }
+
+  Val<Bits<T>> code;  // n + 2 bias, in the low bits
+};
+
+/// value * power.
+template <class T>
+struct Scaled {
+  Pair<T> value;
+  Power<T> power;
+
+  [[nodiscard]] Val<T> rounded() const { return power.times(value.rounded()); }
+};
+
+/// Well past where e^x overflows, and within what a Power holds.
+template <class T>
+auto exp_limit() {
+  return either<T>(170, 1400);
+}
+
+template <class T>
+Val<T> within(const Val<T>& x, detail::Bound<T> limit) {
+  return at_most(at_least(x, constant(-limit.value)), limit);
+}
+
+/// e^r for |r| <= ln 2 / 2, to about a quarter of an ulp.
+template <class T>
+Pair<T> exp_near_zero(const Pair<T>& r) {
+  const Val<T> rest = fma(r.hi * r.hi, polynomial(r.hi, Constants<T>::exp), fma(r.lo, r.hi, r.lo));
+  const Pair<T> sum = quick_sum<T>(1_c, r.hi);
+  return {sum.hi, sum.lo + rest};
+}
+
+/// e^x, for x within the limit.
+template <class T>
+Scaled<T> exp_within_limit(const Pair<T>& x) {
+  using C = Constants<T>;
+  const Val<T> shifted = fma(x.hi, constant(C::log2_e[0]), Power<T>::rounder());
+  const Val<T> n = shifted - Power<T>::rounder();
+  const Val<T> high = fma(n, constant(-C::ln2[0]), x.hi);  // exact
+  const Val<T> low = fma(n, constant(-C::ln2[1]), x.lo);
+  return {exp_near_zero(quick_sum(high, low)), {to_bits(shifted)}};
+}
+
+/// e^x, with x.hi clamped to the limit. x.lo may be anything there.
+template <class T>
+Scaled<T> exp_scaled(const Pair<T>& x) {
+  const Val<T> clamped = within(x.hi, exp_limit<T>());
+  return exp_within_limit<T>({clamped, select(clamped == x.hi, x.lo, 0_c)});
+}
+
+/// sinh and cosh of a number that is not negative.
+template <class T>
+std::array<Scaled<T>, 2> hyperbolic(const Val<T>& a) {
+  const Scaled<T> e = exp_scaled(pair_of(a));
+  const Pair<T> growing = normalized(e.value);
+  const Val<T> shrink = e.power.inverse().times(1_c);
+  const Pair<T> fading = scaled(pair_of<T>(1_c) / growing, shrink * shrink);
+  // Where sinh a rounds to a, the difference has lost digits.
+  const Pair<T> sinh = choose(a < either<T>(0x1p-12, 0x1p-27), pair_of(a + a), growing + -fading);
+  return {Scaled<T>{sinh, e.power.halved()}, Scaled<T>{growing + fading, e.power.halved()}};
+}
+
+}  // namespace isokern::math

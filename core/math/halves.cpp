@@ -1,0 +1,117 @@
+// half and bfloat16, held as the floats of equal value. No device needs 16-bit arithmetic for these.
+#include "core/math/define.hpp"
+#include "core/math/pair.hpp"
+
+namespace isokern::math {
+namespace {
+
+using Float = Val<float>;
+using Word = Val<uint32_t>;
+
+template <class H>
+constexpr bool is_ieee = std::is_same_v<H, half>;
+
+template <class H>
+Float decode(const Val<uint16_t>& bits) {
+  const Word word = cast<uint32_t>(bits);
+  if constexpr (is_ieee<H>) {
+    const Word magnitude = (word & 0x7fff_c) << 13_c;
+    const Word subnormal = to_bits(from_bits<float>(magnitude + constant(113 << 23)) - power_of_two<float>(-14));
+    const Word other = magnitude + select(magnitude >= constant(31 << 23), constant(224U << 23), constant(112U << 23));
+    return from_bits<float>(select(magnitude < constant(1 << 23), subnormal, other) | (word & 0x8000_c) << 16_c);
+  } else {
+    return from_bits<float>(word << 16_c);
+  }
+}
+
+template <class H>
+Val<uint16_t> encode(const Float& x) {
+  if constexpr (is_ieee<H>) {
+    const Word magnitude = to_bits(abs(x));
+    const Word subnormal = to_bits(abs(x) + 0.5_c);  // its last place is that of a subnormal half
+    const Word other = (magnitude >> 13_c) - select(isfinite(x), constant(112U << 10), constant(224U << 10));
+    return cast<uint16_t>(select(abs(x) < power_of_two<float>(-14), subnormal, other) |
+                          ((to_bits(x) >> 16_c) & 0x8000_c));
+  } else {
+    return cast<uint16_t>(to_bits(x) >> 16_c);
+  }
+}
+
+template <class H>
+Float from_float(const Float& x) {
+  if constexpr (is_ieee<H>) {
+    // Adding a number with the half's last place rounds to that place.
+    const Float a = at_most(abs(x), 65536_c);
+    const Float binade =
+        from_bits<float>(to_bits(at_least(a, power_of_two<float>(-14))) & to_bits<float>(infinity<float>));
+    const Float lever = binade * power_of_two<float>(13);
+    const Float rounded = (a + lever) - lever;
+    return flip_sign(select(rounded > 65504_c, infinity<float>, rounded), x);
+  } else {
+    const Word bits = to_bits(x);
+    return select(isnan(x), not_a_number<float>,
+                  from_bits<float>((bits + 0x7fff_c + ((bits >> 16_c) & 1_c)) & constant(0xffff0000U)));
+  }
+}
+
+/// Rounds a number that `near` is the nearest float to. Of the two floats around an inexact one this takes the odd,
+/// which is never a tie, so the second rounding goes the way that a single one would.
+template <class H>
+Float from_nearest(const Float& near, const Val<bool>& above, const Val<bool>& below) {
+  const Word bits = to_bits(near);
+  const Word toward_zero = bits - cast<uint32_t>(select(signbit(near), above, below));
+  return from_float<H>(from_bits<float>(toward_zero | cast<uint32_t>(above | below)));
+}
+
+template <class H>
+Float from_double(const Val<double>& x) {
+  const Float near = cast<float>(x);
+  return from_nearest<H>(near, x > near, x < near);
+}
+
+template <class H>
+Float from_unsigned(const Val<uint64_t>& x) {
+  const Val<uint64_t> dropped = (Val<uint64_t>(constant(UINT64_MAX)) >> 24_c) >> clz(x);
+  return from_float<H>(cast<float>((x | ((x & dropped) + dropped)) & ~dropped));
+}
+
+template <class H>
+Float from_signed(const Int& x) {
+  const Float magnitude = from_unsigned<H>(cast<uint64_t>(abs(x)));
+  return select(x < 0_c, -magnitude, magnitude);
+}
+
+/// The product has few digits, so subtracting the sum from the larger term leaves no error.
+template <class H>
+Float define_fma(const Float& a, const Float& b, const Float& c) {
+  const Float sum = fma(a, b, c);
+  const Float error = select(abs(c) >= abs(a * b), fma(a, b, c - sum), fma(a, b, -sum) + c);
+  return from_nearest<H>(sum, isfinite(sum) & (error > 0_c), isfinite(sum) & (error < 0_c));
+}
+
+template <class H>
+Float define_nextafter(const Float& x, const Float& y) {
+  const Val<uint16_t> bits = encode<H>(x);
+  const Val<uint16_t> neighbour = select((y > x) == (x > 0_c), bits + 1_c, bits - 1_c);
+  const Float next = decode<H>(select(x == 0_c, (encode<H>(y) & 0x8000_c) | 1_c, neighbour));
+  return select(isnan(x) | isnan(y), not_a_number<float>, select(x == y, y, next));
+}
+
+template <class H>
+void add(Table& table) {
+  define(table, Op::bit_cast, decode<H>);
+  define(table, Op::bit_cast, encode<H>);
+  define(table, Op::cast, from_float<H>);
+  define(table, Op::cast, from_double<H>);
+  define(table, Op::cast, from_signed<H>);
+  define(table, Op::cast, from_unsigned<H>);
+  define(table, Op::fma, define_fma<H>);
+  define(table, Op::nextafter, define_nextafter<H>);
+}
+
+}  // namespace
+
+void add_half(Table& table) { add<half>(table); }
+void add_bfloat16(Table& table) { add<bfloat16>(table); }
+
+}  // namespace isokern::math

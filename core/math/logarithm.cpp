@@ -1,0 +1,131 @@
+// The logarithms, and the functions that are made of one.
+#include "core/math/logarithm.hpp"
+
+#include "core/math/define.hpp"
+#include "core/math/exponential.hpp"
+
+namespace isokern::math {
+namespace {
+
+// 2 s = f - s f = f - f^2/2 + s f^2/2, so the errors of s reach only small terms.
+template <class T>
+Val<T> define_log(const Val<T>& x) {
+  using C = Constants<T>;
+  const auto [e, f] = split_for_log(x);
+  const Val<T> s = f / (f + 2_c);
+  const Val<T> z = s * s;
+  const Val<T> half = f * 0.5_c;
+  const Val<T> small = fma(s, fma(z, polynomial(z, C::log), half * f), e * constant(C::ln2_short[1]));
+  const Pair<T> large = quick_sum(e * constant(C::ln2_short[0]), f);
+  return log_or_special(x, large.hi + (large.lo + fma(-half, f, small)));
+}
+
+template <class T>
+Val<T> define_log2(const Val<T>& x) {
+  return log_or_special(x, (precise_log(split_for_log(x)) * pair_of(Constants<T>::log2_e)).rounded());
+}
+
+template <class T>
+Val<T> define_log10(const Val<T>& x) {
+  return log_or_special(x, (precise_log(split_for_log(x)) * pair_of(Constants<T>::log10_e)).rounded());
+}
+
+template <class T>
+Val<T> define_log1p(const Val<T>& x) {
+  const Pair<T> sum = exact_sum<T>(x, 1_c);
+  return select(x == 0_c, x, log_or_special(sum.hi, precise_log(sum).rounded()));
+}
+
+/// Below this, x^2 is lost beside 1.
+template <class T>
+auto negligible() {
+  return either<T>(0x1p-12, 0x1p-27);
+}
+
+/// log(a + sqrt(a^2 + one)), for a >= 0.
+template <class T>
+Val<T> log_of_root_sum(const Val<T>& a, int one) {
+  const Val<bool> huge = a > either<T>(0x1p14, 0x1p29);
+  const Pair<T> sum = normalized(square_root(normalized(exact_product(a, a) + Val<T>(constant(one)))) + a);
+  const Pair<T> log = precise_log(choose(huge, pair_of(a), sum));
+  return select(a < infinity<T>, log.hi + (log.lo + select(huge, constant(Constants<T>::ln2[0]), 0_c)), a);
+}
+
+template <class T>
+Val<T> define_asinh(const Val<T>& x) {
+  return select(abs(x) < negligible<T>(), x, copysign(log_of_root_sum(abs(x), 1), x));
+}
+
+template <class T>
+Val<T> define_acosh(const Val<T>& x) {
+  return select(x < 1_c, not_a_number<T>, log_of_root_sum(x, -1));
+}
+
+template <class T>
+Val<T> define_atanh(const Val<T>& x) {
+  const Val<T> a = abs(x);
+  const Val<T> inside = precise_log(normalized(quick_sum<T>(1_c, a) / quick_sum<T>(1_c, -a))).rounded() * 0.5_c;
+  const Val<T> edge = select(a == 1_c, infinity<T>, not_a_number<T>);
+  return select(a < negligible<T>(), x, copysign(select(a < 1_c, inside, edge), x));
+}
+
+/// Mends `magnitude`, which is |x|^y if x is ordinary and y finite.
+template <class T>
+Val<T> pow_or_special(const Val<T>& x, const Val<T>& y, const Val<T>& magnitude, const Val<bool>& odd) {
+  const Val<T> a = abs(x);
+  const Val<T> extreme = select((a > 1_c) == (y > 0_c), infinity<T>, 0_c);
+  Val<T> result = select(is_ordinary(x) & isfinite(y), magnitude, select(a == 1_c, 1_c, extreme));
+  result = select(odd, flip_sign(result, x), result);
+  const Val<bool> undefined = isnan(x) | isnan(y) | ((x < 0_c) & isfinite(x) & (trunc(y) != y));
+  return select((y == 0_c) | (x == 1_c), 1_c, select(undefined, not_a_number<T>, result));
+}
+
+template <class T>
+Val<T> define_pow(const Val<T>& x, const Val<T>& y) {
+  const auto power = [&](const LogParts<T>& parts) {
+    const Pair<T> product = log_terms(parts) * y;
+    return select(abs(product.hi) < exp_limit<T>(), exp_within_limit(product).rounded(),
+                  select(product.hi > 0_c, infinity<T>, 0_c));
+  };
+  Val<T> result = power(split_normal(x));
+  rarely(!((x >= power_of_two<T>(1 - bias<T>)) & (x < infinity<T>)&isfinite(y)), [&] {
+    const Val<T> half = y * 0.5_c;
+    result = pow_or_special(x, y, power(split_for_log(abs(x))), (trunc(y) == y) & (trunc(half) != half));
+  });
+  return result;
+}
+
+template <class T>
+Val<T> define_pown(const Val<T>& x, const Int& n) {
+  // Both halves of an exponent that can matter are exact.
+  const Int low = n % constant(1 << (single<T> ? 20 : 30));
+  const Pair<T> y = quick_sum(cast<T>(n - low), cast<T>(low));
+  const Val<T> magnitude = exp_scaled(precise_log(split_for_log(abs(x))) * y).rounded();
+  const Val<T> general = pow_or_special(x, y.hi, magnitude, (n & 1_c) != 0_c);
+  // An exponent that is compiled in leaves only one of these.
+  const Val<T> square = x * x;
+  return select(n == 2_c, square,
+                select(n == 3_c, square * x, select(n == 1_c, x, select(n == constant(-1), 1_c / x, general))));
+}
+
+template <class T>
+void add(Table& table) {
+  define(table, Op::log, define_log<T>);
+  define(table, Op::log2, define_log2<T>);
+  define(table, Op::log10, define_log10<T>);
+  define(table, Op::log1p, define_log1p<T>);
+  define(table, Op::asinh, define_asinh<T>);
+  define(table, Op::acosh, define_acosh<T>);
+  define(table, Op::atanh, define_atanh<T>);
+  define(table, Op::pow, define_pow<T>);
+  define(table, Op::pown, define_pown<T>);
+}
+
+}  // namespace
+
+void add_logarithm(Table& table) {
+  add<float>(table);
+  add<double>(table);
+}
+
+}  // namespace isokern::math

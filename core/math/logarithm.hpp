@@ -1,0 +1,74 @@
+// log x = e ln 2 + 2 atanh s, where x = 2^e (1 + f), 1 + f is within a factor of sqrt 2 of 1, and s = f / (2 + f).
+#pragma once
+
+#include "core/math/coefficients.hpp"
+#include "core/math/pair.hpp"
+
+namespace isokern::math {
+
+template <class T>
+struct LogParts {
+  Val<T> e;
+  Val<T> f;
+};
+
+/// For a positive normal `x`. One that is `lifted` was multiplied by 2^fraction_bits.
+template <class T>
+LogParts<T> split_normal(const Val<T>& x, const Val<bool>& lifted = constant(false)) {
+  constexpr int width = fraction_bits<T>;
+  constexpr auto low = std::bit_cast<Bits<T>>(static_cast<T>(0.7071067811865476));
+  const Val<Bits<T>> bits = to_bits(x) + constant(std::bit_cast<Bits<T>>(T{1}) - low);
+  // The exponent field becomes a float by way of 2^width + field, which needs no conversion.
+  const T offset = std::ldexp(T{1}, width);
+  const Val<T> field = from_bits<T>((bits >> constant(width)) | constant(std::bit_cast<Bits<T>>(offset)));
+  return {field - select(lifted, constant(offset + bias<T> + width), constant(offset + bias<T>)),
+          from_bits<T>((bits & constant((Bits<T>{1} << width) - 1)) + constant(low)) - 1_c};
+}
+
+/// For a positive finite `x`.
+template <class T>
+LogParts<T> split_for_log(const Val<T>& x) {
+  const Val<bool> subnormal = x < power_of_two<T>(1 - bias<T>);
+  return split_normal(select(subnormal, x * power_of_two<T>(fraction_bits<T>), x), subnormal);
+}
+
+/// To about 2^-10 ulp, so that a large multiple of it is still accurate. Not normalized.
+template <class T>
+Pair<T> log_terms(const LogParts<T>& x) {
+  using C = Constants<T>;
+  const Val<T> inverse = 1_c / (x.f + 2_c);
+  const Val<T> first = x.f * inverse;
+  const Pair<T> s{first, fma(-first, x.f, fma(first, constant(-2), x.f)) * inverse};
+  const Pair<T> square = exact_product(s.hi, s.hi);
+  const Pair<T> cube = square * s.hi;
+  Pair<T> series = quick_sum<T>(constant(C::two_thirds[0]), square.hi * polynomial(square.hi, C::precise_log));
+  series.lo += constant(C::two_thirds[1]);
+  const Pair<T> tail = cube * series;
+
+  const Pair<T> fraction = quick_sum(s.hi + s.hi, tail.hi);
+  const Val<T> slope = single<T> ? fma(square.hi, constant(2.05), 2_c) : fma(square.hi, fma(square.hi, 2_c, 2_c), 2_c);
+  const Pair<T> sum = quick_sum(x.e * constant(C::ln2_short[0]), fraction.hi);
+  const Val<T> low = fma(x.e, constant(C::ln2_short[1]), fma(s.lo, slope, tail.lo) + fraction.lo);
+  return {sum.hi, sum.lo + low};
+}
+
+template <class T>
+Pair<T> precise_log(const LogParts<T>& x) {
+  return normalized(log_terms(x));
+}
+
+/// `x` must be normalized, positive and finite.
+template <class T>
+Pair<T> precise_log(const Pair<T>& x) {
+  const Pair<T> log = precise_log(split_for_log(x.hi));
+  return {log.hi, log.lo + x.lo / x.hi};
+}
+
+/// `value` where `x` is positive and finite, and otherwise log x.
+template <class T>
+Val<T> log_or_special(const Val<T>& x, const Val<T>& value) {
+  const Val<T> special = select(x == 0_c, constant(-infinity<T>.value), select(x < 0_c, not_a_number<T>, x));
+  return select((x > 0_c) & (x < infinity<T>), value, special);
+}
+
+}  // namespace isokern::math

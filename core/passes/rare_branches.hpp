@@ -1,0 +1,22 @@
+// An addressed kernel's common path, and the test for whether an item leaves it.
+#pragma once
+
+#include <optional>
+
+#include "core/ir/kernel.hpp"
+
+namespace isokern::ir {
+
+/// The kernel for items that take no rare branch.
+Kernel without_rare_branches(const Kernel& kernel);
+
+/// A kernel that stores nothing, and makes an i32 variable other than 0 if the item takes a rare branch.
+struct RareProbe {
+  Kernel kernel;
+  Value flag;
+};
+
+/// Empty if the kernel has no rare branch, or cannot be probed safely.
+std::optional<RareProbe> probe_rare_branches(const Kernel& kernel);
+
+}  // namespace isokern::ir

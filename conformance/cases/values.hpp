@@ -63,7 +63,7 @@ std::vector<T> edge_values() {
 template <detail::Complex Z>
 std::vector<Z> edge_values() {
   using Limits = std::numeric_limits<detail::PartOf<Z>>;
-  std::vector<Z> values{{Limits::quiet_NaN(), 0}, {1, Limits::quiet_NaN()}};
+  std::vector<Z> values{{Limits::quiet_NaN(), 0}, {1, Limits::quiet_NaN()}, {0, -Limits::quiet_NaN()}};
   for (const auto a : {Limits::denorm_min(), Limits::epsilon(), Limits::max(), Limits::infinity()}) {
     values.insert(values.end(), {{a, a}, {-a, 1}, {0, -a}, {a, -0.0F}});
   }

@@ -56,11 +56,16 @@ struct Constants<float> {
       0x1.110dep-3F,
       -0x1.55554ap-2F,
   };
-  // (2 atanh s - 2 s) / s^3 in s^2, to 2^-29.
+  // (log(1 + f) - f + f^2 / 2) / f^3, to 2^-27.
   static constexpr std::array log{
-      0x1.31e12p-2F,
-      0x1.995ed2p-2F,
-      0x1.55557ap-1F,
+      -0x1.422bc6p-4F,
+      0x1.07cc86p-3F,
+      -0x1.0cd102p-3F,
+      0x1.226ep-3F,
+      -0x1.547a5cp-3F,
+      0x1.99a5a8p-3F,
+      -0x1.000218p-2F,
+      0x1.55554ap-2F,
   };
   // (2 atanh s - 2 s - 2 s^3 / 3) / s^5 in s^2, to 2^-35.
   static constexpr std::array precise_log{

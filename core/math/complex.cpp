@@ -56,6 +56,12 @@ Val<To> define_cast(const Val<From>& x) {
   }
 }
 
+/// The sign of a NaN differs between devices, so it must not reach a zero or an infinity.
+template <class T>
+Val<T> sign_of(const Val<T>& x) {
+  return select(isnan(x), 0_c, x);
+}
+
 template <class T>
 Val<bool> is_infinite(const Z<T>& z) {
   return isinf(real(z)) | isinf(imag(z));
@@ -92,7 +98,7 @@ Z<T> define_div(const Z<T>& z, const Z<T>& w) {
   Z<T> result = make_complex(power.times(real(quotient)), power.times(imag(quotient)));
   rarely(is_infinite(z) | is_infinite(w) | (w == 0_c), [&] {
     const auto direction = [](const Z<T>& x) {
-      const auto unit = [](const Val<T>& part) { return copysign(cast<T>(isinf(part)), part); };
+      const auto unit = [](const Val<T>& part) { return copysign(cast<T>(isinf(part)), sign_of(part)); };
       return select(is_infinite(x), make_complex(unit(real(x)), unit(imag(x))), x);
     };
     const Val<T> size = select(is_infinite(w), select(is_infinite(z), not_a_number<T>, 0_c), infinity<T>);
@@ -110,7 +116,8 @@ Z<T> define_sqrt(const Z<T>& z) {
   const Z<T> safe = z * select(tiny, power_of_two<T>(79), power_of_two<T>(-3));
   const Val<T> larger = sqrt(abs(real(safe)) + abs(safe)) * select(tiny, power_of_two<T>(-40), 2_c);
   const Val<T> smaller = select(z == 0_c, 0_c, abs(b) / (larger + larger));
-  const Z<T> root = make_complex(select(a < 0_c, smaller, larger), copysign(select(a < 0_c, larger, smaller), b));
+  const Z<T> root =
+      make_complex(select(a < 0_c, smaller, larger), copysign(select(a < 0_c, larger, smaller), sign_of(b)));
   return select(isinf(b), make_complex(infinity<T>, b), root);
 }
 
@@ -140,7 +147,7 @@ Z<T> stretched(const Val<T>& c, const Val<T>& s, const Val<T>& b) {
   const Val<T> size = abs(b);
   const std::array<Scaled<T>, 2> both = hyperbolic(size);
   const Val<T> re = select(isinf(b) & isnan(c), infinity<T>, times(c, both[1], size));
-  const Val<T> im = select(b == 0_c, flip_sign(b, s), flip_sign(times(s, both[0], size), b));
+  const Val<T> im = select(b == 0_c, flip_sign(b, sign_of(s)), flip_sign(times(s, both[0], size), sign_of(b)));
   return make_complex(re, im);
 }
 

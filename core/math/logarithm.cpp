@@ -7,17 +7,27 @@
 namespace isokern::math {
 namespace {
 
-// 2 s = f - s f = f - f^2/2 + s f^2/2, so the errors of s reach only small terms.
+/// log(1 + f) - f + f^2 / 2, as two factors. For float, a polynomial is cheaper than the division.
+template <class T>
+std::array<Val<T>, 2> log_tail(const Val<T>& f) {
+  if constexpr (single<T>) {
+    return {f * f * f, polynomial(f, Constants<T>::log)};
+  } else {
+    // 2 s = f - f^2 / 2 + s f^2 / 2, so the errors of s reach only small terms.
+    const Val<T> s = f / (f + 2_c);
+    const Val<T> z = s * s;
+    return {s, fma(z, polynomial(z, Constants<T>::log), f * 0.5_c * f)};
+  }
+}
+
 template <class T>
 Val<T> define_log(const Val<T>& x) {
   using C = Constants<T>;
   const auto [e, f] = split_for_log(x);
-  const Val<T> s = f / (f + 2_c);
-  const Val<T> z = s * s;
-  const Val<T> half = f * 0.5_c;
-  const Val<T> small = fma(s, fma(z, polynomial(z, C::log), half * f), e * constant(C::ln2_short[1]));
+  const std::array<Val<T>, 2> tail = log_tail(f);
+  const Val<T> small = fma(tail[0], tail[1], e * constant(C::ln2_short[1]));
   const Pair<T> large = quick_sum(e * constant(C::ln2_short[0]), f);
-  return log_or_special(x, large.hi + (large.lo + fma(-half, f, small)));
+  return log_or_special(x, large.hi + (large.lo + fma(f * constant(-0.5), f, small)));
 }
 
 template <class T>

@@ -37,7 +37,7 @@ struct Worst {
 /// The greatest `error(k)` for k below `count`, on all cores.
 template <class Error, class Describe>
 void find_worst(size_t count, Worst& worst, Error error, Describe describe) {
-  constexpr size_t piece = 1024;
+  const size_t piece = count / 1024 + 1;
   std::atomic<size_t> next = 0;
   std::mutex mutex;
   std::vector<std::jthread> threads;
@@ -45,7 +45,9 @@ void find_worst(size_t count, Worst& worst, Error error, Describe describe) {
     threads.emplace_back([&] {
       std::pair<double, size_t> mine{0, 0};
       for (size_t first = 0; (first = next.fetch_add(piece)) < count;) {
-        for (size_t k = first; k < std::min(first + piece, count); ++k) mine = std::max(mine, std::pair(error(k), k));
+        for (size_t k = first; k < std::min(first + piece, count); ++k) {
+          if (const double next_error = error(k); next_error > mine.first) mine = {next_error, k};
+        }
       }
       const std::scoped_lock lock(mutex);
       if (mine.first > worst.error) worst = {mine.first, describe(mine.second)};
@@ -128,8 +130,12 @@ void sweep(const std::string& name, Evaluator<float>& evaluator, Worst& worst) {
         const double x = input(k);
         const double exact = oracle.quick(x);
         const double mirrored = oracle.symmetry != 0 ? oracle.symmetry * exact : oracle.quick(-x);
-        return std::max(error_of(got[2 * k], exact),
-                        error_of(got[2 * k + 1], mirrored, least_magnitude(is_lgamma, -x)));
+        // Most results are the nearest float, and the sample has shown how far off those can be.
+        const auto miss = [&](float result, double right, double at) {
+          const bool nearest = std::bit_cast<uint32_t>(result) == std::bit_cast<uint32_t>(static_cast<float>(right));
+          return nearest ? 0 : error_of(result, right, least_magnitude(is_lgamma, at));
+        };
+        return std::max(miss(got[2 * k], exact, x), miss(got[2 * k + 1], mirrored, -x));
       };
       find_worst(piece, worst, error, [&](size_t k) { return "+-" + show(input(k)); });
     });

@@ -1,6 +1,7 @@
 // Complex zeros, infinities and branch cuts, against the host's C library.
 #include <cmath>
 
+#include "conformance/cases/functions.hpp"
 #include "tests/support.hpp"
 
 namespace {
@@ -80,6 +81,30 @@ TEST_CASE("complex functions do not overflow or underflow on the way") {
   CHECK_FUNCTION(sin, (std::vector<Z>{{0.785F, 89.7F}, {1e-30F, -150}}));
   CHECK_FUNCTION(tanh, (std::vector<Z>{{30, 1}, {-500, 2}}));
   CHECK(on_device(extremes, [](const Symbolic& z) { return z / z; }) == std::vector<Z>(extremes.size(), 1));
+}
+
+TEST_CASE("the sign of a NaN, which devices differ on, reaches no other result") {
+  const ik::UseDevice use(ik::device("reference"));
+  const std::vector<Z> values = grid({0, 1, infinity, NAN});
+  const int64_t count = std::ssize(values);
+  const auto in = ik::array(values);
+  for (const auto& function : ik::conformance::functions<Z>()) {
+    const auto same = ik::empty<bool>({count, count});
+    ik::launch(same.shape(), [&](const ik::Index& i) {
+      const auto with_nan = [](const Symbolic& z, float nan) {
+        return make_complex(select(isnan(real(z)), nan, real(z)), select(isnan(imag(z)), nan, imag(z)));
+      };
+      const auto result = [&](float nan) {
+        return with_nan(function.apply(with_nan(in[i[0]], nan), with_nan(in[i[1]], nan)), NAN);
+      };
+      const Symbolic one = result(NAN);
+      const Symbolic other = result(-NAN);
+      const auto bits = [](const ik::Val<float>& x) { return ik::bit_cast<uint32_t>(x); };
+      same[i] = bits(real(one)) == bits(real(other)) && bits(imag(one)) == bits(imag(other));
+    });
+    INFO(function.name);
+    CHECK(same.to_vector() == std::vector<bool>(values.size() * values.size(), true));
+  }
 }
 
 TEST_CASE("complex division by zero and by infinity") {

@@ -44,6 +44,9 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
   const Form form = choose_form(platform, device);
   const auto single = device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
   const bool rough = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) == 0;
+  // The full profile promises a true fma, in software if need be.
+  const bool rough_fma =
+      (single & CL_FP_FMA) == 0 && device_info<std::string>(device, CL_DEVICE_PROFILE) != "FULL_PROFILE";
   const auto type = device_info<cl_device_type>(device, CL_DEVICE_TYPE);
   const DeviceInfo info{
       .backend = {},
@@ -68,7 +71,7 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
                           .max_threads = int64_t{1} << 31,
                           .inexact = {.divide_f32 = rough,
                                       .sqrt_f32 = rough,
-                                      .fma_f32 = (single & CL_FP_FMA) == 0,
+                                      .fma_f32 = rough_fma,
                                       .i64_to_f32 = quirks.rounds_i64_to_f32_twice},
                           .has_fast_functions = info.kind == DeviceKind::gpu,
                           .cannot_select_bytes = quirks.cannot_select_bytes};

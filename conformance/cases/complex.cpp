@@ -27,10 +27,9 @@ void operations(Probe& probe) {
 /// Each layout takes another way to memory: wide, wide at an odd element, and part by part.
 template <class Z>
 void movement(Probe& probe) {
-  using T = detail::PartOf<Z>;
   constexpr int64_t size = 37;
-  std::vector<Z> values;
-  for (int k = 0; k < 2 * size + 1; ++k) values.emplace_back(static_cast<T>(k), static_cast<T>(1000 + k));
+  std::vector<Z> values = ramp<Z>(2 * size + 1);
+  for (Z& z : values) z.imag(z.real() + 1000);
   const Array<Z> all = array(values);
   for (const auto [first, step] : {std::array<int64_t, 2>{0, 1}, {1, 1}, {1, 2}}) {
     const Array<Z> in = all.slice(0, first, first + size * step, step);
@@ -79,7 +78,7 @@ void known_answers(Probe& probe) {
 }  // namespace
 
 void add_complex(Cases& cases) {
-  cases.push_back({"complex/known-answers", known_answers});
+  cases.push_back({"complex/known-answers", known_answers, needs_for<float>});
   for_complex([&]<class Z>(Z) {
     const std::string name = "complex/" + type_name<Z>();
     cases.push_back({name, operations<Z>, needs_for<Z>});

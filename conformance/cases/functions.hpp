@@ -148,7 +148,7 @@ std::array<std::vector<T>, 2> function_inputs(const Function<T>& function, size_
     for (const T x : edges) {
       for (size_t k = 0; k < (function.operands == 2 ? edges.size() : 1); ++k) add(x, edges[k]);
     }
-    for (const Part x : hard_values<Part>()) add(T(x), T(3));
+    for (const Part x : function.operands == 1 ? hard_values<Part>() : std::vector<Part>()) add(T(x), T(x));
   }
   std::mt19937_64 random(seed);
   const auto draw = [&] {

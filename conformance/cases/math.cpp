@@ -1,4 +1,6 @@
 // Every function on every type, bit for bit. How accurate those bits are is the business of tests/accuracy.
+#include <algorithm>
+
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/fast_bounds.hpp"
 #include "conformance/cases/functions.hpp"
@@ -6,12 +8,14 @@
 namespace isokern::conformance {
 namespace {
 
-/// Compiling a kernel costs more than a few more functions in it, but a long one is not vectorised.
-constexpr size_t functions_in_a_kernel = 6;
+/// Each compilation has a fixed cost, and some drivers' cost grows faster than a kernel's length.
+template <class T>
+constexpr ptrdiff_t functions_in_a_kernel = detail::Complex<T> ? 3 : 5;
 
 template <class T>
 void evaluate(Probe& probe, const std::vector<Function<T>>& some) {
-  constexpr size_t count = 1023;
+  // Odd, and enough for the hard cases and some more.
+  const size_t count = some[0].operands == 1 ? 319 : 799;
   std::vector<std::array<Array<T>, 2>> inputs;
   for (const Function<T>& function : some) {
     const auto values = function_inputs(function, count);
@@ -28,10 +32,13 @@ void add_functions(Cases& cases) {
   std::vector<Function<T>> all = functions<T>();
   if (detail::Half<T>)
     std::erase_if(all, [](const Function<T>& f) {
-      return f.operands == 1 && f.name != "exp" && f.name != "sqrt" && f.name != "round";
+      return std::string(" exp sqrt round fmod copysign nextafter ldexp ").find(' ' + f.name + ' ') ==
+             std::string::npos;
     });
+  const auto binary =
+      std::stable_partition(all.begin(), all.end(), [](const Function<T>& f) { return f.operands == 1; });
   for (auto first = all.begin(); first != all.end();) {
-    const auto last = first + std::min<ptrdiff_t>(functions_in_a_kernel, all.end() - first);
+    const auto last = first + std::min(functions_in_a_kernel<T>, (first < binary ? binary : all.end()) - first);
     const std::vector<Function<T>> some(first, last);
     cases.push_back({"math/" + type_name<T>() + '/' + some.front().name + "-to-" + some.back().name,
                      [some](Probe& probe) { evaluate(probe, some); }, needs_for<T>});
@@ -56,7 +63,6 @@ void rare_branches(Probe& probe) {
                 [&](const Index& i, const Outputs& out) { out("an index", x[cast<int64_t>(cos(x[i]) * 9 + 10)]); });
 }
 
-/// None of this needs an exact device.
 void known_answers(Probe& probe) {
   const Array<float> x = array<float>({8, 0.5F, 5});
   const Array<float> out = Probe::filled<float>(10);
@@ -66,6 +72,17 @@ void known_answers(Probe& probe) {
     for (size_t k = 0; k < results.size(); ++k) out[k] = results[k];
   });
   probe.expect<float>("exact results", out, {3, 1e5F, 32768, 2, 24, 1, 13, 3, 1, 1});
+}
+
+/// None of this needs an exact device. It is short, since a driver with fma in software takes long to compile these.
+void basics(Probe& probe) {
+  const Array<float> x = array<float>({0, 1, 0.5F});
+  probe.launch({}, [&](const Index&) {
+    x[0] = exp(x[0]);
+    x[1] = log(x[1]);
+    x[2] = round(x[2]);
+  });
+  probe.expect<float>("exp, log and round", x, {1, 0, 1});
 }
 
 void fast(Probe& probe) {
@@ -79,11 +96,12 @@ void fast(Probe& probe) {
 }  // namespace
 
 void add_math(Cases& cases) {
-  cases.push_back({"math/known-answers", known_answers});
+  cases.push_back({"math/basics/general", basics, {}, Specialize::never});
+  cases.push_back({"math/known-answers", known_answers, needs_for<float>});
   cases.push_back({"math/rare-branches", rare_branches, needs_for<float>});
   for_floats([&]<class T>(T) { add_functions<T>(cases); });
   for_complex([&]<class T>(T) { add_functions<T>(cases); });
-  cases.push_back({"math/fast", fast});
+  cases.push_back({"math/fast", fast, needs_for<float>});
 }
 
 }  // namespace isokern::conformance

@@ -69,15 +69,16 @@ Float from_double(const Val<double>& x) {
   return from_nearest<H>(near, x > near, x < near);
 }
 
-template <class H>
-Float from_unsigned(const Val<uint64_t>& x) {
-  const Val<uint64_t> dropped = (Val<uint64_t>(constant(UINT64_MAX)) >> 24_c) >> clz(x);
+/// Bits that float would lose are first folded into the last one that it keeps.
+template <class H, class U>
+Float from_unsigned(const Val<U>& x) {
+  const Val<U> dropped = Val<U>(constant(std::numeric_limits<U>::max() >> 24)) >> clz(x);
   return from_float<H>(cast<float>((x | ((x & dropped) + dropped)) & ~dropped));
 }
 
-template <class H>
-Float from_signed(const Int& x) {
-  const Float magnitude = from_unsigned<H>(cast<uint64_t>(abs(x)));
+template <class H, class I>
+Float from_signed(const Val<I>& x) {
+  const Float magnitude = from_unsigned<H>(cast<std::make_unsigned_t<I>>(abs(x)));
   return select(x < 0_c, -magnitude, magnitude);
 }
 
@@ -103,8 +104,10 @@ void add(Table& table) {
   define(table, Op::bit_cast, encode<H>);
   define(table, Op::cast, from_float<H>);
   define(table, Op::cast, from_double<H>);
-  define(table, Op::cast, from_signed<H>);
-  define(table, Op::cast, from_unsigned<H>);
+  define(table, Op::cast, from_signed<H, int32_t>);
+  define(table, Op::cast, from_signed<H, int64_t>);
+  define(table, Op::cast, from_unsigned<H, uint32_t>);
+  define(table, Op::cast, from_unsigned<H, uint64_t>);
   define(table, Op::fma, define_fma<H>);
   define(table, Op::nextafter, define_nextafter<H>);
 }

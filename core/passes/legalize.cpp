@@ -101,8 +101,8 @@ Value cleared_local(Builder& b, const Instr& instr) {
   array.written = true;
   const Value first = b.integer(Type::i32, 0);
   const Value offset = b.range(first, b.integer(Type::i32, array.local_size()));
-  for (uint8_t part = 0; part < array.parts; ++part) {
-    b.emit({Op::store, Type::none, instr.imm, {offset, zero(b, array.type)}, 0, part});
+  for (int part = 0; part < array.parts; ++part) {
+    b.emit({Op::store, Type::none, instr.imm, {offset, zero(b, array.type)}, 0, static_cast<uint8_t>(part)});
   }
   b.control(Op::end);
   return declaration;

@@ -42,7 +42,6 @@ class Widener {
     const Type from = b_.type(x);
     if (is_complex(from)) return rounded(half, unary(Op::real, part_of(from), x));
     if (bytes(from) < 4) return rounded(half, unary(Op::cast, Type::f32, x));
-    if (is_integer(from)) x = unary(Op::cast, is_signed(from) ? Type::i64 : Type::u64, x);
     return apply(half, Op::cast, Type::f32, {x});
   }
 

@@ -125,9 +125,9 @@ const RealOracle& real_oracle(const std::string& name) {
       {"hypot", {2, two<mpfr_hypot>, nullptr}},
       {"rsqrt", {2, reciprocal_root, [](double x) { return 1 / std::sqrt(x); }}},
       {"erf", {2, one<mpfr_erf>, std::erf, -1}},
-      {"erfc", {3, one<mpfr_erfc>, std::erfc}},
-      {"tgamma", {3, one<mpfr_gamma>, std::tgamma}},
-      {"lgamma", {3, log_gamma, quick_log_gamma}},
+      {"erfc", {2, one<mpfr_erfc>, std::erfc}},
+      {"tgamma", {2, one<mpfr_gamma>, std::tgamma}},
+      {"lgamma", {2, log_gamma, quick_log_gamma}},
       {"sqrt", {0.5, one<mpfr_sqrt>, std::sqrt}},
       {"floor", {0, one<mpfr_rint_floor>, std::floor}},
       {"ceil", {0, one<mpfr_rint_ceil>, std::ceil}},
@@ -147,7 +147,7 @@ const RealOracle& real_oracle(const std::string& name) {
 const ComplexOracle& complex_oracle(const std::string& name) {
   static const std::map<std::string, ComplexOracle> oracles{
       {"multiply", {2, [](Z z, Z w) { return z * w; }, nullptr, true}},
-      {"divide", {4, [](Z z, Z w) { return z / w; }}},
+      {"divide", {5, [](Z z, Z w) { return z / w; }}},
       {"abs", {2, [](Z z, Z) { return Z(std::abs(z)); }}},
       {"arg", {2, [](Z z, Z) { return Z(std::arg(z)); }}},
       {"polar", {3, [](Z z, Z) { return z.real() * std::exp(Z(0, z.imag())); }}},

@@ -104,6 +104,7 @@ void check_conversions() {
   check_conversion<H, float>();
   check_conversion<H, double>();
   check_conversion<H, int32_t>();
+  check_conversion<H, uint32_t>();
   check_conversion<H, int64_t>();
   check_conversion<H, uint64_t>();
 }

@@ -51,7 +51,7 @@ ISOKERN_UNARY(log, Floating)
 ISOKERN_UNARY(sin, Floating)
 ISOKERN_UNARY(cos, Floating)
 
-// Within 2 ulp, likewise.
+// Within 2 ulp, likewise; but below 0, where it has roots, lgamma is within 2 ulp of 1 if its result is smaller.
 ISOKERN_UNARY(exp2, Real)
 ISOKERN_UNARY(exp10, Real)
 ISOKERN_UNARY(expm1, Real)
@@ -75,8 +75,6 @@ ISOKERN_UNARY(rsqrt, Real)
 ISOKERN_UNARY(erf, Real)
 ISOKERN_BINARY(atan2)
 ISOKERN_BINARY(hypot)
-
-// Within a few ulp.
 ISOKERN_UNARY(erfc, Real)
 ISOKERN_UNARY(tgamma, Real)
 ISOKERN_UNARY(lgamma, Real)

@@ -25,7 +25,7 @@ int64_t mismatches(int64_t count, int64_t most_ulps, Body body) {
   for (int64_t first = 0; first < count; first += piece) {
     ik::launch(wrong.shape(), [&](const ik::Index& i) {
       const auto [got, expected] = body(i + ik::param(first), (i % 5 - 2) * (most_ulps / 2));
-      wrong[i] = ik::cast<uint8_t>((to_bits(got) != to_bits(expected)) & ((got == got) | (expected == expected)));
+      wrong[i] = ik::cast<uint8_t>((to_bits(got) != to_bits(expected)) & !(isnan(got) & isnan(expected)));
     });
     total += std::ranges::count(wrong.to_vector(), 1);
   }

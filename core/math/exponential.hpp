@@ -71,6 +71,12 @@ Scaled<T> exp_scaled(const Pair<T>& x) {
   return exp_within_limit<T>({clamped, select(clamped == x.hi, x.lo, 0_c)});
 }
 
+/// Below this, x^2 is lost beside 1.
+template <class T>
+auto negligible() {
+  return either<T>(0x1p-12, 0x1p-27);
+}
+
 /// sinh and cosh of a number that is not negative.
 template <class T>
 std::array<Scaled<T>, 2> hyperbolic(const Val<T>& a) {
@@ -79,7 +85,7 @@ std::array<Scaled<T>, 2> hyperbolic(const Val<T>& a) {
   const Val<T> shrink = e.power.inverse().times(1_c);
   const Pair<T> fading = scaled(pair_of<T>(1_c) / growing, shrink * shrink);
   // Where sinh a rounds to a, the difference has lost digits.
-  const Pair<T> sinh = choose(a < either<T>(0x1p-12, 0x1p-27), pair_of(a + a), growing + -fading);
+  const Pair<T> sinh = choose(a < negligible<T>(), pair_of(a + a), growing + -fading);
   return {Scaled<T>{sinh, e.power.halved()}, Scaled<T>{growing + fading, e.power.halved()}};
 }
 

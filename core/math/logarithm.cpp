@@ -46,12 +46,6 @@ Val<T> define_log1p(const Val<T>& x) {
   return select(x == 0_c, x, log_or_special(sum.hi, precise_log(sum).rounded()));
 }
 
-/// Below this, x^2 is lost beside 1.
-template <class T>
-auto negligible() {
-  return either<T>(0x1p-12, 0x1p-27);
-}
-
 /// log(a + sqrt(a^2 + one)), for a >= 0.
 template <class T>
 Val<T> log_of_root_sum(const Val<T>& a, int one) {

@@ -107,8 +107,9 @@ KernelCache::Choice KernelCache::choose(const Recording& recording, const Shape&
 
 KernelCache::Choice KernelCache::build(Entry& entry, const ir::Layout& layout, std::vector<ir::ScalarClass> scalars) {
   const IeeeFloatMode mode;  // compilers fold constants with the host's arithmetic
-  ir::Kernel kernel =
-      device_.checks() ? entry.kernel : ir::lower(entry.kernel, entry.routes, layout, scalars, device_.target());
+  const ir::Target& target = device_.target();
+  const bool interpreted = target.model == ir::Target::Model::interpreter;
+  ir::Kernel kernel = interpreted ? entry.kernel : ir::lower(entry.kernel, entry.routes, layout, scalars, target);
   const std::string text = ir::print(kernel);
   std::unique_lock table_lock(mutex_);
   SharedProgram& shared = programs_[text];

@@ -16,6 +16,7 @@ isokern_add_part(isokern_backends OBJECT
   codegen/interleaved_loads.cpp
   codegen/spirv_arithmetic.cpp
   codegen/spirv_module.cpp
+  codegen/spirv_synchronization.cpp
   codegen/spirv_writer.cpp
   common/host_backend.cpp
   cpu/device.cpp
@@ -23,10 +24,16 @@ isokern_add_part(isokern_backends OBJECT
   cpu/thread_pool.cpp
   hip/driver.cpp
   module_api/device.cpp
+  module_api/stream.cpp
   reference/arithmetic.cpp
   reference/driver.cpp
   reference/interpreter.cpp
+  reference/item.cpp
   reference/memory.cpp
+  reference/races.cpp
+  reference/sanitizer.cpp
+  reference/steps.cpp
+  reference/written.cpp
   registry.cpp
 )
 target_link_libraries(isokern_backends PUBLIC isokern_native Threads::Threads)
@@ -39,7 +46,7 @@ foreach(vendor IN LISTS isokern_vendors)
   target_sources(isokern_backends PRIVATE ${vendor}/driver.cpp)
 endforeach()
 if("opencl" IN_LIST isokern_vendors)
-  target_sources(isokern_backends PRIVATE opencl/device.cpp opencl/form.cpp)
+  target_sources(isokern_backends PRIVATE opencl/device.cpp opencl/form.cpp opencl/stream.cpp)
 endif()
 
 if(isokern_spirv)

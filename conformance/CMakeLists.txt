@@ -1,14 +1,19 @@
 add_library(isokern_conformance STATIC
   cases/arguments.cpp
+  cases/atomics.cpp
+  cases/checks.cpp
+  cases/collectives.cpp
   cases/complex.cpp
   cases/control.cpp
   cases/conversions.cpp
   cases/floats.cpp
+  cases/groups.cpp
   cases/index.cpp
   cases/index_arithmetic.cpp
   cases/integers.cpp
   cases/math.cpp
   cases/memory.cpp
+  cases/queues.cpp
   cases/random.cpp
   cases/structs.cpp
   probe.cpp

@@ -42,6 +42,11 @@ class Probe {
     isokern::launch(shape, body, {.name = "conform", .specialize = specialize_}, where);
   }
 
+  template <class Body>
+  void launch_groups(const Shape& grid, const Shape& group, Body&& body, Location where = Location::here()) const {
+    isokern::launch_groups(grid, group, body, {.name = "conform", .specialize = specialize_}, where);
+  }
+
   /// Like `full`, but with no kernel, so that it cannot share a fault with the one under test.
   template <Element T>
   static Array<T> filled(const Shape& shape, T value = poison<T>()) {

@@ -38,7 +38,8 @@ void add_both_variants(Cases& cases, Case test) {
 std::vector<Case> all_cases() {
   Cases cases;
   for (const auto add : {add_memory, add_arguments, add_index, add_integers, add_floats, add_conversions,
-                         add_index_arithmetic, add_control, add_complex, add_structs, add_math, add_random}) {
+                         add_index_arithmetic, add_control, add_complex, add_structs, add_math, add_random, add_groups,
+                         add_collectives, add_atomics, add_checks, add_queues}) {
     add(cases);
   }
   return cases;
@@ -47,6 +48,10 @@ std::vector<Case> all_cases() {
 Verdict run(const Case& test, const Device& device) {
   if (test.needs.fp64 && !device.info().fp64) return {Verdict::Kind::skipped, "needs fp64"};
   if (test.needs.exact && !device.info().exact) return {Verdict::Kind::skipped, "needs an exact device"};
+  if (test.needs.atomics64 && !device.info().atomics64) return {Verdict::Kind::skipped, "needs 64-bit atomics"};
+  if (test.needs.group_size > device.info().max_group_size) {
+    return {Verdict::Kind::skipped, "needs groups of " + std::to_string(test.needs.group_size)};
+  }
   try {
     const std::optional<std::string> fault = find_fault(test, device);
     return fault ? Verdict{Verdict::Kind::failed, *fault} : Verdict{};

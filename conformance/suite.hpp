@@ -15,6 +15,8 @@ class Probe;
 struct Needs {
   bool fp64 = false;
   bool exact = false;
+  bool atomics64 = false;
+  int group_size = 1;
 };
 
 struct Case {

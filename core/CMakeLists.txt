@@ -12,9 +12,10 @@ isokern_add_part(isokern_core OBJECT
   ir/ops.cpp
   ir/print.cpp
   ir/verify.cpp
-  math/definitions.cpp
   math/complex.cpp
   math/corrections.cpp
+  math/definitions.cpp
+  math/error_function.cpp
   math/exponential.cpp
   math/fast.cpp
   math/gamma.cpp
@@ -25,30 +26,43 @@ isokern_add_part(isokern_core OBJECT
   math/roots.cpp
   math/rounding.cpp
   math/trigonometric.cpp
-  math/error_function.cpp
   passes/address_parts.cpp
+  passes/align_rounds.cpp
   passes/assign_parameters.cpp
+  passes/check_bounds.cpp
+  passes/check_groups.cpp
   passes/correct_rounding.cpp
   passes/divide.cpp
   passes/expand.cpp
+  passes/expand_collectives.cpp
   passes/expand_functions.cpp
+  passes/expand_indices.cpp
   passes/intervals.cpp
   passes/item.cpp
   passes/lanes.cpp
   passes/legalize.cpp
   passes/lower.cpp
+  passes/lower_atomics.cpp
   passes/mask_byte_selects.cpp
   passes/narrow_integers.cpp
+  passes/phases.cpp
   passes/rare_branches.cpp
   passes/relax.cpp
   passes/remove_dead_code.cpp
+  passes/repeat_exits.cpp
   passes/resolve_addresses.cpp
   passes/routes.cpp
+  passes/schedule_groups.cpp
   passes/schedule_loops.cpp
+  passes/schedule_phases.cpp
   passes/schedule_threads.cpp
+  passes/serialize_atomics.cpp
   passes/speculation.cpp
   passes/split_complex.cpp
+  passes/uniformity.cpp
   passes/widen_halves.cpp
+  passes/write_reports.cpp
+  runtime/capabilities.cpp
   runtime/device_state.cpp
   runtime/devices.cpp
   runtime/dispatch.cpp
@@ -58,12 +72,20 @@ isokern_add_part(isokern_core OBJECT
   runtime/memory_pool.cpp
   runtime/overlaps.cpp
   runtime/plan.cpp
+  runtime/queue.cpp
   runtime/recent_launches.cpp
+  runtime/report_log.cpp
+  runtime/sequence.cpp
+  runtime/submission.cpp
+  runtime/timeline.cpp
+  runtime/wording.cpp
   trace/array_table.cpp
+  trace/collectives.cpp
   trace/coords.cpp
   trace/decode.cpp
   trace/elements.cpp
   trace/half.cpp
+  trace/message.cpp
   trace/number.cpp
   trace/regions.cpp
   trace/tape.cpp

@@ -81,7 +81,8 @@ if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
   endif()
 endif()
 
-foreach(group memory arguments index integers floats conversions index-arithmetic control complex structs math random)
+foreach(group memory arguments index integers floats conversions index-arithmetic control complex structs math random
+              groups collectives atomics checks queues)
   add_test(NAME conform.${group} COMMAND isokern_cli conform --filter ${group}/*)
 endforeach()
 

@@ -113,6 +113,10 @@ std::string arithmetic(const ir::Kernel& kernel, const ir::Instr& instr) {
     case Op::fast_rsqrt:
     case Op::fast_div: return call(kernel, instr);
     case Op::thread: return fmt::format("THREAD_{}", ir::name(type));
+    case Op::group: return "GROUP";
+    case Op::local_item: return "LOCAL_ITEM";
+    case Op::shuffle: return fmt::format("SHUFFLE({}, {}, {})", x(0), x(1), instr.imm);
+    case Op::ballot: return fmt::format("BALLOT({}, {})", x(0), instr.imm);
     default: detail::bug("the C printer does not know {}", ir::info(instr.op).name);
   }
 }

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <set>
+#include <utility>
 
 #include "backends/codegen/c_expressions.hpp"
 #include "backends/codegen/interleaved_loads.hpp"
@@ -18,23 +20,51 @@ constexpr std::string_view common_prelude = R"(typedef short i16; typedef int i3
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long u64;
 )";
 
+constexpr int64_t cache_line = 64;
+
+/// For each array that stands in the workspace, its offset; and past the last array, the workspace's size.
+std::map<size_t, int64_t> lay_out_workspace(const ir::Kernel& kernel) {
+  int64_t stack_left = int64_t{96} << 10;
+  int64_t size = 0;
+  std::map<size_t, int64_t> offsets;
+  for (size_t k = 0; k < kernel.arrays.size(); ++k) {
+    if (kernel.arrays[k].space == ir::Space::device || kernel.group_size == 0) continue;
+    const int64_t bytes = (kernel.arrays[k].local_bytes() + cache_line - 1) & -cache_line;
+    if (bytes <= stack_left) {
+      stack_left -= bytes;
+    } else {
+      offsets[k] = std::exchange(size, size + bytes);
+    }
+  }
+  offsets[kernel.arrays.size()] = size;
+  return offsets;
+}
+
 class Printer {
  public:
   Printer(const ir::Kernel& kernel, const Dialect& dialect)
       : kernel_(kernel),
         dialect_(dialect),
         pinned_(dialect.pins_interleaved_loads ? find_conditional_interleaved_loads(kernel)
-                                               : std::vector<bool>(kernel.size())) {}
+                                               : std::vector<bool>(kernel.size())) {
+    if (dialect.takes_words) workspace_ = lay_out_workspace(kernel);
+    workspace_.erase(kernel.arrays.size());
+  }
 
   std::string run() {
     text_ = fmt::format("{}{}\n", common_prelude, dialect_.prelude);
     declare_aliasing_types();
     std::vector<std::string> declarations;
     for (const ir::Parameter& parameter : kernel_.parameters) declarations.push_back(declaration(parameter));
+    for (const auto& [k, offset] : workspace_)
+      declarations.push_back(fmt::format("{}* restrict a{}", ir::name(kernel_.arrays[k].type), k));
     if (dialect_.takes_words) declarations.emplace_back("const i64 begin, const i64 end");
     // A compiler trusts `restrict` only on a parameter, so the function that takes words calls one that has those.
-    open("{} {}(\n    {})", dialect_.takes_words ? "static inline void" : dialect_.qualifiers,
+    open("{} {}(\n    {})", dialect_.takes_words ? "static inline void" : dialect_.qualifiers(kernel_.group_size),
          dialect_.takes_words ? "body" : kernel_.name, fmt::join(declarations, ",\n    "));
+    for (size_t k = 0; k < kernel_.arrays.size(); ++k) {
+      if (kernel_.arrays[k].space == ir::Space::shared) declare_array(k);
+    }
     unpack();
     for (Value v = 0; v < kernel_.size(); ++v) statement(v);
     close();
@@ -43,6 +73,11 @@ class Printer {
   }
 
  private:
+  struct Block {
+    Value opener;
+    size_t depth;
+  };
+
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
     text_.append(2 * depth_, ' ');
@@ -109,12 +144,25 @@ class Printer {
     }
   }
 
+  void declare_array(size_t k) {
+    if (workspace_.contains(k)) return;
+    const ir::ArrayInfo& array = kernel_.arrays[k];
+    // Aligned, so that the compiler can merge neighbouring accesses.
+    const bool aligned = array.space == ir::Space::shared || (dialect_.takes_words && kernel_.group_size > 0);
+    line("{}{} a{}[{}]{};", array.space == ir::Space::shared ? dialect_.shared_space : "", ir::name(array.type), k,
+         array.local_size() * array.parts,
+         aligned ? fmt::format(" __attribute__((aligned({})))", dialect_.takes_words ? cache_line : ir::wide_bytes)
+                 : "");
+  }
+
   void print_entry() {
     std::string arguments;
     for (size_t k = 0; k < kernel_.parameters.size(); ++k) {
       arguments += unpacked(kernel_.parameters[k], fmt::format("words[{}]", k)) + ", ";
     }
-    open("\n{} {}(const u64* words, i64 begin, i64 end)", dialect_.qualifiers, kernel_.name);
+    for (const auto& [k, offset] : workspace_) arguments += fmt::format("(void*)(workspace + {}), ", offset);
+    open("\n{} {}(const u64* words, i64 begin, i64 end, u8* workspace)", dialect_.qualifiers(kernel_.group_size),
+         kernel_.name);
     line("body({}begin, end);", arguments);
     close();
   }
@@ -135,6 +183,14 @@ class Printer {
     return pinned_[v] ? fmt::format("*(volatile __typeof__(*a{})*)&{}", instr.imm, element(instr)) : element(instr);
   }
 
+  [[nodiscard]] std::string atomic(const ir::Instr& instr) const {
+    AtomicCall call{
+        instr.atomic, instr.type, kernel_.arrays[instr.imm].space == ir::Space::shared, '&' + element(instr), {}};
+    for (size_t k = 1; k < instr.args.size(); ++k)
+      call.operands += fmt::format(", ({}){}", ir::name(instr.type), x(instr, k));
+    return dialect_.atomic(call);
+  }
+
   [[nodiscard]] std::string expression(Value v) const {
     const ir::Instr& instr = kernel_[v];
     switch (instr.op) {
@@ -142,6 +198,7 @@ class Printer {
       case Op::load: return loaded(v);
       case Op::load_if: return fmt::format("{} ? {} : 0", x(instr, 1), loaded(v));
       case Op::lane: return dialect_.wide_lane(x(instr, 0), instr.imm);
+      case Op::atomic: return atomic(instr);
       default: return arithmetic(kernel_, instr);
     }
   }
@@ -162,10 +219,8 @@ class Printer {
       case Op::chunk_end: return;
       case Op::variable: return line("{} v{} = {};", ir::name(instr.type), v, x(instr, 0));
       case Op::write: return line("{} = {};", x(instr, 0), x(instr, 1));
-      case Op::local: {
-        const ir::ArrayInfo& array = kernel_.arrays[instr.imm];
-        return line("{} a{}[{}];", ir::name(array.type), instr.imm, array.local_size() * array.parts);
-      }
+      case Op::local: return declare_array(instr.imm);
+      case Op::barrier: return line("{};", ir::is_internal(instr) ? "SHARED_BARRIER" : "BARRIER");
       case Op::store: return line("{} = {};", element(instr), x(instr, 1));
       case Op::load_wide: return line("const {} v{} = {};", wide_type(instr), v, wide_element(instr));
       case Op::store_wide: return store_wide(instr);
@@ -183,19 +238,17 @@ class Printer {
       case Op::else_: --depth_; return open("}} else");
       case Op::loop: return open("for (;;)");
       case Op::range:
+        if (ir::is_independent(instr)) line("INDEPENDENT");
         return open("for ({0} v{1} = {2}; v{1} < {3}; ++v{1})", ir::name(instr.type), v, x(instr, 0), x(instr, 1));
-      case Op::block:
-        block_ = v;
-        block_depth_ = depth_;
-        return open("/* one item */");
+      case Op::block: blocks_.push_back({v, depth_}); return open("/* may end early */");
       case Op::break_if: return line("if ({}) break;", x(instr, 0));
       case Op::continue_if: return line("if ({}) continue;", x(instr, 0));
-      case Op::return_if: return line("if ({}) goto done{};", x(instr, 0), block_);
+      case Op::return_if: return line("if ({}) goto done{};", x(instr, 0), blocks_.back().opener);
       default:
         close();
-        if (depth_ != block_depth_) return;
-        line("done{}:;", block_);
-        block_depth_ = SIZE_MAX;
+        if (blocks_.empty() || depth_ != blocks_.back().depth) return;
+        line("done{}:;", blocks_.back().opener);
+        blocks_.pop_back();
     }
   }
 
@@ -204,11 +257,13 @@ class Printer {
   std::vector<bool> pinned_;
   std::string text_;
   size_t depth_ = 0;
-  Value block_ = 0;  // blocks do not nest
-  size_t block_depth_ = SIZE_MAX;
+  std::vector<Block> blocks_;
+  std::map<size_t, int64_t> workspace_;
 };
 
 }  // namespace
+
+int64_t workspace_bytes(const ir::Kernel& kernel) { return lay_out_workspace(kernel).rbegin()->second; }
 
 std::string print_c(const ir::Kernel& kernel, const Dialect& dialect) { return Printer(kernel, dialect).run(); }
 

@@ -43,15 +43,24 @@ Id SpirvModule::constant(ir::Type type, uint64_t bits) {
   return declare(fmt::format("{}_{:x}", of, bits), fmt::format("OpConstant {} !{:#x}{}", of, bits & UINT32_MAX, high));
 }
 
-Id SpirvModule::global_id() {
-  if (interface_.empty()) {
-    interface_ = " %global_id";
-    capabilities_.insert("Linkage");
-    decorate("%global_id", "BuiltIn GlobalInvocationId");
-    decorate("%global_id", "Constant");
-    decorate("%global_id", "LinkageAttributes \"__spirv_BuiltInGlobalInvocationId\" Import");
+Id SpirvModule::built_in(std::string_view name) {
+  const Id id = fmt::format("%{}", name);
+  const Id vector = type(ir::Type::u64, 3);
+  if (!declared_.contains(id)) {
+    interface_ += ' ' + id;
+    require("Linkage");
+    decorate(id, fmt::format("BuiltIn {}", name));
+    decorate(id, "Constant");
+    decorate(id, fmt::format("LinkageAttributes \"__spirv_BuiltIn{}\" Import", name));
+    declare(id, fmt::format("OpVariable {} Input", pointer("Input", vector)));
   }
-  return declare("%global_id", fmt::format("OpVariable {} Input", pointer("Input", type(ir::Type::u64, 3))));
+  return emit("OpCompositeExtract", type(ir::Type::u64), emit("OpLoad", vector, id), 0);
+}
+
+Id SpirvModule::shared_variable(const Id& type) {
+  Id id = declare(fresh(), fmt::format("OpVariable {} Workgroup", pointer("Workgroup", type)));
+  decorate(id, fmt::format("Alignment {}", ir::wide_bytes));
+  return id;
 }
 
 void SpirvModule::decorate(const Id& id, std::string_view decoration) {
@@ -69,14 +78,14 @@ Id SpirvModule::variable(const Id& id, const Id& type) {
   return id;
 }
 
-std::string SpirvModule::finish(const std::string& name) const {
+std::string SpirvModule::finish(const std::string& name, int group_size) const {
   std::string text;
   for (const std::string& capability : capabilities_) text += fmt::format("OpCapability {}\n", capability);
   return text + fmt::format(R"(%opencl = OpExtInstImport "OpenCL.std"
 OpMemoryModel Physical64 OpenCL
 OpEntryPoint Kernel %kernel "{}"{}
 OpExecutionMode %kernel ContractionOff
-OpSource OpenCL_C 102000
+{}OpSource OpenCL_C 102000
 {}{}%void = OpTypeVoid
 %signature = OpTypeFunction %void{}
 %kernel = OpFunction %void None %signature
@@ -84,8 +93,9 @@ OpSource OpenCL_C 102000
 {}{}OpReturn
 OpFunctionEnd
 )",
-                            name, interface_, decorations_, declarations_, parameter_types_, parameters_, variables_,
-                            body_);
+                            name, interface_,
+                            group_size > 0 ? fmt::format("OpExecutionMode %kernel LocalSize {} 1 1\n", group_size) : "",
+                            decorations_, declarations_, parameter_types_, parameters_, variables_, body_);
 }
 
 }  // namespace isokern::codegen

@@ -6,9 +6,13 @@
 #include <set>
 #include <string>
 
-#include "core/ir/types.hpp"
+#include "core/ir/kernel.hpp"
 
 namespace isokern::codegen {
+
+constexpr std::string_view storage_class(ir::Space space) {
+  return space == ir::Space::device ? "CrossWorkgroup" : space == ir::Space::shared ? "Workgroup" : "Function";
+}
 
 class SpirvModule {
  public:
@@ -19,13 +23,16 @@ class SpirvModule {
   Id pointer(std::string_view storage, const Id& pointee);
   Id array(const Id& element, int64_t size);
   Id constant(ir::Type type, uint64_t bits);
-  /// The variable that holds the thread's three coordinates.
-  Id global_id();
+  /// The first of a built-in's three coordinates, a u64.
+  Id built_in(std::string_view name);
+  void require(const std::string& capability) { capabilities_.insert(capability); }
 
   void decorate(const Id& id, std::string_view decoration);
   Id parameter(const Id& id, const Id& type);
   /// A variable of the function.
   Id variable(const Id& id, const Id& type);
+
+  Id shared_variable(const Id& type);
 
   Id fresh() { return fmt::format("%t{}", temporaries_++); }
 
@@ -44,8 +51,8 @@ class SpirvModule {
     return result;
   }
 
-  /// The module, whose one function is the kernel `name`.
-  [[nodiscard]] std::string finish(const std::string& name) const;
+  /// The module, whose one function is the kernel `name`. A kernel without groups has a size of 0.
+  [[nodiscard]] std::string finish(const std::string& name, int group_size) const;
 
  private:
   Id declare(const Id& id, const std::string& definition);

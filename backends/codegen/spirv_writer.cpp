@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backends/codegen/spirv_arithmetic.hpp"
+#include "backends/codegen/spirv_synchronization.hpp"
 
 namespace isokern::codegen {
 namespace {
@@ -17,8 +18,6 @@ using ir::Type;
 using ir::Value;
 using Id = SpirvModule::Id;
 using Kind = ir::Parameter::Kind;
-
-constexpr std::string_view device_memory = "CrossWorkgroup";
 
 class Writer {
  public:
@@ -34,7 +33,7 @@ class Writer {
     for (size_t k = 0; k < kernel_.spilled.size(); ++k) unpack(kernel_.spilled[k], k);
     for (size_t k = 0; k < kernel_.arrays.size(); ++k) locate(k);
     for (Value v = 0; v < kernel_.size(); ++v) values_[v] = instruction(v);
-    return m_.finish(kernel_.name);
+    return m_.finish(kernel_.name, kernel_.group_size);
   }
 
  private:
@@ -47,7 +46,9 @@ class Writer {
     Type type = Type::none;  // the counter's
   };
 
-  Id device_pointer(Type type, int lanes = 1) { return m_.pointer(device_memory, m_.type(type, lanes)); }
+  Id device_pointer(Type type, int lanes = 1) {
+    return m_.pointer(storage_class(ir::Space::device), m_.type(type, lanes));
+  }
 
   Id& slot(const ir::Parameter& parameter) {
     if (parameter.kind == Kind::table) return table_;
@@ -73,11 +74,12 @@ class Writer {
     slot(parameter) = spirv_bit_cast(m_, type, ir::unsigned_of(type), low);
   }
 
-  /// Makes arrays_[k] the pointer to the first element, or a local array's variable.
+  /// Makes arrays_[k] the pointer to the first element, or the variable of an array of the kernel's own.
   void locate(size_t k) {
     const ir::ArrayInfo& array = kernel_.arrays[k];
-    if (array.space == ir::Space::local) {
-      arrays_[k] = m_.variable(m_.fresh(), m_.array(m_.type(array.type), array.local_size() * array.parts));
+    if (array.space != ir::Space::device) {
+      const Id type = m_.array(m_.type(array.type), array.local_size() * array.parts);
+      arrays_[k] = array.space == ir::Space::local ? m_.variable(m_.fresh(), type) : m_.shared_variable(type);
       return;
     }
     const Id bytes = device_pointer(Type::u8);
@@ -88,8 +90,9 @@ class Writer {
 
   Id element(size_t array, const Id& offset) {
     const ir::ArrayInfo& info = kernel_.arrays[array];
-    if (info.space == ir::Space::local) {
-      return m_.emit("OpAccessChain", m_.pointer("Function", m_.type(info.type)), arrays_[array], offset);
+    if (info.space != ir::Space::device) {
+      return m_.emit("OpAccessChain", m_.pointer(storage_class(info.space), m_.type(info.type)), arrays_[array],
+                     offset);
     }
     return m_.emit("OpPtrAccessChain", device_pointer(info.type), arrays_[array], offset);
   }
@@ -181,10 +184,7 @@ class Writer {
     return load(result, instr.type);
   }
 
-  Id thread(Type type) {
-    const Id all = m_.emit("OpLoad", m_.type(Type::u64, 3), m_.global_id());
-    return spirv_cast(m_, type, Type::u64, m_.emit("OpCompositeExtract", m_.type(Type::u64), all, 0));
-  }
+  Id built_in(std::string_view name, Type type) { return spirv_cast(m_, type, Type::u64, m_.built_in(name)); }
 
   void store_wide(const ir::Instr& instr, std::span<const Id> lanes) {
     const Type type = kernel_.arrays[instr.imm].type;
@@ -202,7 +202,11 @@ class Writer {
     switch (instr.op) {
       case Op::constant: return m_.constant(instr.type, instr.imm);
       case Op::argument: return arguments_[instr.imm];
-      case Op::thread: return thread(instr.type);
+      case Op::thread: return built_in("GlobalInvocationId", instr.type);
+      case Op::group: return built_in("WorkgroupId", instr.type);
+      case Op::local_item: return built_in("LocalInvocationId", instr.type);
+      case Op::atomic:
+        return spirv_atomic(m_, instr, kernel_.arrays[instr.imm], element(instr), std::span(x).subspan(1));
       case Op::variable: return variable(instr.type, x[0]);
       case Op::read: return load(x[0], instr.type);
       case Op::load: return load(element(instr), instr.type);
@@ -212,6 +216,7 @@ class Writer {
       case Op::range: return open_range(instr.type, x[0], x[1]);
       case Op::write: store(x[0], x[1], kernel_[instr.args[0]].type); break;
       case Op::local: break;
+      case Op::barrier: spirv_barrier(m_, instr); break;
       case Op::store: store(element(instr), x[1], kernel_.arrays[instr.imm].type); break;
       case Op::store_wide: store_wide(instr, std::span(x).subspan(1)); break;
       case Op::if_: open_if(x[0]); break;

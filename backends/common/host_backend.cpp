@@ -2,18 +2,33 @@
 
 #include <sys/mman.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 
+#include "core/support/fail.hpp"
 #include "core/support/host.hpp"
 
 namespace isokern::detail {
 namespace {
 
 constexpr size_t cache_line = 64;
+constexpr int64_t max_shared_bytes = int64_t{256} << 10;  // so that the host runs whatever another device does
 constexpr size_t huge_page = size_t{2} << 20;
 
 char* address(Place place) { return static_cast<char*>(place.memory) + place.offset; }
+
+class HostMarker final : public Marker {
+ public:
+  void wait() override {}
+  bool is_reached() override { return true; }
+  double seconds_since(Marker& start) override {
+    return std::chrono::duration<double>(time_ - static_cast<HostMarker&>(start).time_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
+};
 
 }  // namespace
 
@@ -23,7 +38,8 @@ DeviceInfo HostBackend::describe(std::string name, std::string driver) {
           .driver = std::move(driver),
           .kind = DeviceKind::cpu,
           .memory_bytes = host_memory_bytes(),
-          .max_allocation_bytes = host_memory_bytes()};
+          .max_allocation_bytes = host_memory_bytes(),
+          .max_shared_bytes = max_shared_bytes};
 }
 
 void* HostBackend::allocate(size_t bytes) {
@@ -36,12 +52,20 @@ void* HostBackend::allocate(size_t bytes) {
 
 void HostBackend::release(void* memory) noexcept { std::free(memory); }
 
-void HostBackend::upload(Place target, const void* source, size_t bytes) {
-  std::memcpy(address(target), source, bytes);
+std::shared_ptr<void> HostBackend::allocate_pinned(size_t bytes) { return {HostBackend::allocate(bytes), std::free}; }
+
+std::unique_ptr<Stream> HostBackend::adopt_stream(void* native) {
+  if (native != nullptr)
+    fail<DeviceError>("a device on the host has no streams, so this expects null, but got {}", native);
+  return create_stream();
 }
 
-void HostBackend::download(void* target, Place source, size_t bytes) { std::memcpy(target, address(source), bytes); }
+std::unique_ptr<Marker> HostStream::mark(bool /*timed*/) { return std::make_unique<HostMarker>(); }
 
-void HostBackend::copy(Place target, Place source, size_t bytes) { upload(target, address(source), bytes); }
+void HostStream::upload(Place target, const void* source, size_t bytes) { std::memcpy(address(target), source, bytes); }
+
+void HostStream::download(void* target, Place source, size_t bytes) { std::memcpy(target, address(source), bytes); }
+
+void HostStream::copy(Place target, Place source, size_t bytes) { HostStream::upload(target, address(source), bytes); }
 
 }  // namespace isokern::detail

@@ -4,21 +4,33 @@
 
 namespace isokern::detail {
 
-/// A device whose memory is the host's, and whose kernels have run by the time they return.
+/// Its work is done by the time that it is submitted.
+class HostStream : public Stream {
+ public:
+  void upload(Place target, const void* source, size_t bytes) override;
+  void download(void* target, Place source, size_t bytes) override;
+  void copy(Place target, Place source, size_t bytes) override;
+
+  std::unique_ptr<Marker> mark(bool timed) override;
+  void await(Marker& /*marker*/) override {}
+  void synchronize() override {}
+  void* native() override { return nullptr; }
+};
+
+/// A device whose memory is the host's.
 class HostBackend : public Backend {
  public:
   static DeviceInfo describe(std::string name, std::string driver);
 
   void* allocate(size_t bytes) override;
   void release(void* memory) noexcept override;
+  std::shared_ptr<void> allocate_pinned(size_t bytes) override;
   void check_foreign(void* /*memory*/, int64_t /*low*/, int64_t /*high*/) override {}
 
-  void upload(Place target, const void* source, size_t bytes) override;
-  void download(void* target, Place source, size_t bytes) override;
-  void copy(Place target, Place source, size_t bytes) override;
-
-  void synchronize() override {}
-  NativeDevice native() override { return {}; }
+  [[nodiscard]] bool is_synchronous() const override { return true; }
+  std::unique_ptr<Stream> create_stream() override { return std::make_unique<HostStream>(); }
+  std::unique_ptr<Stream> adopt_stream(void* native) override;
+  void* native_context() override { return nullptr; }
 };
 
 }  // namespace isokern::detail

@@ -23,17 +23,19 @@ class CpuProgram final : public detail::Program {
         function_(library_->function<ThreadPool::Function>(kernel.name.c_str())),
         // A power of two, so that pieces hold whole vectors and cache lines.
         grain_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(operations_per_grain / kernel.cost)))),
+        workspace_bytes_(static_cast<size_t>(codegen::workspace_bytes(kernel))),
         pool_(pool) {}
 
-  void run(const detail::Launch& launch) override {
+  void run(detail::Stream& /*stream*/, const detail::Launch& launch) override {
     const detail::IeeeFloatMode mode;
-    pool_.run({function_, launch.words.data(), launch.count, grain_});
+    pool_.run({function_, launch.words.data(), launch.count, grain_, workspace_bytes_});
   }
 
  private:
   std::unique_ptr<detail::SharedLibrary> library_;
   ThreadPool::Function* function_;
   int64_t grain_;
+  size_t workspace_bytes_;
   ThreadPool& pool_;
 };
 

@@ -1,11 +1,22 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include "backends/codegen/c_printer.hpp"
 
 namespace isokern::cpu {
 
+inline std::string atomic(const codegen::AtomicCall& call) {
+  using enum ir::Atomic;
+  const std::string operands = fmt::format("({}*){}{}", ir::name(call.type), call.address, call.operands);
+  if (call.kind == cas) return fmt::format("__sync_val_compare_and_swap({})", operands);
+  const bool moves = call.kind == load || call.kind == exchange;
+  return fmt::format("__atomic_{}{}{}({}, __ATOMIC_RELAXED)", moves ? "" : "fetch_", ir::name(call.kind),
+                     moves ? "_n" : "", operands);
+}
+
 inline constexpr codegen::Dialect dialect{
-    .prelude = R"(typedef signed char i8; typedef _Bool bool; typedef float f32; typedef double f64;
+    .prelude = R"c(typedef signed char i8; typedef _Bool bool; typedef float f32; typedef double f64;
 #define SQRT_f32 __builtin_sqrtf
 #define SQRT_f64 __builtin_sqrt
 #define FMA_f32 __builtin_fmaf
@@ -31,13 +42,19 @@ inline constexpr codegen::Dialect dialect{
 #if __GNUC__ >= 12 && !defined(__clang__) /* a load that it sinks into a select would be conditional too */
 #pragma GCC optimize("no-tree-sink")
 #endif
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else /* unrolled first, a short loop would not be vectorised */
+#define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
 #if __GNUC__ == 12 && !defined(__clang__) /* it vectorises to fmaddsub in spite of -ffp-contract=off */
 #define ROUNDED(x) __builtin_assoc_barrier(x)
 #else
 #define ROUNDED(x) x
 #endif
-)",
-    .qualifiers = "void",
+)c",
+    .qualifiers = [](int /*group_size*/) { return std::string("void"); },
+    .atomic = atomic,
     .takes_words = true,
     .pins_interleaved_loads = true,
 };

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
+#include <memory>
 #include <system_error>
 
+#include "core/support/fail.hpp"
 #include "core/support/float_mode.hpp"
 
 namespace isokern::cpu {
@@ -59,11 +62,20 @@ void ThreadPool::start_workers() {
 }
 
 void ThreadPool::run(const Job& job) {
-  if (job.count < 2 * job.grain || slices_.size() == 1) return job.function(job.words, 0, job.count);
+  const bool alone = job.count < 2 * job.grain || slices_.size() == 1;
+  const size_t bytes = job.workspace_bytes * (alone ? 1 : slices_.size());
+  const std::unique_ptr<void, void (*)(void*)> workspaces(bytes > 0 ? std::aligned_alloc(cache_line, bytes) : nullptr,
+                                                          std::free);
+  if (bytes > 0 && workspaces == nullptr) {
+    detail::fail<OutOfMemory>(
+        "the host has no room for {} bytes of the groups' own arrays; use smaller groups, or fewer threads", bytes);
+  }
+  if (alone) return job.function(job.words, 0, job.count, workspaces.get());
 
   const std::scoped_lock lock(running_);
   if (epoch_ == 0) start_workers();
   job_ = job;
+  workspaces_ = static_cast<char*>(workspaces.get());
   const int64_t share = round_up((job.count - 1) / std::ssize(slices_) + 1, job.grain);
   int64_t begin = 0;
   for (Slice& slice : slices_) {
@@ -115,7 +127,7 @@ void ThreadPool::work(size_t self) {
       const int64_t left = slice.end - begin;
       const int64_t end = begin + std::min(left, round_up((left + 3) / 4, job_.grain));
       if (!slice.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
-      job_.function(job_.words, begin, end);
+      job_.function(job_.words, begin, end, workspaces_ + self * job_.workspace_bytes);
       begin = end;
     }
   }

@@ -13,13 +13,14 @@ namespace isokern::cpu {
 /// its data stays in its cache, and then helps with the others. No launch waits for a thread that has not joined in.
 class ThreadPool {
  public:
-  using Function = void(const uint64_t* words, int64_t begin, int64_t end);
+  using Function = void(const uint64_t* words, int64_t begin, int64_t end, void* workspace);
 
   struct Job {
     Function* function;
     const uint64_t* words;
     int64_t count;
-    int64_t grain;  // the fewest items worth taking at once
+    int64_t grain;               // the fewest items worth taking at once
+    size_t workspace_bytes = 0;  // that each thread needs
   };
 
   explicit ThreadPool(int threads);
@@ -27,7 +28,7 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  /// Returns when all items have run.
+  /// Returns when all items have run. Throws OutOfMemory if there is no room for the workspaces.
   void run(const Job& job);
 
  private:
@@ -50,6 +51,7 @@ class ThreadPool {
   // Odd while a job is open to workers.
   alignas(cache_line) std::atomic<uint64_t> epoch_ = 0;
   Job job_ = {};
+  char* workspaces_ = nullptr;
   std::atomic<bool> stopping_ = false;
 
   alignas(cache_line) std::atomic<int> working_ = 0;

@@ -10,7 +10,12 @@ namespace {
 
 static_assert(module_api::out_of_memory == CUDA_ERROR_OUT_OF_MEMORY && module_api::no_device == CUDA_ERROR_NO_DEVICE &&
               module_api::illegal_address == CUDA_ERROR_ILLEGAL_ADDRESS &&
-              module_api::device_pointer_attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER);
+              module_api::device_pointer_attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER &&
+              module_api::not_ready == CUDA_ERROR_NOT_READY &&
+              module_api::non_blocking_stream == CU_STREAM_NON_BLOCKING &&
+              module_api::event_without_timing == CU_EVENT_DISABLE_TIMING &&
+              module_api::portable_pinned == CU_MEMHOSTALLOC_PORTABLE &&
+              module_api::relaxed_capture == CU_STREAM_CAPTURE_MODE_RELAXED);
 
 /// What has no twin in HIP.
 struct Driver {
@@ -48,10 +53,16 @@ uintptr_t make_current(uintptr_t context) {
   return reinterpret_cast<uintptr_t>(current);
 }
 
+/// The header may name a version that drivers before CUDA 12.8 lack. The first one has the same signature.
+const char* oldest(const char* symbol) {
+  return std::string_view(symbol) == "cuEventElapsedTime_v2" ? "cuEventElapsedTime" : symbol;
+}
+
 module_api::Api load_api() {
   const detail::SharedLibrary& library = driver().library;
   module_api::Api table{"CUDA", reinterpret_cast<uintptr_t>(CU_LAUNCH_PARAM_END), explain, make_current};
-#define ISOKERN_BIND(member, name, hip_name, parameters) module_api::bind(table.member, ISOKERN_FIND(name));
+#define ISOKERN_BIND(member, name, hip_name, parameters) \
+  module_api::bind(table.member, library.function<decltype(::name)>(oldest(ISOKERN_QUOTE(name))));
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
 #undef ISOKERN_BIND
   return table;

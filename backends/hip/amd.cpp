@@ -95,7 +95,9 @@ module_api::Compiler load_compiler() {
 Runtime load_runtime() {
   const SharedLibrary& library = runtime_library();
   if (access("/dev/kfd", F_OK) == 0) load_comgr();  // where there is a GPU, the runtime would load it unchecked
-  Runtime loaded{.api = {.launch_end = launch_end}, .version = fmt::format("HIP {}", major_version())};
+  // The graphs of HIP 5 are a beta, and are left alone.
+  Runtime loaded{.api = {.launch_end = launch_end, .has_graphs = major_version() >= 6},
+                 .version = fmt::format("HIP {}", major_version())};
   module_api::Api& table = loaded.api;
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
 #undef ISOKERN_BIND

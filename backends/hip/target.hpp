@@ -11,6 +11,8 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .max_parameters = module_api::max_parameters / 2,
                                    .max_threads = (int64_t{1} << 32) - module_api::block_size,
                                    .inexact = {.sqrt_f32 = true, .sqrt_f64 = true},
-                                   .has_fast_functions = true};
+                                   .has_fast_functions = true,
+                                   .has_shuffles = true,
+                                   .has_float_atomic_add = true};
 
 }  // namespace isokern::hip

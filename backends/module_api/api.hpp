@@ -24,11 +24,26 @@ namespace isokern::module_api {
   X(free,              cuMemFree,             hipFree,                  (void*))                      \
   X(pointer_attribute, cuPointerGetAttribute, hipPointerGetAttribute,   (void*, int, uint64_t))       \
   X(upload,            cuMemcpyHtoDAsync,     hipMemcpyHtoDAsync,       (uint64_t, const void*, size_t, void*)) \
-  X(download,          cuMemcpyDtoHAsync,     hipMemcpyDtoHAsync,       (void*, uint64_t, size_t, void*))       \
-  X(copy,              cuMemcpyDtoDAsync,     hipMemcpyDtoDAsync,       (uint64_t, uint64_t, size_t, void*))    \
+  X(download,          cuMemcpyDtoHAsync,     hipMemcpyDtoHAsync,       (void*, uint64_t, size_t, void*)) \
+  X(copy,              cuMemcpyDtoDAsync,     hipMemcpyDtoDAsync,       (uint64_t, uint64_t, size_t, void*)) \
   X(load_module,       cuModuleLoadData,      hipModuleLoadData,        (void**, const void*))        \
   X(unload_module,     cuModuleUnload,        hipModuleUnload,          (void*))                      \
   X(find_function,     cuModuleGetFunction,   hipModuleGetFunction,     (void**, void*, const char*)) \
+  X(allocate_pinned,   cuMemHostAlloc,        hipHostMalloc,            (void**, size_t, unsigned))   \
+  X(free_pinned,       cuMemFreeHost,         hipHostFree,              (void*))                      \
+  X(create_event,      cuEventCreate,         hipEventCreateWithFlags,  (void**, unsigned))           \
+  X(destroy_event,     cuEventDestroy,        hipEventDestroy,          (void*))                      \
+  X(record_event,      cuEventRecord,         hipEventRecord,           (void*, void*))               \
+  X(query_event,       cuEventQuery,          hipEventQuery,            (void*))                      \
+  X(wait_for_event,    cuEventSynchronize,    hipEventSynchronize,      (void*))                      \
+  X(await_event,       cuStreamWaitEvent,     hipStreamWaitEvent,       (void*, void*, unsigned))     \
+  X(time_between,      cuEventElapsedTime,    hipEventElapsedTime,      (float*, void*, void*))       \
+  X(begin_capture,     cuStreamBeginCapture,  hipStreamBeginCapture,    (void*, int))                 \
+  X(end_capture,       cuStreamEndCapture,    hipStreamEndCapture,      (void*, void**))              \
+  X(destroy_graph,     cuGraphDestroy,        hipGraphDestroy,          (void*))                      \
+  X(instantiate,       cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, (void**, void*, uint64_t)) \
+  X(destroy_runnable,  cuGraphExecDestroy,    hipGraphExecDestroy,      (void*))                      \
+  X(launch_graph,      cuGraphLaunch,         hipGraphLaunch,           (void*, void*))               \
   X(launch,            cuLaunchKernel,        hipModuleLaunchKernel,                                  \
     (void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**))
 // clang-format on
@@ -40,8 +55,13 @@ namespace isokern::module_api {
 inline constexpr int success = 0;
 inline constexpr int out_of_memory = 2;
 inline constexpr int no_device = 100;
+inline constexpr int not_ready = 600;
 inline constexpr int illegal_address = 700;
 inline constexpr int device_pointer_attribute = 3;
+inline constexpr unsigned non_blocking_stream = 1;
+inline constexpr unsigned event_without_timing = 2;
+inline constexpr unsigned portable_pinned = 1;
+inline constexpr int relaxed_capture = 2;
 inline constexpr uintptr_t launch_buffer = 1;
 inline constexpr uintptr_t launch_buffer_size = 2;
 
@@ -52,6 +72,7 @@ struct Api {
   /// Makes a context (CUDA) or a device (HIP) the thread's current one, and returns the one that was. A failure is left
   /// to the call that needs it.
   uintptr_t (*make_current)(uintptr_t context) = nullptr;
+  bool has_graphs = true;
 
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_DECLARE_MEMBER)
 
@@ -71,7 +92,7 @@ void bind(Result (*&member)(Parameters...), VendorResult (*function)(VendorParam
   member = reinterpret_cast<Result (*)(Parameters...)>(reinterpret_cast<void (*)()>(function));
 }
 
-/// A stream, a module or a program, with the function that releases it.
+/// A module, a program or a graph, with the function that releases it.
 using Owned = std::unique_ptr<void, int (*)(void*)>;
 
 }  // namespace isokern::module_api

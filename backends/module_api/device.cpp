@@ -4,22 +4,25 @@
 #include <cstring>
 
 #include "backends/module_api/dialect.hpp"
+#include "backends/module_api/stream.hpp"
 #include "core/runtime/dump.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::module_api {
 namespace {
 
-uint64_t address(detail::Place place) {
-  return reinterpret_cast<uintptr_t>(place.memory) + static_cast<uint64_t>(place.offset);
-}
+/// What every GPU of either vendor allows a kernel to declare.
+constexpr int64_t max_shared_bytes = int64_t{48} << 10;
 
 void* marker(uintptr_t value) { return reinterpret_cast<void*>(value); }  // NOLINT(performance-no-int-to-ptr)
 
 class ModuleProgram final : public detail::Program {
  public:
-  ModuleProgram(const ir::Kernel& kernel, Owned module, const Gpu& gpu, void* stream)
-      : gpu_(gpu), stream_(stream), module_(std::move(module)), function_(gpu.find(module_, kernel.name)) {
+  ModuleProgram(const ir::Kernel& kernel, Owned module, const Gpu& gpu)
+      : gpu_(gpu),
+        module_(std::move(module)),
+        function_(gpu.find(module_, kernel.name)),
+        group_size_(static_cast<unsigned>(kernel.group_size)) {
     for (const ir::Parameter& parameter : kernel.parameters) {
       const auto size = static_cast<size_t>(ir::bytes(ir::parameter_type(kernel, parameter)));
       offsets_.push_back((bytes_ + size - 1) / size * size);
@@ -28,38 +31,32 @@ class ModuleProgram final : public detail::Program {
   }
 
   // The arguments go in one buffer, which is the only way that HIP 5 documents.
-  void run(const detail::Launch& launch) override {
+  void run(detail::Stream& stream, const detail::Launch& launch) override {
     alignas(uint64_t) std::array<char, (max_parameters + 1) * sizeof(uint64_t)> buffer;
     // A narrow argument's spare bytes are overwritten by the next one.
     for (size_t k = 0; k < offsets_.size(); ++k) std::memcpy(&buffer[offsets_[k]], &launch.words[k], sizeof(uint64_t));
     size_t bytes = bytes_;
     std::array<void*, 5> options{marker(launch_buffer), buffer.data(), marker(launch_buffer_size), &bytes,
                                  marker(gpu_.api.launch_end)};
-    const auto blocks = static_cast<unsigned>((launch.count - 1) / block_size + 1);
+    const auto blocks = static_cast<unsigned>(group_size_ > 0 ? launch.count : (launch.count - 1) / block_size + 1);
     const Gpu::Use use(gpu_);
-    gpu_.api.check(gpu_.api.launch(function_, blocks, 1, 1, block_size, 1, 1, 0, stream_, nullptr,
-                                   bytes > 0 ? options.data() : nullptr),
+    gpu_.api.check(gpu_.api.launch(function_, blocks, 1, 1, group_size_ > 0 ? group_size_ : block_size, 1, 1, 0,
+                                   stream.native(), nullptr, bytes > 0 ? options.data() : nullptr),
                    "launching a kernel");
   }
 
  private:
   const Gpu& gpu_;
-  void* stream_;
   Owned module_;
   void* function_;
+  unsigned group_size_;
   std::vector<size_t> offsets_;
   size_t bytes_ = 0;
 };
 
 class ModuleBackend final : public detail::Backend {
  public:
-  explicit ModuleBackend(Gpu gpu) : gpu_(std::move(gpu)), api_(gpu_.api), stream_(nullptr, api_.destroy_stream) {
-    const Gpu::Use use(gpu_);
-    // With no flags, this stream is ordered with the default one, on which an application's plain calls run.
-    void* stream = nullptr;
-    api_.check(api_.create_stream(&stream, 0), "creating a stream");
-    stream_.reset(stream);
-  }
+  explicit ModuleBackend(Gpu gpu) : gpu_(std::move(gpu)), api_(gpu_.api) {}
 
   void* allocate(size_t bytes) override {
     const Gpu::Use use(gpu_);
@@ -73,6 +70,15 @@ class ModuleBackend final : public detail::Backend {
   void release(void* memory) noexcept override {
     const Gpu::Use use(gpu_);
     api_.free(memory);
+  }
+
+  std::shared_ptr<void> allocate_pinned(size_t bytes) override {
+    const Gpu::Use use(gpu_);
+    void* memory = nullptr;
+    const int status = api_.allocate_pinned(&memory, bytes, portable_pinned);
+    if (status == out_of_memory) return nullptr;
+    api_.check(status, "pinning memory");
+    return gpu_.own(memory, api_.free_pinned);
   }
 
   void check_foreign(void* memory, int64_t low, int64_t high) override {
@@ -89,40 +95,24 @@ class ModuleBackend final : public detail::Backend {
     }
   }
 
-  // The source is pageable, so the driver has staged it by the time the call returns.
-  void upload(detail::Place target, const void* source, size_t bytes) override {
-    const Gpu::Use use(gpu_);
-    api_.check(api_.upload(address(target), source, bytes, stream_.get()), "copying to the device");
+  // With no flags, a stream is ordered with the default one, on which an application's plain calls run.
+  std::unique_ptr<detail::Stream> create_stream() override { return std::make_unique<ModuleStream>(gpu_, 0U); }
+  std::unique_ptr<detail::Stream> adopt_stream(void* native) override {
+    return std::make_unique<ModuleStream>(gpu_, native);
   }
-
-  void download(void* target, detail::Place source, size_t bytes) override {
-    const Gpu::Use use(gpu_);
-    api_.check(api_.download(target, address(source), bytes, stream_.get()), "copying to the host");
-    synchronize();
-  }
-
-  void copy(detail::Place target, detail::Place source, size_t bytes) override {
-    const Gpu::Use use(gpu_);
-    api_.check(api_.copy(address(target), address(source), bytes, stream_.get()), "copying");
-  }
+  Work capture(const Work& work) override { return module_api::capture(gpu_, work); }
 
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
     const std::string source = codegen::print_c(kernel, dialect);
     detail::dump(kernel, gpu_.source_suffix, source);
-    return std::make_unique<ModuleProgram>(kernel, gpu_.load(source, Arithmetic::exact), gpu_, stream_.get());
+    return std::make_unique<ModuleProgram>(kernel, gpu_.load(source, Arithmetic::exact), gpu_);
   }
 
-  void synchronize() override {
-    const Gpu::Use use(gpu_);
-    api_.check(api_.wait_for_stream(stream_.get()), "waiting for the device");
-  }
-
-  NativeDevice native() override { return {gpu_.native_context, stream_.get()}; }
+  void* native_context() override { return gpu_.native_context; }
 
  private:
   Gpu gpu_;
   const Api& api_;
-  Owned stream_;
 };
 
 }  // namespace
@@ -140,7 +130,8 @@ DeviceInfo describe(const Api& api, int ordinal) {
           .driver = {},
           .kind = DeviceKind::gpu,
           .memory_bytes = static_cast<int64_t>(memory),
-          .max_allocation_bytes = static_cast<int64_t>(memory)};
+          .max_allocation_bytes = static_cast<int64_t>(memory),
+          .max_shared_bytes = max_shared_bytes};
 }
 
 std::unique_ptr<detail::Backend> open(Gpu gpu) { return std::make_unique<ModuleBackend>(std::move(gpu)); }

@@ -1,4 +1,4 @@
-// CUDA C++, which is HIP C++ too. Nothing in it depends on the width of a warp.
+// CUDA C++, which is HIP C++ too. It serves warps of 32 and of 64.
 #pragma once
 
 #include <fmt/core.h>
@@ -7,13 +7,24 @@
 
 namespace isokern::module_api {
 
-/// As in the dialect's __launch_bounds__.
+/// For a kernel without groups.
 inline constexpr unsigned block_size = 256;
 
 inline constexpr size_t max_parameters = 4096 / 8;
 
+inline std::string atomic(const codegen::AtomicCall& call) {
+  using enum ir::Atomic;
+  if (call.kind == load) return fmt::format("*(volatile {}*){}", ir::name(call.type), call.address);
+  constexpr std::array names{"", "", "Add", "Min", "Max", "And", "Or", "Xor", "Exch", "CAS"};
+  const bool extreme = call.kind == min || call.kind == max;
+  const std::string_view type = ir::is_float(call.type) || ir::bytes(call.type) == 4 ? ir::name(call.type)
+                                : extreme && call.type == ir::Type::i64              ? "long long"
+                                                                                     : "unsigned long long";
+  return fmt::format("atomic{}(({}*){}{})", names[static_cast<size_t>(call.kind)], type, call.address, call.operands);
+}
+
 inline constexpr codegen::Dialect dialect{
-    .prelude = R"(typedef signed char i8; typedef float f32; typedef double f64;
+    .prelude = R"c(typedef signed char i8; typedef float f32; typedef double f64;
 template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alias)) Wide { T lane[N]; };
 #define SQRT_f32 __fsqrt_rn
 #define SQRT_f64 __dsqrt_rn
@@ -35,7 +46,6 @@ template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alia
 #define FAST_LOG2_f32 __log2f
 #define FAST_SIN_f32 __sinf
 #define FAST_COS_f32 __cosf
-#define FAST_RSQRT_f32 rsqrtf
 #define FAST_DIV_f32 __fdividef
 #define MUL_HI_u32 __umulhi
 #define MUL_HI_u64 __umul64hi
@@ -45,9 +55,30 @@ template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alia
 #define FROM_BITS_f64 __longlong_as_double
 #define THREAD_u32 (blockIdx.x * blockDim.x + threadIdx.x)
 #define THREAD_u64 ((u64)blockIdx.x * blockDim.x + threadIdx.x)
+#define GROUP blockIdx.x
+#define LOCAL_ITEM threadIdx.x
+#define BARRIER __syncthreads()
+#define SHARED_BARRIER __syncthreads()
+#ifdef __AMDGCN__
+#define FAST_RSQRT_f32 rsqrtf
+#define SHUFFLE __shfl
+#define VOTES(c, width) (__ballot(c) >> (__lane_id() & -width))
+#else
+/* rsqrtf would spend three more instructions on subnormals */
+__device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+#define SHUFFLE(x, from, width) __shfl_sync(~0U, x, from, width)
+#define VOTES(c, width) (__ballot_sync(~0U, c) >> (threadIdx.x & 31 & -width))
+#endif
+#define BALLOT(c, width) ((u32)VOTES(c, width) & ~0U >> (32 - width))
 #define ROUNDED(x) x
-)",
-    .qualifiers = R"(extern "C" __global__ __launch_bounds__(256) void)",
+)c",
+    .qualifiers =
+        [](int group_size) {
+          return fmt::format(R"(extern "C" __global__ __launch_bounds__({}) void)",
+                             group_size > 0 ? group_size : int{block_size});
+        },
+    .atomic = atomic,
+    .shared_space = "__shared__ ",
     .restrict_keyword = "__restrict__",
     .wide_type = [](ir::Type type, int lanes) { return fmt::format("Wide<{}, {}>", ir::name(type), lanes); },
     .wide_value = [](const std::string& type, const std::string& lanes) { return type + "{{" + lanes + "}}"; },

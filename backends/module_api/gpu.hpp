@@ -29,6 +29,14 @@ struct Gpu {
     uintptr_t previous_;
   };
 
+  /// An object that is released with this GPU current, whichever thread drops it.
+  [[nodiscard]] std::shared_ptr<void> own(void* object, int (*release)(void*)) const {
+    return {object, [this, release](void* last) {
+              const Use use(*this);
+              release(last);
+            }};
+  }
+
   [[nodiscard]] Owned load(const std::string& source, Arithmetic arithmetic) const {
     const std::string image = compile(source, arithmetic);
     const Use use(*this);

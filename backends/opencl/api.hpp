@@ -23,13 +23,23 @@ struct Api {
   ISOKERN_IMPORT(clGetContextInfo);
   ISOKERN_IMPORT(clReleaseContext);
   ISOKERN_IMPORT(clCreateCommandQueue);
+  ISOKERN_IMPORT(clGetCommandQueueInfo);
+  ISOKERN_IMPORT(clRetainCommandQueue);
   ISOKERN_IMPORT(clReleaseCommandQueue);
+  ISOKERN_IMPORT(clEnqueueMarkerWithWaitList);
+  ISOKERN_IMPORT(clEnqueueBarrierWithWaitList);
+  ISOKERN_IMPORT(clWaitForEvents);
+  ISOKERN_IMPORT(clGetEventInfo);
+  ISOKERN_IMPORT(clGetEventProfilingInfo);
+  ISOKERN_IMPORT(clReleaseEvent);
   ISOKERN_IMPORT(clFlush);
   ISOKERN_IMPORT(clFinish);
   ISOKERN_IMPORT(clCreateBuffer);
   ISOKERN_IMPORT(clGetMemObjectInfo);
   ISOKERN_IMPORT(clReleaseMemObject);
   ISOKERN_IMPORT(clEnqueueMigrateMemObjects);
+  ISOKERN_IMPORT(clEnqueueMapBuffer);
+  ISOKERN_IMPORT(clEnqueueUnmapMemObject);
   ISOKERN_IMPORT(clEnqueueWriteBuffer);
   ISOKERN_IMPORT(clEnqueueReadBuffer);
   ISOKERN_IMPORT(clEnqueueCopyBuffer);
@@ -53,9 +63,14 @@ inline void check(cl_int status, const char* action) {
   if (status != CL_SUCCESS) fail_call(status, action);
 }
 
+inline bool is_out_of_memory(cl_int status) {
+  return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY;
+}
+
 struct Release {
   void operator()(cl_context context) const { api().clReleaseContext(context); }
   void operator()(cl_command_queue queue) const { api().clReleaseCommandQueue(queue); }
+  void operator()(cl_event event) const { api().clReleaseEvent(event); }
   void operator()(cl_mem buffer) const { api().clReleaseMemObject(buffer); }
   void operator()(cl_program program) const { api().clReleaseProgram(program); }
   void operator()(cl_kernel kernel) const { api().clReleaseKernel(kernel); }

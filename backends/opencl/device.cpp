@@ -12,28 +12,36 @@
 #include "backends/codegen/spirv_writer.hpp"
 #include "backends/opencl/compiler.hpp"
 #include "backends/opencl/dialect.hpp"
+#include "backends/opencl/stream.hpp"
 #include "core/runtime/dump.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::opencl {
 namespace {
 
-cl_mem buffer(detail::Place place) { return static_cast<cl_mem>(place.memory); }
-size_t offset(detail::Place place) { return static_cast<size_t>(place.offset); }
-
-/// A power of two. CPU drivers keep the local arrays of a whole group on one thread's stack.
+/// The kernel's own, or else a power of two. CPU drivers keep the local arrays of a whole group on one thread's stack.
 size_t choose_group_size(const ir::Kernel& kernel, cl_kernel compiled, cl_device_id device) {
   constexpr size_t stack_budget = size_t{256} << 10;
   const auto most = query<size_t>(api().clGetKernelWorkGroupInfo, compiled, device, cl_uint{CL_KERNEL_WORK_GROUP_SIZE});
   const bool on_cpu = (device_info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
-  const size_t stack = on_cpu ? static_cast<size_t>(ir::local_bytes(kernel)) : 0;
+  const size_t stack = on_cpu ? static_cast<size_t>(ir::declared_bytes(kernel, ir::Space::local)) : 0;
+  if (kernel.group_size > 0) {
+    const auto size = static_cast<size_t>(kernel.group_size);
+    if (stack * size <= 4 * stack_budget) return size;
+    detail::fail<DeviceError>(
+        "a group's local arrays take {} bytes, but this driver keeps them on a stack, which allows {}; use smaller "
+        "groups or arrays",
+        stack * size, 4 * stack_budget);
+  }
   return std::bit_floor(std::min({size_t{256}, most, stack_budget / std::max<size_t>(stack, 1)}));
 }
 
 class OpenClProgram final : public detail::Program {
  public:
-  OpenClProgram(const ir::Kernel& kernel, Owned<cl_kernel> compiled, cl_device_id device, cl_command_queue queue)
-      : kernel_(std::move(compiled)), queue_(queue), group_size_(choose_group_size(kernel, kernel_.get(), device)) {
+  OpenClProgram(const ir::Kernel& kernel, Owned<cl_kernel> compiled, cl_device_id device)
+      : kernel_(std::move(compiled)),
+        counts_groups_(kernel.group_size > 0),
+        group_size_(choose_group_size(kernel, kernel_.get(), device)) {
     for (const ir::Parameter& parameter : kernel.parameters) {
       using enum ir::Parameter::Kind;
       const ir::Type type = ir::parameter_type(kernel, parameter);
@@ -41,7 +49,8 @@ class OpenClProgram final : public detail::Program {
     }
   }
 
-  void run(const detail::Launch& launch) override {
+  void run(detail::Stream& stream, const detail::Launch& launch) override {
+    auto* const queue = static_cast<cl_command_queue>(stream.native());
     const std::scoped_lock lock(mutex_);  // a cl_kernel holds its arguments
     for (cl_uint k = 0; k < slots_.size(); ++k) {
       Slot& slot = slots_[k];
@@ -49,11 +58,12 @@ class OpenClProgram final : public detail::Program {
       check(api().clSetKernelArg(kernel_.get(), k, slot.size, &launch.words[k]), "passing an argument");
       if (!slot.is_buffer) slot.word = launch.words[k];
     }
-    const size_t threads = (static_cast<size_t>(launch.count) + group_size_ - 1) / group_size_ * group_size_;
-    check(api().clEnqueueNDRangeKernel(queue_, kernel_.get(), 1, nullptr, &threads, &group_size_, 0, nullptr, nullptr),
+    const auto count = static_cast<size_t>(launch.count);
+    const size_t threads = (counts_groups_ ? count : (count - 1) / group_size_ + 1) * group_size_;
+    check(api().clEnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &threads, &group_size_, 0, nullptr, nullptr),
           "launching a kernel");
     // Some drivers finish compiling on a thread of their own at the first launch, and crash if the process exits then.
-    check(std::exchange(has_run_, true) ? api().clFlush(queue_) : api().clFinish(queue_), "starting a kernel");
+    check(std::exchange(has_run_, true) ? api().clFlush(queue) : api().clFinish(queue), "starting a kernel");
   }
 
  private:
@@ -64,21 +74,27 @@ class OpenClProgram final : public detail::Program {
   };
 
   Owned<cl_kernel> kernel_;
-  cl_command_queue queue_;
+  bool counts_groups_;
   size_t group_size_;
   std::vector<Slot> slots_;
   std::mutex mutex_;
   bool has_run_ = false;
 };
 
+Owned<cl_context> create_context(cl_platform_id platform, cl_device_id device) {
+  const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,
+                                                        reinterpret_cast<cl_context_properties>(platform), 0};
+  return create("opening the device", api().clCreateContext, properties.data(), 1U, &device, nullptr, nullptr);
+}
+
 class OpenClBackend final : public detail::Backend {
  public:
-  OpenClBackend(cl_platform_id platform, cl_device_id device, Form form) : device_(device), form_(std::move(form)) {
-    const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,
-                                                          reinterpret_cast<cl_context_properties>(platform), 0};
-    context_ = create("opening the device", api().clCreateContext, properties.data(), 1U, &device, nullptr, nullptr);
-    queue_ = create("creating a queue", api().clCreateCommandQueue, context_.get(), device, 0U);
-  }
+  OpenClBackend(cl_platform_id platform, cl_device_id device, Form form)
+      : device_(device),
+        form_(std::move(form)),
+        context_(create_context(platform, device)),
+        queue_(create("creating a queue", api().clCreateCommandQueue, context_.get(), device, 0U)),
+        pinned_(context_.get(), device) {}
 
   void* allocate(size_t bytes) override {
     cl_int status = CL_SUCCESS;
@@ -89,23 +105,21 @@ class OpenClBackend final : public detail::Backend {
       status = api().clEnqueueMigrateMemObjects(queue_.get(), 1, &memory, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0,
                                                 nullptr, nullptr);
     }
-    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
-        status == CL_OUT_OF_HOST_MEMORY) {
-      return nullptr;
-    }
+    if (status == CL_SUCCESS) status = api().clFinish(queue_.get());
+    if (is_out_of_memory(status)) return nullptr;
     check(status, "allocating");
     return owner.release();
   }
 
   void release(void* memory) noexcept override { api().clReleaseMemObject(static_cast<cl_mem>(memory)); }
 
+  std::shared_ptr<void> allocate_pinned(size_t bytes) override { return pinned_.allocate(bytes); }
+
   void check_foreign(void* memory, int64_t low, int64_t high) override {
-    // Every object of a driver starts with its dispatch table. The loader would jump through anything else there.
     const auto info = [&]<class T>(cl_mem_info which, T) {
       return query<T>(api().clGetMemObjectInfo, buffer({memory, 0}), which);
     };
-    if (std::memcmp(memory, context_.get(), sizeof(void*)) != 0 ||
-        info(CL_MEM_CONTEXT, cl_context{}) != context_.get()) {
+    if (!is_of_this_driver(memory) || info(CL_MEM_CONTEXT, cl_context{}) != context_.get()) {
       detail::fail<DeviceError>(
           "OpenCL has no addresses, so this expects a cl_mem of the device's native().context, "
           "but {} is none; copy host memory with ik::array",
@@ -120,34 +134,40 @@ class OpenClBackend final : public detail::Backend {
     }
   }
 
-  void upload(detail::Place target, const void* source, size_t bytes) override {
-    check(api().clEnqueueWriteBuffer(queue_.get(), buffer(target), CL_TRUE, offset(target), bytes, source, 0, nullptr,
-                                     nullptr),
-          "copying to the device");
+  std::unique_ptr<detail::Stream> create_stream() override {
+    return std::make_unique<OpenClStream>(create("creating a queue", api().clCreateCommandQueue, context_.get(),
+                                                 device_, cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE}),
+                                          pinned_);
   }
 
-  void download(void* target, detail::Place source, size_t bytes) override {
-    check(api().clEnqueueReadBuffer(queue_.get(), buffer(source), CL_TRUE, offset(source), bytes, target, 0, nullptr,
-                                    nullptr),
-          "copying to the host");
-  }
-
-  void copy(detail::Place target, detail::Place source, size_t bytes) override {
-    check(api().clEnqueueCopyBuffer(queue_.get(), buffer(source), buffer(target), offset(source), offset(target), bytes,
-                                    0, nullptr, nullptr),
-          "copying");
+  std::unique_ptr<detail::Stream> adopt_stream(void* native) override {
+    auto* const queue = static_cast<cl_command_queue>(native);
+    const auto info = [&]<class T>(cl_command_queue_info which, T) {
+      return query<T>(api().clGetCommandQueueInfo, queue, which);
+    };
+    if (!is_of_this_driver(native) || info(CL_QUEUE_CONTEXT, cl_context{}) != context_.get()) {
+      detail::fail<DeviceError>("expected a cl_command_queue of the device's native().context, but {} is none", native);
+    }
+    if ((info(CL_QUEUE_PROPERTIES, cl_command_queue_properties{}) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
+      throw DeviceError("the cl_command_queue runs out of order; create one that does not");
+    }
+    check(api().clRetainCommandQueue(queue), "adopting a queue");
+    return std::make_unique<OpenClStream>(Owned<cl_command_queue>(queue), pinned_);
   }
 
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
     return std::make_unique<OpenClProgram>(
-        kernel, opencl::compile(translate(kernel), kernel_options(device_), kernel.name, device_), device_,
-        queue_.get());
+        kernel, opencl::compile(translate(kernel), kernel_options(device_), kernel.name, device_), device_);
   }
 
-  void synchronize() override { check(api().clFinish(queue_.get()), "waiting for the device"); }
-  NativeDevice native() override { return {context_.get(), queue_.get()}; }
+  void* native_context() override { return context_.get(); }
 
  private:
+  /// Every object of a driver starts with its dispatch table. The loader would jump through anything else there.
+  bool is_of_this_driver(const void* object) const {
+    return object != nullptr && std::memcmp(object, context_.get(), sizeof(void*)) == 0;
+  }
+
   [[nodiscard]] Owned<cl_program> translate(const ir::Kernel& kernel) const {
     if (!form_.refusal.empty()) throw DeviceError(form_.refusal);
     if constexpr (codegen::has_spirv) {
@@ -168,7 +188,8 @@ class OpenClBackend final : public detail::Backend {
   cl_device_id device_;
   Form form_;
   Owned<cl_context> context_;
-  Owned<cl_command_queue> queue_;
+  Owned<cl_command_queue> queue_;  // for allocating, which then waits for no kernel
+  PinnedMemory pinned_;
 };
 
 }  // namespace

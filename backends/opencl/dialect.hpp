@@ -17,12 +17,28 @@ inline std::string vector_type(ir::Type type, int lanes) {
                      lanes);
 }
 
+/// OpenCL 1.2 has no atomic load.
+inline std::string atomic(const codegen::AtomicCall& call) {
+  using enum ir::Atomic;
+  const std::string_view name = call.kind == load       ? "or"
+                                : call.kind == exchange ? "xchg"
+                                : call.kind == cas      ? "cmpxchg"
+                                                        : ir::name(call.kind);
+  return fmt::format("{}_{}((volatile {} {}*){}{})", ir::bytes(call.type) == 8 ? "atom" : "atomic", name,
+                     call.shared ? "__local" : "__global", ir::name(call.type), call.address,
+                     call.kind == load ? fmt::format(", ({})0", ir::name(call.type)) : call.operands);
+}
+
 inline constexpr codegen::Dialect dialect{
     .prelude = R"(#pragma OPENCL FP_CONTRACT OFF
 typedef char i8; typedef float f32;
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double f64;
+#endif
+#ifdef cl_khr_int64_extended_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
 #endif
 #define SQRT_f32 sqrt
 #define SQRT_f64 sqrt
@@ -54,10 +70,21 @@ typedef double f64;
 #define FROM_BITS_f64 as_double
 #define THREAD_u32 (u32)get_global_id(0)
 #define THREAD_u64 (u64)get_global_id(0)
+#define GROUP (u32)get_group_id(0)
+#define LOCAL_ITEM (u32)get_local_id(0)
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define SHARED_BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define ROUNDED(x) x
 )",
-    .qualifiers = "__kernel void",
+    .qualifiers =
+        [](int group_size) {
+          return group_size == 0
+                     ? "__kernel void"
+                     : fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void", group_size);
+        },
+    .atomic = atomic,
     .address_space = "__global ",
+    .shared_space = "__local ",
     .wide_type = vector_type,
     .wide_value = [](const std::string& type,
                      const std::string& lanes) { return fmt::format("({})({})", type, lanes); },

@@ -48,6 +48,9 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
   const bool rough_fma =
       (single & CL_FP_FMA) == 0 && device_info<std::string>(device, CL_DEVICE_PROFILE) != "FULL_PROFILE";
   const auto type = device_info<cl_device_type>(device, CL_DEVICE_TYPE);
+  const auto has = [all = device_info<std::string>(device, CL_DEVICE_EXTENSIONS)](const char* extension) {
+    return all.find(extension) != std::string::npos;
+  };
   const DeviceInfo info{
       .backend = {},
       .name = device_info<std::string>(device, CL_DEVICE_NAME),
@@ -60,7 +63,11 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
       .compute_units = static_cast<int>(device_info<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
       .memory_bytes = device_info<int64_t>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .max_allocation_bytes = device_info<int64_t>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-      .fp64 = device_info<std::string>(device, CL_DEVICE_EXTENSIONS).find("cl_khr_fp64") != std::string::npos,
+      .max_group_size = static_cast<int>(
+          std::min<size_t>(device_info<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), max_group_size)),
+      .max_shared_bytes = std::min(device_info<int64_t>(device, CL_DEVICE_LOCAL_MEM_SIZE), int64_t{128} << 10),
+      .fp64 = has("cl_khr_fp64"),
+      .atomics64 = has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"),
       .exact = (single & CL_FP_DENORM) != 0};
 
   // Drivers keep some of the bytes that they report for themselves, and many count threads in 32 bits.

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "backends/common/host_backend.hpp"
 #include "backends/reference/interpreter.hpp"
 #include "backends/registry.hpp"
@@ -5,9 +7,44 @@
 namespace isokern::reference {
 namespace {
 
+class ReferenceStream final : public detail::HostStream {
+ public:
+  explicit ReferenceStream(WrittenBytes& written) : written_(written) {}
+
+  void upload(detail::Place target, const void* source, size_t bytes) override {
+    HostStream::upload(target, source, bytes);
+    pass_on(target, nullptr, bytes);
+  }
+
+  void copy(detail::Place target, detail::Place source, size_t bytes) override {
+    HostStream::copy(target, source, bytes);
+    pass_on(target, written_.flags(source).get(), bytes);
+  }
+
+ private:
+  void pass_on(detail::Place target, const uint8_t* source, size_t bytes) {
+    const std::shared_ptr<uint8_t> flags = written_.flags(target);
+    if (flags != nullptr)
+      source != nullptr ? std::memcpy(flags.get(), source, bytes) : std::memset(flags.get(), 1, bytes);
+  }
+
+  WrittenBytes& written_;
+};
+
 class ReferenceBackend final : public detail::HostBackend {
  public:
-  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override { return interpret(kernel); }
+  void release(void* memory) noexcept override {
+    written_.drop(memory);
+    HostBackend::release(memory);
+  }
+  void forget(void* memory, size_t bytes) override { written_.forget(memory, bytes); }
+  void expose(void* memory) override { written_.drop(memory); }
+
+  std::unique_ptr<detail::Stream> create_stream() override { return std::make_unique<ReferenceStream>(written_); }
+  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override { return interpret(kernel, written_); }
+
+ private:
+  WrittenBytes written_;
 };
 
 }  // namespace

@@ -6,25 +6,37 @@
 #include <cstring>
 
 #include "core/array/view.hpp"
+#include "core/runtime/wording.hpp"
 
 namespace isokern::reference {
+namespace {
 
-Memory::Memory(const ir::Kernel& kernel, const detail::Recording& recording) {
+size_t bytes_of(const Memory::Array& own) { return static_cast<size_t>(own.shape.size() * own.unit); }
+
+}  // namespace
+
+Memory::Memory(const ir::Kernel& kernel, const detail::Recording& recording, WrittenBytes& written, size_t items) {
   arrays_.reserve(kernel.arrays.size());
-  for (const auto& [view, type] : recording.arrays) {
-    arrays_.push_back(
-        {type, view->shape, view->strides, view->unit, static_cast<char*>(data_of(*view, Location::here())), {}});
+  for (const detail::ArrayUse& use : recording.arrays) {
+    const detail::View& view = *use.view;
+    arrays_.push_back({ir::Space::device, use.type, view.shape, view.strides, view.unit, view.origin,
+                       static_cast<char*>(view.memory.get()) + view.offset,
+                       written.flags({view.memory.get(), view.offset})});
   }
   for (const ir::ArrayInfo& info : std::span(kernel.arrays).subspan(arrays_.size())) {
     const Shape shape(info.extents);
-    const int unit = ir::bytes(info.type) * info.parts;
-    Array& array = arrays_.emplace_back(Array{info.type, shape, detail::row_major_strides(shape), unit, nullptr, {}});
-    array.local.resize(static_cast<size_t>(shape.size() * unit));
-    array.first = array.local.data();
+    Array& array = arrays_.emplace_back(Array{info.space, info.declared, shape, detail::row_major_strides(shape),
+                                              ir::bytes(info.type) * info.parts,
+                                              info.internal ? Location::here() : recording.sites[info.site]});
+    array.own.resize(bytes_of(array) * (info.space == ir::Space::local ? items : 1));
+    array.first = array.own.data();
+    if (info.space == ir::Space::local || info.internal) continue;
+    const auto flags = std::make_shared<std::vector<uint8_t>>(array.own.size());
+    array.written = {flags, flags->data()};
   }
 }
 
-char* Memory::find(const ir::Instr& access, std::span<const int64_t> subscripts) const {
+char* Memory::find(const ir::Instr& access, std::span<const int64_t> subscripts, size_t item) const {
   const Array& array = arrays_[access.imm];
   const int64_t* extents = array.shape.begin();
   int64_t offset = 0;
@@ -40,10 +52,26 @@ char* Memory::find(const ir::Instr& access, std::span<const int64_t> subscripts)
       offset += subscripts[d] * array.strides[d];
     }
   }
-  return array.first + offset * array.unit + access.part * ir::bytes(ir::part_of(array.type));
+  char* const first = array.first + (array.space == ir::Space::local ? item * bytes_of(array) : 0);
+  return first + offset * array.unit + access.part * ir::bytes(ir::part_of(array.type));
 }
 
-void Memory::clear_local(size_t array) { std::ranges::fill(arrays_[array].local, 0); }
+uint8_t* Memory::flags(const ir::Instr& access, const char* element) const {
+  const Array& array = arrays_[access.imm];
+  return array.written != nullptr ? array.written.get() + (element - array.first) : nullptr;
+}
+
+void Memory::clear_local(size_t array, size_t item) {
+  const size_t bytes = bytes_of(arrays_[array]);
+  std::memset(arrays_[array].first + item * bytes, 0, bytes);
+}
+
+void Memory::forget_shared() {
+  for (const Array& array : arrays_) {
+    if (array.space == ir::Space::shared && array.written != nullptr)
+      std::memset(array.written.get(), 0, array.own.size());
+  }
+}
 
 uint64_t Memory::load(const char* element, ir::Type type) {
   uint64_t bits = 0;
@@ -59,9 +87,20 @@ void Memory::store(char* element, ir::Type type, uint64_t bits) {
 std::string Memory::describe(const ir::Instr& access, std::span<const int64_t> subscripts) const {
   const Array& array = arrays_[access.imm];
   const bool linear = ir::is_linear_access(access.op);
-  return fmt::format("element {}{}{} of {} array of {} with shape {}", linear ? '[' : '(', fmt::join(subscripts, ", "),
-                     linear ? ']' : ')', array.local.empty() ? "an" : "a local", ir::cpp_name(array.type),
-                     to_string(array.shape));
+  return fmt::format("element {}{}{} of {}", linear ? '[' : '(', fmt::join(subscripts, ", "), linear ? ']' : ')',
+                     detail::describe_array(array.space, array.type, array.shape, array.origin));
+}
+
+std::string Memory::describe(const ir::Instr& access, const char* byte) const {
+  const Array& array = arrays_[access.imm];
+  const ir::Instr linear{ir::Op::load_linear, array.type, access.imm};
+  int64_t index = 0;
+  while (static_cast<uint64_t>(byte - find(linear, {&index, 1}, 0)) >= static_cast<uint64_t>(ir::bytes(array.type)))
+    ++index;
+  if (ir::is_linear_access(access.op)) return describe(access, {&index, 1});
+  std::vector<int64_t> coordinates(array.strides.size());
+  for (size_t d = coordinates.size(); d-- > 0; index /= array.shape[d]) coordinates[d] = index % array.shape[d];
+  return describe(access, coordinates);
 }
 
 }  // namespace isokern::reference

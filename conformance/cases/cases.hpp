@@ -25,6 +25,11 @@ void add_complex(Cases& cases);
 void add_structs(Cases& cases);
 void add_math(Cases& cases);
 void add_random(Cases& cases);
+void add_groups(Cases& cases);
+void add_collectives(Cases& cases);
+void add_atomics(Cases& cases);
+void add_checks(Cases& cases);
+void add_queues(Cases& cases);
 
 /// Adds the case twice: specialised, and on the general variant.
 void add_both_variants(Cases& cases, Case test);
@@ -81,6 +86,14 @@ class Outputs {
   const Index& index_;
   const Shape& shape_;
 };
+
+/// The results of `value(k)` for k from 0 below `count`.
+template <class Function>
+auto tabulate(int64_t count, Function&& value) {
+  std::vector<decltype(value(count))> values;
+  for (int64_t k = 0; k < count; ++k) values.push_back(value(k));
+  return values;
+}
 
 /// Launches `body(i, out)`, where `out(label, value)` stores a value for item `i`. Call it outside device loops.
 template <class Body>

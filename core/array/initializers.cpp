@@ -5,7 +5,7 @@
 #include <isokern/isokern.hpp>
 
 #include "core/array/view.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/runtime/submission.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/float_mode.hpp"
 #include "core/support/wide.hpp"
@@ -29,7 +29,10 @@ void copy_words(const ViewPtr& to, const ViewPtr& from, Location where) {
   with_bits_type(to->item_size, [&]<class T>(T) {
     const Array<T> source(from);
     const Array<T> target(to);
-    const auto body = [&](const Index& i) { target[{i, where}] = source[{i, where}]; };
+    const auto body = [&](const Index& i) {
+      Tape::active()->recording.moves_bytes = true;
+      target[{i, where}] = source[{i, where}];
+    };
     launch(from->shape, body, {.name = "copy"}, where);
   });
 }
@@ -100,18 +103,23 @@ void fill(const ViewPtr& view, const void* value, Location where) {
   });
 }
 
+void copy_elements(const ViewPtr& target, const ViewPtr& source, Location where) {
+  if (source->shape.size() == 0) return;
+  if (!source->contiguous() || !target->contiguous()) {
+    const int size = std::min(word_size(*source), word_size(*target));
+    return copy_words(as_words(target, size), as_words(source, size), where);
+  }
+  at_line(where, "copy", [&] {
+    const std::array arrays{ArrayUse{target, Type::none, true}, ArrayUse{source}};
+    Submission(*source->device, arrays)
+        .copy({target->memory.get(), target->offset}, {source->memory.get(), source->offset}, source->bytes());
+  });
+}
+
 ViewPtr duplicate(const ViewPtr& view, Location where) {
   require_host("copying an array", where);
   ViewPtr result = allocate(view->shape, view->item_size, Device(*view->device), where);
-  if (view->shape.size() == 0) return result;
-  if (view->contiguous()) {
-    at_line(where, "copy", [&] {
-      view->device->backend().copy({result->memory.get(), 0}, {view->memory.get(), view->offset}, view->bytes());
-    });
-    return result;
-  }
-  const int size = word_size(*view);
-  copy_words(as_words(result, size), as_words(view, size), where);
+  copy_elements(result, view, where);
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/memory_pool.hpp"
 #include "core/support/fail.hpp"
+#include "core/support/host.hpp"
 #include "core/support/wide.hpp"
 
 namespace isokern::detail {
@@ -33,32 +34,59 @@ bool repeats_elements(const Geometry& geometry) {
   return false;
 }
 
-/// The application's pointer, which holds on to `owner` until the kernels that use it have run.
+/// `pointer`, which holds on to `owner` until the work that may use it is done.
 std::shared_ptr<void> borrowed(void* pointer, std::shared_ptr<const void> owner, DeviceState& device) {
   if (owner.use_count() == 0) return {pointer, [](void*) {}};
   return {pointer, [owner = std::move(owner), &device](void*) {
             try {
-              device.backend().synchronize();
+              device.timeline().synchronize();
             } catch (const Error&) {
               // A failed device runs nothing any more, and its next use reports the failure.
             }
           }};
 }
 
+ViewPtr from_pool(const Shape& shape, int item_size, DeviceState& device, Location origin) {
+  Geometry geometry{
+      .device = &device, .origin = origin, .item_size = item_size, .shape = shape, .strides = row_major_strides(shape)};
+  if (shape.size() > 0) {
+    MemoryPool::Allocation allocation = device.pool().allocate(static_cast<size_t>(shape.size() * item_size));
+    geometry.memory = std::move(allocation.memory);
+    geometry.history = std::move(allocation.history);
+  }
+  return make_view(std::move(geometry));
+}
+
 }  // namespace
 
 ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Location where) {
-  const auto bytes = static_cast<size_t>(checked_bytes("allocate", shape, item_size, where));
-  DeviceState& state = device.state();
-  Geometry geometry{.device = &state, .item_size = item_size, .shape = shape, .strides = row_major_strides(shape)};
-  if (bytes > 0) geometry.memory = at_line(where, "allocate", [&] { return state.pool().allocate(bytes); });
-  return make_view(std::move(geometry));
+  checked_bytes("allocate", shape, item_size, where);
+  return at_line(where, "allocate", [&] { return from_pool(shape, item_size, device.state(), where); });
+}
+
+ViewPtr allocate_bytes(size_t bytes, DeviceState& device) { return from_pool(bytes, 1, device, Location::here()); }
+
+std::shared_ptr<void> allocate_pinned(const Shape& shape, int item_size, const Device& device, Location where) {
+  const int64_t bytes = checked_bytes("pinned", shape, item_size, where);
+  if (bytes == 0) return nullptr;
+  std::shared_ptr<void> memory = bytes > host_memory_bytes() ? nullptr : at_line(where, "pinned", [&] {
+    return device.state().backend().allocate_pinned(static_cast<size_t>(bytes));
+  });
+  if (memory == nullptr)
+    fail<OutOfMemory>(where, "pinned: {} cannot pin {} bytes of host memory; copy in smaller pieces", device.id(),
+                      bytes);
+  return borrowed(memory.get(), memory, device.state());
 }
 
 ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Device& device, Location where) {
   DeviceState& state = device.state();
   checked_bytes("wrap", shape, item_size, where);
-  Geometry geometry{.device = &state, .item_size = item_size, .shape = shape, .strides = std::move(memory.strides)};
+  Geometry geometry{.device = &state,
+                    .is_wrapped = true,
+                    .origin = where,
+                    .item_size = item_size,
+                    .shape = shape,
+                    .strides = std::move(memory.strides)};
   if (geometry.strides.empty()) {
     geometry.strides = row_major_strides(shape);
   } else {
@@ -74,6 +102,8 @@ ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Devi
                       memory.pointer, memory.alignment);
   }
   geometry.memory = borrowed(memory.pointer, std::move(memory.owner), state);
+  geometry.history =
+      at_line(where, "wrap", [&] { return state.pool().history_of(memory.pointer, state.target().has_addresses); });
   ViewPtr view = make_view(std::move(geometry));
   at_line(where, "wrap", [&] { state.backend().check_foreign(memory.pointer, view->low, view->high); });
   return view;
@@ -87,6 +117,7 @@ void* data_of(const View& view, Location where) {
                       "data() of the whole array, or of a copy()",
                       view.device->id(), view.offset);
   }
+  view.device->backend().expose(view.memory.get());
   return static_cast<char*>(view.memory.get()) + view.offset;
 }
 

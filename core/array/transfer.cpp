@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "core/array/view.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/runtime/submission.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/host.hpp"
 #include "core/trace/tape.hpp"
@@ -36,6 +36,40 @@ void gather(const View& view, const char* first, void* target) {
   }
 }
 
+/// The view is contiguous.
+void send(const ViewPtr& view, const void* source) {
+  const ArrayUse target{view, Type::none, true};
+  Submission(*view->device, {&target, 1}).upload({view->memory.get(), view->offset}, source, view->bytes());
+}
+
+void require_count(const char* operation, const View& view, size_t count, Location where) {
+  require_host(operation, where);
+  if (count == static_cast<size_t>(view.shape.size())) return;
+  fail<ShapeError>(where, "{}: shape {} has {} elements, but the span has {}", operation, to_string(view.shape),
+                   view.shape.size(), count);
+}
+
+void require_writable(const View& view, Location where) {
+  if (view.read_only != nullptr)
+    fail<Error>(where, "copy_from: the array is read-only: it is {}; write to a copy() of it instead", view.read_only);
+}
+
+std::vector<char> on_host(const ViewPtr& view, const char* operation, Location where) {
+  require_waitable(operation, where);
+  std::vector<char> values(download_size(*view, where) * static_cast<size_t>(view->item_size));
+  download(view, values.data(), where);
+  return values;
+}
+
+/// Whether the bytes that the two span have any in common.
+bool may_overlap(const View& a, const View& b) {
+  const auto base = [](const View& view) {
+    return static_cast<int64_t>(reinterpret_cast<uintptr_t>(view.memory.get()));
+  };
+  if (!a.device->target().has_addresses && base(a) != base(b)) return false;
+  return base(a) + a.low < base(b) + b.high && base(b) + b.low < base(a) + a.high;
+}
+
 }  // namespace
 
 ViewPtr upload(const void* source, size_t count, const Shape& shape, int item_size, const Device& device,
@@ -44,14 +78,12 @@ ViewPtr upload(const void* source, size_t count, const Shape& shape, int item_si
     fail<ShapeError>(where, "array: shape {} needs {} values, but got {}", to_string(shape), shape.size(), count);
   }
   ViewPtr view = allocate(shape, item_size, device, where);
-  if (count > 0) {
-    at_line(where, "array", [&] { view->device->backend().upload({view->memory.get(), 0}, source, view->bytes()); });
-  }
+  if (count > 0) at_line(where, "array", [&] { send(view, source); });
   return view;
 }
 
 size_t download_size(const View& view, Location where) {
-  require_host("to_vector()", where);
+  require_waitable("to_vector()", where);
   if (checked_bytes("to_vector", view.shape, view.item_size, where) > host_memory_bytes()) {
     fail<OutOfMemory>(where, "to_vector: {} needs {} bytes, but the host has {}; read it slice by slice",
                       to_string(view.shape), view.bytes(), host_memory_bytes());
@@ -62,7 +94,8 @@ size_t download_size(const View& view, Location where) {
 void download(const ViewPtr& view, void* target, Location where) {
   const auto read = [&](int64_t offset, void* to, size_t bytes) {
     at_line(where, "reading an array", [&] {
-      view->device->backend().download(to, {view->memory.get(), offset}, bytes);
+      read_now(view, offset, to, bytes);
+      view->device->log().drain();
     });
   };
   if (view->shape.size() == 0) return;
@@ -77,7 +110,7 @@ void download(const ViewPtr& view, void* target, Location where) {
 }
 
 void download_item(const ViewPtr& view, void* target, Location where) {
-  require_host("item()", where);
+  require_waitable("item()", where);
   if (view->shape.size() != 1) {
     fail<ShapeError>(where, "item: expected an array of one element, got shape {}; use to_vector(), or at() first",
                      to_string(view->shape));
@@ -88,10 +121,45 @@ void download_item(const ViewPtr& view, void* target, Location where) {
 ViewPtr transfer(const ViewPtr& view, const Device& device, Location where) {
   require_host("to()", where);
   if (view->device == &device.state()) return view;
-  const size_t count = download_size(*view, where);
-  std::vector<char> values(view->bytes());
-  download(view, values.data(), where);
-  return upload(values.data(), count, view->shape, view->item_size, device, where);
+  const std::vector<char> values = on_host(view, "to()", where);
+  return upload(values.data(), static_cast<size_t>(view->shape.size()), view->shape, view->item_size, device, where);
+}
+
+Event copy_from_host(const ViewPtr& view, const void* source, size_t count, Location where) {
+  require_count("copy_from", *view, count, where);
+  require_writable(*view, where);
+  if (count > 0 && view->contiguous()) {
+    at_line(where, "copy_from", [&] { send(view, source); });
+  } else {
+    copy_elements(view, upload(source, count, view->shape, view->item_size, Device(*view->device), where), where);
+  }
+  return at_line(where, "copy_from", [&] { return submitted_so_far(*view->device); });
+}
+
+Event copy_to_host(const ViewPtr& view, void* target, size_t count, Location where) {
+  require_count("copy_to", *view, count, where);
+  const ArrayUse source{view->contiguous() ? view : duplicate(view, where)};
+  return at_line(where, "copy_to", [&] {
+    if (count > 0)
+      Submission(*view->device, {&source, 1})
+          .download(target, {source.view->memory.get(), source.view->offset}, view->bytes());
+    return submitted_so_far(*view->device);
+  });
+}
+
+Event copy_from_array(const ViewPtr& view, const ViewPtr& source, Location where) {
+  require_host("copy_from", where);
+  require_writable(*view, where);
+  if (view->shape != source->shape) {
+    fail<ShapeError>(where, "copy_from: expected an array of shape {}, got {}; reshape or broadcast it",
+                     to_string(view->shape), to_string(source->shape));
+  }
+  if (view->device != source->device) {
+    const std::vector<char> values = on_host(source, "a copy between devices", where);
+    return copy_from_host(view, values.data(), static_cast<size_t>(view->shape.size()), where);
+  }
+  copy_elements(view, may_overlap(*view, *source) ? duplicate(source, where) : source, where);
+  return at_line(where, "copy_from", [&] { return submitted_so_far(*view->device); });
 }
 
 }  // namespace isokern::detail

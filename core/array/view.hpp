@@ -8,13 +8,17 @@
 namespace isokern::detail {
 
 class DeviceState;
+struct History;
 
 /// Strided memory, before anything is derived from it.
 struct Geometry {
   DeviceState* device = nullptr;
   /// The backend's handle to the memory, which it keeps alive. Null for an empty array.
   std::shared_ptr<void> memory = {};
-  int64_t offset = 0;  // bytes from the handle to the first element
+  std::shared_ptr<History> history = {};  // null where `memory` is
+  bool is_wrapped = false;
+  Location origin = Location::here();  // where it was allocated or wrapped
+  int64_t offset = 0;                  // bytes from the handle to the first element
   int item_size = 0;
   /// The bytes that a stride of 1 means. It is item_size, or in some fields of structs a divisor of that.
   int unit = item_size;
@@ -44,6 +48,12 @@ struct View : Geometry {
 };
 
 inline ViewPtr make_view(Geometry geometry) { return std::make_shared<const View>(std::move(geometry)); }
+
+/// Memory from the pool, for the runtime's own use. Throws without a source line.
+ViewPtr allocate_bytes(size_t bytes, DeviceState& device);
+
+/// Writes the elements of `source` to `target`, which has its shape and device, and does not overlap it.
+void copy_elements(const ViewPtr& target, const ViewPtr& source, Location where);
 
 /// Whether a kernel can use either in place of the other.
 bool same_elements(const View& a, const View& b);

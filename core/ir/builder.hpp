@@ -39,6 +39,23 @@ class Builder {
   Value range(Value start, Value stop) { return emit({Op::range, type(start), 0, {start, stop, like(start, 1)}}); }
   void control(Op op, std::vector<Value> args = {}) { emit({op, Type::none, 0, std::move(args)}); }
 
+  Value variable(Value first) { return append({Op::variable, type(first), 0, {first}}); }
+  Value read(Value variable) { return append({Op::read, type(variable), 0, {variable}}); }
+  void write(Value variable, Value value) { append({Op::write, Type::none, 0, {variable, value}}); }
+  /// Adds a branch with what `body()` adds in it.
+  template <class Body>
+  void when(Value condition, Body&& body) {
+    control(Op::if_, {condition});
+    body();
+    control(Op::end);
+  }
+
+  /// Returns the array's number.
+  uint64_t add_array(ArrayInfo array) {
+    kernel_.arrays.push_back(std::move(array));
+    return kernel_.arrays.size() - 1;
+  }
+
   /// The reference lasts until the next instruction is added.
   [[nodiscard]] const Instr& operator[](Value value) const { return kernel_[value]; }
   [[nodiscard]] Type type(Value value) const { return kernel_[value].type; }

@@ -23,6 +23,11 @@ std::vector<Value> match_regions(const Kernel& kernel) {
   return match;
 }
 
+Value end_of(const Kernel& kernel, const std::vector<Value>& match, Value first) {
+  while (opens_region(kernel[first].op) || kernel[first].op == Op::else_) first = match[first];
+  return first;
+}
+
 bool uses(const Kernel& kernel, Op op) {
   return std::ranges::any_of(kernel.code, [op](const Instr& instr) { return instr.op == op; });
 }
@@ -36,10 +41,10 @@ Type parameter_type(const Kernel& kernel, const Parameter& parameter) {
   return parameter.kind == Parameter::Kind::argument ? kernel.arguments[parameter.index].type : Type::u64;
 }
 
-int64_t local_bytes(const Kernel& kernel) {
+int64_t declared_bytes(const Kernel& kernel, Space space) {
   int64_t total = 0;
   for (const ArrayInfo& array : kernel.arrays) {
-    if (array.space == Space::local) total += array.local_size() * array.parts * bytes(array.type);
+    if (array.space == space) total += array.local_bytes();
   }
   return total;
 }

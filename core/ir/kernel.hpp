@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,8 +20,9 @@ struct Instr {
   Type type = Type::none;
   uint64_t imm = 0;
   std::vector<Value> args = {};
-  uint32_t site = 0;  // an element access: which of the launch's source lines it is on
+  uint32_t site = 0;  // which of the launch's source lines it is on, if that is known
   uint8_t part = 0;   // an access to a complex array, once expanded: 1 for the imaginary part
+  Atomic atomic = Atomic::none;
 
   bool operator==(const Instr&) const = default;
 };
@@ -29,21 +31,37 @@ struct Instr {
 /// skipped if its condition comes from a read out of range.
 inline bool is_rare(const Instr& instr) { return instr.op == Op::if_ && instr.imm != 0; }
 
-/// The index or the coordinates of an element access.
-inline std::span<const Value> subscripts(const Instr& access) {
-  return std::span(access.args).first(access.args.size() - (is_element_store(access.op) ? 1 : 0));
+/// A barrier of a collective's, or of a report's. It orders only their own memory.
+inline bool is_internal(const Instr& barrier) { return barrier.imm != 0; }
+
+/// A lowered loop over the items of a group, none of whose rounds reads what another writes.
+inline bool is_independent(const Instr& instr) { return instr.op == Op::range && instr.imm != 0; }
+
+/// Whether it is needed even if its value is not.
+inline bool has_effect(const Instr& instr) {
+  return instr.type == Type::none || instr.op == Op::range || is_atomic(instr.op);
 }
 
-enum class Space : uint8_t { device, local };
+/// The index or the coordinates of an element access.
+inline std::span<const Value> subscripts(const Instr& access) {
+  return std::span(access.args)
+      .first(access.args.size() - (is_element_store(access.op) ? 1 : operand_count(access.atomic)));
+}
+
+enum class Space : uint8_t { device, shared, local };
 
 struct ArrayInfo {
   Type type = Type::none;
   Space space = Space::device;
   int rank = 0;
-  std::vector<int64_t> extents = {};  // of a local array
+  std::vector<int64_t> extents = {};  // of a local or shared array
   bool written = false;
-  bool aliased = true;   // it may overlap another array, and one of them is written
-  bool aligned = false;  // its first element is at a multiple of wide_bytes
+  bool aliased = true;    // it may overlap another array, and one of them is written
+  bool aligned = false;   // its first element is at a multiple of wide_bytes
+  bool internal = false;  // the library's own, which needs no checks
+  // For messages: the element type that the user gave, and the line that declares a local or shared array.
+  Type declared = type;
+  uint32_t site = 0;
   // Once expanded, a complex array has the type of its parts.
   int parts = 1;
   int pitch =
@@ -54,10 +72,14 @@ struct ArrayInfo {
     for (const int64_t extent : extents) size *= extent;
     return size;
   }
+  [[nodiscard]] int64_t local_bytes() const { return local_size() * parts * bytes(type); }
 };
 
 /// The size of the widest access that a GPU thread can make.
 inline constexpr int wide_bytes = 16;
+
+/// The most items in a tile. No GPU has narrower warps.
+inline constexpr int max_tile = 32;
 
 /// A number that the host works out for each launch.
 struct Argument {
@@ -86,16 +108,27 @@ struct Parameter {
   uint32_t index;
 };
 
+/// How a kernel that prints or checks reaches the host.
+struct Reports {
+  bool checks_bounds = false;
+  uint32_t log = 0;  // an array, laid out as in core/passes/log_format.hpp
+  /// A host number that tells this launch from others. The size and the extents of each device array follow it.
+  uint32_t first_scalar = 0;
+};
+
 struct Kernel {
   std::string name = {};  // a C identifier
   Stage stage = Stage::traced;
   int rank = 0;
+  int group_size = 0;  // 0 if the items are not in groups
+  std::vector<int64_t> group = {};
+  std::optional<Reports> reports = {};
   std::vector<ArrayInfo> arrays = {};  // those of the device first
   std::vector<Argument> arguments = {};
   std::vector<Instr> code = {};
 
   // Set by lowering.
-  int64_t cost = 0;  // a guess at the operations that one item executes
+  int64_t cost = 0;  // a guess at the operations that one item, or one whole group on a CPU, executes
   int lanes = 1;     // the items that one thread runs
   std::vector<Parameter> parameters = {};
   std::vector<Parameter> spilled = {};
@@ -111,14 +144,17 @@ struct Kernel {
 /// For a region's opener, its `else` or `end`; for an `else`, its `end`; for an `end`, its opener.
 std::vector<Value> match_regions(const Kernel& kernel);
 
+/// The last instruction of the statement that starts at `first`: itself, or the `end` of the region that it opens.
+Value end_of(const Kernel& kernel, const std::vector<Value>& match, Value first);
+
 bool uses(const Kernel& kernel, Op op);
 bool uses(const Kernel& kernel, Type type);
 
 /// u64 for all but arguments.
 Type parameter_type(const Kernel& kernel, const Parameter& parameter);
 
-/// The bytes of local arrays that one item has.
-int64_t local_bytes(const Kernel& kernel);
+/// The bytes of an item's local arrays, or of a group's shared ones.
+int64_t declared_bytes(const Kernel& kernel, Space space);
 
 /// Throws InternalError unless the kernel is well formed for its stage.
 void verify(const Kernel& kernel);

@@ -96,12 +96,21 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::fast_rsqrt, "fast_rsqrt", unary, floats, expanded, lowered, true},
     {Op::fast_div, "fast_div", binary, floats, expanded, lowered, true},
 
-    {Op::scalar, "scalar", leaf, any_value, traced, expanded, true},           // imm: which host number
-    {Op::item, "item", leaf, integers, traced, addressed, true},               // row-major, in the launch shape
-    {Op::coordinate, "coordinate", unary, integers, traced, expanded, true},   // of any position; imm: the axis
-    {Op::position, "position", leaf, integers, addressed, addressed, true},    // imm: an axis of the collapsed shape
+    {Op::scalar, "scalar", leaf, any_value, traced, expanded, true},          // imm: which host number
+    {Op::item, "item", leaf, integers, traced, addressed, true},              // row-major, in the launch shape
+    {Op::coordinate, "coordinate", unary, integers, traced, expanded, true},  // of any position; imm: the axis
+    {Op::extent, "extent", leaf, integers, traced, expanded, true},           // of the launch shape; imm: the axis
+    {Op::position, "position", leaf, integers, addressed, addressed, true},   // imm: an axis of the collapsed shape
+    // With groups, the launch shape is the grid and `item` is the group. The next five go by the group's shape, and by
+    // the product of the two.
+    {Op::local_item, "local_item", leaf, integers, traced, lowered, true},
+    {Op::local_coordinate, "local_coordinate", unary, integers, traced, traced, true},
+    {Op::local_position, "local_position", leaf, integers, traced, addressed, true},  // the item's own; imm: the axis
+    {Op::global_item, "global_item", leaf, integers, traced, traced, true},
+    {Op::global_coordinate, "global_coordinate", unary, integers, traced, traced, true},
     {Op::argument, "argument", leaf, numbers, addressed, lowered, true},       // imm: which of Kernel::arguments
     {Op::thread, "thread", leaf, integers, lowered, lowered, true},            // its number in this part of a launch
+    {Op::group, "group", leaf, integers, lowered, lowered, true},              // likewise
     {Op::chunk_begin, "chunk_begin", leaf, integers, lowered, lowered, true},  // the items of this call, on a CPU
     {Op::chunk_end, "chunk_end", leaf, integers, lowered, lowered, true},
 
@@ -109,23 +118,44 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::read, "read", special, any_value, traced, lowered, false},        // variable
     {Op::write, "write", special, no_value, traced, lowered, false},       // variable, value
     // From here to store_wide, imm is one of Kernel::arrays, except in `lane`.
-    {Op::local, "local", leaf, no_value, traced, lowered, false},  // declares it; until lowered, as zeros
+    {Op::local, "local", leaf, no_value, traced, lowered, false},   // declares it; until lowered, as zeros
+    {Op::shared, "shared", leaf, no_value, traced, traced, false},  // only on the tape: it needs no declaration
     {Op::load_linear, "load_linear", special, any_value, traced, expanded, false},   // index
     {Op::load_at, "load_at", special, any_value, traced, expanded, false},           // coordinates
     {Op::store_linear, "store_linear", special, no_value, traced, expanded, false},  // index, value
     {Op::store_at, "store_at", special, no_value, traced, expanded, false},          // coordinates, value
-    {Op::load, "load", special, numbers, addressed, lowered, false},                 // offset
-    {Op::load_if, "load_if", special, numbers, addressed, lowered, false},           // offset, guard; else 0
-    {Op::store, "store", special, no_value, addressed, lowered, false},              // offset, value
-    {Op::load_wide, "load_wide", special, numbers, lowered, lowered, false},         // an aligned offset
-    {Op::lane, "lane", special, numbers, lowered, lowered, true},                    // a load_wide; imm: which lane
-    {Op::store_wide, "store_wide", special, no_value, lowered, lowered, false},      // an aligned offset, the lanes
+    // An atomic has an index, coordinates or an offset, and then its operands. Lowered, it may take floats as words.
+    {Op::atomic_linear, "atomic_linear", special, numbers, traced, expanded, false},
+    {Op::atomic_at, "atomic_at", special, numbers, traced, expanded, false},
+    {Op::load, "load", special, numbers, addressed, lowered, false},        // offset
+    {Op::load_if, "load_if", special, numbers, addressed, lowered, false},  // offset, guard; else 0
+    {Op::store, "store", special, no_value, addressed, lowered, false},     // offset, value
+    {Op::atomic, "atomic", special, numbers, addressed, lowered, false},
+    {Op::load_wide, "load_wide", special, numbers, lowered, lowered, false},     // an aligned offset
+    {Op::lane, "lane", special, numbers, lowered, lowered, true},                // a load_wide; imm: which lane
+    {Op::store_wide, "store_wide", special, no_value, lowered, lowered, false},  // an aligned offset, the lanes
+
+    {Op::barrier, "barrier", leaf, no_value, traced, lowered, false},  // imm: see is_internal
+    {Op::uniform, "uniform", unary, any_value, traced, addressed, false},
+    // From here to ballot, imm is a tile's size or whole_group. The first two use the function that ended last.
+    {Op::reduce, "reduce", unary, any_value, traced, traced, false},
+    {Op::scan, "scan", unary, any_value, traced, traced, false},
+    {Op::broadcast, "broadcast", shift, any_value, traced, traced, false},  // value, item
+    {Op::shuffle, "shuffle", shift, any_value, traced, lowered, false},     // once expanded: a u32 or u64, in a tile
+    {Op::ballot, "ballot", conversion, integers, traced, lowered, false},
+    {Op::function, "function", leaf, no_value, traced, traced, false},
+    {Op::parameter, "parameter", leaf, any_value, traced, traced, false},  // imm: 0 for the left, 1 for the right
+    {Op::yield, "yield", special, no_value, traced, traced, false},        // the function's result
+
+    {Op::print, "print", special, no_value, traced, traced, false},  // values
+    {Op::check, "check", special, no_value, traced, traced, false},  // condition, values
 
     {Op::if_, "if", test, no_value, traced, lowered, false},  // imm: see is_rare
     {Op::else_, "else", leaf, no_value, traced, lowered, false},
-    {Op::loop, "loop", leaf, no_value, traced, lowered, false},       // until a break_if
-    {Op::range, "range", ternary, integers, traced, lowered, false},  // start, stop, step (lowered: 1); is its counter
-    {Op::block, "block", leaf, no_value, lowered, lowered, false},    // one item: return_if leaves it
+    {Op::loop, "loop", leaf, no_value, traced, lowered, false},  // until a break_if
+    {Op::range, "range", ternary, integers, traced, lowered,
+     false},  // start, stop, step (lowered: 1); is its counter; imm: see is_independent
+    {Op::block, "block", leaf, no_value, lowered, lowered, false},  // return_if leaves the innermost one
     {Op::end, "end", leaf, no_value, traced, lowered, false},
     {Op::break_if, "break_if", test, no_value, traced, lowered, false},
     {Op::continue_if, "continue_if", test, no_value, traced, lowered, false},

@@ -9,6 +9,7 @@
 
 namespace isokern::ir {
 
+using detail::Atomic;
 using detail::Op;
 
 /// How far a kernel has come. Each operation exists from one stage to another.
@@ -49,11 +50,29 @@ struct OpInfo {
 std::span<const OpInfo> all_ops();
 const OpInfo& info(Op op);
 
-constexpr bool opens_region(Op op) { return op == Op::if_ || op == Op::loop || op == Op::range || op == Op::block; }
+constexpr bool opens_region(Op op) {
+  return op == Op::if_ || op == Op::loop || op == Op::range || op == Op::block || op == Op::function;
+}
 constexpr bool is_loop(Op op) { return op == Op::loop || op == Op::range; }
 constexpr bool is_element_load(Op op) { return op == Op::load_linear || op == Op::load_at; }
 constexpr bool is_element_store(Op op) { return op == Op::store_linear || op == Op::store_at; }
-constexpr bool is_element_access(Op op) { return is_element_load(op) || is_element_store(op); }
-constexpr bool is_linear_access(Op op) { return op == Op::load_linear || op == Op::store_linear; }
+constexpr bool is_element_atomic(Op op) { return op == Op::atomic_linear || op == Op::atomic_at; }
+constexpr bool is_element_access(Op op) { return is_element_load(op) || is_element_store(op) || is_element_atomic(op); }
+constexpr bool is_linear_access(Op op) {
+  return op == Op::load_linear || op == Op::store_linear || op == Op::atomic_linear;
+}
+constexpr bool is_atomic(Op op) { return is_element_atomic(op) || op == Op::atomic; }
+/// Of any stage.
+constexpr bool is_access(Op op) { return op >= Op::load_linear && op <= Op::store_wide && op != Op::lane; }
+constexpr bool is_exit(Op op) { return op == Op::break_if || op == Op::continue_if || op == Op::return_if; }
+/// All items of the group must reach it together.
+constexpr bool is_collective(Op op) { return op >= Op::barrier && op <= Op::ballot; }
+
+constexpr std::string_view name(Atomic kind) {
+  constexpr std::array names{"none", "load", "add", "min", "max", "and", "or", "xor", "exchange", "cas"};
+  return names[static_cast<size_t>(kind)];
+}
+/// After the subscripts: the value, or for cas the expected and the desired one.
+constexpr size_t operand_count(Atomic kind) { return kind == Atomic::cas ? 2 : kind > Atomic::load ? 1 : 0; }
 
 }  // namespace isokern::ir

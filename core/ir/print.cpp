@@ -14,29 +14,49 @@ std::string constant_text(const Instr& instr) {
 }
 
 std::string immediate_text(const Kernel& kernel, const Instr& instr) {
-  if (is_element_access(instr.op)) return fmt::format(" a{} @{}", instr.imm, instr.site);
+  if (is_access(instr.op)) {
+    return fmt::format("{} a{}{}", is_atomic(instr.op) ? fmt::format(".{}", name(instr.atomic)) : "", instr.imm,
+                       is_element_access(instr.op) ? fmt::format(" @{}", instr.site) : "");
+  }
   switch (instr.op) {
     case Op::constant: return " " + constant_text(instr);
     case Op::argument: return " " + kernel.arguments[instr.imm].name;
     case Op::if_: return is_rare(instr) ? " rarely" : "";
+    case Op::range: return is_independent(instr) ? " independent" : "";
+    case Op::barrier:
+    case Op::uniform:
+      return (is_internal(instr) ? " internal" : "") +
+             (kernel.stage < Stage::addressed ? fmt::format(" @{}", instr.site) : "");
+    case Op::print:
+    case Op::check: return fmt::format(" @{}", instr.site);
     case Op::scalar:
+    case Op::extent:
+    case Op::local_coordinate:
+    case Op::local_position:
+    case Op::global_coordinate:
+    case Op::reduce:
+    case Op::scan:
+    case Op::broadcast:
+    case Op::shuffle:
+    case Op::ballot:
+    case Op::parameter:
     case Op::coordinate:
     case Op::position:
     case Op::lane: return fmt::format(" #{}", instr.imm);
-    case Op::local:
-    case Op::load:
-    case Op::load_if:
-    case Op::load_wide:
-    case Op::store:
-    case Op::store_wide: return fmt::format(" a{}", instr.imm);
+    case Op::local: return fmt::format(" a{}", instr.imm);
     default: return "";
   }
 }
 
 std::string array_text(const Kernel& kernel, const ArrayInfo& array) {
-  std::string type(name(array.type));
+  // `reference` names the declared type in its reports.
+  std::string type(name(kernel.stage < Stage::addressed ? array.declared : array.type));
   if (array.parts > 1) type += fmt::format(" pairs pitch {}", array.pitch);
-  if (array.space == Space::local) return fmt::format("local {} ({})", type, fmt::join(array.extents, ", "));
+  if (array.space != Space::device) {
+    return fmt::format("{} {} ({}){}", array.space == Space::local ? "local" : "shared", type,
+                       fmt::join(array.extents, ", "),
+                       kernel.stage < Stage::addressed ? fmt::format(" @{}", array.site) : "");
+  }
   const std::string access = fmt::format("{}{}", type, array.written ? " written" : "");
   if (kernel.stage < Stage::addressed) return fmt::format("{} rank {}", access, array.rank);
   return access + (array.aliased ? " aliased" : "");
@@ -47,6 +67,7 @@ std::string array_text(const Kernel& kernel, const ArrayInfo& array) {
 std::string print(const Kernel& kernel) {
   std::string text = "kernel " + kernel.name;
   if (kernel.stage < Stage::addressed) text += fmt::format(" rank {}", kernel.rank);
+  if (kernel.group_size > 0) text += fmt::format(" group ({})", fmt::join(kernel.group, ", "));
   if (kernel.lanes > 1) text += fmt::format(" lanes {}", kernel.lanes);
   if (!kernel.spilled.empty()) text += fmt::format(" spills {}", kernel.spilled.size());
   text += '\n';

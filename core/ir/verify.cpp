@@ -26,6 +26,7 @@ class Verifier {
               "cannot have this type");
       require(kernel_.stage == Stage::traced || !(is_half(instr.type) || is_complex(instr.type)),
               "has a type that does not exist at this stage");
+      require(kernel_.group_size > 0 || !is_collective(instr.op), "needs a group");
       check_visibility(instr);
       check_operands(instr);
       if (kernel_.stage == Stage::lowered) check_lowered(instr);
@@ -121,6 +122,11 @@ class Verifier {
     } else if (instr.op == Op::real || instr.op == Op::imag) {
       require_count(instr, 1);
       require(is_complex(type(instr, 0)) && part_of(type(instr, 0)) == instr.type, "has an operand of the wrong type");
+    } else if (instr.op == Op::yield) {
+      require_count(instr, 1);
+    } else if (instr.op == Op::print || instr.op == Op::check) {
+      require(kernel_.reports.has_value(), "has no log to write to");
+      require(instr.op == Op::print || (!instr.args.empty() && type(instr, 0) == Type::boolean), "has no condition");
     } else if (instr.op == Op::write) {
       require_count(instr, 2);
       require_types(instr, 1, 2, type(instr, 0));
@@ -132,13 +138,19 @@ class Verifier {
   void check_access(const Instr& instr) const {
     require(instr.imm < kernel_.arrays.size(), "names no such array");
     const ArrayInfo& array = kernel_.arrays[instr.imm];
-    require(array.space == Space::device || (declared_[instr.imm] < at_ && visible_[declared_[instr.imm]]),
+    require(array.space != Space::local || (declared_[instr.imm] < at_ && visible_[declared_[instr.imm]]),
             "uses a local array that it cannot see");
 
     require(instr.part < array.parts, "names no such part");
     const bool by_coordinates = is_element_access(instr.op) && !is_linear_access(instr.op);
     const size_t indices = by_coordinates ? static_cast<size_t>(array.rank) : 1;
-    if (instr.type == Type::none) {
+    require(is_atomic(instr.op) == (instr.atomic != Atomic::none), "confuses an atomic access with a plain one");
+    if (is_atomic(instr.op)) {
+      require(array.written && array.space != Space::local, "is atomic on an array that others cannot write");
+      require(bytes(instr.type) >= 4 && bytes(instr.type) == bytes(array.type), "does not have its array's size");
+      require_count(instr, indices + operand_count(instr.atomic));
+      require_types(instr, indices, instr.args.size(), instr.type);
+    } else if (instr.type == Type::none) {
       require(array.written, "writes an array that is not marked as written");
       require_count(instr, indices + (instr.op == Op::store_wide ? static_cast<size_t>(kernel_.width(instr.imm)) : 1));
       require_types(instr, indices, instr.args.size(), array.type);

@@ -6,10 +6,7 @@ namespace isokern::ir {
 Kernel address_parts(const Kernel& kernel) {
   Builder b(kernel, kernel.stage);
   rewrite(kernel, [&](Instr instr, Value) {
-    const Op op = instr.op;
-    const bool access =
-        op == Op::load || op == Op::load_if || op == Op::load_wide || op == Op::store || op == Op::store_wide;
-    if (access && kernel.arrays[instr.imm].parts > 1) {
+    if (is_access(instr.op) && kernel.arrays[instr.imm].parts > 1) {
       const Value offset = instr.args[0];
       const Value first = b.op(Op::mul, offset, b.like(offset, kernel.arrays[instr.imm].pitch));
       instr.args[0] = b.op(Op::add, first, b.like(offset, instr.part));

@@ -60,6 +60,9 @@ std::optional<Interval> exact(const Kernel& kernel, const Instr& instr, const st
     case Op::argument: return kernel.arguments[instr.imm].small ? std::optional(Interval{0, INT32_MAX}) : std::nullopt;
     case Op::item:
     case Op::position: return Interval{0, max_items - 1};
+    case Op::local_item: return Interval{0, kernel.group_size - 1};
+    case Op::local_position: return Interval{0, kernel.group[instr.imm] - 1};
+    case Op::uniform:
     case Op::cast: return operand(0);
     case Op::neg: return Interval{-operand(0).high, -operand(0).low};
     case Op::abs: return Interval{0, magnitude(operand(0))};

@@ -16,7 +16,7 @@ struct Interval {
   static Interval of(Type type);
 };
 
-/// An interval for each integer and bool of an addressed kernel whose launch has at most `max_items` items.
+/// An interval for each integer and bool of an addressed kernel whose launch has at most `max_items` items, or groups.
 std::vector<Interval> find_intervals(const Kernel& kernel, int64_t max_items);
 
 }  // namespace isokern::ir

@@ -23,16 +23,31 @@ Row locate_row(Builder& b, const Layout& layout, Value row) {
   return result;
 }
 
+Place locate(Builder& b, const Layout& layout, Value number) {
+  const size_t last = layout.axes.size() - 1;
+  const Quotient parts =
+      last == 0 ? Quotient{b.like(number, 0), number} : divide(b, number, collapsed_extent(b.kernel(), last));
+  return {locate_row(b, layout, parts.quotient), parts.remainder};
+}
+
+Value own_index(Builder& b, const Instr& instr, const Row& row, Value x) {
+  if (instr.op == Op::item) return b.cast(Type::i64, b.op(Op::add, b.cast(b.type(x), row.first_item), x));
+  return b.cast(Type::i64, instr.imm < row.coordinates.size() ? row.coordinates[instr.imm] : x);
+}
+
+Value local_position(Builder& b, Value local_item, size_t axis) {
+  const std::vector<int64_t>& extents = b.kernel().group;
+  int64_t block = 1;
+  for (size_t d = axis + 1; d < extents.size(); ++d) block *= extents[d];
+  const Value blocks = b.op(Op::div, local_item, b.like(local_item, block));
+  return b.cast(Type::i64, axis == 0 ? blocks : b.op(Op::rem, blocks, b.like(blocks, extents[axis])));
+}
+
 void ItemCopy::emit(Value first, Value end) {
   for (Value old = first; old < end; ++old) {
     const Instr& instr = (*source_)[old];
-    if (instr.op == Op::item) {
-      values_[old] = b_->cast(Type::i64, b_->op(Op::add, b_->cast(b_->type(x_), row_->first_item), x_));
-    } else if (instr.op == Op::position) {
-      values_[old] = b_->cast(Type::i64, instr.imm < row_->coordinates.size() ? row_->coordinates[instr.imm] : x_);
-    } else {
-      values_[old] = b_->emit(with_operands(instr, values_));
-    }
+    const bool is_index = instr.op == Op::item || instr.op == Op::position;
+    values_[old] = is_index ? own_index(*b_, instr, *row_, x_) : b_->emit(with_operands(instr, values_));
   }
 }
 

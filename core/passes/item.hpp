@@ -1,4 +1,4 @@
-// What both schedules share: finding an item's place in the collapsed launch shape, and copying its code there.
+// What the schedules share: finding an item's place in the collapsed launch shape, and copying its code there.
 #pragma once
 
 #include <vector>
@@ -19,6 +19,20 @@ struct Row {
 
 /// Row number `row`, a u32 or a u64. The results have the same type.
 Row locate_row(Builder& b, const Layout& layout, Value row);
+
+struct Place {
+  Row row;
+  Value x;
+};
+
+/// Of item `number`, a u32 or a u64.
+Place locate(Builder& b, const Layout& layout, Value number);
+
+/// The value of an `item` or a `position` for the item at `x` in `row`.
+Value own_index(Builder& b, const Instr& instr, const Row& row, Value x);
+
+/// An i64 coordinate in the group, from the u32 `local_item`.
+Value local_position(Builder& b, Value local_item, size_t axis);
 
 /// One copy of an addressed kernel's code, for the item at `x` in `row`.
 class ItemCopy {

@@ -57,7 +57,7 @@ inline constexpr int64_t narrow_limit = INT32_MAX;
 
 /// Where the facts of a launch stand. Those of the routes follow.
 namespace fact {
-inline constexpr uint32_t threads = 0;       // in the whole launch
+inline constexpr uint32_t threads = 0;       // in the whole launch; or its groups, here and below
 inline constexpr uint32_t row_threads = 1;   // along the last collapsed axis
 inline constexpr uint32_t first_thread = 2;  // of this part of a split launch
 constexpr uint32_t shape(int axis) { return 3 + static_cast<uint32_t>(axis); }

@@ -25,19 +25,28 @@ int64_t estimate_cost(const Kernel& kernel) {
   return static_cast<int64_t>(std::min(cost, most));
 }
 
+Kernel schedule(const Kernel& item, const Layout& layout, const Target& target) {
+  if (target.model == Target::Model::threads) {
+    return item.group_size > 0 ? schedule_groups(item, layout) : schedule_threads(item, layout);
+  }
+  if (item.group_size == 0) return schedule_loops(item, layout);
+  Kernel group = serialize_atomics(schedule_phases(repeat_exits(align_rounds(item)), layout));
+  group.cost *= item.group_size;
+  return group;
+}
+
 }  // namespace
 
 Kernel lower(const Kernel& kernel, const Routes& routes, const Layout& layout, std::span<const ScalarClass> scalars,
              const Target& target) {
   Kernel item = remove_dead_code(resolve_addresses(kernel, routes, layout, scalars));
   item = remove_dead_code(narrow_integers(item, layout, target));
-  item = remove_dead_code(legalize(item));
+  item = remove_dead_code(legalize(lower_atomics(item, target)));
   if (target.cannot_select_bytes) item = mask_byte_selects(item);
   verify(item);
   item.cost = estimate_cost(item);
 
-  Kernel lowered = remove_dead_code(address_parts(
-      target.model == Target::Model::loops ? schedule_loops(item, layout) : schedule_threads(item, layout)));
+  Kernel lowered = remove_dead_code(address_parts(schedule(item, layout, target)));
   assign_parameters(lowered, target);
   verify(lowered);
   return lowered;

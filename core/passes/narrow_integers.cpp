@@ -14,7 +14,7 @@ class Narrower {
  public:
   Narrower(const Kernel& source, const Layout& layout, const Target& target)
       : source_(source),
-        intervals_(find_intervals(source, layout.narrow ? narrow_limit : INT64_MAX)),
+        intervals_(find_intervals(source, (layout.narrow ? narrow_limit : INT64_MAX) / std::max(source.group_size, 1))),
         // A CPU addresses with 64 bits at no cost, and its compiler vectorises only offsets that it can see never wrap.
         narrow_counters_(target.model == Target::Model::threads),
         narrow_offsets_(narrow_counters_ && layout.narrow),
@@ -82,6 +82,7 @@ class Narrower {
       case Op::load:
       case Op::load_if:
       case Op::store:
+      case Op::atomic:
         // An offset that is used is in range, so its low bits are all of it, whatever wrapped on the way.
         if (narrow_offsets_) instr.args[0] = twins_[operands[0]];
         break;

@@ -1,6 +1,7 @@
 // The passes, in the order in which they run. Each is in the file of its name.
 #pragma once
 
+#include <isokern/location.hpp>
 #include <span>
 
 #include "core/ir/kernel.hpp"
@@ -10,8 +11,23 @@
 
 namespace isokern::ir {
 
-/// Runs the next five passes on a traced kernel.
-Kernel expand(const Kernel& kernel, bool fast_math, const Target& target);
+/// Throws KernelError if a traced kernel has a barrier or a collective that is not valid.
+void check_groups(const Kernel& kernel, std::span<const Location> sites);
+
+/// Runs the passes from here to `lower` on a traced kernel.
+Kernel expand(Kernel kernel, bool fast_math, const Target& target);
+
+/// Writes an item's place overall, and its coordinates in the group, in terms of simpler indices.
+Kernel expand_indices(const Kernel& kernel);
+
+/// Writes collectives with barriers and shared memory, and with shuffles where the target has them.
+Kernel expand_collectives(const Kernel& kernel, const Target& target);
+
+/// Guards each access from instruction `first` on, and adds a check that fails if it is out of range.
+Kernel check_bounds(const Kernel& kernel, Value first);
+
+/// Turns prints and checks into stores to the log.
+Kernel write_reports(const Kernel& kernel);
 
 /// For Math::fast: fuses products into sums, and uses the target's approximate functions.
 Kernel relax(const Kernel& kernel, const Target& target);
@@ -39,6 +55,9 @@ Kernel resolve_addresses(const Kernel& kernel, const Routes& routes, const Layou
 /// Computes with 32 bits where the result is provably the same, and divides by arguments by multiply and shift.
 Kernel narrow_integers(const Kernel& kernel, const Layout& layout, const Target& target);
 
+/// Builds the atomics that the target lacks from compare-and-swap.
+Kernel lower_atomics(const Kernel& kernel, const Target& target);
+
 /// Spells out the cases that C, OpenCL and GPUs leave undefined or disagree on.
 Kernel legalize(const Kernel& kernel);
 
@@ -52,6 +71,23 @@ Kernel schedule_loops(const Kernel& kernel, const Layout& layout);
 
 /// Maps items to threads: several neighbours to each, where that lets it move 16 bytes at once.
 Kernel schedule_threads(const Kernel& kernel, const Layout& layout);
+
+/// Maps each item of a group to a thread of a block.
+Kernel schedule_groups(const Kernel& kernel, const Layout& layout);
+
+// The next four run groups on a CPU.
+
+/// Splits a strided loop into the rounds that all items have, which are uniform, and the rest.
+Kernel align_rounds(const Kernel& kernel);
+
+/// After a uniform branch that some items have left by an exit, lets those items exit again.
+Kernel repeat_exits(const Kernel& kernel);
+
+/// Cuts the item into phases, and wraps each in loops over the group's items.
+Kernel schedule_phases(const Kernel& kernel, const Layout& layout);
+
+/// Makes atomics on shared memory plain accesses, since one thread runs the whole group.
+Kernel serialize_atomics(const Kernel& kernel);
 
 /// Makes the offsets of complex arrays count parts.
 Kernel address_parts(const Kernel& kernel);

@@ -35,7 +35,7 @@ bool can_probe(const Kernel& kernel) {
     doubtful[v] = v < rare_until || std::ranges::any_of(instr.args, [&](Value arg) { return doubtful[arg]; });
     if (instr.op == Op::write && doubtful[v]) doubtful[instr.args[0]] = true;
     if (v < rare_until) continue;
-    if (is_loop(instr.op) || instr.op == Op::return_if) return false;
+    if (is_loop(instr.op) || instr.op == Op::return_if || is_atomic(instr.op)) return false;
     if (doubtful[v] && (is_load(instr) || instr.op == Op::if_)) return false;
     if (is_load(instr) && stored && (kernel.arrays[instr.imm].written || kernel.arrays[instr.imm].aliased))
       return false;

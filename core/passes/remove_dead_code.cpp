@@ -16,7 +16,7 @@ Kernel remove_dead_code(const Kernel& kernel) {
     const Instr& instr = kernel[v];
     if (instr.op == Op::write) {
       writes[instr.args[0]].push_back(v);
-    } else if (instr.type == Type::none || instr.op == Op::range) {
+    } else if (has_effect(instr)) {
       keep(v);
     }
   }

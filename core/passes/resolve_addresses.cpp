@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/ir/builder.hpp"
+#include "core/passes/coordinates.hpp"
 #include "core/passes/divide.hpp"
 #include "core/passes/passes.hpp"
 
@@ -33,6 +33,7 @@ class Resolver {
       if (is_element_access(instr.op)) return access(instr, old);
       if (instr.op == Op::scalar) return scalar(instr);
       if (instr.op == Op::coordinate) return coordinate(instr.args[0], static_cast<int>(instr.imm));
+      if (instr.op == Op::extent) return launch_extent(static_cast<int>(instr.imm));
       return b_.emit(std::move(instr));
     });
     return b_.finish();
@@ -63,27 +64,25 @@ class Resolver {
       const auto kept = std::ranges::find(layout_.axes, axis);
       if (kept != layout_.axes.end()) return position(static_cast<size_t>(kept - layout_.axes.begin()));
     }
-    // Any other index may lie outside the launch, so this floors, and leaves the first coordinate unbounded.
-    const auto extent = [&](int d) { return b_.argument(count(fact::shape(d), fmt::format("shape{}", d))); };
-    Value block = integer(1);
-    for (int d = source_.rank - 1; d > axis; --d) block = b_.op(Op::mul, block, extent(d));
-    const Value blocks = floor_divide(index, block);
-    if (axis == 0) return blocks;
-    const Value size = extent(axis);
-    return b_.op(Op::sub, blocks, b_.op(Op::mul, floor_divide(blocks, size), size));
+    std::vector<Value> extents;
+    for (int d = 0; d < source_.rank; ++d) extents.push_back(launch_extent(d));
+    return coordinate_of(b_, index, extents, static_cast<size_t>(axis));
   }
 
-  Value floor_divide(Value x, Value positive) {
-    const Value rest = b_.op(Op::rem, x, positive);
-    const Value borrow = b_.cast(Type::i64, b_.op(Op::lt, rest, integer(0)));
-    return b_.op(Op::sub, b_.op(Op::div, x, positive), borrow);
-  }
+  Value launch_extent(int axis) { return b_.argument(count(fact::shape(axis), fmt::format("shape{}", axis))); }
 
   Value access(const Instr& instr, Value old) {
     const ArrayInfo& array = source_.arrays[instr.imm];
-    const Address address = array.space == Space::local ? local_address(array, instr)
-                                                        : device_address(routes_.of_access[old], subscripts(instr));
+    const Address address = array.space != Space::device ? local_address(array, instr)
+                                                         : device_address(routes_.of_access[old], subscripts(instr));
     const Type stored = b_.kernel().arrays[instr.imm].type;
+    if (is_element_atomic(instr.op)) {
+      Instr atomic{
+          .op = Op::atomic, .type = instr.type, .imm = instr.imm, .args = {address.offset}, .atomic = instr.atomic};
+      atomic.args.insert(atomic.args.end(), instr.args.end() - static_cast<ptrdiff_t>(operand_count(instr.atomic)),
+                         instr.args.end());
+      return b_.emit(std::move(atomic));
+    }
     if (is_element_store(instr.op)) {
       return b_.emit(
           {Op::store, Type::none, instr.imm, {address.offset, b_.cast(stored, instr.args.back())}, 0, instr.part});

@@ -35,8 +35,7 @@ void emit_lanes(Builder& b, const Kernel& kernel, const Lanes& lanes, const Row&
 
   const std::vector<Value> match = match_regions(kernel);
   for (Value first = 0; first < kernel.size();) {
-    Value last = first;
-    while (opens_region(kernel[last].op) || kernel[last].op == Op::else_) last = match[last];
+    const Value last = end_of(kernel, match, first);
     if (lanes.wide[first]) {
       emit_wide_access(b, kernel, first, items);
     } else {

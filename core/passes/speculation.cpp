@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/passes/routes.hpp"
+#include "core/passes/variable_set.hpp"
 
 namespace isokern::ir {
 namespace {
@@ -22,7 +23,7 @@ std::vector<uint32_t> find_stretches(const Kernel& kernel) {
     stretches[v] = open.back().stretch;
     if (op == Op::end || op == Op::else_) open.pop_back();
     if (opens_region(op) || op == Op::else_) open.push_back({count++, is_loop(op)});
-    if (op != Op::break_if && op != Op::continue_if && op != Op::return_if) continue;
+    if (!is_exit(op)) continue;
     for (auto region = open.rbegin(); region != open.rend(); ++region) {
       region->stretch = count++;
       if (region->loop && op != Op::return_if) break;
@@ -30,28 +31,6 @@ std::vector<uint32_t> find_stretches(const Kernel& kernel) {
   }
   return stretches;
 }
-
-class VariableSet {
- public:
-  VariableSet() = default;
-  VariableSet(size_t count, bool all) : words_((count + 63) / 64, all ? ~uint64_t{0} : 0) {}
-
-  void add(size_t k) { words_[k / 64] |= bit(k); }
-  /// Returns whether it was there.
-  bool remove(size_t k) {
-    const bool present = (words_[k / 64] & bit(k)) != 0;
-    words_[k / 64] &= ~bit(k);
-    return present;
-  }
-  void keep(const VariableSet& other) {
-    for (size_t k = 0; k < words_.size(); ++k) words_[k] &= other.words_[k];
-  }
-  bool operator==(const VariableSet&) const = default;
-
- private:
-  static uint64_t bit(size_t k) { return uint64_t{1} << (k % 64); }
-  std::vector<uint64_t> words_;
-};
 
 class Demand {
  public:
@@ -119,7 +98,7 @@ class Demand {
         if (demanded_[v]) demand(v, 0);
         break;
       default:
-        if (instr.type == Type::none || instr.op == Op::range || demanded_[v]) demand_all(v);
+        if (has_effect(instr) || demanded_[v]) demand_all(v);
         follow_control(v);
     }
   }
@@ -163,7 +142,9 @@ class Demand {
 
 std::vector<bool> find_speculative_loads(const Kernel& kernel) {
   std::vector<bool> result = Demand(kernel).run();
-  for (Value v = 0; v < kernel.size(); ++v) result[v] = is_element_load(kernel[v].op) && !result[v];
+  for (Value v = 0; v < kernel.size(); ++v) {
+    result[v] = is_element_load(kernel[v].op) && !kernel.arrays[kernel[v].imm].internal && !result[v];
+  }
   return result;
 }
 

@@ -27,11 +27,14 @@ struct Target {
   bool has_addresses = true;
   /// The 8-byte parameters that a kernel may have.
   size_t max_parameters = SIZE_MAX;
-  /// The threads that one launch may have: a multiple of every group size that the backend uses.
+  /// The threads that one launch may have: a multiple of every group size that the backend chooses.
   int64_t max_threads = INT64_MAX;
   Inexact inexact = {};
   /// Whether it has the operations fast_exp2 to fast_div in hardware.
   bool has_fast_functions = false;
+  /// Whether it has shuffle and ballot.
+  bool has_shuffles = false;
+  bool has_float_atomic_add = false;
   bool cannot_select_bytes = false;
 };
 

@@ -9,9 +9,9 @@ namespace {
 
 /// Whether the result is a 16-bit float already if the operands are.
 bool needs_no_rounding(Op op) {
-  constexpr std::array ops{Op::constant, Op::scalar, Op::variable, Op::read,  Op::select,   Op::neg,
-                           Op::abs,      Op::min,    Op::max,      Op::floor, Op::ceil,     Op::trunc,
-                           Op::rint,     Op::round,  Op::copysign, Op::fmod,  Op::fraction, Op::remainder};
+  constexpr std::array ops{Op::constant, Op::scalar, Op::variable, Op::read,      Op::select, Op::neg,  Op::abs,
+                           Op::min,      Op::max,    Op::floor,    Op::ceil,      Op::trunc,  Op::rint, Op::round,
+                           Op::copysign, Op::fmod,   Op::fraction, Op::remainder, Op::uniform};
   return std::ranges::find(ops, op) != ops.end();
 }
 

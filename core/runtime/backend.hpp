@@ -1,5 +1,5 @@
 // What a backend provides. It only allocates, copies, compiles, launches and waits; core does the rest.
-// Work runs in the order of submission. Every function may be called from any thread, and reports failure as
+// Every function may be called from any thread, and reports failure as
 // DeviceError or OutOfMemory, without a source line.
 #pragma once
 
@@ -23,52 +23,80 @@ struct Place {
 };
 
 struct Launch {
-  /// The items for Model::loops, the threads for Model::threads.
+  /// The groups, if the kernel has them. Else the items for Model::loops, and the threads for Model::threads.
   int64_t count;
   /// One for each of the kernel's `parameters`. A narrower value is in the low bytes.
-  std::span<uint64_t> words;
+  std::span<const uint64_t> words;
   /// What Model::interpreter works from instead.
   const Shape& shape;
   const Recording& recording;
 };
 
-/// A compiled kernel.
-class Program {
- public:
-  Program() = default;
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
-  virtual ~Program() = default;
+struct Interface {
+  Interface() = default;
+  Interface(const Interface&) = delete;
+  Interface& operator=(const Interface&) = delete;
+  virtual ~Interface() = default;
+};
 
-  virtual void run(const Launch& launch) = 0;
+/// A point in a stream.
+class Marker : Interface {
+ public:
+  virtual void wait() = 0;
+  virtual bool is_reached() = 0;
+  /// Both are reached, timed, and of one backend.
+  virtual double seconds_since(Marker& start) = 0;
+};
+
+/// Work that runs in the order of submission.
+class Stream : Interface {
+ public:
+  // Unless the host's memory is pinned, these two are done with it when they return.
+  virtual void upload(Place target, const void* source, size_t bytes) = 0;
+  virtual void download(void* target, Place source, size_t bytes) = 0;
+  /// The two do not overlap.
+  virtual void copy(Place target, Place source, size_t bytes) = 0;
+
+  virtual std::unique_ptr<Marker> mark(bool timed) = 0;
+  /// Later work waits for a marker of another stream of this backend.
+  virtual void await(Marker& marker) = 0;
+  virtual void synchronize() = 0;
+  virtual void* native() = 0;
+};
+
+/// A compiled kernel.
+class Program : Interface {
+ public:
+  virtual void run(Stream& stream, const Launch& launch) = 0;
 };
 
 /// One open device.
-class Backend {
+class Backend : Interface {
  public:
-  Backend() = default;
-  Backend(const Backend&) = delete;
-  Backend& operator=(const Backend&) = delete;
-  virtual ~Backend() = default;
+  using Work = std::function<void(Stream&)>;
 
   /// Memory aligned to at least ir::wide_bytes, or null if there is not enough.
   virtual void* allocate(size_t bytes) = 0;
   /// No work uses the memory any more.
   virtual void release(void* memory) noexcept = 0;
+  /// Host memory, or null if there is not enough.
+  virtual std::shared_ptr<void> allocate_pinned(size_t bytes) = 0;
   /// Throws if it can tell that the bytes [low, high) from the application's pointer are not the device's to use.
   virtual void check_foreign(void* memory, int64_t low, int64_t high) = 0;
+  // For a backend that knows what has been written: an allocation has a new owner; the application has its address.
+  virtual void forget(void* /*memory*/, size_t /*bytes*/) {}
+  virtual void expose(void* /*memory*/) {}
 
-  /// `source` may be reused as soon as this returns.
-  virtual void upload(Place target, const void* source, size_t bytes) = 0;
-  /// Waits.
-  virtual void download(void* target, Place source, size_t bytes) = 0;
-  /// The two do not overlap.
-  virtual void copy(Place target, Place source, size_t bytes) = 0;
+  /// Whether work is done by the time that it is submitted.
+  [[nodiscard]] virtual bool is_synchronous() const { return false; }
+  virtual std::unique_ptr<Stream> create_stream() = 0;
+  virtual std::unique_ptr<Stream> adopt_stream(void* native) = 0;
+  /// The launches and copies of `work` as one graph of the driver's, none of them run. Empty if it has no graphs.
+  virtual Work capture(const Work& /*work*/) { return {}; }
 
   /// The kernel is `expanded` for Model::interpreter, else `lowered`.
   virtual std::unique_ptr<Program> compile(const ir::Kernel& kernel) = 0;
-  virtual void synchronize() = 0;
-  virtual NativeDevice native() = 0;
+  virtual void* native_context() = 0;
 };
 
 /// A device that was found. Opening it, which can be slow, waits until it is used.

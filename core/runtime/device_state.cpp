@@ -2,8 +2,8 @@
 
 #include "core/runtime/kernel_cache.hpp"
 #include "core/runtime/memory_pool.hpp"
+#include "core/runtime/sequence.hpp"
 #include "core/support/fail.hpp"
-#include "core/trace/tape.hpp"
 
 namespace isokern {
 namespace detail {
@@ -17,12 +17,17 @@ void DeviceState::open() {
   const std::scoped_lock lock(opening_);
   if (is_open()) return;
   backend_ = description_.open();
-  pool_ = std::make_unique<MemoryPool>(*backend_, id_, info());
+  timeline_ = std::make_unique<Timeline>(*this, *backend_);
+  pool_ = std::make_unique<MemoryPool>(*backend_, *timeline_, id_, info());
+  log_ = std::make_unique<ReportLog>(*this);
   kernels_ = std::make_unique<KernelCache>(*this);
   open_.store(true, std::memory_order_release);
 }
 
-void DeviceState::count_launch(bool compiled) { (compiled ? misses_ : hits_).fetch_add(1, std::memory_order_relaxed); }
+void DeviceState::count_launch(bool compiled) {
+  if (Sequence::recording != nullptr) return Sequence::recording->count_launch();
+  (compiled ? misses_ : hits_).fetch_add(1, std::memory_order_relaxed);
+}
 
 DeviceStats DeviceState::stats() const {
   DeviceStats stats{.compilations = compilations_, .cache_hits = hits_};
@@ -38,12 +43,18 @@ const DeviceInfo& Device::info() const { return state_->info(); }
 DeviceStats Device::stats() const { return state_->stats(); }
 
 NativeDevice Device::native(Location where) const {
-  return detail::at_line(where, "native", [&] { return state_->backend().native(); });
+  return detail::at_line(where, "native", [&] {
+    return NativeDevice{state_->backend().native_context(), state_->timeline().own().stream->native()};
+  });
 }
 
 void Device::synchronize(Location where) const {
-  detail::require_host("synchronize()", where);
-  if (state_->is_open()) detail::at_line(where, "synchronize", [&] { state_->backend().synchronize(); });
+  detail::require_waitable("synchronize()", where);
+  if (!state_->is_open()) return;
+  detail::at_line(where, "synchronize", [&] {
+    state_->timeline().synchronize();
+    state_->log().drain();
+  });
 }
 
 void Device::trim(Location where) const {

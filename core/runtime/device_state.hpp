@@ -11,6 +11,8 @@ namespace isokern::detail {
 
 class KernelCache;
 class MemoryPool;
+class ReportLog;
+class Timeline;
 
 /// What a Device refers to.
 class DeviceState {
@@ -27,12 +29,16 @@ class DeviceState {
   [[nodiscard]] bool checks() const { return target().model == ir::Target::Model::interpreter; }
   [[nodiscard]] bool is_open() const { return open_.load(std::memory_order_acquire); }
 
-  // These three open the device if need be.
+  // These open the device if need be.
   Backend& backend() { return *opened().backend_; }
+  Timeline& timeline() { return *opened().timeline_; }
+  ReportLog& log() { return *opened().log_; }
   MemoryPool& pool() { return *opened().pool_; }
   KernelCache& kernels() { return *opened().kernels_; }
 
+  /// While a graph is recorded, it is counted at each replay instead.
   void count_launch(bool compiled);
+  void count_replayed(int64_t launches) { hits_.fetch_add(launches, std::memory_order_relaxed); }
   void count_compilation() { compilations_.fetch_add(1, std::memory_order_relaxed); }
   [[nodiscard]] DeviceStats stats() const;
 
@@ -55,8 +61,10 @@ class DeviceState {
   std::mutex opening_;
   std::atomic<bool> open_ = false;
   std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Timeline> timeline_;
   std::unique_ptr<MemoryPool> pool_;
   std::unique_ptr<KernelCache> kernels_;
+  std::unique_ptr<ReportLog> log_;
 
   std::mutex submission_;
   std::atomic<int64_t> hits_ = 0;

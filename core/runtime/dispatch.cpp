@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "core/passes/divide.hpp"
-#include "core/runtime/device_state.hpp"
-#include "core/runtime/memory_pool.hpp"
+#include "core/runtime/submission.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -19,25 +18,25 @@ class Dispatch {
   }
 
   [[nodiscard]] bool has_table() const { return table_ != nullptr; }
+  [[nodiscard]] std::span<const ArrayUse> arrays() const { return has_table() ? with_table_ : recording_.arrays; }
 
   /// Fills `words`, and the table, from the facts as they stand.
-  void prepare(std::vector<uint64_t>& words) const {
+  void prepare(Submission& submission, std::vector<uint64_t>& words) const {
     if (!kernel_.spilled.empty()) {
       pack(kernel_.spilled, words);
-      device_.backend().upload({table_.get(), 0}, words.data(), words.size() * sizeof(uint64_t));
+      submission.upload({table_, 0}, words.data(), words.size() * sizeof(uint64_t));
     }
     pack(kernel_.parameters, words);
   }
 
   /// Copies staged arrays into the table, or the written ones back out of it.
-  void stage(bool inward) const {
+  void stage(Submission& submission, bool inward) const {
     for (size_t k = 0; k < shifts_.size(); ++k) {
       const Overlaps::Group& group = plan_.overlaps.groups()[k];
       if (group.low == group.high || !(inward || group.written)) continue;
       const Place home{recording_.arrays[group.array].view->memory.get(), group.low};
-      const Place staged{table_.get(), group.low + shifts_[k]};
-      device_.backend().copy(inward ? staged : home, inward ? home : staged,
-                             static_cast<size_t>(group.high - group.low));
+      const Place staged{table_, group.low + shifts_[k]};
+      submission.copy(inward ? staged : home, inward ? home : staged, static_cast<size_t>(group.high - group.low));
     }
   }
 
@@ -51,7 +50,9 @@ class Dispatch {
         size = group.high + shifts_.back();
       }
     }
-    table_ = device_.pool().allocate(static_cast<size_t>(std::max<int64_t>(size, 1)));
+    with_table_ = recording_.arrays;
+    with_table_.push_back({allocate_bytes(static_cast<size_t>(std::max<int64_t>(size, 1)), device_), Type::none, true});
+    table_ = with_table_.back().view->memory.get();
   }
 
   void pack(const std::vector<ir::Parameter>& parameters, std::vector<uint64_t>& words) const {
@@ -60,7 +61,7 @@ class Dispatch {
   }
 
   [[nodiscard]] uint64_t word(const ir::Parameter& parameter) const {
-    if (parameter.kind == Kind::table) return reinterpret_cast<uintptr_t>(table_.get());
+    if (parameter.kind == Kind::table) return reinterpret_cast<uintptr_t>(table_);
     if (parameter.kind == Kind::argument) {
       const ir::Argument& argument = kernel_.arguments[parameter.index];
       const bool scalar = argument.source == ir::Argument::Source::scalar;
@@ -78,7 +79,8 @@ class Dispatch {
   const ir::Kernel& kernel_;
   const Recording& recording_;
   const Plan& plan_;
-  std::shared_ptr<void> table_;
+  void* table_ = nullptr;
+  std::vector<ArrayUse> with_table_;
   std::vector<int64_t> shifts_;  // for each group of staged arrays, from its offsets at home to those in the table
 };
 
@@ -97,23 +99,26 @@ std::optional<Launch> dispatch(DeviceState& device, const Variant& variant, cons
   const ir::Target& target = device.target();
   if (target.model == ir::Target::Model::interpreter) {
     const Launch whole{shape.size(), {}, shape, recording};
-    variant.program->run(whole);
+    Submission(device, recording.arrays).run(*variant.program, whole);
     return whole;
   }
 
-  const std::unique_lock lock = device.lock_submission();
   const int64_t total = count_threads(shape, variant.signature.lanes, plan);
+  const int group_size = target.model == ir::Target::Model::threads ? variant.signature.group_size : 0;
+  const int64_t most =
+      group_size > 0 ? std::min<int64_t>(target.max_threads / group_size, INT32_MAX) : target.max_threads;
   const Dispatch call(device, variant.signature, recording, plan);
-  call.stage(true);
+  Submission submission(device, call.arrays(), variant.signature.staged);
+  call.stage(submission, true);
   for (int64_t first = 0; first < total;) {
-    const int64_t count = std::min(total - first, target.max_threads);
+    const int64_t count = std::min(total - first, most);
     plan.facts[ir::fact::first_thread] = first;
-    call.prepare(words);
-    variant.program->run({count, words, shape, recording});
+    call.prepare(submission, words);
+    submission.run(*variant.program, {count, words, shape, recording});
     first += count;
   }
-  call.stage(false);
-  if (call.has_table() || total > target.max_threads) return std::nullopt;
+  call.stage(submission, false);
+  if (call.has_table() || total > most) return std::nullopt;
   return Launch{total, words, shape, recording};
 }
 

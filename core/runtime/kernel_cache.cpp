@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "core/passes/passes.hpp"
+#include "core/runtime/capabilities.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/dump.hpp"
 #include "core/runtime/scalar_classes.hpp"
-#include "core/support/fail.hpp"
 #include "core/support/float_mode.hpp"
 #include "core/support/hash.hpp"
 
@@ -38,13 +38,6 @@ std::string identifier(std::string_view name) {
   return result;
 }
 
-void require_capabilities(const ir::Kernel& kernel, const DeviceState& device) {
-  if (!device.info().fp64 && ir::uses(kernel, Type::f64)) {
-    fail<DeviceError>("the kernel uses double, but {} ({}) has no fp64; use float, or another device", device.id(),
-                      device.info().name);
-  }
-}
-
 }  // namespace
 
 KernelCache::Entry& KernelCache::find(const Recording& recording, const LaunchOptions& options) {
@@ -58,10 +51,11 @@ KernelCache::Entry& KernelCache::find(const Recording& recording, const LaunchOp
   ir::Kernel traced = decode(recording.nodes);
   traced.name = identifier(options.name);
   ir::verify(traced);
+  ir::check_groups(traced, recording.sites);
 
   auto entry = std::make_unique<Entry>();
   entry->identity = {recording.nodes, std::string(options.name), options.math};
-  entry->kernel = ir::expand(traced, options.math == Math::fast, device_.target());
+  entry->kernel = ir::expand(std::move(traced), options.math == Math::fast, device_.target());
   require_capabilities(entry->kernel, device_);
   entry->routes = ir::find_routes(entry->kernel);
   entry->scalars = first_scalar_classes(recording);
@@ -88,7 +82,8 @@ KernelCache::Choice KernelCache::choose(const Recording& recording, const Shape&
     Specialization& special = specialization(entry, recording, plan.layout);
     if (special.variant != nullptr) return {special.variant, false};
 
-    special.work += std::clamp(shape.size(), least_work_per_launch, work_per_compilation);
+    special.work +=
+        std::clamp(shape.size() * std::max(entry.kernel.group_size, 1), least_work_per_launch, work_per_compilation);
     if (options.specialize == Specialize::always || entry.compiled_specializations < eager_specializations ||
         special.work >= work_per_compilation) {
       const Choice choice = build(entry, plan.layout, entry.scalars);

@@ -5,6 +5,8 @@
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/dispatch.hpp"
 #include "core/runtime/recent_launches.hpp"
+#include "core/runtime/sequence.hpp"
+#include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 #include "core/trace/tape.hpp"
 
@@ -33,12 +35,67 @@ Workspace& thread_workspace() {
   return *workspace;
 }
 
+bool checks_everything(Location where) {
+  static const bool on = [&] {
+    const std::string setting = environment("ISOKERN_CHECK");
+    if (setting.empty() || setting == "0" || setting == "1") return setting == "1";
+    fail<Error>(where, "launch: ISOKERN_CHECK is \"{}\"; expected 1 or 0", setting);
+  }();
+  return on;
+}
+
+void run(DeviceState& device, Workspace& workspace, const Shape& shape, const LaunchOptions& options) {
+  const Recording& recording = workspace.tape.recording;
+  if (workspace.recent.repeat(recording, shape, options)) return;
+  const KernelCache::Choice choice = device.kernels().choose(recording, shape, options, workspace.plan);
+  device.count_launch(choice.compiled);
+  const std::optional<Launch> whole =
+      dispatch(device, *choice.variant, shape, recording, workspace.plan, workspace.words);
+  if (whole && !choice.provisional) workspace.recent.remember(device, *choice.variant, *whole);
+}
+
+/// For a kernel that may print or fail.
+void run_reporting(DeviceState& device, Workspace& workspace, const Shape& shape, const LaunchOptions& options,
+                   bool checks_bounds) {
+  Recording& recording = workspace.tape.recording;
+  const std::shared_ptr<LaunchNote> note = device.log().attach(recording, shape, checks_bounds);
+  const KernelCache::Choice choice = device.kernels().choose(recording, shape, options, workspace.plan);
+  note->nodes = &choice.variant->identity->nodes;
+  device.count_launch(choice.compiled);
+  const auto submit = [&] { dispatch(device, *choice.variant, shape, recording, workspace.plan, workspace.words); };
+  if (Sequence::recording == nullptr)
+    return device.log().submit(std::array<std::shared_ptr<const LaunchNote>, 1>{note}, submit);
+  submit();
+  Sequence::recording->add(note);
+}
+
 }  // namespace
 
-Trace::Trace(const Shape& shape, Location where) : shape_(shape), workspace_(&thread_workspace()) {
+Trace::Trace(const Shape& shape, const LaunchOptions& options, Location where)
+    : shape_(shape), options_(options), workspace_(&thread_workspace()) {
   require_host("a launch", where);
+  const bool checked = checks_everything(where) || options.checked;
   workspace_->tape.start(where);
+  workspace_->tape.checked = checked;
   item_ = workspace_->tape.push({.op = Op::item, .type = Type::i64, .a = static_cast<uint32_t>(shape.rank())});
+}
+
+void Trace::form_groups(const Shape& group) {
+  Tape& tape = workspace_->tape;
+  const Location where = tape.scopes[0].where;
+  if (group.size() == 0)
+    fail<ShapeError>(where, "launch_groups: expected a group of at least one item, got {}", to_string(group));
+  if (group.size() > max_group_size) {
+    fail<DeviceError>(where,
+                      "launch_groups: a group of {} has {} items, but no device runs more than {}; use smaller groups",
+                      to_string(group), group.size(), max_group_size);
+  }
+  if (shape_.size() > INT64_MAX / group.size()) {
+    fail<ShapeError>(where, "launch_groups: {} groups of {} are 2^63 items or more", to_string(shape_),
+                     to_string(group));
+  }
+  tape.push({.kind = Node::Kind::group, .count = static_cast<uint8_t>(group.rank())});
+  for (const int64_t extent : group) tape.push({.kind = Node::Kind::operand, .a = static_cast<uint32_t>(extent)});
 }
 
 Trace::~Trace() {
@@ -51,7 +108,7 @@ Trace::~Trace() {
   }
 }
 
-void Trace::submit(const LaunchOptions& options) {
+void Trace::submit() {
   Tape& tape = workspace_->tape;
   Tape::stop();
   tape.finish();
@@ -59,13 +116,16 @@ void Trace::submit(const LaunchOptions& options) {
 
   const Location where = tape.scopes[0].where;
   DeviceState& state = tape.device != nullptr ? *tape.device : device(where).state();
+  // A graph will repeat the launch, so it is worth a variant of its own.
+  if (Sequence::recording != nullptr && options_.specialize == Specialize::automatic)
+    options_.specialize = Specialize::always;
   at_line(where, "launch", [&] {
-    if (workspace_->recent.repeat(tape.recording, shape_, options)) return;
-    const KernelCache::Choice choice = state.kernels().choose(tape.recording, shape_, options, workspace_->plan);
-    state.count_launch(choice.compiled);
-    const std::optional<Launch> whole =
-        dispatch(state, *choice.variant, shape_, tape.recording, workspace_->plan, workspace_->words);
-    if (whole && !choice.provisional) workspace_->recent.remember(state, *choice.variant, *whole);
+    const bool checks_bounds = tape.checked && !state.checks();
+    if (checks_bounds || !tape.recording.messages.empty()) {
+      run_reporting(state, *workspace_, shape_, options_, checks_bounds);
+    } else {
+      run(state, *workspace_, shape_, options_);
+    }
   });
 }
 

@@ -21,8 +21,9 @@ std::string in_units(size_t bytes) {
 
 }  // namespace
 
-MemoryPool::MemoryPool(Backend& backend, std::string device_id, const DeviceInfo& info)
+MemoryPool::MemoryPool(Backend& backend, Timeline& timeline, std::string device_id, const DeviceInfo& info)
     : backend_(backend),
+      timeline_(timeline),
       device_id_(std::move(device_id)),
       capacity_(static_cast<size_t>(info.memory_bytes)),
       largest_(static_cast<size_t>(info.max_allocation_bytes)) {}
@@ -33,7 +34,7 @@ MemoryPool::~MemoryPool() {
   }
 }
 
-std::shared_ptr<void> MemoryPool::allocate(size_t bytes) {
+MemoryPool::Allocation MemoryPool::allocate(size_t bytes) {
   if (bytes > largest_) {
     fail<OutOfMemory>("{} bytes ({}) are more than {} can allocate at once ({}); use smaller arrays, or another device",
                       bytes, in_units(bytes), device_id_, in_units(largest_));
@@ -56,29 +57,52 @@ std::shared_ptr<void> MemoryPool::allocate(size_t bytes) {
   }
   requested_ += bytes;
   in_use_ += size;
+  std::shared_ptr<History> history = blocks_.at(memory).history;
   lock.unlock();
-  return {memory, [this, size](void* block) { give_back(block, size); }};
+  std::shared_ptr<void> owner(memory, [this, size](void* block) { give_back(block, size); });
+  backend_.forget(memory, bytes);
+  return {std::move(owner), std::move(history)};
+}
+
+std::shared_ptr<History> MemoryPool::history_of(void* pointer, bool has_addresses) const {
+  const std::scoped_lock lock(mutex_);
+  const auto next = blocks_.upper_bound(pointer);
+  if (next == blocks_.begin()) return foreign_;
+  const auto& [first, block] = *std::prev(next);
+  const uintptr_t distance = reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(first);
+  return distance < (has_addresses ? block.size : 1) ? block.history : foreign_;
 }
 
 void* MemoryPool::reuse(size_t size) {
   const auto entry = unused_.find(size);
   if (entry == unused_.end() || entry->second.empty()) return nullptr;
-  void* memory = entry->second.back();
-  entry->second.pop_back();
-  pooled_ -= size;
-  return memory;
+  // The latest block is the likeliest to be this queue's own, and the oldest the likeliest to be idle.
+  std::vector<void*>& blocks = entry->second;
+  for (const auto block : {blocks.end() - 1, blocks.begin()}) {
+    void* const memory = *block;
+    if (!timeline_.hand_over(*blocks_.at(memory).history, timeline_.current())) continue;
+    blocks.erase(block);
+    pooled_ -= size;
+    return memory;
+  }
+  return nullptr;
 }
 
 void* MemoryPool::obtain(size_t size) {
   // Hosts and some drivers promise more memory than there is, and kill the process when it is touched.
-  return in_use_ + pooled_ + size <= capacity_ ? backend_.allocate(size) : nullptr;
+  void* const memory = in_use_ + pooled_ + size <= capacity_ ? backend_.allocate(size) : nullptr;
+  if (memory != nullptr) blocks_.emplace(memory, Block{size});
+  return memory;
 }
 
 void MemoryPool::release_unused() {
   if (pooled_ == 0) return;
-  backend_.synchronize();
+  timeline_.synchronize();
   for (const auto& [size, blocks] : unused_) {
-    for (void* block : blocks) backend_.release(block);
+    for (void* block : blocks) {
+      backend_.release(block);
+      blocks_.erase(block);
+    }
   }
   unused_.clear();
   pooled_ = 0;

@@ -60,7 +60,7 @@ void Plan::start(const Request& request) {
 
 void Plan::specialize(const Request& request) {
   start(request);
-  layout.narrow = request.shape.size() <= ir::narrow_limit;
+  layout.narrow = request.shape.size() * std::max(request.kernel.group_size, 1) <= ir::narrow_limit;
   for (size_t k = 0; k < layout.arrays.size(); ++k) {
     const View& view = *request.recording.arrays[k].view;
     const uintptr_t base = request.target.has_addresses ? reinterpret_cast<uintptr_t>(view.memory.get()) : 0;

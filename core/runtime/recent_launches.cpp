@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/passes/divide.hpp"
-#include "core/runtime/device_state.hpp"
 #include "core/runtime/scalar_classes.hpp"
+#include "core/runtime/submission.hpp"
 #include "core/support/hash.hpp"
 
 namespace isokern::detail {
@@ -42,8 +42,8 @@ bool RecentLaunches::repeat(const Recording& recording, const Shape& shape, cons
     slot_->words[k] = ir::argument_word(argument, recording.scalars[argument.index]);
   }
   slot_->device->count_launch(false);
-  const std::unique_lock lock = slot_->device->lock_submission();
-  variant.program->run({slot_->count, std::span(slot_->words).first(kernel.parameters.size()), shape, recording});
+  Submission(*slot_->device, recording.arrays)
+      .run(*variant.program, {slot_->count, std::span(slot_->words).first(kernel.parameters.size()), shape, recording});
   return true;
 }
 

@@ -40,7 +40,7 @@ void Coords::push(const detail::Handle& handle) { new (begin() + rank_++) Int(ha
 
 Coords Index::coords(Location where) const {
   Coords result;
-  for (int axis = 0; axis < rank_; ++axis) result.push(detail::coordinate(handle(), rank_, axis, where));
+  for (int axis = 0; axis < rank_; ++axis) result.push(detail::coordinate(coordinate_, handle(), rank_, axis, where));
   return result;
 }
 

@@ -35,15 +35,23 @@ class Decoder {
     }
     for (uint32_t k = 0; k < nodes_.size(); ++k) {
       const Node& node = nodes_[k];
-      if (node.kind == Kind::instr && node.op == Op::local) {
-        declare_local(k);
-        k += node.count;
-      } else if (node.kind == Kind::instr) {
-        define(k, instruction(node));
-      } else if (node.kind == Kind::copy || node.kind == Kind::operand) {
-        define(k, value(node.a));
-      } else if (node.kind == Kind::assign) {
-        assign(node.a, value(node.b));
+      if (has_site(node)) site_ = sites_++;
+      switch (node.kind) {
+        case Kind::instr: k += instruction(k); break;
+        case Kind::copy:
+        case Kind::operand: define(k, value(node.a)); break;
+        case Kind::assign: assign(node.a, value(node.b)); break;
+        case Kind::atomic: define(k, atomic(node)); break;
+        case Kind::group:
+          kernel_.group = extents(k);
+          kernel_.group_size = static_cast<int>(Shape(kernel_.group).size());
+          k += node.count;
+          break;
+        case Kind::reports:
+          kernel_.reports = {node.c != 0, node.a, node.b};
+          kernel_.arrays[node.a].internal = kernel_.arrays[node.a].written = true;
+          break;
+        default: break;
       }
     }
     return std::move(kernel_);
@@ -86,29 +94,67 @@ class Decoder {
     return load;
   }
 
-  void declare_local(uint32_t k) {
-    ir::ArrayInfo array{.type = nodes_[k].type, .space = ir::Space::local, .rank = nodes_[k].count, .aliased = false};
-    if (ir::is_complex(array.type)) array.pitch = 2;
-    for (uint32_t d = 1; d <= nodes_[k].count; ++d) array.extents.push_back(nodes_[k + d].a);
-    values_[k] = static_cast<Value>(kernel_.arrays.size());
-    kernel_.arrays.push_back(std::move(array));
-    append({Op::local, Type::none, values_[k]});
+  Value atomic(const Node& node) {
+    ir::Instr instr = access(node.a);
+    instr.op = instr.op == Op::load_linear ? Op::atomic_linear : Op::atomic_at;
+    instr.atomic = static_cast<Atomic>(node.count);
+    for (size_t k = 0; k < ir::operand_count(instr.atomic); ++k) instr.args.push_back(value(k == 0 ? node.b : node.c));
+    kernel_.arrays[instr.imm].written = true;
+    return append(std::move(instr));
   }
 
-  Value instruction(const Node& node) {
-    ir::Instr instr{node.op, node.type};
-    if (node.op == Op::constant) instr.imm = uint64_t{node.b} << 32 | node.a;
-    if (node.op == Op::scalar) instr.imm = node.a;
-    if (node.op == Op::coordinate) instr.imm = node.b;
+  [[nodiscard]] std::vector<int64_t> extents(uint32_t k) const {
+    std::vector<int64_t> all;
+    for (uint32_t d = 1; d <= nodes_[k].count; ++d) all.push_back(nodes_[k + d].a);
+    return all;
+  }
+
+  void declare_array(uint32_t k) {
+    const Node& node = nodes_[k];
+    values_[k] = static_cast<Value>(kernel_.arrays.size());
+    kernel_.arrays.push_back({.type = node.type,
+                              .space = node.op == Op::local ? ir::Space::local : ir::Space::shared,
+                              .rank = node.count,
+                              .extents = extents(k),
+                              .aliased = false,
+                              .site = site_,
+                              .pitch = ir::is_complex(node.type) ? 2 : 1});
+    if (node.op == Op::local) append({Op::local, Type::none, values_[k]});
+  }
+
+  static uint64_t immediate(const Node& node) {
+    switch (node.op) {
+      case Op::constant: return uint64_t{node.b} << 32 | node.a;
+      case Op::scalar:
+      case Op::parameter: return node.a;
+      case Op::coordinate:
+      case Op::local_coordinate:
+      case Op::global_coordinate: return node.b;
+      default: return ir::is_collective(node.op) ? std::array{node.a, node.b, node.c}[node.count] : 0;
+    }
+  }
+
+  /// Returns the number of `operand` nodes that it has used up.
+  uint32_t instruction(uint32_t k) {
+    const Node& node = nodes_[k];
+    if (node.op == Op::local || node.op == Op::shared) {
+      declare_array(k);
+      return node.count;
+    }
     if (node.op == Op::item) kernel_.rank = static_cast<int>(node.a);
+    const bool listed = node.op == Op::print || node.op == Op::check;
     const std::array operands{node.a, node.b, node.c};
-    for (size_t k = 0; k < node.count; ++k) instr.args.push_back(value(operands[k]));
-    return append(std::move(instr));
+    ir::Instr instr{node.op, node.type, immediate(node), {}, has_site(node) ? site_ : 0};
+    for (uint32_t d = 0; d < node.count; ++d) instr.args.push_back(value(listed ? nodes_[k + 1 + d].a : operands[d]));
+    define(k, append(std::move(instr)));
+    return listed ? node.count : 0;
   }
 
   const std::vector<Node>& nodes_;
   std::vector<bool> variables_;
-  std::vector<Value> values_;  // for each node its value, its variable, or the number of its local array
+  std::vector<Value> values_;  // for each node its value, its variable, or the number of its local or shared array
+  uint32_t sites_ = 0;
+  uint32_t site_ = 0;  // the latest
   ir::Kernel kernel_;
 };
 

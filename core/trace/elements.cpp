@@ -1,4 +1,4 @@
-// Recording `a[k]`, `a(j, k)` and local arrays.
+// Recording `a[k]`, `a(j, k)`, atomics on them, and the arrays that a kernel declares.
 #include <isokern/val.hpp>
 
 #include "core/runtime/device_state.hpp"
@@ -21,8 +21,7 @@ ElementSlot push_element(Tape& tape, Node node, const Shape& shape, const Subscr
 
   node.op = at.linear ? Op::load_linear : Op::load_at;
   node.count = static_cast<uint8_t>(at.values.size());
-  node.c = static_cast<uint32_t>(tape.recording.sites.size());
-  tape.recording.sites.push_back(at.where);
+  node.c = tape.add_site(at.where);
   const Handle element = tape.push(node);
   for (const Handle& index : at.values) tape.push({.kind = Node::Kind::operand, .a = index.node});
   return {tape.slot(), element};
@@ -42,28 +41,58 @@ ElementSlot array_element(const ViewPtr& view, Type type, const Subscripts& at) 
   return push_element(tape, {.kind = Node::Kind::element, .type = type, .a = array}, view->shape, at);
 }
 
-ElementSlot local_element(const Handle& local, const Shape& shape, Type type, const Subscripts& at) {
+ElementSlot declared_element(const Handle& array, const Shape& shape, Type type, const Subscripts& at) {
   Tape& tape = tape_at("element access", at.where);
-  if (!tape.in_scope(local)) {
-    tape.fail(at.where, fmt::format("the local array made at {}:{} is used outside the branch, loop or launch that "
-                                    "made it; declare it further out",
-                                    local.file, local.line));
+  if (!tape.in_scope(array)) {
+    tape.fail(at.where,
+              fmt::format("the local or shared array made at {}:{} is used outside the branch, loop or launch that "
+                          "made it; declare it further out",
+                          array.file, array.line));
   }
-  return push_element(tape, {.kind = Node::Kind::cell, .type = type, .a = local.node}, shape, at);
+  return push_element(tape, {.kind = Node::Kind::cell, .type = type, .a = array.node}, shape, at);
 }
 
-Handle declare_local(Type type, const Shape& shape, Location where) {
-  Tape& tape = tape_at("ik::local", where);
-  if (shape.size() == 0) fail<ShapeError>(where, "ik::local: expected at least one element, got {}", to_string(shape));
-  if (shape.size() > (max_local_bytes - tape.local_bytes) / ir::bytes(type)) {
-    tape.fail(where, fmt::format("ik::local: {} of {} takes the kernel's local arrays past {} bytes; give each item "
-                                 "a row of an Array instead",
-                                 to_string(shape), ir::cpp_name(type), max_local_bytes));
+Handle declare_array(Op op, Type type, const Shape& shape, Location where) {
+  const char* const operation = op == Op::local ? "ik::local" : "Group::shared";
+  Tape& tape = tape_at(operation, where);
+  if (shape.size() == 0)
+    fail<ShapeError>(where, "{}: expected at least one element, got {}", operation, to_string(shape));
+  if (op == Op::local) {
+    if (shape.size() > (max_local_bytes - tape.local_bytes) / ir::bytes(type)) {
+      tape.fail(where, fmt::format("ik::local: {} of {} takes the kernel's local arrays past {} bytes; give each item "
+                                   "a row of an Array instead",
+                                   to_string(shape), ir::cpp_name(type), max_local_bytes));
+    }
+    tape.local_bytes += shape.size() * ir::bytes(type);
+  } else if (shape.size() > INT32_MAX) {
+    fail<DeviceError>(
+        where, "Group::shared: {} of {} is more shared memory than any device has; see max_shared_bytes in its info()",
+        to_string(shape), ir::cpp_name(type));
   }
-  tape.local_bytes += shape.size() * ir::bytes(type);
-  const Handle local = tape.push({.op = Op::local, .type = type, .count = static_cast<uint8_t>(shape.rank())});
+  tape.add_site(where);
+  const Handle array = tape.push({.op = op, .type = type, .count = static_cast<uint8_t>(shape.rank())});
   for (const int64_t extent : shape) tape.push({.kind = Node::Kind::operand, .a = static_cast<uint32_t>(extent)});
-  return local;
+  return array;
+}
+
+Handle atomic(Atomic kind, const Handle& element, std::span<const Handle> operands, Location where) {
+  Tape& tape = tape_at("an atomic operation", where);
+  const Node target = tape.recording.nodes[tape.use(element)];
+  if (target.kind != Node::Kind::element &&
+      !(target.kind == Node::Kind::cell && tape.recording.nodes[target.a].op == Op::shared)) {
+    tape.fail(where,
+              fmt::format("an atomic operation needs an element of an Array or of a shared array, but got {}",
+                          target.is_element() ? "one of a local array, which no other item sees; assign to it instead"
+                                              : "a variable; pass `a[k]` itself, or an `auto&` to it"));
+  }
+  tape.mark_written(target);
+  const auto operand = [&](size_t k) { return k < operands.size() ? tape.use(operands[k]) : 0; };
+  return tape.push({.kind = Node::Kind::atomic,
+                    .type = target.type,
+                    .count = static_cast<uint8_t>(kind),
+                    .a = element.node,
+                    .b = operand(0),
+                    .c = operand(1)});
 }
 
 }  // namespace isokern::detail

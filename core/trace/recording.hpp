@@ -7,19 +7,24 @@
 #include <vector>
 
 #include "core/ir/kernel.hpp"
+#include "core/trace/message.hpp"
 
 namespace isokern::detail {
 
 /// Each node with a type is a variable, which `assign` may change. Unused fields are zero.
 struct Node {
   enum class Kind : uint8_t {
-    instr,    // `op` on `count` of the nodes a, b and c. constant: the bits are b:a; scalar: a is the slot, b its
-              // Binding; item: a is the rank; coordinate: b is the axis; local: its extents follow as `count` operands
+    instr,   // `op` on `count` of the nodes a, b and c. constant: the bits are b:a; scalar: a is the slot, b its
+             // Binding; item: a is the rank; coordinate: b is the axis; local, shared: its extents follow as `count`
+             // operands; a collective: the field after its operands is the width; print, check: `count` operands follow
+    atomic,  // on the element that node a is, with the nodes b and c as it needs them; `count` is its Atomic
+    group,   // after the item, in a launch of groups: the group's extents follow as `count` operands
+    reports,  // last, if the kernel prints or checks: a is the log, b the first scalar, c whether it checks bounds
     copy,     // the value that node a has now
     assign,   // node a takes the value of node b
-    operand,  // a belongs to the nearest element or local above
+    operand,  // a belongs to the nearest other node above
     element,  // op is load_linear or load_at; a is an array, c the site; `count` operands follow
-    cell,     // an element of the local array that node a declares
+    cell,     // an element of the local or shared array that node a declares
     array,    // after all others, one for each array; a is its rank; b is 1 if its strides count complex parts
   };
 
@@ -36,9 +41,17 @@ struct Node {
 };
 static_assert(std::has_unique_object_representations_v<Node>, "nodes are hashed and compared as bytes");
 
+/// Whether a node adds to the recording's sites.
+inline bool has_site(const Node& node) {
+  if (node.kind != Node::Kind::instr) return node.is_element();
+  return ir::opens_region(node.op) || ir::is_exit(node.op) || ir::is_collective(node.op) || node.op == Op::local ||
+         node.op == Op::shared || node.op == Op::print || node.op == Op::check;
+}
+
 struct ArrayUse {
   std::shared_ptr<const View> view;
-  Type type;
+  Type type = Type::none;
+  bool written = false;
 };
 
 /// `nodes` alone identifies a kernel. The rest differs from launch to launch.
@@ -46,7 +59,9 @@ struct Recording {
   std::vector<Node> nodes;
   std::vector<uint64_t> scalars;  // host numbers, as ir::canonical bits
   std::vector<ArrayUse> arrays;
-  std::vector<Location> sites;  // of element accesses
+  std::vector<Location> sites;
+  std::vector<Message> messages;  // of prints and checks
+  bool moves_bytes = false;       // it is the library's copy, which may move memory that was never written
 };
 
 /// The recording as IR at the stage `traced`, without copies.

@@ -13,6 +13,7 @@ const char* user_name(Op op) {
     case Op::if_: return "ik::if_";
     case Op::range: return "ik::range";
     case Op::loop: return "ik::while_";
+    case Op::function: return "collective";
     case Op::break_if: return "ik::break_if";
     case Op::continue_if: return "ik::continue_if";
     default: return "ik::return_if";
@@ -27,7 +28,7 @@ bool any_open_scope(const Tape& tape, Test test) {
 /// Until an array is touched the device is unknown, and may turn out to be one that checks. Loops inside a second
 /// pass have had their own, and skipping them keeps the cost from doubling with each level.
 bool should_repeat(const Tape& tape) {
-  if (tape.device != nullptr && !tape.device->checks()) return false;
+  if (!tape.checked && tape.device != nullptr && !tape.device->checks()) return false;
   return !any_open_scope(tape, [](const Scope& scope) { return scope.repeating; });
 }
 
@@ -47,6 +48,7 @@ Region::Region(Op op, std::span<const Handle> operands, Location where) : where_
   }
   std::array<uint32_t, 3> nodes{};
   std::ranges::transform(operands, nodes.begin(), [&](const Handle& operand) { return tape.use(operand); });
+  tape.add_site(where);
   node_ = tape.push({.op = op,
                      .type = op == Op::range ? Type::i64 : Type::none,
                      .count = static_cast<uint8_t>(operands.size()),
@@ -61,6 +63,7 @@ Region::Region(Op op, std::span<const Handle> operands, Location where) : where_
   scope.repeating = false;
   scope.first_scalar = tape.recording.scalars.size();
   scope.first_site = tape.recording.sites.size();
+  scope.first_message = tape.recording.messages.size();
   scope.local_bytes = tape.local_bytes;
   tape.renew_scope();
 }
@@ -98,6 +101,17 @@ void Region::close_branch() {
   }
 }
 
+Handle Region::parameter(Type type, uint32_t position) const {
+  return tape_at("a collective", where_).push({.op = Op::parameter, .type = type, .a = position});
+}
+
+void Region::close_function(const Handle& result) {
+  Tape& tape = tape_at("a collective", where_);
+  tape.push({.op = Op::yield, .count = 1, .a = tape.use(result)});
+  open_ = false;
+  close(tape);
+}
+
 void Region::end_pass() {
   Tape& tape = tape_at("a device loop", where_);
   Scope& scope = tape.scopes[depth_];
@@ -112,6 +126,7 @@ void Region::end_pass() {
     recording.nodes.resize(node_ + 1);
     recording.scalars.resize(scope.first_scalar);
     recording.sites.resize(scope.first_site);
+    recording.messages.resize(scope.first_message);
     tape.local_bytes = scope.local_bytes;
     tape.renew_scope();
     return;
@@ -135,7 +150,9 @@ void exit_if(Op op, const Handle& condition, Location where) {
                                  "tracing. Use ik::range or ik::while_",
                                  user_name(op)));
   }
-  tape.push({.op = op, .count = 1, .a = tape.use(condition)});
+  const uint32_t node = tape.use(condition);
+  tape.add_site(where);
+  tape.push({.op = op, .count = 1, .a = node});
 }
 
 }  // namespace isokern::detail

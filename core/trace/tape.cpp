@@ -17,6 +17,8 @@ void Tape::start(Location launch) {
   recording.scalars.clear();
   recording.sites.clear();
   recording.arrays.clear();
+  recording.messages.clear();
+  recording.moves_bytes = false;
   array_table.clear();
   deferred_.clear();
   device = nullptr;
@@ -39,6 +41,16 @@ void Tape::finish() {
           .a = static_cast<uint32_t>(array.view->shape.rank()),
           .b = array.view->unit != array.view->item_size ? 1U : 0U});
   }
+}
+
+void Tape::mark_written(const Node& element) {
+  if (element.kind != Node::Kind::element) return;
+  ArrayUse& array = recording.arrays[element.a];
+  if (const char* reason = array.view->read_only) {
+    fail(recording.sites[element.c],
+         fmt::format("write to a read-only array: it is {}; write to a copy() of it instead", reason));
+  }
+  array.written = true;
 }
 
 void Tape::renew_scope() {

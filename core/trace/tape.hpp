@@ -27,6 +27,7 @@ struct Scope {
   bool repeating = false;
   size_t first_scalar = 0;
   size_t first_site = 0;
+  size_t first_message = 0;
   int64_t local_bytes = 0;
   std::vector<Node> first_nodes;
   std::vector<uint64_t> first_scalars;
@@ -69,6 +70,14 @@ class Tape {
     return handle.node;
   }
 
+  /// Adds a line to the recording's sites, for the node that is pushed next.
+  uint32_t add_site(Location where) {
+    recording.sites.push_back(where);
+    return static_cast<uint32_t>(recording.sites.size() - 1);
+  }
+  /// Notes that the element is written. Throws if it cannot be.
+  void mark_written(const Node& element);
+
   /// Gives the innermost scope a new identity, which ends the life of the Vals made in it.
   void renew_scope();
 
@@ -83,6 +92,7 @@ class Tape {
   ArrayTable array_table;
   DeviceState* device = nullptr;  // that of the arrays touched so far
   Location near = {};             // the latest known line
+  bool checked = false;           // the launch asks for checks, whatever its device
   int64_t local_bytes = 0;
   uint32_t depth = 0;
   std::array<Scope, max_nesting + 1> scopes;

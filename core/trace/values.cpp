@@ -47,13 +47,7 @@ Handle copy(const Handle& source) {
 
 void assign(const Handle& target, const Handle& source) {
   Tape& tape = tape_for(target);
-  const Node& written = tape.recording.nodes[tape.use(target)];
-  if (written.kind == Node::Kind::element) {
-    if (const char* reason = tape.recording.arrays[written.a].view->read_only) {
-      tape.fail(tape.recording.sites[written.c],
-                fmt::format("write to a read-only array: it is {}; write to a copy() of it instead", reason));
-    }
-  }
+  tape.mark_written(tape.recording.nodes[tape.use(target)]);
   tape.push({.kind = Node::Kind::assign, .a = target.node, .b = tape.use(source)});
 }
 
@@ -81,10 +75,10 @@ Handle apply(Op op, Type result, const Handle& a, const Handle& b, const Handle&
   return tape.push({.op = op, .type = result, .count = 3, .a = tape.use(a), .b = tape.use(b), .c = tape.use(c)});
 }
 
-Handle coordinate(const Handle& index, int rank, int64_t axis, Location where) {
+Handle coordinate(Op op, const Handle& index, int rank, int64_t axis, Location where) {
   Tape& tape = tape_at("a coordinate of an Index", where);
   const auto resolved = static_cast<uint32_t>(resolve_axis("Index[]", axis, rank, where));
-  return tape.push({.op = Op::coordinate, .type = Type::i64, .count = 1, .a = tape.use(index), .b = resolved});
+  return tape.push({.op = op, .type = Type::i64, .count = 1, .a = tape.use(index), .b = resolved});
 }
 
 }  // namespace isokern::detail

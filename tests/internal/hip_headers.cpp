@@ -37,6 +37,11 @@ TEST_CASE("HIP's signatures, constants and offsets are as the backend takes them
   CHECK(api::launch_buffer_size == reinterpret_cast<uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
   CHECK(ik::hip::launch_end == reinterpret_cast<uintptr_t>(HIP_LAUNCH_PARAM_END));
   CHECK(hipStreamDefault == 0);
+  CHECK(api::not_ready == int{hipErrorNotReady});
+  CHECK(api::non_blocking_stream == hipStreamNonBlocking);
+  CHECK(api::event_without_timing == hipEventDisableTiming);
+  CHECK(api::portable_pinned == hipHostMallocPortable);
+  CHECK(api::relaxed_capture == int{hipStreamCaptureModeRelaxed});
 
 #define EXPANDED_NAME(name) ISOKERN_QUOTE(name)
   constexpr ik::hip::PropertiesLayout layout = ik::hip::properties_layout(HIP_VERSION_MAJOR);

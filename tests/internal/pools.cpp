@@ -22,7 +22,7 @@ TEST_CASE("the memory pool gives up freed blocks to make room") {
 
 TEST_CASE("the thread pool runs each item once, whether its workers are awake or asleep") {
   ik::cpu::ThreadPool pool(GENERATE(1, 2, 7));
-  const auto visit = [](const uint64_t* words, int64_t begin, int64_t end) {
+  const auto visit = [](const uint64_t* words, int64_t begin, int64_t end, void* /*workspace*/) {
     auto* visits = reinterpret_cast<int*>(words[0]);  // NOLINT(performance-no-int-to-ptr)
     for (int64_t k = begin; k < end; ++k) ++visits[k];
   };

@@ -20,7 +20,7 @@ class StandInBackend final : public ik::detail::HostBackend {
 
  private:
   struct Idle final : ik::detail::Program {
-    void run(const ik::detail::Launch& /*launch*/) override {}
+    void run(ik::detail::Stream& /*stream*/, const ik::detail::Launch& /*launch*/) override {}
   };
 
   Inspector inspect_;

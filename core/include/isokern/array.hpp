@@ -2,6 +2,7 @@
 
 #include <isokern/detail/indexable.hpp>
 #include <isokern/detail/view.hpp>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -75,6 +76,20 @@ class Array : public std::conditional_t<Element<T>, detail::Indexable<T, Array<T
   [[nodiscard]] Array copy(Location where = Location::here()) const {
     return Array(detail::duplicate(view(where), where));
   }
+
+  // These three take elements in row-major order, and give the event at which the copy is done. Only Pinned host memory
+  // lets the host go on meanwhile; any other is free again on return.
+  Event copy_from(std::span<const T> source, Location where = Location::here()) const {
+    return detail::copy_from_host(view(where), source.data(), source.size(), where);
+  }
+  Event copy_to(std::span<T> target, Location where = Location::here()) const {
+    return detail::copy_to_host(view(where), target.data(), target.size(), where);
+  }
+  /// From an array of the same shape on any device. The two may overlap.
+  Event copy_from(const Array& source, Location where = Location::here()) const {
+    return detail::copy_from_array(view(where), source.view(where), where);
+  }
+
   void fill(T value, Location where = Location::here()) const { detail::fill(view(where), &value, where); }
 
   /// The same elements in row-major order: a view if the strides allow it, else a read-only copy.

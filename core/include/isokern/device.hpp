@@ -13,6 +13,9 @@ namespace detail {
 class DeviceState;
 }
 
+/// The most items in a group, on any device.
+inline constexpr int max_group_size = 1024;
+
 enum class DeviceKind : uint8_t { cpu, gpu, other };
 
 struct DeviceInfo {
@@ -23,8 +26,11 @@ struct DeviceInfo {
   int compute_units = 1;  ///< threads or multiprocessors
   int64_t memory_bytes = 0;
   int64_t max_allocation_bytes = 0;
+  int max_group_size = isokern::max_group_size;
+  int64_t max_shared_bytes = 0;  ///< for a group's shared arrays and its collectives together
   bool fp64 = true;
-  bool exact = true;  ///< false where the driver cannot keep subnormals
+  bool atomics64 = true;  ///< atomics on 64-bit elements
+  bool exact = true;      ///< false where the driver cannot keep subnormals
 };
 
 /// Counted at submission, since the process began.
@@ -62,7 +68,7 @@ class ISOKERN_API Device {
     return !std::is_same_v<detail::PartOf<T>, double> || info().fp64;
   }
 
-  /// Waits for everything submitted so far.
+  /// Waits for everything submitted so far, on all of its queues.
   void synchronize(Location where = Location::here()) const;
   /// Gives the pool's unused memory back to the driver.
   void trim(Location where = Location::here()) const;

@@ -47,15 +47,16 @@ class ISOKERN_API Coords {
   int rank_ = 0;
 };
 
-/// An item's row-major position in the launch shape. Its coordinates follow its value, also after `i += 1`.
+/// A row-major position in the shape of a launch, or of a group. Its coordinates follow its value, also after `i += 1`.
 class ISOKERN_API Index : public Int {
  public:
-  Index(const detail::Handle& handle, int rank) : Int(handle), rank_(rank) {}
+  Index(const detail::Handle& handle, int rank, detail::Op coordinate = detail::Op::coordinate)
+      : Int(handle), rank_(rank), coordinate_(coordinate) {}
   using Int::operator=;
 
-  /// The coordinate along an axis of the launch shape; negative axes count from the end.
+  /// The coordinate along an axis of that shape; negative axes count from the end.
   Int operator[](detail::Located axis) const {
-    return Int(detail::coordinate(handle(), rank_, axis.value, axis.where));
+    return Int(detail::coordinate(coordinate_, handle(), rank_, axis.value, axis.where));
   }
 
   [[nodiscard]] Coords coords(Location where = Location::here()) const;
@@ -63,6 +64,7 @@ class ISOKERN_API Index : public Int {
 
  private:
   int rank_;
+  detail::Op coordinate_;  // tells which shape
 };
 
 }  // namespace isokern

@@ -24,6 +24,8 @@ struct LaunchOptions {
   std::string_view name = {};
   Math math = Math::exact;
   Specialize specialize = Specialize::automatic;
+  /// Checks every index, as ISOKERN_CHECK=1 does for all launches.
+  bool checked = false;
 };
 
 namespace detail {
@@ -33,16 +35,19 @@ struct Workspace;
 /// Keeps the calling thread's tape recording for as long as it lives.
 class ISOKERN_API Trace {
  public:
-  Trace(const Shape& shape, Location where);
+  Trace(const Shape& shape, const LaunchOptions& options, Location where);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
   ~Trace();
 
   [[nodiscard]] const Handle& item() const { return item_; }
-  void submit(const LaunchOptions& options);
+  /// Makes the shape count groups of this shape.
+  void form_groups(const Shape& group);
+  void submit();
 
  private:
   Shape shape_;
+  LaunchOptions options_;
   Workspace* workspace_;
   Handle item_;
 };
@@ -53,10 +58,10 @@ class ISOKERN_API Trace {
 /// `body` is called on the host, at every launch, to record the kernel; the kernel may run after launch returns.
 template <class Body>
 void launch(const Shape& shape, Body&& body, const LaunchOptions& options = {}, Location where = Location::here()) {
-  detail::Trace trace(shape, where);
+  detail::Trace trace(shape, options, where);
   Index index(trace.item(), shape.rank());
   detail::run_body(body, index);
-  trace.submit(options);
+  trace.submit();
 }
 
 }  // namespace isokern

@@ -1,32 +1,43 @@
+// Arrays that a kernel declares for itself.
 #pragma once
 
 #include <isokern/detail/indexable.hpp>
 
 namespace isokern {
+namespace detail {
 
-/// A handle to an array that is private to one item. It is valid only in the launch, branch or loop that made it.
-template <Element T>
-class Local : public detail::Indexable<T, Local<T>> {
+template <Element T, Op Declaration>
+class Declared : public Indexable<T, Declared<T, Declaration>> {
  public:
-  Local(const Shape& shape, Location where)
-      : handle_(detail::declare_local(detail::type_of<T>, shape, where)), shape_(shape) {}
-  Local(const Local&) = default;
-  Local& operator=(const Local&) = delete;  // isokern: this would rebind while tracing; copy the elements instead
-  ~Local() = default;
+  Declared(const Shape& shape, Location where)
+      : handle_(declare_array(Declaration, type_of<T>, shape, where)), shape_(shape) {}
+  Declared(const Declared&) = default;
+  Declared& operator=(const Declared&) = delete;  // isokern: this would rebind while tracing; copy the elements instead
+  ~Declared() = default;
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] int rank() const { return shape_.rank(); }
   [[nodiscard]] int64_t size() const { return shape_.size(); }
 
  private:
-  friend detail::Indexable<T, Local>;
-  [[nodiscard]] detail::ElementSlot element(const detail::Subscripts& at) const {
-    return detail::local_element(handle_, shape_, detail::type_of<T>, at);
+  friend Indexable<T, Declared>;
+  [[nodiscard]] ElementSlot element(const Subscripts& at) const {
+    return declared_element(handle_, shape_, type_of<T>, at);
   }
 
-  detail::Handle handle_;
+  Handle handle_;
   Shape shape_;
 };
+
+}  // namespace detail
+
+/// A handle to an array that is private to one item. It is valid only in the launch, branch or loop that made it.
+template <Element T>
+using Local = detail::Declared<T, detail::Op::local>;
+
+/// Likewise, for an array that the items of one group share.
+template <Element T>
+using Shared = detail::Declared<T, detail::Op::shared>;
 
 /// An array of zeros, private to the item. The shape is compiled in; a kernel may have 32 KiB of these in all.
 template <Element T>

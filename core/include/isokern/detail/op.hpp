@@ -95,9 +95,16 @@ enum class Op : uint8_t {
   scalar,
   item,
   coordinate,
+  extent,
   position,
+  local_item,
+  local_coordinate,
+  local_position,
+  global_item,
+  global_coordinate,
   argument,
   thread,
+  group,
   chunk_begin,
   chunk_end,
   // Variables and memory.
@@ -105,16 +112,34 @@ enum class Op : uint8_t {
   read,
   write,
   local,
+  shared,
   load_linear,
   load_at,
   store_linear,
   store_at,
+  atomic_linear,
+  atomic_at,
   load,
   load_if,
   store,
+  atomic,
   load_wide,
   lane,
   store_wide,
+  // What the items of a group do together.
+  barrier,
+  uniform,
+  reduce,
+  scan,
+  broadcast,
+  shuffle,
+  ballot,
+  function,
+  parameter,
+  yield,
+  // Reports to the host.
+  print,
+  check,
   // Control.
   if_,
   else_,
@@ -126,5 +151,11 @@ enum class Op : uint8_t {
   continue_if,
   return_if,
 };
+
+/// What an atomic access does.
+enum class Atomic : uint8_t { none, load, add, min, max, bit_and, bit_or, bit_xor, exchange, cas };
+
+/// As the width of a collective: not a tile, but all items of the group.
+inline constexpr int whole_group = 0;
 
 }  // namespace isokern::detail

@@ -1,6 +1,7 @@
 // The calls through which the templates of the kernel language write to the calling thread's tape.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <isokern/detail/export.hpp>
 #include <isokern/detail/op.hpp>
@@ -9,6 +10,7 @@
 #include <isokern/shape.hpp>
 #include <memory>
 #include <span>
+#include <string_view>
 
 namespace isokern::detail {
 
@@ -43,7 +45,7 @@ ISOKERN_API void release(const Handle& handle) noexcept;
 ISOKERN_API Handle apply(Op op, Type result, const Handle& a);
 ISOKERN_API Handle apply(Op op, Type result, const Handle& a, const Handle& b);
 ISOKERN_API Handle apply(Op op, Type result, const Handle& a, const Handle& b, const Handle& c);
-ISOKERN_API Handle coordinate(const Handle& index, int rank, int64_t axis, Location where);
+ISOKERN_API Handle coordinate(Op op, const Handle& index, int rank, int64_t axis, Location where);
 
 /// Makes `where` the line that later errors name. Throws outside a kernel.
 ISOKERN_API void visit(const char* operation, Location where);
@@ -61,15 +63,37 @@ struct ElementSlot {
 };
 
 ISOKERN_API ElementSlot array_element(const std::shared_ptr<const View>& view, Type type, const Subscripts& at);
-ISOKERN_API ElementSlot local_element(const Handle& local, const Shape& shape, Type type, const Subscripts& at);
-ISOKERN_API Handle declare_local(Type type, const Shape& shape, Location where);
+ISOKERN_API ElementSlot declared_element(const Handle& array, const Shape& shape, Type type, const Subscripts& at);
+/// `op` is local or shared.
+ISOKERN_API Handle declare_array(Op op, Type type, const Shape& shape, Location where);
+ISOKERN_API Handle atomic(Atomic kind, const Handle& element, std::span<const Handle> operands, Location where);
+
+// In these two, `launch` is the launch's own item, which must be in scope.
+ISOKERN_API Handle own_index(const Handle& launch, Op op, Location where);
+ISOKERN_API Handle collective(const Handle& launch, Op op, Type result, std::span<const Handle> operands, int width,
+                              Location where);
+/// Throws ShapeError unless a group of `group_size` can have tiles of `size`.
+ISOKERN_API void check_tile(int64_t size, int group_size, Location where);
+
+/// A value in a message: a Val, a host number, or with no type a string.
+struct Shown {
+  Type type = Type::none;
+  bool symbolic = false;
+  Handle handle = {};
+  std::array<Number, 2> parts = {};
+  std::string_view text = {};
+};
+
+/// Records a check of `condition`, or if that is null a print.
+ISOKERN_API void report(const Handle* condition, std::string_view format, std::span<const Shown> values,
+                        Location where);
 
 ISOKERN_API void exit_if(Op op, const Handle& condition, Location where);
 
-/// An open branch or loop. Destroying it unclosed makes the launch throw.
+/// An open branch, loop or function. Destroying it unclosed makes the launch throw.
 class ISOKERN_API Region {
  public:
-  /// `op` is if_ (with its condition), loop, or range (with start, stop and step).
+  /// `op` is if_ (with its condition), loop, range (with start, stop and step), or function.
   Region(Op op, std::span<const Handle> operands, Location where);
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
@@ -79,6 +103,8 @@ class ISOKERN_API Region {
   [[nodiscard]] Handle counter() const;
   void otherwise();
   void close_branch();
+  [[nodiscard]] Handle parameter(Type type, uint32_t position) const;
+  void close_function(const Handle& result);
   /// Ends a pass over a loop's body. The loop stays open if the body must be traced again, for comparison.
   void end_pass();
 

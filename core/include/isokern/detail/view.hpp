@@ -5,6 +5,7 @@
 #include <isokern/detail/member.hpp>
 #include <isokern/detail/trace.hpp>
 #include <isokern/device.hpp>
+#include <isokern/queue.hpp>
 #include <isokern/shape.hpp>
 #include <memory>
 #include <vector>
@@ -30,6 +31,8 @@ struct ForeignMemory {
 };
 
 ISOKERN_API ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Location where);
+ISOKERN_API std::shared_ptr<void> allocate_pinned(const Shape& shape, int item_size, const Device& device,
+                                                  Location where);
 ISOKERN_API ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Device& device, Location where);
 
 ISOKERN_API ViewPtr reshape(const ViewPtr& view, const Shape& shape, Location where);
@@ -50,6 +53,9 @@ ISOKERN_API size_t download_size(const View& view, Location where);
 ISOKERN_API void download(const ViewPtr& view, void* target, Location where);
 ISOKERN_API void download_item(const ViewPtr& view, void* target, Location where);
 ISOKERN_API ViewPtr transfer(const ViewPtr& view, const Device& device, Location where);
+ISOKERN_API Event copy_from_host(const ViewPtr& view, const void* source, size_t count, Location where);
+ISOKERN_API Event copy_to_host(const ViewPtr& view, void* target, size_t count, Location where);
+ISOKERN_API Event copy_from_array(const ViewPtr& view, const ViewPtr& source, Location where);
 
 ISOKERN_API ViewPtr duplicate(const ViewPtr& view, Location where);
 ISOKERN_API void fill(const ViewPtr& view, const void* value, Location where);

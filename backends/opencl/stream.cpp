@@ -1,0 +1,109 @@
+#include "backends/opencl/stream.hpp"
+
+#include "core/support/fail.hpp"
+
+namespace isokern::opencl {
+namespace {
+
+size_t offset(detail::Place place) { return static_cast<size_t>(place.offset); }
+
+class OpenClMarker final : public detail::Marker {
+ public:
+  explicit OpenClMarker(cl_command_queue queue) {
+    cl_event event = nullptr;
+    check(api().clEnqueueMarkerWithWaitList(queue, 0, nullptr, &event), "recording an event");
+    event_.reset(event);
+    check(api().clFlush(queue), "recording an event");  // or another queue could wait for it for ever
+  }
+
+  [[nodiscard]] cl_event event() const { return event_.get(); }
+
+  void wait() override {
+    auto* const own = event();
+    check(api().clWaitForEvents(1, &own), "waiting for an event");
+  }
+
+  bool is_reached() override {
+    const auto status = query<cl_int>(api().clGetEventInfo, event(), cl_uint{CL_EVENT_COMMAND_EXECUTION_STATUS});
+    if (status < 0) fail_call(status, "the work before an event");
+    return status == CL_COMPLETE;
+  }
+
+  double seconds_since(Marker& start) override {
+    return static_cast<double>(nanoseconds() - static_cast<OpenClMarker&>(start).nanoseconds()) * 1e-9;
+  }
+
+ private:
+  [[nodiscard]] int64_t nanoseconds() const {
+    int64_t time = 0;
+    const cl_int status = api().clGetEventProfilingInfo(event(), CL_PROFILING_COMMAND_END, sizeof time, &time, nullptr);
+    if (status == CL_PROFILING_INFO_NOT_AVAILABLE) {
+      throw DeviceError("the event's queue keeps no times; create the adopted one with CL_QUEUE_PROFILING_ENABLE");
+    }
+    check(status, "timing events");
+    return time;
+  }
+
+  Owned<cl_event> event_;
+};
+
+}  // namespace
+
+std::shared_ptr<void> PinnedMemory::allocate(size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (queue_ == nullptr) queue_ = create("creating a queue", api().clCreateCommandQueue, context_, device_, 0U);
+  cl_int status = CL_SUCCESS;
+  Owned<cl_mem> owner(
+      api().clCreateBuffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, &status));
+  void* const mapped = status != CL_SUCCESS
+                           ? nullptr
+                           : api().clEnqueueMapBuffer(queue_.get(), owner.get(), CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                                      bytes, 0, nullptr, nullptr, &status);
+  if (is_out_of_memory(status) || status == CL_INVALID_BUFFER_SIZE) return nullptr;
+  check(status, "pinning memory");
+  ends_.emplace(static_cast<char*>(mapped) + bytes, static_cast<char*>(mapped));
+  return {mapped, [this, bytes, memory = owner.release()](void* start) {
+            const Owned<cl_mem> last(memory);
+            const std::scoped_lock releasing(mutex_);
+            ends_.erase(static_cast<char*>(start) + bytes);
+            api().clEnqueueUnmapMemObject(queue_.get(), memory, start, 0, nullptr, nullptr);
+            api().clFinish(queue_.get());
+          }};
+}
+
+bool PinnedMemory::holds(const void* address) const {
+  const std::scoped_lock lock(mutex_);
+  const auto next = ends_.upper_bound(static_cast<const char*>(address));
+  return next != ends_.end() && std::less_equal<>()(next->second, static_cast<const char*>(address));
+}
+
+void OpenClStream::upload(detail::Place target, const void* source, size_t bytes) {
+  check(api().clEnqueueWriteBuffer(queue_.get(), buffer(target), pinned_.holds(source) ? CL_FALSE : CL_TRUE,
+                                   offset(target), bytes, source, 0, nullptr, nullptr),
+        "copying to the device");
+}
+
+void OpenClStream::download(void* target, detail::Place source, size_t bytes) {
+  check(api().clEnqueueReadBuffer(queue_.get(), buffer(source), pinned_.holds(target) ? CL_FALSE : CL_TRUE,
+                                  offset(source), bytes, target, 0, nullptr, nullptr),
+        "copying to the host");
+}
+
+void OpenClStream::copy(detail::Place target, detail::Place source, size_t bytes) {
+  check(api().clEnqueueCopyBuffer(queue_.get(), buffer(source), buffer(target), offset(source), offset(target), bytes,
+                                  0, nullptr, nullptr),
+        "copying");
+}
+
+std::unique_ptr<detail::Marker> OpenClStream::mark(bool /*timed*/) {
+  return std::make_unique<OpenClMarker>(queue_.get());
+}
+
+void OpenClStream::await(detail::Marker& marker) {
+  auto* const event = static_cast<OpenClMarker&>(marker).event();
+  check(api().clEnqueueBarrierWithWaitList(queue_.get(), 1, &event, nullptr), "ordering two queues");
+}
+
+void OpenClStream::synchronize() { check(api().clFinish(queue_.get()), "waiting for the device"); }
+
+}  // namespace isokern::opencl

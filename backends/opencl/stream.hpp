@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "backends/opencl/api.hpp"
+#include "core/runtime/backend.hpp"
+
+namespace isokern::opencl {
+
+inline cl_mem buffer(detail::Place place) { return static_cast<cl_mem>(place.memory); }
+
+/// Pinned memory, which in OpenCL is a buffer that stays mapped.
+class PinnedMemory {
+ public:
+  PinnedMemory(cl_context context, cl_device_id device) : context_(context), device_(device) {}
+
+  /// Null if there is not enough.
+  std::shared_ptr<void> allocate(size_t bytes);
+  [[nodiscard]] bool holds(const void* address) const;
+
+ private:
+  cl_context context_;
+  cl_device_id device_;
+  mutable std::mutex mutex_;
+  Owned<cl_command_queue> queue_;            // for mapping, which then waits for no kernel
+  std::map<const char*, const char*> ends_;  // with the start of each
+};
+
+class OpenClStream final : public detail::Stream {
+ public:
+  OpenClStream(Owned<cl_command_queue> queue, const PinnedMemory& pinned) : queue_(std::move(queue)), pinned_(pinned) {}
+
+  void upload(detail::Place target, const void* source, size_t bytes) override;
+  void download(void* target, detail::Place source, size_t bytes) override;
+  void copy(detail::Place target, detail::Place source, size_t bytes) override;
+
+  std::unique_ptr<detail::Marker> mark(bool timed) override;
+  void await(detail::Marker& marker) override;
+  void synchronize() override;
+  void* native() override { return queue_.get(); }
+
+ private:
+  Owned<cl_command_queue> queue_;
+  const PinnedMemory& pinned_;
+};
+
+}  // namespace isokern::opencl

@@ -1,0 +1,33 @@
+// What is worked out once about each instruction of an expanded kernel.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "backends/reference/arithmetic.hpp"
+
+namespace isokern::reference {
+
+/// The side of a select on which a value is used, if that is its only use.
+struct Use {
+  enum class When : uint8_t { never, if_true, if_false, always };
+
+  When when = When::never;
+  ir::Value select = 0;
+
+  bool operator==(const Use&) const = default;
+};
+
+struct Step {
+  Function function = nullptr;             // for an atomic: what combines the old value with the operand
+  std::array<ir::Value, 3> operands = {};  // of arithmetic; spare ones repeat the first
+  bool is_arithmetic = false;
+  ir::Value match = 0;  // see ir::match_regions; for break_if and continue_if, the loop's `end`
+  Use use = {};
+  /// A load that gives a compare-and-swap its first guess. A stale one is harmless, so it races with no atomic.
+  bool is_guess = false;
+};
+
+std::vector<Step> find_steps(const ir::Kernel& kernel);
+
+}  // namespace isokern::reference

@@ -1,0 +1,134 @@
+// Each result is one that the order of the items cannot change.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "conformance/cases/cases.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+constexpr int items = 160;
+constexpr int kinds = 8;
+
+/// Small whole numbers of both signs, or for a wide integer ones that reach into its upper half.
+template <class T>
+T operand(int64_t k) {
+  const int64_t scale = detail::Integer<T> && sizeof(T) == 8 ? 0x100000003 : 1;
+  return static_cast<T>((k * 29 % items - 70) * scale);
+}
+
+/// All items work on `cells`, and keep in `old` what an add of 1 and an exchange gave.
+template <class T, class Cells>
+void contend(const Cells& cells, const Val<T>& x, const Array<T>& old, const Int& k) {
+  atomic_add(cells[0], x);
+  atomic_min(cells[1], x);
+  atomic_max(cells[2], x);
+  old(0, k) = atomic_add(cells[3], 1);
+  old(1, k) = atomic_exchange(cells[4], x);
+  atomic_update(cells[5], [&](const Val<T>& seen) { return seen + x + x; });
+  if constexpr (detail::Integer<T>) {
+    atomic_xor(cells[6], x);
+    if_(
+        k % 2 == 0, [&] { atomic_or(cells[7], x & 0x70); }, [&] { atomic_and(cells[7], x | ~T{1}); });
+  }
+}
+
+template <class T>
+void expect_contended(Probe& probe, const Array<T>& cells, const Array<T>& old) {
+  const std::vector<T> all = tabulate(items, operand<T>);
+  const T sum = std::accumulate(all.begin(), all.end(), T{});
+  std::vector<T> exchanged = old.at(0, 1).to_vector();
+  exchanged.push_back(cells.at(0, 4).item());
+  std::vector<T> expected{T(1 + sum),
+                          std::min(std::ranges::min(all), T{1}),
+                          std::ranges::max(all),
+                          T(1 + items),
+                          exchanged.back(),
+                          T(1 + 2 * sum),
+                          1,
+                          1};
+  if constexpr (detail::Integer<T>) {
+    for (size_t k = 0; k < all.size(); ++k) {
+      expected[6] ^= all[k];
+      expected[7] = k % 2 == 0 ? expected[7] | (all[k] & 0x70) : expected[7] & (all[k] | ~T{1});
+    }
+  }
+  probe.expect("add, min, max, count, exchange, update, xor, and with or", cells, expected);
+  probe.require(
+      std::ranges::is_permutation(old.at(0, 0).to_vector(), tabulate(items, [](int64_t k) { return T(k + 1); })),
+      "atomic_add did not give each old value once");
+  std::vector<T> stored = all;
+  stored.push_back(1);
+  probe.require(std::ranges::is_permutation(exchanged, stored), "atomic_exchange lost a value");
+}
+
+template <class T>
+void on_device(Probe& probe) {
+  const Array<T> in = array(tabulate(items, operand<T>));
+  const Array<T> cells = Probe::filled<T>({kinds, 2}, 1).at(1, 1);
+  const Array<T> old = Probe::filled<T>({2, items});
+  probe.launch(items, [&](const Index& i) { contend<T>(cells, in[i], old, i); });
+  expect_contended(probe, cells, old);
+}
+
+template <class T>
+void on_shared(Probe& probe) {
+  const Array<T> in = array(tabulate(items, operand<T>));
+  const Array<T> cells = Probe::filled<T>(kinds);
+  const Array<T> old = Probe::filled<T>({2, items});
+  probe.launch_groups(1, items, [&](const Group& g) {
+    const Shared<T> held = g.shared<T>(kinds);
+    if_(g.local() < kinds, [&] { held[g.local()] = 1; });
+    g.barrier();
+    contend<T>(held, in[g.local()], old, g.local());
+    g.barrier();
+    if_(g.local() < kinds, [&] { cells[g.local()] = atomic_load(held[g.local()]); });
+  });
+  expect_contended(probe, cells, old);
+}
+
+/// A loop that compared floats would never end once the element is NaN, and would take -0 for +0.
+template <class T>
+void special_values(Probe& probe) {
+  const T nan = NAN;
+  const Array<T> cells = array<T>({0, 0, 0, 0, 0, -0.0, nan, -0.0});
+  probe.launch(2000, [&](const Index& i) {
+    const Val<T> x = select(i == 700, nan, cast<T>(i));
+    atomic_add(cells[0], x);
+    atomic_min(cells[1], x);
+    atomic_max(cells[2], x);
+    atomic_update(cells[3], [&](const Val<T>& old) { return old + x; });
+    atomic_min(cells[4], -0.0);
+    atomic_max(cells[5], 0.0);
+    atomic_cas(cells[6], nan, 5);
+    atomic_cas(cells[7], 0.0, 5);
+  });
+  probe.expect<T>("the cells", cells, {nan, nan, nan, nan, -0.0, 0, 5, -0.0});
+}
+
+/// Enough items for every core to take part.
+void many_items(Probe& probe) {
+  const Array<uint32_t> bins = Probe::filled<uint32_t>({3, 2}, 0);
+  probe.launch({100, 300}, [&](const Index& i) { atomic_add(bins(i[1] % 3, i[0] % 2), 1); });
+  probe.expect("the counts", bins, std::vector<uint32_t>(6, 5000));
+}
+
+template <class T>
+void add_type(Cases& cases) {
+  Needs needs{.fp64 = needs_for<T>.fp64, .atomics64 = sizeof(T) == 8};
+  cases.push_back({"atomics/device/" + type_name<T>(), on_device<T>, needs});
+  if constexpr (detail::Real<T>) cases.push_back({"atomics/nan/" + type_name<T>(), special_values<T>, needs});
+  needs.group_size = items;
+  cases.push_back({"atomics/shared/" + type_name<T>(), on_shared<T>, needs});
+}
+
+}  // namespace
+
+void add_atomics(Cases& cases) {
+  add_both_variants(cases, {"atomics/many-items", many_items});
+  std::apply([&]<class... T>(T...) { (add_type<T>(cases), ...); },
+             std::tuple<int32_t, uint32_t, int64_t, uint64_t, float, double>{});
+}
+
+}  // namespace isokern::conformance

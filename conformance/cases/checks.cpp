@@ -1,0 +1,124 @@
+// ik::check and checked launches: a failure is reported once, does no harm, and strands no barrier.
+#include "conformance/cases/cases.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+constexpr LaunchOptions checked{.name = "conform", .checked = true};
+
+template <class Work>
+void expect_failure(Probe& probe, const std::string& phrase, Work&& work) {
+  std::string message = "nothing";
+  try {
+    work();
+    device().synchronize();
+  } catch (const KernelError& error) {
+    message = error.what();
+  }
+  probe.require(message.find(phrase) != std::string::npos,
+                "expected a failure with \"" + phrase + "\", but got " + message);
+  device().synchronize();  // would throw if the failure came again
+}
+
+void failed_check(Probe& probe) {
+  const Array<int32_t> out = Probe::filled<int32_t>(100, 0);
+  const Array<std::complex<float>> z = array<std::complex<float>>({{1.5F, -2}});
+  expect_failure(probe, "item 42: -42 true 10.5 0.25 (1.5, -2) 18446744073709551574 host", [&] {
+    probe.launch(100, [&](const Index& i) {
+      check(i >= 0, "never");
+      check(i != 42, "{} {} {} {} {} {} {}", cast<int8_t>(-i), i > 0, cast<float>(i) / 4, cast<half>(i - 41) / 4, z[0],
+            cast<uint64_t>(-i), "host");
+      out[i] = 1;
+    });
+  });
+  probe.expect("the items that went on", out, tabulate(100, [](int64_t k) { return k != 42 ? 1 : 0; }));
+}
+
+/// The failed item goes on to the barriers. Its index must not be used, and neither loop may spin on what it has.
+void failed_before_barriers(Probe& probe) {
+  const Array<int64_t> steps = array(tabulate(64, [](int64_t k) { return k == 37 ? int64_t{0} : 1; }));
+  const Array<int64_t> out = Probe::filled<int64_t>(64, 0);
+  expect_failure(probe, "item 5 of group 1: a step of 0", [&] {
+    probe.launch_groups(2, 32, [&](const Group& g) {
+      const Int step = steps[g.global()];
+      check(step > 0, "a step of 0");
+      out[select(step > 0, g.global(), int64_t{1} << 40)] = 1;
+      Int x = 0;
+      while_([&] { return x < 3; }, [&] { x += step; });
+      while_([&] { return g.any(x < 6); }, [&] { x += step; });
+      out[g.global()] = x;
+    });
+  });
+  probe.expect("the other group", out.slice(0, 0, 32), std::vector<int64_t>(32, 6));
+}
+
+void out_of_range(Probe& probe) {
+  const Array<int32_t> whole = Probe::filled<int32_t>(12, 7);
+  const Array<int32_t> a = whole.slice(0, 1, 11);
+  expect_failure(probe, "item 10 writes element [10] of an array of int32_t with shape (10)", [&] {
+    launch(
+        11, [&](const Index& i) { a[i] = 1; }, checked);
+  });
+  probe.expect<int32_t>("the array and its neighbours", whole, {7, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 7});
+
+  const Array<int32_t> out = Probe::filled<int32_t>(10);
+  expect_failure(probe, "read out of range: item 0 reads element [-1]", [&] {
+    launch(
+        10, [&](const Index& i) { out[i] = select(i < 5, a[i - 1], 0); }, checked);
+  });
+  expect_failure(probe, "read out of range: item 3 reads element [10]", [&] {
+    launch(
+        4,
+        [&](const Index& i) {
+          Int k = 0;
+          while_([&] { return a[k] == 1 || i == 3; },
+                 [&] {
+                   check(a[k] == 1, "unreached");
+                   break_if(k == 5 && i < 3);
+                   ++k;
+                 });
+        },
+        checked);
+  });
+  expect_failure(probe, "of a shared array of float with shape (2, 4)", [&] {
+    launch_groups(
+        1, 8,
+        [&](const Group& g) {
+          const Shared<float> held = g.shared<float>({2, 4});
+          held(g.local() / 4, g.local() % 4 + g.local() / 7) = 1;
+          g.barrier();
+          out[g.local()] = cast<int32_t>(held[0]);
+        },
+        checked);
+  });
+}
+
+/// Reads whose values go unused, by each way that a value can take.
+void no_false_report(Probe& probe) {
+  const Array<float> a = array<float>({1, 2, 3, 4});
+  const Array<int32_t> places = array<int32_t>({3, 2, 1, 0});
+  const Array<float> out = Probe::filled<float>({2, 4});
+  launch_groups(
+      {}, 4,
+      [&](const Group& g) {
+        const Index i = g.local();
+        Val<float> late = a[i + 1] * 2;
+        if_(i == 3, [&] { late = -1; });
+        g.barrier();
+        out(0, i) = late;
+        out(1, i) = select(i > 0 && a[i - 1] > 1, a[places[i - 1]], 0);
+      },
+      checked);
+  probe.expect<float>("the results", out, {4, 6, 8, -1, 0, 0, 3, 2});
+}
+
+}  // namespace
+
+void add_checks(Cases& cases) {
+  add_both_variants(cases, {"checks/failure", failed_check});
+  cases.push_back({"checks/before-barriers", failed_before_barriers, {.group_size = 32}});
+  cases.push_back({"checks/out-of-range", out_of_range, {.group_size = 8}});
+  cases.push_back({"checks/no-false-report", no_false_report, {.group_size = 4}});
+}
+
+}  // namespace isokern::conformance

@@ -1,0 +1,141 @@
+// The host spells out the tree, so these also check `reference`.
+#include "conformance/cases/cases.hpp"
+#include "conformance/cases/values.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+/// Neither associative nor commutative, so only one tree gives its result.
+constexpr auto fingerprint = [](const auto& left, const auto& right) {
+  return (left ^ (left >> 7U)) * 0x9e3779b1U + right * 3U;
+};
+
+template <class T, class Combine>
+T tree(std::vector<T> values, Combine combine) {
+  while (values.size() > 1) {
+    values = tabulate((std::ssize(values) + 1) / 2, [&](int64_t pair) -> T {
+      const auto k = static_cast<size_t>(2 * pair);
+      return k + 1 < values.size() ? combine(values[k], values[k + 1]) : values[k];
+    });
+  }
+  return values[0];
+}
+
+/// Two groups of `size`, cut into tiles of `width`, or with a width of 0 whole.
+void all_collectives(Probe& probe, int size, int width) {
+  const int64_t count = 2 * size;
+  const int64_t run = width > 0 ? width : size;
+  const std::vector<uint32_t> values =
+      tabulate(count, [](int64_t k) { return static_cast<uint32_t>(k * k * 2654435761 + 12345); });
+  const Array<uint32_t> in = array(values);
+  const Array<uint32_t> out = Probe::filled<uint32_t>({8, count});
+  probe.launch_groups(2, size, [&](const Group& g) {
+    const Val<uint32_t> own = in[g.global()];
+    const auto exercise = [&](const auto& team) {
+      const std::array results{
+          team.reduce(own, fingerprint),
+          team.scan(own, fingerprint),
+          team.exclusive_scan(own, Min{}),
+          team.exclusive_scan(own, Sum{}, 9),
+          team.shuffle(own, g.local() * 5 - 7),
+          team.broadcast(own, g.index() * 3 - 1),
+          cast<uint32_t>(team.any(g.global() == 1)) + 2 * cast<uint32_t>(team.all(g.global() != size))};
+      for (size_t k = 0; k < results.size(); ++k) out(k, g.global()) = results[k];
+    };
+    width > 0 ? exercise(g.tile(width)) : exercise(g);
+    if (width == 0) return;
+    const Tile tile = g.tile(width);
+    out(7, g.global()) = tile.ballot(own % 3 == 0) + cast<uint32_t>(tile.index() * width + tile.local() - g.local());
+  });
+
+  int row = 0;
+  const auto expect = [&](const char* label, auto value) {
+    probe.expect(label, out.at(0, row++),
+                 tabulate(count, [&](int64_t k) { return static_cast<uint32_t>(value(k, k / run * run)); }));
+  };
+  const auto between = [&](int64_t first, int64_t end, std::vector<uint32_t> front = {}) {
+    front.insert(front.end(), values.begin() + first, values.begin() + end);
+    return front;
+  };
+  const auto of = [&](int64_t first, int64_t from) {
+    return values[static_cast<size_t>(first + (from % run + run) % run)];
+  };
+  expect("reduce", [&](int64_t, int64_t first) { return tree(between(first, first + run), fingerprint); });
+  expect("scan", [&](int64_t k, int64_t first) { return tree(between(first, k + 1), fingerprint); });
+  expect("exclusive_scan", [&](int64_t k, int64_t first) { return std::ranges::min(between(first, k, {UINT32_MAX})); });
+  expect("exclusive_scan from 9", [&](int64_t k, int64_t first) { return tree(between(first, k, {9}), std::plus()); });
+  expect("shuffle", [&](int64_t k, int64_t first) { return of(first, k % size * 5 - 7); });
+  expect("broadcast", [&](int64_t k, int64_t first) { return of(first, k / size * 3 - 1); });
+  expect("any and all",
+         [&](int64_t, int64_t first) { return (first == 1 / run * run ? 1 : 0) + (first != size ? 2 : 0); });
+  if (width == 0) return;
+  expect("ballot", [&](int64_t, int64_t first) {
+    uint32_t bits = 0;
+    for (int k = 0; k < width; ++k) bits |= of(first, k) % 3 == 0 ? 1U << k : 0;
+    return bits;
+  });
+}
+
+/// Two warps of 32, or one of 64.
+void sum_of_64(Probe& probe) {
+  const Array<int32_t> out = Probe::filled<int32_t>(64);
+  probe.launch_groups(1, 64, [&](const Group& g) { out[g.local()] = g.reduce(cast<int32_t>(g.local()) + 1, Sum{}); });
+  probe.expect("1 + ... + 64", out, std::vector<int32_t>(64, 2080));
+}
+
+template <class T>
+void of_type(Probe& probe) {
+  constexpr int size = 64;
+  const Array<T> in = array(ramp<T>(size));
+  const Array<T> out = probe.output<T>("the results", {5, size});
+  probe.launch_groups({}, size, [&](const Group& g) {
+    Val<T> own = in[g.local()];
+    if constexpr (detail::Floating<T>) own /= 7;  // so that the order of a sum shows
+    out(0, g.local()) = g.tile(32).shuffle(own, g.local() + 3);
+    out(1, g.local()) = g.uniform(g.broadcast(own, 37));
+    if constexpr (detail::Algebraic<T>) {
+      out(2, g.local()) = g.reduce(own, Sum{});
+      out(3, g.local()) = g.tile(4).exclusive_scan(own, Product{});
+    }
+    if constexpr (detail::Numeric<T>) out(4, g.local()) = g.tile(8).exclusive_scan(own, Max{});
+  });
+}
+
+/// The function has a load, a branch and a loop.
+void long_function(Probe& probe) {
+  constexpr int size = 96;
+  const Array<int32_t> keys = array(tabulate(size, [](int64_t k) { return static_cast<int32_t>(k * 37 % 95); }));
+  const Array<int64_t> out = Probe::filled<int64_t>({2, size});
+  probe.launch_groups(1, size, [&](const Group& g) {
+    out(0, g.local()) = g.reduce(g.local(), [&](Int a, const Int& b) {
+      if_(keys[b] > keys[a], [&] { a = b; });
+      return a;
+    });
+    out(1, g.local()) = g.reduce(12 * (g.local() + 2), [](Int a, Int b) {
+      while_([&] { return b != 0; }, [&] { std::swap(a %= b, b); });
+      return a;
+    });
+  });
+  probe.expect("the place of the largest key", out.at(0, 0), std::vector<int64_t>(size, 77));
+  probe.expect("the greatest common divisor", out.at(0, 1), std::vector<int64_t>(size, 12));
+}
+
+}  // namespace
+
+void add_collectives(Cases& cases) {
+  cases.push_back({"collectives/sum-of-64", sum_of_64, {.group_size = 64}});
+  const auto add = [&](const std::string& name, int size, int width) {
+    cases.push_back(
+        {"collectives/" + name, [=](Probe& probe) { all_collectives(probe, size, width); }, {.group_size = size}});
+  };
+  for (const int size : {1, 2, 7, 32, 33, 96, 256, 1024}) add("group/" + std::to_string(size), size, 0);
+  for (const int width : {1, 2, 16, 32}) add("tile/" + std::to_string(width), 3 * width, width);
+  for_all_types([&]<class T>(T) {
+    Needs needs = needs_for<T>;
+    needs.group_size = 64;
+    cases.push_back({"collectives/" + type_name<T>(), of_type<T>, needs});
+  });
+  cases.push_back({"collectives/long-function", long_function, {.group_size = 96}});
+}
+
+}  // namespace isokern::conformance

@@ -1,0 +1,42 @@
+// The array of u32 in which kernels leave their prints and their first failure for the host.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace isokern::ir::log {
+
+/// That one message may have.
+inline constexpr size_t max_values = 32;
+
+// A record. Its 64-bit words follow the head, each with its low half first.
+inline constexpr uint32_t launch = 0;  // the low half of Reports::first_scalar
+inline constexpr uint32_t site = 1;    // or out_of_range
+inline constexpr uint32_t local_item = 2;
+inline constexpr uint32_t item = 3;  // 64 bits
+inline constexpr uint32_t head_size = 5;
+inline constexpr uint32_t max_record = head_size + 4 * max_values;
+
+// The log.
+inline constexpr uint32_t failed = 0;   // 1 once the failure's record is taken
+inline constexpr uint32_t used = 1;     // of the room for prints
+inline constexpr uint32_t dropped = 2;  // prints that found no room
+inline constexpr uint32_t failure = 3;
+inline constexpr uint32_t prints = failure + max_record;
+inline constexpr uint32_t room = 1 << 20;  // a record that starts in it is written whole
+inline constexpr uint32_t size = prints + room + max_record;
+
+/// As the site of a failed bounds check. Its two words are a Stray and the index.
+inline constexpr uint32_t out_of_range = UINT32_MAX;
+
+/// The access and the subscript that was out of range. Packed, it is never 0.
+struct Stray {
+  uint32_t site;
+  uint32_t axis;
+  bool writes;
+
+  [[nodiscard]] constexpr uint32_t packed() const { return (site + 1) << 7 | axis << 1 | (writes ? 1U : 0U); }
+  static constexpr Stray unpack(uint32_t word) { return {(word >> 7) - 1, word >> 1 & 63, (word & 1) != 0}; }
+};
+
+}  // namespace isokern::ir::log

@@ -1,0 +1,35 @@
+#include "core/passes/item.hpp"
+#include "core/passes/passes.hpp"
+
+namespace isokern::ir {
+
+Kernel schedule_groups(const Kernel& kernel, const Layout& layout) {
+  Builder b(kernel, Stage::lowered);
+  // A compiler may move an access through a `restrict` pointer across a barrier.
+  const bool has_barriers = uses(kernel, Op::barrier);
+  for (ArrayInfo& array : b.kernel().arrays) {
+    if (has_barriers && array.space == Space::device && array.written) array.aliased = true;
+  }
+
+  const Type type = layout.narrow ? Type::u32 : Type::u64;
+  const Value first = b.argument({.type = type, .index = fact::first_thread, .name = "first_group"});
+  const Place group = locate(b, layout, b.op(Op::add, first, b.cast(type, b.emit({Op::group, Type::u32}))));
+  const Value item = b.emit({Op::local_item, Type::u32});
+
+  const bool ends_early = uses(kernel, Op::return_if);
+  if (ends_early) b.control(Op::block);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    switch (instr.op) {
+      case Op::item:
+      case Op::position: return own_index(b, instr, group.row, group.x);
+      case Op::local_item: return b.cast(Type::i64, item);
+      case Op::local_position: return local_position(b, item, instr.imm);
+      case Op::uniform: return instr.args[0];
+      default: return b.emit(instr);
+    }
+  });
+  if (ends_early) b.control(Op::end);
+  return b.finish();
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace isokern::ir {
+
+/// A set of a kernel's variables, by their order of declaration.
+class VariableSet {
+ public:
+  VariableSet() = default;
+  VariableSet(size_t count, bool all) : words_((count + 63) / 64, all ? ~uint64_t{0} : 0) {}
+
+  [[nodiscard]] bool contains(size_t k) const { return (words_[k / 64] & bit(k)) != 0; }
+  void add(size_t k) { words_[k / 64] |= bit(k); }
+  /// Returns whether it was there.
+  bool remove(size_t k) {
+    const bool present = contains(k);
+    words_[k / 64] &= ~bit(k);
+    return present;
+  }
+  void keep(const VariableSet& other) {
+    for (size_t k = 0; k < words_.size(); ++k) words_[k] &= other.words_[k];
+  }
+  /// Returns whether any was new.
+  bool add(const VariableSet& other) {
+    uint64_t added = 0;
+    for (size_t k = 0; k < words_.size(); ++k) {
+      added |= other.words_[k] & ~words_[k];
+      words_[k] |= other.words_[k];
+    }
+    return added != 0;
+  }
+  bool operator==(const VariableSet&) const = default;
+
+ private:
+  static uint64_t bit(size_t k) { return uint64_t{1} << (k % 64); }
+  std::vector<uint64_t> words_;
+};
+
+}  // namespace isokern::ir

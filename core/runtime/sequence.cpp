@@ -1,0 +1,99 @@
+#include "core/runtime/sequence.hpp"
+
+#include <utility>
+
+#include "core/array/view.hpp"
+#include "core/runtime/submission.hpp"
+#include "core/support/fail.hpp"
+#include "core/trace/tape.hpp"
+
+namespace isokern {
+namespace detail {
+
+void Sequence::touch(DeviceState& device, std::span<const ArrayUse> arrays) {
+  if (device_ == nullptr) device_ = &device;
+  if (device_ != &device) {
+    fail<DeviceError>("this work is on {}, but the graph begun at {} is on {}; record a graph for each device",
+                      device.id(), to_string(where_), device_->id());
+  }
+  for (const ArrayUse& array : arrays) {
+    // Wrapped arrays share a history, but each may have an owner to keep alive.
+    const void* const key =
+        array.view->is_wrapped ? static_cast<const void*>(array.view.get()) : array.view->history.get();
+    const auto [entry, is_new] = positions_.try_emplace(key, arrays_.size());
+    if (is_new) arrays_.push_back(array);
+    arrays_[entry->second].written |= array.written;
+  }
+}
+
+void Sequence::add(Program& program, const Launch& launch) {
+  struct Frozen {
+    int64_t count;
+    std::vector<uint64_t> words;
+    Shape shape;
+    Recording recording;
+  };
+  auto frozen =
+      std::make_shared<Frozen>(Frozen{launch.count, {launch.words.begin(), launch.words.end()}, launch.shape, {}});
+  if (device_->checks()) frozen->recording = launch.recording;
+  add([&program, frozen](Stream& stream) {
+    program.run(stream, {frozen->count, frozen->words, frozen->shape, frozen->recording});
+  });
+}
+
+void Sequence::finish() {
+  if (commands_.empty() || reaches_host_) return;
+  native_ = device_->backend().capture([&](Stream& stream) {
+    for (const Command& command : commands_) command(stream);
+  });
+}
+
+void Sequence::append_to(Sequence& outer) const {
+  outer.touch(*device_, arrays_);
+  outer.commands_.insert(outer.commands_.end(), commands_.begin(), commands_.end());
+  outer.notes_.insert(outer.notes_.end(), notes_.begin(), notes_.end());
+  outer.launches_ += launches_;
+  outer.reaches_host_ |= reaches_host_;
+}
+
+void Sequence::replay() const {
+  if (commands_.empty()) return;
+  if (recording != nullptr) return append_to(*recording);
+  const auto submit = [&] {
+    const Submission submission(*device_, arrays_);
+    device_->count_replayed(launches_);
+    if (native_) return native_(*submission.stream());
+    for (const Command& command : commands_) command(*submission.stream());
+  };
+  notes_.empty() ? submit() : device_->log().submit(notes_, submit);
+}
+
+void require_waitable(const char* operation, Location where) {
+  require_host(operation, where);
+  if (Sequence::recording == nullptr) return;
+  fail<Error>(
+      where,
+      "{} inside the ik::record at {}, which runs nothing, so there is nothing to wait for; call it after a replay()",
+      operation, to_string(Sequence::recording->where()));
+}
+
+Recorder::Recorder(Location where) : sequence_(std::make_shared<Sequence>(where)), outer_(Sequence::recording) {
+  require_host("ik::record", where);
+  Sequence::recording = sequence_.get();
+}
+
+Recorder::~Recorder() { Sequence::recording = outer_; }
+
+Graph Recorder::finish() {
+  at_line(sequence_->where(), "record", [&] { sequence_->finish(); });
+  return Graph(sequence_);
+}
+
+}  // namespace detail
+
+void Graph::replay(Location where) const {
+  detail::require_host("replay()", where);
+  if (sequence_ != nullptr) detail::at_line(where, "replay", [&] { sequence_->replay(); });
+}
+
+}  // namespace isokern

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <isokern/graph.hpp>
+#include <unordered_map>
+#include <vector>
+
+#include "core/runtime/backend.hpp"
+#include "core/runtime/report_log.hpp"
+
+namespace isokern::detail {
+
+/// What a Graph refers to.
+class Sequence {
+ public:
+  using Command = std::function<void(Stream&)>;
+
+  /// The one that the calling thread is recording, if any.
+  __attribute__((tls_model("initial-exec"))) static inline thread_local Sequence* recording = nullptr;
+
+  explicit Sequence(Location where) : where_(where) {}
+
+  [[nodiscard]] Location where() const { return where_; }
+
+  /// Throws DeviceError if earlier work is on another device.
+  void touch(DeviceState& device, std::span<const ArrayUse> arrays);
+  void add(Command command) { commands_.push_back(std::move(command)); }
+  void add(Program& program, const Launch& launch);
+  void add(std::shared_ptr<const LaunchNote> note) { notes_.push_back(std::move(note)); }
+  void count_launch() { ++launches_; }
+  /// A command writes host memory, which a driver's graph may not be able to.
+  void reaches_host() { reaches_host_ = true; }
+
+  /// Ends the recording, and gives the commands to the driver as one graph if it has those.
+  void finish();
+  void replay() const;
+
+ private:
+  void append_to(Sequence& outer) const;
+
+  Location where_;
+  DeviceState* device_ = nullptr;
+  std::vector<ArrayUse> arrays_;                       // one view of each allocation
+  std::unordered_map<const void*, size_t> positions_;  // in arrays_, by what owns the memory
+  std::vector<Command> commands_;
+  std::vector<std::shared_ptr<const LaunchNote>> notes_;
+  int64_t launches_ = 0;
+  bool reaches_host_ = false;
+  Command native_;
+};
+
+/// Throws if the calling thread is tracing a kernel or recording a graph: for operations that wait.
+void require_waitable(const char* operation, Location where);
+
+}  // namespace isokern::detail

@@ -1,0 +1,54 @@
+#include "core/runtime/submission.hpp"
+
+#include <isokern/error.hpp>
+
+#include "core/array/view.hpp"
+
+namespace isokern::detail {
+
+Submission::~Submission() {
+  try {
+    if (sequence_ == nullptr) timeline_.commit(lane_, arrays_);
+  } catch (const Error&) {
+    // A failed device runs nothing any more, and its next use reports the failure.
+  }
+}
+
+void Submission::copy(Place target, Place source, size_t bytes) {
+  if (sequence_ == nullptr) return lane_.stream->copy(target, source, bytes);
+  sequence_->add([=](Stream& stream) { stream.copy(target, source, bytes); });
+}
+
+void Submission::upload(Place target, const void* source, size_t bytes) {
+  if (sequence_ == nullptr) return lane_.stream->upload(target, source, bytes);
+  // The values are frozen in device memory of the graph's own, which also lets a driver's graph do the copy.
+  const ArrayUse frozen{allocate_bytes(bytes, device_), Type::none, true};
+  const Place place{frozen.view->memory.get(), 0};
+  timeline_.order(lane_, {&frozen, 1}, true);
+  lane_.stream->upload(place, source, bytes);
+  lane_.stream->synchronize();
+  sequence_->touch(device_, std::array{ArrayUse{frozen.view}});
+  copy(target, place, bytes);
+}
+
+void Submission::download(void* target, Place source, size_t bytes) {
+  if (sequence_ == nullptr) return lane_.stream->download(target, source, bytes);
+  sequence_->add([=](Stream& stream) { stream.download(target, source, bytes); });
+  sequence_->reaches_host();
+}
+
+Event submitted_so_far(DeviceState& device) {
+  if (Sequence::recording != nullptr) return {};
+  Timeline& timeline = device.timeline();
+  return Event(std::make_shared<EventState>(EventState{device, timeline.mark(timeline.current())}));
+}
+
+void read_now(const ViewPtr& view, int64_t offset, void* target, size_t bytes) {
+  Timeline& timeline = view->device->timeline();
+  Lane& lane = timeline.current();
+  timeline.order(lane, std::array{ArrayUse{view}}, true);
+  lane.stream->download(target, {view->memory.get(), offset}, bytes);
+  lane.stream->synchronize();
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,54 @@
+// The one way by which work reaches a device: in its place among the queues, or into the graph being recorded.
+#pragma once
+
+#include <span>
+
+#include "core/runtime/device_state.hpp"
+#include "core/runtime/sequence.hpp"
+#include "core/runtime/timeline.hpp"
+
+namespace isokern::detail {
+
+class Submission {
+ public:
+  /// The work touches `arrays`, which must outlive this. It waits for other queues even on a manual one if `forced`.
+  Submission(DeviceState& device, std::span<const ArrayUse> arrays, bool forced = false)
+      : device_(device),
+        timeline_(device.timeline()),
+        lane_(timeline_.current()),
+        arrays_(arrays),
+        sequence_(Sequence::recording),
+        lock_(device.lock_submission()) {
+    sequence_ != nullptr ? sequence_->touch(device, arrays) : timeline_.order(lane_, arrays, forced);
+  }
+  Submission(const Submission&) = delete;
+  Submission& operator=(const Submission&) = delete;
+  /// Also after an exception, since some of the work may be under way.
+  ~Submission();
+
+  void run(Program& program, const Launch& launch) {
+    sequence_ != nullptr ? sequence_->add(program, launch) : program.run(*lane_.stream, launch);
+  }
+  void copy(Place target, Place source, size_t bytes);
+  void upload(Place target, const void* source, size_t bytes);
+  void download(void* target, Place source, size_t bytes);
+
+  /// Null while recording.
+  [[nodiscard]] Stream* stream() const { return sequence_ != nullptr ? nullptr : lane_.stream.get(); }
+
+ private:
+  DeviceState& device_;
+  Timeline& timeline_;
+  Lane& lane_;
+  std::span<const ArrayUse> arrays_;
+  Sequence* sequence_;
+  std::unique_lock<std::mutex> lock_;
+};
+
+/// The event after what the calling thread has submitted to `device`. While recording, one that has passed.
+Event submitted_so_far(DeviceState& device);
+
+/// Copies bytes of an allocation to the host, after its writers, and waits.
+void read_now(const ViewPtr& view, int64_t offset, void* target, size_t bytes);
+
+}  // namespace isokern::detail

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "bench/baselines/baseline.hpp"
 #include "bench/workloads.hpp"
 
 namespace isokern::bench {
 
-/// A workload and its baseline on one device, compiled, tuned and checked.
+/// A workload and its best baseline, compiled, tuned and checked.
 class Contest {
  public:
   /// Seconds for one launch of each.
@@ -14,25 +13,27 @@ class Contest {
     double native;
   };
 
-  /// Throws Error if either cannot run, or gives a wrong result.
-  Contest(const Workload& workload, const Device& device, Baseline& baseline, bool quick);
+  /// The match has a rival. Throws Error if an entrant cannot run, or gives a wrong result.
+  explicit Contest(const Match& match);
 
   /// Times a batch of each, one right after the other, so that both meet the same state of the machine.
   Sample sample();
 
-  [[nodiscard]] double bytes() const { return 4.0 * workload_.arrays_moved * static_cast<double>(arrays_.out.size()); }
+  [[nodiscard]] const std::string& baseline() const { return native_.entrant->name; }
 
  private:
-  double time(const Submit& submit, int64_t times) const;
-  double settle_and_time(const Submit& submit) const;
-  void check(const Submit& submit, const char* who) const;
+  struct Timed {
+    const Entrant* entrant;
+    int64_t batch;
 
-  const Workload& workload_;
-  Device device_;
-  Arrays arrays_;
-  Submit ours_;
-  Submit native_;
-  int64_t batch_ = 1;
+    [[nodiscard]] double seconds() const;
+    [[nodiscard]] double settled_seconds() const;
+  };
+
+  static Timed admit(const Entrant& entrant);
+
+  Timed ours_;
+  Timed native_ = {};
   bool ours_first_ = true;
 };
 

@@ -39,7 +39,9 @@ class Table final : public benchmark::BenchmarkReporter {
   }
 };
 
-void measure(benchmark::State& state, Contest& contest) {
+void measure(benchmark::State& state, const Match& match) {
+  Contest contest(match);
+  state.SetLabel(contest.baseline());
   std::vector<double> ours;
   std::vector<double> native;
   std::vector<double> ratios;
@@ -51,8 +53,8 @@ void measure(benchmark::State& state, Contest& contest) {
     ratios.push_back(sample.native / sample.ours);
   }
   state.counters = {
-      {"us", quantile(ours, 0.5) * 1e6},          {"GB/s", contest.bytes() / quantile(ours, 0.5) / 1e9},
-      {"native_us", quantile(native, 0.5) * 1e6}, {"native_GB/s", contest.bytes() / quantile(native, 0.5) / 1e9},
+      {"us", quantile(ours, 0.5) * 1e6},          {"GB/s", match.bytes / quantile(ours, 0.5) / 1e9},
+      {"native_us", quantile(native, 0.5) * 1e6}, {"native_GB/s", match.bytes / quantile(native, 0.5) / 1e9},
       {"ratio", quantile(ratios, 0.5)},           {"ratio_p25", quantile(ratios, 0.25)},
       {"ratio_p75", quantile(ratios, 0.75)}};
 }
@@ -93,9 +95,10 @@ bool run(const Options& options) {
       const std::string name = device.id() + '/' + workload.name;
       const auto body = [=, &options, &baseline, &all_right](benchmark::State& state) {
         try {
-          Contest contest(workload, device, baseline, options.quick);
-          measure(state, contest);
-          state.SetLabel(baseline.name());
+          const Match match = workload.prepare(device, baseline, options.quick);
+          if (!match.rivals.empty()) return measure(state, match);
+          fmt::print("{:<34} skipped: this machine has no baseline for it\n", name);
+          state.SkipWithError("no baseline");
         } catch (const Error& error) {
           fmt::print("{:<34} FAILED: {}\n", name, error.what());
           state.SkipWithError(error.what());

@@ -9,33 +9,47 @@
 
 namespace isokern::bench {
 
-struct Arrays {
-  Array<float> out;
-  Array<float> x;
-  Array<float> y;
-  float scalar;
+/// One way to do a workload.
+struct Entrant {
+  std::string name;
+  Submit submit;
+  Array<float> out;  // on the device that it runs on
+  /// Throws Error unless `out` is right.
+  std::function<void()> check;
 };
 
-enum class Size : uint8_t {
-  memory,   // far larger than the caches
-  cache,    // on a CPU, within each core's cache; on a GPU, as `memory`
-  compute,  // as `cache`, but on a GPU a quarter of that
-  tiny,     // so small that only the launch counts
+struct Match {
+  Entrant ours;
+  std::vector<Entrant> rivals;  // the fastest counts; none if the machine has no baseline for it
+  double bytes;                 // each input and output once
 };
 
 struct Workload {
   std::string name;
-  Native baseline;
-  Size size;
-  int rank;
-  int arrays_moved;
-  std::function<void(const Arrays&)> run;
-  std::function<double(double x, double y, double scalar)> expected;
+  std::function<Match(const Device& device, Baseline& baseline, bool quick)> prepare;
 };
 
 std::vector<Workload> all_workloads();
 
-/// Arrays of 2^`log_count` elements in `rank` dimensions, with inputs that are pseudo-random in [-4, 4).
-Arrays make_arrays(int log_count, int rank, const Device& device);
+// One for each file of workloads.
+void add_elementwise(std::vector<Workload>& all);
+void add_groups(std::vector<Workload>& all);
+
+// What those files share.
+
+struct Arrays {
+  Array<float> out;
+  Array<float> x;
+  Array<float> y;
+  float scalar = 0;
+
+  [[nodiscard]] Operands operands(int64_t count) const { return {out.data(), x.data(), y.data(), scalar, count}; }
+};
+
+/// Pseudo-random in [-4, 4).
+Array<float> noise(const Shape& shape, uint32_t seed, const Device& device);
+Submit repeated(std::function<void()> once);
+/// Throws Error unless the two differ by at most `tolerance`, relative to 1 + |expected|.
+void require_near(double got, double expected, double tolerance);
 
 }  // namespace isokern::bench

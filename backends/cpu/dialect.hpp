@@ -42,6 +42,9 @@ inline constexpr codegen::Dialect dialect{
 #if __GNUC__ >= 12 && !defined(__clang__) /* a load that it sinks into a select would be conditional too */
 #pragma GCC optimize("no-tree-sink")
 #endif
+#if __GNUC__ == 12 && !defined(__clang__) /* it permutes wrongly out of a short loop that it has made a memcpy */
+#pragma GCC optimize("no-tree-loop-distribute-patterns")
+#endif
 #ifdef __clang__
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else /* unrolled first, a short loop would not be vectorised */

@@ -2,6 +2,7 @@
 // work on the same memory and queue as the kernels that they are compared with.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <isokern/device.hpp>
 #include <memory>
@@ -29,6 +30,15 @@ struct Native {
   bool narrow = false;  // one element a thread, not 16 bytes
 };
 
+/// A kernel with groups, in what CUDA and OpenCL C have in common.
+struct NativeGroups {
+  /// The body of a kernel with the parameters `out`, `x`, `y` (to floats) and `int n`. It may use SHARED, GLOBAL,
+  /// BARRIER, GROUP_X, GROUP_Y, LOCAL_X, LOCAL_Y, and RSQRT, which is the hardware's.
+  std::string body;
+  std::array<size_t, 2> grid;  // x first
+  std::array<size_t, 2> group;
+};
+
 /// Submits a kernel this many times.
 using Submit = std::function<void(int64_t times)>;
 
@@ -42,6 +52,8 @@ class Baseline {
   [[nodiscard]] virtual const char* name() const = 0;
   /// The ways to run the kernel. The benchmark takes the fastest.
   virtual std::vector<Submit> tunings(const Native& kernel, const Operands& operands) = 0;
+  /// Empty where there are no groups.
+  virtual Submit grouped(const NativeGroups& /*kernel*/, const Operands& /*operands*/) { return {}; }
 };
 
 /// Throws DeviceError if the device has none, or it cannot be compiled.

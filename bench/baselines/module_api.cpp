@@ -22,6 +22,21 @@ extern "C" __global__ void baseline(T* __restrict__ out, const T* __restrict__ x
 })";
 }
 
+constexpr const char* groups_head = R"c(#define SHARED __shared__
+#define GLOBAL
+#define BARRIER __syncthreads()
+#define GROUP_X blockIdx.x
+#define GROUP_Y blockIdx.y
+#define LOCAL_X threadIdx.x
+#define LOCAL_Y threadIdx.y
+#ifdef __AMDGCN__
+#define RSQRT rsqrtf
+#else
+__device__ float RSQRT(float x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+#endif
+extern "C" __global__ void baseline(float* __restrict__ out, const float* __restrict__ x, const float* __restrict__ y, int n) {
+)c";
+
 class ModuleBaseline final : public Baseline {
  public:
   ModuleBaseline(module_api::Gpu gpu, void* stream) : gpu_(std::move(gpu)), stream_(stream) {}
@@ -46,6 +61,21 @@ class ModuleBaseline final : public Baseline {
       });
     }
     return all;
+  }
+
+  Submit grouped(const NativeGroups& kernel, const Operands& operands) override {
+    modules_.push_back(gpu_.load(groups_head + kernel.body + '}', module_api::Arithmetic::vendor_default));
+    return [this, kernel, function = gpu_.find(modules_.back(), "baseline"), on = operands,
+            n = static_cast<int>(operands.count)](int64_t times) mutable {
+      const module_api::Gpu::Use use(gpu_);
+      std::array<void*, 4> arguments{&on.out, &on.x, &on.y, &n};
+      for (int64_t k = 0; k < times; ++k) {
+        gpu_.api.check(
+            gpu_.api.launch(function, unsigned(kernel.grid[0]), unsigned(kernel.grid[1]), 1, unsigned(kernel.group[0]),
+                            unsigned(kernel.group[1]), 1, 0, stream_, arguments.data(), nullptr),
+            "launching a baseline");
+      }
+    };
   }
 
  private:

@@ -24,6 +24,17 @@ __kernel void baseline(__global T* restrict out, __global const T* restrict xs, 
 })";
 }
 
+constexpr const char* groups_head = R"(#define SHARED __local
+#define GLOBAL __global
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define GROUP_X get_group_id(0)
+#define GROUP_Y get_group_id(1)
+#define LOCAL_X get_local_id(0)
+#define LOCAL_Y get_local_id(1)
+#define RSQRT native_rsqrt
+__kernel void baseline(__global float* restrict out, __global const float* restrict x, __global const float* restrict y, int n) {
+)";
+
 class OpenClBaseline final : public Baseline {
  public:
   explicit OpenClBaseline(NativeDevice native)
@@ -34,12 +45,7 @@ class OpenClBaseline final : public Baseline {
   [[nodiscard]] const char* name() const override { return "OpenCL C"; }
 
   std::vector<Submit> tunings(const Native& kernel, const Operands& on) override {
-    const std::shared_ptr<_cl_kernel> compiled =
-        opencl::compile(opencl::from_source(source(kernel), context_), "-w", "baseline", device_);
-    const std::array<const float*, 3> buffers{on.out, on.x, on.y};
-    for (cl_uint k = 0; k < buffers.size(); ++k) {
-      check(api().clSetKernelArg(compiled.get(), k, sizeof(void*), &buffers[k]), "passing a buffer");
-    }
+    const std::shared_ptr<_cl_kernel> compiled = build(source(kernel), on);
     check(api().clSetKernelArg(compiled.get(), 3, sizeof on.scalar, &on.scalar), "passing a float");
 
     const auto threads = static_cast<size_t>(kernel.narrow ? on.count : on.count / 4);
@@ -57,7 +63,32 @@ class OpenClBaseline final : public Baseline {
     return all;
   }
 
+  Submit grouped(const NativeGroups& kernel, const Operands& on) override {
+    const std::shared_ptr<_cl_kernel> compiled = build(groups_head + kernel.body + '}', on);
+    const auto n = static_cast<cl_int>(on.count);
+    check(api().clSetKernelArg(compiled.get(), 3, sizeof n, &n), "passing a size");
+    return [this, compiled, kernel](int64_t times) {
+      const std::array threads{kernel.grid[0] * kernel.group[0], kernel.grid[1] * kernel.group[1]};
+      for (int64_t k = 0; k < times; ++k) {
+        check(api().clEnqueueNDRangeKernel(queue_, compiled.get(), 2, nullptr, threads.data(), kernel.group.data(), 0,
+                                           nullptr, nullptr),
+              "launching a baseline");
+      }
+    };
+  }
+
  private:
+  /// The kernel, with its three buffers passed.
+  [[nodiscard]] std::shared_ptr<_cl_kernel> build(const std::string& text, const Operands& on) const {
+    std::shared_ptr<_cl_kernel> compiled =
+        opencl::compile(opencl::from_source(text, context_), "-w", "baseline", device_);
+    const std::array<const float*, 3> buffers{on.out, on.x, on.y};
+    for (cl_uint k = 0; k < buffers.size(); ++k) {
+      check(api().clSetKernelArg(compiled.get(), k, sizeof(void*), &buffers[k]), "passing a buffer");
+    }
+    return compiled;
+  }
+
   cl_context context_;
   cl_command_queue queue_;
   cl_device_id device_;

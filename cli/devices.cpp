@@ -46,7 +46,10 @@ void print_json(const std::string& chosen) {
                                    {"compute_units", info.compute_units},
                                    {"memory_bytes", info.memory_bytes},
                                    {"max_allocation_bytes", info.max_allocation_bytes},
+                                   {"max_group_size", info.max_group_size},
+                                   {"max_shared_bytes", info.max_shared_bytes},
                                    {"fp64", info.fp64},
+                                   {"atomics64", info.atomics64},
                                    {"exact", info.exact}});
     }
   }
@@ -59,8 +62,9 @@ void print_table(const std::string& chosen) {
     for (const Device& found : backend.devices) {
       const DeviceInfo& info = found.info();
       fmt::print("{} {:<10} {} ({})\n", found.id() == chosen ? '*' : ' ', found.id(), info.name, info.driver);
-      fmt::print("  {:<10} {} compute unit{}, {:.1f} GiB, {}, {}\n", "", info.compute_units,
+      fmt::print("  {:<10} {} compute unit{}, {:.1f} GiB, groups of {} with {} KiB, {}{}, {}\n", "", info.compute_units,
                  info.compute_units == 1 ? "" : "s", static_cast<double>(info.memory_bytes) / 0x1p30,
+                 info.max_group_size, info.max_shared_bytes / 1024, info.atomics64 ? "" : "no 64-bit atomics, ",
                  info.fp64 ? "fp64" : "no fp64", info.exact ? "exact" : "not exact");
     }
     if (backend.problem.empty()) continue;

@@ -23,8 +23,10 @@ endfunction()
 
 # Through the shared library, as users see it.
 isokern_add_tests(api
-  arrays bad_input cache complex devices halves host_modes language large mistakes random random_kernels random_views
-  shapes structs threads wrap)
+  arrays bad_input cache complex devices groups halves host_modes language large mistakes mutants queues random
+  random_groups random_kernels random_views reports sanitizer shapes structs threads wrap)
+include(mutants.cmake)
+target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)
 # These fill a device's memory.
 set_tests_properties(api.bad_input api.large PROPERTIES RUN_SERIAL ON)
@@ -49,7 +51,7 @@ else()
 endif()
 
 # On the library's parts.
-set(internal_tests exact ir limits lowering pools)
+set(internal_tests exact ir limits lowering pools queues)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)
 endif()
@@ -65,6 +67,11 @@ if(ISOKERN_HIP_INCLUDE_DIR)
   target_include_directories(isokern_internal_tests SYSTEM PRIVATE ${ISOKERN_HIP_INCLUDE_DIR})
 endif()
 target_link_libraries(isokern_internal_tests PRIVATE isokern_conformance isokern_core isokern_backends)
+
+# What ./dev sanitize needs, and no more.
+add_executable(isokern_thread_tests EXCLUDE_FROM_ALL internal/pools.cpp internal/queues.cpp)
+isokern_configure(isokern_thread_tests)
+target_link_libraries(isokern_thread_tests PRIVATE isokern_catch isokern_core isokern_backends)
 
 if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
   foreach(major 5 6 7)
@@ -86,8 +93,11 @@ foreach(group memory arguments index integers floats conversions index-arithmeti
   add_test(NAME conform.${group} COMMAND isokern_cli conform --filter ${group}/*)
 endforeach()
 
+add_executable(isokern_unwaited unwaited.cpp)
+isokern_configure(isokern_unwaited)
+target_link_libraries(isokern_unwaited PRIVATE isokern::isokern)
 add_test(NAME cli COMMAND ${CMAKE_COMMAND} -DISOKERN=$<TARGET_FILE:isokern_cli> -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}
-                          -DHIP_PLATFORM=${ISOKERN_HIP_PLATFORM}
+                          -DUNWAITED=$<TARGET_FILE:isokern_unwaited> -DHIP_PLATFORM=${ISOKERN_HIP_PLATFORM}
                           -P ${CMAKE_CURRENT_SOURCE_DIR}/cli.cmake)
 add_test(NAME refusals COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} -DROOT=${PROJECT_SOURCE_DIR}
                                -P ${CMAKE_CURRENT_SOURCE_DIR}/refusals.cmake)

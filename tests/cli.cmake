@@ -35,6 +35,16 @@ if(HIP_PLATFORM STREQUAL "amd")
 endif()
 
 execute_process(COMMAND ${ISOKERN} devices OUTPUT_VARIABLE listing)
+
+# ISOKERN_CHECK works on every device, and what a program never waits for is still reported.
+string(REGEX MATCHALL "(cpu|[a-z]+:[0-9]+)  " ids "${listing}")
+foreach(id IN LISTS ids)
+  string(STRIP ${id} id)
+  expect(0 "^item 0 was here\n$" ${with} ISOKERN_DEVICE=${id} ISOKERN_CHECK=0 ${UNWAITED})
+  expect(0 "^item 0 was here\n.*unwaited.cpp:11: write out of range: item 4" ${with} ISOKERN_DEVICE=${id} ISOKERN_CHECK=1 ${UNWAITED})
+endforeach()
+expect(0 "ISOKERN_CHECK is \"yes\"; expected 1 or 0" ${with} ISOKERN_CHECK=yes ${UNWAITED})
+
 if(listing MATCHES "opencl:0 ")
   expect(0 "ISOKERN_OPENCL_IL is \"ptx\"; expected spirv or source" ${with} ISOKERN_OPENCL_IL=ptx ${ISOKERN} devices)
   expect(0 "opencl:0 [^\n]*OpenCL C" ${with} ISOKERN_OPENCL_IL=source ${ISOKERN} devices)

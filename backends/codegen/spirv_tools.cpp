@@ -8,12 +8,22 @@ namespace isokern::codegen {
 namespace {
 
 template <class Step>
-void with_tools(const char* action, Step step) {
+void with_tools(const char* action, Step step, spv_target_env rules = SPV_ENV_OPENCL_1_2) {
   std::string messages;
-  spvtools::SpirvTools tools(SPV_ENV_OPENCL_1_2);
+  spvtools::SpirvTools tools(rules);
   tools.SetMessageConsumer(
       [&](spv_message_level_t, const char*, const spv_position_t&, const char* message) { messages += message; });
   if (!step(tools)) detail::bug("SPIRV-Tools cannot {} the kernel: {}", action, messages);
+}
+
+/// cl_khr_int64_base_atomics allows them, but the validator's rules for OpenCL know of no extension.
+bool has_wide_atomics(std::span<const uint32_t> words) {
+  constexpr uint32_t op_capability = 2 << 16 | 17;
+  constexpr uint32_t int64_atomics = 12;
+  for (size_t at = 5; at + 1 < words.size() && words[at] == op_capability; at += 2) {
+    if (words[at + 1] == int64_atomics) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -29,7 +39,8 @@ void validate_spirv(std::span<const uint32_t> words) {
   spvtools::ValidatorOptions options;
   options.SetUniversalLimit(spv_validator_limit_max_function_args, UINT16_MAX);
   with_tools("validate",
-             [&](const spvtools::SpirvTools& tools) { return tools.Validate(words.data(), words.size(), options); });
+             [&](const spvtools::SpirvTools& tools) { return tools.Validate(words.data(), words.size(), options); },
+ has_wide_atomics(words) ? SPV_ENV_UNIVERSAL_1_0 : SPV_ENV_OPENCL_1_2);
 }
 
 std::string disassemble_spirv(std::span<const uint32_t> words) {

@@ -60,3 +60,11 @@ inline cudaMemLocation location(int d) {
 #undef cudaLaunchCooperativeKernelMultiDevice
 #pragma pop_macro("cuCtxCreate")
 #endif
+
+// The headers have these wrappers only under nvcc.
+#define hipStreamBeginCapture cudaStreamBeginCapture
+#define hipStreamEndCapture cudaStreamEndCapture
+#define hipGraphDestroy cudaGraphDestroy
+#define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags
+#define hipGraphExecDestroy cudaGraphExecDestroy
+#define hipGraphLaunch cudaGraphLaunch

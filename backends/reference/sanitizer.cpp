@@ -23,10 +23,10 @@ std::string Sanitizer::item(int64_t number) const {
 void Sanitizer::note(const Access& access, Access::Kind kind, const char* element, bool changes) {
   const std::optional<Race> race = races_.note(access, kind, element, changes);
   if (!race) return;
-  if (race->earlier.at != held_at_ && access.at != held_at_) release(true);
-
   const ir::Instr& instr = kernel_[access.at];
   const ir::Instr& earlier = kernel_[race->earlier.at];
+  if (earlier.imm != kernel_[held_at_].imm && instr.imm != kernel_[held_at_].imm) release(true);
+
   const int64_t size = std::max(kernel_.group_size, 1);
   const char* const remedy =
       access.number / size == race->earlier.number / size

@@ -62,7 +62,7 @@ TEST_CASE("a Val used outside its branch or loop") {
     line = __LINE__ + 1;
     out[i] = (*escaped)[0];
   };
-  check_mistake(local_array, {"local array", "outside the branch"});
+  check_mistake(local_array, {"local or shared array", "outside the branch"});
 }
 
 TEST_CASE("a Val used outside its launch") {

@@ -71,7 +71,7 @@ TEST_CASE("the printer shows a kernel without its copies") {
     write %2 %8
   end
   %11: f32 = read %2
-  store_linear a0 @1 %0 %11
+  store_linear a0 @2 %0 %11
 )");
 }
 

@@ -1,0 +1,15 @@
+// A program that prints, and writes past an array, but never waits. tests/cli.cmake runs it with ISOKERN_CHECK.
+#include <iostream>
+#include <isokern/isokern.hpp>
+
+namespace ik = isokern;
+
+int main() {
+  try {
+    const auto part = ik::zeros<float>(8).slice(0, 0, 4);
+    ik::launch(1, [](const ik::Index& i) { ik::print("item {} was here", i); });
+    ik::launch(5, [&](const ik::Index& i) { part[i] = 1; });
+  } catch (const ik::Error& error) {
+    std::cout << error.what() << '\n';
+  }
+}

@@ -46,6 +46,7 @@ foreach(vendor IN LISTS isokern_vendors)
   target_sources(isokern_backends PRIVATE ${vendor}/driver.cpp)
 endforeach()
 if("opencl" IN_LIST isokern_vendors)
+  target_sources(isokern_native PRIVATE opencl/quirks.cpp)
   target_sources(isokern_backends PRIVATE opencl/device.cpp opencl/form.cpp opencl/stream.cpp)
 endif()
 

@@ -20,7 +20,7 @@ struct Dialect {
   /// Defines i8, bool, f32 and f64, a macro such as SQRT_f32 for each operation that C has no operator for,
   /// and BITS_OF_f32, FROM_BITS_f32, THREAD_u32, and ROUNDED, which keeps a product from being fused into a sum.
   /// Where groups are threads, also GROUP, LOCAL_ITEM, BARRIER and SHARED_BARRIER, and SHUFFLE and BALLOT if it has
-  /// those.
+  /// those. Where one thread may run a whole group, INDEPENDENT, which stands before a loop over its items.
   std::string_view prelude;
   /// What stands before the kernel's name. A kernel without groups has a size of 0.
   std::string (*qualifiers)(int group_size);
@@ -32,7 +32,7 @@ struct Dialect {
   std::string_view shared_space = {};
   std::string_view restrict_keyword = "restrict";
   /// The exported function is `void name(const u64* words, i64 begin, i64 end, u8* workspace)`, with a word for each
-  /// parameter. It defines INDEPENDENT, which stands before such a loop.
+  /// parameter.
   bool takes_words = false;
   /// Conditional interleaved loads are volatile, which keeps their loop scalar.
   bool pins_interleaved_loads = false;

@@ -38,9 +38,10 @@ void validate_spirv(std::span<const uint32_t> words) {
   // The default of 255 is a minimum that drivers must support. The device's own limit has been respected.
   spvtools::ValidatorOptions options;
   options.SetUniversalLimit(spv_validator_limit_max_function_args, UINT16_MAX);
-  with_tools("validate",
-             [&](const spvtools::SpirvTools& tools) { return tools.Validate(words.data(), words.size(), options); },
- has_wide_atomics(words) ? SPV_ENV_UNIVERSAL_1_0 : SPV_ENV_OPENCL_1_2);
+  with_tools(
+      "validate",
+      [&](const spvtools::SpirvTools& tools) { return tools.Validate(words.data(), words.size(), options); },
+      has_wide_atomics(words) ? SPV_ENV_UNIVERSAL_1_0 : SPV_ENV_OPENCL_1_2);
 }
 
 std::string disassemble_spirv(std::span<const uint32_t> words) {

@@ -12,6 +12,7 @@
 #include "backends/codegen/spirv_writer.hpp"
 #include "backends/opencl/compiler.hpp"
 #include "backends/opencl/dialect.hpp"
+#include "backends/opencl/quirks.hpp"
 #include "backends/opencl/stream.hpp"
 #include "core/runtime/dump.hpp"
 #include "core/support/fail.hpp"
@@ -94,7 +95,9 @@ class OpenClBackend final : public detail::Backend {
         form_(std::move(form)),
         context_(create_context(platform, device)),
         queue_(create("creating a queue", api().clCreateCommandQueue, context_.get(), device, 0U)),
-        pinned_(context_.get(), device) {}
+        pinned_(context_.get(), device) {
+    if (quirks_of(device).cannot_order_queues) only_queue_ = create_queue();
+  }
 
   void* allocate(size_t bytes) override {
     cl_int status = CL_SUCCESS;
@@ -135,9 +138,8 @@ class OpenClBackend final : public detail::Backend {
   }
 
   std::unique_ptr<detail::Stream> create_stream() override {
-    return std::make_unique<OpenClStream>(create("creating a queue", api().clCreateCommandQueue, context_.get(),
-                                                 device_, cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE}),
-                                          pinned_);
+    if (only_queue_ != nullptr) return adopt_stream(only_queue_.get());
+    return std::make_unique<OpenClStream>(create_queue(), pinned_);
   }
 
   std::unique_ptr<detail::Stream> adopt_stream(void* native) override {
@@ -163,6 +165,11 @@ class OpenClBackend final : public detail::Backend {
   void* native_context() override { return context_.get(); }
 
  private:
+  [[nodiscard]] Owned<cl_command_queue> create_queue() const {
+    return create("creating a queue", api().clCreateCommandQueue, context_.get(), device_,
+                  cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+  }
+
   /// Every object of a driver starts with its dispatch table. The loader would jump through anything else there.
   bool is_of_this_driver(const void* object) const {
     return object != nullptr && std::memcmp(object, context_.get(), sizeof(void*)) == 0;
@@ -190,6 +197,7 @@ class OpenClBackend final : public detail::Backend {
   Owned<cl_context> context_;
   Owned<cl_command_queue> queue_;  // for allocating, which then waits for no kernel
   PinnedMemory pinned_;
+  Owned<cl_command_queue> only_queue_;
 };
 
 }  // namespace

@@ -129,6 +129,8 @@ void uniform_control(Probe& probe) {
       g.barrier();
       own[(g.local() + round) % 3] += ring[(g.local() + round + 1) % size];
       total += ring[0];
+      if_(odd, [&] { sum += total; });
+      total += 1;  // not yet seen by that branch
       if_(
           round % 2 == 0,
           [&] {

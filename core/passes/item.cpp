@@ -30,6 +30,12 @@ Place locate(Builder& b, const Layout& layout, Value number) {
   return {locate_row(b, layout, parts.quotient), parts.remainder};
 }
 
+Place locate_block(Builder& b, const Layout& layout) {
+  const Type type = layout.narrow ? Type::u32 : Type::u64;
+  const Value first = b.argument({.type = type, .index = fact::first_thread, .name = "first_group"});
+  return locate(b, layout, b.op(Op::add, first, b.cast(type, b.emit({Op::group, Type::u32}))));
+}
+
 Value own_index(Builder& b, const Instr& instr, const Row& row, Value x) {
   if (instr.op == Op::item) return b.cast(Type::i64, b.op(Op::add, b.cast(b.type(x), row.first_item), x));
   return b.cast(Type::i64, instr.imm < row.coordinates.size() ? row.coordinates[instr.imm] : x);

@@ -27,6 +27,8 @@ struct Place {
 
 /// Of item `number`, a u32 or a u64.
 Place locate(Builder& b, const Layout& layout, Value number);
+/// Of the group that a block of threads runs.
+Place locate_block(Builder& b, const Layout& layout);
 
 /// The value of an `item` or a `position` for the item at `x` in `row`.
 Value own_index(Builder& b, const Instr& instr, const Row& row, Value x);

@@ -25,14 +25,29 @@ int64_t estimate_cost(const Kernel& kernel) {
   return static_cast<int64_t>(std::min(cost, most));
 }
 
-Kernel schedule(const Kernel& item, const Layout& layout, const Target& target) {
-  if (target.model == Target::Model::threads) {
-    return item.group_size > 0 ? schedule_groups(item, layout) : schedule_threads(item, layout);
+bool has_faulty_barrier(const Kernel& kernel, FaultyBarriers faulty) {
+  if (faulty != FaultyBarriers::conditional) return faulty == FaultyBarriers::all;
+  const std::vector<Value> match = match_regions(kernel);
+  const auto has_barrier = [&](Value first, Value last) {
+    return std::any_of(&kernel[first], &kernel[last] + 1, [](const Instr& instr) { return instr.op == Op::barrier; });
+  };
+  std::vector<Value> loops;
+  for (Value v = 0; v < kernel.size(); ++v) {
+    const Op op = kernel[v].op;
+    if (is_loop(op)) loops.push_back(v);
+    if (op == Op::if_ && has_barrier(v, end_of(kernel, match, v))) return true;
+    if (op == Op::return_if && has_barrier(loops.empty() ? v : loops.front(), kernel.size() - 1)) return true;
+    if (is_exit(op) && !loops.empty() && has_barrier(loops.back(), match[loops.back()])) return true;
+    if (!loops.empty() && v == match[loops.back()]) loops.pop_back();
   }
-  if (item.group_size == 0) return schedule_loops(item, layout);
-  Kernel group = serialize_atomics(schedule_phases(repeat_exits(align_rounds(item)), layout));
-  group.cost *= item.group_size;
-  return group;
+  return false;
+}
+
+Kernel schedule(const Kernel& item, const Layout& layout, const Target& target) {
+  const bool has_threads = target.model == Target::Model::threads;
+  if (item.group_size == 0) return has_threads ? schedule_threads(item, layout) : schedule_loops(item, layout);
+  if (has_threads && !has_faulty_barrier(item, target.faulty_barriers)) return schedule_groups(item, layout);
+  return serialize_atomics(schedule_phases(repeat_exits(align_rounds(item)), layout, target.model));
 }
 
 }  // namespace

@@ -83,8 +83,9 @@ Kernel align_rounds(const Kernel& kernel);
 /// After a uniform branch that some items have left by an exit, lets those items exit again.
 Kernel repeat_exits(const Kernel& kernel);
 
-/// Cuts the item into phases, and wraps each in loops over the group's items.
-Kernel schedule_phases(const Kernel& kernel, const Layout& layout);
+/// Cuts the item into phases, and wraps each in loops over the group's items. Under Model::threads, one thread of
+/// each block does all of it.
+Kernel schedule_phases(const Kernel& kernel, const Layout& layout, Target::Model model);
 
 /// Makes atomics on shared memory plain accesses, since one thread runs the whole group.
 Kernel serialize_atomics(const Kernel& kernel);

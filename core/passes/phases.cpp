@@ -63,7 +63,8 @@ class Cutter {
   [[nodiscard]] bool must_wait(Value v) const {
     const Instr& instr = kernel_[v];
     if (result_.roles[v] == Role::first_item) return true;
-    if (!is_access(instr.op)) return has_effect(instr) && instr.op != Op::write;
+    if (instr.op == Op::write) return std::ranges::find(variables_read_, instr.args[0]) != variables_read_.end();
+    if (!is_access(instr.op)) return has_effect(instr);
     return std::ranges::any_of(accesses_, [&](Value other) {
       const Instr& earlier = kernel_[other];
       return (has_effect(instr) || has_effect(earlier)) &&
@@ -88,6 +89,7 @@ class Cutter {
       result_.roles[v] = Role::per_item;
       phase_of_[v] = result_.all.size() - 1;
       if (is_access(kernel_[v].op)) accesses_.push_back(v);
+      if (kernel_[v].op == Op::read) variables_read_.push_back(kernel_[v].args[0]);
     }
     result_.all.back().has_exits |= exits;
     if (alone && !exits) close(last + 1);
@@ -97,6 +99,7 @@ class Cutter {
   void close(Value end) {
     if (std::exchange(open_, false)) result_.all.back().end = end;
     accesses_.clear();
+    variables_read_.clear();
   }
 
   [[nodiscard]] bool leaves(Value first, Value last) const {
@@ -130,8 +133,10 @@ class Cutter {
   std::vector<size_t> phase_of_;
   std::vector<int> weights_;  // of recomputed values
 
+  // The open phase.
   bool open_ = false;
-  std::vector<Value> accesses_;  // of the open phase
+  std::vector<Value> accesses_;
+  std::vector<Value> variables_read_;
 };
 
 }  // namespace

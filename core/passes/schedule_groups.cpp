@@ -11,9 +11,7 @@ Kernel schedule_groups(const Kernel& kernel, const Layout& layout) {
     if (has_barriers && array.space == Space::device && array.written) array.aliased = true;
   }
 
-  const Type type = layout.narrow ? Type::u32 : Type::u64;
-  const Value first = b.argument({.type = type, .index = fact::first_thread, .name = "first_group"});
-  const Place group = locate(b, layout, b.op(Op::add, first, b.cast(type, b.emit({Op::group, Type::u32}))));
+  const Place group = locate_block(b, layout);
   const Value item = b.emit({Op::local_item, Type::u32});
 
   const bool ends_early = uses(kernel, Op::return_if);

@@ -20,10 +20,10 @@ class Scheduler {
         b_(source, Stage::lowered),
         values_(source.size()) {}
 
-  Kernel run() {
+  Kernel run(Target::Model model) {
     declare_arrays();
-    const Value begin = b_.emit({Op::chunk_begin, Type::i64});
-    group_ = locate(b_, layout_, b_.cast(Type::u64, b_.range(begin, b_.emit({Op::chunk_end, Type::i64}))));
+    const bool loops = model == Target::Model::loops;
+    group_ = loops ? open_chunk() : open_block();
     const bool ends_early = uses(source_, Op::return_if);
     if (ends_early) b_.control(Op::block);
     auto phase = phases_.all.begin();
@@ -33,6 +33,8 @@ class Scheduler {
     }
     if (ends_early) b_.control(Op::end);
     b_.control(Op::end);
+    b_.kernel().cost *= source_.group_size;
+    if (!loops) b_.kernel().group_size = 2;
     return b_.finish();
   }
 
@@ -40,6 +42,17 @@ class Scheduler {
   Value integer(int64_t value) { return b_.integer(Type::i64, value); }
   [[nodiscard]] bool is_uniform(Value v) const { return phases_.roles[v] <= Role::first_item; }
   [[nodiscard]] bool is_per_item(Value v) const { return phases_.roles[v] == Role::per_item; }
+
+  Place open_chunk() {
+    const Value begin = b_.emit({Op::chunk_begin, Type::i64});
+    return locate(b_, layout_, b_.cast(Type::u64, b_.range(begin, b_.emit({Op::chunk_end, Type::i64}))));
+  }
+
+  /// The second thread idles. PoCL 7 would add barriers to the loops of a lone one, and then compile them wrongly.
+  Place open_block() {
+    b_.control(Op::if_, {b_.op(Op::eq, b_.emit({Op::local_item, Type::u32}), b_.integer(Type::u32, 0))});
+    return locate_block(b_, layout_);
+  }
 
   void declare_arrays() {
     for (ArrayInfo& array : b_.kernel().arrays) {
@@ -184,6 +197,8 @@ class Scheduler {
 
 }  // namespace
 
-Kernel schedule_phases(const Kernel& kernel, const Layout& layout) { return Scheduler(kernel, layout).run(); }
+Kernel schedule_phases(const Kernel& kernel, const Layout& layout, Target::Model model) {
+  return Scheduler(kernel, layout).run(model);
+}
 
 }  // namespace isokern::ir

@@ -14,6 +14,13 @@ struct Inexact {
   bool i64_to_f32 = false;
 };
 
+/// The barriers that a driver compiles wrongly. A kernel with one runs each group in one thread, as on a CPU.
+enum class FaultyBarriers : uint8_t {
+  none,
+  conditional,  // in a branch, in a loop with an exit, or after one
+  all,          // also those that the driver adds to a kernel that has none
+};
+
 /// What lowering needs to know about a device.
 struct Target {
   enum class Model : uint8_t {
@@ -36,6 +43,7 @@ struct Target {
   bool has_shuffles = false;
   bool has_float_atomic_add = false;
   bool cannot_select_bytes = false;
+  FaultyBarriers faulty_barriers = FaultyBarriers::none;
 };
 
 }  // namespace isokern::ir

@@ -1,0 +1,40 @@
+#include "backends/opencl/quirks.hpp"
+
+#include <cstdio>
+#include <utility>
+
+#include "core/support/environment.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::opencl {
+
+Quirks quirks_of(cl_device_id device) {
+  using enum ir::FaultyBarriers;
+  const std::string setting = detail::environment("ISOKERN_OPENCL_WORKAROUNDS");
+  if (setting == "0") return {};
+  if (!setting.empty() && setting != "1")
+    detail::fail<DeviceError>("ISOKERN_OPENCL_WORKAROUNDS is \"{}\"; expected 1 or 0", setting);
+
+  const auto name = device_info<std::string>(device, CL_DEVICE_NAME);
+  // Oclgrind 21.10 lacks intrinsics that its own optimiser introduces, and converts by way of double.
+  if (name.starts_with("Oclgrind")) return {.cannot_run_optimized_code = true, .rounds_i64_to_f32_twice = true};
+  // Mesa 22.3 crashes in LLVM on an 8-bit select with a constant, and lets a queue overtake the event that it waits
+  // for.
+  if (name.starts_with("llvmpipe")) return {.cannot_select_bytes = true, .cannot_order_queues = true};
+  if ((device_info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) == 0) return {};
+
+  const auto platform = query<std::string>(
+      api().clGetPlatformInfo, device_info<cl_platform_id>(device, CL_DEVICE_PLATFORM), cl_uint{CL_PLATFORM_NAME});
+  std::pair version{0, 0};
+  std::sscanf(device_info<std::string>(device, CL_DRIVER_VERSION).c_str(), "%d.%d", &version.first, &version.second);
+  // PoCL lets all items follow the first one's branch after a conditional barrier. Version 7 also repeats a load after
+  // a barrier, when memory may have changed. Its pull request 2269 mends both.
+  if (platform == "Portable Computing Language" && version <= std::pair(7, 1)) {
+    return {.faulty_barriers = version.first == 7 ? all : conditional};
+  }
+  // Intel's runtime crashes while it compiles some of those.
+  if (platform == "Intel(R) OpenCL" && version.first <= 2026) return {.faulty_barriers = conditional};
+  return {};
+}
+
+}  // namespace isokern::opencl

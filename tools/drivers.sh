@@ -47,12 +47,14 @@ conform_on() {
 check_pocl() {
   only_driver pocl-7.1 "$(cat "$drivers/pocl-7.1/etc/OpenCL/vendors/pocl.icd")"
   conform_on "Language 7.1.*$1"
+  "$build/bin/groups" opencl
 }
 
 check_intel() {
   only_driver intel "$(cat "$drivers"/intel/etc/OpenCL/vendors/*.icd)"
   export LD_LIBRARY_PATH=$drivers/intel/lib
   conform_on "Intel.*$1.*fp64, exact"
+  "$build/bin/groups" opencl
 }
 
 check_pocl_spirv() { check_pocl SPIR-V; }
@@ -64,6 +66,7 @@ check_oclgrind() {
   only_driver oclgrind /usr/lib/oclgrind/liboclgrind-rt-icd.so
   export OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1 OCLGRIND_LOG=$OCL_ICD_VENDORS/log
   conform_on Oclgrind
+  "$build/bin/groups" opencl
   head -n 60 "$OCLGRIND_LOG"
   [[ -e $OCLGRIND_LOG && ! -s $OCLGRIND_LOG ]]
 }

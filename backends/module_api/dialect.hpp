@@ -16,11 +16,13 @@ inline std::string atomic(const codegen::AtomicCall& call) {
   using enum ir::Atomic;
   if (call.kind == load) return fmt::format("*(volatile {}*){}", ir::name(call.type), call.address);
   constexpr std::array names{"", "", "Add", "Min", "Max", "And", "Or", "Xor", "Exch", "CAS"};
-  const bool extreme = call.kind == min || call.kind == max;
-  const std::string_view type = ir::is_float(call.type) || ir::bytes(call.type) == 4 ? ir::name(call.type)
-                                : extreme && call.type == ir::Type::i64              ? "long long"
-                                                                                     : "unsigned long long";
-  return fmt::format("atomic{}(({}*){}{})", names[static_cast<size_t>(call.kind)], type, call.address, call.operands);
+  if ((call.kind == min || call.kind == max) && call.type == ir::Type::i64) {
+    return fmt::format("ATOMIC_{}_i64((long long*){}{})", call.kind == min ? "MIN" : "MAX", call.address,
+                       call.operands);
+  }
+  const bool is_wide_integer = ir::is_integer(call.type) && ir::bytes(call.type) == 8;
+  return fmt::format("atomic{}(({}*){}{})", names[static_cast<size_t>(call.kind)],
+                     is_wide_integer ? "unsigned long long" : ir::name(call.type), call.address, call.operands);
 }
 
 inline constexpr codegen::Dialect dialect{
@@ -61,11 +63,15 @@ template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alia
 #define SHARED_BARRIER __syncthreads()
 #ifdef __AMDGCN__
 #define FAST_RSQRT_f32 rsqrtf
+#define ATOMIC_MIN_i64(address, x) __atomic_fetch_min(address, x, __ATOMIC_RELAXED) /* HIP 5 has no overload */
+#define ATOMIC_MAX_i64(address, x) __atomic_fetch_max(address, x, __ATOMIC_RELAXED)
 #define SHUFFLE __shfl
 #define VOTES(c, width) (__ballot(c) >> (__lane_id() & -width))
 #else
 /* rsqrtf would spend three more instructions on subnormals */
 __device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+#define ATOMIC_MIN_i64 atomicMin
+#define ATOMIC_MAX_i64 atomicMax
 #define SHUFFLE(x, from, width) __shfl_sync(~0U, x, from, width)
 #define VOTES(c, width) (__ballot_sync(~0U, c) >> (threadIdx.x & 31 & -width))
 #endif

@@ -72,7 +72,8 @@ ik::ir::Kernel elementwise(Formula formula) {
   });
 }
 
-void compile_conformance(size_t every) {
+/// One kernel in `every`, of the cases whose names start with `prefix`.
+void compile_conformance(size_t every, std::string_view prefix = "") {
   const std::vector<std::string> targets = architectures();
   size_t seen = 0;
   const test::ScopedDevice device(test::stand_in(ik::hip::target, [&](const ik::ir::Kernel& kernel) {
@@ -82,8 +83,10 @@ void compile_conformance(size_t every) {
     }
     ++seen;
   }));
-  for (const ik::conformance::Case& test : ik::conformance::all_cases()) ik::conformance::run(test, ik::device());
-  CHECK(seen > 100);
+  for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
+    if (test.name.starts_with(prefix)) ik::conformance::run(test, ik::device());
+  }
+  CHECK(seen > every);
 }
 
 }  // namespace
@@ -149,5 +152,25 @@ TEST_CASE("after hipRTC, an OpenCL driver on the same LLVM is refused", "[.clash
 }
 
 TEST_CASE("hipRTC compiles a sample of the conformance kernels", "[.amd]") { compile_conformance(17); }
+
+TEST_CASE("hipRTC compiles atomics and collectives of every kind", "[.amd]") {
+  compile_conformance(1, "atomics/shared/");
+  compile_conformance(2, "collectives/tile/");
+}
+
+TEST_CASE("a tile shuffles and votes in registers, with warps of either width", "[.amd]") {
+  const ik::ir::Kernel kernel = test::last_kernel(ik::hip::target, [] {
+    const auto a = ik::empty<uint32_t>(128);
+    ik::launch_groups(1, 128, [&](const ik::Group& g) {
+      a[g.local()] = g.tile(32).reduce(a[g.local()], ik::Sum{}) + g.tile(32).ballot(a[g.local()] > 5);
+    });
+  });
+  for (const std::string& architecture : architectures()) {
+    const std::string text = disassemble(compile(kernel, architecture));
+    INFO(architecture << '\n' << text);
+    CHECK(has(text, "ds_bpermute_b32"));
+    CHECK_FALSE(has(text, "s_barrier"));
+  }
+}
 
 TEST_CASE("hipRTC compiles every conformance kernel", "[.amd-full]") { compile_conformance(1); }

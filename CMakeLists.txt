@@ -30,7 +30,7 @@ find_package(Threads REQUIRED)
 add_subdirectory(core)
 add_subdirectory(backends)
 
-# Always shared: a process must have one tape for each thread, and one pool and one queue for each device.
+# Always shared: a process must have one tape for each thread, and one pool and one order of work for each device.
 add_library(isokern SHARED)
 add_library(isokern::isokern ALIAS isokern)
 target_link_libraries(isokern PRIVATE $<BUILD_INTERFACE:isokern_core> $<BUILD_INTERFACE:isokern_backends>)

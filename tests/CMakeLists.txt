@@ -93,6 +93,10 @@ foreach(group memory arguments index integers floats conversions index-arithmeti
   add_test(NAME conform.${group} COMMAND isokern_cli conform --filter ${group}/*)
 endforeach()
 
+# Bounds checks change no result, and report nothing in a correct kernel.
+add_test(NAME conform.checked COMMAND isokern_cli conform --device cpu --filter control/* --filter groups/* --filter complex/*c64 --filter structs/*)
+set_tests_properties(conform.checked PROPERTIES ENVIRONMENT ISOKERN_CHECK=1)
+
 add_executable(isokern_unwaited unwaited.cpp)
 isokern_configure(isokern_unwaited)
 target_link_libraries(isokern_unwaited PRIVATE isokern::isokern)

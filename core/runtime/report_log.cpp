@@ -104,7 +104,7 @@ void ReportLog::open() {
                       .item_size = sizeof(uint32_t),
                       .shape = log::size,
                       .strides = {1}});
-  Stream& stream = *device_.timeline().current().stream;
+  Stream& stream = *device_.timeline().own().stream;
   stream.upload({memory, 0}, std::array<uint32_t, log::failure>().data(), log::failure * sizeof(uint32_t));
   stream.synchronize();
 

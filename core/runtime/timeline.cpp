@@ -26,12 +26,15 @@ Lane& Timeline::current() {
 
 Lane& Timeline::open(std::unique_ptr<Stream> stream, bool manual, bool adopted) {
   const std::scoped_lock lock(mutex_);
+  has_others_ = true;
+  if (end_of_unnoted_ == nullptr) end_of_unnoted_ = own_->stream->mark(false);
+  if (!end_of_unnoted_->is_reached()) stream->await(*end_of_unnoted_);
+
   const auto closed = std::ranges::find_if(lanes_, [](const Lane& lane) { return lane.stream == nullptr; });
   Lane& lane = closed != lanes_.end() ? *closed : lanes_.emplace_back(Lane{lanes_.size()});
   lane.stream = std::move(stream);
   lane.manual = manual;
   lane.adopted = adopted;
-  has_others_ = true;
   return lane;
 }
 
@@ -74,7 +77,7 @@ void Timeline::order(Lane& lane, std::span<const ArrayUse> arrays, bool forced) 
 }
 
 void Timeline::commit(Lane& lane, std::span<const ArrayUse> arrays) {
-  if (!tracks_) return;
+  if (!tracks_ || !has_others_) return;
   const std::scoped_lock lock(mutex_);
   const Ticket ticket = clock_ + 1;
   if (lane.adopted) remember(lane, ticket, lane.stream->mark(false));
@@ -118,7 +121,7 @@ void Timeline::synchronize() {
 }
 
 bool Timeline::hand_over(History& history, const Lane& lane) {
-  if (!tracks_) return true;
+  if (!tracks_ || !has_others_) return true;
   const std::scoped_lock lock(mutex_);
   for (const History::OnLane& use : history.lanes) {
     Lane& other = lanes_[use.lane];

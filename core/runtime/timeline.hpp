@@ -79,7 +79,10 @@ class Timeline {
 
   const DeviceState& device_;
   bool tracks_;  // not where work is done by the time it is submitted
+  // Until a second queue is opened nothing is noted, which keeps a launch cheap. All others then start after that
+  // point.
   std::atomic<bool> has_others_ = false;
+  std::unique_ptr<Marker> end_of_unnoted_;
 
   std::mutex mutex_;  // never held while waiting for the device
   std::deque<Lane> lanes_;

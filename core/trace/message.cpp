@@ -68,6 +68,7 @@ void report(const Handle* condition, std::string_view format, std::span<const Sh
   Tape& tape = tape_at(operation, where);
   Message message{.format = std::string(format), .is_literal = condition != nullptr && values.empty()};
   std::vector<uint32_t> operands;
+  operands.reserve(1 + values.size());
   if (condition != nullptr) operands.push_back(tape.use(*condition));
   for (const Shown& value : values) {
     message.fields.push_back(

@@ -41,6 +41,14 @@ void check_past_32_bits(const ik::Device& device) {
   CHECK(repeats(b.slice(0, 0, -1), {0, 1, 2}));
   CHECK(b.at(0, -1).item() == -1);
 
+  // In groups, which HIP and OpenCL must split too.
+  if (device.info().kind == ik::DeviceKind::gpu || device.id() == "cpu") {
+    ik::launch_groups(a.size() / 256, 256,
+                      [&](const ik::Group& g) { a[g.global()] = ik::cast<int8_t>(g.global() % 3 + 1); });
+    CHECK(repeats(a, {1, 2, 3}));
+    ik::launch(a.shape(), [&](const ik::Index& i) { a[i] -= 1; });
+  }
+
   // Few items with far offsets, on both sides of the limit of 32-bit addressing.
   for (const int64_t step : {int64_t{INT32_MAX} - 1, int64_t{INT32_MAX}, int64_t{INT32_MAX} + 1, four_gib + 1}) {
     const auto ends = a.slice(0, 0, step + 1, step);

@@ -44,8 +44,9 @@ TEST_CASE("launches split at the thread limit, and arguments spill at the parame
     description.target.max_parameters = std::min(description.target.max_parameters, parameters);
     if (description.target.model == ik::ir::Target::Model::threads) description.target.max_threads = 256;
     const test::ScopedDevice device(description);
-    check_cases(
-        {"memory/aliasing", "arguments/scalars/general", "index/linear/rank1/[cf]*[sd]", "index/linear/rank4/padded*"});
+    check_cases({"memory/aliasing", "arguments/scalars/general", "index/linear/rank1/[cf]*[sd]",
+                 "index/linear/rank4/padded*", "groups/indices/2-of-2", "groups/uniform-control", "checks/failure",
+                 "queues/graph"});
   }
 }
 
@@ -67,6 +68,31 @@ TEST_CASE("without fp64, float kernels and double arrays work, and double kernel
   CHECK_FAILS(ik::DeviceError, ik::launch(2, [&](ik::Index i) { doubles[i] = 1; }), "fp64", "use float");
   CHECK(doubles.to_vector() == std::vector<double>{0.1, 0.1});
   CHECK(ik::device().stats().launches == launches + 2);
+}
+
+TEST_CASE("a kernel that needs more of groups or atomics than the device has is refused before it runs") {
+  ik::detail::DeviceDescription description =
+      test::stand_in({}, [](const ik::ir::Kernel&) { FAIL("it was compiled"); });
+  description.info.atomics64 = false;
+  description.info.max_group_size = 256;
+  description.info.max_shared_bytes = 1024;
+  const test::ScopedDevice device(description);
+  const auto a = ik::empty<int64_t>(1);
+  CHECK_FAILS(ik::DeviceError, ik::launch(2, [&](ik::Index i) { ik::atomic_add(a[0], i); }), "64-bit atomic");
+  CHECK_FAILS(ik::DeviceError, ik::launch_groups(1, 257, [&](ik::Group) { a[0] = 1; }), "257 items", "at most 256");
+  const auto sum = [&](ik::Group g) { a[0] = g.reduce(g.shared<int64_t>(128)[0], ik::Sum{}); };
+  CHECK_FAILS(ik::DeviceError, ik::launch_groups(1, 2, sum), "1024 bytes", "32 for its collectives", "has 1024");
+}
+
+TEST_CASE("collectives of every type at once leave 16 KiB of the 32 that every OpenCL device has") {
+  const ik::ir::Kernel kernel = test::last_kernel({.model = ik::ir::Target::Model::threads}, [] {
+    ik::launch_groups(1, 256, [](ik::Group g) {
+      const auto use = [&]<class T>(T) { ik::empty<T>(1)[0] = g.reduce(ik::cast<T>(g.local()), ik::Sum{}); };
+      std::apply([&](auto... zero) { (use(zero), ...); },
+                 std::tuple<int8_t, ik::half, int64_t, std::complex<float>, std::complex<double>>());
+    });
+  });
+  CHECK(ik::ir::declared_bytes(kernel, ik::ir::Space::shared) <= 9 * 1024);
 }
 
 TEST_CASE("conformance notices a device that writes nothing, and skips only for a declared reason") {

@@ -63,6 +63,17 @@ TEST_CASE("a queue waits for another only where one writes what the other touche
   CHECK(written.to_vector() == std::vector<int32_t>{1, 1, 1, 1, 2, 2, 2, 2});
 }
 
+TEST_CASE("the first queue that is opened waits for what came before it") {
+  const test::ScopedDevice device(test::lagging());
+  Gate gate(ik::Queue::current(ik::device()));
+  const auto a = ik::ones<int32_t>(8);
+  const ik::Queue first(ik::device());
+  const ik::Event event = on(first, [&] { a.fill(2); });
+  CHECK(is_held(event));
+  gate.open();
+  CHECK(a.to_vector() == std::vector<int32_t>(8, 2));
+}
+
 TEST_CASE("the pool hands out no memory that another queue still uses") {
   const test::ScopedDevice device(test::lagging());
   const auto out = ik::empty<int32_t>(8);

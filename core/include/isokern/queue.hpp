@@ -8,6 +8,7 @@ namespace isokern {
 namespace detail {
 struct EventState;
 struct QueueState;
+class Timeline;
 }  // namespace detail
 
 /// A point in a queue. A default-constructed one has passed.
@@ -75,10 +76,12 @@ class ISOKERN_API UseQueue {
   UseQueue& operator=(const UseQueue&) = delete;
   ~UseQueue();
 
+ private:
+  friend class Queue;
+  friend class detail::Timeline;
   /// The calling thread's innermost choice for a device; null if it has made none.
   static const std::shared_ptr<const detail::QueueState>* chosen(const detail::DeviceState& device);
 
- private:
   Queue queue_;
   UseDevice device_;
   const UseQueue* outer_;

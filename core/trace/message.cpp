@@ -3,6 +3,7 @@
 #include <fmt/args.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "core/passes/log_format.hpp"
@@ -20,12 +21,17 @@ struct Parts {
 }  // namespace
 
 template <class T>
-struct fmt::formatter<Parts<T>> : fmt::formatter<T> {
-  auto format(const Parts<T>& number, format_context& context) const {
-    context.advance_to(fmt::format_to(context.out(), "("));
-    context.advance_to(fmt::format_to(formatter<T>::format(number.real, context), ", "));
-    return fmt::format_to(formatter<T>::format(number.imag, context), ")");
+struct fmt::formatter<Parts<T>> {
+  auto parse(format_parse_context& context) {
+    const auto* const end = std::find(context.begin(), context.end(), '}');
+    pattern = fmt::format("({{:{0}}}, {{:{0}}})", std::string(context.begin(), end));
+    return end;
   }
+  auto format(const Parts<T>& number, format_context& context) const {
+    return fmt::format_to(context.out(), fmt::runtime(pattern), number.real, number.imag);
+  }
+
+  std::string pattern;
 };
 
 namespace isokern::detail {
@@ -68,7 +74,6 @@ void report(const Handle* condition, std::string_view format, std::span<const Sh
   Tape& tape = tape_at(operation, where);
   Message message{.format = std::string(format), .is_literal = condition != nullptr && values.empty()};
   std::vector<uint32_t> operands;
-  operands.reserve(1 + values.size());
   if (condition != nullptr) operands.push_back(tape.use(*condition));
   for (const Shown& value : values) {
     message.fields.push_back(

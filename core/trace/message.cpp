@@ -28,7 +28,8 @@ struct fmt::formatter<Parts<T>> {
     return end;
   }
   auto format(const Parts<T>& number, format_context& context) const {
-    return fmt::format_to(context.out(), fmt::runtime(pattern), number.real, number.imag);
+    const std::string text = fmt::format(fmt::runtime(pattern), number.real, number.imag);
+    return std::copy(text.begin(), text.end(), context.out());
   }
 
   std::string pattern;

@@ -1,0 +1,46 @@
+// NumPy's .npy files.
+#pragma once
+
+#include <concepts>
+#include <isokern/makers.hpp>
+#include <isokern/printing.hpp>
+#include <string>
+#include <string_view>
+
+namespace isokern {
+namespace detail {
+
+template <class P>
+concept FilesystemPath = std::same_as<typename P::string_type, std::string>;
+
+/// A file's name, from any string or a std::filesystem::path.
+struct Path {
+  Path(const char* name) : text(name != nullptr ? name : "") {}
+  Path(std::string name) : text(std::move(name)) {}
+  Path(std::string_view name) : text(name) {}
+  template <FilesystemPath P>
+  Path(const P& path) : text(path.native()) {}
+
+  std::string text;
+};
+
+ISOKERN_API ViewPtr read_npy(const std::string& path, Type type, const Device& device, Location where);
+ISOKERN_API void write_npy(const std::string& path, const PieceReader& array);
+
+}  // namespace detail
+
+/// The file's array, row-major and writable, whatever its order and endianness. Nothing is converted: a file of another
+/// type than T throws FileError, as does a damaged one.
+template <Element T>
+Array<T> load_npy(const detail::Path& path, const detail::Placement& on = detail::anywhere()) {
+  return Array<T>(detail::read_npy(path.text, detail::type_of<T>, on.device, on.where));
+}
+
+/// Writes any view, once its writers are done. An old file is replaced only by a whole new one. Throws FileError if
+/// that fails, and for bfloat16, which NumPy lacks.
+template <Element T>
+void save_npy(const detail::Path& path, const Array<T>& array, Location where = Location::here()) {
+  detail::write_npy(path.text, {array, where});
+}
+
+}  // namespace isokern

@@ -1,0 +1,64 @@
+// Files to read, and files that take another's place only when whole. Failures are FileErrors with no line or name.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace isokern::io {
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { close(); }
+
+  // These two set errno if they fail.
+  bool open(const std::string& path, int flags, unsigned mode = 0);
+  bool close();
+  [[nodiscard]] int get() const { return number_; }
+
+ private:
+  int number_ = -1;
+};
+
+/// A regular file, whose size is therefore known before it is read.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+
+  [[nodiscard]] uint64_t size() const { return size_; }
+  /// The first `count` bytes, or all if there are fewer.
+  [[nodiscard]] std::string start(size_t count) const;
+  void read(uint64_t offset, char* target, size_t count) const;
+
+ private:
+  Descriptor file_;
+  uint64_t size_ = 0;
+};
+
+/// Until `commit`, what is at `path` stays as it was. A pipe or a device cannot be replaced, so it is written directly.
+class OutputFile {
+ public:
+  /// `size` is what will be written.
+  OutputFile(const std::string& path, uint64_t size);
+
+  void write(std::string_view bytes) const;
+  void commit();
+
+ private:
+  /// Removes the file of that name, if there is a name.
+  struct Temporary {
+    ~Temporary();
+    std::string path;
+  };
+
+  void create_temporary(unsigned mode);
+
+  std::string target_;
+  Temporary temporary_;
+  Descriptor file_;
+};
+
+}  // namespace isokern::io

@@ -1,0 +1,112 @@
+// Moving elements between a .npy file and a device, through a small buffer on the host.
+#include <isokern/npy.hpp>
+
+#include "core/ir/types.hpp"
+#include "core/support/fail.hpp"
+#include "kernels/io/file.hpp"
+#include "kernels/io/npy_header.hpp"
+#include "kernels/io/pieces.hpp"
+
+namespace isokern::detail {
+namespace {
+
+constexpr int64_t buffer_bytes = 8 << 20;
+
+/// Calls `work`, and puts the user's line, the operation and the file's name in front of a FileError.
+template <class Work>
+auto on_file(Location where, const char* operation, const std::string& path, Work work) {
+  try {
+    return work();
+  } catch (const FileError& error) {
+    fail<FileError>(where, "{}: \"{}\": {}", operation, path.c_str(), error.what());
+  }
+}
+
+void refuse_bfloat16(Type type) {
+  if (type == Type::bf16)
+    fail<FileError>("NumPy has no type for bfloat16; keep the file as float, or its bits as uint16_t, and cast");
+}
+
+template <size_t Size>
+void reverse_words(std::span<char> bytes) {
+  for (size_t k = 0; k < bytes.size(); k += Size) std::reverse(&bytes[k], &bytes[k] + Size);
+}
+
+void to_host_form(std::span<char> bytes, const io::NpyHeader& header) {
+  // NumPy takes any byte but 0 as true; kernels count on 1.
+  if (header.type == Type::boolean) std::ranges::for_each(bytes, [](char& byte) { byte = byte != 0 ? 1 : 0; });
+  if (!header.swapped) return;
+  switch (ir::bytes(ir::part_of(header.type))) {
+    case 2: return reverse_words<2>(bytes);
+    case 4: return reverse_words<4>(bytes);
+    case 8: return reverse_words<8>(bytes);
+    default: return;
+  }
+}
+
+ViewPtr piece_of(ViewPtr view, const Piece& piece, Location where) {
+  for (const int64_t index : piece.leading) view = at(*view, 0, index, where);
+  return shape_of(*view).rank() == 0 ? view : slice(*view, 0, piece.start, piece.stop, 1, where);
+}
+
+ViewPtr load(const io::InputFile& file, Type type, const Device& device, Location where) {
+  uint64_t offset = io::npy_header_size(file.start(io::npy_preamble_size));
+  const io::NpyHeader header = io::parse_npy_header(file.start(offset));
+  if (header.type != type) {
+    fail<FileError>("expected elements of {0}, got {1}; load it as {1}, and cast", ir::cpp_name(type),
+                    ir::cpp_name(header.type));
+  }
+  const int item_size = ir::bytes(type);
+  const int64_t bytes = header.shape.size() * item_size;
+  if (file.size() - offset < static_cast<uint64_t>(bytes)) {
+    fail<FileError>("the file is truncated: shape {} needs {} bytes after the header, but there are {}; copy it again",
+                    to_string(header.shape), bytes, file.size() - offset);
+  }
+
+  ViewPtr array = allocate(header.shape, item_size, device, where);
+  const ViewPtr in_file_order = header.fortran_order ? transpose(*array) : array;
+  std::vector<char> buffer(static_cast<size_t>(std::min(bytes, buffer_bytes)));
+  io::for_each_piece(shape_of(*in_file_order), buffer_bytes / item_size, [&](const Piece& piece, int64_t count) {
+    const std::span<char> part(buffer.data(), static_cast<size_t>(count * item_size));
+    file.read(offset, part.data(), part.size());
+    offset += part.size();
+    to_host_form(part, header);
+    copy_from_host(piece_of(in_file_order, piece, where), part.data(), static_cast<size_t>(count), where);
+  });
+  return array;
+}
+
+void save(const std::string& path, const PieceReader& array) {
+  const int item_size = ir::bytes(array.type);
+  int64_t bytes = 0;
+  if (__builtin_mul_overflow(array.shape.size(), item_size, &bytes))
+    fail<FileError>("shape {} needs 2^63 bytes or more; save a slice", to_string(array.shape));
+
+  const std::string header = io::make_npy_header(array.type, array.shape);
+  io::OutputFile file(path, header.size() + static_cast<uint64_t>(bytes));
+  file.write(header);
+  std::vector<char> buffer(static_cast<size_t>(std::min(bytes, buffer_bytes)));
+  io::for_each_piece(array.shape, buffer_bytes / item_size, [&](const Piece& piece, int64_t count) {
+    array.read(piece, buffer.data());
+    file.write({buffer.data(), static_cast<size_t>(count * item_size)});
+  });
+  file.commit();
+}
+
+}  // namespace
+
+ViewPtr read_npy(const std::string& path, Type type, const Device& device, Location where) {
+  return on_file(where, "load_npy", path, [&] {
+    refuse_bfloat16(type);
+    return load(io::InputFile(path), type, device, where);
+  });
+}
+
+void write_npy(const std::string& path, const PieceReader& array) {
+  on_file(array.where, "save_npy", path, [&] {
+    refuse_bfloat16(array.type);
+    save(path, array);
+  });
+}
+
+}  // namespace isokern::detail

@@ -29,11 +29,13 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(core)
 add_subdirectory(backends)
+add_subdirectory(kernels)
 
 # Always shared: a process must have one tape for each thread, and one pool and one order of work for each device.
 add_library(isokern SHARED)
 add_library(isokern::isokern ALIAS isokern)
-target_link_libraries(isokern PRIVATE $<BUILD_INTERFACE:isokern_core> $<BUILD_INTERFACE:isokern_backends>)
+target_link_libraries(isokern PRIVATE $<BUILD_INTERFACE:isokern_core> $<BUILD_INTERFACE:isokern_backends>
+                                      $<BUILD_INTERFACE:isokern_kernels>)
 target_compile_features(isokern PUBLIC cxx_std_20)
 target_include_directories(isokern PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>
                                           $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>

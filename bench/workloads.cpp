@@ -10,6 +10,7 @@ std::vector<Workload> all_workloads() {
   std::vector<Workload> all;
   add_elementwise(all);
   add_groups(all);
+  add_library(all);
   return all;
 }
 

@@ -34,6 +34,7 @@ std::vector<Workload> all_workloads();
 // One for each file of workloads.
 void add_elementwise(std::vector<Workload>& all);
 void add_groups(std::vector<Workload>& all);
+void add_library(std::vector<Workload>& all);
 
 // What those files share.
 

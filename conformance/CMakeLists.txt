@@ -1,5 +1,6 @@
 add_library(isokern_conformance STATIC
   cases/arguments.cpp
+  cases/arrays.cpp
   cases/atomics.cpp
   cases/checks.cpp
   cases/collectives.cpp

@@ -6,6 +6,11 @@ isokern_add_part(isokern_core OBJECT
   array/shape.cpp
   array/transfer.cpp
   array/view.cpp
+  expr/evaluate.cpp
+  expr/formula.cpp
+  expr/fragment.cpp
+  expr/function_trace.cpp
+  expr/watch.cpp
   ir/builder.cpp
   ir/fold.cpp
   ir/kernel.cpp
@@ -44,6 +49,7 @@ isokern_add_part(isokern_core OBJECT
   passes/lower.cpp
   passes/lower_atomics.cpp
   passes/mask_byte_selects.cpp
+  passes/merge_accesses.cpp
   passes/narrow_integers.cpp
   passes/phases.cpp
   passes/rare_branches.cpp

@@ -66,7 +66,7 @@ target_sources(isokern_internal_tests PRIVATE internal/hiprtc.cpp)
 if(ISOKERN_HIP_INCLUDE_DIR)
   target_include_directories(isokern_internal_tests SYSTEM PRIVATE ${ISOKERN_HIP_INCLUDE_DIR})
 endif()
-target_link_libraries(isokern_internal_tests PRIVATE isokern_conformance isokern_core isokern_backends)
+target_link_libraries(isokern_internal_tests PRIVATE isokern_conformance isokern_core isokern_backends isokern_kernels)
 
 # What ./dev sanitize needs, and no more.
 add_executable(isokern_thread_tests EXCLUDE_FROM_ALL internal/pools.cpp internal/queues.cpp)
@@ -89,7 +89,7 @@ if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
 endif()
 
 foreach(group memory arguments index integers floats conversions index-arithmetic control complex structs math random
-              groups collectives atomics checks queues)
+              groups collectives atomics checks queues arrays)
   add_test(NAME conform.${group} COMMAND isokern_cli conform --filter ${group}/*)
 endforeach()
 

@@ -118,8 +118,15 @@ std::vector<std::string> kernel_options() {
   };
 }
 
-std::unique_ptr<detail::SharedLibrary> compile(const std::string& source, const std::vector<std::string>& options) {
-  const std::string compiler = find_compiler();
+std::unique_ptr<detail::SharedLibrary> compile(const std::string& source, std::vector<std::string> options) {
+  options.insert(options.end(), {"-fPIC", "-pipe"});
+  return compile_with(find_compiler(), source, options);
+}
+
+std::unique_ptr<detail::SharedLibrary> compile_with(const std::string& program, const std::string& source,
+                                                    const std::vector<std::string>& options) {
+  const std::string compiler = locate(program);
+  if (compiler.empty()) fail<DeviceError>("there is no {} on the PATH", program);
   const ScratchFolder folder;
   const std::string input = folder.file("kernel.c");
   const std::string output = folder.file("kernel.so");
@@ -128,7 +135,7 @@ std::unique_ptr<detail::SharedLibrary> compile(const std::string& source, const 
     fail<DeviceError>("cannot write {}: {}; set TMPDIR to a folder with room", input, error.message());
   }
 
-  std::vector<std::string> command{compiler, "-shared", "-fPIC", "-pipe", input, "-o", output};
+  std::vector<std::string> command{compiler, "-shared", input, "-o", output};
   command.insert(command.end(), options.begin(), options.end());
   if (!run(command, log) || access(output.c_str(), R_OK) != 0) {
     fail<DeviceError>(

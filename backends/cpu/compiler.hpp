@@ -15,6 +15,9 @@ std::string find_compiler();
 std::vector<std::string> kernel_options();
 
 /// Compiles C with the system's compiler, run without a shell, and loads the result. Throws DeviceError.
-std::unique_ptr<detail::SharedLibrary> compile(const std::string& source, const std::vector<std::string>& options);
+std::unique_ptr<detail::SharedLibrary> compile(const std::string& source, std::vector<std::string> options);
+/// Likewise with any compiler that takes `-shared` and `-o`.
+std::unique_ptr<detail::SharedLibrary> compile_with(const std::string& program, const std::string& source,
+                                                    const std::vector<std::string>& options);
 
 }  // namespace isokern::cpu

@@ -76,7 +76,7 @@ std::vector<Step> find_steps(const ir::Kernel& kernel) {
     for (size_t k = 0; step.is_arithmetic && k < step.operands.size(); ++k) {
       step.operands[k] = instr.args[k < instr.args.size() ? k : 0];
     }
-    if (instr.atomic == ir::Atomic::cas) find_guesses(kernel, instr, steps);
+    if (instr.atomic == ir::Atomic::cas && !loop_ends.empty()) find_guesses(kernel, instr, steps);
   }
   find_uses(kernel, steps);
   return steps;

@@ -50,6 +50,14 @@ void failed_before_barriers(Probe& probe) {
     });
   });
   probe.expect("the other group", out.slice(0, 0, 32), std::vector<int64_t>(32, 6));
+
+  expect_failure(probe, "too long", [&] {
+    probe.launch_groups(2, 32, [&](const Group& g) {
+      const Int length = select(steps[g.global()] > 0, 2, int64_t{1} << 50);
+      check(length < 100, "too long");
+      for (const Int k : range(g.reduce(length, Max{}))) out[g.global()] = g.broadcast(out[g.global()], k);
+    });
+  });
 }
 
 void out_of_range(Probe& probe) {
@@ -106,6 +114,7 @@ void no_false_report(Probe& probe) {
         if_(i == 3, [&] { late = -1; });
         g.barrier();
         out(0, i) = late;
+        check(i == 3 || a[i + 1] > 0, "{}", a[i + 1]);
         out(1, i) = select(i > 0 && a[i - 1] > 1, a[places[i - 1]], 0);
       },
       checked);

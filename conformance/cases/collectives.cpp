@@ -1,5 +1,6 @@
 // The host spells out the tree, so these also check `reference`.
 #include "conformance/cases/cases.hpp"
+#include "conformance/cases/trees.hpp"
 #include "conformance/cases/values.hpp"
 
 namespace isokern::conformance {
@@ -9,17 +10,6 @@ namespace {
 constexpr auto fingerprint = [](const auto& left, const auto& right) {
   return (left ^ (left >> 7U)) * 0x9e3779b1U + right * 3U;
 };
-
-template <class T, class Combine>
-T tree(std::vector<T> values, Combine combine) {
-  while (values.size() > 1) {
-    values = tabulate((std::ssize(values) + 1) / 2, [&](int64_t pair) -> T {
-      const auto k = static_cast<size_t>(2 * pair);
-      return k + 1 < values.size() ? combine(values[k], values[k + 1]) : values[k];
-    });
-  }
-  return values[0];
-}
 
 /// Two groups of `size`, cut into tiles of `width`, or with a width of 0 whole.
 void all_collectives(Probe& probe, int size, int width) {

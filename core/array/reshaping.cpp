@@ -56,16 +56,26 @@ int64_t clamp_bound(int64_t bound, int64_t extent, bool backward) {
 
 }  // namespace
 
-ViewPtr reshape(const ViewPtr& view, const Shape& shape, Location where) {
-  if (shape.size() != view->shape.size()) {
-    fail<ShapeError>(where, "reshape: {} has {} elements, but {} has {}", to_string(view->shape), view->shape.size(),
-                     to_string(shape), shape.size());
-  }
-  const auto strides = reshaped_strides(*view, shape);
-  Geometry geometry = strides ? *view : *duplicate(view, where);
+void require_same_size(const Shape& from, const Shape& to, Location where) {
+  if (from.size() == to.size()) return;
+  fail<ShapeError>(where, "reshape: {} has {} elements, but {} has {}", to_string(from), from.size(), to_string(to),
+                   to.size());
+}
+
+ViewPtr reshape_in_place(const View& view, const Shape& shape) {
+  std::optional<std::vector<int64_t>> strides = reshaped_strides(view, shape);
+  if (!strides) return nullptr;
+  Geometry geometry = view;
   geometry.shape = shape;
-  geometry.strides = strides ? *strides : row_major_strides(shape);
-  if (!strides) geometry.read_only = "a reshape that had to copy, so a write would not reach the original";
+  geometry.strides = std::move(*strides);
+  return make_view(std::move(geometry));
+}
+
+ViewPtr reshape(const ViewPtr& view, const Shape& shape, Location where) {
+  require_same_size(view->shape, shape, where);
+  if (ViewPtr same = reshape_in_place(*view, shape)) return same;
+  Geometry geometry = *reshape_in_place(*duplicate(view, where), shape);
+  geometry.read_only = "a reshape that had to copy, so a write would not reach the original";
   return make_view(std::move(geometry));
 }
 

@@ -61,15 +61,6 @@ std::vector<char> on_host(const ViewPtr& view, const char* operation, Location w
   return values;
 }
 
-/// Whether the bytes that the two span have any in common.
-bool may_overlap(const View& a, const View& b) {
-  const auto base = [](const View& view) {
-    return static_cast<int64_t>(reinterpret_cast<uintptr_t>(view.memory.get()));
-  };
-  if (!a.device->target().has_addresses && base(a) != base(b)) return false;
-  return base(a) + a.low < base(b) + b.high && base(b) + b.low < base(a) + a.high;
-}
-
 }  // namespace
 
 ViewPtr upload(const void* source, size_t count, const Shape& shape, int item_size, const Device& device,

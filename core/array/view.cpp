@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
 
 #include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
@@ -34,6 +35,25 @@ View::View(Geometry geometry) : Geometry(std::move(geometry)), low(offset), high
 bool same_elements(const View& a, const View& b) {
   return a.memory.get() == b.memory.get() && a.offset == b.offset && a.shape == b.shape && a.strides == b.strides &&
          a.unit == b.unit && a.read_only == b.read_only;
+}
+
+bool may_overlap(const View& a, const View& b) {
+  if (a.shape.size() == 0 || b.shape.size() == 0 || a.device != b.device) return false;
+  const auto base = [](const View& view) {
+    return static_cast<int64_t>(reinterpret_cast<uintptr_t>(view.memory.get()));
+  };
+  if (!a.device->target().has_addresses && base(a) != base(b)) return false;
+  if (base(a) + a.high <= base(b) + b.low || base(b) + b.high <= base(a) + a.low) return false;
+
+  // Views that interleave, such as two columns, start at different places within a common stride.
+  int64_t period = 0;
+  for (const View* const view : {&a, &b}) {
+    for (const Dimension& dimension : view->flat)
+      period = std::gcd(period, dimension.extent > 1 ? dimension.stride * view->unit : 0);
+  }
+  if (period == 0) return true;
+  const int64_t apart = ((base(b) + b.offset - base(a) - a.offset) % period + period) % period;
+  return apart < a.item_size || period - apart < b.item_size;
 }
 
 std::vector<int64_t> row_major_strides(const Shape& shape) {
@@ -69,6 +89,7 @@ const std::vector<int64_t>& strides_of(const View& view, Location where) {
   return view.strides;
 }
 Device device_of(const View& view) { return Device(*view.device); }
+Location origin_of(const View& view) { return view.origin; }
 bool is_writable(const View& view) { return view.read_only == nullptr; }
 
 }  // namespace isokern::detail

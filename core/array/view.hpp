@@ -58,6 +58,14 @@ void copy_elements(const ViewPtr& target, const ViewPtr& source, Location where)
 /// Whether a kernel can use either in place of the other.
 bool same_elements(const View& a, const View& b);
 
+/// False if they surely have no byte in common.
+bool may_overlap(const View& a, const View& b);
+
+/// Throws ShapeError unless the one can be reshaped to the other.
+void require_same_size(const Shape& from, const Shape& to, Location where);
+/// Null if no strides give the view that shape.
+ViewPtr reshape_in_place(const View& view, const Shape& shape);
+
 /// The size of the largest words, up to 8 bytes, in which the elements can be moved.
 int word_size(const View& view);
 /// The same bytes in the same order, as words. The last axis, or its end, runs over an element.

@@ -58,6 +58,7 @@ struct ArrayInfo {
   bool written = false;
   bool aliased = true;    // it may overlap another array, and one of them is written
   bool aligned = false;   // its first element is at a multiple of wide_bytes
+  int width = 0;          // of its wide accesses, if they are not the lanes'
   bool internal = false;  // the library's own, which needs no checks
   // For messages: the element type that the user gave, and the line that declares a local or shared array.
   Type declared = type;
@@ -135,7 +136,9 @@ struct Kernel {
   bool staged = false;  // too many buffers to pass: the arrays are copied into the table and back
 
   /// The length of a wide access to an array.
-  [[nodiscard]] int width(size_t array) const { return lanes * arrays[array].parts; }
+  [[nodiscard]] int width(size_t array) const {
+    return arrays[array].width > 0 ? arrays[array].width : lanes * arrays[array].parts;
+  }
 
   [[nodiscard]] const Instr& operator[](Value value) const { return code[value]; }
   [[nodiscard]] Value size() const { return static_cast<Value>(code.size()); }

@@ -38,7 +38,8 @@ class Checker {
   Kernel run() {
     rewrite(source_, [&](const Instr& instr, Value old) {
       if (!passes_poison_on(instr)) {
-        for (const Value arg : source_[old].args) {
+        // The values of a check's message matter only once it has failed anyway.
+        for (const Value arg : std::span(source_[old].args).first(instr.op == Op::check ? 1 : instr.args.size())) {
           if (tainted_[arg]) require_clean(poisons_[arg]);
         }
       }

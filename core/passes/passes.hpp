@@ -90,6 +90,10 @@ Kernel schedule_phases(const Kernel& kernel, const Layout& layout, Target::Model
 /// Makes atomics on shared memory plain accesses, since one thread runs the whole group.
 Kernel serialize_atomics(const Kernel& kernel);
 
+/// Makes one wide access of those that a thread makes to neighbouring elements, where it can tell that they are
+/// aligned.
+Kernel merge_accesses(const Kernel& kernel);
+
 /// Makes the offsets of complex arrays count parts.
 Kernel address_parts(const Kernel& kernel);
 

@@ -5,12 +5,6 @@ namespace isokern::ir {
 
 Kernel schedule_groups(const Kernel& kernel, const Layout& layout) {
   Builder b(kernel, Stage::lowered);
-  // A compiler may move an access through a `restrict` pointer across a barrier.
-  const bool has_barriers = uses(kernel, Op::barrier);
-  for (ArrayInfo& array : b.kernel().arrays) {
-    if (has_barriers && array.space == Space::device && array.written) array.aliased = true;
-  }
-
   const Place group = locate_block(b, layout);
   const Value item = b.emit({Op::local_item, Type::u32});
 
@@ -27,7 +21,14 @@ Kernel schedule_groups(const Kernel& kernel, const Layout& layout) {
     }
   });
   if (ends_early) b.control(Op::end);
-  return b.finish();
+
+  Kernel result = merge_accesses(b.finish());
+  // A compiler may move an access through a `restrict` pointer across a barrier.
+  const bool has_barriers = uses(kernel, Op::barrier);
+  for (ArrayInfo& array : result.arrays) {
+    if (has_barriers && array.space == Space::device && array.written) array.aliased = true;
+  }
+  return result;
 }
 
 }  // namespace isokern::ir

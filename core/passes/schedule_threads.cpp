@@ -77,7 +77,7 @@ Kernel schedule_threads(const Kernel& kernel, const Layout& layout) {
     b.control(Op::end);
   }
   b.control(Op::end);
-  return b.finish();
+  return lanes.wide.empty() ? merge_accesses(b.finish()) : b.finish();
 }
 
 }  // namespace isokern::ir

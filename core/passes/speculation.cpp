@@ -94,6 +94,7 @@ class Demand {
       case Op::read:
         if (demanded_[v]) live_.add(number_[instr.args[0]]);
         break;
+      case Op::check: demand(v, 0); break;
       case Op::select:
         if (demanded_[v]) demand(v, 0);
         break;

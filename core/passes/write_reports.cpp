@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/passes/exchange.hpp"
 #include "core/passes/failures.hpp"
 #include "core/passes/log_format.hpp"
@@ -97,7 +99,12 @@ class Writer {
     return is_loop(source_[v].op) && failures_.first_after_failure && v >= *failures_.first_after_failure;
   }
   [[nodiscard]] bool ends_by_vote(Value loop) const {
-    return failures_.precedes_collective(loop) && !failures_.uniformity.varying[loop] && source_[loop].op == Op::loop;
+    const auto is_from_host = [&](Value bound) {
+      return source_[bound].args.empty() ||
+             (source_[bound].op == Op::cast && source_[source_[bound].args[0]].args.empty());
+    };
+    const bool is_fixed = source_[loop].op == Op::range && std::ranges::all_of(source_[loop].args, is_from_host);
+    return failures_.precedes_collective(loop) && !failures_.uniformity.varying[loop] && !is_fixed;
   }
 
   void add_alarm() {

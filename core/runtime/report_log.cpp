@@ -1,5 +1,7 @@
 #include "core/runtime/report_log.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <set>
@@ -54,7 +56,12 @@ struct Record {
   [[nodiscard]] std::string text() const {
     std::vector<uint64_t> values(message().word_count());
     for (size_t k = 0; k < values.size(); ++k) values[k] = value(k);
-    return message().render(values);
+    try {
+      return message().render(values);
+    } catch (const fmt::format_error& error) {  // a width or a precision that a Val gave
+      return fmt::format("{}: cannot format \"{}\": {}", to_string(note->sites[words[log::site]]), message().format,
+                         error.what());
+    }
   }
 };
 
@@ -136,6 +143,11 @@ std::shared_ptr<LaunchNote> ReportLog::attach(Recording& recording, const Shape&
 
 void ReportLog::submit(std::span<const std::shared_ptr<const LaunchNote>> notes, const std::function<void()>& work) {
   const std::scoped_lock lock(mutex_);
+  // The lines of two replays of one launch could not be told apart.
+  const auto prints_again = [&](const auto& note) {
+    return pending_.contains(note->number) && !std::ranges::all_of(note->messages, &Message::is_check);
+  };
+  if (std::ranges::any_of(notes, prints_again)) drain_locked();
   for (const auto& note : notes) pending_.try_emplace(note->number, Pending{note, pending_.size()});
   has_pending_ = true;
   try {
@@ -144,6 +156,7 @@ void ReportLog::submit(std::span<const std::shared_ptr<const LaunchNote>> notes,
     drain_locked();  // what `reference` has stumbled on may only follow from a failed check
     throw;
   }
+  device_.timeline().checkpoint();  // so that reading the log waits for no later work
   if (device_.backend().is_synchronous() || pending_.size() >= max_pending) drain_locked();
 }
 

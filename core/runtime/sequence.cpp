@@ -17,10 +17,7 @@ void Sequence::touch(DeviceState& device, std::span<const ArrayUse> arrays) {
                       device.id(), to_string(where_), device_->id());
   }
   for (const ArrayUse& array : arrays) {
-    // Wrapped arrays share a history, but each may have an owner to keep alive.
-    const void* const key =
-        array.view->is_wrapped ? static_cast<const void*>(array.view.get()) : array.view->history.get();
-    const auto [entry, is_new] = positions_.try_emplace(key, arrays_.size());
+    const auto [entry, is_new] = positions_.try_emplace(array.view.get(), arrays_.size());
     if (is_new) arrays_.push_back(array);
     arrays_[entry->second].written |= array.written;
   }
@@ -41,8 +38,20 @@ void Sequence::add(Program& program, const Launch& launch) {
   });
 }
 
+void Sequence::require_unwritten(std::span<const char> bytes) const {
+  for (const std::span<const char> target : host_targets_) {
+    if (!std::less()(bytes.data(), std::to_address(target.end())) ||
+        !std::less()(target.data(), std::to_address(bytes.end())))
+      continue;
+    fail<DeviceError>(
+        "the graph begun at {} writes this host memory at each replay, but would read it only now; copy from the array "
+        "instead",
+        to_string(where_));
+  }
+}
+
 void Sequence::finish() {
-  if (commands_.empty() || reaches_host_) return;
+  if (commands_.empty() || !host_targets_.empty()) return;
   native_ = device_->backend().capture([&](Stream& stream) {
     for (const Command& command : commands_) command(stream);
   });
@@ -53,7 +62,7 @@ void Sequence::append_to(Sequence& outer) const {
   outer.commands_.insert(outer.commands_.end(), commands_.begin(), commands_.end());
   outer.notes_.insert(outer.notes_.end(), notes_.begin(), notes_.end());
   outer.launches_ += launches_;
-  outer.reaches_host_ |= reaches_host_;
+  outer.host_targets_.insert(outer.host_targets_.end(), host_targets_.begin(), host_targets_.end());
 }
 
 void Sequence::replay() const {

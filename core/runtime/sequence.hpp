@@ -28,8 +28,10 @@ class Sequence {
   void add(Program& program, const Launch& launch);
   void add(std::shared_ptr<const LaunchNote> note) { notes_.push_back(std::move(note)); }
   void count_launch() { ++launches_; }
-  /// A command writes host memory, which a driver's graph may not be able to.
-  void reaches_host() { reaches_host_ = true; }
+  /// A command writes this host memory, which a driver's graph may not be able to.
+  void writes_host(std::span<const char> bytes) { host_targets_.push_back(bytes); }
+  /// Throws DeviceError if one does.
+  void require_unwritten(std::span<const char> bytes) const;
 
   /// Ends the recording, and gives the commands to the driver as one graph if it has those.
   void finish();
@@ -40,12 +42,12 @@ class Sequence {
 
   Location where_;
   DeviceState* device_ = nullptr;
-  std::vector<ArrayUse> arrays_;                       // one view of each allocation
-  std::unordered_map<const void*, size_t> positions_;  // in arrays_, by what owns the memory
+  std::vector<ArrayUse> arrays_;
+  std::unordered_map<const View*, size_t> positions_;  // in arrays_
   std::vector<Command> commands_;
   std::vector<std::shared_ptr<const LaunchNote>> notes_;
   int64_t launches_ = 0;
-  bool reaches_host_ = false;
+  std::vector<std::span<const char>> host_targets_;
   Command native_;
 };
 

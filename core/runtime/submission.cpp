@@ -21,6 +21,7 @@ void Submission::copy(Place target, Place source, size_t bytes) {
 
 void Submission::upload(Place target, const void* source, size_t bytes) {
   if (sequence_ == nullptr) return lane_.stream->upload(target, source, bytes);
+  sequence_->require_unwritten({static_cast<const char*>(source), bytes});
   // The values are frozen in device memory of the graph's own, which also lets a driver's graph do the copy.
   const ArrayUse frozen{allocate_bytes(bytes, device_), Type::none, true};
   const Place place{frozen.view->memory.get(), 0};
@@ -34,7 +35,7 @@ void Submission::upload(Place target, const void* source, size_t bytes) {
 void Submission::download(void* target, Place source, size_t bytes) {
   if (sequence_ == nullptr) return lane_.stream->download(target, source, bytes);
   sequence_->add([=](Stream& stream) { stream.download(target, source, bytes); });
-  sequence_->reaches_host();
+  sequence_->writes_host({static_cast<const char*>(target), bytes});
 }
 
 Event submitted_so_far(DeviceState& device) {

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "core/expr/watch.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/sequence.hpp"
 #include "core/runtime/timeline.hpp"
@@ -19,6 +20,7 @@ class Submission {
         arrays_(arrays),
         sequence_(Sequence::recording),
         lock_(device.lock_submission()) {
+    Watch::note(arrays);
     sequence_ != nullptr ? sequence_->touch(device, arrays) : timeline_.order(lane_, arrays, forced);
   }
   Submission(const Submission&) = delete;

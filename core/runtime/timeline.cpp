@@ -97,6 +97,13 @@ std::shared_ptr<Marker> Timeline::mark(Lane& lane) {
   return remember(lane, lane.submitted, lane.stream->mark(true)).marker;
 }
 
+void Timeline::checkpoint() {
+  if (!tracks_ || !has_others_) return;
+  Lane& lane = current();
+  const std::scoped_lock lock(mutex_);
+  covering(lane, lane.submitted);
+}
+
 void Timeline::finish(Lane& lane) {
   std::unique_lock lock(mutex_);
   const Ticket ticket = lane.submitted;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <unordered_set>
 #include <vector>
 
 #include "core/runtime/backend.hpp"
@@ -14,6 +15,7 @@
 namespace isokern::detail {
 
 class DeviceState;
+class Watch;
 
 using Ticket = uint64_t;
 
@@ -27,6 +29,10 @@ struct History {
   };
 
   std::vector<OnLane> lanes;
+
+  // Watch guards these.
+  std::atomic<bool> is_watched = false;
+  std::unordered_set<Watch*> watches;
 };
 
 /// A queue's place in its Timeline. It is reused once the queue is closed.
@@ -66,6 +72,9 @@ class Timeline {
   void commit(Lane& lane, std::span<const ArrayUse> arrays);
   /// A marker after the lane's work so far, which can be timed.
   std::shared_ptr<Marker> mark(Lane& lane);
+
+  /// Lets other lanes wait for the current one's work so far, and no more.
+  void checkpoint();
 
   /// Waits for all lanes.
   void synchronize();

@@ -11,12 +11,7 @@ namespace {
 static_assert(sizeof(Int) == sizeof(Handle) && alignof(Int) <= alignof(uint64_t), "a tape's slots must hold a Val");
 
 ElementSlot push_element(Tape& tape, Node node, const Shape& shape, const Subscripts& at) {
-  if (!at.linear && at.values.size() != static_cast<size_t>(shape.rank())) {
-    fail<ShapeError>(at.where,
-                     "element access: an array of shape {} needs {} coordinates, but got {}; use a[k] for a linear "
-                     "index",
-                     to_string(shape), shape.rank(), at.values.size());
-  }
+  require_subscripts(shape, at);
   for (const Handle& index : at.values) static_cast<void>(tape.use(index));  // throws before anything is recorded
 
   node.op = at.linear ? Op::load_linear : Op::load_at;
@@ -28,6 +23,15 @@ ElementSlot push_element(Tape& tape, Node node, const Shape& shape, const Subscr
 }
 
 }  // namespace
+
+void require_subscripts(const Shape& shape, const Subscripts& at) {
+  if (!at.linear && at.values.size() != static_cast<size_t>(shape.rank())) {
+    fail<ShapeError>(at.where,
+                     "element access: an array of shape {} needs {} coordinates, but got {}; use a[k] for a linear "
+                     "index",
+                     to_string(shape), shape.rank(), at.values.size());
+  }
+}
 
 ElementSlot array_element(const ViewPtr& view, Type type, const Subscripts& at) {
   Tape& tape = tape_at("element access", at.where);

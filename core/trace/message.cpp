@@ -60,7 +60,7 @@ size_t Message::word_count() const {
 }
 
 std::string Message::render(std::span<const uint64_t> words) const {
-  if (is_literal) return format;
+  if (is_check && fields.empty()) return format;
   fmt::dynamic_format_arg_store<fmt::format_context> values;
   for (const Field& field : fields) {
     field.type == Type::none ? values.push_back(field.text)
@@ -73,7 +73,7 @@ std::string Message::render(std::span<const uint64_t> words) const {
 void report(const Handle* condition, std::string_view format, std::span<const Shown> values, Location where) {
   const char* const operation = condition != nullptr ? "ik::check" : "ik::print";
   Tape& tape = tape_at(operation, where);
-  Message message{.format = std::string(format), .is_literal = condition != nullptr && values.empty()};
+  Message message{.format = std::string(format), .is_check = condition != nullptr};
   std::vector<uint32_t> operands;
   if (condition != nullptr) operands.push_back(tape.use(*condition));
   for (const Shown& value : values) {

@@ -19,7 +19,7 @@ struct Message {
   uint32_t site = 0;
   std::string format = {};
   std::vector<Field> fields = {};
-  bool is_literal = false;  // braces in it mean nothing
+  bool is_check = false;  // then, with no fields, braces mean nothing
 
   /// The words that the device sends: one for each real Val, two for each complex one.
   [[nodiscard]] size_t word_count() const;

@@ -125,6 +125,7 @@ void Region::end_pass() {
     scope.first_scalars.assign(scalars.begin(), scalars.end());
     recording.nodes.resize(node_ + 1);
     recording.scalars.resize(scope.first_scalar);
+    std::erase_if(tape.spliced, [&](const auto& entry) { return entry.second >= scope.first_scalar; });
     recording.sites.resize(scope.first_site);
     recording.messages.resize(scope.first_message);
     tape.local_bytes = scope.local_bytes;

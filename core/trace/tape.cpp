@@ -20,6 +20,7 @@ void Tape::start(Location launch) {
   recording.messages.clear();
   recording.moves_bytes = false;
   array_table.clear();
+  if (!spliced.empty()) spliced.clear();
   deferred_.clear();
   device = nullptr;
   near = launch;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -90,9 +91,10 @@ class Tape {
 
   Recording recording;
   ArrayTable array_table;
-  DeviceState* device = nullptr;  // that of the arrays touched so far
-  Location near = {};             // the latest known line
-  bool checked = false;           // the launch asks for checks, whatever its device
+  std::map<const void*, size_t> spliced;  // the functions of Exprs so far, and the first scalar of each
+  DeviceState* device = nullptr;          // that of the arrays touched so far
+  Location near = {};                     // the latest known line
+  bool checked = false;                   // the launch asks for checks, whatever its device
   int64_t local_bytes = 0;
   uint32_t depth = 0;
   std::array<Scope, max_nesting + 1> scopes;
@@ -122,6 +124,9 @@ inline Tape& tape_for(const Handle& handle) {
 
 /// The active tape, told of the line of `operation`.
 Tape& tape_at(const char* operation, Location where);
+
+/// Throws ShapeError unless `at` is linear or has a coordinate for each axis.
+void require_subscripts(const Shape& shape, const Subscripts& at);
 
 /// Throws if a kernel is being traced: for host operations that launch or wait.
 void require_host(const char* operation, Location where);

@@ -139,6 +139,8 @@ TEST_CASE("a wait while recording throws, and recording then ends") {
   CHECK_FAILS(ik::Error, ik::record([&] { queue.synchronize(); }), "synchronize()");
   CHECK_FAILS(ik::Error, ik::record([&] { event.wait(); }), "Event::wait()");
   CHECK_FAILS(ik::DeviceError, ik::record([&] { a.fill(1), b.fill(1); }), "a graph for each device");
+  Ints host(1);
+  CHECK_FAILS(ik::DeviceError, ik::record([&] { a.copy_to(host), a.copy_from(host); }), "would read it only now");
   CHECK_FAILS(ik::KernelError, ik::launch(1, [](I) { ik::record([] {}); }), "inside the kernel");
   CHECK(a.item() == 0);
   test::check_still_works();

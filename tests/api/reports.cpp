@@ -60,6 +60,15 @@ TEST_CASE("new texts and host values compile nothing, and a graph prints at each
   const ik::Graph graph = ik::record([&] { say("again", 3); });
   CHECK(output_of([] {}).empty());
   CHECK(output_of([&] { graph.replay(), graph.replay(); }) == "again 3 0\nagain 3 0\n");
+  CHECK(output_of([&] { graph.replay(), say("between", 4), graph.replay(); }) == "again 3 0\nbetween 4 0\nagain 3 0\n");
+}
+
+TEST_CASE("a width that turns out to be negative spoils only its own line") {
+  ON_EVERY_DEVICE();
+  const std::string text =
+      output_of([] { ik::launch(2, [](I i) { ik::print("{:{}}", i, 3 * i - 1), ik::check(i == 0, "boom"); }); });
+  CHECK(test::has(text, "cannot format \"{:{}}\": negative width\n 1\n"));
+  CHECK(text.ends_with("boom"));
 }
 
 TEST_CASE("lines past the log's room are counted, and a failure still gets through") {

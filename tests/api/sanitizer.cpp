@@ -46,6 +46,7 @@ TEST_CASE("races are found between items, between groups and through overlapping
   CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I i) { out[i] = a[0]; ik::atomic_add(a[0], 1); }), "item 1 reads", "item 0 atomically changes it");
   CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I i) { ik::atomic_add(a[0], 1); a[i] = 0; }), "item 1 atomically changes", "item 0 writes it");
   CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I i) { a[i] = ik::select(i > 0, a[0] * 2, 3); }), "item 1 reads element [0]");
+  CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I i) { out[i] = a[0]; const auto old = a[1]; ik::atomic_cas(a[1], old, 9); }), "item 1 reads element [1]");
   // A barrier orders one group only, and a collective orders nothing.
   CHECK_FAILS(ik::KernelError, ik::launch_groups(2, 32, [&](G g) { a[g.global()] = 7; g.barrier(); out[g.global()] = a[63 - g.global()]; }), "of group 1 writes", "of group 0 reads it", "nothing orders groups");
   CHECK_FAILS(ik::KernelError, ik::launch_groups(1, 32, [&](G g) { auto s = g.reduce(a[0], ik::Sum{}); ik::if_(g.local() == 0, [&] { a[0] = s; }); }), "item 0 of group 0 writes", "a collective is none");

@@ -74,6 +74,17 @@ TEST_CASE("the first queue that is opened waits for what came before it") {
   CHECK(a.to_vector() == std::vector<int32_t>(8, 2));
 }
 
+TEST_CASE("a check holds up no wait beyond its own kernel") {
+  const test::ScopedDevice device(test::lagging());
+  const auto a = ik::ones<int32_t>(1);
+  const ik::Queue held(ik::device());
+  const ik::UseQueue use(held);
+  ik::launch(1, [](I i) { ik::check(i == 0, "never"); });
+  const Gate gate(held);
+  const ik::UseQueue other(ik::Queue{ik::device()});
+  CHECK(a.item() == 1);
+}
+
 TEST_CASE("the pool hands out no memory that another queue still uses") {
   const test::ScopedDevice device(test::lagging());
   const auto out = ik::empty<int32_t>(8);

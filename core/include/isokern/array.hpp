@@ -8,6 +8,29 @@
 
 namespace isokern {
 
+template <Element T>
+class Expr;
+
+namespace detail {
+
+/// How the library's templates reach into handles.
+struct Access {
+  template <class A>
+  static const ViewPtr& view(const A& array, Location where) {
+    return array.view(where);
+  }
+  template <class A>
+  static Location origin(const A& array) {
+    return origin_of(*array.view(Location::here()));
+  }
+  template <class E>
+  static auto formula(const E& expression) {
+    return expression.formula_;
+  }
+};
+
+}  // namespace detail
+
 /// A shared handle to strided memory on one device. Like std::span, its `const` is shallow. In a kernel, `a[k]` is
 /// element `k` in row-major order and `a(j, k)` the element at those coordinates.
 ///
@@ -20,6 +43,9 @@ class Array : public std::conditional_t<Element<T>, detail::Indexable<T, Array<T
   /// A handle to nothing, which can only be assigned to.
   Array() = default;
   explicit Array(detail::ViewPtr view) : view_(std::move(view)) {}
+  /// Evaluates it.
+  template <Element U>
+  requires std::is_same_v<T, U> Array(const Expr<U>& expression, Location where = Location::here());
   Array(const Array&) = default;
   Array(Array&&) noexcept = default;
   ~Array() = default;
@@ -90,6 +116,9 @@ class Array : public std::conditional_t<Element<T>, detail::Indexable<T, Array<T
     return detail::copy_from_array(view(where), source.view(where), where);
   }
 
+  /// Writes an array, an Expr or a number, broadcast to this shape, as if it were computed first.
+  template <class X>
+  void assign(const X& source, Location where = Location::here()) const;
   void fill(T value, Location where = Location::here()) const { detail::fill(view(where), &value, where); }
 
   /// The same elements in row-major order: a view if the strides allow it, else a read-only copy.
@@ -133,6 +162,7 @@ class Array : public std::conditional_t<Element<T>, detail::Indexable<T, Array<T
  private:
   template <class, class>
   friend class detail::Indexable;
+  friend detail::Access;
 
   [[nodiscard]] const detail::ViewPtr& view(Location where) const {
     if (!view_) detail::fail_unbound(where);

@@ -24,7 +24,9 @@ Val<T> record_atomic(Atomic kind, const Val<T>& element, Location where, const X
   template <detail::Valid T, detail::Implicit<T> X>                                  \
   Val<T> name(Val<T>& element, const X& value, Location where = Location::here()) {  \
     return detail::record_atomic(detail::Atomic::kind, element, where, value);       \
-  }
+  }                                                                                  \
+  template <class T, detail::Operand X> requires(!detail::Implicit<X, T>)            \
+  void name(Val<T>&, const X&) = delete; /* isokern: this value needs an ik::cast<T> */
 
 ISOKERN_ATOMIC(atomic_add, add, Algebraic)
 ISOKERN_ATOMIC(atomic_min, min, Numeric)

@@ -8,7 +8,7 @@ namespace isokern {
 namespace detail {
 
 /// The greatest or the least T, which for a float is an infinity.
-template <Numeric T>
+template <class T>
 Val<T> limit(bool greatest) {
   if constexpr (Real<T>) {
     constexpr float infinity = std::numeric_limits<float>::infinity();
@@ -18,6 +18,13 @@ Val<T> limit(bool greatest) {
   }
 }
 
+/// The greater or the lesser, also of two bools.
+template <class A, class B, class T = Common<A, B>>
+Val<T> extreme(bool greater, const A& a, const B& b) {
+  static_assert(!Complex<T>, "isokern: complex numbers have no order; take abs or real first");
+  return record<T>(Boolean<T> ? (greater ? Op::bit_or : Op::bit_and) : (greater ? Op::max : Op::min), a, b);
+}
+
 }  // namespace detail
 
 // Each `identity` is what combining no values gives.
@@ -25,6 +32,7 @@ Val<T> limit(bool greatest) {
 struct Sum {
   template <class A, class B>
   auto operator()(const A& a, const B& b) const {
+    static_assert(!detail::Boolean<detail::Common<A, B>>, "isokern: to count bools, ik::cast them to an integer");
     return a + b;
   }
   template <class T>
@@ -47,7 +55,7 @@ struct Product {
 struct Min {
   template <class A, class B>
   auto operator()(const A& a, const B& b) const {
-    return min(a, b);
+    return detail::extreme(false, a, b);
   }
   template <class T>
   static Val<T> identity() {
@@ -58,7 +66,7 @@ struct Min {
 struct Max {
   template <class A, class B>
   auto operator()(const A& a, const B& b) const {
-    return max(a, b);
+    return detail::extreme(true, a, b);
   }
   template <class T>
   static Val<T> identity() {

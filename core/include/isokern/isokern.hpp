@@ -7,7 +7,10 @@
 #include <isokern/complex.hpp>
 #include <isokern/control.hpp>
 #include <isokern/device.hpp>
+#include <isokern/elementwise.hpp>
 #include <isokern/error.hpp>
+#include <isokern/expr.hpp>
+#include <isokern/gather.hpp>
 #include <isokern/graph.hpp>
 #include <isokern/group.hpp>
 #include <isokern/half.hpp>
@@ -17,10 +20,14 @@
 #include <isokern/local.hpp>
 #include <isokern/makers.hpp>
 #include <isokern/math.hpp>
+#include <isokern/matmul.hpp>
 #include <isokern/operators.hpp>
 #include <isokern/pinned.hpp>
 #include <isokern/print.hpp>
 #include <isokern/queue.hpp>
 #include <isokern/random.hpp>
+#include <isokern/reduce.hpp>
+#include <isokern/scan.hpp>
 #include <isokern/shape.hpp>
+#include <isokern/sort.hpp>
 #include <isokern/val.hpp>

@@ -19,6 +19,7 @@ using ViewPtr = std::shared_ptr<const View>;
 ISOKERN_API const Shape& shape_of(const View& view);
 ISOKERN_API const std::vector<int64_t>& strides_of(const View& view, Location where);
 ISOKERN_API Device device_of(const View& view);
+ISOKERN_API Location origin_of(const View& view);
 ISOKERN_API bool is_writable(const View& view);
 ISOKERN_API void* data_of(const View& view, Location where);
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <utility>
+
+#include "bench/baselines/baseline.hpp"
+
+namespace isokern::bench {
+
+/// The name of the best native "sum", "dot", "scan", "sort" or "matmul" on the device, and a way to run it, which is
+/// empty if this machine has none. For matmul, `count` is the side of the square.
+std::pair<std::string, Submit> library_baseline(const Device& device, const std::string& algorithm,
+                                                const Operands& operands);
+
+}  // namespace isokern::bench

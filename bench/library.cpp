@@ -1,0 +1,159 @@
+// The array library, beside CUB and cuBLAS on an NVIDIA GPU, and beside OpenMP loops and OpenBLAS on the CPU.
+#include <algorithm>
+#include <cmath>
+
+#include "bench/baselines/libraries.hpp"
+#include "bench/workloads.hpp"
+
+namespace isokern::bench {
+namespace {
+
+struct Algorithm {
+  Arrays arrays;
+  std::function<Array<float>(const Arrays&)> run;
+  const char* native;  // see library_baseline
+  int64_t count;
+  /// The right value of element `k`, and the size that its error is measured against.
+  std::function<std::pair<double, double>(const Arrays&, int64_t k)> expected;
+  double elements_moved;
+  /// The native one is another algorithm that moves the same bytes, whose result is `total`.
+  bool has_stand_in = false;
+};
+
+int64_t large(const Device& device, bool quick, int log_count = 28) {
+  return int64_t{1} << (log_count - (device.info().kind == DeviceKind::gpu ? 0 : 2) - (quick ? 2 : 0));
+}
+
+/// The sum of the products, on the host.
+std::pair<double, double> host_dot(const Array<float>& x, const Array<float>& y = {}, bool with_y = false) {
+  const std::vector<float> left = x.to_vector();
+  const std::vector<float> right = with_y ? y.to_vector() : std::vector<float>();
+  double sum = 0;
+  double squares = 0;
+  for (size_t k = 0; k < left.size(); ++k) {
+    const double term = with_y ? double{left[k]} * right[k] : left[k];
+    sum += term;
+    squares += term * term;
+  }
+  return {sum, std::sqrt(squares) + std::abs(sum)};
+}
+
+Arrays inputs(const Shape& out, const Shape& x, const Shape& y, const Device& device) {
+  return {empty<float>(out, device), noise(x, 1, device), noise(y, 2, device)};
+}
+
+Algorithm total(int rank, const Device& device, bool quick) {
+  const int64_t count = large(device, quick);
+  std::vector<int64_t> extents(static_cast<size_t>(rank), 4);
+  extents[0] = count >> (2 * (rank - 1));
+  return {inputs(1, extents, 1, device),
+          [](const Arrays& a) { return sum(a.x); },
+          "sum",
+          count,
+          [](const Arrays& a, int64_t) { return host_dot(a.x); },
+          double(count)};
+}
+
+Algorithm dot_product(const Device& device, bool quick) {
+  const int64_t count = large(device, quick);
+  return {inputs(1, count, count, device),
+          [](const Arrays& a) { return dot(a.x, a.y); },
+          "dot",
+          count,
+          [](const Arrays& a, int64_t) { return host_dot(a.x, a.y, true); },
+          2.0 * double(count)};
+}
+
+Algorithm axis_sum(int axis, bool square, const Device& device, bool quick) {
+  const int64_t count = large(device, quick);
+  const int64_t columns = square ? std::lround(std::sqrt(count)) : 4;
+  const int64_t results = axis == 0 ? columns : count / columns;
+  return {inputs(1, {count / columns, columns}, 1, device),
+          [axis](const Arrays& a) { return sum(a.x, axis); },
+          "sum",
+          count,
+          [axis](const Arrays& a, int64_t k) { return host_dot(a.x.at(1 - axis, k)); },
+          double(count + results),
+          true};
+}
+
+Algorithm running_sum(const Device& device, bool quick) {
+  const int64_t count = large(device, quick);
+  return {inputs(count, count, 1, device),
+          [](const Arrays& a) { return cumsum(a.x, 0); },
+          "scan",
+          count,
+          [](const Arrays& a, int64_t k) { return host_dot(a.x.slice(0, 0, k + 1)); },
+          2.0 * double(count)};
+}
+
+Algorithm sorted(const Device& device, bool quick) {
+  const int64_t count = large(device, quick, device.info().kind == DeviceKind::gpu ? 26 : 22);
+  const auto kth = [](const Arrays& a, int64_t k) {
+    std::vector<float> all = a.x.to_vector();
+    std::ranges::nth_element(all, all.begin() + k);
+    return std::pair<double, double>(all[static_cast<size_t>(k)], 0);
+  };
+  return {inputs(count, count, 1, device),
+          [](const Arrays& a) { return sort(a.x); },
+          "sort",
+          count,
+          kth,
+          2.0 * double(count)};
+}
+
+Algorithm product(const Device& device, bool quick) {
+  const int64_t n = (device.info().kind == DeviceKind::gpu ? 4096 : 2048) / (quick ? 2 : 1);
+  return {inputs({n, n}, {n, n}, {n, n}, device),
+          [](const Arrays& a) { return matmul(a.x, a.y); },
+          "matmul",
+          n,
+          [n](const Arrays& a, int64_t k) { return host_dot(a.x.at(0, k / n), a.y.at(1, k % n), true); },
+          3.0 * double(n * n)};
+}
+
+/// The last element, and one a third of the way in.
+void check(const Array<float>& result, const Arrays& arrays, const decltype(Algorithm::expected)& expected) {
+  for (int64_t k = result.size() - 1; k >= 0; k -= result.size() * 2 / 3 + 1) {
+    const auto [value, scale] = expected(arrays, k);
+    const double got = result.reshape(result.size()).at(0, k).item();
+    require_near((got - value) / std::max(scale, 1e-6), 0, 1e-2);
+  }
+}
+
+Match prepare(const std::function<Algorithm(const Device&, bool)>& make, const Device& device, Baseline& /*baseline*/,
+              bool quick) {
+  const Algorithm algorithm = make(device, quick);
+  const Arrays& a = algorithm.arrays;
+  Match match{
+      {"isokern", repeated([=] { algorithm.run(a); }), a.out, [=] { check(algorithm.run(a), a, algorithm.expected); }},
+      {},
+      4 * algorithm.elements_moved};
+  const auto [name, submit] = library_baseline(device, algorithm.native, a.operands(algorithm.count));
+  const auto expected =
+      algorithm.has_stand_in ? [](const Arrays& all, int64_t) { return host_dot(all.x); } : algorithm.expected;
+  if (submit)
+    match.rivals.push_back(
+        {name + (algorithm.has_stand_in ? ", sum of all" : ""), submit, a.out, [=] { check(a.out, a, expected); }});
+  return match;
+}
+
+}  // namespace
+
+void add_library(std::vector<Workload>& all) {
+  const auto add = [&](const std::string& name, std::function<Algorithm(const Device&, bool)> make) {
+    all.push_back({"arrays/" + name, std::bind_front(prepare, std::move(make))});
+  };
+  for (const int rank : {1, 8}) add("sum/rank" + std::to_string(rank), std::bind_front(total, rank));
+  add("dot", dot_product);
+  for (const bool square : {true, false}) {
+    for (const int axis : {0, 1})
+      add((square ? "sum/square/axis" : "sum/narrow/axis") + std::to_string(axis),
+          std::bind_front(axis_sum, axis, square));
+  }
+  add("scan", running_sum);
+  add("sort", sorted);
+  add("matmul", product);
+}
+
+}  // namespace isokern::bench

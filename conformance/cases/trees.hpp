@@ -1,0 +1,36 @@
+// The orders in which reductions and scans combine values, on the host.
+#pragma once
+
+#include "conformance/cases/cases.hpp"
+
+namespace isokern::conformance {
+
+template <class T, class Combine>
+T tree(std::vector<T> values, Combine combine) {
+  while (values.size() > 1) {
+    values = tabulate((std::ssize(values) + 1) / 2, [&](int64_t pair) -> T {
+      const auto k = static_cast<size_t>(2 * pair);
+      return k + 1 < values.size() ? combine(values[k], values[k + 1]) : values[k];
+    });
+  }
+  return values[0];
+}
+
+/// Running sums. An exclusive scan has 0 first.
+inline std::vector<float> scanned(const std::vector<float>& values, bool inclusive) {
+  constexpr size_t run = 16;
+  std::vector<float> totals;
+  for (size_t k = 0; k < values.size(); ++k)
+    k % run == 0 ? totals.push_back(values[k]) : void(totals.back() += values[k]);
+  const std::vector<float> carries = totals.size() > 1 ? scanned(totals, false) : std::vector<float>{0};
+  std::vector<float> results;
+  float sum = 0;
+  for (size_t k = 0; k < values.size(); ++k) {
+    const float before = k % run == 0 ? carries[k / run] : sum;
+    sum = k == 0 ? values[0] : before + values[k];
+    results.push_back(inclusive ? sum : before);
+  }
+  return results;
+}
+
+}  // namespace isokern::conformance

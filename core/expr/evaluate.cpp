@@ -1,0 +1,127 @@
+// Recording a formula's elements in a kernel.
+#include <isokern/launch.hpp>
+#include <optional>
+#include <unordered_map>
+
+#include "core/expr/formula.hpp"
+#include "core/runtime/device_state.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::detail {
+namespace {
+
+using Kind = Formula::Kind;
+
+/// The nodes of one graph at one index.
+class Evaluation {
+ public:
+  /// `own`: the index is the item's, in a launch over the formula's shape.
+  Evaluation(Tape& tape, const Subscripts& at, bool own) : tape_(tape), at_(at), own_(own) {}
+
+  Handle operator()(const Formula& node) {
+    if (const auto known = done_.find(&node); known != done_.end()) return known->second;
+    const Handle value = compute(node);
+    return done_[&node] = value;
+  }
+
+ private:
+  Handle compute(const Formula& node) {
+    if (node.kind == Kind::ramp) return offset(*node.view);
+    if (node.kind == Kind::array) {
+      node.watch->require_unchanged(at_.where);
+      return copy(array_element(node.view, node.type, at_).handle);
+    }
+    std::vector<Handle> operands;
+    for (const FormulaPtr& operand : node.operands)
+      operands.push_back(operand != nullptr ? (*this)(*operand) : Handle{});
+    if (node.kind == Kind::gather) return Evaluation(tape_, {operands, true, at_.where}, false)(*node.source);
+    for (const Watch& watch : node.fragment->watches) watch.require_unchanged(at_.where);
+    return node.fragment->splice(tape_, operands);
+  }
+
+  Handle along(const Shape& shape, int axis) {
+    if (!at_.linear) return at_.values[static_cast<size_t>(axis)];
+    return own_ ? coordinate(Op::coordinate, at_.values[0], shape.rank(), axis, at_.where)
+                : coordinate_in(shape, at_.values[0], axis);
+  }
+
+  Handle offset(const View& view) {
+    std::optional<Handle> sum;
+    const auto add = [&](const Handle& term, int64_t factor) {
+      const Handle product = factor == 1 ? term : apply(Op::mul, Type::i64, term, index_number(factor));
+      sum = sum ? apply(Op::add, Type::i64, *sum, product) : product;
+    };
+    if (at_.linear && view.flat.size() == 1) {
+      add(at_.values[0], view.flat[0].stride);
+    } else {
+      for (int axis = 0; axis < view.shape.rank(); ++axis) {
+        const int64_t stride = view.strides[static_cast<size_t>(axis)];
+        if (stride != 0 && view.shape[axis] > 1) add(along(view.shape, axis), stride);
+      }
+    }
+    if (view.offset != 0) add(index_number(view.offset), 1);
+    return sum ? copy(*sum) : index_constant(0);
+  }
+
+  Tape& tape_;
+  Subscripts at_;
+  bool own_;
+  std::unordered_map<const Formula*, Handle> done_;
+};
+
+void store(const ViewPtr& target, const Formula& formula, Location where) {
+  const auto body = [&](const Index& i) {
+    const Subscripts at{{&i.handle(), 1}, true, where};
+    const Handle element = array_element(target, formula.type, at).handle;
+    assign(element, Evaluation(*Tape::active(), at, true)(formula));
+  };
+  launch(formula.shape, body, {.name = "elementwise"}, where);
+}
+
+/// Whether writing one element of `target` could change what the formula gives for another.
+bool interferes(const View& target, const Formula& formula) {
+  bool found = false;
+  visit_nodes(formula, [&](const Formula& node, bool in_place) {
+    if (node.kind == Kind::array) {
+      const View& input = *node.view;
+      const bool aligned = in_place && input.memory.get() == target.memory.get() && input.offset == target.offset &&
+                           input.item_size == target.item_size && input.unit == target.unit &&
+                           input.strides == target.strides;
+      found = found || (!aligned && may_overlap(target, input));
+    }
+    if (node.kind != Kind::apply) return;
+    for (const ArrayUse& input : node.fragment->recording.arrays) found = found || may_overlap(target, *input.view);
+  });
+  return found;
+}
+
+}  // namespace
+
+Handle element_of(const Formula& formula, const Subscripts& at) {
+  Tape& tape = tape_at("an element of an Expr", at.where);
+  require_subscripts(formula.shape, at);
+  return Evaluation(tape, at, false)(formula);
+}
+
+ViewPtr evaluate(const FormulaPtr& formula, Location where) {
+  require_host("evaluating an Expr", where);
+  ViewPtr result = allocate(formula->shape, ir::bytes(formula->type), device_of(*formula), where);
+  store(result, *formula, where);
+  return result;
+}
+
+void assign(const ViewPtr& target, const FormulaPtr& formula, Location where) {
+  require_host("assign", where);
+  if (formula->reads_arrays && formula->device != target->device) {
+    fail<KernelError>(
+        where, "assign: the array is on {}, but the right side on {}; move that with to(device), or use copy_from",
+        target->device->id(), formula->device->id());
+  }
+  FormulaPtr source = broadcast(formula, target->shape, where);
+  if (target->read_only == nullptr && interferes(*target, *source)) {
+    source = broadcast(formula_of(evaluate(formula, where), formula->type), target->shape, where);
+  }
+  store(target, *source, where);
+}
+
+}  // namespace isokern::detail

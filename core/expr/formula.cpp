@@ -1,0 +1,124 @@
+// Leaves, views, and questions about a formula.
+#include "core/expr/formula.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "core/support/fail.hpp"
+
+namespace isokern::detail {
+namespace {
+
+using Kind = Formula::Kind;
+
+FormulaPtr with_view(const Formula& leaf, ViewPtr view) {
+  auto result = std::make_shared<Formula>(leaf);
+  result->shape = view->shape;
+  result->view = std::move(view);
+  return result;
+}
+
+/// Replaces the leaves that are evaluated in place, and keeps what is shared shared.
+class Rebuilder {
+ public:
+  Rebuilder(const Shape& shape, Callback<FormulaPtr(const FormulaPtr&)> change) : shape_(shape), change_(change) {}
+
+  FormulaPtr operator()(const FormulaPtr& node) {
+    if (node == nullptr) return nullptr;
+    if (const auto known = done_.find(node.get()); known != done_.end()) return known->second;
+    if (node->view != nullptr) return done_[node.get()] = change_(node);
+    auto result = std::make_shared<Formula>(*node);
+    result->shape = shape_;
+    for (FormulaPtr& operand : result->operands) operand = (*this)(operand);
+    return done_[node.get()] = result;
+  }
+
+ private:
+  const Shape& shape_;
+  Callback<FormulaPtr(const FormulaPtr&)> change_;
+  std::unordered_map<const Formula*, FormulaPtr> done_;
+};
+
+}  // namespace
+
+FormulaPtr formula_of(const ViewPtr& view, Type type) {
+  return std::make_shared<Formula>(Formula{.kind = Kind::array,
+                                           .type = type,
+                                           .shape = view->shape,
+                                           .device = view->device,
+                                           .where = view->origin,
+                                           .view = view,
+                                           .watch = std::make_shared<Watch>(view)});
+}
+
+FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where) {
+  return std::make_shared<Formula>(
+      Formula{.kind = Kind::ramp,
+              .type = Type::i64,
+              .shape = shape,
+              .device = nullptr,
+              .where = where,
+              .reads_arrays = false,
+              .view = make_view({.item_size = 1, .shape = shape, .strides = std::move(strides)})});
+}
+
+const Shape& shape_of(const Formula& formula) { return formula.shape; }
+Device device_of(const Formula& formula) { return Device(*formula.device); }
+int64_t cost_of(const Formula& formula) { return formula.cost; }
+
+void visit_nodes(const Formula& root, Callback<void(const Formula&, bool)> visit) {
+  std::set<std::pair<const Formula*, bool>> seen;
+  for (std::vector<std::pair<const Formula*, bool>> pending{{&root, true}}; !pending.empty();) {
+    const auto [node, in_place] = pending.back();
+    pending.pop_back();
+    if (node == nullptr || !seen.emplace(node, in_place).second) continue;
+    visit(*node, in_place);
+    pending.emplace_back(node->source.get(), false);
+    for (size_t k = node->operands.size(); k-- > 0;) pending.emplace_back(node->operands[k].get(), in_place);
+  }
+}
+
+std::vector<int64_t> main_strides(const Formula& formula) {
+  const View* main = nullptr;
+  const auto repeats = [](const View& view) { return std::ranges::count(view.strides, 0); };
+  visit_nodes(formula, [&](const Formula& node, bool in_place) {
+    if (in_place && node.kind == Kind::array && (main == nullptr || repeats(*node.view) < repeats(*main)))
+      main = node.view.get();
+  });
+  return main != nullptr ? main->strides : row_major_strides(formula.shape);
+}
+
+FormulaPtr rearrange(const FormulaPtr& formula, Callback<ViewPtr(const View&)> view_function) {
+  const Shape shape =
+      view_function(*ramp(formula->shape, row_major_strides(formula->shape), formula->where)->view)->shape;
+  const auto change = [&](const FormulaPtr& leaf) { return with_view(*leaf, view_function(*leaf->view)); };
+  return Rebuilder(shape, change)(formula);
+}
+
+FormulaPtr broadcast(const FormulaPtr& formula, const Shape& shape, Location where) {
+  if (formula->shape == shape) return formula;
+  return rearrange(formula, [&](const View& view) { return broadcast_to(view, shape, where); });
+}
+
+FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where) {
+  require_same_size(formula->shape, shape, where);
+  if (formula->shape == shape) return formula;
+  const FormulaPtr index = ramp(shape, row_major_strides(shape), where);
+  const auto change = [&](const FormulaPtr& leaf) -> FormulaPtr {
+    if (ViewPtr view = reshape_in_place(*leaf->view, shape)) return with_view(*leaf, std::move(view));
+    return std::make_shared<Formula>(Formula{.kind = Kind::gather,
+                                             .type = leaf->type,
+                                             .shape = shape,
+                                             .device = leaf->device,
+                                             .where = leaf->where,
+                                             .reads_arrays = leaf->reads_arrays,
+                                             .cost = 8,
+                                             .depth = 1,
+                                             .operands = {index},
+                                             .source = leaf});
+  };
+  return Rebuilder(shape, change)(formula);
+}
+
+}  // namespace isokern::detail

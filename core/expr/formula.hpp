@@ -1,0 +1,41 @@
+// What an Expr points to: a graph whose nodes all have one shape. A view of it is the same graph on views of its
+// leaves.
+#pragma once
+
+#include <isokern/detail/formula.hpp>
+
+#include "core/expr/fragment.hpp"
+
+namespace isokern::detail {
+
+struct Formula {
+  enum class Kind : uint8_t {
+    array,
+    ramp,    // the offset that `view` gives each element; it has no memory
+    apply,   // `fragment` on the operands, of which the unused ones are null
+    gather,  // the element of `source` at the row-major index that the one operand gives
+  };
+
+  Kind kind;
+  Type type;
+  Shape shape;
+  DeviceState* device;
+  Location where;
+  bool reads_arrays = true;  // else any device will do
+  int64_t cost = 1;
+  int depth = 0;
+
+  ViewPtr view = {};
+  std::shared_ptr<const Watch> watch = {};
+  std::shared_ptr<const Fragment> fragment = {};
+  std::vector<FormulaPtr> operands = {};
+  FormulaPtr source = {};
+};
+
+FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where);
+FormulaPtr broadcast(const FormulaPtr& formula, const Shape& shape, Location where);
+
+/// Calls `visit(node, in_place)` for each node. It is in place if it is evaluated at the same index as the root.
+void visit_nodes(const Formula& root, Callback<void(const Formula&, bool)> visit);
+
+}  // namespace isokern::detail

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/expr/formula.hpp"
+#include "core/runtime/device_state.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::detail {
+namespace {
+
+/// A longer chain is cut by evaluating it, so that a loop such as `e = e + x` needs no huge kernel and no deep stack.
+constexpr int max_depth = 1000;
+
+/// An operator has no way to learn its own line.
+std::string title(const char* operation, bool has_own_line) {
+  return has_own_line ? operation : fmt::format("{}, on what was made here", operation);
+}
+
+Shape broadcast_shape(const std::string& operation, std::span<const FormulaPtr> operands, Location where) {
+  std::vector<int64_t> extents;  // from the last
+  for (const FormulaPtr& operand : operands) {
+    const Shape& shape = operand->shape;
+    const std::vector<int64_t> before(extents.rbegin(), extents.rend());
+    extents.resize(std::max(extents.size(), static_cast<size_t>(shape.rank())), 1);
+    for (int back = 1; back <= shape.rank(); ++back) {
+      int64_t& extent = extents[static_cast<size_t>(back - 1)];
+      if (extent == 1) extent = shape[-back];
+      if (shape[-back] == extent || shape[-back] == 1) continue;
+      fail<ShapeError>(where,
+                       "{}: the shapes {} and {} do not broadcast; counted from the end, extents must be equal or 1",
+                       operation, to_string(Shape(before)), to_string(shape));
+    }
+  }
+  return {std::vector(extents.rbegin(), extents.rend()), where};
+}
+
+void require_pure(const ir::Kernel& body, const char* operation, bool may_write, Location where) {
+  if (ir::uses(body, Op::return_if)) {
+    fail<KernelError>(
+        where, "{}: the function must give a value for every element, so it cannot use ik::return_if; use ik::cond",
+        operation);
+  }
+  const auto is_written = [](const ir::ArrayInfo& array) { return array.written && array.space == ir::Space::device; };
+  if (!may_write && std::ranges::any_of(body.arrays, is_written)) {
+    fail<KernelError>(where,
+                      "{}: the function writes an array, but an Expr may be evaluated at any time and any number of "
+                      "times; use ik::launch",
+                      operation);
+  }
+}
+
+int64_t cost_of(const ir::Kernel& body) {
+  int64_t cost = 0;
+  for (const ir::Instr& instr : body.code) {
+    const bool is_function = instr.op >= Op::exp && instr.op <= Op::cis;
+    cost += is_function || ir::is_loop(instr.op) ? 30 : instr.args.empty() ? 0 : ir::is_complex(instr.type) ? 6 : 1;
+  }
+  return cost;
+}
+
+}  // namespace
+
+FunctionTrace::FunctionTrace(const char* operation, const Shape& shape, bool once, Location where)
+    : operation_(operation), where_(where), shape_(shape), once_(once), tape_(std::make_unique<Tape>()) {
+  require_host(operation, where);
+  tape_->start(where);
+}
+
+FunctionTrace::FunctionTrace(const char* operation, std::span<const FormulaPtr> operands, Location where)
+    : operation_(operation),
+      where_(where.file != nullptr ? where : operands[0]->where),
+      tape_(std::make_unique<Tape>()) {
+  const std::string name = title(operation, where.file != nullptr);
+  require_host(("the array function " + name).c_str(), where_);
+  shape_ = broadcast_shape(name, operands, where_);
+  for (const FormulaPtr& operand : operands) {
+    operands_.push_back(broadcast(
+        operand->depth < max_depth ? operand : formula_of(evaluate(operand, where_), operand->type), shape_, where_));
+  }
+  tape_->start(where_);
+}
+
+FunctionTrace::~FunctionTrace() { Tape::stop(); }
+
+Handle FunctionTrace::next_parameter() {
+  if (operands_.empty())
+    return tape_->push({.op = Op::item, .type = Type::i64, .a = static_cast<uint32_t>(shape_.rank())});
+  const uint32_t position = parameters_++;
+  return tape_->push({.op = Op::parameter, .type = operands_[position]->type, .a = position});
+}
+
+FormulaPtr FunctionTrace::finish(const Handle& result) {
+  tape_->push({.op = Op::yield, .count = 1, .a = tape_->use(result)});
+  Tape::stop();
+  tape_->finish();
+
+  auto fragment = std::make_shared<Fragment>();
+  fragment->body = decode(tape_->recording.nodes);
+  fragment->result = fragment->body.code.back().args[0];
+  fragment->body.code.pop_back();
+  require_pure(fragment->body, operation_, once_, where_);
+  fragment->bindings.resize(tape_->recording.scalars.size());
+  for (const Node& node : std::exchange(tape_->recording.nodes, {})) {
+    if (node.kind == Node::Kind::instr && node.op == Op::scalar)
+      fragment->bindings[node.a] = static_cast<Binding>(node.b);
+  }
+  fragment->recording = std::move(tape_->recording);
+  fragment->shape = shape_;
+  for (const ArrayUse& array : fragment->recording.arrays) {
+    if (!once_) fragment->watches.emplace_back(array.view);
+  }
+
+  Formula formula{.kind = Formula::Kind::apply,
+                  .type = fragment->body[fragment->result].type,
+                  .shape = shape_,
+                  .device = tape_->device,
+                  .where = where_,
+                  .reads_arrays = tape_->device != nullptr,
+                  .cost = cost_of(fragment->body),
+                  .fragment = fragment,
+                  .operands = operands_};
+  for (const FormulaPtr& operand : operands_) {
+    if (operand->reads_arrays && formula.reads_arrays && operand->device != formula.device) {
+      fail<KernelError>(where_, "{}: one operand is on {} and another on {}; move one of them with to(device)",
+                        operation_, formula.device->id(), operand->device->id());
+    }
+    if (!formula.reads_arrays) formula.device = operand->device;
+    formula.reads_arrays |= operand->reads_arrays;
+    formula.cost = std::min<int64_t>(formula.cost + operand->cost, INT32_MAX);
+    formula.depth = std::max(formula.depth, operand->depth + 1);
+  }
+  if (operands_.empty()) {
+    if (!formula.reads_arrays) formula.device = &isokern::device(where_).state();
+    const std::vector<bool> used = fragment->used_index_operands();
+    for (size_t k = 0; k < used.size(); ++k) {
+      std::vector<int64_t> strides = k == 0 ? row_major_strides(shape_) : std::vector<int64_t>(used.size() - 1);
+      if (k > 0) strides[k - 1] = 1;
+      formula.operands.push_back(used[k] ? ramp(shape_, std::move(strides), where_) : nullptr);
+    }
+  }
+  return std::make_shared<Formula>(std::move(formula));
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,75 @@
+// What Expr<T> does, apart from its type.
+#pragma once
+
+#include <isokern/detail/view.hpp>
+
+namespace isokern::detail {
+
+struct Formula;
+using FormulaPtr = std::shared_ptr<const Formula>;
+
+/// Refers to a callable, for as long as that lives.
+template <class Signature>
+class Callback;
+
+template <class Result, class... Parameters>
+class Callback<Result(Parameters...)> {
+ public:
+  template <class Function>
+  Callback(const Function& function)
+      : function_(&function),
+        call_([](const void* self, Parameters... x) -> Result { return (*static_cast<const Function*>(self))(x...); }) {
+  }
+
+  Result operator()(Parameters... x) const { return call_(function_, x...); }
+
+ private:
+  const void* function_;
+  Result (*call_)(const void*, Parameters...);
+};
+
+ISOKERN_API FormulaPtr formula_of(const ViewPtr& view, Type type);
+ISOKERN_API const Shape& shape_of(const Formula& formula);
+ISOKERN_API Device device_of(const Formula& formula);
+/// The strides of the input that most of its loads are likely to go to; row-major ones if it has none.
+ISOKERN_API std::vector<int64_t> main_strides(const Formula& formula);
+/// The operations that one element takes, roughly; 1 for a plain array.
+ISOKERN_API int64_t cost_of(const Formula& formula);
+
+/// Applies a view function to all inputs.
+ISOKERN_API FormulaPtr rearrange(const FormulaPtr& formula, Callback<ViewPtr(const View&)> view_function);
+ISOKERN_API FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where);
+
+/// Records its value in the kernel that is being traced.
+ISOKERN_API Handle element_of(const Formula& formula, const Subscripts& at);
+ISOKERN_API ViewPtr evaluate(const FormulaPtr& formula, Location where);
+ISOKERN_API void assign(const ViewPtr& target, const FormulaPtr& formula, Location where);
+
+class Tape;
+
+/// Records a function of elements for as long as it lives.
+class ISOKERN_API FunctionTrace {
+ public:
+  /// A null file stands for the line that made the first operand.
+  FunctionTrace(const char* operation, std::span<const FormulaPtr> operands, Location where);
+  /// For a function of an index. It may write arrays only if `once`, which promises one evaluation of each element.
+  FunctionTrace(const char* operation, const Shape& shape, bool once, Location where);
+  FunctionTrace(const FunctionTrace&) = delete;
+  FunctionTrace& operator=(const FunctionTrace&) = delete;
+  ~FunctionTrace();
+
+  /// An element of the next operand, or the index.
+  Handle next_parameter();
+  FormulaPtr finish(const Handle& result);
+
+ private:
+  const char* operation_;
+  Location where_;
+  std::vector<FormulaPtr> operands_;
+  Shape shape_;
+  bool once_ = false;
+  uint32_t parameters_ = 0;
+  std::unique_ptr<Tape> tape_;
+};
+
+}  // namespace isokern::detail

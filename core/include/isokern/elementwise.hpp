@@ -1,0 +1,116 @@
+// Every operator and function of Val, on arrays and expressions. Each broadcasts as NumPy does, and gives an Expr.
+#pragma once
+
+#include <isokern/complex.hpp>
+#include <isokern/expr.hpp>
+#include <isokern/integer.hpp>
+
+namespace isokern {
+
+// clang-format off
+#define ISOKERN_PREFIX(symbol)                                                                                  \
+  template <detail::ArrayLike X>                                                                                \
+  auto operator symbol(const X& x) {                                                                            \
+    return detail::lift("operator" #symbol, {}, [](const auto& v) { return symbol v; }, x);                     \
+  }
+
+#define ISOKERN_INFIX(symbol)                                                                                   \
+  template <class A, class B> requires detail::ArrayOperands<A, B>                                              \
+  auto operator symbol(const A& a, const B& b) {                                                                \
+    return detail::lift("operator" #symbol, {}, [](const auto& u, const auto& v) { return u symbol v; }, a, b); \
+  }
+
+/// As `assign`, so it is safe under overlap, and works on a temporary view.
+#define ISOKERN_UPDATE(symbol)                                                                                  \
+  template <Element T, class X> requires detail::ArrayOperands<Array<T>, X>                                     \
+  void operator symbol(const Array<T>& target, const X& x) {                                                    \
+    const auto change = [](Val<T> u, const auto& v) { return u symbol v; };                                     \
+    target.assign(detail::lift("operator" #symbol, {}, change, target, x), detail::Access::origin(target));     \
+  }
+
+#define ISOKERN_UNARY(name)                                                                                     \
+  template <detail::ArrayLike X>                                                                                \
+  auto name(const X& x, Location where = Location::here()) {                                                    \
+    return detail::lift(#name, where, [](const auto& v) { return isokern::name(v); }, x);                       \
+  }
+
+#define ISOKERN_BINARY(name)                                                                                    \
+  template <class A, class B> requires detail::ArrayOperands<A, B>                                              \
+  auto name(const A& a, const B& b, Location where = Location::here()) {                                        \
+    return detail::lift(#name, where, [](const auto& u, const auto& v) { return isokern::name(u, v); }, a, b);  \
+  }
+
+#define ISOKERN_TERNARY(name)                                                                                   \
+  template <class A, class B, class C> requires detail::ArrayOperands<A, B, C>                                  \
+  auto name(const A& a, const B& b, const C& c, Location where = Location::here()) {                            \
+    return detail::lift(#name, where, [](const auto&... v) { return isokern::name(v...); }, a, b, c);           \
+  }
+
+ISOKERN_PREFIX(+) ISOKERN_PREFIX(-) ISOKERN_PREFIX(~) ISOKERN_PREFIX(!)
+ISOKERN_INFIX(+) ISOKERN_INFIX(-) ISOKERN_INFIX(*) ISOKERN_INFIX(/) ISOKERN_INFIX(%) ISOKERN_INFIX(&) ISOKERN_INFIX(|)
+ISOKERN_INFIX(^) ISOKERN_INFIX(<<) ISOKERN_INFIX(>>) ISOKERN_INFIX(==) ISOKERN_INFIX(!=) ISOKERN_INFIX(<)
+ISOKERN_INFIX(<=) ISOKERN_INFIX(>) ISOKERN_INFIX(>=) ISOKERN_INFIX(&&) ISOKERN_INFIX(||)
+ISOKERN_UPDATE(+=) ISOKERN_UPDATE(-=) ISOKERN_UPDATE(*=) ISOKERN_UPDATE(/=) ISOKERN_UPDATE(%=) ISOKERN_UPDATE(&=)
+ISOKERN_UPDATE(|=) ISOKERN_UPDATE(^=) ISOKERN_UPDATE(<<=) ISOKERN_UPDATE(>>=)
+
+ISOKERN_UNARY(sqrt) ISOKERN_UNARY(floor) ISOKERN_UNARY(ceil) ISOKERN_UNARY(trunc) ISOKERN_UNARY(round)
+ISOKERN_UNARY(rint) ISOKERN_UNARY(exp) ISOKERN_UNARY(log) ISOKERN_UNARY(sin) ISOKERN_UNARY(cos) ISOKERN_UNARY(exp2)
+ISOKERN_UNARY(exp10) ISOKERN_UNARY(expm1) ISOKERN_UNARY(log2) ISOKERN_UNARY(log10) ISOKERN_UNARY(log1p)
+ISOKERN_UNARY(tan) ISOKERN_UNARY(sinpi) ISOKERN_UNARY(cospi) ISOKERN_UNARY(asin) ISOKERN_UNARY(acos)
+ISOKERN_UNARY(atan) ISOKERN_UNARY(sinh) ISOKERN_UNARY(cosh) ISOKERN_UNARY(tanh) ISOKERN_UNARY(asinh)
+ISOKERN_UNARY(acosh) ISOKERN_UNARY(atanh) ISOKERN_UNARY(cbrt) ISOKERN_UNARY(rsqrt) ISOKERN_UNARY(erf)
+ISOKERN_UNARY(erfc) ISOKERN_UNARY(tgamma) ISOKERN_UNARY(lgamma) ISOKERN_UNARY(abs) ISOKERN_UNARY(isnan)
+ISOKERN_UNARY(isinf) ISOKERN_UNARY(isfinite) ISOKERN_UNARY(signbit) ISOKERN_UNARY(real) ISOKERN_UNARY(imag)
+ISOKERN_UNARY(conj) ISOKERN_UNARY(abs2) ISOKERN_UNARY(arg) ISOKERN_UNARY(popcount) ISOKERN_UNARY(clz)
+ISOKERN_UNARY(ctz)
+ISOKERN_BINARY(fmod) ISOKERN_BINARY(remainder) ISOKERN_BINARY(copysign) ISOKERN_BINARY(nextafter)
+ISOKERN_BINARY(atan2) ISOKERN_BINARY(hypot) ISOKERN_BINARY(pow) ISOKERN_BINARY(ldexp) ISOKERN_BINARY(min)
+ISOKERN_BINARY(max) ISOKERN_BINARY(make_complex) ISOKERN_BINARY(polar) ISOKERN_BINARY(floor_div) ISOKERN_BINARY(mod)
+ISOKERN_BINARY(mul_hi) ISOKERN_BINARY(rotl)
+ISOKERN_TERNARY(fma) ISOKERN_TERNARY(clamp) ISOKERN_TERNARY(select)
+
+#undef ISOKERN_PREFIX
+#undef ISOKERN_INFIX
+#undef ISOKERN_UPDATE
+#undef ISOKERN_UNARY
+#undef ISOKERN_BINARY
+#undef ISOKERN_TERNARY
+
+    // clang-format on
+
+    template <Element U, detail::ArrayLike X>
+    Expr<U> cast(const X& x, Location where = Location::here()) {
+  if constexpr (std::is_same_v<detail::ElementOf<X>, U>) {
+    return Expr<U>(x, where);
+  } else {
+    return detail::lift(
+        "cast", where, [](const auto& v) { return cast<U>(v); }, x);
+  }
+}
+
+template <Element U, detail::ArrayLike X>
+Expr<U> bit_cast(const X& x, Location where = Location::here()) {
+  return detail::lift(
+      "bit_cast", where, [](const auto& v) { return bit_cast<U>(v); }, x);
+}
+
+template <detail::ArrayLike X>
+auto sincos(const X& x, Location where = Location::here()) {
+  return std::pair(sin(x, where), cos(x, where));
+}
+
+/// The fraction and the exponent.
+template <detail::ArrayLike X>
+auto frexp(const X& x, Location where = Location::here()) {
+  const auto split = [](const auto& v) {
+    Val<int32_t> exponent;
+    const auto fraction = frexp(v, &exponent);
+    return std::pair(fraction, exponent);
+  };
+  return std::pair(detail::lift(
+                       "frexp", where, [&](const auto& v) { return split(v).first; }, x),
+                   detail::lift(
+                       "frexp", where, [&](const auto& v) { return split(v).second; }, x));
+}
+
+}  // namespace isokern

@@ -1,0 +1,54 @@
+#include <fmt/format.h>
+
+#include <isokern/reduce.hpp>
+
+#include "core/support/fail.hpp"
+
+namespace isokern::detail {
+
+Reduction::Reduction(const char* name, const Shape& of, const Axes& axes, KeepDims keep, Location at)
+    : operation(name), where(at), input(of) {
+  std::vector<bool> chosen(static_cast<size_t>(of.rank()), axes.all);
+  for (const int64_t axis : axes.list.values) {
+    const auto resolved = static_cast<size_t>(resolve_axis(name, axis, of.rank(), at));
+    if (chosen[resolved]) {
+      fail<ShapeError>(at, "{}: expected each axis of {} at most once, got ({})", name, to_string(of),
+                       fmt::join(axes.list.values, ", "));
+    }
+    chosen[resolved] = true;
+  }
+  std::vector<int64_t> with_ones;
+  std::vector<int64_t> without;
+  std::vector<int64_t> extents;
+  for (size_t axis = 0; axis < chosen.size(); ++axis) {
+    with_ones.push_back(chosen[axis] ? 1 : of[axis]);
+    (chosen[axis] ? extents : without).push_back(of[axis]);
+    if (chosen[axis]) reduced.push_back(static_cast<int64_t>(axis));
+  }
+  count = Shape(extents, at).size();
+  kept = Shape(with_ones, at);
+  result = keep == KeepDims::yes || axes.keep == KeepDims::yes ? kept : Shape(without, at);
+}
+
+void Reduction::require_values() const {
+  if (count > 0) return;
+  fail<ShapeError>(
+      where,
+      "{}: expected at least one value, but the axes ({}) of {} have none; use ik::reduce, which takes an initial one",
+      operation, fmt::join(reduced, ", "), to_string(input));
+}
+
+void require_equal_shapes(const char* operation, const Shape& a, const Shape& b, Location where) {
+  if (a != b)
+    fail<ShapeError>(where, "{}: expected equal shapes, got {} and {}; for matrices use ik::matmul", operation,
+                     to_string(a), to_string(b));
+}
+
+Expr<int64_t> places_in(const Reduction& reduction) {
+  std::vector<int64_t> extents(static_cast<size_t>(reduction.input.rank()), 1);
+  for (const int64_t axis : reduction.reduced) extents[static_cast<size_t>(axis)] = reduction.input[axis];
+  return generate(
+      extents, [](const Index& i) { return i; }, reduction.where);
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,64 @@
+// What the algorithms share.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <isokern/atomic.hpp>
+#include <isokern/detail/algorithms.hpp>
+#include <isokern/group.hpp>
+
+namespace isokern::detail {
+
+/// Gives `work(T{})` for the T that `type` stands for.
+template <class Work>
+ViewPtr for_type(Type type, Work&& work) {
+  ViewPtr result;
+  const auto attempt = [&]<class... T>(std::tuple<T...>*) { ((type == type_of<T> && (result = work(T{}))) || ...); };
+  attempt(static_cast<std::tuple<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, half,
+                                 bfloat16, float, double, std::complex<float>, std::complex<double>>*>(nullptr));
+  return result;
+}
+
+template <class T>
+ViewPtr view_of(const Array<T>& array) {
+  return Access::view(array, Location::here());
+}
+
+template <class T>
+Val<T> combined(Combine combine, const Val<T>& left, const Val<T>& right) {
+  return Val<T>(combine(left.handle(), right.handle()));
+}
+
+inline int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
+
+/// The least power of `base` that is at least `count`, but no more than `most`.
+inline int power_for(int64_t count, int base, int most) {
+  int power = 1;
+  while (power < count && power < most) power *= base;
+  return std::min(power, most);
+}
+
+inline bool is_gpu(const Device& device) { return device.info().kind == DeviceKind::gpu; }
+
+/// The product of the extents [first, end).
+inline int64_t extent_of(const Shape& shape, int first, int end) {
+  int64_t product = 1;
+  for (int axis = first; axis < end; ++axis) product *= shape[axis];
+  return product;
+}
+
+/// Three axes: those before `axis`, itself, and those after.
+inline Shape around(const Shape& shape, int axis) {
+  return {extent_of(shape, 0, axis), shape[axis], extent_of(shape, axis + 1, shape.rank())};
+}
+
+/// `count` values, `make(k)` each.
+template <class Make>
+auto several(int count, Make&& make) {
+  std::vector<std::remove_cvref_t<decltype(make(0))>> values;
+  values.reserve(static_cast<size_t>(count));
+  for (int k = 0; k < count; ++k) values.push_back(make(k));
+  return values;
+}
+
+}  // namespace isokern::detail

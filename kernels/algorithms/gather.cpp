@@ -1,0 +1,59 @@
+#include <isokern/print.hpp>
+
+#include "core/support/fail.hpp"
+#include "kernels/algorithms/common.hpp"
+
+namespace isokern::detail {
+
+ViewPtr take_axis(const FormulaPtr& input, Type type, const Expr<int64_t>& indices, int64_t axis, Location where) {
+  const Shape& shape = shape_of(*input);
+  const int along = resolve_axis("take", axis, shape.rank(), where);
+  std::vector<int64_t> extents(shape.begin(), shape.begin() + along);
+  extents.insert(extents.end(), indices.shape().begin(), indices.shape().end());
+  extents.insert(extents.end(), shape.begin() + along + 1, shape.end());
+  const Shape from = around(shape, along);
+
+  return for_type(type, [&]<class T>(T) {
+    const Expr<T> values = Expr<T>(input).reshape(from);
+    const Array<T> result = empty<T>({extents, where}, {values.device(), where});
+    const auto body = [&](const Index& i) {
+      const Int k = indices[{i[1], where}];
+      const auto length = param(from[1]);
+      check({k >= -length && k < length, where}, "take: index {} is out of range for axis {} of {}", k, along,
+            to_string(shape));
+      result[i] = values({i[0], where}, select(k < constant(0), k + length, k), i[2]);
+    };
+    launch({from[0], indices.size(), from[2]}, body, {.name = "take"}, where);
+    return view_of(result);
+  });
+}
+
+ViewPtr join(std::span<const FormulaPtr> parts, Type type, int64_t axis, Location where) {
+  if (parts.empty()) fail<ShapeError>(where, "concatenate: expected at least one array");
+  const Shape& first = shape_of(*parts[0]);
+  const int along = resolve_axis("concatenate", axis, first.rank(), where);
+  std::vector<int64_t> extents(first.begin(), first.end());
+  int64_t length = 0;
+  for (const FormulaPtr& part : parts) {
+    const Shape& shape = shape_of(*part);
+    if (shape.rank() == first.rank()) extents[static_cast<size_t>(along)] = shape[along];
+    if (!std::ranges::equal(shape, extents) || __builtin_add_overflow(length, shape[along], &length)) {
+      fail<ShapeError>(where, "concatenate: {} and {} do not join along axis {}; all their other extents must be equal",
+                       to_string(first), to_string(shape), axis);
+    }
+  }
+  extents[static_cast<size_t>(along)] = length;
+
+  return for_type(type, [&]<class T>(T) {
+    const Array<T> result = empty<T>({extents, where}, {device_of(*parts[0]), where});
+    int64_t start = 0;
+    for (const FormulaPtr& part : parts) {
+      const int64_t stop = start + shape_of(*part)[along];
+      result.slice(along, start, stop).assign(Expr<T>(part), where);
+      start = stop;
+    }
+    return view_of(result);
+  });
+}
+
+}  // namespace isokern::detail

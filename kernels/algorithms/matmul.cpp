@@ -1,0 +1,269 @@
+// A group computes a tile of the result, and each item a few rows by a few columns of it, in registers. The operands
+// pass through shared memory, a few steps of k at a time.
+#include "core/support/fail.hpp"
+#include "kernels/algorithms/common.hpp"
+
+namespace isokern::detail {
+namespace {
+
+/// Along the rows, or along the columns.
+struct Side {
+  int items;
+  int each;      // of one item
+  int together;  // of those, how many are neighbours
+
+  [[nodiscard]] int extent() const { return items * each; }
+  /// Where in the tile an item's k-th lies.
+  [[nodiscard]] Int place(const Int& item, int k) const {
+    return item * constant(together) + constant(k / together * items * together + k % together);
+  }
+};
+
+struct Tiles {
+  Side rows;
+  Side columns;
+  int depth;
+  int wide;       // the neighbours that an item loads at once
+  bool prefetch;  // it loads the next panel before it computes with this one
+};
+
+Tiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int item_size, const Device& device) {
+  const DeviceInfo& info = device.info();
+  if (rows < 48 || columns < 48 || info.max_group_size < 256) {
+    const int across = power_for(columns, 4, 16);
+    return {{power_for(rows, 4, std::clamp(info.max_group_size / across, 1, 64 / across)), 1, 1},
+            {across, 1, 1},
+            8,
+            1,
+            false};
+  }
+  if (!is_gpu(device)) {
+    // The items of a row are a vector's lanes. Twelve sums fit the 16 registers of AVX2, and 16 steps amortise their
+    // loads.
+    const int lanes = info.max_group_size >= 1024 && columns >= 256 ? 64 : 16;
+    return {{16, item_size <= 8 ? 6 : 3, 1}, {lanes, 2, 1}, item_size <= 8 ? 16 : 8, 1, false};
+  }
+  const int wide = std::max(1, 16 / item_size);
+  const bool fills_device = batches * divide_up(rows, 128) * divide_up(columns, 128) >= info.compute_units;
+  const int each = item_size <= 4 && fills_device ? 8 : 4;
+  const Side side{16, each, std::min(wide, 4)};
+  return {side, side, item_size <= 4 ? 16 : 8, std::min(wide, 4), true};
+}
+
+template <class T>
+Val<T> multiply_add(const Val<T>& a, const Val<T>& b, const Val<T>& sum) {
+  if constexpr (Complex<T>) {
+    return make_complex(fma(-imag(a), imag(b), fma(real(a), real(b), real(sum))),
+                        fma(imag(a), real(b), fma(real(a), imag(b), imag(sum))));
+  } else if constexpr (Real<T>) {
+    return fma(a, b, sum);
+  } else {
+    return a * b + sum;
+  }
+}
+
+/// The part of one operand, (batch, outer, k), that a group needs for some steps of k.
+template <class T>
+class Panel {
+ public:
+  Panel(const Group& g, const Expr<T>& source, const Side& side, const Int& tile, const Tiles& tiles, Location where)
+      : g_(g),
+        source_(source),
+        where_(where),
+        first_(tile * constant(side.extent())),
+        extent_(side.extent()),
+        depth_(tiles.depth),
+        cells_(g.shared<T>({depth_, extent_ + tiles.wide * (tiles.prefetch ? 1 : 0)})) {
+    const std::vector<int64_t> strides = main_strides(*Access::formula(source));
+    along_k_ = std::abs(strides[2]) < std::abs(strides[1]);
+    wide_ = source.shape()[along_k_ ? 2 : 1] % tiles.wide == 0 ? tiles.wide : 1;
+    loads_ = static_cast<int>(divide_up(extent_ * depth_ / wide_, g.size()));
+    held_.resize(static_cast<size_t>(loads_ * wide_));
+  }
+
+  /// From the operand into registers. What lies outside it keeps some earlier value, and reaches no result.
+  void fetch(const Int& first_k) {
+    const Shape& shape = source_.shape();
+    for_each_load([&](const Int& outer, const Int& k, Val<T>* held) {
+      const auto load = [&] {
+        for (int j = 0; j < wide_; ++j)
+          held[j] = source_({g_.index()[0], where_}, first_ + outer + step(j, false), first_k + k + step(j, true));
+      };
+      if (shape[1] % extent_ == 0 && shape[2] % depth_ == 0) return load();
+      if_((first_ + outer < param(shape[1])) & (first_k + k < param(shape[2])), load);
+    });
+  }
+
+  /// From there into shared memory.
+  void share() {
+    for_each_load([&](const Int& outer, const Int& k, Val<T>* held) {
+      for (int j = 0; j < wide_; ++j) cells_(k + step(j, true), outer + step(j, false)) = held[j];
+    });
+  }
+
+  [[nodiscard]] Val<T> operator()(const Int& k, const Int& outer) const { return cells_(k, outer); }
+
+ private:
+  [[nodiscard]] auto step(int j, bool of_k) const { return constant(of_k == along_k_ ? j : 0); }
+
+  /// Neighbouring items load neighbouring elements.
+  template <class Visit>
+  void for_each_load(const Visit& visit) {
+    const int across = (along_k_ ? depth_ : extent_) / wide_;
+    const int down = along_k_ ? extent_ : depth_;
+    const auto rows = static_cast<int>(g_.shape()[0]);
+    const auto columns = static_cast<int>(g_.shape()[1]);
+    for (int n = 0; n < loads_; ++n) {
+      const Int number = g_.local() + constant(n * g_.size());
+      const bool by_axes =
+          across % columns == 0 && down % rows == 0;  // then there is no division, and a CPU vectorises
+      const Int fast =
+          (by_axes ? g_.local()[1] + constant(n % (across / columns) * columns) : number % constant(across)) *
+          constant(wide_);
+      const Int slow = by_axes ? g_.local()[0] + constant(n / (across / columns) * rows) : number / constant(across);
+      const auto one = [&] {
+        visit(along_k_ ? slow : fast, along_k_ ? fast : slow, &held_[static_cast<size_t>(n * wide_)]);
+      };
+      (n + 1) * g_.size() <= across* down ? one() : if_(g_.local() < constant(across * down - n * g_.size()), one);
+    }
+  }
+
+  const Group& g_;
+  const Expr<T>& source_;
+  Location where_;
+  Int first_;
+  int extent_;
+  int depth_;
+  Shared<T> cells_;
+  bool along_k_;  // in the operand's memory
+  int wide_;
+  int loads_;
+  std::vector<Val<T>> held_;
+};
+
+/// `left` is (batch, rows, k) and `right` (batch, columns, k).
+template <class T, class Out>
+void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out>& result, Location where) {
+  const Shape& shape = result.shape();
+  const Tiles tiles = choose_tiles(shape[0], shape[1], shape[2], sizeof(T), result.device());
+  const int64_t depth = left.shape()[2];
+  const auto whole = param(depth / tiles.depth);
+
+  const auto body = [&](const Group& g) {
+    std::array panels{Panel<T>(g, left, tiles.rows, g.index()[1], tiles, where),
+                      Panel<T>(g, right, tiles.columns, g.index()[2], tiles, where)};
+    const auto row = [&](int k) { return tiles.rows.place(g.local()[0], k); };
+    const auto column = [&](int k) { return tiles.columns.place(g.local()[1], k); };
+    std::vector<Val<T>> sums(static_cast<size_t>(tiles.rows.each * tiles.columns.each));
+    const auto step = [&](const Int& k) {
+      const auto as = several(tiles.rows.each, [&](int j) { return panels[0](k, row(j)); });
+      const auto bs = several(tiles.columns.each, [&](int j) { return panels[1](k, column(j)); });
+      for (size_t j = 0; j < sums.size(); ++j) sums[j] = multiply_add(as[j / bs.size()], bs[j % bs.size()], sums[j]);
+    };
+    const auto fetch = [&](const Int& round) {
+      for (Panel<T>& panel : panels) panel.fetch(round * constant(tiles.depth));
+    };
+    const auto share = [&] {
+      for (Panel<T>& panel : panels) panel.share();
+      g.barrier();
+    };
+
+    if (tiles.prefetch) fetch(constant(0));
+    for (const Int round : range(whole)) {
+      if (!tiles.prefetch) fetch(round);
+      share();
+      if (tiles.prefetch)
+        if_(round + constant(1) < param(divide_up(depth, tiles.depth)), [&] { fetch(round + constant(1)); });
+      for (int k = 0; k < tiles.depth; ++k) step(constant(k));
+      g.barrier();
+    }
+    // The last steps are counted, since padding with zeros could turn a sum of -0 into +0.
+    if (depth % tiles.depth != 0) {
+      if (!tiles.prefetch) fetch(whole);
+      share();
+      for (const Int k : range(param(depth % tiles.depth))) step(k);
+    }
+
+    const int together = shape[2] % tiles.columns.together == 0 ? tiles.columns.together : 1;
+    for (int j = 0; j < std::ssize(sums); j += together) {
+      const Int y = g.index()[1] * constant(tiles.rows.extent()) + row(j / tiles.columns.each);
+      const Int x = g.index()[2] * constant(tiles.columns.extent()) + column(j % tiles.columns.each);
+      if_((y < param(shape[1])) & (x < param(shape[2])), [&] {
+        for (int k = 0; k < together; ++k)
+          result(g.index()[0], y, x + constant(k)) = cast<Out>(sums[static_cast<size_t>(j + k)]);
+      });
+    }
+  };
+  launch_groups({shape[0], divide_up(shape[1], tiles.rows.extent()), divide_up(shape[2], tiles.columns.extent())},
+                {tiles.rows.items, tiles.columns.items}, body, {.name = "matmul"}, where);
+}
+
+/// NumPy's rules.
+struct Shapes {
+  Shapes(const Shape& a, const Shape& b, Location where) {
+    const auto refuse = [&](const char* reason) {
+      fail<ShapeError>(where, "matmul: {} and {} do not multiply; {}", to_string(a), to_string(b), reason);
+    };
+    if (a.rank() == 0 || b.rank() == 0) refuse("each needs an axis, so use * for a scalar");
+    depth = a[-1];
+    if (depth != b[b.rank() > 1 ? -2 : 0]) refuse("the left one's last extent must equal the right one's rows");
+    rows = a.rank() > 1 ? a[-2] : 1;
+    columns = b.rank() > 1 ? b[-1] : 1;
+    for (int back = std::max(a.rank(), b.rank()); back > 2; --back) {
+      const int64_t x = back <= a.rank() ? a[-back] : 1;
+      const int64_t y = back <= b.rank() ? b[-back] : 1;
+      if (x != y && x != 1 && y != 1) refuse("their batch extents must be equal or 1");
+      batch.push_back(x == 1 ? y : x);
+    }
+    result = batch;
+    if (a.rank() > 1) result.push_back(rows);
+    if (b.rank() > 1) result.push_back(columns);
+  }
+
+  /// The matrices of an operand, which has at least two axes, one for each of the result's.
+  template <class T>
+  [[nodiscard]] Expr<T> batched(const Expr<T>& operand) const {
+    std::vector<int64_t> extents = batch;
+    extents.insert(extents.end(), operand.shape().end() - 2, operand.shape().end());
+    return operand.broadcast_to(extents).reshape({Shape(batch).size(), operand.shape()[-2], operand.shape()[-1]});
+  }
+
+  std::vector<int64_t> batch;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  std::vector<int64_t> result;
+};
+
+template <class Out>
+Array<Out> multiply_typed(const Expr<Out>& a, const Expr<Out>& b, Location where) {
+  using T = std::conditional_t<Half<Out>, float, Out>;
+  const Shapes shapes(a.shape(), b.shape(), where);
+  const Array<Out> result = empty<Out>({shapes.result, where}, {a.device(), where});
+  if (result.size() == 0 || shapes.depth == 0) {
+    result.fill(Out{}, where);
+    return result;
+  }
+  // Each element is loaded many times, so all but a cheap expression is computed first.
+  const auto prepared = [&](const Expr<Out>& x, const Shape& if_vector) {
+    const Expr<Out> cheap = cost_of(*Access::formula(x)) <= 4 ? x : Expr<Out>(x.eval(where));
+    return shapes.batched(cast<T>(x.rank() > 1 ? cheap : cheap.reshape(if_vector), where));
+  };
+  multiply_batches(prepared(a, {1, shapes.depth}), prepared(b, {shapes.depth, 1}).permute({0, 2, 1}),
+                   result.reshape({Shape(shapes.batch).size(), shapes.rows, shapes.columns}), where);
+  return result;
+}
+
+}  // namespace
+
+ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Type type, Location where) {
+  return for_type(type, [&]<class T>(T) -> ViewPtr {
+    if constexpr (Boolean<T>) {
+      return nullptr;  // refused by the compiler
+    } else {
+      return view_of(multiply_typed(Expr<T>(left), Expr<T>(right), where));
+    }
+  });
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,206 @@
+// The axis is cut into runs of 16. Each is folded from the left, starting from the total of all runs before it. Those
+// totals are the exclusive scan, by the same rule, of each run's own fold. A group does up to three levels of that.
+#include <optional>
+
+#include "kernels/algorithms/common.hpp"
+
+namespace isokern::detail {
+namespace {
+
+constexpr int run = 16;
+
+/// The input is (outer, length, inner), and a group has that many items along each.
+struct Tiles {
+  Tiles(const Shape& shape, const Device& device) {
+    const int items =
+        static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(256, device.info().max_group_size))));
+    inner = power_for(shape[2], 4, items);
+    while (along * run < shape[1] && along * run * inner <= items) along *= run;
+    outer = power_for(shape[0], 16, items / inner / along);
+    grid = {divide_up(shape[0], outer), divide_up(shape[1], along * run), divide_up(shape[2], inner)};
+    ragged =
+        shape.size() < (1 << 16) || shape[0] % outer != 0 || shape[1] % (along * run) != 0 || shape[2] % inner != 0;
+  }
+
+  int outer;
+  int along = 1;
+  int inner;
+  Shape grid;
+  bool ragged;
+};
+
+template <class T>
+class Scan {
+ public:
+  Scan(const Expr<T>& input, Combine combine, Location where)
+      : input_(input), combine_(combine), where_(where), shape_(input.shape()), tiles_(shape_, input.device()) {}
+
+  /// An exclusive scan leaves its first element undefined.
+  Array<T> scanned(bool inclusive) const {
+    std::optional<Array<T>> carries;
+    if (tiles_.grid[1] > 1) carries = Scan(totals(), combine_, where_).scanned(false);
+    const Array<T> output = empty<T>(shape_, {input_.device(), where_});
+    start("scan", [&](const Group& g) {
+      const Values own = load(g);
+      const auto carry_of_group = [&](const Int& outer, const Int& inner) {
+        Val<T> carry;
+        if (carries) if_(is_inside(outer, inner), [&] { carry = (*carries)(outer, g.index()[1], inner); });
+        return carry;
+      };
+      const Val<T> carry = tiles_.along == 1 ? carry_of_group(g.global()[0], g.global()[2])
+                                             : carry_of_item(g, fold(own), carry_of_group);
+      const Values results = sweep(own, carry, g.global()[1] > constant(0), inclusive);
+      for_each_own(g, [&](size_t k, const Int& outer, const Int& place, const Int& inner) {
+        output(outer, place, inner) = results[k];
+      });
+    });
+    return output;
+  }
+
+ private:
+  using Values = std::vector<Val<T>>;
+
+  /// One value for each item of a level, as (line, place in a run, inner). The spare place keeps a GPU's banks apart.
+  struct Level {
+    Shared<T> cells;
+    int along;
+
+    Val<T>& of_item(const Int& item, int inner) const {
+      const Int place = item / constant(inner);
+      return cells(place / constant(run), place % constant(run), item % constant(inner));
+    }
+  };
+
+  template <class Body>
+  void start(const char* name, const Body& body) const {
+    launch_groups(tiles_.grid, {tiles_.outer, tiles_.along, tiles_.inner}, body, {.name = name}, where_);
+  }
+
+  [[nodiscard]] Val<bool> is_inside(const Int& outer, const Int& inner) const {
+    return (outer < param(shape_[0])) & (inner < param(shape_[2]));
+  }
+
+  template <class Visit>
+  void for_each_own(const Group& g, const Visit& visit) const {
+    const Int outer = g.global()[0];
+    const Int first = g.global()[1] * constant(run);
+    const Int inner = g.global()[2];
+    const auto all = [&](bool guarded) {
+      for (int k = 0; k < run; ++k) {
+        const auto one = [&] { visit(static_cast<size_t>(k), outer, first + constant(k), inner); };
+        guarded ? if_(first + constant(k) < param(shape_[1]), one) : one();
+      }
+    };
+    if (!tiles_.ragged) return all(false);
+    if_(is_inside(outer, inner), [&] {
+      if (shape_.size() < (1 << 16)) return all(true);
+      if_(
+          first + constant(run) <= param(shape_[1]), [&] { all(false); }, [&] { all(true); });
+    });
+  }
+
+  /// Zeros past the end, which reach no result.
+  Values load(const Group& g) const {
+    Values own(run);
+    for_each_own(g, [&](size_t k, const Int& outer, const Int& place, const Int& inner) {
+      own[k] = input_({outer, where_}, place, inner);
+    });
+    return own;
+  }
+
+  Val<T> fold(const Values& values) const {
+    Val<T> total = values[0];
+    for (size_t k = 1; k < run; ++k) total = combined(combine_, total, values[k]);
+    return total;
+  }
+
+  Values sweep(const Values& values, const Val<T>& carry, const Val<bool>& has_carry, bool inclusive) const {
+    Values results{carry, select(has_carry, combined(combine_, carry, values[0]), values[0])};
+    for (size_t k = 1; k < run; ++k) results.push_back(combined(combine_, results.back(), values[k]));
+    return {results.begin() + (inclusive ? 1 : 0), results.end()};
+  }
+
+  /// Calls `work(cells, line, inner)` in one item for each run of the level.
+  template <class Work>
+  void for_each_run(const Group& g, const Level& level, const Work& work) const {
+    g.barrier();
+    if_(g.local() < constant(tiles_.outer * level.along / run * tiles_.inner), [&] {
+      const Int line = g.local() / constant(tiles_.inner);
+      const Int inner = g.local() % constant(tiles_.inner);
+      work(several(run, [&](int k) { return level.cells(line, constant(k), inner); }), line, inner);
+    });
+  }
+
+  /// From that of the items' own totals up to the one with a single run.
+  std::vector<Level> climb(const Group& g, const Val<T>& total) const {
+    std::vector<Level> levels;
+    for (int along = tiles_.along; along > 1; along /= run) {
+      levels.push_back({g.shared<T>({tiles_.outer * along / run, run + 1, tiles_.inner}), along});
+    }
+    levels[0].of_item(g.local(), tiles_.inner) = total;
+    for (size_t k = 1; k < levels.size(); ++k) {
+      for_each_run(g, levels[k - 1], [&](const Values& cells, const Int&, const Int&) {
+        levels[k].of_item(g.local(), tiles_.inner) = fold(cells);
+      });
+    }
+    return levels;
+  }
+
+  template <class Carry>
+  Val<T> carry_of_item(const Group& g, const Val<T>& total, const Carry& carry_of_group) const {
+    const std::vector<Level> levels = climb(g, total);
+    for (size_t k = levels.size(); k-- > 0;) {
+      for_each_run(g, levels[k], [&](const Values& cells, const Int& line, const Int& inner) {
+        const Val<T> carry = k + 1 < levels.size() ? Val<T>(levels[k + 1].of_item(g.local(), tiles_.inner))
+                                                   : carry_of_group(in_grid(g, 0, line), in_grid(g, 2, inner));
+        const Val<bool> has_carry =
+            (g.index()[1] > constant(0)) | (line % constant(levels[k].along / run) > constant(0));
+        const Values carries = sweep(cells, carry, has_carry, false);
+        for (size_t j = 0; j < run; ++j) levels[k].cells(line, constant(j), inner) = carries[j];
+      });
+    }
+    g.barrier();
+    return levels[0].of_item(g.local(), tiles_.inner);
+  }
+
+  [[nodiscard]] static Int in_grid(const Group& g, int axis, const Int& local) {
+    return g.index()[axis] * constant(g.shape()[axis]) + local;
+  }
+
+  /// That of each group.
+  Array<T> totals() const {
+    const Array<T> output = empty<T>({shape_[0], tiles_.grid[1], shape_[2]}, {input_.device(), where_});
+    start("scan_totals", [&](const Group& g) {
+      const auto store = [&](const Int& outer, const Int& inner, const Val<T>& total) {
+        if_(is_inside(outer, inner), [&] { output(outer, g.index()[1], inner) = total; });
+      };
+      const Val<T> own = fold(load(g));
+      if (tiles_.along == 1) return store(g.global()[0], g.global()[2], own);
+      for_each_run(g, climb(g, own).back(), [&](const Values& cells, const Int& line, const Int& inner) {
+        store(in_grid(g, 0, line), in_grid(g, 2, inner), fold(cells));
+      });
+    });
+    return output;
+  }
+
+  Expr<T> input_;
+  Combine combine_;
+  Location where_;
+  Shape shape_;
+  Tiles tiles_;
+};
+
+}  // namespace
+
+ViewPtr scan_axis(const char* operation, const FormulaPtr& input, Type type, int64_t axis, Combine combine,
+                  Location where) {
+  const Shape& shape = shape_of(*input);
+  const int along = resolve_axis(operation, axis, shape.rank(), where);
+  return for_type(type, [&]<class T>(T) {
+    const Expr<T> values(input);
+    if (shape.size() == 0) return view_of(values.eval(where));
+    return view_of(Scan<T>(values.reshape(around(shape, along)), combine, where).scanned(true).reshape(shape));
+  });
+}
+
+}  // namespace isokern::detail

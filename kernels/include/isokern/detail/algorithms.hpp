@@ -1,0 +1,79 @@
+// The array library, apart from element types.
+#pragma once
+
+#include <isokern/elementwise.hpp>
+#include <isokern/makers.hpp>
+
+namespace isokern {
+
+enum class KeepDims : uint8_t { no, yes };
+
+/// Makes a reduction leave an extent of 1 in place of each axis that it reduces.
+inline constexpr KeepDims keepdims = KeepDims::yes;
+
+namespace detail {
+
+/// The axes of a reduction: one, a list, or all.
+struct Axes {
+  template <Integer I>
+  Axes(I axis) : list{axis} {}
+  Axes(std::initializer_list<Located> axes) : list(axes) {}
+  template <Integer I>
+  Axes(const std::vector<I>& axes) : list(axes) {}
+  Axes(KeepDims dims) : all(true), keep(dims) {}
+
+  Integers list;
+  bool all = false;
+  KeepDims keep = KeepDims::no;
+};
+
+/// A reduction of one shape.
+struct ISOKERN_API Reduction {
+  /// Throws ShapeError for an axis that is out of range or repeated.
+  Reduction(const char* name, const Shape& of, const Axes& axes, KeepDims keep, Location at);
+
+  /// Throws ShapeError if a result would have no value to come from.
+  void require_values() const;
+
+  const char* operation;
+  Location where;
+  Shape input;
+  std::vector<int64_t> reduced;  // ascending
+  int64_t count = 1;             // of the values that give one result
+  Shape kept;                    // the input, with 1 for each reduced extent
+  Shape result;
+};
+
+using Combine = Callback<Handle(const Handle&, const Handle&)>;
+
+/// `combine` on two Val<T>, for a Combine to refer to.
+template <class T, class Function>
+auto on_handles(Function& combine) {
+  return [&combine](const Handle& left, const Handle& right) {
+    const Val<T> result = combine(Val<T>(copy(left)), Val<T>(copy(right)));
+    return result.handle();
+  };
+}
+
+/// The type in which T is summed.
+template <class T>
+using SumOf = std::conditional_t<
+    Half<T>, float,
+    std::conditional_t<Floating<T>, T, std::conditional_t<std::is_signed_v<T> || Boolean<T>, int64_t, uint64_t>>>;
+
+/// `reduction.count` is not 0, unless the result is empty.
+ISOKERN_API ViewPtr reduce_axes(const FormulaPtr& input, Type type, const Reduction& reduction, Combine combine);
+/// For each element, its row-major place among those that it is reduced with.
+ISOKERN_API Expr<int64_t> places_in(const Reduction& reduction);
+
+ISOKERN_API ViewPtr scan_axis(const char* operation, const FormulaPtr& input, Type type, int64_t axis, Combine combine,
+                              Location where);
+/// The sorted values, or with `places` where each came from.
+ISOKERN_API ViewPtr sort_axis(const FormulaPtr& input, Type type, int64_t axis, bool places, Location where);
+ISOKERN_API ViewPtr take_axis(const FormulaPtr& input, Type type, const Expr<int64_t>& indices, int64_t axis,
+                              Location where);
+ISOKERN_API ViewPtr join(std::span<const FormulaPtr> parts, Type type, int64_t axis, Location where);
+ISOKERN_API ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Type type, Location where);
+
+}  // namespace detail
+}  // namespace isokern

@@ -1,0 +1,132 @@
+// Reductions over any axes, by default all. Each takes an Array or an Expr, with which it is fused. The values that
+// give one result are combined in row-major order: neighbours in pairs, then the pairs, and so on.
+#pragma once
+
+#include <isokern/combiners.hpp>
+#include <isokern/detail/algorithms.hpp>
+
+namespace isokern {
+namespace detail {
+
+template <class T, class Function>
+Array<T> reduce_values(const Expr<T>& input, const Reduction& reduction, Function&& combine) {
+  reduction.require_values();
+  return Array<T>(reduce_axes(Access::formula(input), type_of<T>, reduction, on_handles<T>(combine)));
+}
+
+/// `of_nothing` is the result where there are no values.
+template <class T, class Function, class Empty>
+Array<T> reduce_or(const Expr<T>& input, const Reduction& reduction, Function&& combine, const Empty& of_nothing) {
+  if (reduction.count > 0) return reduce_values(input, reduction, combine);
+  Array<T> result = empty<T>(reduction.result, {input.device(), reduction.where});
+  result.assign(of_nothing, reduction.where);
+  return result;
+}
+
+template <ArrayLike X, class T = SumOf<ElementOf<X>>>
+Array<T> total(const X& x, const Reduction& reduction) {
+  return reduce_or(cast<T>(x, reduction.where), reduction, Sum{}, constant(0));
+}
+
+/// The type in which T is averaged.
+template <class T>
+using MeanOf = std::conditional_t<Floating<T>, SumOf<T>, double>;
+
+template <ArrayLike X, class T = MeanOf<ElementOf<X>>>
+Expr<T> average(const X& x, const Reduction& reduction) {
+  return total(cast<T>(x, reduction.where), reduction) / static_cast<PartOf<T>>(reduction.count);
+}
+
+template <class Extreme, class T>
+Array<int64_t> place_of_extreme(const Expr<T>& x, const Reduction& reduction) {
+  const auto candidate = [](const Val<T>& value, const Val<T>& best, const Int& place) {
+    Val<bool> found = value == best;
+    if constexpr (Real<T>) found = (found && signbit(value) == signbit(best)) || isnan(value);
+    return select(found, place, constant(INT64_MAX));
+  };
+  const Array<T> best = reduce_values(x, reduction, Extreme{}).reshape(reduction.kept);
+  return reduce_values(map(candidate, x, best, places_in(reduction)), reduction, Min{});
+}
+
+}  // namespace detail
+
+// clang-format off
+#define ISOKERN_REDUCTION(name, ...)                                                                       \
+  template <detail::ArrayLike X>                                                                           \
+  auto name(const X& values, const detail::Axes& axes = KeepDims::no, KeepDims keep = KeepDims::no,        \
+            Location where = Location::here()) {                                                           \
+    using T = detail::ElementOf<X>;                                                                        \
+    const Expr<T> x(values, where);                                                                        \
+    const detail::Reduction over(#name, x.shape(), axes, keep, where);                                     \
+    return __VA_ARGS__;                                                                                    \
+  }
+
+// Bools and integers are summed and multiplied as 64 bits, and 16-bit floats as float. Nothing gives 0, or 1.
+ISOKERN_REDUCTION(sum, detail::total(x, over))
+ISOKERN_REDUCTION(prod, detail::reduce_or(cast<detail::SumOf<T>>(x), over, Product{}, constant(1)))
+
+// NaN if any value is, and -0 is below +0. Nothing gives ShapeError.
+ISOKERN_REDUCTION(amin, detail::reduce_values(x, over, Min{}))
+ISOKERN_REDUCTION(amax, detail::reduce_values(x, over, Max{}))
+
+// The row-major place, among the reduced axes, of the first NaN or else the first extreme.
+ISOKERN_REDUCTION(argmin, detail::place_of_extreme<Min>(x, over))
+ISOKERN_REDUCTION(argmax, detail::place_of_extreme<Max>(x, over))
+
+// Whether a value is not 0; whether all are.
+ISOKERN_REDUCTION(any, detail::reduce_or(cast<bool>(x), over, Max{}, false))
+ISOKERN_REDUCTION(all, detail::reduce_or(cast<bool>(x), over, Min{}, true))
+
+// These compute bools and integers as double. `var` divides by the count, and `norm` is the Euclidean one.
+ISOKERN_REDUCTION(mean, detail::average(x, over).eval(where))
+ISOKERN_REDUCTION(var, detail::average(abs2(cast<detail::MeanOf<T>>(x) - detail::average(x, over).reshape(over.kept)), over).eval(where))
+ISOKERN_REDUCTION(norm, sqrt(detail::total(abs2(cast<detail::MeanOf<T>>(x)), over)).eval(where))
+
+#undef ISOKERN_REDUCTION
+
+// clang-format on
+
+/// `combine(initial, all values combined)`, or `initial` if there are none. `combine` takes two Vals, and must be
+/// associative, but need not be commutative.
+template <detail::ArrayLike X, class Combine, class T = detail::ElementOf<X>, detail::Implicit<T> Initial>
+Array<T> reduce(const X& values, const Initial& initial, Combine&& combine, const detail::Axes& axes = KeepDims::no,
+                KeepDims keep = KeepDims::no, Location where = Location::here()) {
+  const Expr<T> x(values, where);
+  const detail::Reduction over("reduce", x.shape(), axes, keep, where);
+  const Array<T> result = detail::reduce_or(x, over, combine, initial);
+  if (over.count > 0)
+    result.assign(map([&](const Val<T>& rest) -> Val<T> { return combine(Val<T>(initial), rest); }, result), where);
+  return result;
+}
+
+namespace detail {
+/// Throws ShapeError unless they are equal.
+ISOKERN_API void require_equal_shapes(const char* operation, const Shape& a, const Shape& b, Location where);
+}  // namespace detail
+
+/// The sum of the products of two arrays of one shape, with rank 0. Neither is conjugated.
+template <detail::ArrayLike A, detail::ArrayLike B>
+auto dot(const A& a, const B& b, Location where = Location::here()) {
+  detail::require_equal_shapes("dot", a.shape(), b.shape(), where);
+  const auto products =
+      cast<detail::SumOf<detail::ElementOf<A>>>(a, where) * cast<detail::SumOf<detail::ElementOf<B>>>(b, where);
+  return sum(products, KeepDims::no, KeepDims::no, where);
+}
+
+/// Runs `body(Index)` once for each element of `shape`, as `launch` does, and combines what it returns, in the order of
+/// `reduce`, to an array of rank 0. Sum and Product widen as `sum` does. An empty shape gives 0 or 1 for those two, and
+/// ShapeError for any other.
+template <class Body, class Combine>
+auto launch_reduce(const Shape& shape, Body&& body, Combine&& combine, Location where = Location::here()) {
+  using Kind = std::remove_cvref_t<Combine>;
+  const auto values = detail::of_index("launch_reduce", shape, body, true, where);
+  const detail::Reduction over("launch_reduce", shape, KeepDims::no, KeepDims::no, where);
+  if constexpr (std::is_same_v<Kind, Sum> || std::is_same_v<Kind, Product>) {
+    using T = detail::SumOf<typename decltype(values)::value_type>;
+    return detail::reduce_or(cast<T>(values, where), over, combine, constant(std::is_same_v<Kind, Sum> ? 0 : 1));
+  } else {
+    return detail::reduce_values(values, over, combine);
+  }
+}
+
+}  // namespace isokern

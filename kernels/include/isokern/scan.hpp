@@ -1,0 +1,51 @@
+// Running totals along one axis.
+#pragma once
+
+#include <isokern/combiners.hpp>
+#include <isokern/detail/algorithms.hpp>
+
+namespace isokern {
+namespace detail {
+
+template <class T, class Function>
+Array<T> scan_values(const char* operation, const Expr<T>& x, int64_t axis, Function&& combine, Location where) {
+  return Array<T>(scan_axis(operation, Access::formula(x), type_of<T>, axis, on_handles<T>(combine), where));
+}
+
+}  // namespace detail
+
+/// Each value combined with all before it. `combine` takes two Vals, and must be associative, but need not be
+/// commutative. The order depends on the length alone.
+template <detail::ArrayLike X, class Combine, class T = detail::ElementOf<X>>
+requires(!detail::Operand<std::remove_cvref_t<Combine>>) Array<T> scan(const X& values, Combine&& combine,
+                                                                       int64_t axis = -1,
+                                                                       Location where = Location::here()) {
+  return detail::scan_values("scan", Expr<T>(values, where), axis, combine, where);
+}
+
+/// Likewise, with `combine(initial, first value)` in place of the first value.
+template <detail::ArrayLike X, class Combine, class T = detail::ElementOf<X>, detail::Implicit<T> Initial>
+Array<T> scan(const X& values, const Initial& initial, Combine&& combine, int64_t axis = -1,
+              Location where = Location::here()) {
+  const int along = detail::resolve_axis("scan", axis, values.rank(), where);
+  const auto is_first = generate(
+      values.shape(), [&](const Index& i) { return i[along] == constant(0); }, where);
+  const auto started = [&](const Val<T>& x, const Val<bool>& first) {
+    return select(first, Val<T>(combine(Val<T>(initial), x)), x);
+  };
+  return scan(map(started, values, is_first), combine, axis, where);
+}
+
+/// Running sums, in the type of `sum`.
+template <detail::ArrayLike X>
+auto cumsum(const X& values, int64_t axis, Location where = Location::here()) {
+  return detail::scan_values("cumsum", cast<detail::SumOf<detail::ElementOf<X>>>(values, where), axis, Sum{}, where);
+}
+
+/// Over all elements in row-major order, with rank 1.
+template <detail::ArrayLike X>
+auto cumsum(const X& values, Location where = Location::here()) {
+  return cumsum(Expr<detail::ElementOf<X>>(values, where).reshape(values.size()), 0, where);
+}
+
+}  // namespace isokern

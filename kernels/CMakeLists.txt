@@ -7,7 +7,17 @@ set(isokern_algorithms
   algorithms/scan.cpp
   algorithms/sort.cpp
 )
-isokern_add_part(isokern_kernels OBJECT ${isokern_algorithms})
+isokern_add_part(isokern_kernels OBJECT ${isokern_algorithms}
+  io/decimal.cpp
+  io/dlpack_export.cpp
+  io/dlpack_import.cpp
+  io/dlpack_names.cpp
+  io/element_text.cpp
+  io/file.cpp
+  io/npy.cpp
+  io/npy_header.cpp
+  io/printing.cpp
+)
 
 # They only record kernels, once for each element type, so optimising them would cost minutes and gain microseconds.
 set_source_files_properties(${isokern_algorithms} PROPERTIES COMPILE_OPTIONS -O0)

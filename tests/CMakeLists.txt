@@ -23,13 +23,26 @@ endfunction()
 
 # Through the shared library, as users see it.
 isokern_add_tests(api
-  arrays bad_input cache complex devices groups halves host_modes language large mistakes mutants queues random
-  random_groups random_kernels random_views reports sanitizer shapes structs threads wrap)
+  algorithms arrays bad_input cache complex devices dlpack expressions groups halves host_modes language large mistakes mutants npy
+  printing queues random random_groups random_kernels random_views reports sanitizer shapes structs threads wrap)
 include(mutants.cmake)
 target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)
 # These fill a device's memory.
 set_tests_properties(api.bad_input api.large PROPERTIES RUN_SERIAL ON)
+
+# NumPy judges files, DLPack, printing and random programs. Debian's serves only the system's Python.
+find_program(ISOKERN_PYTHON NAMES python3 HINTS /usr/bin)
+foreach(name exchange programs)
+  add_library(isokern_numpy_${name} MODULE numpy/${name}.cpp)
+  isokern_configure(isokern_numpy_${name})
+  target_compile_options(isokern_numpy_${name} PRIVATE -O0)
+  target_link_libraries(isokern_numpy_${name} PRIVATE isokern::isokern)
+  if(ISOKERN_PYTHON)
+    add_test(NAME numpy.${name} COMMAND ${ISOKERN_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/numpy/${name}.py $<TARGET_FILE:isokern_numpy_${name}>)
+    set_tests_properties(numpy.${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endforeach()
 
 # MPFR judges the math functions. ./dev installs it.
 find_path(ISOKERN_MPFR_INCLUDE_DIR mpfr.h)

@@ -9,7 +9,7 @@ drivers=${XDG_CACHE_HOME:-$HOME/.cache}/isokern-drivers
 from_conda_forge() {
   [[ ! -e $drivers/$1/installed ]] || return 0
   if [[ $install == no ]] || ! present micromamba; then
-    echo "--all-drivers needs $2 from conda-forge in $drivers/$1; put micromamba on the PATH and let it install" >&2
+    echo "This needs $2 from conda-forge in $drivers/$1; put micromamba on the PATH and let it install" >&2
     return 1
   fi
   step "Installing what is missing: $2, in $drivers/$1"

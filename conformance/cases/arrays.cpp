@@ -42,8 +42,12 @@ void reduction(Probe& probe, const Shape& shape) {
   const std::vector<float> values = rough(shape.size());
   const Array<float> x = array(values, shape);
   const std::vector<float> sums =
-      by_lines(values, shape, [](const std::vector<float>& line) { return std::vector{tree(line, std::plus())}; });
+      by_lines(values, shape, [](const std::vector<float>& line) { return std::vector{summed(line)}; });
   probe.expect("sum", sum(x, 1), sums);
+  const std::vector<float> in_pairs =
+      by_lines(values, shape, [](const std::vector<float>& line) { return std::vector{tree(line, std::minus())}; });
+  probe.expect("an operation that does not commute", reduce(x, 0, std::minus(), 1),
+               tabulate(std::ssize(sums), [&](int64_t k) { return 0 - in_pairs[static_cast<size_t>(k)]; }));
   if (shape.size() < 10000) probe.expect("sum in another layout", sum(x.transpose().copy().transpose(), 1), sums);
 }
 
@@ -105,7 +109,7 @@ void add_arrays(Cases& cases) {
   };
   add("sum", reduction,
       {{1, 1, 1}, {300, 3, 1}, {3, 1025, 2}, {2, 70, 67}, {1, 65536, 1}, {1, 17001, 4}, {1, 260, 256}}, true);
-  add("scan", running, {{1, 1, 1}, {20, 17, 1}, {2, 300, 3}, {1, 35, 70}, {1, 4097, 1}, {1, 65536, 1}, {1, 70001, 1}},
+  add("scan", running, {{1, 2, 1}, {20, 17, 1}, {2, 300, 3}, {1, 35, 70}, {1, 4097, 1}, {1, 65536, 1}, {1, 70001, 1}},
       true);
   add("sort/i64", sorting<int64_t>, {{2, 100, 2}, {1, 513, 1}}, false);
   add("sort/i16", sorting<int16_t>, {{1, 4000, 2}}, false);

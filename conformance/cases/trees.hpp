@@ -16,6 +16,18 @@ T tree(std::vector<T> values, Combine combine) {
   return values[0];
 }
 
+/// In each block of 256, those that lie 16 apart come first.
+inline float summed(const std::vector<float>& values) {
+  std::vector<std::vector<float>> folded;
+  for (size_t k = 0; k < values.size(); ++k) {
+    if (k % 256 < 16) folded.emplace_back();
+    folded[k / 256 * 16 + k % 16].push_back(values[k]);
+  }
+  return tree(
+      tabulate(std::ssize(folded), [&](int64_t k) { return tree(folded[static_cast<size_t>(k)], std::plus()); }),
+      std::plus());
+}
+
 /// Running sums. An exclusive scan has 0 first.
 inline std::vector<float> scanned(const std::vector<float>& values, bool inclusive) {
   constexpr size_t run = 16;

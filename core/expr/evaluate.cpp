@@ -39,7 +39,7 @@ class Evaluation {
     return node.fragment->splice(tape_, operands);
   }
 
-  Handle along(const Shape& shape, int axis) {
+  [[nodiscard]] Handle along(const Shape& shape, int axis) const {
     if (!at_.linear) return at_.values[static_cast<size_t>(axis)];
     return own_ ? coordinate(Op::coordinate, at_.values[0], shape.rank(), axis, at_.where)
                 : coordinate_in(shape, at_.values[0], axis);

@@ -65,6 +65,7 @@ class Resolver {
       if (kept != layout_.axes.end()) return position(static_cast<size_t>(kept - layout_.axes.begin()));
     }
     std::vector<Value> extents;
+    extents.reserve(static_cast<size_t>(source_.rank));
     for (int d = 0; d < source_.rank; ++d) extents.push_back(launch_extent(d));
     return coordinate_of(b_, index, extents, static_cast<size_t>(axis));
   }

@@ -40,6 +40,11 @@ inline int power_for(int64_t count, int base, int most) {
 
 inline bool is_gpu(const Device& device) { return device.info().kind == DeviceKind::gpu; }
 
+/// The largest group that the algorithms use: a power of two.
+inline int items_for(const Device& device) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(256, device.info().max_group_size))));
+}
+
 /// The product of the extents [first, end).
 inline int64_t extent_of(const Shape& shape, int first, int end) {
   int64_t product = 1;

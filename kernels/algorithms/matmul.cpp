@@ -23,31 +23,25 @@ struct Tiles {
   Side rows;
   Side columns;
   int depth;
-  int wide;       // the neighbours that an item loads at once
-  bool prefetch;  // it loads the next panel before it computes with this one
+  int wide;  // the neighbours that an item loads at once
 };
 
 Tiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int item_size, const Device& device) {
   const DeviceInfo& info = device.info();
   if (rows < 48 || columns < 48 || info.max_group_size < 256) {
     const int across = power_for(columns, 4, 16);
-    return {{power_for(rows, 4, std::clamp(info.max_group_size / across, 1, 64 / across)), 1, 1},
-            {across, 1, 1},
-            8,
-            1,
-            false};
+    return {{power_for(rows, 4, std::clamp(info.max_group_size / across, 1, 64 / across)), 1, 1}, {across, 1, 1}, 8, 1};
   }
   if (!is_gpu(device)) {
-    // The items of a row are a vector's lanes. Twelve sums fit the 16 registers of AVX2, and 16 steps amortise their
-    // loads.
-    const int lanes = info.max_group_size >= 1024 && columns >= 256 ? 64 : 16;
-    return {{16, item_size <= 8 ? 6 : 3, 1}, {lanes, 2, 1}, item_size <= 8 ? 16 : 8, 1, false};
+    // The items of a row are a vector's lanes. Their sums stay in registers for one panel, so that is deep.
+    const int side = info.max_group_size >= 1024 && std::min(rows, columns) >= 256 ? 32 : 16;
+    return {{side, 4, 1}, {side, 2, 1}, side == 32 && item_size <= 8 ? 32 : 8, 1};
   }
   const int wide = std::max(1, 16 / item_size);
   const bool fills_device = batches * divide_up(rows, 128) * divide_up(columns, 128) >= info.compute_units;
   const int each = item_size <= 4 && fills_device ? 8 : 4;
   const Side side{16, each, std::min(wide, 4)};
-  return {side, side, item_size <= 4 ? 16 : 8, std::min(wide, 4), true};
+  return {side, side, item_size <= 4 ? 16 : 8, std::min(wide, 4)};
 }
 
 template <class T>
@@ -73,31 +67,19 @@ class Panel {
         first_(tile * constant(side.extent())),
         extent_(side.extent()),
         depth_(tiles.depth),
-        cells_(g.shared<T>({depth_, extent_ + tiles.wide * (tiles.prefetch ? 1 : 0)})) {
+        cells_(g.shared<T>({depth_, extent_})) {
     const std::vector<int64_t> strides = main_strides(*Access::formula(source));
     along_k_ = std::abs(strides[2]) < std::abs(strides[1]);
     wide_ = source.shape()[along_k_ ? 2 : 1] % tiles.wide == 0 ? tiles.wide : 1;
     loads_ = static_cast<int>(divide_up(extent_ * depth_ / wide_, g.size()));
-    held_.resize(static_cast<size_t>(loads_ * wide_));
   }
 
-  /// From the operand into registers. What lies outside it keeps some earlier value, and reaches no result.
-  void fetch(const Int& first_k) {
-    const Shape& shape = source_.shape();
-    for_each_load([&](const Int& outer, const Int& k, Val<T>* held) {
-      const auto load = [&] {
-        for (int j = 0; j < wide_; ++j)
-          held[j] = source_({g_.index()[0], where_}, first_ + outer + step(j, false), first_k + k + step(j, true));
-      };
-      if (shape[1] % extent_ == 0 && shape[2] % depth_ == 0) return load();
-      if_((first_ + outer < param(shape[1])) & (first_k + k < param(shape[2])), load);
-    });
-  }
-
-  /// From there into shared memory.
-  void share() {
-    for_each_load([&](const Int& outer, const Int& k, Val<T>* held) {
-      for (int j = 0; j < wide_; ++j) cells_(k + step(j, true), outer + step(j, false)) = held[j];
+  /// From the operand into shared memory. What lies outside the operand becomes 0, and reaches no result.
+  void transfer(const Int& first_k) const {
+    for_each_load([&](const Int& outer, const Int& k) {
+      std::vector<Val<T>> values(static_cast<size_t>(wide_));
+      load(first_k, outer, k, values.data());
+      store(outer, k, values.data());
     });
   }
 
@@ -106,25 +88,38 @@ class Panel {
  private:
   [[nodiscard]] auto step(int j, bool of_k) const { return constant(of_k == along_k_ ? j : 0); }
 
+  void load(const Int& first_k, const Int& outer, const Int& k, Val<T>* values) const {
+    const Shape& shape = source_.shape();
+    const auto read = [&] {
+      for (int j = 0; j < wide_; ++j)
+        values[j] = source_({g_.index()[0], where_}, first_ + outer + step(j, false), first_k + k + step(j, true));
+    };
+    if (shape[1] % extent_ == 0 && shape[2] % depth_ == 0) return read();
+    if_((first_ + outer < param(shape[1])) & (first_k + k < param(shape[2])), read);
+  }
+
+  void store(const Int& outer, const Int& k, const Val<T>* values) const {
+    for (int j = 0; j < wide_; ++j) cells_(k + step(j, true), outer + step(j, false)) = values[j];
+  }
+
   /// Neighbouring items load neighbouring elements.
   template <class Visit>
-  void for_each_load(const Visit& visit) {
+  void for_each_load(const Visit& visit) const {
     const int across = (along_k_ ? depth_ : extent_) / wide_;
     const int down = along_k_ ? extent_ : depth_;
     const auto rows = static_cast<int>(g_.shape()[0]);
     const auto columns = static_cast<int>(g_.shape()[1]);
     for (int n = 0; n < loads_; ++n) {
       const Int number = g_.local() + constant(n * g_.size());
-      const bool by_axes =
-          across % columns == 0 && down % rows == 0;  // then there is no division, and a CPU vectorises
+      // Then there is no division, and a CPU vectorises.
+      const bool by_axes = across % columns == 0 && down % rows == 0;
       const Int fast =
           (by_axes ? g_.local()[1] + constant(n % (across / columns) * columns) : number % constant(across)) *
           constant(wide_);
       const Int slow = by_axes ? g_.local()[0] + constant(n / (across / columns) * rows) : number / constant(across);
-      const auto one = [&] {
-        visit(along_k_ ? slow : fast, along_k_ ? fast : slow, &held_[static_cast<size_t>(n * wide_)]);
-      };
-      (n + 1) * g_.size() <= across* down ? one() : if_(g_.local() < constant(across * down - n * g_.size()), one);
+      const auto one = [&] { visit(along_k_ ? slow : fast, along_k_ ? fast : slow); };
+      const int left = across * down - n * g_.size();
+      left >= g_.size() ? one() : if_(g_.local() < constant(left), one);
     }
   }
 
@@ -138,7 +133,6 @@ class Panel {
   bool along_k_;  // in the operand's memory
   int wide_;
   int loads_;
-  std::vector<Val<T>> held_;
 };
 
 /// `left` is (batch, rows, k) and `right` (batch, columns, k).
@@ -150,8 +144,8 @@ void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out
   const auto whole = param(depth / tiles.depth);
 
   const auto body = [&](const Group& g) {
-    std::array panels{Panel<T>(g, left, tiles.rows, g.index()[1], tiles, where),
-                      Panel<T>(g, right, tiles.columns, g.index()[2], tiles, where)};
+    const std::array panels{Panel<T>(g, left, tiles.rows, g.index()[1], tiles, where),
+                            Panel<T>(g, right, tiles.columns, g.index()[2], tiles, where)};
     const auto row = [&](int k) { return tiles.rows.place(g.local()[0], k); };
     const auto column = [&](int k) { return tiles.columns.place(g.local()[1], k); };
     std::vector<Val<T>> sums(static_cast<size_t>(tiles.rows.each * tiles.columns.each));
@@ -160,27 +154,19 @@ void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out
       const auto bs = several(tiles.columns.each, [&](int j) { return panels[1](k, column(j)); });
       for (size_t j = 0; j < sums.size(); ++j) sums[j] = multiply_add(as[j / bs.size()], bs[j % bs.size()], sums[j]);
     };
-    const auto fetch = [&](const Int& round) {
-      for (Panel<T>& panel : panels) panel.fetch(round * constant(tiles.depth));
-    };
-    const auto share = [&] {
-      for (Panel<T>& panel : panels) panel.share();
+    const auto share = [&](const Int& round) {
+      for (const Panel<T>& panel : panels) panel.transfer(round * constant(tiles.depth));
       g.barrier();
     };
 
-    if (tiles.prefetch) fetch(constant(0));
     for (const Int round : range(whole)) {
-      if (!tiles.prefetch) fetch(round);
-      share();
-      if (tiles.prefetch)
-        if_(round + constant(1) < param(divide_up(depth, tiles.depth)), [&] { fetch(round + constant(1)); });
+      share(round);
       for (int k = 0; k < tiles.depth; ++k) step(constant(k));
       g.barrier();
     }
     // The last steps are counted, since padding with zeros could turn a sum of -0 into +0.
     if (depth % tiles.depth != 0) {
-      if (!tiles.prefetch) fetch(whole);
-      share();
+      share(whole);
       for (const Int k : range(param(depth % tiles.depth))) step(k);
     }
 
@@ -190,7 +176,7 @@ void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out
       const Int x = g.index()[2] * constant(tiles.columns.extent()) + column(j % tiles.columns.each);
       if_((y < param(shape[1])) & (x < param(shape[2])), [&] {
         for (int k = 0; k < together; ++k)
-          result(g.index()[0], y, x + constant(k)) = cast<Out>(sums[static_cast<size_t>(j + k)]);
+          result(g.index()[0], y, x + constant(k)) = cast<Out>(sums[static_cast<size_t>(j) + static_cast<size_t>(k)]);
       });
     }
   };
@@ -239,7 +225,7 @@ template <class Out>
 Array<Out> multiply_typed(const Expr<Out>& a, const Expr<Out>& b, Location where) {
   using T = std::conditional_t<Half<Out>, float, Out>;
   const Shapes shapes(a.shape(), b.shape(), where);
-  const Array<Out> result = empty<Out>({shapes.result, where}, {a.device(), where});
+  Array<Out> result = empty<Out>({shapes.result, where}, {a.device(), where});
   if (result.size() == 0 || shapes.depth == 0) {
     result.fill(Out{}, where);
     return result;

@@ -46,8 +46,9 @@ class Pass {
         shift_(8 * byte),
         where_(where),
         length_(keys.shape()[1]) {
-    const DeviceInfo& info = keys.device().info();
-    items_ = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(bins, info.max_group_size))));
+    const Device device = keys.device();
+    const DeviceInfo& info = device.info();
+    items_ = items_for(device);
     // Odd, which keeps a GPU's banks apart, and below 16, so that a count fits half a byte.
     const int64_t room = std::min<int64_t>(info.max_shared_bytes, 48 << 10) - (2 * nibbles + 8) * items_ - 8 * bins;
     each_ = static_cast<int>(std::clamp<int64_t>(room / items_ / int{sizeof(Key) + 2} - 1, 0, 14) | 1);
@@ -85,7 +86,7 @@ class Pass {
 
   /// By row, byte and block, so that their running sum is each one's place in the whole array.
   [[nodiscard]] Array<uint32_t> count() const {
-    const Array<uint32_t> counts = empty<uint32_t>({grid_[0], bins, grid_[1]}, {keys_.device(), where_});
+    Array<uint32_t> counts = empty<uint32_t>({grid_[0], bins, grid_[1]}, {keys_.device(), where_});
     const auto body = [&](const Group& g) {
       const Shared<uint32_t> own = g.shared<uint32_t>(bins);
       for_each_bin(g, [&](const Int& bin) { own[bin] = constant(0); });
@@ -111,7 +112,8 @@ class Pass {
     });
     const auto nibble = [&](size_t k) { return bits_from(keys[k], shift_ + 4 * half) & constant(15); };
     Val<uint64_t> counts;
-    const auto ranks = several(each_, [&](size_t k) {
+    const auto ranks = several(each_, [&](int nth) {
+      const auto k = static_cast<size_t>(nth);
       const Val<uint32_t> before = cast<uint32_t>(counts >> nibble(k) * constant(4)) & constant(15);
       counts += Val<uint64_t>(constant(1)) << nibble(k) * constant(4);
       return before;

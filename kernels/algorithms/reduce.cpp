@@ -1,11 +1,14 @@
 // The input is seen as (outer, length, inner), and reduced along the middle. A pass combines aligned runs whose length
 // is a power of two, so every choice of tiles gives a part of the same tree.
+//
+// An operation that commutes is folded first: in each block of 256 values, those that lie 16 apart are combined. That
+// takes no shuffle on a CPU, and coalesces on a GPU.
 #include "kernels/algorithms/common.hpp"
 
 namespace isokern::detail {
 namespace {
 
-/// A group has `outer` by `along` by `inner` items. Each combines `run` values in each of `columns` neighbouring
+/// A group has `outer` by `along` by `inner` items. Each combines `run` folded values in each of `columns` neighbouring
 /// columns.
 struct Tiles {
   int outer;
@@ -18,19 +21,25 @@ struct Tiles {
 constexpr int radix = 4;  // of the levels in shared memory
 constexpr int64_t small_input = 1 << 16;
 
-Tiles choose_tiles(const Shape& shape, int item_size, int64_t cost, const Device& device) {
-  const int items =
-      static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(256, device.info().max_group_size))));
-  const int wide = std::max(1, 16 / item_size);
+constexpr int fold_step = 16;
+constexpr int max_fold = 16;
+
+/// The number of values that folding leaves.
+int64_t folded_length(int64_t length, int fold) {
+  if (fold == 1) return length;
+  return length / (fold * fold_step) * fold_step + std::min<int64_t>(length % (fold * fold_step), fold_step);
+}
+
+/// `length` is the folded one. A cheap expression on a large input is compiled once for each value that an item has.
+Tiles choose_tiles(const Shape& shape, int64_t length, int fold, bool unrolls, int item_size, const Device& device) {
   const bool gpu = is_gpu(device);
-  // The expression is compiled once for each value that an item has.
-  const int values = shape.size() < small_input || cost > 100 ? 4 : cost > 16 ? 8 : gpu ? 16 : 8;
+  const int items = std::min(256, items_for(device));
+  const int wide = gpu && unrolls && item_size >= 4 ? std::max(1, 16 / item_size) : 1;
   Tiles tiles{};
-  tiles.columns = gpu && values > 8 && wide <= 4 && shape[2] % wide == 0 ? wide : 1;
-  tiles.inner = power_for(shape[2] / tiles.columns, 4, gpu ? std::min(32, items) : items);
-  // Where neighbouring items read one row, a long run costs no coalescing, and leaves less for the next pass.
-  tiles.run = power_for(shape[1], 4, tiles.inner >= 32 ? values : values / tiles.columns);
-  tiles.along = power_for(divide_up(shape[1], tiles.run), 4, items / tiles.inner);
+  tiles.columns = shape[2] % wide == 0 ? wide : 1;
+  tiles.inner = power_for(shape[2] / tiles.columns, 4, gpu ? std::min(16, items) : items);
+  tiles.run = fold > 1 ? 1 : power_for(length, 4, unrolls && gpu ? 16 / tiles.columns : 4);
+  tiles.along = power_for(divide_up(length, tiles.run), 4, items / tiles.inner);
   tiles.outer = power_for(shape[0], 16, items / tiles.inner / tiles.along);
   return tiles;
 }
@@ -38,21 +47,26 @@ Tiles choose_tiles(const Shape& shape, int item_size, int64_t cost, const Device
 template <class T>
 class Pass {
  public:
-  Pass(const Expr<T>& input, Combine combine, Location where)
+  Pass(const Expr<T>& input, Combine combine, bool folds, Location where)
       : input_(input),
         combine_(combine),
         where_(where),
         shape_(input.shape()),
-        tiles_(choose_tiles(shape_, sizeof(T), cost_of(*Access::formula(input)), input.device())),
+        fold_(folds ? power_for(divide_up(shape_[1], fold_step), 4, max_fold) : 1),
+        length_(folded_length(shape_[1], fold_)),
+        unrolls_(shape_.size() >= small_input && cost_of(*Access::formula(input)) <= 16),
+        tiles_(choose_tiles(shape_, length_, fold_, unrolls_, sizeof(T), input.device())),
         span_(tiles_.along * tiles_.run),
-        grid_(divide_up(shape_[0], tiles_.outer), divide_up(shape_[1], span_),
+        grid_(divide_up(shape_[0], tiles_.outer), divide_up(length_, span_),
               divide_up(shape_[2], tiles_.inner * tiles_.columns)),
         output_(empty<T>({shape_[0], grid_[1], shape_[2]}, {input.device(), where})) {}
 
   Array<T> run() {
+    // The items along the axis are blocks by lanes, so that a CPU sees how addresses step.
+    const int lanes = fold_ > 1 ? std::min(tiles_.along, fold_step) : tiles_.along;
     launch_groups(
-        grid_, {tiles_.outer, tiles_.along, tiles_.inner}, [&](const Group& g) { body(g); }, {.name = "reduce"},
-        where_);
+        grid_, {tiles_.outer, tiles_.along / lanes, lanes, tiles_.inner}, [&](const Group& g) { body(g); },
+        {.name = "reduce"}, where_);
     return output_;
   }
 
@@ -60,46 +74,79 @@ class Pass {
   using Values = std::vector<Val<T>>;  // by column
 
   [[nodiscard]] bool is_ragged() const {
-    return shape_.size() < small_input || shape_[0] % tiles_.outer != 0 || shape_[1] % span_ != 0 ||
-           shape_[2] % (tiles_.inner * tiles_.columns) != 0;
+    return shape_.size() < small_input || shape_[0] % tiles_.outer != 0 || length_ % span_ != 0 ||
+           (fold_ > 1 && shape_[1] % (fold_ * fold_step) != 0) || shape_[2] % (tiles_.inner * tiles_.columns) != 0;
   }
 
   [[nodiscard]] Val<bool> is_inside(const Int& outer, const Int& column) const {
     return (outer < param(shape_[0])) & (column < param(shape_[2]));
   }
 
-  /// `count` leaves, of which leaf k starts at `first + k * step` along the axis. Those past its end do not count.
-  template <class Leaf>
-  Values tree(const Leaf& leaf, int from, int count, const Int& first, int step, bool ragged) const {
+  [[nodiscard]] Int outer_of(const Group& g, const Int& in_group) const {
+    return g.index()[0] * constant(tiles_.outer) + in_group;
+  }
+  [[nodiscard]] Int column_of(const Group& g, const Int& in_group) const {
+    if (shape_[2] == 1) return constant(0);
+    return (g.index()[2] * constant(tiles_.inner) + in_group) * constant(tiles_.columns);
+  }
+
+  /// `count` leaves from `from` on. If `ragged`, only the first ones exist.
+  template <class Leaf, class Exists>
+  Values tree(const Leaf& leaf, int from, int count, const Exists& exists, bool ragged) const {
     if (count == 1) return leaf(from);
     const int middle = from + count / 2;
-    const Values left = tree(leaf, from, count / 2, first, step, ragged);
-    const Values right = tree(leaf, middle, count / 2, first, step, ragged);
-    return several(tiles_.columns, [&](size_t c) {
+    const Values left = tree(leaf, from, count / 2, exists, ragged);
+    const Values right = tree(leaf, middle, count / 2, exists, ragged);
+    return several(tiles_.columns, [&](int column) {
+      const auto c = static_cast<size_t>(column);
       const Val<T> both = combined(combine_, left[c], right[c]);
-      return ragged ? select(first + constant(middle * step) < param(shape_[1]), both, left[c]) : both;
+      return ragged ? select(exists(middle), both, left[c]) : both;
     });
   }
 
+  /// Where in the input the first value of a folded one lies.
+  [[nodiscard]] Int unfolded(const Int& place) const {
+    return fold_ == 1 ? place : place / constant(fold_step) * constant(fold_ * fold_step) + place % constant(fold_step);
+  }
+
   Values own_run(const Group& g, bool ragged) const {
-    const Int outer = g.global()[0];
-    const Int first = g.global()[1] * constant(tiles_.run);
-    const Int column = g.global()[2] * constant(tiles_.columns);
-    const auto leaf = [&](int k) {
+    const Int outer = outer_of(g, g.local()[0]);
+    const Int column = column_of(g, g.local()[3]);
+    const Int first = unfolded(g.index()[1] * constant(span_)) + g.local()[1] * constant(fold_ * fold_step) +
+                      g.local()[2] * constant(tiles_.run);
+    // The leaves of one folded value are neighbours in this order.
+    const auto place = [&](const Int& k) {
+      return first + k / constant(fold_) + k % constant(fold_) * constant(fold_step);
+    };
+    const auto exists = [&](const Int& k) { return place(k) < param(shape_[1]); };
+    const auto load = [&](const Int& k) {
       Values values(static_cast<size_t>(tiles_.columns));
-      const auto load = [&] {
+      const auto read = [&] {
         for (size_t c = 0; c < values.size(); ++c)
-          values[c] = input_({outer, where_}, first + constant(k), column + constant(int(c)));
+          values[c] = input_({outer, where_}, place(k), column + constant(int(c)));
       };
-      ragged ? if_(is_inside(outer, column) & (first + constant(k) < param(shape_[1])), load) : load();
+      ragged ? if_(is_inside(outer, column) & exists(k), read) : read();
       return values;
     };
-    return tree(leaf, 0, tiles_.run, first, 1, ragged);
+    const int count = tiles_.run * fold_;
+    const auto leaf_exists = [&](int k) { return exists(constant(k)); };
+    if (count <= 4 || (unrolls_ && !ragged))
+      return tree([&](int k) { return load(constant(k)); }, 0, count, leaf_exists, ragged);
+
+    const Local<T> held = local<T>({count, tiles_.columns});
+    for (const Int k : range(constant(count))) {
+      const Values values = load(k);
+      for (size_t c = 0; c < values.size(); ++c) held(k, constant(c)) = values[c];
+    }
+    const auto leaf = [&](int k) {
+      return several(tiles_.columns, [&](int c) { return held(constant(k), constant(c)); });
+    };
+    return tree(leaf, 0, count, leaf_exists, ragged);
   }
 
   void store(const Group& g, const Int& outer_in_group, const Int& inner_in_group, const Values& values) const {
-    const Int outer = g.index()[0] * constant(tiles_.outer) + outer_in_group;
-    const Int column = (g.index()[2] * constant(tiles_.inner) + inner_in_group) * constant(tiles_.columns);
+    const Int outer = outer_of(g, outer_in_group);
+    const Int column = column_of(g, inner_in_group);
     const auto write = [&] {
       for (size_t c = 0; c < values.size(); ++c) output_(outer, g.index()[1], column + constant(int(c))) = values[c];
     };
@@ -114,11 +161,11 @@ class Pass {
     } else {
       const auto end = [&](int axis, int size) { return (g.index()[axis] + constant(1)) * constant(size); };
       const Val<bool> whole = is_inside(end(0, tiles_.outer) - 1, end(2, tiles_.inner * tiles_.columns) - 1) &
-                              (end(1, span_) <= param(shape_[1]));
+                              (unfolded(end(1, span_) - 1) + constant((fold_ - 1) * fold_step) < param(shape_[1]));
       if_(
           whole, [&] { fetch(false); }, [&] { fetch(true); });
     }
-    if (tiles_.along == 1) return store(g, g.local()[0], g.local()[2], own);
+    if (tiles_.along == 1) return store(g, g.local()[0], g.local()[3], own);
     const Shared<T> cells = g.shared<T>({g.size(), tiles_.columns});
     for (size_t c = 0; c < own.size(); ++c) cells(g.local(), constant(c)) = own[c];
     level(g, cells, tiles_.along);
@@ -139,7 +186,8 @@ class Pass {
         return several(tiles_.columns, [&](int c) { return cells(cell, constant(c)); });
       };
       const Int first = g.index()[1] * constant(span_) + line % constant(left) * constant(span_ / left);
-      const Values values = tree(leaf, 0, count, first, span_ / along, is_ragged());
+      const auto exists = [&](int k) { return first + constant(k * (span_ / along)) < param(length_); };
+      const Values values = tree(leaf, 0, count, exists, is_ragged());
       if (left == 1) return store(g, line, inner, values);
       for (size_t c = 0; c < values.size(); ++c) next(g.local(), constant(c)) = values[c];
     });
@@ -150,8 +198,11 @@ class Pass {
   Combine combine_;
   Location where_;
   Shape shape_;
+  int fold_;
+  int64_t length_;  // once folded
+  bool unrolls_;
   Tiles tiles_;
-  int span_;  // the values along the axis that one group combines
+  int span_;  // the folded values along the axis that one group combines
   Shape grid_;
   Array<T> output_;
 };
@@ -189,14 +240,14 @@ struct Arrangement {
 };
 
 template <class T>
-Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine combine) {
+Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine combine, bool commutes) {
   const Location where = reduction.where;
   if (reduction.result.size() == 0) return empty<T>(reduction.result, {input.device(), where});
   const Arrangement axes(reduction, main_strides(*Access::formula(input)));
-  Array<T> partial =
-      Pass<T>(input.permute(axes.order).reshape({axes.outer_count, reduction.count, axes.inner_count}), combine, where)
-          .run();
-  while (partial.shape()[1] > 1) partial = Pass<T>(partial, combine, where).run();
+  Array<T> partial = Pass<T>(input.permute(axes.order).reshape({axes.outer_count, reduction.count, axes.inner_count}),
+                             combine, commutes, where)
+                         .run();
+  while (partial.shape()[1] > 1) partial = Pass<T>(partial, combine, false, where).run();
 
   const Array<T> result = partial.reshape(axes.kept).permute(axes.back);
   const Array<T> flat = result.reshape(result.size(), where);
@@ -205,8 +256,9 @@ Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine 
 
 }  // namespace
 
-ViewPtr reduce_axes(const FormulaPtr& input, Type type, const Reduction& reduction, Combine combine) {
-  return for_type(type, [&]<class T>(T) { return view_of(reduce_typed(Expr<T>(input), reduction, combine)); });
+ViewPtr reduce_axes(const FormulaPtr& input, Type type, const Reduction& reduction, Combine combine, bool commutes) {
+  return for_type(type,
+                  [&]<class T>(T) { return view_of(reduce_typed(Expr<T>(input), reduction, combine, commutes)); });
 }
 
 }  // namespace isokern::detail

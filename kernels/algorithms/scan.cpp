@@ -12,8 +12,7 @@ constexpr int run = 16;
 /// The input is (outer, length, inner), and a group has that many items along each.
 struct Tiles {
   Tiles(const Shape& shape, const Device& device) {
-    const int items =
-        static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(256, device.info().max_group_size))));
+    const int items = items_for(device);
     inner = power_for(shape[2], 4, items);
     while (along * run < shape[1] && along * run * inner <= items) along *= run;
     outer = power_for(shape[0], 16, items / inner / along);
@@ -39,7 +38,7 @@ class Scan {
   Array<T> scanned(bool inclusive) const {
     std::optional<Array<T>> carries;
     if (tiles_.grid[1] > 1) carries = Scan(totals(), combine_, where_).scanned(false);
-    const Array<T> output = empty<T>(shape_, {input_.device(), where_});
+    Array<T> output = empty<T>(shape_, {input_.device(), where_});
     start("scan", [&](const Group& g) {
       const Values own = load(g);
       const auto carry_of_group = [&](const Int& outer, const Int& inner) {
@@ -50,6 +49,7 @@ class Scan {
       const Val<T> carry = tiles_.along == 1 ? carry_of_group(g.global()[0], g.global()[2])
                                              : carry_of_item(g, fold(own), carry_of_group);
       const Values results = sweep(own, carry, g.global()[1] > constant(0), inclusive);
+      if (stages_results()) return store_staged(g, results, output);
       for_each_own(g, [&](size_t k, const Int& outer, const Int& place, const Int& inner) {
         output(outer, place, inner) = results[k];
       });
@@ -84,7 +84,8 @@ class Scan {
   void for_each_own(const Group& g, const Visit& visit) const {
     const Int outer = g.global()[0];
     const Int first = g.global()[1] * constant(run);
-    const Int inner = g.global()[2];
+    // As a constant, it shows that an item's values are aligned, so that they move 16 bytes at a time.
+    const Int inner = shape_[2] == 1 ? Int(constant(0)) : Int(g.global()[2]);
     const auto all = [&](bool guarded) {
       for (int k = 0; k < run; ++k) {
         const auto one = [&] { visit(static_cast<size_t>(k), outer, first + constant(k), inner); };
@@ -106,6 +107,25 @@ class Scan {
       own[k] = input_({outer, where_}, place, inner);
     });
     return own;
+  }
+
+  [[nodiscard]] bool stages_results() const {
+    const Device device = input_.device();
+    return is_gpu(device) && shape_[2] == 1 && tiles_.outer == 1 &&
+           tiles_.along * (run + 3) * int64_t{sizeof(T)} <= device.info().max_shared_bytes;
+  }
+
+  /// Through shared memory, so that neighbouring items write neighbouring elements.
+  void store_staged(const Group& g, const Values& results, const Array<T>& output) const {
+    const Level stage{g.shared<T>({tiles_.along, run + 1, 1}), tiles_.along * run};
+    for (size_t k = 0; k < run; ++k) stage.cells(g.local(), constant(k), constant(0)) = results[k];
+    g.barrier();
+    for (int k = 0; k < run; ++k) {
+      const Int in_group = g.local() + constant(k * tiles_.along);
+      const Int place = g.index()[1] * constant(stage.along) + in_group;
+      const auto store = [&] { output(g.index()[0], place, constant(0)) = stage.of_item(in_group, 1); };
+      tiles_.ragged ? if_(place < param(shape_[1]), store) : store();
+    }
   }
 
   Val<T> fold(const Values& values) const {
@@ -169,7 +189,7 @@ class Scan {
 
   /// That of each group.
   Array<T> totals() const {
-    const Array<T> output = empty<T>({shape_[0], tiles_.grid[1], shape_[2]}, {input_.device(), where_});
+    Array<T> output = empty<T>({shape_[0], tiles_.grid[1], shape_[2]}, {input_.device(), where_});
     start("scan_totals", [&](const Group& g) {
       const auto store = [&](const Int& outer, const Int& inner, const Val<T>& total) {
         if_(is_inside(outer, inner), [&] { output(outer, g.index()[1], inner) = total; });

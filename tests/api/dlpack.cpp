@@ -154,35 +154,41 @@ TEST_CASE("an imported tensor is deleted once, after its last view") {
 TEST_CASE("tensors are imported in every form that DLPack allows") {
   Producer producer;
   std::array<int64_t, 2> strides{1, -2};
-  std::vector<float> expected{0, 1, 2, 3, 4, 5};
+  const ik::UseDevice use(ik::device("cpu"));
+  const auto check = [&](const std::vector<float>& expected) {
+    CHECK(ik::from_dlpack<float>(producer.get()).to_vector() == expected);
+    CHECK(producer.deletions == (producer.managed.deleter != nullptr ? 1 : 0));
+  };
   SECTION("strides and an offset") {
     producer.tensor.strides = strides.data();
     producer.tensor.byte_offset = 16;
-    expected = {4, 2, 0, 5, 3, 1};
+    check({4, 2, 0, 5, 3, 1});
   }
   SECTION("rank 0 with no shape") {
     producer.tensor.ndim = 0;
     producer.tensor.shape = nullptr;
-    expected = {0};
+    check({0});
   }
   SECTION("empty with no data") {
     producer.shape[1] = 0;
     producer.tensor.data = nullptr;
-    expected = {};
+    check({});
   }
-  SECTION("no deleter") { producer.managed.deleter = nullptr; }
+  SECTION("no deleter") {
+    producer.managed.deleter = nullptr;
+    check({0, 1, 2, 3, 4, 5});
+  }
   SECTION("pinned, on the host") {
     producer.tensor.device.device_type = GENERATE(dl::DeviceType::cuda_host, dl::DeviceType::rocm_host);
+    check({0, 1, 2, 3, 4, 5});
   }
-  const ik::UseDevice use(ik::device("cpu"));
-  CHECK(ik::from_dlpack<float>(producer.get()).to_vector() == expected);
-  CHECK(producer.deletions == (producer.managed.deleter != nullptr ? 1 : 0));
 }
 
 TEST_CASE("a GPU works in place on an imported tensor of pinned memory") {
-  ON_EVERY_DEVICE();
+  const ik::Device device = GENERATE(
+      filter([](const ik::Device& one) { return one.info().backend != "opencl"; }, from_range(ik::devices())));
+  const ik::UseDevice use(device);
   const std::string& backend = device.info().backend;
-  if (backend == "opencl") return;
   const auto pinned = ik::pinned<float>(6, device);
   const std::span<float> values = pinned;
   Producer producer;

@@ -49,6 +49,13 @@ void check_past_32_bits(const ik::Device& device) {
     ik::launch(a.shape(), [&](const ik::Index& i) { a[i] -= 1; });
   }
 
+  if (device.id() != "reference") {
+    a.at(0, four_gib + 7).fill(9);  // in place of a 2
+    CHECK(ik::argmax(a).item() == four_gib + 7);
+    CHECK(ik::sum(a).item() == a.size() - 1 + 7);
+    a.at(0, four_gib + 7).fill(2);
+  }
+
   // Few items with far offsets, on both sides of the limit of 32-bit addressing.
   for (const int64_t step : {int64_t{INT32_MAX} - 1, int64_t{INT32_MAX}, int64_t{INT32_MAX} + 1, four_gib + 1}) {
     const auto ends = a.slice(0, 0, step + 1, step);

@@ -16,6 +16,8 @@ class Expr {
 
   Expr(const Array<T>& array, Location where = Location::here())
       : formula_(detail::formula_of(detail::Access::view(array, where), detail::type_of<T>)) {}
+  /// Without this, generic code that passes a line would evaluate an Expr to an Array first.
+  Expr(const Expr& other, Location /*where*/) : Expr(other) {}
   explicit Expr(detail::FormulaPtr formula) : formula_(std::move(formula)) {}
   Expr(const Expr&) = default;  // a move copies, so no handle is ever empty
   Expr& operator=(const Expr&) & = default;

@@ -7,6 +7,7 @@
 #include <isokern/complex.hpp>
 #include <isokern/control.hpp>
 #include <isokern/device.hpp>
+#include <isokern/dlpack.hpp>
 #include <isokern/elementwise.hpp>
 #include <isokern/error.hpp>
 #include <isokern/expr.hpp>
@@ -21,9 +22,11 @@
 #include <isokern/makers.hpp>
 #include <isokern/math.hpp>
 #include <isokern/matmul.hpp>
+#include <isokern/npy.hpp>
 #include <isokern/operators.hpp>
 #include <isokern/pinned.hpp>
 #include <isokern/print.hpp>
+#include <isokern/printing.hpp>
 #include <isokern/queue.hpp>
 #include <isokern/random.hpp>
 #include <isokern/reduce.hpp>

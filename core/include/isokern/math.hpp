@@ -127,7 +127,7 @@ std::pair<Val<T>, Val<T>> sincos(const X& x) {
 
 namespace detail {
 
-template <class A, class B, class C>
+template <Operand A, Operand B, Operand C>
 constexpr auto common_tag3() {
   if constexpr (!Symbolic<A> && !Symbolic<B>) {
     return common_tag<Common<A, B>, C>();

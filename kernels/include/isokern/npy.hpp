@@ -43,4 +43,9 @@ void save_npy(const detail::Path& path, const Array<T>& array, Location where = 
   detail::write_npy(path.text, {array, where});
 }
 
+template <Element T>
+void save_npy(const detail::Path& path, const Expr<T>& expression, Location where = Location::here()) {
+  save_npy(path, expression.eval(where), where);
+}
+
 }  // namespace isokern

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <iosfwd>
-#include <isokern/array.hpp>
+#include <isokern/expr.hpp>
 #include <string>
 #include <vector>
 
@@ -68,6 +68,16 @@ std::string to_string(const Array<T>& array, Location where = Location::here()) 
 template <Element T>
 std::ostream& operator<<(detail::Output out, const Array<T>& array) {
   return detail::write_array(out.stream, {array, out.where});
+}
+
+template <Element T>
+std::string to_string(const Expr<T>& expression, Location where = Location::here()) {
+  return to_string(expression.eval(where), where);
+}
+
+template <Element T>
+std::ostream& operator<<(detail::Output out, const Expr<T>& expression) {
+  return out << expression.eval(out.where);
 }
 
 }  // namespace isokern

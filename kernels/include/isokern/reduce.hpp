@@ -1,5 +1,5 @@
-// Reductions over any axes, by default all. Each takes an Array or an Expr, with which it is fused. The values that
-// give one result are combined in row-major order: neighbours in pairs, then the pairs, and so on.
+// Reductions over any axes, by default all. Each takes an Array or an Expr, with which it is fused. The order of
+// operations depends only on how many values give one result; docs/algorithms.md has it.
 #pragma once
 
 #include <isokern/combiners.hpp>
@@ -10,8 +10,11 @@ namespace detail {
 
 template <class T, class Function>
 Array<T> reduce_values(const Expr<T>& input, const Reduction& reduction, Function&& combine) {
+  using Kind = std::remove_cvref_t<Function>;
+  constexpr bool commutes = std::is_same_v<Kind, Sum> || std::is_same_v<Kind, Product> || std::is_same_v<Kind, Min> ||
+                            std::is_same_v<Kind, Max>;
   reduction.require_values();
-  return Array<T>(reduce_axes(Access::formula(input), type_of<T>, reduction, on_handles<T>(combine)));
+  return Array<T>(reduce_axes(Access::formula(input), type_of<T>, reduction, on_handles<T>(combine), commutes));
 }
 
 /// `of_nothing` is the result where there are no values.

@@ -93,7 +93,7 @@ constexpr auto host_common_tag() {
   }
 }
 
-template <class A, class B>
+template <Operand A, Operand B>
 constexpr auto common_tag() {
   using T = ValueOf<A>;
   using U = ValueOf<B>;

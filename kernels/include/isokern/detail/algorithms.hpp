@@ -62,7 +62,8 @@ using SumOf = std::conditional_t<
     std::conditional_t<Floating<T>, T, std::conditional_t<std::is_signed_v<T> || Boolean<T>, int64_t, uint64_t>>>;
 
 /// `reduction.count` is not 0, unless the result is empty.
-ISOKERN_API ViewPtr reduce_axes(const FormulaPtr& input, Type type, const Reduction& reduction, Combine combine);
+ISOKERN_API ViewPtr reduce_axes(const FormulaPtr& input, Type type, const Reduction& reduction, Combine combine,
+                                bool commutes);
 /// For each element, its row-major place among those that it is reduced with.
 ISOKERN_API Expr<int64_t> places_in(const Reduction& reduction);
 

@@ -1,0 +1,127 @@
+// Inputs that broke other array libraries, and bad ones. tests/numpy/programs.py has the ordinary ones.
+#include <cmath>
+
+#include "tests/support.hpp"
+
+using I = const ik::Index&;
+using Floats = std::vector<float>;
+using Longs = std::vector<int64_t>;
+
+TEST_CASE("nothing sums to 0, and has no maximum") {
+  ON_EVERY_DEVICE();
+  const auto nothing = ik::empty<float>({3, 0, 2});
+  CHECK(ik::sum(ik::full<float>({}, 2.5)).item() == 2.5);
+  CHECK(ik::sum(nothing).item() == 0);
+  CHECK(ik::prod(nothing, {1}).to_vector() == Floats(6, 1));
+  CHECK(ik::all(nothing).item());
+  CHECK(std::isnan(ik::mean(nothing).item()));
+  CHECK(ik::reduce(nothing, 7, ik::Max{}).item() == 7);
+  CHECK(ik::amax(nothing, {0, 2}, ik::keepdims).shape() == ik::Shape{1, 0, 1});
+  CHECK(ik::cumsum(nothing, 1).shape() == nothing.shape());
+  CHECK(ik::argsort(nothing).shape() == nothing.shape());
+  CHECK(ik::matmul(nothing.permute({0, 2, 1}), nothing).to_vector() == Floats(12, 0));
+  CHECK_FAILS(ik::ShapeError, ik::amax(nothing), "amax", "(3, 0, 2)");
+  CHECK_FAILS(ik::ShapeError, ik::argmin(nothing, 1), "argmin");
+}
+
+TEST_CASE("NaN wins, the first one counts, and -0 is below +0") {
+  ON_EVERY_DEVICE();
+  const auto few = ik::array<float>({1, NAN, 5, NAN});
+  const auto spread = ik::ones<float>(30000);
+  spread.slice(0, 9001, 30000, 7000).fill(NAN);
+  CHECK(std::isnan(ik::amax(few).item()));
+  CHECK(ik::argmax(few).item() == 1);
+  CHECK(std::isnan(ik::amin(spread).item()));
+  CHECK(ik::argmin(spread).item() == 9001);
+  const auto zeros = ik::array<float>({0, -0.0F, -0.0F, 0}, {2, 2});
+  CHECK(ik::argmax(zeros, 1).to_vector() == Longs{0, 1});
+
+  const auto mixed = ik::array<float>({NAN, 0, INFINITY, -NAN, -0.0F, -INFINITY, 0});
+  CHECK(ik::argsort(mixed).to_vector() == Longs{5, 4, 1, 6, 2, 0, 3});
+  CHECK(ik::argsort(mixed.broadcast_to({100, 7}).reshape(700)).slice(0, 99, 700, 100).to_vector() ==
+        Longs{698, 697, 349, 699, 695, 346, 696});
+  CHECK(std::isnan(ik::sort(mixed).at(0, -2).item()));
+}
+
+TEST_CASE("sums do not drift, and small types widen") {
+  ON_EVERY_DEVICE();
+  CHECK(ik::sum(ik::full<float>(1000000, 100)).item() == 1e8);
+  CHECK(ik::mean(ik::ones<ik::half>(100000)).item() == 1);
+  CHECK(ik::sum(ik::full<int8_t>(1000, 100)).item() == 100000);
+  const auto x = ik::array<float>({1e4F + 1, 1e4F + 3, 3, 4}, {2, 2});
+  CHECK(ik::var(x, 1).to_vector() == Floats{1, 0.25});
+  CHECK(ik::norm(ik::make_complex(x.at(0, 1), 0)).item() == 5);
+}
+
+TEST_CASE("scans of views, of columns and from a first value") {
+  ON_EVERY_DEVICE();
+  CHECK(ik::cumsum(ik::arange<int64_t>(1, 11).reshape({1, 10}).slice(1, 3, 10), 0).to_vector() ==
+        Longs{4, 5, 6, 7, 8, 9, 10});
+  const auto columns = ik::cumsum(ik::ones<float>({1025, 2}), 0);
+  CHECK(ik::all(columns.transpose() == ik::arange<float>(1, 1026)).item());
+  CHECK(ik::scan(ik::ones<int64_t>(513), 1, ik::Sum{}).to_vector() == ik::arange<int64_t>(2, 515).to_vector());
+  const auto latest = [](const ik::Int& a, const ik::Int& b) { return ik::select(b != 0, b, a); };
+  CHECK(ik::scan(ik::array<int64_t>({0, 4, 0, 0, 2, 0}), latest).to_vector() == Longs{0, 4, 4, 4, 2, 2});
+  const auto halves = ik::array<ik::half>({1, 2, 3}, {1, 3}).slice(1, 1, 3);
+  CHECK(ik::cast<float>(halves.copy()).to_vector() == Floats{2, 3});
+}
+
+TEST_CASE("launch_reduce runs each item once, and may write") {
+  ON_EVERY_DEVICE();
+  const ik::Shape shape = GENERATE(ik::Shape{7, 11}, ik::Shape{300, 233});
+  const auto visits = ik::zeros<int32_t>(shape);
+  CHECK(ik::launch_reduce(
+            shape, [&](I i) { return visits[i] += 1, i[1]; }, ik::Sum{})
+            .item() == shape.size() * (shape[1] - 1) / 2);
+  CHECK(ik::all(visits == 1).item());
+  CHECK(ik::launch_reduce(
+            0, [](I i) { return i; }, ik::Product{})
+            .item() == 1);
+  CHECK_FAILS(ik::ShapeError,
+              ik::launch_reduce(
+                  0, [](I i) { return i; }, ik::Max{}),
+              "launch_reduce");
+}
+
+TEST_CASE("an index out of range in take is an error") {
+  ON_EVERY_DEVICE();
+  const auto a = ik::arange<int64_t>(0, 6).reshape({2, 3});
+  CHECK(ik::take(a, ik::array<int8_t>({-1, 0}, {2, 1}), 1).shape() == ik::Shape{2, 2, 1});
+  CHECK(ik::take(a.transpose(), ik::array<int8_t>({-1, 1})).to_vector() == Longs{5, 3});
+  for (const int64_t index : {int64_t{3}, int64_t{-4}, INT64_MIN}) {
+    CHECK_FAILS(ik::KernelError, (void)ik::take(a, ik::array<int64_t>({0, index}), 1).to_vector(),
+                "index " + std::to_string(index), "axis 1 of (2, 3)");
+  }
+  CHECK_FAILS(ik::KernelError, (void)ik::take(a, ik::full<uint64_t>(1, UINT64_MAX)).to_vector(), "out of range");
+  CHECK_FAILS(ik::KernelError, (void)ik::take(ik::empty<float>(0), ik::zeros<int32_t>(1)).to_vector(), "out of range");
+  test::check_still_works();
+}
+
+TEST_CASE("bad axes and shapes are refused") {
+  const auto a = ik::zeros<float>({2, 3});
+  CHECK_FAILS(ik::ShapeError, ik::sum(a, {1, -1}), "sum", "at most once", "(1, -1)");
+  CHECK_FAILS(ik::ShapeError, ik::mean(a, 2), "mean", "got 2");
+  CHECK_FAILS(ik::ShapeError, ik::cumsum(a, -3), "cumsum");
+  CHECK_FAILS(ik::ShapeError, ik::sort(ik::zeros<float>({})), "sort");
+  CHECK_FAILS(ik::ShapeError, ik::dot(a, a.transpose()), "(2, 3) and (3, 2)");
+  CHECK_FAILS(ik::ShapeError, ik::matmul(a, a), "(2, 3) and (2, 3)");
+  CHECK_FAILS(ik::ShapeError, ik::matmul(ik::zeros<float>({4, 2, 2}), ik::zeros<float>({3, 2, 2})), "batch");
+  CHECK_FAILS(ik::ShapeError, ik::concatenate({a, a.transpose()}), "(2, 3) and (3, 2)");
+  CHECK_FAILS(ik::ShapeError, ik::concatenate(std::vector<ik::Array<float>>()), "at least one");
+}
+
+TEST_CASE("large tiles of matmul give the bits of small ones, for every kind of number") {
+  ON_EVERY_DEVICE();
+  const int64_t n = device.info().kind == ik::DeviceKind::gpu ? 1540 : device.id() == "reference" ? 50 : 260;
+  const auto check = [&](const auto& a, const auto& b) {
+    const auto whole = ik::matmul(a, b);
+    for (const int64_t row : {int64_t{0}, n - 3})
+      CHECK(ik::all(whole.slice(0, row, row + 3) == ik::matmul(a.slice(0, row, row + 3), b)).item());
+  };
+  const auto x = ik::random::normal<float>({n, 37}, 1);
+  const auto y = ik::random::normal<float>({37, n}, 2);
+  check(x, y);
+  check(ik::cast<ik::half>(x), ik::cast<ik::half>(y));
+  check(ik::make_complex(x, 1), ik::make_complex(2, y));
+  if (device.supports<double>()) check(ik::cast<double>(x), y);
+}

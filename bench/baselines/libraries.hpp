@@ -8,7 +8,6 @@ namespace isokern::bench {
 
 /// The name of the best native "sum", "dot", "scan", "sort" or "matmul" on the device, and a way to run it, which is
 /// empty if this machine has none. For matmul, `count` is the side of the square.
-std::pair<std::string, Submit> library_baseline(const Device& device, const std::string& algorithm,
-                                                const Operands& operands);
+std::pair<std::string, Submit> library_baseline(const Device& device, const std::string& algorithm, const Operands& on);
 
 }  // namespace isokern::bench

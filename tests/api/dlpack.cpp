@@ -185,8 +185,9 @@ TEST_CASE("tensors are imported in every form that DLPack allows") {
 }
 
 TEST_CASE("a GPU works in place on an imported tensor of pinned memory") {
-  const ik::Device device = GENERATE(
-      filter([](const ik::Device& one) { return one.info().backend != "opencl"; }, from_range(ik::devices())));
+  std::vector<ik::Device> devices = ik::devices();
+  std::erase_if(devices, [](const ik::Device& one) { return one.info().backend == "opencl"; });
+  const ik::Device device = GENERATE_COPY(from_range(devices));
   const ik::UseDevice use(device);
   const std::string& backend = device.info().backend;
   const auto pinned = ik::pinned<float>(6, device);

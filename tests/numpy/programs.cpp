@@ -28,7 +28,7 @@ std::vector<Value> stack;
 std::string failure;
 
 Value pop() {
-  const Value top = stack.back();
+  Value top = stack.back();
   stack.pop_back();
   return top;
 }
@@ -98,7 +98,7 @@ extern "C" {
 const char* programs_push(const char* device, int64_t type, const int64_t* extents, int64_t rank, const void* bytes) {
   return attempt([&] {
     stack.push_back(All::of(type, [&]<class T>(T) {
-      const auto array = ik::empty<T>(Numbers(extents, extents + rank), ik::device(device));
+      auto array = ik::empty<T>(Numbers(extents, extents + rank), ik::device(device));
       array.copy_from(std::span(static_cast<const T*>(bytes), static_cast<size_t>(array.size())));
       return array;
     }));

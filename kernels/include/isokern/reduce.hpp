@@ -96,7 +96,7 @@ Array<T> reduce(const X& values, const Initial& initial, Combine&& combine, cons
                 KeepDims keep = KeepDims::no, Location where = Location::here()) {
   const Expr<T> x(values, where);
   const detail::Reduction over("reduce", x.shape(), axes, keep, where);
-  const Array<T> result = detail::reduce_or(x, over, combine, initial);
+  Array<T> result = detail::reduce_or(x, over, combine, initial);
   if (over.count > 0)
     result.assign(map([&](const Val<T>& rest) -> Val<T> { return combine(Val<T>(initial), rest); }, result), where);
   return result;

@@ -55,7 +55,7 @@ ik::Expr<double> refined(const Grid& coarse) {
 /// An approximate solution for the residual `r`.
 Grid v_cycle(const Grid& r) {
   if (r.shape()[0] == 2) return stencil(r, smoother);
-  const Grid z = refined(v_cycle(stencil(r, restriction, 2)));
+  Grid z = refined(v_cycle(stencil(r, restriction, 2)));
   z += stencil(r - stencil(z, poisson), smoother);
   return z;
 }
@@ -72,7 +72,7 @@ Grid charges(int64_t side) {
     return x % (uint64_t{1} << 46);
   });
   const ik::Array<int64_t> order = ik::argsort(numbers);
-  const Grid v = ik::zeros<double>(cube(side));
+  Grid v = ik::zeros<double>(cube(side));
   ik::launch(10, [&](const ik::Index& k) {
     v[order[k]] = -1;
     v[order[order.size() - 1 - k]] = 1;

@@ -3,5 +3,7 @@ find_package(nlohmann_json 3 REQUIRED)
 
 add_executable(isokern_cli bench.cpp conform.cpp devices.cpp main.cpp selection.cpp)
 isokern_configure(isokern_cli)
-target_link_libraries(isokern_cli PRIVATE isokern_conformance isokern_bench CLI11::CLI11 nlohmann_json::nlohmann_json)
+# The library's parts, not the shared library: conformance works on the IR and the backends, which that hides.
+target_link_libraries(isokern_cli PRIVATE isokern_conformance isokern_bench isokern_core isokern_backends isokern_kernels
+                                          CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(isokern_cli PROPERTIES OUTPUT_NAME isokern)

@@ -13,7 +13,5 @@ configure_file(cmake/isokern.pc.in isokern.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/isokern.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(TARGET isokern_cli)
-  file(RELATIVE_PATH isokern_bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(isokern_cli PROPERTIES INSTALL_RPATH $ORIGIN/${isokern_bin_to_lib})
   install(TARGETS isokern_cli)
 endif()

@@ -23,5 +23,5 @@ add_library(isokern_conformance STATIC
 isokern_configure(isokern_conformance)
 # The cases only record kernels, so optimising them would cost build time and gain nothing.
 target_compile_options(isokern_conformance PRIVATE -O0)
-# Whoever links this supplies isokern itself: the shared library, or its parts.
+# Whoever links this supplies the library's parts.
 target_link_libraries(isokern_conformance PUBLIC fmt::fmt)

@@ -1,4 +1,6 @@
 #include "conformance/cases/cases.hpp"
+#include "core/runtime/device_state.hpp"
+#include "core/runtime/fences.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -10,9 +12,12 @@ struct Outcome {
 
 Outcome run_on(const Case& test, const Device& device) {
   const UseDevice use(device);
+  // `reference` watches every access itself, and must know what has not been written.
+  std::optional<detail::Fences> fences;
+  if (test.fenced && !device.state().checks()) fences.emplace(device.state());
   Probe probe(test.specialize);
   test.body(probe);
-  return {probe.results(), probe.fault()};
+  return {probe.results(), probe.fault() || !fences ? probe.fault() : fences->breach()};
 }
 
 std::optional<std::string> find_fault(const Case& test, const Device& device) {

@@ -73,6 +73,7 @@ isokern_add_part(isokern_core OBJECT
   runtime/devices.cpp
   runtime/dispatch.cpp
   runtime/dump.cpp
+  runtime/fences.cpp
   runtime/kernel_cache.cpp
   runtime/launch.cpp
   runtime/memory_pool.cpp

@@ -128,7 +128,7 @@ void graph(Probe& probe) {
 void add_queues(Cases& cases) {
   cases.push_back({"queues/automatic", automatic_order});
   cases.push_back({"queues/manual", manual_order});
-  cases.push_back({"queues/pool", pool});
+  cases.push_back({.name = "queues/pool", .body = pool, .fenced = false});
   cases.push_back({"queues/copies", copies});
   cases.push_back({"queues/graph", graph, {.group_size = size}});
 }

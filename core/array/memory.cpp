@@ -3,6 +3,7 @@
 
 #include "core/array/view.hpp"
 #include "core/runtime/device_state.hpp"
+#include "core/runtime/fences.hpp"
 #include "core/runtime/memory_pool.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/host.hpp"
@@ -46,10 +47,12 @@ std::shared_ptr<void> borrowed(void* pointer, std::shared_ptr<const void> owner,
           }};
 }
 
-ViewPtr from_pool(const Shape& shape, int item_size, DeviceState& device, Location origin) {
+ViewPtr from_pool(const Shape& shape, int item_size, DeviceState& device, Location origin, Fences* fences) {
   Geometry geometry{
       .device = &device, .origin = origin, .item_size = item_size, .shape = shape, .strides = row_major_strides(shape)};
-  if (shape.size() > 0) {
+  if (shape.size() > 0 && fences != nullptr) {
+    fences->place(geometry);
+  } else if (shape.size() > 0) {
     MemoryPool::Allocation allocation = device.pool().allocate(static_cast<size_t>(shape.size() * item_size));
     geometry.memory = std::move(allocation.memory);
     geometry.history = std::move(allocation.history);
@@ -61,10 +64,13 @@ ViewPtr from_pool(const Shape& shape, int item_size, DeviceState& device, Locati
 
 ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Location where) {
   checked_bytes("allocate", shape, item_size, where);
-  return at_line(where, "allocate", [&] { return from_pool(shape, item_size, device.state(), where); });
+  return at_line(where, "allocate",
+                 [&] { return from_pool(shape, item_size, device.state(), where, device.state().fences); });
 }
 
-ViewPtr allocate_bytes(size_t bytes, DeviceState& device) { return from_pool(bytes, 1, device, Location::here()); }
+ViewPtr allocate_bytes(size_t bytes, DeviceState& device) {
+  return from_pool(bytes, 1, device, Location::here(), nullptr);
+}
 
 std::shared_ptr<void> allocate_pinned(const Shape& shape, int item_size, const Device& device, Location where) {
   const int64_t bytes = checked_bytes("pinned", shape, item_size, where);

@@ -9,6 +9,7 @@
 
 namespace isokern::detail {
 
+class Fences;
 class KernelCache;
 class MemoryPool;
 class ReportLog;
@@ -47,6 +48,8 @@ class DeviceState {
   [[nodiscard]] std::unique_lock<std::mutex> lock_submission() {
     return target().has_addresses ? std::unique_lock<std::mutex>() : std::unique_lock(submission_);
   }
+
+  std::atomic<Fences*> fences = nullptr;
 
  private:
   DeviceState& opened() {

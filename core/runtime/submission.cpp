@@ -23,13 +23,10 @@ void Submission::upload(Place target, const void* source, size_t bytes) {
   if (sequence_ == nullptr) return lane_.stream->upload(target, source, bytes);
   sequence_->require_unwritten({static_cast<const char*>(source), bytes});
   // The values are frozen in device memory of the graph's own, which also lets a driver's graph do the copy.
-  const ArrayUse frozen{allocate_bytes(bytes, device_), Type::none, true};
-  const Place place{frozen.view->memory.get(), 0};
-  timeline_.order(lane_, {&frozen, 1}, true);
-  lane_.stream->upload(place, source, bytes);
-  lane_.stream->synchronize();
-  sequence_->touch(device_, std::array{ArrayUse{frozen.view}});
-  copy(target, place, bytes);
+  const ViewPtr frozen = allocate_bytes(bytes, device_);
+  write_now(frozen, 0, source, bytes);
+  sequence_->touch(device_, std::array{ArrayUse{frozen}});
+  copy(target, {frozen->memory.get(), 0}, bytes);
 }
 
 void Submission::download(void* target, Place source, size_t bytes) {
@@ -49,6 +46,14 @@ void read_now(const ViewPtr& view, int64_t offset, void* target, size_t bytes) {
   Lane& lane = timeline.current();
   timeline.order(lane, std::array{ArrayUse{view}}, true);
   lane.stream->download(target, {view->memory.get(), offset}, bytes);
+  lane.stream->synchronize();
+}
+
+void write_now(const ViewPtr& view, int64_t offset, const void* source, size_t bytes) {
+  Timeline& timeline = view->device->timeline();
+  Lane& lane = timeline.current();
+  timeline.order(lane, std::array{ArrayUse{view, Type::none, true}}, true);
+  lane.stream->upload({view->memory.get(), offset}, source, bytes);
   lane.stream->synchronize();
 }
 

@@ -52,5 +52,7 @@ Event submitted_so_far(DeviceState& device);
 
 /// Copies bytes of an allocation to the host, after its writers, and waits.
 void read_now(const ViewPtr& view, int64_t offset, void* target, size_t bytes);
+/// Copies bytes from the host to an allocation, after its users, and waits. No graph records it.
+void write_now(const ViewPtr& view, int64_t offset, const void* source, size_t bytes);
 
 }  // namespace isokern::detail

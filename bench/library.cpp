@@ -11,7 +11,7 @@ namespace {
 struct Algorithm {
   Arrays arrays;
   std::function<Array<float>(const Arrays&)> run;
-  const char* native;  // see library_baseline
+  std::string native;  // see library_baseline
   int64_t count;
   /// The right value of element `k`, and the size that its error is measured against.
   std::function<std::pair<double, double>(const Arrays&, int64_t k)> expected;
@@ -64,17 +64,18 @@ Algorithm dot_product(const Device& device, bool quick) {
           2.0 * double(count)};
 }
 
-Algorithm axis_sum(int axis, bool square, const Device& device, bool quick) {
+/// Beside `native`: a sum of all elements, which bounds what it can reach, or the same sum as a plain loop.
+Algorithm axis_sum(int axis, bool square, const std::string& native, const Device& device, bool quick) {
   const int64_t count = large(device, quick);
   const int64_t columns = square ? std::lround(std::sqrt(count)) : 4;
   const int64_t results = axis == 0 ? columns : count / columns;
-  return {inputs(1, {count / columns, columns}, 1, device),
+  return {inputs(native == "sum" ? 1 : results, {count / columns, columns}, 1, device),
           [axis](const Arrays& a) { return sum(a.x, axis); },
-          "sum",
+          native,
           count,
           [axis](const Arrays& a, int64_t k) { return host_dot(a.x.at(1 - axis, k)); },
           double(count + results),
-          true};
+          native == "sum"};
 }
 
 Algorithm running_sum(const Device& device, bool quick) {
@@ -147,9 +148,12 @@ void add_library(std::vector<Workload>& all) {
   for (const int rank : {1, 8}) add("sum/rank" + std::to_string(rank), std::bind_front(total, rank));
   add("dot", dot_product);
   for (const bool square : {true, false}) {
-    for (const int axis : {0, 1})
-      add((square ? "sum/square/axis" : "sum/narrow/axis") + std::to_string(axis),
-          std::bind_front(axis_sum, axis, square));
+    for (const int axis : {0, 1}) {
+      const std::string kind = square ? "square" : "narrow";
+      const std::string name = "sum/" + kind + "/axis" + std::to_string(axis);
+      add(name, std::bind_front(axis_sum, axis, square, "sum"));
+      add(name + "/loop", std::bind_front(axis_sum, axis, square, kind + std::to_string(axis)));
+    }
   }
   add("scan", running_sum);
   add("sort", sorted);

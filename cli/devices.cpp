@@ -44,6 +44,7 @@ void print_json(const std::string& chosen) {
                                    {"driver", info.driver},
                                    {"kind", kind_name(info.kind)},
                                    {"compute_units", info.compute_units},
+                                   {"vector_bytes", info.vector_bytes},
                                    {"memory_bytes", info.memory_bytes},
                                    {"max_allocation_bytes", info.max_allocation_bytes},
                                    {"max_group_size", info.max_group_size},

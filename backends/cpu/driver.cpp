@@ -40,6 +40,14 @@ std::string processor_name() {
   return "CPU";
 }
 
+int vector_bytes() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f")) return 64;
+  if (__builtin_cpu_supports("avx")) return 32;
+#endif
+  return 16;
+}
+
 }  // namespace
 
 detail::Discovery discover() {
@@ -53,6 +61,7 @@ detail::Discovery discover() {
   }
   DeviceInfo info = detail::HostBackend::describe(processor_name(), compiler);
   info.compute_units = thread_count();
+  info.vector_bytes = vector_bytes();
   found.devices.push_back({info, {.model = ir::Target::Model::loops}, [info] { return open(info.compute_units); }});
   return found;
 }

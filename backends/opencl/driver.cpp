@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "backends/common/shared_llvm.hpp"
 #include "backends/opencl/device.hpp"
@@ -61,6 +62,8 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
               : (type & CL_DEVICE_TYPE_GPU) != 0 ? DeviceKind::gpu
                                                  : DeviceKind::other,
       .compute_units = static_cast<int>(device_info<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
+      .vector_bytes = 4 * static_cast<int>(std::bit_floor(
+                              std::clamp(device_info<cl_uint>(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT), 4U, 16U))),
       .memory_bytes = device_info<int64_t>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .max_allocation_bytes = device_info<int64_t>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       .max_group_size = static_cast<int>(

@@ -48,6 +48,23 @@ constexpr const char* openmp_source = R"c(
 #define TOTAL(term) float s = 0; _Pragma("omp parallel for simd reduction(+ : s) num_threads(*threads)") for (long i = 0; i < n; ++i) s += term; *out = s;
 FUNCTION(sum) { TOTAL(x[i]) }
 FUNCTION(dot) { TOTAL(x[i] * y[i]) }
+#define AXES(name, count) \
+  FUNCTION(name##0) { \
+    const long columns = count; \
+    for (long k = 0; k < columns; ++k) out[k] = 0; \
+    _Pragma("omp parallel for reduction(+ : out[:columns]) num_threads(*threads)") \
+    for (long j = 0; j < n / columns; ++j) for (long k = 0; k < columns; ++k) out[k] += x[j * columns + k]; \
+  } \
+  FUNCTION(name##1) { \
+    const long columns = count; \
+    _Pragma("omp parallel for num_threads(*threads)") for (long j = 0; j < n / columns; ++j) { \
+      float s = 0; \
+      _Pragma("omp simd reduction(+ : s) if(columns > 4)") for (long k = 0; k < columns; ++k) s += x[j * columns + k]; \
+      out[j] = s; \
+    } \
+  }
+AXES(square, 1L << __builtin_ctzl(n) / 2)
+AXES(narrow, 4)
 )c";
 
 /// Null if it cannot be had. Never closed, since its threads would be left without their code.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <numeric>
 
 #include "core/runtime/device_state.hpp"
@@ -10,6 +11,23 @@
 #include "core/support/wide.hpp"
 
 namespace isokern::detail {
+namespace {
+
+using Steps = std::map<int64_t, int64_t, std::greater<>>;  // how many there are of each length
+
+/// Whether some of the steps add up to `distance`; also true once the `tries` are spent.
+bool may_add_up(Steps::const_iterator step, Steps::const_iterator end, int64_t distance, int& tries) {
+  if (step == end) return distance == 0;
+  const auto [length, most] = *step++;
+  Int128 rest = 0;
+  for (auto later = step; later != end; ++later) rest += Int128{later->first} * later->second;
+  for (int64_t count = std::min(most, distance / length); count >= 0 && distance - count * length <= rest; --count) {
+    if (--tries < 0 || may_add_up(step, end, distance - count * length, tries)) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 View::View(Geometry geometry) : Geometry(std::move(geometry)), low(offset), high(offset) {
   static std::atomic<uint64_t> made = 0;
@@ -53,7 +71,17 @@ bool may_overlap(const View& a, const View& b) {
   }
   if (period == 0) return true;
   const int64_t apart = ((base(b) + b.offset - base(a) - a.offset) % period + period) % period;
-  return apart < a.item_size || period - apart < b.item_size;
+  if (apart >= a.item_size && period - apart >= b.item_size) return false;
+
+  // They meet if steps up from the lowest byte of the one, and down from the highest of the other, close the gap.
+  Steps steps{{1, a.item_size + b.item_size - 2}};
+  for (const View* const view : {&a, &b}) {
+    for (const Dimension& dimension : view->flat) {
+      if (dimension.stride != 0) steps[std::abs(dimension.stride) * view->unit] += dimension.extent - 1;
+    }
+  }
+  int tries = 1000;
+  return may_add_up(steps.begin(), steps.end(), base(b) + b.high - 1 - base(a) - a.low, tries);
 }
 
 std::vector<int64_t> row_major_strides(const Shape& shape) {

@@ -95,6 +95,20 @@ bool interferes(const View& target, const Formula& formula) {
   return found;
 }
 
+/// The formula as `shape`, to which it must broadcast once its leading extents of 1 are dropped.
+FormulaPtr fitted(const FormulaPtr& formula, const Shape& shape, Location where) {
+  const Shape& own = formula->shape;
+  for (int back = 1; back <= own.rank(); ++back) {
+    if (own[-back] == 1 || (back <= shape.rank() && own[-back] == shape[-back])) continue;
+    fail<ShapeError>(where,
+                     "assign: {} does not broadcast to the array's {}; counted from the end, each extent must be 1 or "
+                     "equal to the array's",
+                     to_string(own), to_string(shape));
+  }
+  const std::vector<int64_t> kept(own.end() - std::min(own.rank(), shape.rank()), own.end());
+  return broadcast(reshape(formula, kept, where), shape, where);
+}
+
 }  // namespace
 
 Handle element_of(const Formula& formula, const Subscripts& at) {
@@ -117,9 +131,9 @@ void assign(const ViewPtr& target, const FormulaPtr& formula, Location where) {
         where, "assign: the array is on {}, but the right side on {}; move that with to(device), or use copy_from",
         target->device->id(), formula->device->id());
   }
-  FormulaPtr source = broadcast(formula, target->shape, where);
+  FormulaPtr source = fitted(formula, target->shape, where);
   if (target->read_only == nullptr && interferes(*target, *source)) {
-    source = broadcast(formula_of(evaluate(formula, where), formula->type), target->shape, where);
+    source = fitted(formula_of(evaluate(formula, where), formula->type), target->shape, where);
   }
   store(target, *source, where);
 }

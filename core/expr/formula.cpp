@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {
@@ -87,6 +88,32 @@ std::vector<int64_t> main_strides(const Formula& formula) {
       main = node.view.get();
   });
   return main != nullptr ? main->strides : row_major_strides(formula.shape);
+}
+
+int64_t count_inputs(const Formula& formula) {
+  std::set<const View*> inputs;
+  visit_nodes(formula, [&](const Formula& node, bool in_place) {
+    if (in_place && node.kind == Kind::array) inputs.insert(node.view.get());
+  });
+  return std::ssize(inputs);
+}
+
+void require_one_device(const char* operation, const DeviceState& one, const DeviceState& other, Location where) {
+  if (&one == &other) return;
+  fail<KernelError>(where, "{}: one operand is on {} and another on {}; move one of them with to(device)", operation,
+                    one.id(), other.id());
+}
+
+void share_device(const char* operation, std::span<FormulaPtr> formulas, Location where) {
+  const auto bound = std::ranges::find(formulas, true, &Formula::reads_arrays);
+  DeviceState* const device = (bound != formulas.end() ? *bound : formulas[0])->device;
+  for (FormulaPtr& formula : formulas) {
+    if (formula->reads_arrays) require_one_device(operation, *device, *formula->device, where);
+    if (formula->device == device) continue;
+    const auto moved = std::make_shared<Formula>(*formula);
+    moved->device = device;
+    formula = moved;
+  }
 }
 
 FormulaPtr rearrange(const FormulaPtr& formula, Callback<ViewPtr(const View&)> view_function) {

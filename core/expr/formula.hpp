@@ -35,6 +35,9 @@ struct Formula {
 FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where);
 FormulaPtr broadcast(const FormulaPtr& formula, const Shape& shape, Location where);
 
+/// Throws KernelError if they differ.
+void require_one_device(const char* operation, const DeviceState& one, const DeviceState& other, Location where);
+
 /// Calls `visit(node, in_place)` for each node. It is in place if it is evaluated at the same index as the root.
 void visit_nodes(const Formula& root, Callback<void(const Formula&, bool)> visit);
 

@@ -8,8 +8,16 @@
 namespace isokern::detail {
 namespace {
 
-/// A longer chain is cut by evaluating it, so that a loop such as `e = e + x` needs no huge kernel and no deep stack.
-constexpr int max_depth = 1000;
+/// Then it is cut by evaluating it, so that a loop such as `e = e + x` needs no huge kernel and no deep stack. Each
+/// view of a formula copies its nodes, so a stencil in a loop doubles them every round.
+bool is_too_large(const Formula& formula) {
+  constexpr int max_depth = 1000;
+  constexpr int max_formula_nodes = 4000;
+  int nodes = 0;
+  if (formula.cost > max_formula_nodes)
+    visit_nodes(formula, [&](const Formula& /*node*/, bool /*in_place*/) { ++nodes; });
+  return formula.depth >= max_depth || nodes > max_formula_nodes;
+}
 
 /// An operator has no way to learn its own line.
 std::string title(const char* operation, bool has_own_line) {
@@ -75,7 +83,7 @@ FunctionTrace::FunctionTrace(const char* operation, std::span<const FormulaPtr> 
   shape_ = broadcast_shape(name, operands, where_);
   for (const FormulaPtr& operand : operands) {
     operands_.push_back(broadcast(
-        operand->depth < max_depth ? operand : formula_of(evaluate(operand, where_), operand->type), shape_, where_));
+        is_too_large(*operand) ? formula_of(evaluate(operand, where_), operand->type) : operand, shape_, where_));
   }
   tape_->start(where_);
 }
@@ -120,10 +128,8 @@ FormulaPtr FunctionTrace::finish(const Handle& result) {
                   .fragment = fragment,
                   .operands = operands_};
   for (const FormulaPtr& operand : operands_) {
-    if (operand->reads_arrays && formula.reads_arrays && operand->device != formula.device) {
-      fail<KernelError>(where_, "{}: one operand is on {} and another on {}; move one of them with to(device)",
-                        operation_, formula.device->id(), operand->device->id());
-    }
+    if (operand->reads_arrays && formula.reads_arrays)
+      require_one_device(operation_, *formula.device, *operand->device, where_);
     if (!formula.reads_arrays) formula.device = operand->device;
     formula.reads_arrays |= operand->reads_arrays;
     formula.cost = std::min<int64_t>(formula.cost + operand->cost, INT32_MAX);

@@ -26,7 +26,17 @@ ViewPtr view_of(const Array<T>& array) {
 
 template <class T>
 Val<T> combined(Combine combine, const Val<T>& left, const Val<T>& right) {
-  return Val<T>(combine(left.handle(), right.handle()));
+  return Val<T>(combine.apply(left.handle(), right.handle()));
+}
+
+/// Where `real` does not hold, `otherwise`.
+template <class T>
+Val<T> combined_if(const Val<bool>& real, Combine combine, const Val<T>& left, const Val<T>& right,
+                   const Val<T>& otherwise) {
+  if (combine.is_built_in) return select(real, combined(combine, left, right), otherwise);
+  Val<T> result = otherwise;
+  if_(real, [&] { result = combined(combine, left, right); });
+  return result;
 }
 
 inline int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
@@ -41,8 +51,8 @@ inline int power_for(int64_t count, int base, int most) {
 inline bool is_gpu(const Device& device) { return device.info().kind == DeviceKind::gpu; }
 
 /// The largest group that the algorithms use: a power of two.
-inline int items_for(const Device& device) {
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(256, device.info().max_group_size))));
+inline int items_for(const Device& device, int most = 256) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(most, device.info().max_group_size))));
 }
 
 /// The product of the extents [first, end).

@@ -5,7 +5,10 @@
 
 namespace isokern::detail {
 
-ViewPtr take_axis(const FormulaPtr& input, Type type, const Expr<int64_t>& indices, int64_t axis, Location where) {
+ViewPtr take_axis(const FormulaPtr& source, Type type, const Expr<int64_t>& indices, int64_t axis, Location where) {
+  std::array operands{source, Access::formula(indices)};
+  share_device("take", operands, where);
+  const FormulaPtr& input = operands[0];
   const Shape& shape = shape_of(*input);
   const int along = resolve_axis("take", axis, shape.rank(), where);
   std::vector<int64_t> extents(shape.begin(), shape.begin() + along);
@@ -28,8 +31,9 @@ ViewPtr take_axis(const FormulaPtr& input, Type type, const Expr<int64_t>& indic
   });
 }
 
-ViewPtr join(std::span<const FormulaPtr> parts, Type type, int64_t axis, Location where) {
+ViewPtr join(std::span<FormulaPtr> parts, Type type, int64_t axis, Location where) {
   if (parts.empty()) fail<ShapeError>(where, "concatenate: expected at least one array");
+  share_device("concatenate", parts, where);
   const Shape& first = shape_of(*parts[0]);
   const int along = resolve_axis("concatenate", axis, first.rank(), where);
   std::vector<int64_t> extents(first.begin(), first.end());

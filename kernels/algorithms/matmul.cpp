@@ -24,6 +24,9 @@ struct Tiles {
   Side columns;
   int depth;
   int wide;  // the neighbours that an item loads at once
+  /// The group is (blocks, rows, lanes), where blocks by lanes are the columns' items. On a CPU the lanes are one
+  /// vector, so the loop around it goes down the rows, and keeps the right operand in the nearest cache.
+  int lanes = columns.items;
 };
 
 Tiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int item_size, const Device& device) {
@@ -33,9 +36,14 @@ Tiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int item_size
     return {{power_for(rows, 4, std::clamp(info.max_group_size / across, 1, 64 / across)), 1, 1}, {across, 1, 1}, 8, 1};
   }
   if (!is_gpu(device)) {
-    // The items of a row are a vector's lanes. Their sums stay in registers for one panel, so that is deep.
+    // The sums stay in registers for one panel, so that is deep. An item has few rows, since gcc broadcasts all of the
+    // left operand's numbers before the first step, and spills them.
     const int side = info.max_group_size >= 1024 && std::min(rows, columns) >= 256 ? 32 : 16;
-    return {{side, 4, 1}, {side, 2, 1}, side == 32 && item_size <= 8 ? 32 : 8, 1};
+    return {{side, 2, 1},
+            {side, side / 8, 1},
+            side == 32 && item_size <= 8 ? 32 : 8,
+            1,
+            std::clamp(info.vector_bytes / item_size, 4, side)};
   }
   const int wide = std::max(1, 16 / item_size);
   const bool fills_device = batches * divide_up(rows, 128) * divide_up(columns, 128) >= info.compute_units;
@@ -60,19 +68,18 @@ Val<T> multiply_add(const Val<T>& a, const Val<T>& b, const Val<T>& sum) {
 template <class T>
 class Panel {
  public:
-  Panel(const Group& g, const Expr<T>& source, const Side& side, const Int& tile, const Tiles& tiles, Location where)
+  Panel(const Group& g, const Expr<T>& source, const Side& side, const Int& tile, const Tiles& tiles, bool is_broadcast,
+        Location where)
       : g_(g),
         source_(source),
         where_(where),
         first_(tile * constant(side.extent())),
         extent_(side.extent()),
         depth_(tiles.depth),
-        cells_(g.shared<T>({depth_, extent_})) {
-    const std::vector<int64_t> strides = main_strides(*Access::formula(source));
-    along_k_ = std::abs(strides[2]) < std::abs(strides[1]);
-    wide_ = source.shape()[along_k_ ? 2 : 1] % tiles.wide == 0 ? tiles.wide : 1;
-    loads_ = static_cast<int>(divide_up(extent_ * depth_ / wide_, g.size()));
-  }
+        along_k_(runs_along_k(source)),
+        keeps_k_last_(along_k_ && is_broadcast),
+        wide_(source.shape()[along_k_ ? 2 : 1] % tiles.wide == 0 ? tiles.wide : 1),
+        cells_(g.shared<T>(keeps_k_last_ ? Shape{extent_, depth_} : Shape{depth_, extent_})) {}
 
   /// From the operand into shared memory. What lies outside the operand becomes 0, and reaches no result.
   void transfer(const Int& first_k) const {
@@ -83,9 +90,16 @@ class Panel {
     });
   }
 
-  [[nodiscard]] Val<T> operator()(const Int& k, const Int& outer) const { return cells_(k, outer); }
+  Val<T>& operator()(const Int& k, const Int& outer) const {
+    return keeps_k_last_ ? cells_(outer, k) : cells_(k, outer);
+  }
 
  private:
+  static bool runs_along_k(const Expr<T>& source) {
+    const std::vector<int64_t> strides = main_strides(*Access::formula(source));
+    return std::abs(strides[2]) < std::abs(strides[1]);
+  }
+
   [[nodiscard]] auto step(int j, bool of_k) const { return constant(of_k == along_k_ ? j : 0); }
 
   void load(const Int& first_k, const Int& outer, const Int& k, Val<T>* values) const {
@@ -99,7 +113,7 @@ class Panel {
   }
 
   void store(const Int& outer, const Int& k, const Val<T>* values) const {
-    for (int j = 0; j < wide_; ++j) cells_(k + step(j, true), outer + step(j, false)) = values[j];
+    for (int j = 0; j < wide_; ++j) (*this)(k + step(j, true), outer + step(j, false)) = values[j];
   }
 
   /// Neighbouring items load neighbouring elements.
@@ -107,16 +121,17 @@ class Panel {
   void for_each_load(const Visit& visit) const {
     const int across = (along_k_ ? depth_ : extent_) / wide_;
     const int down = along_k_ ? extent_ : depth_;
-    const auto rows = static_cast<int>(g_.shape()[0]);
-    const auto columns = static_cast<int>(g_.shape()[1]);
-    for (int n = 0; n < loads_; ++n) {
-      const Int number = g_.local() + constant(n * g_.size());
-      // Then there is no division, and a CPU vectorises.
-      const bool by_axes = across % columns == 0 && down % rows == 0;
-      const Int fast =
-          (by_axes ? g_.local()[1] + constant(n % (across / columns) * columns) : number % constant(across)) *
-          constant(wide_);
-      const Int slow = by_axes ? g_.local()[0] + constant(n / (across / columns) * rows) : number / constant(across);
+    // If it can be, the lane is kept out of the division, so that a CPU vectorises.
+    const int64_t lanes = g_.shape()[2];
+    const bool by_lanes = across % lanes == 0;
+    const Int first =
+        by_lanes ? (g_.local()[0] * constant(g_.shape()[1]) + g_.local()[1]) * constant(lanes) : Int(g_.local());
+    const Int lane = by_lanes ? g_.local()[2] : Int(constant(0));
+    for (int n = 0; n * g_.size() < across * down; ++n) {
+      const bool whole_lines = g_.size() % across == 0;
+      const Int number = whole_lines ? first : first + constant(n * g_.size());
+      const Int fast = (number % constant(across) + lane) * constant(wide_);
+      const Int slow = number / constant(across) + constant(whole_lines ? n * g_.size() / across : 0);
       const auto one = [&] { visit(along_k_ ? slow : fast, along_k_ ? fast : slow); };
       const int left = across * down - n * g_.size();
       left >= g_.size() ? one() : if_(g_.local() < constant(left), one);
@@ -129,10 +144,10 @@ class Panel {
   Int first_;
   int extent_;
   int depth_;
-  Shared<T> cells_;
-  bool along_k_;  // in the operand's memory
+  bool along_k_;       // in the operand's memory
+  bool keeps_k_last_;  // a CPU reads the left operand one number at a time, so need not transpose it
   int wide_;
-  int loads_;
+  Shared<T> cells_;
 };
 
 /// `left` is (batch, rows, k) and `right` (batch, columns, k).
@@ -144,14 +159,16 @@ void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out
   const auto whole = param(depth / tiles.depth);
 
   const auto body = [&](const Group& g) {
-    const std::array panels{Panel<T>(g, left, tiles.rows, g.index()[1], tiles, where),
-                            Panel<T>(g, right, tiles.columns, g.index()[2], tiles, where)};
-    const auto row = [&](int k) { return tiles.rows.place(g.local()[0], k); };
-    const auto column = [&](int k) { return tiles.columns.place(g.local()[1], k); };
+    const std::array panels{Panel<T>(g, left, tiles.rows, g.index()[1], tiles, !is_gpu(result.device()), where),
+                            Panel<T>(g, right, tiles.columns, g.index()[2], tiles, false, where)};
+    const auto row = [&](int k) { return tiles.rows.place(g.local()[1], k); };
+    const auto column = [&](int k) {
+      return tiles.columns.place(g.local()[0] * constant(tiles.lanes) + g.local()[2], k);
+    };
     std::vector<Val<T>> sums(static_cast<size_t>(tiles.rows.each * tiles.columns.each));
     const auto step = [&](const Int& k) {
-      const auto as = several(tiles.rows.each, [&](int j) { return panels[0](k, row(j)); });
-      const auto bs = several(tiles.columns.each, [&](int j) { return panels[1](k, column(j)); });
+      const auto as = several(tiles.rows.each, [&](int j) { return Val<T>(panels[0](k, row(j))); });
+      const auto bs = several(tiles.columns.each, [&](int j) { return Val<T>(panels[1](k, column(j))); });
       for (size_t j = 0; j < sums.size(); ++j) sums[j] = multiply_add(as[j / bs.size()], bs[j % bs.size()], sums[j]);
     };
     const auto share = [&](const Int& round) {
@@ -181,7 +198,7 @@ void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out
     }
   };
   launch_groups({shape[0], divide_up(shape[1], tiles.rows.extent()), divide_up(shape[2], tiles.columns.extent())},
-                {tiles.rows.items, tiles.columns.items}, body, {.name = "matmul"}, where);
+                {tiles.columns.items / tiles.lanes, tiles.rows.items, tiles.lanes}, body, {.name = "matmul"}, where);
 }
 
 /// NumPy's rules.
@@ -243,11 +260,13 @@ Array<Out> multiply_typed(const Expr<Out>& a, const Expr<Out>& b, Location where
 }  // namespace
 
 ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Type type, Location where) {
+  std::array operands{left, right};
+  share_device("matmul", operands, where);
   return for_type(type, [&]<class T>(T) -> ViewPtr {
     if constexpr (Boolean<T>) {
       return nullptr;  // refused by the compiler
     } else {
-      return view_of(multiply_typed(Expr<T>(left), Expr<T>(right), where));
+      return view_of(multiply_typed(Expr<T>(operands[0]), Expr<T>(operands[1]), where));
     }
   });
 }

@@ -8,14 +8,16 @@
 namespace isokern::detail {
 namespace {
 
-/// A group has `outer` by `along` by `inner` items. Each combines `run` folded values in each of `columns` neighbouring
-/// columns.
+/// A group has `outer` by `along` by `inner` items. Each gives one folded value, or else combines `run` values, in
+/// each of `columns` neighbouring columns.
 struct Tiles {
   int outer;
   int along;
   int inner;
   int run;
   int columns;
+  /// The parts of `along` that a CPU reads by turns, since its prefetchers get further with several than with one.
+  int streams;
 };
 
 constexpr int radix = 4;  // of the levels in shared memory
@@ -31,16 +33,18 @@ int64_t folded_length(int64_t length, int fold) {
 }
 
 /// `length` is the folded one. A cheap expression on a large input is compiled once for each value that an item has.
-Tiles choose_tiles(const Shape& shape, int64_t length, int fold, bool unrolls, int item_size, const Device& device) {
+Tiles choose_tiles(const Shape& shape, int64_t length, int fold, bool unrolls, int item_size, int64_t inputs,
+                   const Device& device) {
   const bool gpu = is_gpu(device);
-  const int items = std::min(256, items_for(device));
+  const int items = items_for(device, gpu || !unrolls ? 256 : 1024);
   const int wide = gpu && unrolls && item_size >= 4 ? std::max(1, 16 / item_size) : 1;
   Tiles tiles{};
   tiles.columns = shape[2] % wide == 0 ? wide : 1;
   tiles.inner = power_for(shape[2] / tiles.columns, 4, gpu ? std::min(16, items) : items);
   tiles.run = fold > 1 ? 1 : power_for(length, 4, unrolls && gpu ? 16 / tiles.columns : 4);
-  tiles.along = power_for(divide_up(length, tiles.run), 4, items / tiles.inner);
+  tiles.along = power_for(divide_up(length, tiles.run), items > 256 ? 2 : 4, items / tiles.inner);
   tiles.outer = power_for(shape[0], 16, items / tiles.inner / tiles.along);
+  tiles.streams = fold > 1 && items > 256 && inputs == 1 && tiles.along >= 4 * fold_step ? 4 : 1;
   return tiles;
 }
 
@@ -55,23 +59,35 @@ class Pass {
         fold_(folds ? power_for(divide_up(shape_[1], fold_step), 4, max_fold) : 1),
         length_(folded_length(shape_[1], fold_)),
         unrolls_(shape_.size() >= small_input && cost_of(*Access::formula(input)) <= 16),
-        tiles_(choose_tiles(shape_, length_, fold_, unrolls_, sizeof(T), input.device())),
+        tiles_(choose_tiles(shape_, length_, fold_, unrolls_, sizeof(T), count_inputs(*Access::formula(input)),
+                            input.device())),
         span_(tiles_.along * tiles_.run),
         grid_(divide_up(shape_[0], tiles_.outer), divide_up(length_, span_),
               divide_up(shape_[2], tiles_.inner * tiles_.columns)),
         output_(empty<T>({shape_[0], grid_[1], shape_[2]}, {input.device(), where})) {}
 
-  Array<T> run() {
-    // The items along the axis are blocks by lanes, so that a CPU sees how addresses step.
-    const int lanes = fold_ > 1 ? std::min(tiles_.along, fold_step) : tiles_.along;
+  Array<T> run(const LaunchOptions& options) {
+    // The items along the axis are blocks by streams by lanes, so that a CPU sees how addresses step.
     launch_groups(
-        grid_, {tiles_.outer, tiles_.along / lanes, lanes, tiles_.inner}, [&](const Group& g) { body(g); },
-        {.name = "reduce"}, where_);
+        grid_, {tiles_.outer, blocks(), tiles_.streams, lanes(), tiles_.inner}, [&](const Group& g) { body(g); },
+        options, where_);
     return output_;
   }
 
  private:
   using Values = std::vector<Val<T>>;  // by column
+
+  [[nodiscard]] int lanes() const { return fold_ > 1 ? std::min(tiles_.along, fold_step) : tiles_.along; }
+  /// Of one stream.
+  [[nodiscard]] int blocks() const { return tiles_.along / lanes() / tiles_.streams; }
+  [[nodiscard]] Int block_of(const Group& g) const { return g.local()[2] * constant(blocks()) + g.local()[1]; }
+
+  /// The item's place in (outer, along, inner).
+  [[nodiscard]] Int cell_of(const Group& g) const {
+    if (tiles_.streams == 1) return g.local();
+    const Int along = block_of(g) * constant(lanes()) + g.local()[3];
+    return (g.local()[0] * constant(tiles_.along) + along) * constant(tiles_.inner) + g.local()[4];
+  }
 
   [[nodiscard]] bool is_ragged() const {
     return shape_.size() < small_input || shape_[0] % tiles_.outer != 0 || length_ % span_ != 0 ||
@@ -80,6 +96,11 @@ class Pass {
 
   [[nodiscard]] Val<bool> is_inside(const Int& outer, const Int& column) const {
     return (outer < param(shape_[0])) & (column < param(shape_[2]));
+  }
+
+  /// What lies outside is never stored, so only a combiner that might mind needs to know.
+  [[nodiscard]] Val<bool> also_inside(const Val<bool>& exists, const Int& outer, const Int& column) const {
+    return combine_.is_built_in ? exists : exists & is_inside(outer, column);
   }
 
   [[nodiscard]] Int outer_of(const Group& g, const Int& in_group) const {
@@ -99,8 +120,8 @@ class Pass {
     const Values right = tree(leaf, middle, count / 2, exists, ragged);
     return several(tiles_.columns, [&](int column) {
       const auto c = static_cast<size_t>(column);
-      const Val<T> both = combined(combine_, left[c], right[c]);
-      return ragged ? select(exists(middle), both, left[c]) : both;
+      return ragged ? combined_if(exists(middle), combine_, left[c], right[c], left[c])
+                    : combined(combine_, left[c], right[c]);
     });
   }
 
@@ -111,13 +132,10 @@ class Pass {
 
   Values own_run(const Group& g, bool ragged) const {
     const Int outer = outer_of(g, g.local()[0]);
-    const Int column = column_of(g, g.local()[3]);
-    const Int first = unfolded(g.index()[1] * constant(span_)) + g.local()[1] * constant(fold_ * fold_step) +
-                      g.local()[2] * constant(tiles_.run);
-    // The leaves of one folded value are neighbours in this order.
-    const auto place = [&](const Int& k) {
-      return first + k / constant(fold_) + k % constant(fold_) * constant(fold_step);
-    };
+    const Int column = column_of(g, g.local()[4]);
+    const Int first = unfolded(g.index()[1] * constant(span_)) + block_of(g) * constant(fold_ * fold_step) +
+                      g.local()[3] * constant(tiles_.run);
+    const auto place = [&](const Int& k) { return first + k * constant(fold_ > 1 ? fold_step : 1); };
     const auto exists = [&](const Int& k) { return place(k) < param(shape_[1]); };
     const auto load = [&](const Int& k) {
       Values values(static_cast<size_t>(tiles_.columns));
@@ -129,7 +147,7 @@ class Pass {
       return values;
     };
     const int count = tiles_.run * fold_;
-    const auto leaf_exists = [&](int k) { return exists(constant(k)); };
+    const auto leaf_exists = [&](int k) { return also_inside(exists(constant(k)), outer, column); };
     if (count <= 4 || (unrolls_ && !ragged))
       return tree([&](int k) { return load(constant(k)); }, 0, count, leaf_exists, ragged);
 
@@ -165,9 +183,9 @@ class Pass {
       if_(
           whole, [&] { fetch(false); }, [&] { fetch(true); });
     }
-    if (tiles_.along == 1) return store(g, g.local()[0], g.local()[3], own);
+    if (tiles_.along == 1) return store(g, g.local()[0], g.local()[4], own);
     const Shared<T> cells = g.shared<T>({g.size(), tiles_.columns});
-    for (size_t c = 0; c < own.size(); ++c) cells(g.local(), constant(c)) = own[c];
+    for (size_t c = 0; c < own.size(); ++c) cells(cell_of(g), constant(c)) = own[c];
     level(g, cells, tiles_.along);
   }
 
@@ -186,7 +204,10 @@ class Pass {
         return several(tiles_.columns, [&](int c) { return cells(cell, constant(c)); });
       };
       const Int first = g.index()[1] * constant(span_) + line % constant(left) * constant(span_ / left);
-      const auto exists = [&](int k) { return first + constant(k * (span_ / along)) < param(length_); };
+      const auto exists = [&](int k) {
+        return also_inside(first + constant(k * (span_ / along)) < param(length_), outer_of(g, line / constant(left)),
+                           column_of(g, inner));
+      };
       const Values values = tree(leaf, 0, count, exists, is_ragged());
       if (left == 1) return store(g, line, inner, values);
       for (size_t c = 0; c < values.size(); ++c) next(g.local(), constant(c)) = values[c];
@@ -240,14 +261,14 @@ struct Arrangement {
 };
 
 template <class T>
-Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine combine, bool commutes) {
+Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine combine) {
   const Location where = reduction.where;
   if (reduction.result.size() == 0) return empty<T>(reduction.result, {input.device(), where});
   const Arrangement axes(reduction, main_strides(*Access::formula(input)));
   Array<T> partial = Pass<T>(input.permute(axes.order).reshape({axes.outer_count, reduction.count, axes.inner_count}),
-                             combine, commutes, where)
-                         .run();
-  while (partial.shape()[1] > 1) partial = Pass<T>(partial, combine, false, where).run();
+                             combine, combine.is_built_in, where)
+                         .run(reduction.options);
+  while (partial.shape()[1] > 1) partial = Pass<T>(partial, combine, false, where).run({.name = "reduce"});
 
   const Array<T> result = partial.reshape(axes.kept).permute(axes.back);
   const Array<T> flat = result.reshape(result.size(), where);
@@ -256,9 +277,8 @@ Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine 
 
 }  // namespace
 
-ViewPtr reduce_axes(const FormulaPtr& input, Type type, const Reduction& reduction, Combine combine, bool commutes) {
-  return for_type(type,
-                  [&]<class T>(T) { return view_of(reduce_typed(Expr<T>(input), reduction, combine, commutes)); });
+ViewPtr reduce_axes(const FormulaPtr& input, Type type, const Reduction& reduction, Combine combine) {
+  return for_type(type, [&]<class T>(T) { return view_of(reduce_typed(Expr<T>(input), reduction, combine)); });
 }
 
 }  // namespace isokern::detail

@@ -47,8 +47,8 @@ class Scan {
         return carry;
       };
       const Val<T> carry = tiles_.along == 1 ? carry_of_group(g.global()[0], g.global()[2])
-                                             : carry_of_item(g, fold(own), carry_of_group);
-      const Values results = sweep(own, carry, g.global()[1] > constant(0), inclusive);
+                                             : carry_of_item(g, fold(own, reach_of(g)), carry_of_group);
+      const Values results = sweep(own, reach_of(g), carry, g.global()[1] > constant(0), inclusive);
       if (stages_results()) return store_staged(g, results, output);
       for_each_own(g, [&](size_t k, const Int& outer, const Int& place, const Int& inner) {
         output(outer, place, inner) = results[k];
@@ -59,6 +59,7 @@ class Scan {
 
  private:
   using Values = std::vector<Val<T>>;
+  using Reach = std::optional<Int>;
 
   /// One value for each item of a level, as (line, place in a run, inner). The spare place keeps a GPU's banks apart.
   struct Level {
@@ -128,26 +129,46 @@ class Scan {
     }
   }
 
-  Val<T> fold(const Values& values) const {
+  /// How many values of a run are real, where each stands for `step` elements. None if padding does no harm.
+  [[nodiscard]] Reach reach(const Int& outer, const Int& first, const Int& inner, int step) const {
+    if (combine_.is_built_in || !tiles_.ragged) return std::nullopt;
+    return select(is_inside(outer, inner), (param(shape_[1] + step - 1) - first) / constant(step), constant(0));
+  }
+  [[nodiscard]] Reach reach_of(const Group& g) const {
+    return reach(g.global()[0], g.global()[1] * constant(run), g.global()[2], 1);
+  }
+
+  Val<T> step(const Val<T>& total, const Values& values, size_t k, const Reach& real) const {
+    return real ? combined_if(constant(k) < *real, combine_, total, values[k], total)
+                : combined(combine_, total, values[k]);
+  }
+
+  Val<T> fold(const Values& values, const Reach& real) const {
     Val<T> total = values[0];
-    for (size_t k = 1; k < run; ++k) total = combined(combine_, total, values[k]);
+    for (size_t k = 1; k < run; ++k) total = step(total, values, k, real);
     return total;
   }
 
-  Values sweep(const Values& values, const Val<T>& carry, const Val<bool>& has_carry, bool inclusive) const {
-    Values results{carry, select(has_carry, combined(combine_, carry, values[0]), values[0])};
-    for (size_t k = 1; k < run; ++k) results.push_back(combined(combine_, results.back(), values[k]));
+  Values sweep(const Values& values, const Reach& real, const Val<T>& carry, const Val<bool>& has_carry,
+               bool inclusive) const {
+    Values results{carry, combined_if(real ? has_carry & (*real > constant(0)) : has_carry, combine_, carry, values[0],
+                                      values[0])};
+    for (size_t k = 1; k < run; ++k) results.push_back(step(results.back(), values, k, real));
     return {results.begin() + (inclusive ? 1 : 0), results.end()};
   }
 
-  /// Calls `work(cells, line, inner)` in one item for each run of the level.
+  /// Calls `work(cells, reach, line, inner)` in one item for each run of the level.
   template <class Work>
   void for_each_run(const Group& g, const Level& level, const Work& work) const {
     g.barrier();
     if_(g.local() < constant(tiles_.outer * level.along / run * tiles_.inner), [&] {
       const Int line = g.local() / constant(tiles_.inner);
       const Int inner = g.local() % constant(tiles_.inner);
-      work(several(run, [&](int k) { return level.cells(line, constant(k), inner); }), line, inner);
+      const int runs = level.along / run;
+      const int elements = tiles_.along * run / level.along;  // that a cell stands for
+      const Int first = (g.index()[1] * constant(runs) + line % constant(runs)) * constant(run * elements);
+      work(several(run, [&](int k) { return level.cells(line, constant(k), inner); }),
+           reach(in_grid(g, 0, line / constant(runs)), first, in_grid(g, 2, inner), elements), line, inner);
     });
   }
 
@@ -159,8 +180,8 @@ class Scan {
     }
     levels[0].of_item(g.local(), tiles_.inner) = total;
     for (size_t k = 1; k < levels.size(); ++k) {
-      for_each_run(g, levels[k - 1], [&](const Values& cells, const Int&, const Int&) {
-        levels[k].of_item(g.local(), tiles_.inner) = fold(cells);
+      for_each_run(g, levels[k - 1], [&](const Values& cells, const Reach& real, const Int&, const Int&) {
+        levels[k].of_item(g.local(), tiles_.inner) = fold(cells, real);
       });
     }
     return levels;
@@ -170,12 +191,12 @@ class Scan {
   Val<T> carry_of_item(const Group& g, const Val<T>& total, const Carry& carry_of_group) const {
     const std::vector<Level> levels = climb(g, total);
     for (size_t k = levels.size(); k-- > 0;) {
-      for_each_run(g, levels[k], [&](const Values& cells, const Int& line, const Int& inner) {
+      for_each_run(g, levels[k], [&](const Values& cells, const Reach& real, const Int& line, const Int& inner) {
         const Val<T> carry = k + 1 < levels.size() ? Val<T>(levels[k + 1].of_item(g.local(), tiles_.inner))
                                                    : carry_of_group(in_grid(g, 0, line), in_grid(g, 2, inner));
         const Val<bool> has_carry =
             (g.index()[1] > constant(0)) | (line % constant(levels[k].along / run) > constant(0));
-        const Values carries = sweep(cells, carry, has_carry, false);
+        const Values carries = sweep(cells, real, carry, has_carry, false);
         for (size_t j = 0; j < run; ++j) levels[k].cells(line, constant(j), inner) = carries[j];
       });
     }
@@ -194,11 +215,12 @@ class Scan {
       const auto store = [&](const Int& outer, const Int& inner, const Val<T>& total) {
         if_(is_inside(outer, inner), [&] { output(outer, g.index()[1], inner) = total; });
       };
-      const Val<T> own = fold(load(g));
+      const Val<T> own = fold(load(g), reach_of(g));
       if (tiles_.along == 1) return store(g.global()[0], g.global()[2], own);
-      for_each_run(g, climb(g, own).back(), [&](const Values& cells, const Int& line, const Int& inner) {
-        store(in_grid(g, 0, line), in_grid(g, 2, inner), fold(cells));
-      });
+      for_each_run(g, climb(g, own).back(),
+                   [&](const Values& cells, const Reach& real, const Int& line, const Int& inner) {
+                     store(in_grid(g, 0, line), in_grid(g, 2, inner), fold(cells, real));
+                   });
     });
     return output;
   }

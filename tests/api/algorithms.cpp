@@ -125,3 +125,46 @@ TEST_CASE("large tiles of matmul give the bits of small ones, for every kind of 
   check(ik::make_complex(x, 1), ik::make_complex(2, y));
   if (device.supports<double>()) check(ik::cast<double>(x), y);
 }
+
+TEST_CASE("a combiner sees only real values, never padding") {
+  ON_EVERY_DEVICE();
+  const auto least = [](const ik::Int& u, const ik::Int& v) {
+    ik::check(u > 0 && v > 0, "padding");
+    return ik::min(u, v);
+  };
+  for (const ik::Shape& shape : {ik::Shape{1, 5, 1}, ik::Shape{3, 300, 5}}) {
+    const auto a = (ik::arange<int64_t>(0, shape.size()).reshape(shape) + 7).eval();
+    const auto first = a.slice(1, 0, 1);
+    CHECK(ik::reduce(a, 1 << 20, least, 1).to_vector() == first.to_vector());
+    CHECK(ik::scan(a, 1 << 20, least, 1).to_vector() == first.broadcast_to(shape).to_vector());
+  }
+  const auto ranks = ik::arange<int32_t>(0, 9);
+  const auto by_rank = [&](ik::Int u, const ik::Int& v) {
+    ik::if_(ranks[v - 1] < ranks[u - 1], [&] { u = v; });
+    return u;
+  };
+  const auto out = ik::empty<int64_t>(3);
+  ik::launch_groups(1, 3, [&](ik::Group g) { out[g.local()] = g.exclusive_scan(5 - g.local(), by_rank, 9); });
+  CHECK(out.to_vector() == std::vector<int64_t>{9, 5, 4});
+}
+
+TEST_CASE("what reads no array follows the other operands to their device") {
+  const ik::Device reference = ik::device("reference");
+  const ik::UseDevice use(ik::device("cpu"));
+  const auto g = ik::generate({2, 2}, [](ik::Index i) { return ik::cast<float>(i); });
+  const auto ones = ik::ones<float>({2, 2}, reference);
+  CHECK(ik::matmul(g, ones).to_vector() == std::vector<float>{1, 1, 5, 5});
+  CHECK(ik::matmul(ones, ik::exp2(g)).to_vector() == std::vector<float>{5, 10, 5, 10});
+  CHECK(ik::take(g, ik::full<int32_t>(1, 3, reference)).item() == 3);
+  CHECK(ik::concatenate<float>({g, ones}).device() == reference);
+  const auto here = ik::ones<float>({2, 2});
+  CHECK_FAILS(ik::KernelError, ik::matmul(here, ones), "matmul", "on cpu", "on reference");
+  CHECK_FAILS(ik::KernelError, ik::concatenate({here, ones}), "concatenate", "to(device)");
+}
+
+TEST_CASE("dot takes the common type, and launch_reduce the options of launch") {
+  CHECK(ik::dot(ik::full<int32_t>(3, -2), ik::full<uint8_t>(3, 200)).item() == -1200);
+  const auto a = ik::ones<float>(4, ik::device("cpu"));
+  const auto past_the_end = [&](ik::Index i) { return a[i + 1]; };
+  CHECK_THROWS_AS(ik::launch_reduce(4, past_the_end, ik::Sum{}, {.checked = true}).item(), ik::KernelError);
+}

@@ -1,6 +1,8 @@
 #include <functional>
 #include <sstream>
 
+#include <random>
+
 #include "tests/support.hpp"
 
 using I = const ik::Index&;
@@ -146,4 +148,39 @@ TEST_CASE("an expression prints as its array") {
   std::ostringstream out;
   out << ik::arange<int32_t>(0, 3) * 5;
   CHECK(out.str() == "[ 0  5 10]");
+}
+
+TEST_CASE("a stencil of an Expr in a loop is cut before it grows large") {
+  const ik::UseDevice use(ik::device("reference"));
+  ik::Expr<float> e = ik::arange<float>(0, 41);
+  for (int k = 0; k < 40; ++k) e = 0.5F * (e.slice(0, 1, 100) + e.slice(0, 0, -1));
+  CHECK(e.item() == 20);
+}
+
+TEST_CASE("an Expr goes stale exactly when an element that it reads is written") {
+  const auto u = ik::zeros<int32_t>({5, 6}, ik::device("reference"));
+  std::mt19937 random(1);
+  const auto window = [&](const ik::Array<int32_t>& whole, unsigned bits) {
+    const auto part = [&](unsigned k, int count) { return static_cast<int>(bits >> 4 * k & 15) % count; };
+    return whole.slice(0, part(0, 5), 5 - part(1, 2), 1 + part(2, 2))
+        .slice(1, part(3, 6), 6 - part(4, 4), 1 + part(5, 3))
+        .flip(part(6, 2));
+  };
+  for (int round = 0; round < 300; ++round) {
+    u.fill(0);
+    const auto read = window(u, static_cast<unsigned>(random()));
+    const auto e = read + 1;
+    window(u, static_cast<unsigned>(random())).fill(1);
+    const bool stale = test::message_of<ik::Error>([&] { static_cast<void>(e.eval()); }) != "nothing was thrown";
+    CHECK(stale == ik::any(read).item());
+  }
+}
+
+TEST_CASE("assign drops leading extents of 1, and std::max does not take over") {
+  const auto m = ik::arange<int64_t>(0, 6).reshape({2, 3});
+  const auto row = ik::zeros<int64_t>(3);
+  row.assign(ik::sum(m, 0, ik::keepdims));
+  using std::max;
+  CHECK(max(row, m.at(0, 1)).to_vector() == std::vector<int64_t>{3, 5, 7});
+  CHECK_FAILS(ik::ShapeError, row.assign(m), "assign: (2, 3)", "(3");
 }

@@ -24,6 +24,7 @@ struct DeviceInfo {
   std::string driver;  ///< the driver or compiler, and its version
   DeviceKind kind = DeviceKind::other;
   int compute_units = 1;  ///< threads or multiprocessors
+  int vector_bytes = 16;  ///< the width of a CPU's vector registers
   int64_t memory_bytes = 0;
   int64_t max_allocation_bytes = 0;
   int max_group_size = isokern::max_group_size;

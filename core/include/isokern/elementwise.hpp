@@ -69,6 +69,16 @@ ISOKERN_BINARY(max) ISOKERN_BINARY(make_complex) ISOKERN_BINARY(polar) ISOKERN_B
 ISOKERN_BINARY(mul_hi) ISOKERN_BINARY(rotl)
 ISOKERN_TERNARY(fma) ISOKERN_TERNARY(clamp) ISOKERN_TERNARY(select)
 
+// Without these, `using std::max; max(a, b)` would pick std::max.
+#define ISOKERN_EXTREME(name, Kind)                                                                             \
+  template <Element T>                                                                                          \
+  auto name(const Kind<T>& a, const Kind<T>& b, Location where = Location::here()) {                            \
+    return detail::lift(#name, where, [](const auto& u, const auto& v) { return isokern::name(u, v); }, a, b);  \
+  }
+
+ISOKERN_EXTREME(min, Array) ISOKERN_EXTREME(min, Expr) ISOKERN_EXTREME(max, Array) ISOKERN_EXTREME(max, Expr)
+
+#undef ISOKERN_EXTREME
 #undef ISOKERN_PREFIX
 #undef ISOKERN_INFIX
 #undef ISOKERN_UPDATE
@@ -76,10 +86,11 @@ ISOKERN_TERNARY(fma) ISOKERN_TERNARY(clamp) ISOKERN_TERNARY(select)
 #undef ISOKERN_BINARY
 #undef ISOKERN_TERNARY
 
-    // clang-format on
+static_assert(true, "clang-format takes the macros above for the start of a declaration, which this ends");
+// clang-format on
 
-    template <Element U, detail::ArrayLike X>
-    Expr<U> cast(const X& x, Location where = Location::here()) {
+template <Element U, detail::ArrayLike X>
+Expr<U> cast(const X& x, Location where = Location::here()) {
   if constexpr (std::is_same_v<detail::ElementOf<X>, U>) {
     return Expr<U>(x, where);
   } else {

@@ -10,7 +10,7 @@ namespace isokern {
 /// A shared handle to an elementwise function of arrays, which it keeps alive. Nothing runs until it is evaluated,
 /// assigned, or given to a function that is not elementwise; that throws if an input has been written meanwhile.
 template <Element T>
-class Expr {
+class [[nodiscard]] Expr {
  public:
   using value_type = T;
 

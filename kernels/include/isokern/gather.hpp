@@ -41,4 +41,11 @@ auto concatenate(std::initializer_list<X> parts, int64_t axis = 0, Location wher
   return concatenate(std::vector<X>(parts), axis, where);
 }
 
+/// For arrays and expressions in one list: `concatenate<float>({a, b * 2})`.
+template <Element T>
+Array<T> concatenate(std::initializer_list<Expr<std::type_identity_t<T>>> parts, int64_t axis = 0,
+                     Location where = Location::here()) {
+  return concatenate(std::vector<Expr<T>>(parts), axis, where);
+}
+
 }  // namespace isokern

@@ -10,11 +10,9 @@ namespace detail {
 
 template <class T, class Function>
 Array<T> reduce_values(const Expr<T>& input, const Reduction& reduction, Function&& combine) {
-  using Kind = std::remove_cvref_t<Function>;
-  constexpr bool commutes = std::is_same_v<Kind, Sum> || std::is_same_v<Kind, Product> || std::is_same_v<Kind, Min> ||
-                            std::is_same_v<Kind, Max>;
   reduction.require_values();
-  return Array<T>(reduce_axes(Access::formula(input), type_of<T>, reduction, on_handles<T>(combine), commutes));
+  return Array<T>(
+      reduce_axes(Access::formula(input), type_of<T>, reduction, {on_handles<T>(combine), is_built_in<Function>}));
 }
 
 /// `of_nothing` is the result where there are no values.
@@ -110,9 +108,12 @@ ISOKERN_API void require_equal_shapes(const char* operation, const Shape& a, con
 /// The sum of the products of two arrays of one shape, with rank 0. Neither is conjugated.
 template <detail::ArrayLike A, detail::ArrayLike B>
 auto dot(const A& a, const B& b, Location where = Location::here()) {
-  detail::require_equal_shapes("dot", a.shape(), b.shape(), where);
-  const auto products =
-      cast<detail::SumOf<detail::ElementOf<A>>>(a, where) * cast<detail::SumOf<detail::ElementOf<B>>>(b, where);
+  using Common = detail::Common<Val<detail::ElementOf<A>>, Val<detail::ElementOf<B>>>;
+  static_assert(Element<Common>, "isokern: dot needs numbers of one type; use ik::cast<T>");
+  const auto left = cast<detail::SumOf<Common>>(a, where);
+  const auto right = cast<detail::SumOf<Common>>(b, where);
+  detail::require_equal_shapes("dot", left.shape(), right.shape(), where);
+  const auto products = detail::lift("dot", where, Product{}, left, right);
   return sum(products, KeepDims::no, KeepDims::no, where);
 }
 
@@ -120,10 +121,12 @@ auto dot(const A& a, const B& b, Location where = Location::here()) {
 /// `reduce`, to an array of rank 0. Sum and Product widen as `sum` does. An empty shape gives 0 or 1 for those two, and
 /// ShapeError for any other.
 template <class Body, class Combine>
-auto launch_reduce(const Shape& shape, Body&& body, Combine&& combine, Location where = Location::here()) {
+auto launch_reduce(const Shape& shape, Body&& body, Combine&& combine, const LaunchOptions& options = {},
+                   Location where = Location::here()) {
   using Kind = std::remove_cvref_t<Combine>;
   const auto values = detail::of_index("launch_reduce", shape, body, true, where);
-  const detail::Reduction over("launch_reduce", shape, KeepDims::no, KeepDims::no, where);
+  detail::Reduction over("launch_reduce", shape, KeepDims::no, KeepDims::no, where);
+  over.options = options;
   if constexpr (std::is_same_v<Kind, Sum> || std::is_same_v<Kind, Product>) {
     using T = detail::SumOf<typename decltype(values)::value_type>;
     return detail::reduce_or(cast<T>(values, where), over, combine, constant(std::is_same_v<Kind, Sum> ? 0 : 1));

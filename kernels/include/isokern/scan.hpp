@@ -9,7 +9,8 @@ namespace detail {
 
 template <class T, class Function>
 Array<T> scan_values(const char* operation, const Expr<T>& x, int64_t axis, Function&& combine, Location where) {
-  return Array<T>(scan_axis(operation, Access::formula(x), type_of<T>, axis, on_handles<T>(combine), where));
+  return Array<T>(scan_axis(operation, Access::formula(x), type_of<T>, axis,
+                            {on_handles<T>(combine), is_built_in<Function>}, where));
 }
 
 }  // namespace detail
@@ -31,7 +32,9 @@ Array<T> scan(const X& values, const Initial& initial, Combine&& combine, int64_
   const auto is_first = generate(
       values.shape(), [&](const Index& i) { return i[along] == constant(0); }, where);
   const auto started = [&](const Val<T>& x, const Val<bool>& first) {
-    return select(first, Val<T>(combine(Val<T>(initial), x)), x);
+    Val<T> result = x;
+    if_(first, [&] { result = combine(Val<T>(initial), x); });
+    return result;
   };
   return scan(map(started, values, is_first), combine, axis, where);
 }

@@ -4,9 +4,9 @@
 
 namespace isokern {
 
-/// Ascending along an axis, with -0 before +0 and NaNs last.
+/// A new array, ascending along an axis, with -0 before +0 and NaNs last.
 template <detail::ArrayLike X, class T = detail::ElementOf<X>>
-Array<T> sort(const X& values, int64_t axis = -1, Location where = Location::here()) {
+[[nodiscard]] Array<T> sort(const X& values, int64_t axis = -1, Location where = Location::here()) {
   static_assert(!detail::Complex<T>,
                 "isokern: complex numbers have no order; sort abs or real, or use argsort and take");
   return Array<T>(detail::sort_axis(detail::formula_in(values, where), detail::type_of<T>, axis, false, where));

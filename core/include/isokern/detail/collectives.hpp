@@ -40,8 +40,9 @@ class Collectives {
   Val<T> exclusive_scan(const X& value, Combine&& combine, const Initial& initial,
                         Location where = Location::here()) const {
     const Val<T> before = exclusive_scan(value, combine, where);
-    const Val<T> first = initial;
-    return select(place(where) == constant(0), first, Val<T>(combine(first, before)));
+    Val<T> result = initial;
+    if_({place(where) != constant(0), where}, [&] { result = combine(Val<T>(result), before); });
+    return result;
   }
 
   /// The value of item `from`, modulo size(). Each item may name another.

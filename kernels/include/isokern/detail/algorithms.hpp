@@ -1,7 +1,9 @@
 // The array library, apart from element types.
 #pragma once
 
+#include <isokern/combiners.hpp>
 #include <isokern/elementwise.hpp>
+#include <isokern/launch.hpp>
 #include <isokern/makers.hpp>
 
 namespace isokern {
@@ -42,9 +44,18 @@ struct ISOKERN_API Reduction {
   int64_t count = 1;             // of the values that give one result
   Shape kept;                    // the input, with 1 for each reduced extent
   Shape result;
+  LaunchOptions options = {.name = "reduce"};  // of the kernel that reads the input
 };
 
-using Combine = Callback<Handle(const Handle&, const Handle&)>;
+struct Combine {
+  Callback<Handle(const Handle&, const Handle&)> apply;
+  /// Then it commutes, and no operands can make it fail or hang. Any other must see only real values, never padding.
+  bool is_built_in;
+};
+
+template <class Function, class Kind = std::remove_cvref_t<Function>>
+inline constexpr bool is_built_in = std::is_same_v<Kind, Sum> || std::is_same_v<Kind, Product> ||
+                                    std::is_same_v<Kind, Min> || std::is_same_v<Kind, Max>;
 
 /// `combine` on two Val<T>, for a Combine to refer to.
 template <class T, class Function>
@@ -62,8 +73,7 @@ using SumOf = std::conditional_t<
     std::conditional_t<Floating<T>, T, std::conditional_t<std::is_signed_v<T> || Boolean<T>, int64_t, uint64_t>>>;
 
 /// `reduction.count` is not 0, unless the result is empty.
-ISOKERN_API ViewPtr reduce_axes(const FormulaPtr& input, Type type, const Reduction& reduction, Combine combine,
-                                bool commutes);
+ISOKERN_API ViewPtr reduce_axes(const FormulaPtr& input, Type type, const Reduction& reduction, Combine combine);
 /// For each element, its row-major place among those that it is reduced with.
 ISOKERN_API Expr<int64_t> places_in(const Reduction& reduction);
 
@@ -71,9 +81,9 @@ ISOKERN_API ViewPtr scan_axis(const char* operation, const FormulaPtr& input, Ty
                               Location where);
 /// The sorted values, or with `places` where each came from.
 ISOKERN_API ViewPtr sort_axis(const FormulaPtr& input, Type type, int64_t axis, bool places, Location where);
-ISOKERN_API ViewPtr take_axis(const FormulaPtr& input, Type type, const Expr<int64_t>& indices, int64_t axis,
+ISOKERN_API ViewPtr take_axis(const FormulaPtr& source, Type type, const Expr<int64_t>& indices, int64_t axis,
                               Location where);
-ISOKERN_API ViewPtr join(std::span<const FormulaPtr> parts, Type type, int64_t axis, Location where);
+ISOKERN_API ViewPtr join(std::span<FormulaPtr> parts, Type type, int64_t axis, Location where);
 ISOKERN_API ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Type type, Location where);
 
 }  // namespace detail

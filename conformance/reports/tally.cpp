@@ -1,0 +1,59 @@
+#include "conformance/reports/tally.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace isokern::conformance {
+
+void Tally::add(Verdict::Kind kind) {
+  switch (kind) {
+    case Verdict::Kind::passed: ++passed; break;
+    case Verdict::Kind::failed: ++failed; break;
+    case Verdict::Kind::inexact: ++inexact; break;
+    case Verdict::Kind::skipped: ++skipped; break;
+  }
+}
+
+Verdict::Kind Tally::worst() const {
+  if (failed > 0) return Verdict::Kind::failed;
+  if (inexact > 0) return Verdict::Kind::inexact;
+  return skipped > 0 ? Verdict::Kind::skipped : Verdict::Kind::passed;
+}
+
+std::string Tally::in_words() const {
+  std::string words;
+  const auto say = [&](size_t count, std::string_view word) {
+    if (count > 0) words += fmt::format("{}{} {}", words.empty() ? "" : ", ", count, word);
+  };
+  say(passed, "passed");
+  say(failed, "failed");
+  say(inexact, "inexact");
+  say(skipped, "skipped");
+  return words.empty() ? "no cases" : words;
+}
+
+Tally tally_of(const DeviceResults& device) {
+  Tally tally;
+  for (const CaseResult& result : device.cases) tally.add(result.verdict.kind);
+  return tally;
+}
+
+std::vector<GroupRow> tally_by_group(const Results& results) {
+  const size_t columns = results.devices.size();
+  std::vector<GroupRow> rows;
+  GroupRow total{"total", {}};
+  for (size_t column = 0; column < columns; ++column) {
+    for (const CaseResult& result : results.devices[column].cases) {
+      const std::string group = result.group();
+      auto row = std::find_if(rows.begin(), rows.end(), [&](const GroupRow& known) { return known.group == group; });
+      if (row == rows.end()) row = rows.insert(row, {group, std::vector<Tally>(columns)});
+      row->devices[column].add(result.verdict.kind);
+    }
+    total.devices.push_back(tally_of(results.devices[column]));
+  }
+  rows.push_back(total);
+  return rows;
+}
+
+}  // namespace isokern::conformance

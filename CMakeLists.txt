@@ -25,6 +25,7 @@ include(GNUInstallDirs)
 include(cmake/targets.cmake)
 include(cmake/vendors.cmake)
 find_package(fmt 8 REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
 find_package(Threads REQUIRED)
 
 add_subdirectory(core)

@@ -1,6 +1,7 @@
 // The subcommands. Each returns the exit status, and throws Error if it cannot run.
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <string>
 
@@ -20,8 +21,27 @@ inline std::string without_line(const std::exception& error) {
   return file < end && end != std::string::npos ? message.substr(end + 2) : message;
 }
 
+/// What `conform` and `replay` both take. An empty string is an option that was not given.
+struct TrialOptions {
+  double timeout = 120;
+  std::string il;
+  std::string report;
+};
+
+struct ConformOptions : TrialOptions {
+  bool full = false;
+  double fuzz = 0;
+  uint64_t seed = 0;
+  int jobs = 0;  // 0 to choose
+  std::string json;
+  std::string junit;
+  std::string html;
+  std::string baseline;
+};
+
 int list_devices(bool as_json);
-int run_conform(const Selection& selection);
+int run_conform(const Selection& selection, const ConformOptions& options);
+int run_replay(const std::string& path, const std::vector<std::string>& device_ids, const TrialOptions& options);
 int run_bench(const Selection& selection, bool quick, const std::string& json_path);
 
 }  // namespace isokern::cli

@@ -1,62 +1,190 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
+#include <set>
 
-#include "cli/commands.hpp"
+#include "cli/trial.hpp"
+#include "conformance/faults/investigation.hpp"
+#include "conformance/processes/schedule.hpp"
+#include "conformance/reports/reports.hpp"
 #include "conformance/suite.hpp"
+#include "kernels/io/file.hpp"
 
 namespace isokern::cli {
 namespace {
 
-using conformance::Case;
+using conformance::CaseResult;
+using conformance::DeviceResults;
+using conformance::Seconds;
+using Clock = std::chrono::steady_clock;
 using Kind = conformance::Verdict::Kind;
 
-struct Tally {
-  int passed = 0;
-  int failed = 0;
-  int skipped = 0;
+/// The seeds that --list shows and that --filter is tried on.
+constexpr uint64_t listed_seeds = 10;
 
-  void add(Kind kind) { ++(kind == Kind::passed ? passed : kind == Kind::failed ? failed : skipped); }
-  [[nodiscard]] std::string text() const {
-    return fmt::format("{} passed, {} failed, {} skipped", passed, failed, skipped);
+struct Tally {
+  std::array<int, conformance::Verdict::kind_names.size()> counts{};
+
+  int& operator[](Kind kind) { return counts.at(static_cast<size_t>(kind)); }
+  std::string text() {
+    Tally& n = *this;
+    return fmt::format("{} passed, {} failed, {}{} skipped", n[Kind::passed], n[Kind::failed],
+                       n[Kind::inexact] > 0 ? fmt::format("{} inexact, ", n[Kind::inexact]) : "", n[Kind::skipped]);
   }
 };
 
-std::string group_of(const Case& test) { return test.name.substr(0, test.name.find('/')); }
+/// A line for each fault and for each group, and on a terminal a running count.
+class Progress {
+ public:
+  void add(const CaseResult& result, const std::string& output) {
+    if (result.group() != group_) end_group();
+    clear_count();
+    group_ = result.group();
+    ++tally_[result.verdict.kind];
+    last_ = Clock::now();
+    if (result.verdict.kind == Kind::skipped) reasons_.insert(result.verdict.detail);
+    if (!result.verdict.symptom.empty()) say_verdict(result.name, result.verdict);
+    if (result.verdict.kind == Kind::passed && !output.empty()) say("  " + result.name + " printed:\n" + output);
+    if (on_terminal_) fmt::print(stderr, "  {:<18} {}", group_, tally_.text());
+  }
 
-void run_on(const Device& device, const std::vector<Case>& cases, Tally& total) {
-  fmt::print("{}: {} ({})\n", device.id(), device.name(), device.info().driver);
-  for (auto test = cases.begin(); test != cases.end();) {
-    const std::string group = group_of(*test);
-    const auto start = std::chrono::steady_clock::now();
-    Tally tally;
-    for (; test != cases.end() && group_of(*test) == group; ++test) {
-      std::fflush(stdout);
-      const conformance::Verdict verdict = conformance::run(*test, device);
-      tally.add(verdict.kind);
-      total.add(verdict.kind);
-      if (verdict.kind == Kind::passed) continue;
-      fmt::print("  {} {}: {}\n", verdict.kind == Kind::failed ? "FAILED" : "skipped", test->name, verdict.detail);
+  void end_group() {
+    clear_count();
+    if (!group_.empty()) say(fmt::format("  {:<18} {} in {:.1f} s{}", group_, tally_.text(), Seconds(last_ - start_).count(), reasons_.empty() ? "" : fmt::format(" ({})", fmt::join(reasons_, "; "))));
+    reasons_.clear();
+    tally_ = {};
+    start_ = last_;
+  }
+
+ private:
+  void clear_count() const {
+    if (on_terminal_) fmt::print(stderr, "\r\033[K");
+  }
+
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  std::string group_;
+  Tally tally_;
+  std::set<std::string> reasons_;  // for skipping
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point last_ = start_;
+};
+
+/// Compiling takes most of the time. More processes than this would only crowd a GPU.
+int default_jobs() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? std::min(CPU_COUNT(&allowed), 8) : 1;
+}
+
+void run_on(DeviceResults& device, const std::vector<std::string>& names, const Selection& selection,
+            const ConformOptions& options) {
+  const Clock::time_point start = Clock::now();
+  auto name = names.begin();
+  std::optional<Clock::time_point> fuzz_start;
+  uint64_t seed = options.seed;
+  const auto next = [&]() -> std::optional<std::string> {
+    if (name != names.end()) return *name++;
+    while (options.fuzz > 0 && (!fuzz_start || Clock::now() - *fuzz_start < Seconds(options.fuzz))) {
+      if (!fuzz_start) fuzz_start = Clock::now();
+      if (std::string random = conformance::fuzz_case(seed++).name; selection.matches(random)) return random;
     }
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    fmt::print("  {:<18} {} in {:.1f} s\n", group, tally.text(), elapsed.count());
+    return std::nullopt;
+  };
+  Progress progress;
+  const auto take = [&](CaseResult result, const std::string& output) {
+    if (result.verdict.kind == Kind::failed && !output.empty()) result.verdict.detail += "\nIt printed:\n" + output;
+    progress.add(result, output);
+    device.cases.push_back(std::move(result));
+  };
+  conformance::run_cases(device.id, options.jobs > 0 ? options.jobs : default_jobs(), Seconds(options.timeout), next, take);
+  progress.end_group();
+  device.seconds = Seconds(Clock::now() - start).count();
+}
+
+/// One fault of a driver can fail hundreds of cases, so only the first with each symptom in each group is shrunk.
+void report_faults(DeviceResults& device, const ConformOptions& options) {
+  conformance::Investigation investigation(device, Seconds(options.timeout));
+  std::set<std::pair<std::string, std::string>> seen;
+  for (CaseResult& result : device.cases) {
+    if (result.verdict.symptom.empty() || !seen.emplace(result.group(), result.verdict.symptom).second) continue;
+    say("  shrinking " + result.name);
+    const std::string about = fmt::format("The case {} {}:\n{}", result.name, result.verdict.symptom, result.verdict.detail);
+    std::optional<conformance::Finding> finding = investigation.isolate(result);
+    if (finding) finding = investigation.shrink(*finding);
+    result.report = investigation.write_report(options.report, result.name, about, finding ? &*finding : nullptr);
+    say(fmt::format("    wrote {}: {}", result.report, finding ? conformance::size_of(finding->launch) : "no launch is wrong by itself"));
+  }
+}
+
+/// With no contents, it only tries whether the file can be written.
+void write_output(const std::string& path, const std::optional<std::string>& contents) {
+  if (path.empty()) return;
+  try {
+    io::OutputFile file(path, contents ? contents->size() : 0);
+    if (!contents) return;
+    file.write(*contents);
+    file.commit();
+  } catch (const FileError& error) {
+    detail::fail<FileError>("cannot write {}: {}", path, error.what());
+  }
+}
+
+std::optional<conformance::Results> load_baseline(const std::string& path) {
+  if (path.empty()) return std::nullopt;
+  const std::string text = read_whole(path);
+  try {
+    return conformance::from_json(text);
+  } catch (const FileError& error) {
+    detail::fail<FileError>("cannot use {} as a baseline: {}", path, error.what());
   }
 }
 
 }  // namespace
 
-int run_conform(const Selection& selection) {
-  std::vector<Case> cases = conformance::all_cases();
-  std::vector<std::string> names(cases.size());
-  std::ranges::transform(cases, names.begin(), &Case::name);
-  if (selection.only_lists(names)) return exit_ok;
-  std::erase_if(cases, [&](const Case& test) { return !selection.matches(test.name); });
+int run_conform(const Selection& selection, const ConformOptions& options) {
+  std::vector<std::string> names;
+  for (const conformance::Case& test : conformance::all_cases(options.full)) names.push_back(test.name);
+  std::vector<std::string> listed = names;
+  for (uint64_t k = 0; options.fuzz > 0 && k < listed_seeds; ++k) listed.push_back(conformance::fuzz_case(options.seed + k).name);
+  if (selection.only_lists(listed)) return exit_ok;
+  std::erase_if(names, [&](const std::string& name) { return !selection.matches(name); });
+
+  const std::optional<conformance::Results> baseline = load_baseline(options.baseline);
+  const Trial trial(selection.device_ids, options);
+  for (const std::string& path : {options.json, options.junit, options.html}) write_output(path, std::nullopt);
+  conformance::Results results{ISOKERN_VERSION, trial.devices};
+  // What has been found is saved even if a report cannot be.
+  const auto save = [&] {
+    const std::optional changes = baseline ? std::optional(compare_runs(*baseline, results)) : std::nullopt;
+    write_output(options.json, to_json(results));
+    write_output(options.junit, to_junit(results));
+    write_output(options.html, to_html(results, changes ? &*changes : nullptr));
+    return changes;
+  };
+
+  for (DeviceResults& device : results.devices) {
+    say(fmt::format("{}: {} ({})", device.id, device.name, device.driver));
+    device.cases.empty() ? run_on(device, names, selection, options) : say_verdict(device.cases[0].name, device.cases[0].verdict);
+  }
+  try {
+    for (DeviceResults& device : results.devices) {
+      if (!options.report.empty() && device.seconds > 0) report_faults(device, options);
+    }
+  } catch (const Error&) {
+    save();
+    throw;
+  }
 
   Tally total;
-  for (const Device& device : selection.devices()) run_on(device, cases, total);
-  fmt::print("conform: {}\n", total.text());
-  return total.failed == 0 ? exit_ok : exit_fault;
+  for (const DeviceResults& device : results.devices) {
+    for (const CaseResult& result : device.cases) ++total[result.verdict.kind];
+  }
+  fmt::print("\n{}\n", to_table(results));
+  if (const std::optional changes = save()) fmt::print("{}\n", to_text(*changes));
+  if (total[Kind::failed] > 0 && options.report.empty()) say("--report DIR shrinks the failures, and writes programs that show them.");
+  say("conform: " + total.text());
+  return total[Kind::failed] == 0 ? exit_ok : exit_fault;
 }
 
 }  // namespace isokern::cli

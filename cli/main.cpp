@@ -7,14 +7,42 @@
 namespace isokern::cli {
 namespace {
 
-void add_selection(CLI::App& command, Selection& selection) {
+void add_devices(CLI::App& command, Selection& selection) {
   command.add_option("--device", selection.device_ids, "Run on this device; may be repeated [default: all]")
       ->type_name("D")
       ->allow_extra_args(false);
+}
+
+void add_selection(CLI::App& command, Selection& selection) {
+  add_devices(command, selection);
   command.add_option("--filter", selection.filters, "Run only the names that match; may be repeated")
       ->type_name("GLOB")
       ->allow_extra_args(false);
   command.add_flag("--list", selection.list, "Print the names, and run nothing");
+}
+
+/// CLI::Range lets NaN through.
+std::string check_seconds(const std::string& text) {
+  const double seconds = std::strtod(text.c_str(), nullptr);
+  return seconds > 0 && seconds <= 1e7 ? "" : "expected seconds, above 0 and at most 1e7, got " + text;
+}
+
+void add_trial(CLI::App& command, TrialOptions& options) {
+  command.add_option("--timeout", options.timeout, "Call it a hang after this many seconds [default: 120]")->type_name("S")->check(check_seconds);
+  command.add_option("--il", options.il, "Give OpenCL devices this form of kernel")->type_name("")->check(CLI::IsMember({"spirv", "source"}));
+  command.add_option("--report", options.report, "Shrink what fails, and write reproducers in this folder")->type_name("DIR");
+}
+
+void add_conform(CLI::App& command, ConformOptions& options) {
+  command.add_flag("--full", options.full, "Add exhaustive float sweeps and sizes past 2^32");
+  CLI::Option* const fuzz = command.add_option("--fuzz", options.fuzz, "Then run random kernels for this long on each device")->type_name("SECONDS")->check(check_seconds);
+  command.add_option("--seed", options.seed, "That of the first random kernel [default: 0]")->type_name("N")->needs(fuzz)->check([](const std::string& text) { return text.starts_with('-') ? "expected a number from 0 up, got " + text : ""; });
+  command.add_option("--jobs", options.jobs, "Run this many cases at a time [default: the cores, up to 8]")->type_name("N")->check(CLI::Range(1, 256).description(""));
+  add_trial(command, options);
+  command.add_option("--json", options.json, "Write the results as JSON")->type_name("FILE");
+  command.add_option("--junit", options.junit, "Write them as JUnit XML")->type_name("FILE");
+  command.add_option("--html", options.html, "Write them as one HTML page")->type_name("FILE");
+  command.add_option("--baseline", options.baseline, "List what has changed since the run that wrote this JSON")->type_name("FILE");
 }
 
 int run(int argc, char** argv) {
@@ -29,6 +57,14 @@ int run(int argc, char** argv) {
   Selection selection;
   CLI::App* conform = app.add_subcommand("conform", "Check devices against the reference interpreter");
   add_selection(*conform, selection);
+  ConformOptions options;
+  add_conform(*conform, options);
+
+  std::string ikr_path;
+  CLI::App* replay = app.add_subcommand("replay", "Run a saved launch, and compare it with the reference interpreter");
+  replay->add_option("FILE", ikr_path, "An .ikr file, from --report or ISOKERN_CAPTURE")->type_name("")->required();
+  add_devices(*replay, selection);
+  add_trial(*replay, options);
 
   bool quick = false;
   std::string json_path;
@@ -43,7 +79,8 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? exit_ok : exit_could_not_run;
   }
   if (devices->parsed()) return list_devices(as_json);
-  if (conform->parsed()) return run_conform(selection);
+  if (conform->parsed()) return run_conform(selection, options);
+  if (replay->parsed()) return run_replay(ikr_path, selection.device_ids, options);
   if (bench->parsed()) return run_bench(selection, quick, json_path);
   fmt::print(stderr, "{}", app.help());
   return exit_could_not_run;

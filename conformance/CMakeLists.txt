@@ -12,16 +12,44 @@ add_library(isokern_conformance STATIC
   cases/index.cpp
   cases/index_arithmetic.cpp
   cases/integers.cpp
+  cases/large.cpp
   cases/math.cpp
   cases/memory.cpp
   cases/queues.cpp
   cases/random.cpp
   cases/structs.cpp
+  cases/sweeps.cpp
+  faults/edit_kernel.cpp
+  faults/edit_shapes.cpp
+  faults/files.cpp
+  faults/investigation.cpp
+  faults/judge.cpp
+  faults/reproducer.cpp
+  faults/script.cpp
+  faults/shrink.cpp
+  fuzz/fuzz.cpp
+  fuzz/groups.cpp
+  fuzz/indices.cpp
+  fuzz/operations.cpp
   probe.cpp
+  processes/child.cpp
+  processes/schedule.cpp
+  processes/service.cpp
+  processes/worker.cpp
+  reports/baseline.cpp
+  reports/changes.cpp
+  reports/html.cpp
+  reports/json.cpp
+  reports/junit.cpp
+  reports/matrix.cpp
+  reports/table.cpp
+  reports/tally.cpp
+  reports/text.cpp
   runner.cpp
 )
 isokern_configure(isokern_conformance)
 # The cases only record kernels, so optimising them would cost build time and gain nothing.
 target_compile_options(isokern_conformance PRIVATE -O0)
 # Whoever links this supplies the library's parts.
-target_link_libraries(isokern_conformance PUBLIC fmt::fmt)
+target_link_libraries(isokern_conformance PUBLIC fmt::fmt PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(isokern_conformance PRIVATE $<TARGET_PROPERTY:isokern_backends,INTERFACE_COMPILE_DEFINITIONS>)

@@ -18,23 +18,28 @@ double value_of(Type type, uint64_t bits) {
   return type == Type::f32 ? std::bit_cast<float>(static_cast<uint32_t>(bits)) : std::bit_cast<double>(bits);
 }
 
+}  // namespace
+
 std::string show(Type type, uint64_t bits) {
-  if (ir::is_float(type)) return fmt::format("{} ({:#x})", value_of(type, bits), bits);
-  return ir::is_signed(type) ? std::to_string(static_cast<int64_t>(ir::canonical(type, bits))) : std::to_string(bits);
+  const std::string value = ir::is_float(type)    ? fmt::format("{}", value_of(type, bits))
+                            : ir::is_signed(type) ? std::to_string(static_cast<int64_t>(ir::canonical(type, bits)))
+                                                  : std::to_string(bits);
+  return fmt::format("{} (0x{:0{}x})", value, bits, 2 * ir::bytes(type));
 }
 
-}  // namespace
+bool same(Type type, uint64_t a, uint64_t b) {
+  return a == b || (ir::is_float(type) && std::isnan(value_of(type, a)) && std::isnan(value_of(type, b)));
+}
 
 std::optional<std::string> compare(const Result& got, const Result& expected, const char* expected_by) {
   if (got.bits.size() != expected.bits.size()) {
     return fmt::format("{} has {} elements, but {} has {}", got.label, got.bits.size(), expected_by,
                        expected.bits.size());
   }
-  const auto is_nan = [&](uint64_t bits) { return ir::is_float(got.type) && std::isnan(value_of(got.type, bits)); };
   size_t wrong = 0;
   size_t first = 0;
   for (size_t k = 0; k < got.bits.size(); ++k) {
-    if (got.bits[k] == expected.bits[k] || (is_nan(got.bits[k]) && is_nan(expected.bits[k]))) continue;
+    if (same(got.type, got.bits[k], expected.bits[k])) continue;
     if (wrong++ == 0) first = k;
   }
   if (wrong == 0) return std::nullopt;

@@ -17,7 +17,12 @@ struct Result {
   std::vector<uint64_t> bits;
 };
 
-/// Describes the first difference, if there is one. NaNs are all alike.
+/// As in "1.5 (0x3fc00000)".
+std::string show(detail::Type type, uint64_t bits);
+/// NaNs are all alike.
+bool same(detail::Type type, uint64_t a, uint64_t b);
+
+/// Describes the first difference, if there is one.
 std::optional<std::string> compare(const Result& got, const Result& expected, const char* expected_by);
 
 /// A value that no case computes, so that an element that was never written stands out.
@@ -35,7 +40,12 @@ T poison() {
 /// The case's device is the default one while it runs.
 class Probe {
  public:
-  explicit Probe(Specialize specialize) : specialize_(specialize) {}
+  Probe(Specialize specialize, std::function<void()> still_alive) : specialize_(specialize), still_alive_(std::move(still_alive)) {}
+
+  /// Starts the time limit afresh.
+  void still_alive() const {
+    if (still_alive_) still_alive_();
+  }
 
   template <class Body>
   void launch(const Shape& shape, Body&& body, Location where = Location::here()) const {
@@ -63,8 +73,8 @@ class Probe {
 
   /// The array must hold `expected`, which the host worked out without isokern.
   template <Element T>
-  void expect(const std::string& label, const Array<T>& got, const std::vector<T>& expected) {
-    if (!fault_) fault_ = compare(summarize(label, got.to_vector()), summarize(label, expected), "the host");
+  void expect(const std::string& label, const Array<T>& got, const std::vector<T>& expected, const char* by = "the host") {
+    if (!fault_) fault_ = compare(summarize(label, got.to_vector()), summarize(label, expected), by);
   }
 
   void require(bool holds, const std::string& complaint) {
@@ -89,6 +99,7 @@ class Probe {
   }
 
   Specialize specialize_;
+  std::function<void()> still_alive_;
   std::vector<std::function<Result()>> outputs_;
   std::optional<std::string> fault_;
 };

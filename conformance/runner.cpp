@@ -1,34 +1,54 @@
+// Running one case in this process.
 #include "conformance/cases/cases.hpp"
+#include "conformance/symptoms.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/fences.hpp"
 
 namespace isokern::conformance {
 namespace {
 
+using Kind = Verdict::Kind;
+
 struct Outcome {
   std::vector<Result> results;
-  std::optional<std::string> fault;
+  Verdict verdict;
 };
 
-Outcome run_on(const Case& test, const Device& device) {
+Outcome run_on(const Case& test, const Device& device, const std::function<void()>& still_alive) {
   const UseDevice use(device);
   // `reference` watches every access itself, and must know what has not been written.
   std::optional<detail::Fences> fences;
   if (test.fenced && !device.state().checks()) fences.emplace(device.state());
-  Probe probe(test.specialize);
+  Probe probe(test.specialize, still_alive);
   test.body(probe);
-  return {probe.results(), probe.fault() || !fences ? probe.fault() : fences->breach()};
+  if (const auto breach = fences ? fences->breach() : std::nullopt) return {{}, {Kind::failed, symptom::stray_write, *breach}};
+  if (probe.fault()) return {{}, {Kind::failed, symptom::wrong_values, *probe.fault()}};
+  return {probe.results(), {}};
 }
 
-std::optional<std::string> find_fault(const Case& test, const Device& device) {
-  const Outcome got = run_on(test, device);
+Verdict compare_with_reference(const Case& test, const Device& device, const std::function<void()>& still_alive) {
+  const Outcome got = run_on(test, device, still_alive);
   const Device reference = isokern::device("reference");
-  if (got.fault || got.results.empty() || device == reference) return got.fault;
-  const Outcome expected = run_on(test, reference);
+  if (got.results.empty() || device == reference) return got.verdict;
+  const Outcome expected = run_on(test, reference, still_alive);
+  if (expected.verdict.kind != Kind::passed) return {Kind::failed, symptom::error, "on reference: " + expected.verdict.detail};
   for (size_t k = 0; k < got.results.size(); ++k) {
-    if (auto fault = compare(got.results[k], expected.results.at(k), "reference")) return fault;
+    if (auto fault = compare(got.results[k], expected.results.at(k), "reference"))
+      return {Kind::failed, symptom::wrong_values, *fault};
   }
-  return std::nullopt;
+  return {};
+}
+
+/// Empty if the device has all that is needed.
+std::string missing(const Needs& needs, const Device& device) {
+  const DeviceInfo& info = device.info();
+  if (needs.fp64 && !info.fp64) return "fp64";
+  if (needs.exact && !info.exact) return "an exact device";
+  if (needs.atomics64 && !info.atomics64) return "64-bit atomics";
+  if (needs.group_size > info.max_group_size) return "groups of " + std::to_string(needs.group_size);
+  if (needs.allocation_bytes > info.max_allocation_bytes)
+    return "an allocation of over " + std::to_string(needs.allocation_bytes >> 30) + " GiB";
+  return needs.compiler && device.state().checks() ? "a device that compiles" : "";
 }
 
 }  // namespace
@@ -40,28 +60,26 @@ void add_both_variants(Cases& cases, Case test) {
   cases.push_back(std::move(test));
 }
 
-std::vector<Case> all_cases() {
+std::vector<Case> all_cases(bool full) {
   Cases cases;
   for (const auto add : {add_memory, add_arguments, add_index, add_integers, add_floats, add_conversions,
                          add_index_arithmetic, add_control, add_complex, add_structs, add_math, add_random, add_groups,
                          add_collectives, add_atomics, add_checks, add_queues, add_arrays}) {
     add(cases);
   }
+  if (full) {
+    add_large(cases);
+    add_sweeps(cases);
+  }
   return cases;
 }
 
-Verdict run(const Case& test, const Device& device) {
-  if (test.needs.fp64 && !device.info().fp64) return {Verdict::Kind::skipped, "needs fp64"};
-  if (test.needs.exact && !device.info().exact) return {Verdict::Kind::skipped, "needs an exact device"};
-  if (test.needs.atomics64 && !device.info().atomics64) return {Verdict::Kind::skipped, "needs 64-bit atomics"};
-  if (test.needs.group_size > device.info().max_group_size) {
-    return {Verdict::Kind::skipped, "needs groups of " + std::to_string(test.needs.group_size)};
-  }
+Verdict run(const Case& test, const Device& device, const std::function<void()>& still_alive) {
+  if (const std::string lack = missing(test.needs, device); !lack.empty()) return {Kind::skipped, {}, "needs " + lack};
   try {
-    const std::optional<std::string> fault = find_fault(test, device);
-    return fault ? Verdict{Verdict::Kind::failed, *fault} : Verdict{};
+    return compare_with_reference(test, device, still_alive);
   } catch (const Error& error) {
-    return {Verdict::Kind::failed, error.what()};
+    return {Kind::failed, symptom::error, error.what()};
   }
 }
 

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "conformance/verdict.hpp"
+
 namespace isokern::conformance {
 
 class Probe;
@@ -17,6 +19,8 @@ struct Needs {
   bool exact = false;
   bool atomics64 = false;
   int group_size = 1;
+  int64_t allocation_bytes = 0;
+  bool compiler = false;  // it has too many items for an interpreter
 };
 
 struct Case {
@@ -27,17 +31,14 @@ struct Case {
   bool fenced = true;  // false if it needs the pool, or the handles of arrays, as they are in a program
 };
 
-/// From the simplest up.
-std::vector<Case> all_cases();
+/// From the simplest up. `full` adds those that take minutes or gigabytes.
+std::vector<Case> all_cases(bool full = false);
 
-struct Verdict {
-  enum class Kind : uint8_t { passed, failed, skipped };
+/// A random kernel, named "fuzz/KIND/SEED".
+Case fuzz_case(uint64_t seed);
 
-  Kind kind = Kind::passed;
-  std::string detail = {};
-};
-
-/// Runs the case on `device`, and compares what it gives with the host's answers and with `reference`.
-Verdict run(const Case& test, const Device& device);
+/// Runs the case on `device`, and compares what it gives with the host's answers and with `reference`. A long case
+/// calls `still_alive` between its steps.
+Verdict run(const Case& test, const Device& device, const std::function<void()>& still_alive = {});
 
 }  // namespace isokern::conformance

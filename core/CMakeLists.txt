@@ -6,6 +6,11 @@ isokern_add_part(isokern_core OBJECT
   array/shape.cpp
   array/transfer.cpp
   array/view.cpp
+  capture/capture.cpp
+  capture/ikr.cpp
+  capture/image.cpp
+  capture/replay.cpp
+  capture/validate.cpp
   expr/evaluate.cpp
   expr/formula.cpp
   expr/fragment.cpp
@@ -95,9 +100,11 @@ isokern_add_part(isokern_core OBJECT
   trace/message.cpp
   trace/number.cpp
   trace/regions.cpp
+  trace/splice.cpp
   trace/tape.cpp
   trace/values.cpp
 )
+target_link_libraries(isokern_core PRIVATE nlohmann_json::nlohmann_json)
 
 # A definition runs once, to be traced, so optimising it would cost build time and gain nothing.
 get_target_property(isokern_definitions isokern_core SOURCES)

@@ -25,7 +25,7 @@ endfunction()
 # Through the shared library, as users see it.
 isokern_add_tests(api
   algorithms arrays bad_input cache complex devices dlpack expressions groups halves host_modes language large mistakes mutants npy
-  printing queues random random_groups random_kernels random_views reports sanitizer shapes structs threads wrap)
+  printing queues random random_views reports sanitizer shapes structs threads wrap)
 include(mutants.cmake)
 target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)
@@ -65,7 +65,7 @@ else()
 endif()
 
 # On the library's parts.
-set(internal_tests exact ir limits lowering pools queues)
+set(internal_tests capture conform_reports coverage exact fuzz ir limits lowering pools queues)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)
 endif()
@@ -81,6 +81,7 @@ if(ISOKERN_HIP_INCLUDE_DIR)
   target_include_directories(isokern_internal_tests SYSTEM PRIVATE ${ISOKERN_HIP_INCLUDE_DIR})
 endif()
 target_link_libraries(isokern_internal_tests PRIVATE isokern_conformance isokern_core isokern_backends isokern_kernels)
+target_compile_definitions(isokern_internal_tests PRIVATE ISOKERN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # What ./dev sanitize needs, and no more.
 add_executable(isokern_thread_tests EXCLUDE_FROM_ALL internal/pools.cpp internal/queues.cpp)
@@ -104,12 +105,25 @@ endif()
 
 foreach(group memory arguments index integers floats conversions index-arithmetic control complex structs math random
               groups collectives atomics checks queues arrays)
-  add_test(NAME conform.${group} COMMAND isokern_cli conform --filter ${group}/*)
+  add_test(NAME conform.${group} COMMAND isokern_cli conform --jobs 1 --filter ${group}/*)
 endforeach()
 
 # Bounds checks change no result, and report nothing in a correct kernel.
-add_test(NAME conform.checked COMMAND isokern_cli conform --device cpu --filter control/* --filter groups/* --filter complex/*c64 --filter structs/*)
+add_test(NAME conform.checked COMMAND isokern_cli conform --jobs 1 --device cpu --filter control/* --filter groups/* --filter complex/*c64 --filter structs/*)
 set_tests_properties(conform.checked PROPERTIES ENVIRONMENT ISOKERN_CHECK=1)
+
+# The command, as its users meet it: with a faulty driver, and with launches from their own programs.
+if(ISOKERN_PYTHON)
+  add_test(NAME conform.replay COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/conform/replay.py $<TARGET_FILE:isokern_cli> $<TARGET_FILE:saxpy>)
+  if("opencl" IN_LIST isokern_vendors AND EXISTS ${ISOKERN_OPENCL_INCLUDE_DIR}/CL/cl_layer.h)
+    add_library(isokern_faulty_driver MODULE mock/faulty_driver.cpp)
+    isokern_configure(isokern_faulty_driver)
+    target_compile_options(isokern_faulty_driver PRIVATE -O0)
+    target_include_directories(isokern_faulty_driver SYSTEM PRIVATE ${ISOKERN_OPENCL_INCLUDE_DIR})
+    add_test(NAME conform.faults COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/conform/faults.py $<TARGET_FILE:isokern_cli> $<TARGET_FILE:isokern_faulty_driver>)
+    set_tests_properties(conform.faults PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+  endif()
+endif()
 
 add_executable(isokern_unwaited unwaited.cpp)
 isokern_configure(isokern_unwaited)

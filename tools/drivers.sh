@@ -41,7 +41,7 @@ conform_on() {
     printf 'expected a device like "%s" in:\n%s\n' "$1" "$listing"
     return 1
   fi
-  timeout 20m "$build/bin/isokern" conform --device opencl "${@:2}"
+  timeout 20m "$build/bin/isokern" conform --device opencl --jobs 1 --timeout 600 "${@:2}"
 }
 
 check_pocl() {
@@ -109,7 +109,7 @@ check_drivers() {
   wait
   for name in "${names[@]}"; do
     step "$name"
-    grep -v '^  skipped ' "$build/drivers/$name.log" || true
+    cat "$build/drivers/$name.log"
     [[ -e $build/drivers/$name.passed ]] || failed+=("$name")
   done
   ((${#failed[@]} == 0)) || step "FAILED: ${failed[*]}"

@@ -12,6 +12,7 @@
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/files.hpp"
+#include "core/support/scratch.hpp"
 
 namespace isokern::cpu {
 namespace {
@@ -33,30 +34,6 @@ std::string locate(const std::string& program) {
   }
   return "";
 }
-
-/// A private folder, removed with its contents at the end of the scope.
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    const std::string parent = detail::environment("TMPDIR");
-    path_ = (parent.empty() ? "/tmp" : parent) + "/isokern-XXXXXX";
-    if (mkdtemp(path_.data()) == nullptr) {
-      fail<DeviceError>("cannot make the folder {} to compile in: {}; set TMPDIR to a writable folder", path_,
-                        std::strerror(errno));
-    }
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] std::string file(const char* name) const { return path_ + '/' + name; }
-
- private:
-  std::string path_;
-};
 
 /// Runs a command with its output going to `log`, and returns whether it succeeded.
 bool run(std::vector<std::string> command, const std::string& log) {
@@ -127,7 +104,7 @@ std::unique_ptr<detail::SharedLibrary> compile_with(const std::string& program, 
                                                     const std::vector<std::string>& options) {
   const std::string compiler = locate(program);
   if (compiler.empty()) fail<DeviceError>("there is no {} on the PATH", program);
-  const ScratchFolder folder;
+  const detail::ScratchFolder folder;
   const std::string input = folder.file("kernel.c");
   const std::string output = folder.file("kernel.so");
   const std::string log = folder.file("log");

@@ -18,8 +18,8 @@ constexpr int64_t operations_per_grain = 1 << 16;
 
 class CpuProgram final : public detail::Program {
  public:
-  CpuProgram(const ir::Kernel& kernel, const std::string& source, ThreadPool& pool)
-      : library_(compile(source, kernel_options())),
+  CpuProgram(const ir::Kernel& kernel, const detail::Source& source, ThreadPool& pool)
+      : library_(compile(source.code, source.options)),
         function_(library_->function<ThreadPool::Function>(kernel.name.c_str())),
         // A power of two, so that pieces hold whole vectors and cache lines.
         grain_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(operations_per_grain / kernel.cost)))),
@@ -44,9 +44,13 @@ class CpuBackend final : public detail::HostBackend {
   explicit CpuBackend(int threads) : pool_(threads) {}
 
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
-    const std::string source = codegen::print_c(kernel, dialect);
-    detail::dump(kernel, ".c", source);
+    const detail::Source source = translate(kernel);
+    detail::dump(kernel, source.suffix, source.code);
     return std::make_unique<CpuProgram>(kernel, source, pool_);
+  }
+
+  detail::Source translate(const ir::Kernel& kernel) override {
+    return {".c", codegen::print_c(kernel, dialect), kernel_options()};
   }
 
  private:

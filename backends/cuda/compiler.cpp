@@ -68,20 +68,29 @@ struct Nvrtc {
   }
 };
 
-}  // namespace
-
-std::string compile(const std::string& source, module_api::Arithmetic arithmetic, Architecture architecture) {
+const Nvrtc& load_nvrtc(const Architecture& architecture) {
   static const Nvrtc& nvrtc = *new Nvrtc{
       {library_names(architecture.driver_version), "install the CUDA toolkit's NVRTC, or set CUDA_HOME to its folder"}};
+  return nvrtc;
+}
 
-  const int target = nvrtc.closest(architecture.compute_capability);
+}  // namespace
+
+std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, Architecture architecture) {
+  const int target = load_nvrtc(architecture).closest(architecture.compute_capability);
   const bool native = target == architecture.compute_capability;
   std::vector<std::string> options{fmt::format("--gpu-architecture={}_{}", native ? "sm" : "compute", target),
                                    "--std=c++17", "-w"};
   if (arithmetic == module_api::Arithmetic::exact) {
     options.insert(options.end(), {"--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});
   }
-  return (native ? nvrtc.to_cubin : nvrtc.to_ptx()).compile(source, options);
+  return options;
+}
+
+std::string compile(const std::string& source, module_api::Arithmetic arithmetic, Architecture architecture) {
+  const Nvrtc& nvrtc = load_nvrtc(architecture);
+  const bool native = nvrtc.closest(architecture.compute_capability) == architecture.compute_capability;
+  return (native ? nvrtc.to_cubin : nvrtc.to_ptx()).compile(source, compile_options(arithmetic, architecture));
 }
 
 }  // namespace isokern::cuda

@@ -12,6 +12,8 @@ struct Architecture {
   int driver_version;      // 13000 for CUDA 13.0
 };
 
+std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, Architecture architecture);
+
 /// A cubin, or PTX if the GPU is newer than NVRTC. Throws DeviceError.
 std::string compile(const std::string& source, module_api::Arithmetic arithmetic, Architecture architecture);
 

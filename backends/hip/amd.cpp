@@ -125,6 +125,15 @@ Properties properties_of(int ordinal) {
   return properties;
 }
 
+std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, const std::string& architecture) {
+  std::vector<std::string> options{"--gpu-architecture=" + architecture, "-O3", "-w"};
+  if (arithmetic == module_api::Arithmetic::exact) {
+    options.insert(options.end(), {"-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero",
+                                   "-fhip-fp32-correctly-rounded-divide-sqrt"});
+  }
+  return options;
+}
+
 std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture) {
   static const auto& known = *new std::vector(list_architectures());
   if (std::ranges::find(known, architecture) == known.end()) {
@@ -134,15 +143,10 @@ std::string compile(const std::string& source, module_api::Arithmetic arithmetic
   }
   static const module_api::Compiler compiler = load_compiler();
 
-  std::vector<std::string> options{"--gpu-architecture=" + architecture, "-O3", "-w"};
-  if (arithmetic == module_api::Arithmetic::exact) {
-    options.insert(options.end(), {"-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero",
-                                   "-fhip-fp32-correctly-rounded-divide-sqrt"});
-  }
   // comgr keeps LLVM's options in global variables.
   static std::mutex one_at_a_time;
   const std::scoped_lock lock(one_at_a_time);
-  return compiler.compile(source, options);
+  return compiler.compile(source, compile_options(arithmetic, architecture));
 }
 
 }  // namespace isokern::hip

@@ -25,6 +25,7 @@ struct Properties {
 // Defined by the platform. Each throws DeviceError.
 Runtime load_runtime();
 Properties properties_of(int ordinal);
+std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, const std::string& architecture);
 /// Needs no GPU.
 std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture);
 

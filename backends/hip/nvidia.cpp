@@ -25,12 +25,16 @@ Properties properties_of(int ordinal) {
   return {fmt::format("compute_{}{}", properties.major, properties.minor), properties.multiProcessorCount};
 }
 
+std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, const std::string& architecture) {
+  const bool exact = arithmetic == module_api::Arithmetic::exact;
+  return {"--gpu-architecture=" + architecture, "-w", exact ? "--fmad=false" : "--fmad=true"};
+}
+
 std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture) {
   module_api::Compiler table{"hipRTC"};
   module_api::bind(table.explain, hiprtcGetErrorString);
   ISOKERN_COMPILER_FUNCTIONS(ISOKERN_BIND)
-  const bool exact = arithmetic == module_api::Arithmetic::exact;
-  return table.compile(source, {"--gpu-architecture=" + architecture, "-w", exact ? "--fmad=false" : "--fmad=true"});
+  return table.compile(source, compile_options(arithmetic, architecture));
 }
 
 }  // namespace isokern::hip

@@ -108,6 +108,10 @@ class ModuleBackend final : public detail::Backend {
     return std::make_unique<ModuleProgram>(kernel, gpu_.load(source, Arithmetic::exact), gpu_);
   }
 
+  detail::Source translate(const ir::Kernel& kernel) override {
+    return {gpu_.source_suffix, codegen::print_c(kernel, dialect), gpu_.exact_options(), block_size};
+  }
+
   void* native_context() override { return gpu_.native_context; }
 
  private:

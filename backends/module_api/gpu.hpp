@@ -13,6 +13,7 @@ struct Gpu {
   void* native_context;
   const char* source_suffix;
   std::function<std::string(const std::string& source, Arithmetic arithmetic)> compile;
+  std::function<std::vector<std::string>()> exact_options;
 
   /// Makes the GPU current until the end of the scope, and then leaves the caller's as it was.
   class Use {

@@ -18,13 +18,17 @@ Owned<cl_program> from_source(const std::string& source, cl_context context) {
   return create("creating a program", api().clCreateProgramWithSource, context, 1U, &text, nullptr);
 }
 
+std::string build_log(const Owned<cl_program>& program, cl_device_id device) {
+  return query<std::string>(api().clGetProgramBuildInfo, program.get(), device, cl_uint{CL_PROGRAM_BUILD_LOG});
+}
+
 Owned<cl_kernel> compile(const Owned<cl_program>& program, const std::string& options, const std::string& name,
                          cl_device_id device) {
   const cl_int status = api().clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     detail::fail<DeviceError>(
         "the OpenCL driver refused the kernel; set ISOKERN_DUMP to see the source. It said:\n{:.2000}",
-        query<std::string>(api().clGetProgramBuildInfo, program.get(), device, cl_uint{CL_PROGRAM_BUILD_LOG}));
+        build_log(program, device));
   }
   check(status, "building a program");
   return create("creating a kernel", api().clCreateKernel, program.get(), name.c_str());

@@ -11,6 +11,8 @@ std::string kernel_options(cl_device_id device);
 
 Owned<cl_program> from_source(const std::string& source, cl_context context);
 
+std::string build_log(const Owned<cl_program>& program, cl_device_id device);
+
 /// Builds the program and returns its kernel `name`. Throws DeviceError.
 Owned<cl_kernel> compile(const Owned<cl_program>& program, const std::string& options, const std::string& name,
                          cl_device_id device);

@@ -21,28 +21,29 @@ namespace isokern::opencl {
 namespace {
 
 /// The kernel's own, or else a power of two. CPU drivers keep the local arrays of a whole group on one thread's stack.
-size_t choose_group_size(const ir::Kernel& kernel, cl_kernel compiled, cl_device_id device) {
+size_t wanted_group_size(const ir::Kernel& kernel, cl_device_id device) {
   constexpr size_t stack_budget = size_t{256} << 10;
-  const auto most = query<size_t>(api().clGetKernelWorkGroupInfo, compiled, device, cl_uint{CL_KERNEL_WORK_GROUP_SIZE});
   const bool on_cpu = (device_info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
   const size_t stack = on_cpu ? static_cast<size_t>(ir::declared_bytes(kernel, ir::Space::local)) : 0;
-  if (kernel.group_size > 0) {
-    const auto size = static_cast<size_t>(kernel.group_size);
-    if (stack * size <= 4 * stack_budget) return size;
-    detail::fail<DeviceError>(
-        "a group's local arrays take {} bytes, but this driver keeps them on a stack, which allows {}; use smaller "
-        "groups or arrays",
-        stack * size, 4 * stack_budget);
-  }
-  return std::bit_floor(std::min({size_t{256}, most, stack_budget / std::max<size_t>(stack, 1)}));
+  if (kernel.group_size == 0) return std::bit_floor(std::min(size_t{256}, stack_budget / std::max<size_t>(stack, 1)));
+  const auto size = static_cast<size_t>(kernel.group_size);
+  if (stack * size <= 4 * stack_budget) return size;
+  detail::fail<DeviceError>(
+      "a group's local arrays take {} bytes, but this driver keeps them on a stack, which allows {}; use smaller "
+      "groups or arrays",
+      stack * size, 4 * stack_budget);
 }
 
 class OpenClProgram final : public detail::Program {
  public:
-  OpenClProgram(const ir::Kernel& kernel, Owned<cl_kernel> compiled, cl_device_id device)
-      : kernel_(std::move(compiled)),
+  OpenClProgram(const ir::Kernel& kernel, const detail::Source& source, Owned<cl_program> program, cl_device_id device)
+      : device_(device),
+        program_(std::move(program)),
+        kernel_(compile(program_, source.options[0], kernel.name, device)),
         counts_groups_(kernel.group_size > 0),
-        group_size_(choose_group_size(kernel, kernel_.get(), device)) {
+        group_size_(source.block_size) {
+    const auto most = query<size_t>(api().clGetKernelWorkGroupInfo, kernel_.get(), device, cl_uint{CL_KERNEL_WORK_GROUP_SIZE});
+    if (!counts_groups_) group_size_ = std::min(group_size_, std::bit_floor(most));
     for (const ir::Parameter& parameter : kernel.parameters) {
       using enum ir::Parameter::Kind;
       const ir::Type type = ir::parameter_type(kernel, parameter);
@@ -67,6 +68,8 @@ class OpenClProgram final : public detail::Program {
     check(std::exchange(has_run_, true) ? api().clFlush(queue) : api().clFinish(queue), "starting a kernel");
   }
 
+  [[nodiscard]] std::string build_log() const override { return opencl::build_log(program_, device_); }
+
  private:
   struct Slot {
     size_t size;
@@ -74,6 +77,8 @@ class OpenClProgram final : public detail::Program {
     std::optional<uint64_t> word = {};  // what the kernel holds
   };
 
+  cl_device_id device_;
+  Owned<cl_program> program_;
   Owned<cl_kernel> kernel_;
   bool counts_groups_;
   size_t group_size_;
@@ -158,8 +163,27 @@ class OpenClBackend final : public detail::Backend {
   }
 
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
-    return std::make_unique<OpenClProgram>(
-        kernel, opencl::compile(translate(kernel), kernel_options(device_), kernel.name, device_), device_);
+    const detail::Source source = translate(kernel);
+    return std::make_unique<OpenClProgram>(kernel, source, load(source), device_);
+  }
+
+  detail::Source translate(const ir::Kernel& kernel) override {
+    if (!form_.refusal.empty()) throw DeviceError(form_.refusal);
+    detail::Source source{".cl", {}, {kernel_options(device_)}, wanted_group_size(kernel, device_)};
+    if constexpr (codegen::has_spirv) {
+      if (form_.from_spirv != nullptr) {
+        const std::vector<uint32_t> words = codegen::assemble_spirv(codegen::write_spirv(kernel));
+        source.suffix = ".spv";
+        source.code.assign(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint32_t));
+        detail::dump(kernel, source.suffix, source.code);
+        if (detail::is_dumping()) detail::dump(kernel, ".spvasm", codegen::disassemble_spirv(words));
+        codegen::validate_spirv(words);
+        return source;
+      }
+    }
+    source.code = codegen::print_c(kernel, dialect);
+    detail::dump(kernel, source.suffix, source.code);
+    return source;
   }
 
   void* native_context() override { return context_.get(); }
@@ -175,21 +199,9 @@ class OpenClBackend final : public detail::Backend {
     return object != nullptr && std::memcmp(object, context_.get(), sizeof(void*)) == 0;
   }
 
-  [[nodiscard]] Owned<cl_program> translate(const ir::Kernel& kernel) const {
-    if (!form_.refusal.empty()) throw DeviceError(form_.refusal);
-    if constexpr (codegen::has_spirv) {
-      if (form_.from_spirv != nullptr) {
-        const std::vector<uint32_t> words = codegen::assemble_spirv(codegen::write_spirv(kernel));
-        const std::string_view bytes(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint32_t));
-        detail::dump(kernel, ".spv", bytes);
-        if (detail::is_dumping()) detail::dump(kernel, ".spvasm", codegen::disassemble_spirv(words));
-        codegen::validate_spirv(words);
-        return create("creating a program", form_.from_spirv, context_.get(), bytes.data(), bytes.size());
-      }
-    }
-    const std::string source = codegen::print_c(kernel, dialect);
-    detail::dump(kernel, ".cl", source);
-    return from_source(source, context_.get());
+  [[nodiscard]] Owned<cl_program> load(const detail::Source& source) const {
+    if (form_.from_spirv == nullptr) return from_source(source.code, context_.get());
+    return create("creating a program", form_.from_spirv, context_.get(), source.code.data(), source.code.size());
   }
 
   cl_device_id device_;

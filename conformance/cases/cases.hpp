@@ -31,6 +31,8 @@ void add_atomics(Cases& cases);
 void add_checks(Cases& cases);
 void add_queues(Cases& cases);
 void add_arrays(Cases& cases);
+void add_large(Cases& cases);
+void add_sweeps(Cases& cases);
 
 /// Adds the case twice: specialised, and on the general variant.
 void add_both_variants(Cases& cases, Case test);

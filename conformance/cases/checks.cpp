@@ -1,4 +1,7 @@
 // ik::check and checked launches: a failure is reported once, does no harm, and strands no barrier.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "conformance/cases/cases.hpp"
 
 namespace isokern::conformance {
@@ -121,9 +124,41 @@ void no_false_report(Probe& probe) {
   probe.expect<float>("the results", out, {4, 6, 8, -1, 0, 0, 3, 2});
 }
 
+/// What is written to the standard output while `action` runs.
+std::string printed_by(const std::function<void()>& action) {
+  struct Diversion {
+    int file = memfd_create("printed", MFD_CLOEXEC);
+    int original = dup(STDOUT_FILENO);
+    ~Diversion() {
+      std::fflush(stdout);
+      dup2(original, STDOUT_FILENO);
+      close(original);
+      close(file);
+    }
+  };
+  std::fflush(stdout);
+  const Diversion diversion;
+  dup2(diversion.file, STDOUT_FILENO);
+  action();
+  std::fflush(stdout);
+  std::string text(1024, '\0');
+  text.resize(static_cast<size_t>(std::max<ssize_t>(pread(diversion.file, text.data(), text.size(), 0), 0)));
+  return text;
+}
+
+void printing(Probe& probe) {
+  const Array<float> x = array<float>({0.5F, -2, 7});
+  const std::string text = printed_by([&] {
+    probe.launch(3, [&](const Index& i) { if_(i != 1, [&] { print("{} {} {}", i - (int64_t{1} << 40), x[i], i == 0); }); });
+    device().synchronize();
+  });
+  probe.require(text == "-1099511627776 0.5 true\n-1099511627774 7 false\n", "the kernel printed \"" + text + '"');
+}
+
 }  // namespace
 
 void add_checks(Cases& cases) {
+  cases.push_back({"checks/print", printing});
   add_both_variants(cases, {"checks/failure", failed_check});
   cases.push_back({"checks/before-barriers", failed_before_barriers, {.group_size = 32}});
   cases.push_back({"checks/out-of-range", out_of_range, {.group_size = 8}});

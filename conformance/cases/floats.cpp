@@ -91,6 +91,14 @@ void subnormal(Probe& probe) {
   probe.expect<float>("2^-126 / 2", x, {0x1p-127F, 2});
 }
 
+/// It also runs where subnormals are not promised, to tell whether they are flushed.
+void subnormal_products(Probe& probe) {
+  const Array<float> x = array<float>({0x1p-126F, 0x1p-130F});
+  const Array<float> factors = array<float>({0.5F, 0x1p30F});
+  probe.launch(2, [&](const Index& i) { x[i] *= factors[i]; });
+  probe.expect<float>("2^-126 / 2 and 2^-130 * 2^30", x, {0x1p-127F, 0x1p-100F});
+}
+
 /// None of this needs an exact device.
 void known_answers(Probe& probe) {
   const Array<float> x = array<float>({0.0F, -0.0F, 3});
@@ -107,6 +115,7 @@ void known_answers(Probe& probe) {
 
 void add_floats(Cases& cases) {
   cases.push_back({"floats/known-answers", known_answers});
+  cases.push_back({"floats/subnormal-products", subnormal_products});
   cases.push_back({"floats/subnormal", subnormal, needs_for<float>});
   cases.push_back({"floats/half-columns", half_columns});
   for_floats([&]<class T>(T) {

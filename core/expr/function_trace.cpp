@@ -4,6 +4,7 @@
 #include "core/expr/formula.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
+#include "core/trace/splice.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -107,11 +108,8 @@ FormulaPtr FunctionTrace::finish(const Handle& result) {
   fragment->result = fragment->body.code.back().args[0];
   fragment->body.code.pop_back();
   require_pure(fragment->body, operation_, once_, where_);
-  fragment->bindings.resize(tape_->recording.scalars.size());
-  for (const Node& node : std::exchange(tape_->recording.nodes, {})) {
-    if (node.kind == Node::Kind::instr && node.op == Op::scalar)
-      fragment->bindings[node.a] = static_cast<Binding>(node.b);
-  }
+  fragment->bindings = bindings_of(tape_->recording);
+  tape_->recording.nodes = std::vector<Node>();
   fragment->recording = std::move(tape_->recording);
   fragment->shape = shape_;
   for (const ArrayUse& array : fragment->recording.arrays) {

@@ -64,10 +64,21 @@ class Stream : Interface {
   virtual void* native() = 0;
 };
 
+/// What a vendor's compiler is given.
+struct Source {
+  std::string suffix = {};  // of a file that holds it: ".cl", ".spv"
+  std::string code = {};
+  std::vector<std::string> options = {};
+  /// For a kernel without groups, the threads that a launch puts in one. A driver may allow fewer.
+  size_t block_size = 0;
+};
+
 /// A compiled kernel.
 class Program : Interface {
  public:
   virtual void run(Stream& stream, const Launch& launch) = 0;
+  /// What the compiler said, although it succeeded.
+  [[nodiscard]] virtual std::string build_log() const { return {}; }
 };
 
 /// One open device.
@@ -96,6 +107,8 @@ class Backend : Interface {
 
   /// The kernel is `expanded` for Model::interpreter, else `lowered`.
   virtual std::unique_ptr<Program> compile(const ir::Kernel& kernel) = 0;
+  /// What `compile` would hand over, if anything.
+  virtual Source translate(const ir::Kernel& /*kernel*/) { return {}; }
   virtual void* native_context() = 0;
 };
 

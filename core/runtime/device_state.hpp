@@ -14,6 +14,7 @@ class KernelCache;
 class MemoryPool;
 class ReportLog;
 class Timeline;
+struct PendingLaunch;
 
 /// What a Device refers to.
 class DeviceState {
@@ -49,7 +50,10 @@ class DeviceState {
     return target().has_addresses ? std::unique_lock<std::mutex>() : std::unique_lock(submission_);
   }
 
+  // For the conformance suite.
   std::atomic<Fences*> fences = nullptr;
+  /// Sees each launch that no graph records. It is set while no thread launches.
+  std::function<void(const PendingLaunch&)> observer;
 
  private:
   DeviceState& opened() {

@@ -7,6 +7,7 @@
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/dump.hpp"
 #include "core/runtime/scalar_classes.hpp"
+#include "core/runtime/wording.hpp"
 #include "core/support/float_mode.hpp"
 #include "core/support/hash.hpp"
 
@@ -26,16 +27,6 @@ uint64_t hash_of(const std::vector<Node>& nodes) {
     hashes = {mix(hashes[0], words[0]), mix(hashes[1], words[1])};
   }
   return mix(hashes[0], mix(hashes[1], nodes.size()));
-}
-
-/// Whatever the name holds, this is an identifier and no keyword. PoCL makes file names of it, so it stays short.
-std::string identifier(std::string_view name) {
-  std::string result = name.empty() ? "ik_kernel" : "ik_";
-  for (const char c : name.substr(0, 48)) {
-    const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-    result += plain ? c : '_';
-  }
-  return result;
 }
 
 }  // namespace

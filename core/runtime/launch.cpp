@@ -2,6 +2,7 @@
 #include <isokern/launch.hpp>
 #include <utility>
 
+#include "core/capture/capture.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/dispatch.hpp"
 #include "core/runtime/recent_launches.hpp"
@@ -120,6 +121,10 @@ void Trace::submit() {
   if (Sequence::recording != nullptr && options_.specialize == Specialize::automatic)
     options_.specialize = Specialize::always;
   at_line(where, "launch", [&] {
+    if ((saves_launches() || state.observer) && Sequence::recording == nullptr) [[unlikely]] {
+      const PendingLaunch pending{tape.recording, shape_, options_};
+      state.observer ? state.observer(pending) : save_if_first(pending);
+    }
     const bool checks_bounds = tape.checked && !state.checks();
     if (checks_bounds || !tape.recording.messages.empty()) {
       run_reporting(state, *workspace_, shape_, options_, checks_bounds);

@@ -16,6 +16,15 @@ std::string place_in(const Shape& shape, int64_t index) {
 
 }  // namespace
 
+std::string identifier(std::string_view name) {
+  std::string result = name.empty() ? "ik_kernel" : "ik_";
+  for (const char c : name.substr(0, 48)) {
+    const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+    result += plain ? c : '_';
+  }
+  return result;
+}
+
 std::string describe_array(ir::Space space, Type type, const Shape& shape, Location origin) {
   const char* const kind = space == ir::Space::device ? "an" : space == ir::Space::shared ? "a shared" : "a local";
   return fmt::format("{} array of {} with shape {}, made at {}", kind, ir::cpp_name(type), to_string(shape),

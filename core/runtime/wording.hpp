@@ -1,4 +1,4 @@
-// The phrases by which reports about a running kernel name its arrays and items.
+// The phrases by which reports about a running kernel name it, its arrays and its items.
 #pragma once
 
 #include <isokern/location.hpp>
@@ -8,6 +8,9 @@
 #include "core/ir/kernel.hpp"
 
 namespace isokern::detail {
+
+/// Whatever the name holds, this is an identifier and no keyword. PoCL makes file names of it, so it stays short.
+std::string identifier(std::string_view name);
 
 /// As in "a shared array of float with shape (32, 33), made at a.cpp:7".
 std::string describe_array(ir::Space space, Type type, const Shape& shape, Location origin);

@@ -1,0 +1,53 @@
+#include "cli/trial.hpp"
+
+#include "conformance/processes/worker.hpp"
+#include "conformance/reports/reports.hpp"
+#include "kernels/io/file.hpp"
+
+namespace isokern::cli {
+
+Trial::Trial(const std::vector<std::string>& device_ids, const TrialOptions& options) {
+  // Development builds of a driver share a version, so a kernel from its cache may be another build's.
+  for (const char* name : {"TMPDIR", "POCL_CACHE_DIR"}) setenv(name, scratch_.path().c_str(), 1);
+  for (const char* name : {"CUDA_CACHE_DISABLE", "MESA_SHADER_CACHE_DISABLE"}) setenv(name, "1", 1);
+  for (const char* name : {"AMD_COMGR_CACHE", "NEO_CACHE_PERSISTENT"}) setenv(name, "0", 1);
+  if (!options.il.empty()) setenv("ISOKERN_OPENCL_IL", options.il.c_str(), 1);
+
+  std::error_code error;
+  if (!options.report.empty()) std::filesystem::create_directories(options.report, error);
+  if (error) detail::fail<FileError>("cannot make the folder {}: {}", options.report, error.message());
+
+  devices = conformance::find_devices(device_ids, conformance::Seconds(options.timeout));
+  for (const conformance::DeviceResults& device : devices) {
+    if (options.il == "spirv" && device.id.starts_with("opencl:") && !device.driver.ends_with("SPIR-V")) {
+      detail::fail<Error>("--il spirv: {} ({}) does not accept SPIR-V, or isokern was built without SPIRV-Tools",
+                          device.id, conformance::printable(device.name));
+    }
+  }
+}
+
+std::string read_whole(const std::string& path) {
+  try {
+    const io::InputFile file(path);
+    return file.start(file.size());
+  } catch (const FileError& error) {
+    detail::fail<FileError>("cannot read {}: {}", path, error.what());
+  }
+}
+
+void say(const std::string& text) {
+  std::string lines;
+  for (const char c : conformance::printable(text.substr(0, text.find_last_not_of('\n') + 1)))
+    lines += c == '\n' ? "\n      " : std::string(1, c);
+  fmt::print("{}\n", lines);
+  std::fflush(stdout);
+}
+
+void say_verdict(const std::string& subject, const conformance::Verdict& verdict) {
+  const bool failed = verdict.kind == conformance::Verdict::Kind::failed;
+  say(fmt::format("  {} {}{}{}", failed ? "FAILED" : conformance::Verdict::kind_names.at(static_cast<size_t>(verdict.kind)), subject,
+                  verdict.symptom.empty() ? "" : ": " + verdict.symptom,
+                  verdict.detail.empty() ? "" : (verdict.symptom.empty() ? ": " : "\n") + verdict.detail));
+}
+
+}  // namespace isokern::cli

@@ -1,0 +1,50 @@
+// More than 2^32 items, and more than 2^32 elements.
+#include "conformance/cases/cases.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+constexpr int64_t past_32_bits = (int64_t{1} << 32) + 1031;
+
+/// One item in 2^20 leaves its number and its coordinates, and so does the last.
+void items(Probe& probe, const Shape& shape) {
+  const int64_t last = shape.size() - 1;
+  const int64_t marks = (last >> 20) + 2;
+  const Array<int64_t> seen = Probe::filled<int64_t>({marks, 2}, 0);
+  probe.launch(shape, [&](const Index& i) {
+    const auto mark = [&](const Int& row) {
+      seen(row, 0) += i;
+      seen(row, 1) += i[-1];
+    };
+    if_((i & 0xfffff) == 0, [&] { mark(i >> 20); });
+    if_(i == last, [&] { mark(marks - 1); });
+  });
+  probe.expect("the marks", seen, tabulate(2 * marks, [&](int64_t k) {
+                 const int64_t item = std::min(k / 2 << 20, last);
+                 return k % 2 == 0 ? item : item % shape[-1];
+               }));
+}
+
+void elements(Probe& probe) {
+  const Array<uint8_t> bytes = empty<uint8_t>(past_32_bits);
+  probe.still_alive();
+  probe.launch(bytes.shape(), [&](const Index& i) { bytes[i] = cast<uint8_t>(i >> 31) * 64 + cast<uint8_t>(i & 63); });
+  for (const int64_t middle : {int64_t{99}, int64_t{1} << 31, int64_t{1} << 32, past_32_bits - 99}) {
+    probe.expect("around element " + std::to_string(middle), bytes.slice(0, middle - 99, middle + 99),
+                 tabulate(198, [&](int64_t k) { return static_cast<uint8_t>(((middle - 99 + k) >> 31) * 64 + ((middle - 99 + k) & 63)); }));
+  }
+  probe.still_alive();
+  probe.expect<int64_t>("argmax", argmax(bytes), {(int64_t{1} << 32) + 63});
+}
+
+}  // namespace
+
+void add_large(Cases& cases) {
+  for (const Shape& shape : {Shape{past_32_bits}, Shape{65537, 65539}, Shape{past_32_bits / 3 + 1, 3}}) {
+    cases.push_back({"large/items/" + std::to_string(shape.size() / shape[-1]) + 'x' + std::to_string(shape[-1]),
+                     [shape](Probe& probe) { items(probe, shape); }, {.compiler = true}});
+  }
+  cases.push_back({"large/elements", elements, {.allocation_bytes = past_32_bits + (1 << 20), .compiler = true}});
+}
+
+}  // namespace isokern::conformance

@@ -1,0 +1,199 @@
+#include "conformance/faults/reproducer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/codegen/c_printer.hpp"
+#include "conformance/faults/judge.hpp"
+#include "conformance/faults/reproducer_text.hpp"
+#include "conformance/probe.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+using detail::Type;
+
+/// As a C string on one line. A question mark could start a trigraph.
+std::string literal_of(std::string_view text) {
+  std::string literal = "\"";
+  for (const char c : text) {
+    if (c == '\n') {
+      literal += "\\n";
+    } else if (c == '"' || c == '\\' || c == '?') {
+      literal += {'\\', c};
+    } else {
+      literal += c >= ' ' && c <= '~' ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<uint8_t>(c));
+    }
+  }
+  return literal + '"';
+}
+
+/// One string for each `width` bytes, or for each line of text if that is 0.
+template <class Quote>
+std::string in_lines(std::string_view bytes, size_t width, const Quote& quote) {
+  std::string lines;
+  while (!bytes.empty()) {
+    const std::string_view line = bytes.substr(0, width > 0 ? width : std::min(bytes.find('\n'), bytes.size()) + 1);
+    lines += "\n    " + quote(line);
+    bytes.remove_prefix(line.size());
+  }
+  return lines;
+}
+
+std::string in_hex(std::string_view bytes) {
+  return in_lines(bytes, 16, [](std::string_view line) {
+    std::string literal = "\"";
+    for (const char c : line) literal += fmt::format("\\x{:02x}", static_cast<uint8_t>(c));
+    return literal + '"';
+  });
+}
+
+class Writer {
+ public:
+  Writer(const detail::Capture& launch, const Script& script, const detail::Source& source, const Device& device)
+      : launch_(launch), script_(script), kernel_(script.kernel), source_(source), device_(device), backend_(device.info().backend) {}
+
+  std::string run(int timeout) {
+    add("/* One launch, with nothing but the vendor's API. It prints PASS and exits with 0 if the result is right.\n"
+        " *   cc {} reproduce.c -o reproduce {} && ./reproduce\n */\n", flags(), libraries());
+    add("#define FOUND_ON {}\n{}", literal_of(device_.name() + " (" + device_.info().driver + ')'), text::head);
+    add_kernel();
+    add("{}\nint main(int argc, char** argv) {{\n  setvbuf(stdout, NULL, _IONBF, 0);\n  alarm({});\n", text::checks, timeout);
+    const std::string& id = device_.id();
+    add("  open_device(argc > 1 ? argv[1] : {});\n  build();\n  buffer_t b[{}];\n",
+        literal_of(backend_ == "opencl" ? device_.name() : id.substr(id.find(':') + 1)), script_.sizes.size() + 1);
+    for (size_t k = 0; k < script_.sizes.size(); ++k) add("  b[{}] = allocate({}u);\n", k, script_.sizes[k]);
+    for (const Script::Step& step : script_.steps) add_step(step);
+    add_expectations();
+    add("  puts(wrong ? \"FAIL\" : \"PASS\");\n  return wrong != 0;\n}}\n");
+    return std::move(text_);
+  }
+
+ private:
+  template <class... Args>
+  void add(fmt::format_string<Args...> format, Args&&... args) {
+    text_ += fmt::format(format, std::forward<Args>(args)...);
+  }
+
+  [[nodiscard]] std::string flags() const {
+    if (backend_ == "cuda") return "-I/usr/local/cuda/include";
+    if (backend_ == "hip") return "-D__HIP_PLATFORM_AMD__ -I/opt/rocm/include";
+    if (backend_ != "cpu") return "-O1";
+    std::vector<std::string> options = source_.options;
+    std::erase(options, "-nostdlib");
+    return fmt::to_string(fmt::join(options, " "));
+  }
+
+  [[nodiscard]] const char* libraries() const {
+    if (backend_ == "cuda") return "-L/usr/local/cuda/lib64 -lnvrtc -lcuda";
+    if (backend_ == "hip") return "-L/opt/rocm/lib -lhiprtc -lamdhip64";
+    return backend_ == "cpu" ? "-lm" : "-l:libOpenCL.so.1";
+  }
+
+  void add_kernel() {
+    if (backend_ == "cpu") {
+      return add("\n{}\n#define KERNEL {}\n#define WORKSPACE_BYTES {}\n{}", source_.code, kernel_.name, codegen::workspace_bytes(kernel_), text::cpu);
+    }
+    if (source_.suffix == ".spv") {
+      add("\n#define SPIRV\nstatic const char code[{}] __attribute__((aligned(4))) ={};\n", source_.code.size(), in_hex(source_.code));
+    } else {
+      add("\nstatic const char code[] ={};\n", in_lines(source_.code, 0, literal_of));
+    }
+    std::vector<std::string> options(source_.options.size());
+    std::ranges::transform(source_.options, options.begin(), literal_of);
+    add("static const char* options[] = {{{}}};\n#define KERNEL_NAME \"{}\"\n#define COUNTS_GROUPS {:d}\n#define GROUP_SIZE {}\n",
+        fmt::join(options, ", "), kernel_.name, kernel_.group_size > 0,
+        kernel_.group_size > 0 ? static_cast<size_t>(kernel_.group_size) : source_.block_size);
+    text_ += backend_ == "opencl" ? text::opencl : backend_ == "cuda" ? text::cuda : text::hip;
+    if (backend_ != "opencl") text_ += text::modules;
+  }
+
+  static std::string pointer(uint64_t word) {
+    const Script::Place place = Script::place_of(word);
+    return fmt::format("b[{}], {}", place.buffer, place.offset);
+  }
+
+  void add_step(const Script::Step& step) {
+    using enum Script::Step::Kind;
+    if (step.kind == launch) return add_launch(step);
+    if (step.kind == copy) {
+      return add("  copy(b[{}], {}, b[{}], {}, {});\n", step.target.buffer, step.target.offset, step.source.buffer, step.source.offset, step.count);
+    }
+    add("  upload(b[{}], {}, {},{});\n", step.target.buffer, step.target.offset, step.bytes.size(), in_hex(step.bytes));
+    last_upload_ = &step;
+  }
+
+  /// The upload before a launch holds its spilled parameters, of which the pointers have to be made real.
+  void add_spilled_pointers() {
+    for (size_t k = 0; k < kernel_.spilled.size(); ++k) {
+      if (kernel_.spilled[k].kind != ir::Parameter::Kind::pointer) continue;
+      uint64_t word = 0;
+      std::memcpy(&word, &last_upload_->bytes[k * sizeof word], sizeof word);
+      add("  {{ uint64_t address = ADDRESS({}); upload(b[{}], {}, 8, &address); }}\n", pointer(word), last_upload_->target.buffer, k * sizeof word);
+    }
+  }
+
+  void add_launch(const Script::Step& step) {
+    using enum ir::Parameter::Kind;
+    add_spilled_pointers();
+    add("  {{\n    const struct argument arguments[] = {{\n");
+    for (size_t k = 0; k < step.words.size(); ++k) {
+      const ir::Parameter& parameter = kernel_.parameters[k];
+      if (parameter.kind == ir::Parameter::Kind::pointer || parameter.kind == table) {
+        add("        BUFFER({}),\n", Writer::pointer(step.words[k]));
+      } else {
+        add("        {{{}, {:#x}}}, /* {} */\n", ir::bytes(ir::parameter_type(kernel_, parameter)), step.words[k],
+            parameter.kind == offset ? fmt::format("a{}_offset", parameter.index) : kernel_.arguments[parameter.index].name);
+      }
+    }
+    add("        {{0, 0}}}};\n    launch({}u, arguments);\n  }}\n", step.count);
+  }
+
+  /// An image with the same pieces, and a rule of `expect` for each byte.
+  [[nodiscard]] detail::Image rules_for(const detail::Image& expected) const {
+    detail::Image rules = expected;
+    for (detail::Image::Piece& piece : rules.pieces) std::ranges::fill(piece.bytes, '.');
+    const bool is_free = !leeway_of(launch_).empty();
+    for (const Cell& cell : written_cells(launch_)) {
+      char* const rule = rules.at(cell.buffer, cell.offset);
+      if (is_free) {
+        std::fill_n(rule, ir::bytes(cell.type), '?');
+      } else if (same(cell.type, cell.in(expected), cell.in(expected) ^ (uint64_t{1} << (ir::bits(cell.type) - 1)))) {
+        *rule = cell.type == Type::f64 ? 'd' : cell.type == Type::f32 ? 'n' : cell.type == Type::f16 ? 'h' : 'b';
+      }
+    }
+    return rules;
+  }
+
+  void add_expectations() {
+    const detail::Image expected = replay(launch_, device("reference").state());
+    const detail::Image rules = rules_for(expected);
+    for (size_t k = 0; k < expected.pieces.size(); ++k) {
+      const detail::Image::Piece& piece = expected.pieces[k];
+      const std::string& own = rules.pieces[k].bytes;
+      const Type type = std::ranges::find(launch_.arrays, piece.buffer, &detail::CapturedArray::buffer)->type;
+      add("  expect(b, {}, {}, {}, {},{},{});\n", piece.buffer, piece.offset, piece.bytes.size(), ir::bytes(ir::part_of(type)),
+          in_hex(piece.bytes), own.find_first_not_of('.') == std::string::npos ? " NULL" : in_lines(own, 64, literal_of));
+    }
+  }
+
+  const detail::Capture& launch_;
+  const Script& script_;
+  const ir::Kernel& kernel_;
+  const detail::Source& source_;
+  const Device& device_;
+  std::string backend_;
+  const Script::Step* last_upload_ = nullptr;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string write_reproducer(const detail::Capture& launch, const Script& script, const detail::Source& source,
+                             const Device& device, int timeout) {
+  return Writer(launch, script, source, device).run(timeout);
+}
+
+}  // namespace isokern::conformance

@@ -1,0 +1,81 @@
+#include "conformance/faults/script.hpp"
+
+#include <cstring>
+
+#include "backends/common/host_backend.hpp"
+#include "core/capture/image.hpp"
+#include "core/runtime/device_state.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+using Kind = Script::Step::Kind;
+
+/// No memory stands behind an address. Its bits from here up number the buffer.
+constexpr int buffer_shift = 44;
+
+Script::Place place_of(detail::Place place) {
+  return Script::place_of(reinterpret_cast<uintptr_t>(place.memory) + static_cast<uint64_t>(place.offset));
+}
+
+class ScriptStream final : public detail::HostStream {
+ public:
+  explicit ScriptStream(Script& script) : script_(script) {}
+
+  void upload(detail::Place target, const void* source, size_t bytes) override {
+    script_.steps.push_back({.kind = Kind::upload, .target = place_of(target), .bytes = {static_cast<const char*>(source), bytes}});
+  }
+  void download(void* target, detail::Place /*source*/, size_t bytes) override { std::memset(target, 0, bytes); }
+  void copy(detail::Place target, detail::Place source, size_t bytes) override {
+    script_.steps.push_back({Kind::copy, place_of(target), place_of(source), static_cast<int64_t>(bytes)});
+  }
+
+ private:
+  Script& script_;
+};
+
+class ScriptProgram final : public detail::Program {
+ public:
+  explicit ScriptProgram(Script& script) : script_(script) {}
+
+  void run(detail::Stream& /*stream*/, const detail::Launch& launch) override {
+    script_.steps.push_back({.kind = Kind::launch, .count = launch.count, .words = {launch.words.begin(), launch.words.end()}});
+  }
+
+ private:
+  Script& script_;
+};
+
+class ScriptBackend final : public detail::HostBackend {
+ public:
+  explicit ScriptBackend(Script& script) : script_(script) {}
+
+  void* allocate(size_t bytes) override {
+    script_.sizes.push_back(bytes);
+    return reinterpret_cast<void*>(script_.sizes.size() << buffer_shift);  // NOLINT(performance-no-int-to-ptr)
+  }
+  void release(void* /*memory*/) noexcept override {}
+  std::unique_ptr<detail::Stream> create_stream() override { return std::make_unique<ScriptStream>(script_); }
+  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
+    script_.kernel = kernel;
+    return std::make_unique<ScriptProgram>(script_);
+  }
+
+ private:
+  Script& script_;
+};
+
+}  // namespace
+
+Script::Place Script::place_of(uint64_t word) {
+  return {(word >> buffer_shift) - 1, static_cast<int64_t>(word & ((uint64_t{1} << buffer_shift) - 1))};
+}
+
+Script script_of(const detail::Capture& launch, const Device& device) {
+  Script script;
+  detail::DeviceState stand_in(device.id(), {device.info(), device.state().target(), [&] { return std::make_unique<ScriptBackend>(script); }});
+  replay(launch, stand_in);
+  return script;
+}
+
+}  // namespace isokern::conformance

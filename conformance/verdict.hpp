@@ -1,0 +1,48 @@
+// What a run of the suite finds. Plain data, which passes between processes and into reports.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace isokern::conformance {
+
+struct Verdict {
+  enum class Kind : uint8_t {
+    passed,
+    failed,   // the driver breaks its vendor's own specification
+    inexact,  // legal there, but not the bits that isokern promises
+    skipped,
+  };
+  static constexpr std::array<std::string_view, 4> kind_names{"passed", "failed", "inexact", "skipped"};
+
+  Kind kind = Kind::passed;
+  std::string symptom = {};  // of a case that failed or is inexact, in a few words: "writes nothing"
+  std::string detail = {};   // what differs, or why it was skipped; may have several lines, and a driver's own words
+};
+
+struct CaseResult {
+  std::string name;  // "group/..."; in the group `index`, most are "index/ACCESS/rankN/LAYOUT[/general]"
+  Verdict verdict = {};
+  double seconds = 0;
+  std::string report = {};  // the folder that holds its shrunk launch, if there is one
+
+  [[nodiscard]] std::string group() const { return name.substr(0, name.find('/')); }
+};
+
+struct DeviceResults {
+  std::string id;  // "opencl:0"
+  std::string name;
+  std::string driver;
+  double seconds = 0;
+  std::vector<CaseResult> cases = {};  // from the simplest up
+};
+
+struct Results {
+  std::string version;  // of isokern
+  std::vector<DeviceResults> devices = {};
+};
+
+}  // namespace isokern::conformance

@@ -1,0 +1,204 @@
+// Operations and types are stored by name, so the enums may change. A name that has been released must stay readable.
+#include <algorithm>
+#include <cstring>
+#include <isokern/device.hpp>
+#include <nlohmann/json.hpp>
+
+#include "core/capture/capture.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::detail {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view magic = "\x89IKR\r\n\x1a\n";
+constexpr uint64_t format_version = 1;
+constexpr size_t word = sizeof(uint64_t);
+constexpr size_t head_bytes = 4 * word;  // the magic, the version, and the sizes of the description and of the data
+
+constexpr std::array<std::string_view, 2> math_names{"exact", "fast"};
+constexpr std::array<std::string_view, 3> specialize_names{"automatic", "always", "never"};
+constexpr std::array<std::string_view, 3> binding_names{"automatic", "constant", "argument"};
+constexpr std::array<std::string_view, 3> space_names{"device", "shared", "local"};
+
+/// FNV-1a.
+uint64_t checksum(std::string_view bytes) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  return hash;
+}
+
+void append_word(std::string& bytes, uint64_t value) {
+  for (size_t k = 0; k < word; ++k) bytes += static_cast<char>(value >> 8 * k);
+}
+
+uint64_t word_at(std::string_view bytes, size_t at) {
+  uint64_t value = 0;
+  for (size_t k = 0; k < word; ++k) value |= uint64_t{static_cast<uint8_t>(bytes[at + k])} << 8 * k;
+  return value;
+}
+
+/// The value, up to `last`, that `name_of` gives this name.
+template <class Enum, class NameOf>
+Enum named(const Json& name, Enum last, NameOf name_of) {
+  for (int k = 0; k <= static_cast<int>(last); ++k) {
+    if (name_of(static_cast<Enum>(k)) == name.get_ref<const std::string&>()) return static_cast<Enum>(k);
+  }
+  fail<FileError>("\"{:.40}\" is not a name that this release knows", name.get_ref<const std::string&>());
+}
+
+template <class Enum, size_t count>
+Enum named(const Json& name, const std::array<std::string_view, count>& names) {
+  return named(name, static_cast<Enum>(count - 1), [&](Enum value) { return names[static_cast<size_t>(value)]; });
+}
+
+Type type_named(const Json& name) { return named(name, Type::c128, [](Type type) { return ir::name(type); }); }
+
+std::vector<int64_t> extents_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+Json describe_arrays(const Capture& capture) {
+  Json all = Json::array();
+  for (size_t k = 0; k < capture.kernel.arrays.size(); ++k) {
+    const ir::ArrayInfo& info = capture.kernel.arrays[k];
+    Json& entry = all.emplace_back(Json{{"space", space_names[static_cast<size_t>(info.space)]}, {"type", ir::name(info.type)}});
+    if (info.space != ir::Space::device) {
+      entry.update({{"shape", info.extents}, {"site", info.site}});
+    } else {
+      const CapturedArray& array = capture.arrays[k];
+      entry.update({{"shape", extents_of(array.shape)}, {"strides", array.strides}, {"buffer", array.buffer}, {"offset", array.offset}, {"bytes", array.bytes.size()}});
+    }
+  }
+  return all;
+}
+
+Json describe(const Capture& capture) {
+  Json launch{{"isokern", ISOKERN_VERSION},
+              {"name", capture.name},
+              {"math", math_names[static_cast<size_t>(capture.math)]},
+              {"specialize", specialize_names[static_cast<size_t>(capture.specialize)]},
+              {"checked", capture.checked},
+              {"shape", extents_of(capture.shape)},
+              {"group", capture.kernel.group_size > 0 ? Json(capture.kernel.group) : Json()},
+              {"arrays", describe_arrays(capture)}};
+  for (const char* list : {"code", "scalars", "sites", "messages"}) launch[list] = Json::array();
+  for (const ir::Instr& instr : capture.kernel.code) {
+    launch["code"].push_back(
+        Json::array({ir::info(instr.op).name, ir::name(instr.type), instr.imm, instr.args, instr.site, ir::name(instr.atomic)}));
+  }
+  for (size_t k = 0; k < capture.scalars.size(); ++k)
+    launch["scalars"].push_back(Json::array({capture.scalars[k], binding_names[static_cast<size_t>(capture.bindings[k])]}));
+  for (const Capture::Site& site : capture.sites) launch["sites"].push_back(Json::array({site.file, site.line}));
+  for (const Message& message : capture.messages) {
+    Json fields = Json::array();
+    for (const Message::Field& field : message.fields)
+      fields.push_back(Json::array({ir::name(field.type), field.symbolic, field.parts, field.text}));
+    launch["messages"].push_back({{"site", message.site}, {"format", message.format}, {"check", message.is_check}, {"fields", fields}});
+  }
+  return launch;
+}
+
+void read_array(Capture& capture, const Json& entry, std::string_view& data) {
+  const Shape shape = entry.at("shape").get<std::vector<int64_t>>();
+  ir::ArrayInfo& info = capture.kernel.arrays.emplace_back(ir::ArrayInfo{
+      .type = type_named(entry.at("type")), .space = named<ir::Space>(entry.at("space"), space_names), .rank = shape.rank()});
+  if (info.space != ir::Space::device) {
+    info.extents = extents_of(shape);
+    entry.at("site").get_to(info.site);
+    return;
+  }
+  const std::string_view bytes = data.substr(0, entry.at("bytes").get<size_t>());
+  data.remove_prefix(bytes.size());
+  capture.arrays.push_back({info.type, entry.at("buffer").get<uint32_t>(), entry.at("offset").get<int64_t>(), shape,
+                            entry.at("strides").get<std::vector<int64_t>>(), std::string(bytes)});
+}
+
+void read_instruction(ir::Kernel& kernel, const Json& entry) {
+  const ir::Instr& instr = kernel.code.emplace_back(
+      ir::Instr{.op = named(entry.at(0), ir::all_ops().back().op, [](Op op) { return ir::info(op).name; }),
+                .type = type_named(entry.at(1)),
+                .imm = entry.at(2).get<uint64_t>(),
+                .args = entry.at(3).get<std::vector<ir::Value>>(),
+                .site = entry.at(4).get<uint32_t>(),
+                .atomic = named(entry.at(5), Atomic::cas, [](Atomic kind) { return ir::name(kind); })});
+  if ((ir::is_element_store(instr.op) || ir::is_atomic(instr.op)) && instr.imm < kernel.arrays.size())
+    kernel.arrays[instr.imm].written = true;
+}
+
+Capture read_launch(const Json& launch, std::string_view data) {
+  Capture capture;
+  launch.at("name").get_to(capture.name);
+  capture.math = named<Math>(launch.at("math"), math_names);
+  capture.specialize = named<Specialize>(launch.at("specialize"), specialize_names);
+  launch.at("checked").get_to(capture.checked);
+  capture.shape = launch.at("shape").get<std::vector<int64_t>>();
+  capture.kernel.rank = capture.shape.rank();
+  if (!launch.at("group").is_null()) {
+    const int64_t size = Shape(launch.at("group").get_to(capture.kernel.group)).size();
+    if (size < 1 || size > max_group_size) throw FileError("its group has an impossible size");
+    capture.kernel.group_size = static_cast<int>(size);
+  }
+  for (const Json& entry : launch.at("arrays")) read_array(capture, entry, data);
+  for (const Json& entry : launch.at("code")) read_instruction(capture.kernel, entry);
+  for (const Json& entry : launch.at("scalars")) {
+    capture.scalars.push_back(entry.at(0).get<uint64_t>());
+    capture.bindings.push_back(named<Binding>(entry.at(1), binding_names));
+  }
+  for (const Json& entry : launch.at("sites")) capture.sites.push_back({entry.at(0).get<std::string>(), entry.at(1).get<uint32_t>()});
+  for (const Json& entry : launch.at("messages")) {
+    Message& message = capture.messages.emplace_back(
+        Message{entry.at("site").get<uint32_t>(), entry.at("format").get<std::string>(), {}, entry.at("check").get<bool>()});
+    for (const Json& field : entry.at("fields")) {
+      message.fields.push_back({type_named(field.at(0)), field.at(1).get<bool>(),
+                                field.at(2).get<std::array<uint64_t, 2>>(), field.at(3).get<std::string>()});
+    }
+  }
+  return capture;
+}
+
+}  // namespace
+
+std::string to_ikr(const Capture& capture) {
+  const std::string description = describe(capture).dump(-1, ' ', false, Json::error_handler_t::replace);
+  size_t data_bytes = 0;
+  for (const CapturedArray& array : capture.arrays) data_bytes += array.bytes.size();
+
+  std::string contents(magic);
+  contents.reserve(head_bytes + description.size() + data_bytes + word);
+  for (const uint64_t value : {format_version, uint64_t{description.size()}, uint64_t{data_bytes}}) append_word(contents, value);
+  contents += description;
+  for (const CapturedArray& array : capture.arrays) contents += array.bytes;
+  append_word(contents, checksum(contents));
+  return contents;
+}
+
+Capture from_ikr(std::string_view contents) {
+  if (!contents.starts_with(magic))
+    throw FileError("it is not an .ikr file; those come from `isokern conform --report` and ISOKERN_CAPTURE");
+  const auto damaged = [](std::string_view reason) { return FileError(fmt::format("it is damaged: {}", reason)); };
+  if (contents.size() < head_bytes + word) throw damaged("it ends too early");
+  if (const uint64_t version = word_at(contents, word); version != format_version) {
+    fail<FileError>("it has format {}, but isokern " ISOKERN_VERSION " reads only {}; use a later release", version,
+                    format_version);
+  }
+  const std::string_view body = contents.substr(head_bytes, contents.size() - head_bytes - word);
+  const uint64_t description_bytes = word_at(contents, 2 * word);
+  if (description_bytes > body.size() || word_at(contents, 3 * word) != body.size() - description_bytes)
+    throw damaged("it does not have the length that it states");
+  if (word_at(contents, contents.size() - word) != checksum(contents.substr(0, contents.size() - word)))
+    throw damaged("its checksum is wrong");
+
+  try {
+    Capture capture = read_launch(Json::parse(body.substr(0, description_bytes)), body.substr(description_bytes));
+    validate(capture);
+    return capture;
+  } catch (const Json::exception& error) {
+    throw damaged(error.what());
+  } catch (const ShapeError&) {
+    throw damaged("it has an impossible shape");
+  } catch (const FileError& error) {
+    throw damaged(error.what());
+  }
+}
+
+}  // namespace isokern::detail

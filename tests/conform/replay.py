@@ -1,0 +1,40 @@
+"""ISOKERN_CAPTURE, `isokern replay`, and reproducers of launches that are right, on every device.
+
+usage: replay.py ISOKERN SAXPY
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from command import build_reproducer, isokern, run
+
+# Parameters that spill, arrays that are staged, views that overlap, NaNs of each size, groups, and a log.
+CASES = ["arguments/521-written-arrays", "memory/aliasing", "floats/f16", "groups/barrier/33", "checks/no-false-report"]
+
+devices = [entry for entry in json.loads(isokern(0, "devices", "--json"))["devices"] if entry["id"] != "reference"]
+
+with tempfile.TemporaryDirectory() as scratch:
+    folder = Path(scratch)
+    assert run([sys.argv[2]], {"ISOKERN_CAPTURE": str(folder / "own")}).returncode == 0
+    saved = sorted((folder / "own").glob("*.ikr"))
+    assert isokern(0, "replay", saved[-1]).count("passed on") == len(devices) + 1
+    refused = run([sys.argv[2]], {"ISOKERN_CAPTURE": str(saved[0] / "below-a-file")})
+    assert refused.returncode != 0 and "set ISOKERN_CAPTURE to a writable folder" in refused.stdout, refused.stdout
+
+    (folder / "short.ikr").write_bytes(saved[-1].read_bytes()[:-1])
+    assert "short.ikr: it is damaged" in isokern(2, "replay", folder / "short.ikr")
+    assert "not an .ikr file" in isokern(2, "replay", __file__)
+    assert "cannot read" in isokern(2, "replay", folder / "missing.ikr")
+    assert "unknown device" in isokern(2, "replay", saved[-1], "--device", "tpu")
+
+    for number, case in enumerate(CASES):
+        launches = folder / str(number)
+        isokern(0, "conform", "--device", "reference", "--filter", case, env={"ISOKERN_CAPTURE": str(launches)})
+        isokern(0, "replay", max(launches.glob("*.ikr"), key=lambda path: path.stat().st_size), "--report", launches)
+        # HIP's reproducer is built for AMD's platform.
+        for device in (entry for entry in devices if "on CUDA" not in entry["driver"]):
+            (report,) = launches.glob(device["id"].replace(":", "-") + "-*")
+            result = run([build_reproducer(report)])
+            assert result.returncode == 0 and "PASS" in result.stdout, f"{case} on {device['id']}:\n{result.stdout}"

@@ -1,0 +1,142 @@
+// Captures, .ikr files, and the shrinker.
+#include <cstring>
+
+#include "conformance/faults/judge.hpp"
+#include "conformance/faults/shrink.hpp"
+#include "conformance/suite.hpp"
+#include "core/runtime/device_state.hpp"
+#include "core/runtime/fences.hpp"
+#include "core/support/files.hpp"
+#include "tests/support.hpp"
+
+namespace {
+
+using ik::detail::Capture;
+using ik::detail::from_ikr;
+
+/// The launches of `action`, which runs on `reference`.
+template <class Action>
+std::vector<Capture> launches_of(const Action& action) {
+  const ik::UseDevice use(ik::device("reference"));
+  std::vector<Capture> all;
+  ik::device().state().observer = [&](const ik::detail::PendingLaunch& launch) { all.push_back(capture(launch)); };
+  action();
+  ik::device().state().observer = nullptr;
+  return all;
+}
+
+/// What the launch leaves in the arrays that it writes.
+std::vector<uint64_t> results_of(const Capture& launch, const ik::Device& device) {
+  const ik::detail::Image image = replay(launch, device.state());
+  std::vector<uint64_t> bits;
+  for (const ik::conformance::Cell& cell : ik::conformance::written_cells(launch)) bits.push_back(cell.in(image));
+  return bits;
+}
+
+/// Something of everything that a file can hold. tests/data/format1.ikr is this launch.
+Capture sample() {
+  return launches_of([] {
+    const auto table = ik::array<int32_t>({1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, {3, 4});
+    const auto out = table.at(0, 2);
+    const auto in = table.slice(0, 0, 2).transpose().flip(0);
+    const auto offset = ik::array<std::complex<float>>({{100, 1}}).broadcast_to({2, 2});
+    const auto body = [&](const ik::Group& g) {
+      const auto cells = g.shared<int32_t>(2);
+      const auto own = ik::local<int32_t>(1);
+      for (const ik::Int k : ik::range(ik::param(2))) own[0] += in(g.global(), k);
+      cells[g.local()] = g.tile(2).reduce(own[0], ik::Sum{});
+      g.barrier();
+      ik::check(cells[0] > 0, "{} is {}, not above {}", "a cell", cells[0], 0);
+      ik::atomic_add(out[g.global()], cells[1] + ik::cast<int32_t>(offset(g.index(), g.local()) * 2.0F));
+    };
+    ik::launch_groups(2, 2, body, {.name = "sample"});
+  })[0];
+}
+
+const std::vector<uint64_t> sample_results{231, 232, 225, 226};
+
+}  // namespace
+
+TEST_CASE("a launch comes back from its file, and runs on any device") {
+  ON_EVERY_DEVICE();
+  const std::string file = to_ikr(sample());
+  CHECK(to_ikr(from_ikr(file)) == file);
+  CHECK(results_of(from_ikr(file), device) == sample_results);
+}
+
+TEST_CASE("a file of format 1 opens") {
+  const Capture launch = from_ikr(ik::detail::read_file(ISOKERN_TEST_DATA "/format1.ikr"));
+  CHECK(launch.name == "sample");
+  CHECK(results_of(launch, ik::device("reference")) == sample_results);
+}
+
+TEST_CASE("a file that is cut short, or has any byte changed, is refused") {
+  const std::string file = to_ikr(sample());
+  size_t accepted = 0;
+  const auto attempt = [&](std::string_view contents) {
+    if (test::message_of<ik::FileError>([&] { from_ikr(contents); }) == "nothing was thrown") ++accepted;
+  };
+  for (size_t at = 0; at < file.size(); ++at) {
+    attempt(std::string_view(file).substr(0, at));
+    std::string changed = file;
+    changed[at] = static_cast<char>(changed[at] ^ 0x10);
+    attempt(changed);
+  }
+  CHECK(accepted == 0);
+  std::string later = file;
+  later[8] = 2;
+  CHECK(test::has(test::message_of<ik::FileError>([&] { from_ikr(later); }), "it has format 2"));
+}
+
+TEST_CASE("a file whose checksum is right is still refused if it could not have been traced") {
+  const auto refusal = [](const auto& change) {
+    Capture launch = sample();
+    change(launch);
+    return test::message_of<ik::FileError>([&] { from_ikr(to_ikr(launch)); });
+  };
+  CHECK(test::has(refusal([](Capture& c) { c.arrays[0].bytes.pop_back(); }), "does not fit its shape"));
+  CHECK(test::has(refusal([](Capture& c) { c.arrays[0].offset = 0; }), "outside its buffer"));
+  CHECK(test::has(refusal([](Capture& c) { c.arrays[0].strides[0] = INT64_MIN; }), "impossible stride"));
+  CHECK(test::has(refusal([](Capture& c) { c.scalars.clear(); }), "no such host number"));
+  CHECK(test::has(refusal([](Capture& c) { c.messages.clear(); }), "has no text"));
+  CHECK(test::has(refusal([](Capture& c) { c.kernel.group = {3}; }), "does not divide"));
+  CHECK(test::has(refusal([](Capture& c) { c.kernel.code.back().args[0] = 9999; }), "not well formed"));
+}
+
+TEST_CASE("the shrinker leaves the least launch that still has a property") {
+  const Capture launch = launches_of([] {
+    std::vector<int32_t> values(35, 1);
+    values[23] = 1000;
+    const auto in = ik::array(values, {5, 7});
+    const auto out = ik::array(std::vector<int32_t>(35), {5, 7});
+    const auto other = ik::array(std::vector<int64_t>(35), {5, 7});
+    ik::launch(in.shape(), [&](const ik::Index& i) {
+      other[i] = i[0] * i[1];
+      ik::if_(in[i] > 0, [&] { out(i.coords()) = ik::abs(in(i.coords())) + 1; });
+    });
+  })[0];
+  const auto gives_1000 = [](const Capture& candidate) {
+    try {
+      const std::vector<uint64_t> results = results_of(candidate, ik::device("reference"));
+      return std::ranges::any_of(results, [](uint64_t bits) { return bits >= 1000; });
+    } catch (const ik::KernelError&) {
+      return false;
+    }
+  };
+  const Capture least = ik::conformance::shrink(launch, gives_1000, [] { return true; });
+  CHECK(least.shape == ik::Shape{});
+  CHECK(least.kernel.size() == 2);  // a load and a store
+  CHECK(results_of(least, ik::device("reference")) == std::vector<uint64_t>{1000});
+}
+
+TEST_CASE("fences poison an array, and see a write on either side of it") {
+  const ik::UseDevice use(ik::device("cpu"));
+  for (const int64_t stray : {-1, 3}) {
+    ik::detail::Fences fences(ik::device().state());
+    const auto a = ik::empty<uint8_t>(3);
+    CHECK(a.to_vector() == std::vector<uint8_t>(3, ik::detail::poison_byte));
+    CHECK(!fences.breach());
+    a.data()[stray] = 0;
+    CHECK(test::has(fences.breach().value_or(""), stray < 0 ? "before" : "past the end"));
+  }
+}

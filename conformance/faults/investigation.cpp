@@ -114,9 +114,7 @@ Finding Investigation::shrink(const Finding& finding) {
   const Seconds patience = patience_with(finding.verdict);
   const auto still_fails = [&](const Capture& launch) {
     Finding next = examine(launch, for_reference, patience);
-    const std::string& now = next.verdict.symptom;
-    const bool is_refined = best.verdict.symptom == symptom::wrong_values && (now == symptom::flushes || now == symptom::contracts);
-    if (next.verdict.kind != best.verdict.kind || (now != best.verdict.symptom && !is_refined)) return false;
+    if (next.verdict.kind != best.verdict.kind || next.verdict.symptom != best.verdict.symptom) return false;
     best = std::move(next);
     return true;
   };

@@ -23,7 +23,7 @@ class Investigation {
   Finding examine(detail::Capture launch);
   /// The first launch of a case that fails by itself, if one does.
   std::optional<Finding> isolate(const CaseResult& failure);
-  /// A smaller launch with the same symptom, or with a more telling one than wrong values.
+  /// A smaller launch with the same symptom.
   Finding shrink(const Finding& finding);
 
   /// Writes a new folder under `parent`, and returns its path. `about` opens its text. Throws FileError.

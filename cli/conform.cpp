@@ -52,7 +52,9 @@ class Progress {
 
   void end_group() {
     clear_count();
-    if (!group_.empty()) say(fmt::format("  {:<18} {} in {:.1f} s{}", group_, tally_.text(), Seconds(last_ - start_).count(), reasons_.empty() ? "" : fmt::format(" ({})", fmt::join(reasons_, "; "))));
+    if (!group_.empty())
+      say(fmt::format("  {:<18} {} in {:.1f} s{}", group_, tally_.text(), Seconds(last_ - start_).count(),
+                      reasons_.empty() ? "" : fmt::format(" ({})", fmt::join(reasons_, "; "))));
     reasons_.clear();
     tally_ = {};
     start_ = last_;
@@ -97,7 +99,8 @@ void run_on(DeviceResults& device, const std::vector<std::string>& names, const 
     progress.add(result, output);
     device.cases.push_back(std::move(result));
   };
-  conformance::run_cases(device.id, options.jobs > 0 ? options.jobs : default_jobs(), Seconds(options.timeout), next, take);
+  conformance::run_cases(device.id, options.jobs > 0 ? options.jobs : default_jobs(), Seconds(options.timeout), next,
+                         take);
   progress.end_group();
   device.seconds = Seconds(Clock::now() - start).count();
 }
@@ -109,11 +112,13 @@ void report_faults(DeviceResults& device, const ConformOptions& options) {
   for (CaseResult& result : device.cases) {
     if (result.verdict.symptom.empty() || !seen.emplace(result.group(), result.verdict.symptom).second) continue;
     say("  shrinking " + result.name);
-    const std::string about = fmt::format("The case {} {}:\n{}", result.name, result.verdict.symptom, result.verdict.detail);
+    const std::string about =
+        fmt::format("The case {} {}:\n{}", result.name, result.verdict.symptom, result.verdict.detail);
     std::optional<conformance::Finding> finding = investigation.isolate(result);
     if (finding) finding = investigation.shrink(*finding);
     result.report = investigation.write_report(options.report, result.name, about, finding ? &*finding : nullptr);
-    say(fmt::format("    wrote {}: {}", result.report, finding ? conformance::size_of(finding->launch) : "no launch is wrong by itself"));
+    say(fmt::format("    wrote {}: {}", result.report,
+                    finding ? conformance::size_of(finding->launch) : "no launch is wrong by itself"));
   }
 }
 
@@ -145,10 +150,19 @@ std::optional<conformance::Results> load_baseline(const std::string& path) {
 int run_conform(const Selection& selection, const ConformOptions& options) {
   std::vector<std::string> names;
   for (const conformance::Case& test : conformance::all_cases(options.full)) names.push_back(test.name);
+  for (const std::string& filter : selection.filters) {
+    const std::string name =
+        conformance::fuzz_case(std::strtoull(filter.c_str() + filter.rfind('/') + 1, nullptr, 10)).name;
+    if (name == filter) names.push_back(name);
+  }
   std::vector<std::string> listed = names;
-  for (uint64_t k = 0; options.fuzz > 0 && k < listed_seeds; ++k) listed.push_back(conformance::fuzz_case(options.seed + k).name);
+  for (uint64_t k = 0; options.fuzz > 0 && k < listed_seeds; ++k)
+    listed.push_back(conformance::fuzz_case(options.seed + k).name);
   if (selection.only_lists(listed)) return exit_ok;
-  std::erase_if(names, [&](const std::string& name) { return !selection.matches(name); });
+  const auto matches = [&](const std::string& name) { return selection.matches(name); };
+  if (options.fuzz > 0 && std::none_of(listed.end() - listed_seeds, listed.end(), matches))
+    throw Error("--fuzz is given, but no --filter matches its kernels; add --filter 'fuzz/*'");
+  std::erase_if(names, std::not_fn(matches));
 
   const std::optional<conformance::Results> baseline = load_baseline(options.baseline);
   const Trial trial(selection.device_ids, options);
@@ -165,7 +179,8 @@ int run_conform(const Selection& selection, const ConformOptions& options) {
 
   for (DeviceResults& device : results.devices) {
     say(fmt::format("{}: {} ({})", device.id, device.name, device.driver));
-    device.cases.empty() ? run_on(device, names, selection, options) : say_verdict(device.cases[0].name, device.cases[0].verdict);
+    device.cases.empty() ? run_on(device, names, selection, options)
+                         : say_verdict(device.cases[0].name, device.cases[0].verdict);
   }
   try {
     for (DeviceResults& device : results.devices) {
@@ -182,7 +197,8 @@ int run_conform(const Selection& selection, const ConformOptions& options) {
   }
   fmt::print("\n{}\n", to_table(results));
   if (const std::optional changes = save()) fmt::print("{}\n", to_text(*changes));
-  if (total[Kind::failed] > 0 && options.report.empty()) say("--report DIR shrinks the failures, and writes programs that show them.");
+  if (total[Kind::failed] > 0 && options.report.empty())
+    say("--report DIR shrinks the failures, and writes programs that show them.");
   say("conform: " + total.text());
   return total[Kind::failed] == 0 ? exit_ok : exit_fault;
 }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 
 #include "cli/commands.hpp"
 
@@ -27,22 +28,45 @@ std::string check_seconds(const std::string& text) {
   return seconds > 0 && seconds <= 1e7 ? "" : "expected seconds, above 0 and at most 1e7, got " + text;
 }
 
+/// CLI11 would read 010 as 8, and a number that is too large as the largest.
+std::string to_decimal(const std::string& text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || *end != '\0')
+    throw CLI::ValidationError("expected a number from 0 to 2^64 - 1, got " + text);
+  return std::to_string(number);
+}
+
 void add_trial(CLI::App& command, TrialOptions& options) {
-  command.add_option("--timeout", options.timeout, "Call it a hang after this many seconds [default: 120]")->type_name("S")->check(check_seconds);
-  command.add_option("--il", options.il, "Give OpenCL devices this form of kernel")->type_name("")->check(CLI::IsMember({"spirv", "source"}));
-  command.add_option("--report", options.report, "Shrink what fails, and write reproducers in this folder")->type_name("DIR");
+  command.add_option("--timeout", options.timeout, "Call it a hang after this many seconds [default: 120]")
+      ->type_name("S")
+      ->check(check_seconds);
+  command.add_option("--il", options.il, "Give OpenCL devices this form of kernel")
+      ->type_name("")
+      ->check(CLI::IsMember({"spirv", "source"}));
+  command.add_option("--report", options.report, "Shrink what fails, and write reproducers in this folder")
+      ->type_name("DIR");
 }
 
 void add_conform(CLI::App& command, ConformOptions& options) {
   command.add_flag("--full", options.full, "Add exhaustive float sweeps and sizes past 2^32");
-  CLI::Option* const fuzz = command.add_option("--fuzz", options.fuzz, "Then run random kernels for this long on each device")->type_name("SECONDS")->check(check_seconds);
-  command.add_option("--seed", options.seed, "That of the first random kernel [default: 0]")->type_name("N")->needs(fuzz)->check([](const std::string& text) { return text.starts_with('-') ? "expected a number from 0 up, got " + text : ""; });
-  command.add_option("--jobs", options.jobs, "Run this many cases at a time [default: the cores, up to 8]")->type_name("N")->check(CLI::Range(1, 256).description(""));
+  CLI::Option* const fuzz =
+      command.add_option("--fuzz", options.fuzz, "Then run random kernels for this long on each device")
+          ->type_name("SECONDS")
+          ->check(check_seconds);
+  command.add_option("--seed", options.seed, "That of the first random kernel [default: 0]")
+      ->type_name("N")
+      ->needs(fuzz)
+      ->transform(to_decimal);
+  command.add_option("--jobs", options.jobs, "Run this many cases at a time [default: the cores, up to 8]")
+      ->type_name("N")
+      ->check(CLI::Range(1, 256).description(""));
   add_trial(command, options);
   command.add_option("--json", options.json, "Write the results as JSON")->type_name("FILE");
   command.add_option("--junit", options.junit, "Write them as JUnit XML")->type_name("FILE");
   command.add_option("--html", options.html, "Write them as one HTML page")->type_name("FILE");
-  command.add_option("--baseline", options.baseline, "List what has changed since the run that wrote this JSON")->type_name("FILE");
+  command.add_option("--baseline", options.baseline, "List what has changed since the run that wrote this JSON")
+      ->type_name("FILE");
 }
 
 int run(int argc, char** argv) {

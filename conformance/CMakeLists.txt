@@ -24,6 +24,7 @@ add_library(isokern_conformance STATIC
   faults/files.cpp
   faults/investigation.cpp
   faults/judge.cpp
+  faults/leeway.cpp
   faults/reproducer.cpp
   faults/script.cpp
   faults/shrink.cpp

@@ -26,7 +26,8 @@ bool is_fault(const Verdict& verdict) { return verdict.kind == Kind::failed || v
 
 /// One that did not exist, so that no earlier report is lost.
 std::filesystem::path new_folder(const std::filesystem::path& parent, std::string name) {
-  std::ranges::replace_if(name, [](char c) { return c == '/' || c == ':'; }, '-');
+  std::ranges::replace_if(
+      name, [](char c) { return c == '/' || c == ':'; }, '-');
   for (int number = 1;; ++number) {
     std::filesystem::path folder = parent / (number == 1 ? name : fmt::format("{}.{}", name, number));
     std::error_code error;
@@ -36,16 +37,24 @@ std::filesystem::path new_folder(const std::filesystem::path& parent, std::strin
   }
 }
 
-std::string describe(const Finding& finding, const std::string& device_id) {
+std::string describe(const Finding& finding, const DeviceResults& device) {
   const Capture& launch = finding.launch;
   const Verdict& verdict = finding.verdict;
   std::string text = fmt::format("The launch in launch.ikr has {}.\n\n", size_of(launch));
-  text += verdict.kind == Kind::failed    ? fmt::format("It breaks the vendor's specification: the device {}.\n", verdict.symptom)
-          : verdict.kind == Kind::inexact ? fmt::format("It is legal there, but not exact: the device {}.\n", verdict.symptom)
-                                          : "It passes.\n";
+  text += verdict.kind == Kind::failed
+              ? fmt::format("It breaks the vendor's specification: the device {}.\n", verdict.symptom)
+          : verdict.kind == Kind::inexact
+              ? fmt::format("It is legal there, but not exact: the device {}.\n", verdict.symptom)
+              : "It passes.\n";
   for (const std::string& part : {verdict.detail, finding.output}) text += part.empty() ? "" : part + '\n';
-  text += fmt::format("\nTo run it again: isokern replay launch.ikr --device {}\n"
-                      "With the vendor's API alone: see the top of reproduce.c\n\nshape {}\n", device_id, to_string(launch.shape));
+  text += fmt::format(
+      "\nTo run it again: isokern replay launch.ikr --device {}{}\n"
+      "With the vendor's API alone: see the top of reproduce.c\n\nshape {}\n",
+      device.id,
+      !device.id.starts_with("opencl")    ? ""
+      : device.driver.ends_with("SPIR-V") ? " --il spirv"
+                                          : " --il source",
+      to_string(launch.shape));
   for (size_t k = 0; k < launch.arrays.size(); ++k) {
     const detail::CapturedArray& array = launch.arrays[k];
     text += fmt::format("a{}: {} {} at byte {} of buffer {}, with strides ({}) in bytes\n", k, ir::cpp_name(array.type),
@@ -62,13 +71,15 @@ std::string describe(const Finding& finding, const std::string& device_id) {
 std::string size_of(const Capture& launch) {
   std::set<std::string_view> names;
   for (const ir::Instr& instr : launch.kernel.code) {
-    if ((!instr.args.empty() || instr.op == ir::Op::barrier) && !ir::is_element_load(instr.op) && !ir::is_element_store(instr.op))
+    if ((!instr.args.empty() || instr.op == ir::Op::barrier) && !ir::is_element_load(instr.op) &&
+        !ir::is_element_store(instr.op))
       names.insert(ir::info(instr.op).name);
   }
   size_t bytes = 0;
   for (const detail::CapturedArray& array : launch.arrays) bytes += array.bytes.size();
   const int64_t items = launch.shape.size() * std::max(launch.kernel.group_size, 1);
-  return fmt::format("{} item{}, {} bytes of arrays and {} instructions{}", items, items == 1 ? "" : "s", bytes, launch.kernel.size(),
+  return fmt::format("{} item{}, {} bytes of arrays and {} instructions{}", items, items == 1 ? "" : "s", bytes,
+                     launch.kernel.size(),
                      names.empty() || names.size() > 8 ? "" : fmt::format(", with {}", fmt::join(names, ", ")));
 }
 
@@ -79,16 +90,19 @@ Seconds Investigation::patience_with(const Verdict& verdict) const {
 Finding Investigation::examine(Capture launch, Seconds for_reference, Seconds for_device) {
   const Clock::time_point start = Clock::now();
   bool is_defined = false;
-  Verdict verdict = worker_.ask({request::judge, to_ikr(launch)}, for_reference, [&](const Message& /*defined*/, Seconds& allowed) {
-    is_defined = true;
-    reference_time_ = Clock::now() - start;
-    allowed = for_device;
-  });
-  if (!is_defined) verdict = {Kind::skipped, {}, verdict.detail};
+  Verdict verdict =
+      worker_.ask({request::judge, to_ikr(launch)}, for_reference, [&](const Message& /*defined*/, Seconds& allowed) {
+        is_defined = true;
+        reference_time_ = Clock::now() - start;
+        allowed = for_device;
+      });
+  if (!is_defined) verdict = {Kind::skipped, verdict.symptom, verdict.detail};
   return {std::move(launch), std::move(verdict), worker_.output()};
 }
 
-Finding Investigation::examine(Capture launch) { return examine(std::move(launch), std::max(timeout_, Seconds(30)), timeout_); }
+Finding Investigation::examine(Capture launch) {
+  return examine(std::move(launch), std::max(timeout_, Seconds(30)), timeout_);
+}
 
 std::optional<Finding> Investigation::isolate(const CaseResult& failure) {
   std::vector<Capture> launches;
@@ -133,18 +147,21 @@ std::string Investigation::write_report(const std::filesystem::path& parent, con
     if (const std::error_code error = detail::write_file(folder / file, contents))
       detail::fail<FileError>("cannot write {}: {}", (folder / file).string(), error.message());
   };
-  std::string text = fmt::format("Device:  {}, {}\nDriver:  {}\nisokern: " ISOKERN_VERSION "\n\n{}\n\n", device_.id, device_.name, device_.driver, about);
+  std::string text = fmt::format("Device:  {}, {}\nDriver:  {}\nisokern: " ISOKERN_VERSION "\n\n{}\n\n", device_.id,
+                                 device_.name, device_.driver, about);
   if (finding == nullptr) {
-    text += "None of its launches is wrong by itself. The fault may be in a copy, in the order of work, in atomics whose\n"
-            "order is free, or in a launch too large for reference; or it may not show every time.\n";
+    text +=
+        "None of its launches is wrong by itself. The fault may be in a copy, in the order of work, in atomics whose\n"
+        "order is free, or in a launch too large for reference; or it may not show every time.\n";
   } else {
     const std::string ikr = to_ikr(finding->launch);
     write("launch.ikr", ikr);
-    text += describe(*finding, device_.id);
+    text += describe(*finding, device_);
     const std::string seconds = std::to_string(static_cast<int>(std::ceil(timeout_.count())));
     const Verdict files = worker_.ask({request::files, ikr, seconds}, std::max(timeout_, Seconds(30)),
                                       [&](const Message& file, Seconds& /*allowed*/) { write(file[1], file[2]); });
-    if (is_fault(files)) text += fmt::format("\nSome files are missing, since making them {}: {}\n", files.symptom, files.detail);
+    if (is_fault(files))
+      text += fmt::format("\nSome files are missing, since making them {}: {}\n", files.symptom, files.detail);
   }
   write("report.txt", printable(text));
   return folder;

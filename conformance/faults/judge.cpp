@@ -1,10 +1,11 @@
 #include "conformance/faults/judge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "conformance/faults/leeway.hpp"
 #include "conformance/probe.hpp"
 #include "conformance/symptoms.hpp"
 #include "core/ir/builder.hpp"
@@ -32,7 +33,8 @@ Capture flushing(Capture launch) {
     return b.select(is_tiny, b.append({Op::mul, Type::f32, 0, {x, b.real(Type::f32, 0)}}), x);
   };
   ir::rewrite(launch.kernel, [&](ir::Instr instr, ir::Value /*old*/) {
-    const bool only_moves = instr.op == Op::select || instr.op == Op::bit_cast || instr.op == Op::neg || instr.op == Op::abs;
+    const bool only_moves =
+        instr.op == Op::select || instr.op == Op::bit_cast || instr.op == Op::neg || instr.op == Op::abs;
     if (!ir::info(instr.op).pure || instr.args.empty() || only_moves) return b.append(std::move(instr));
     for (ir::Value& arg : instr.args) arg = flush(arg);
     return flush(b.append(std::move(instr)));
@@ -49,28 +51,51 @@ Capture contracting(Capture launch) {
 class Comparison {
  public:
   Comparison(const Capture& launch, Image expected, Image actual)
-      : launch_(launch), before_(lay_out(launch)), expected_(std::move(expected)), actual_(std::move(actual)), cells_(written_cells(launch)) {
-    if (leeway_of(launch).empty()) {
-      std::ranges::copy_if(cells_, std::back_inserter(wrong_), [&](const Cell& cell) { return !agree(cell, expected_); });
-    }
+      : launch_(launch),
+        before_(lay_out(launch)),
+        expected_(std::move(expected)),
+        actual_(std::move(actual)),
+        cells_(written_cells(launch)),
+        leeway_(find_leeway(launch)) {
+    // Whatever its leeway, an array that should change must.
+    std::vector<bool> is_touched(leeway_.size());
+    for (const Cell& cell : cells_) is_touched[cell.array] = is_touched[cell.array] || !is_untouched(cell);
+    std::ranges::copy_if(cells_, std::back_inserter(wrong_), [&](const Cell& cell) {
+      return !agree(cell, expected_) && !(leeway_[cell.array] && is_touched[cell.array]);
+    });
     find_strays();
   }
 
   [[nodiscard]] Verdict verdict(const DeviceInfo& info) const {
-    if (wrong_.empty() && strays_.empty()) return {Kind::passed, {}, leeway_of(launch_)};
-    const char* const name = name_symptom();
+    if (wrong_.empty() && strays_.empty()) return {Kind::passed, {}, describe_leeway()};
+    const char* const name = name_symptom(info.exact);
     const bool is_legal = name == std::string_view(symptom::flushes) && !info.exact;
     return {is_legal ? Kind::inexact : Kind::failed, name, list()};
   }
 
  private:
-  [[nodiscard]] bool agree(const Cell& cell, const Image& other) const { return same(cell.type, cell.in(actual_), cell.in(other)); }
+  [[nodiscard]] bool agree(const Cell& cell, const Image& other) const {
+    return same(cell.type, cell.in(actual_), cell.in(other));
+  }
+
+  [[nodiscard]] bool is_untouched(const Cell& cell) const { return cell.in(actual_) == cell.in(before_); }
+
+  [[nodiscard]] std::string describe_leeway() const {
+    std::vector<size_t> arrays;
+    for (size_t k = 0; k < leeway_.size(); ++k) {
+      if (leeway_[k] && launch_.kernel.arrays[k].written) arrays.push_back(k);
+    }
+    if (arrays.empty()) return {};
+    return fmt::format("the values in a{} are not compared, since {}the order of atomics may change them",
+                       fmt::join(arrays, ", a"), launch_.math == Math::fast ? "Math::fast or " : "");
+  }
 
   /// The bytes that have changed, and are no element of a written array.
   void find_strays() {
     Image masked = actual_;
     for (const Cell& cell : cells_) {
-      std::memcpy(masked.at(cell.buffer, cell.offset), before_.at(cell.buffer, cell.offset), static_cast<size_t>(ir::bytes(cell.type)));
+      std::memcpy(masked.at(cell.buffer, cell.offset), before_.at(cell.buffer, cell.offset),
+                  static_cast<size_t>(ir::bytes(cell.type)));
     }
     for (size_t k = 0; k < masked.pieces.size(); ++k) {
       const Image::Piece& piece = masked.pieces[k];
@@ -91,13 +116,15 @@ class Comparison {
     }
   }
 
-  [[nodiscard]] const char* name_symptom() const {
-    const auto is_untouched = [&](const Cell& cell) { return cell.in(actual_) == cell.in(before_); };
+  [[nodiscard]] const char* name_symptom(bool is_exact) const {
+    const auto untouched = [&](const Cell& cell) { return is_untouched(cell); };
+    const auto flushes = [&] { return ir::uses(launch_.kernel, Type::f32) && is_explained_by(flushing(launch_)); };
     const auto should_be_untouched = [&](const Cell& cell) { return cell.in(expected_) == cell.in(before_); };
     if (!strays_.empty()) return symptom::stray_write;
-    if (std::ranges::all_of(cells_, is_untouched)) return symptom::nothing_written;
-    if (std::ranges::all_of(wrong_, is_untouched)) return symptom::some_unwritten;
-    if (ir::uses(launch_.kernel, Type::f32) && is_explained_by(flushing(launch_))) return symptom::flushes;
+    if (!is_exact && flushes()) return symptom::flushes;  // also if that leaves a zero as it was
+    if (std::ranges::all_of(cells_, untouched)) return symptom::nothing_written;
+    if (std::ranges::all_of(wrong_, untouched)) return symptom::some_unwritten;
+    if (flushes()) return symptom::flushes;
     if (ir::uses(launch_.kernel, Op::mul) && is_explained_by(contracting(launch_))) return symptom::contracts;
     return std::ranges::all_of(wrong_, should_be_untouched) ? symptom::stray_write : symptom::wrong_values;
   }
@@ -109,7 +136,7 @@ class Comparison {
       for (size_t k = 0; k < std::min(cells.size(), most_listed); ++k) {
         const Cell& cell = cells[k];
         text += fmt::format("\n  {}: expected {}, actual {}{}", place(cell), show(cell.type, cell.in(expected_)),
-                            show(cell.type, cell.in(actual_)), cell.in(actual_) == cell.in(before_) ? ", as before the launch" : "");
+                            show(cell.type, cell.in(actual_)), is_untouched(cell) ? ", as before the launch" : "");
       }
       if (cells.size() > most_listed) text += fmt::format("\n  and so on, up to {}", place(cells.back()));
     };
@@ -125,6 +152,7 @@ class Comparison {
   Image expected_;
   Image actual_;
   std::vector<Cell> cells_;
+  std::vector<bool> leeway_;
   std::vector<Cell> wrong_;
   std::vector<Cell> strays_;
 };
@@ -145,29 +173,21 @@ std::vector<Cell> written_cells(const Capture& launch) {
     const Type part = ir::part_of(array.type);
     for_each_run(array, [&](size_t index, int64_t offset, size_t length) {
       for (int64_t at = 0; at < static_cast<int64_t>(length); at += ir::bytes(part))
-        cells.push_back({k, (static_cast<int64_t>(index) + at) / ir::bytes(array.type), part, array.buffer, offset + at});
+        cells.push_back(
+            {k, (static_cast<int64_t>(index) + at) / ir::bytes(array.type), part, array.buffer, offset + at});
     });
   }
   return cells;
-}
-
-std::string leeway_of(const Capture& launch) {
-  if (launch.math == Math::fast) return "its values are not compared, since it has Math::fast";
-  const ir::Kernel& kernel = launch.kernel;
-  const auto shows_order = [&](const ir::Instr& instr) {
-    if (std::ranges::any_of(instr.args, [&](ir::Value arg) { return ir::is_atomic(kernel[arg].op); })) return true;
-    using enum ir::Atomic;
-    return instr.atomic == exchange || instr.atomic == cas || (instr.atomic == add && ir::is_float(instr.type));
-  };
-  return std::ranges::any_of(kernel.code, shows_order) ? "its values are not compared, since they depend on the order of its atomics" : "";
 }
 
 Verdict judge(const Capture& launch, const Device& device, const std::function<void()>& defined) {
   Image expected;
   try {
     expected = on_reference(launch);
-  } catch (const Error& error) {
+  } catch (const KernelError& error) {
     return {Kind::skipped, {}, error.what()};
+  } catch (const Error& error) {
+    return {Kind::skipped, symptom::error, error.what()};
   }
   defined();
   try {

@@ -9,12 +9,9 @@
 
 namespace isokern::conformance {
 
-/// `skipped` if `reference` finds a mistake in the launch itself. Otherwise it calls `defined`, and then the device
-/// runs. The detail lists the elements that differ, in hex.
+/// `skipped` if `reference` cannot run it, with no symptom if the launch itself has a mistake. Otherwise it calls
+/// `defined`, and then the device runs. The detail lists the elements that differ, in hex.
 Verdict judge(const detail::Capture& launch, const Device& device, const std::function<void()>& defined);
-
-/// Why devices may differ in the values that the launch writes. Empty if they may not.
-std::string leeway_of(const detail::Capture& launch);
 
 /// A number in memory: an element, or a part of a complex one.
 struct Cell {

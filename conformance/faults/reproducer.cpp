@@ -7,6 +7,7 @@
 
 #include "backends/codegen/c_printer.hpp"
 #include "conformance/faults/judge.hpp"
+#include "conformance/faults/leeway.hpp"
 #include "conformance/faults/reproducer_text.hpp"
 #include "conformance/probe.hpp"
 
@@ -53,14 +54,21 @@ std::string in_hex(std::string_view bytes) {
 class Writer {
  public:
   Writer(const detail::Capture& launch, const Script& script, const detail::Source& source, const Device& device)
-      : launch_(launch), script_(script), kernel_(script.kernel), source_(source), device_(device), backend_(device.info().backend) {}
+      : launch_(launch),
+        script_(script),
+        kernel_(script.kernel),
+        source_(source),
+        device_(device),
+        backend_(device.info().backend) {}
 
   std::string run(int timeout) {
     add("/* One launch, with nothing but the vendor's API. It prints PASS and exits with 0 if the result is right.\n"
-        " *   cc {} reproduce.c -o reproduce {} && ./reproduce\n */\n", flags(), libraries());
+        " *   {} reproduce.c -o reproduce {} && ./reproduce\n */\n",
+        compiler(), libraries());
     add("#define FOUND_ON {}\n{}", literal_of(device_.name() + " (" + device_.info().driver + ')'), text::head);
     add_kernel();
-    add("{}\nint main(int argc, char** argv) {{\n  setvbuf(stdout, NULL, _IONBF, 0);\n  alarm({});\n", text::checks, timeout);
+    add("{}\nint main(int argc, char** argv) {{\n  setvbuf(stdout, NULL, _IONBF, 0);\n  alarm({});\n", text::checks,
+        timeout);
     const std::string& id = device_.id();
     add("  open_device(argc > 1 ? argv[1] : {});\n  build();\n  buffer_t b[{}];\n",
         literal_of(backend_ == "opencl" ? device_.name() : id.substr(id.find(':') + 1)), script_.sizes.size() + 1);
@@ -77,33 +85,38 @@ class Writer {
     text_ += fmt::format(format, std::forward<Args>(args)...);
   }
 
-  [[nodiscard]] std::string flags() const {
-    if (backend_ == "cuda") return "-I/usr/local/cuda/include";
-    if (backend_ == "hip") return "-D__HIP_PLATFORM_AMD__ -I/opt/rocm/include";
-    if (backend_ != "cpu") return "-O1";
+  [[nodiscard]] std::string compiler() const {
+    if (backend_ == "cuda") return "cc -I${CUDA_HOME:-/usr/local/cuda}/include";
+    if (backend_ == "hip") return "cc -D__HIP_PLATFORM_AMD__ -I${ROCM_PATH:-/opt/rocm}/include";
+    if (backend_ != "cpu") return "cc";
     std::vector<std::string> options = source_.options;
     std::erase(options, "-nostdlib");
-    return fmt::to_string(fmt::join(options, " "));
+    return fmt::format("'{}' {}", device_.info().driver, fmt::join(options, " "));
   }
 
   [[nodiscard]] const char* libraries() const {
-    if (backend_ == "cuda") return "-L/usr/local/cuda/lib64 -lnvrtc -lcuda";
-    if (backend_ == "hip") return "-L/opt/rocm/lib -lhiprtc -lamdhip64";
+    if (backend_ == "cuda") return "-L${CUDA_HOME:-/usr/local/cuda}/lib64 -lnvrtc -l:libcuda.so.1";
+    // The runtime of HIP 5 has hipRTC in it.
+    if (device_.info().driver.starts_with("HIP 5")) return "-L${ROCM_PATH:-/opt/rocm}/lib -lamdhip64";
+    if (backend_ == "hip") return "-L${ROCM_PATH:-/opt/rocm}/lib -lhiprtc -lamdhip64";
     return backend_ == "cpu" ? "-lm" : "-l:libOpenCL.so.1";
   }
 
   void add_kernel() {
     if (backend_ == "cpu") {
-      return add("\n{}\n#define KERNEL {}\n#define WORKSPACE_BYTES {}\n{}", source_.code, kernel_.name, codegen::workspace_bytes(kernel_), text::cpu);
+      return add("\n{}\n#define KERNEL {}\n#define WORKSPACE_BYTES {}\n{}", source_.code, kernel_.name,
+                 codegen::workspace_bytes(kernel_), text::cpu);
     }
     if (source_.suffix == ".spv") {
-      add("\n#define SPIRV\nstatic const char code[{}] __attribute__((aligned(4))) ={};\n", source_.code.size(), in_hex(source_.code));
+      add("\n#define SPIRV\nstatic const char code[{}] __attribute__((aligned(4))) ={};\n", source_.code.size(),
+          in_hex(source_.code));
     } else {
       add("\nstatic const char code[] ={};\n", in_lines(source_.code, 0, literal_of));
     }
     std::vector<std::string> options(source_.options.size());
     std::ranges::transform(source_.options, options.begin(), literal_of);
-    add("static const char* options[] = {{{}}};\n#define KERNEL_NAME \"{}\"\n#define COUNTS_GROUPS {:d}\n#define GROUP_SIZE {}\n",
+    add("static const char* options[] = {{{}}};\n#define KERNEL_NAME \"{}\"\n#define COUNTS_GROUPS {:d}\n#define "
+        "GROUP_SIZE {}\n",
         fmt::join(options, ", "), kernel_.name, kernel_.group_size > 0,
         kernel_.group_size > 0 ? static_cast<size_t>(kernel_.group_size) : source_.block_size);
     text_ += backend_ == "opencl" ? text::opencl : backend_ == "cuda" ? text::cuda : text::hip;
@@ -119,7 +132,8 @@ class Writer {
     using enum Script::Step::Kind;
     if (step.kind == launch) return add_launch(step);
     if (step.kind == copy) {
-      return add("  copy(b[{}], {}, b[{}], {}, {});\n", step.target.buffer, step.target.offset, step.source.buffer, step.source.offset, step.count);
+      return add("  copy(b[{}], {}, b[{}], {}, {});\n", step.target.buffer, step.target.offset, step.source.buffer,
+                 step.source.offset, step.count);
     }
     add("  upload(b[{}], {}, {},{});\n", step.target.buffer, step.target.offset, step.bytes.size(), in_hex(step.bytes));
     last_upload_ = &step;
@@ -131,7 +145,8 @@ class Writer {
       if (kernel_.spilled[k].kind != ir::Parameter::Kind::pointer) continue;
       uint64_t word = 0;
       std::memcpy(&word, &last_upload_->bytes[k * sizeof word], sizeof word);
-      add("  {{ uint64_t address = ADDRESS({}); upload(b[{}], {}, 8, &address); }}\n", pointer(word), last_upload_->target.buffer, k * sizeof word);
+      add("  {{ uint64_t address = ADDRESS({}); upload(b[{}], {}, 8, &address); }}\n", pointer(word),
+          last_upload_->target.buffer, k * sizeof word);
     }
   }
 
@@ -145,7 +160,8 @@ class Writer {
         add("        BUFFER({}),\n", Writer::pointer(step.words[k]));
       } else {
         add("        {{{}, {:#x}}}, /* {} */\n", ir::bytes(ir::parameter_type(kernel_, parameter)), step.words[k],
-            parameter.kind == offset ? fmt::format("a{}_offset", parameter.index) : kernel_.arguments[parameter.index].name);
+            parameter.kind == offset ? fmt::format("a{}_offset", parameter.index)
+                                     : kernel_.arguments[parameter.index].name);
       }
     }
     add("        {{0, 0}}}};\n    launch({}u, arguments);\n  }}\n", step.count);
@@ -155,10 +171,10 @@ class Writer {
   [[nodiscard]] detail::Image rules_for(const detail::Image& expected) const {
     detail::Image rules = expected;
     for (detail::Image::Piece& piece : rules.pieces) std::ranges::fill(piece.bytes, '.');
-    const bool is_free = !leeway_of(launch_).empty();
+    const std::vector<bool> leeway = find_leeway(launch_);
     for (const Cell& cell : written_cells(launch_)) {
       char* const rule = rules.at(cell.buffer, cell.offset);
-      if (is_free) {
+      if (leeway[cell.array]) {
         std::fill_n(rule, ir::bytes(cell.type), '?');
       } else if (same(cell.type, cell.in(expected), cell.in(expected) ^ (uint64_t{1} << (ir::bits(cell.type) - 1)))) {
         *rule = cell.type == Type::f64 ? 'd' : cell.type == Type::f32 ? 'n' : cell.type == Type::f16 ? 'h' : 'b';
@@ -174,8 +190,9 @@ class Writer {
       const detail::Image::Piece& piece = expected.pieces[k];
       const std::string& own = rules.pieces[k].bytes;
       const Type type = std::ranges::find(launch_.arrays, piece.buffer, &detail::CapturedArray::buffer)->type;
-      add("  expect(b, {}, {}, {}, {},{},{});\n", piece.buffer, piece.offset, piece.bytes.size(), ir::bytes(ir::part_of(type)),
-          in_hex(piece.bytes), own.find_first_not_of('.') == std::string::npos ? " NULL" : in_lines(own, 64, literal_of));
+      add("  expect(b, {}, {}, {}, {},{},{});\n", piece.buffer, piece.offset, piece.bytes.size(),
+          ir::bytes(ir::part_of(type)), in_hex(piece.bytes),
+          own.find_first_not_of('.') == std::string::npos ? " NULL" : in_lines(own, 64, literal_of));
     }
   }
 

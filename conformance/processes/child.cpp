@@ -22,9 +22,14 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr std::array interrupts{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+volatile std::sig_atomic_t interrupted = 0;
+
+/// For one call of `poll`, which a signal just before it would not end.
 int milliseconds_until(Clock::time_point deadline) {
+  if (interrupted != 0) throw Error("interrupted");
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  return static_cast<int>(std::clamp<int64_t>(left.count(), 0, 60'000));
+  return static_cast<int>(std::clamp<int64_t>(left.count(), 0, 500));
 }
 
 /// False if the other side is gone or the deadline passes.
@@ -71,7 +76,9 @@ void write_message(int socket, const Message& message) {
 }
 
 /// An exception that `answer` lets through ends the process, as a crash.
-[[noreturn]] void serve(int socket, int output, const std::function<void(const Message&, const Send&)>& answer) noexcept {
+[[noreturn]] void serve(int socket, int output,
+                        const std::function<void(const Message&, const Send&)>& answer) noexcept {
+  for (const int interrupt : interrupts) std::signal(interrupt, SIG_DFL);
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{0, 0};
@@ -93,7 +100,8 @@ std::string cause_of(int status) {
 
 }  // namespace
 
-Child::Child(const std::function<void(const Message&, const Send&)>& answer) : output_(memfd_create("output", MFD_CLOEXEC)) {
+Child::Child(const std::function<void(const Message&, const Send&)>& answer)
+    : output_(memfd_create("output", MFD_CLOEXEC)) {
   std::array<int, 2> ends{-1, -1};
   std::fflush(nullptr);
   if (output_ >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) pid_ = fork();
@@ -155,6 +163,12 @@ size_t Child::wait_for_any(std::span<Child* const> children) {
     if (poll(sockets.data(), sockets.size(), milliseconds_until((*soonest)->deadline_)) > 0)
       return static_cast<size_t>(std::ranges::find_if(sockets, &pollfd::revents) - sockets.begin());
     if (Clock::now() >= (*soonest)->deadline_) return static_cast<size_t>(soonest - children.begin());
+  }
+}
+
+void throw_on_interrupts() {
+  for (const int interrupt : interrupts) {
+    if (std::signal(interrupt, [](int /*signal*/) { interrupted = 1; }) == SIG_IGN) std::signal(interrupt, SIG_IGN);
   }
 }
 

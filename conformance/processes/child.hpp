@@ -54,4 +54,7 @@ class Child {
   std::chrono::steady_clock::time_point deadline_;
 };
 
+/// From now on, Ctrl-C and the like make waiting for a child throw Error, so that destructors clear up.
+void throw_on_interrupts();
+
 }  // namespace isokern::conformance

@@ -27,7 +27,7 @@ void list_devices(const Message& request, const Send& send) {
       found.insert(found.end(), {next.id(), next.name(), next.info().driver});
     }
   } catch (const Error& error) {
-    if (!all_of_backend) found[0] = error.what();
+    if (found.size() == 1) found[0] = error.what();
   }
   send(found);
 }
@@ -36,7 +36,8 @@ void list_devices(const Message& request, const Send& send) {
 
 void Worker::start(const Message& request, Seconds allowed) {
   if (child_ == nullptr)
-    child_ = std::make_unique<Child>([&](const Message& message, const Send& send) { answer(device_id_, message, send); });
+    child_ =
+        std::make_unique<Child>([&](const Message& message, const Send& send) { answer(device_id_, message, send); });
   so_far_.reset();
   child_->send(request);
   child_->allow(allowed_ = allowed);
@@ -67,7 +68,8 @@ Verdict Worker::ask(const Message& request, Seconds allowed, const Listener& lis
   }
 }
 
-std::vector<DeviceResults> find_devices(const std::vector<std::string>& ids, Seconds timeout) {
+std::vector<DeviceResults> find_devices(const std::vector<std::string>& ids, Seconds timeout,
+                                        std::vector<std::string>& unavailable) {
   std::vector<Message> requests;
   for (const std::string& id : ids) requests.push_back({"device", id});
   for (const detail::Driver& driver : ids.empty() ? detail::drivers() : std::span<const detail::Driver>())
@@ -88,7 +90,8 @@ std::vector<DeviceResults> find_devices(const std::vector<std::string>& ids, Sec
       devices.push_back({request[1], "unknown", "unknown", 0, {{"driver/load", verdict}}});
       continue;
     }
-    if (!found->front().empty()) throw Error(found->front());
+    if (!found->front().empty() && !ids.empty()) throw Error(found->front());
+    if (!found->front().empty()) unavailable.push_back(found->front());
     for (auto field = found->begin() + 1; field != found->end(); field += 3) {
       if (std::ranges::find(devices, field[0], &DeviceResults::id) == devices.end())
         devices.push_back({field[0], field[1], field[2]});

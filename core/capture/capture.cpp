@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/capture/image.hpp"
+#include "core/runtime/fences.hpp"
 #include "core/runtime/overlaps.hpp"
 #include "core/runtime/submission.hpp"
 #include "core/runtime/wording.hpp"
@@ -28,7 +29,8 @@ CapturedArray read_array(const ArrayUse& use) {
   }
   Image image;
   for (const auto& [low, high] : ranges_of(array)) {
-    std::string& bytes = image.pieces.emplace_back(Image::Piece{0, low, std::string(static_cast<size_t>(high - low), 0)}).bytes;
+    std::string& bytes =
+        image.pieces.emplace_back(Image::Piece{0, low, std::string(static_cast<size_t>(high - low), 0)}).bytes;
     read_now(use.view, low, bytes.data(), bytes.size());
   }
   std::ranges::sort(image.pieces, {}, &Image::Piece::offset);
@@ -39,11 +41,25 @@ CapturedArray read_array(const ArrayUse& use) {
   return array;
 }
 
+/// What an output held may be the right values, which would hide a device that writes nothing.
+void poison_outputs(Capture& capture) {
+  std::vector<bool> is_read(capture.arrays.size());  // by buffer
+  for (const ir::Instr& instr : capture.kernel.code) {
+    if (ir::is_access(instr.op) && !ir::is_element_store(instr.op) && instr.imm < capture.arrays.size())
+      is_read[capture.arrays[instr.imm].buffer] = true;
+  }
+  for (CapturedArray& array : capture.arrays) {
+    if (!is_read[array.buffer]) array.bytes.assign(array.bytes.size(), static_cast<char>(poison_byte));
+  }
+}
+
 }  // namespace
 
 Capture capture(const PendingLaunch& launch) {
   const Recording& recording = launch.recording;
-  Capture result{.name = std::string(launch.options.name),
+  const DeviceInfo& info = launch.device.info();
+  Capture result{.device = fmt::format("{}, {} ({})", launch.device.id(), info.name, info.driver),
+                 .name = std::string(launch.options.name),
                  .math = launch.options.math,
                  .specialize = launch.options.specialize,
                  .checked = launch.options.checked,
@@ -55,17 +71,20 @@ Capture capture(const PendingLaunch& launch) {
                  .sites = {},
                  .messages = recording.messages};
   for (const Location& site : recording.sites) result.sites.push_back({site.file, site.line});
-  if (recording.arrays.empty()) return result;
 
-  const bool has_addresses = recording.arrays[0].view->device->target().has_addresses;
+  const bool has_addresses = launch.device.target().has_addresses;
   Overlaps overlaps;
   overlaps.find(recording.arrays, result.kernel.arrays, has_addresses);
   for (size_t k = 0; k < recording.arrays.size(); ++k) {
     CapturedArray& array = result.arrays.emplace_back(read_array(recording.arrays[k]));
     array.buffer = static_cast<uint32_t>(overlaps.group_of(k));
+    const Location origin = recording.arrays[k].view->origin;
+    result.kernel.arrays[k].site = static_cast<uint32_t>(result.sites.size());
+    result.sites.push_back({origin.file, origin.line});
     if (has_addresses) array.offset += reinterpret_cast<intptr_t>(recording.arrays[k].view->memory.get());
   }
   settle_buffers(result);
+  poison_outputs(result);
   return result;
 }
 

@@ -33,6 +33,7 @@ struct Capture {
     uint32_t line;
   };
 
+  std::string device;  // that it was taken on, for people to read
   std::string name;
   Math math = Math::exact;
   Specialize specialize = Specialize::automatic;
@@ -50,10 +51,11 @@ struct Capture {
 struct PendingLaunch {
   const Recording& recording;
   const Shape& shape;
-  const LaunchOptions& options;
+  LaunchOptions options;
+  const DeviceState& device;
 };
 
-/// Waits for the writers of its arrays, and reads them.
+/// Waits for the writers of its arrays, and reads them. Those that it only writes are saved as poison.
 Capture capture(const PendingLaunch& launch);
 
 /// Whether ISOKERN_CAPTURE is set.

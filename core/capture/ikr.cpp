@@ -39,13 +39,17 @@ uint64_t word_at(std::string_view bytes, size_t at) {
   return value;
 }
 
+struct UnknownName {
+  std::string name;
+};
+
 /// The value, up to `last`, that `name_of` gives this name.
 template <class Enum, class NameOf>
 Enum named(const Json& name, Enum last, NameOf name_of) {
   for (int k = 0; k <= static_cast<int>(last); ++k) {
     if (name_of(static_cast<Enum>(k)) == name.get_ref<const std::string&>()) return static_cast<Enum>(k);
   }
-  fail<FileError>("\"{:.40}\" is not a name that this release knows", name.get_ref<const std::string&>());
+  throw UnknownName{name.get<std::string>()};
 }
 
 template <class Enum, size_t count>
@@ -53,7 +57,9 @@ Enum named(const Json& name, const std::array<std::string_view, count>& names) {
   return named(name, static_cast<Enum>(count - 1), [&](Enum value) { return names[static_cast<size_t>(value)]; });
 }
 
-Type type_named(const Json& name) { return named(name, Type::c128, [](Type type) { return ir::name(type); }); }
+Type type_named(const Json& name) {
+  return named(name, Type::c128, [](Type type) { return ir::name(type); });
+}
 
 std::vector<int64_t> extents_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
@@ -61,19 +67,25 @@ Json describe_arrays(const Capture& capture) {
   Json all = Json::array();
   for (size_t k = 0; k < capture.kernel.arrays.size(); ++k) {
     const ir::ArrayInfo& info = capture.kernel.arrays[k];
-    Json& entry = all.emplace_back(Json{{"space", space_names[static_cast<size_t>(info.space)]}, {"type", ir::name(info.type)}});
+    Json& entry = all.emplace_back(Json{
+        {"space", space_names[static_cast<size_t>(info.space)]}, {"type", ir::name(info.type)}, {"site", info.site}});
     if (info.space != ir::Space::device) {
-      entry.update({{"shape", info.extents}, {"site", info.site}});
+      entry["shape"] = info.extents;
     } else {
       const CapturedArray& array = capture.arrays[k];
-      entry.update({{"shape", extents_of(array.shape)}, {"strides", array.strides}, {"buffer", array.buffer}, {"offset", array.offset}, {"bytes", array.bytes.size()}});
+      entry.update({{"shape", extents_of(array.shape)},
+                    {"strides", array.strides},
+                    {"buffer", array.buffer},
+                    {"offset", array.offset},
+                    {"bytes", array.bytes.size()}});
     }
   }
   return all;
 }
 
 Json describe(const Capture& capture) {
-  Json launch{{"isokern", ISOKERN_VERSION},
+  Json launch{{"version", ISOKERN_VERSION},
+              {"device", capture.device},
               {"name", capture.name},
               {"math", math_names[static_cast<size_t>(capture.math)]},
               {"specialize", specialize_names[static_cast<size_t>(capture.specialize)]},
@@ -83,28 +95,33 @@ Json describe(const Capture& capture) {
               {"arrays", describe_arrays(capture)}};
   for (const char* list : {"code", "scalars", "sites", "messages"}) launch[list] = Json::array();
   for (const ir::Instr& instr : capture.kernel.code) {
-    launch["code"].push_back(
-        Json::array({ir::info(instr.op).name, ir::name(instr.type), instr.imm, instr.args, instr.site, ir::name(instr.atomic)}));
+    launch["code"].push_back(Json::array(
+        {ir::info(instr.op).name, ir::name(instr.type), instr.imm, instr.args, instr.site, ir::name(instr.atomic)}));
   }
   for (size_t k = 0; k < capture.scalars.size(); ++k)
-    launch["scalars"].push_back(Json::array({capture.scalars[k], binding_names[static_cast<size_t>(capture.bindings[k])]}));
+    launch["scalars"].push_back(
+        Json::array({capture.scalars[k], binding_names[static_cast<size_t>(capture.bindings[k])]}));
   for (const Capture::Site& site : capture.sites) launch["sites"].push_back(Json::array({site.file, site.line}));
   for (const Message& message : capture.messages) {
     Json fields = Json::array();
     for (const Message::Field& field : message.fields)
       fields.push_back(Json::array({ir::name(field.type), field.symbolic, field.parts, field.text}));
-    launch["messages"].push_back({{"site", message.site}, {"format", message.format}, {"check", message.is_check}, {"fields", fields}});
+    launch["messages"].push_back(
+        {{"site", message.site}, {"format", message.format}, {"check", message.is_check}, {"fields", fields}});
   }
   return launch;
 }
 
 void read_array(Capture& capture, const Json& entry, std::string_view& data) {
   const Shape shape = entry.at("shape").get<std::vector<int64_t>>();
-  ir::ArrayInfo& info = capture.kernel.arrays.emplace_back(ir::ArrayInfo{
-      .type = type_named(entry.at("type")), .space = named<ir::Space>(entry.at("space"), space_names), .rank = shape.rank()});
+  ir::ArrayInfo& info =
+      capture.kernel.arrays.emplace_back(ir::ArrayInfo{.type = type_named(entry.at("type")),
+                                                       .space = named<ir::Space>(entry.at("space"), space_names),
+                                                       .rank = shape.rank()});
+  entry.at("site").get_to(info.site);
   if (info.space != ir::Space::device) {
     info.extents = extents_of(shape);
-    entry.at("site").get_to(info.site);
+
     return;
   }
   const std::string_view bytes = data.substr(0, entry.at("bytes").get<size_t>());
@@ -127,6 +144,7 @@ void read_instruction(ir::Kernel& kernel, const Json& entry) {
 
 Capture read_launch(const Json& launch, std::string_view data) {
   Capture capture;
+  launch.at("device").get_to(capture.device);
   launch.at("name").get_to(capture.name);
   capture.math = named<Math>(launch.at("math"), math_names);
   capture.specialize = named<Specialize>(launch.at("specialize"), specialize_names);
@@ -144,10 +162,11 @@ Capture read_launch(const Json& launch, std::string_view data) {
     capture.scalars.push_back(entry.at(0).get<uint64_t>());
     capture.bindings.push_back(named<Binding>(entry.at(1), binding_names));
   }
-  for (const Json& entry : launch.at("sites")) capture.sites.push_back({entry.at(0).get<std::string>(), entry.at(1).get<uint32_t>()});
+  for (const Json& entry : launch.at("sites"))
+    capture.sites.push_back({entry.at(0).get<std::string>(), entry.at(1).get<uint32_t>()});
   for (const Json& entry : launch.at("messages")) {
-    Message& message = capture.messages.emplace_back(
-        Message{entry.at("site").get<uint32_t>(), entry.at("format").get<std::string>(), {}, entry.at("check").get<bool>()});
+    Message& message = capture.messages.emplace_back(Message{
+        entry.at("site").get<uint32_t>(), entry.at("format").get<std::string>(), {}, entry.at("check").get<bool>()});
     for (const Json& field : entry.at("fields")) {
       message.fields.push_back({type_named(field.at(0)), field.at(1).get<bool>(),
                                 field.at(2).get<std::array<uint64_t, 2>>(), field.at(3).get<std::string>()});
@@ -165,7 +184,8 @@ std::string to_ikr(const Capture& capture) {
 
   std::string contents(magic);
   contents.reserve(head_bytes + description.size() + data_bytes + word);
-  for (const uint64_t value : {format_version, uint64_t{description.size()}, uint64_t{data_bytes}}) append_word(contents, value);
+  for (const uint64_t value : {format_version, uint64_t{description.size()}, uint64_t{data_bytes}})
+    append_word(contents, value);
   contents += description;
   for (const CapturedArray& array : capture.arrays) contents += array.bytes;
   append_word(contents, checksum(contents));
@@ -192,6 +212,9 @@ Capture from_ikr(std::string_view contents) {
     Capture capture = read_launch(Json::parse(body.substr(0, description_bytes)), body.substr(description_bytes));
     validate(capture);
     return capture;
+  } catch (const UnknownName& unknown) {
+    fail<FileError>("it uses \"{:.40}\", which isokern " ISOKERN_VERSION " does not know; use a later release",
+                    unknown.name);
   } catch (const Json::exception& error) {
     throw damaged(error.what());
   } catch (const ShapeError&) {

@@ -8,8 +8,9 @@
 namespace isokern::detail {
 namespace {
 
-ViewPtr view_in(const ViewPtr& buffer, const CapturedArray& array) {
+ViewPtr view_in(const ViewPtr& buffer, const CapturedArray& array, Location origin) {
   Geometry geometry = *buffer;
+  geometry.origin = origin;
   geometry.offset = array.offset;
   geometry.shape = array.shape;
   geometry.strides = array.strides;
@@ -24,8 +25,14 @@ ViewPtr view_in(const ViewPtr& buffer, const CapturedArray& array) {
 
 void submit(const Capture& capture, const std::vector<ViewPtr>& buffers) {
   Recording recording{.nodes = {}, .scalars = {}, .arrays = {}, .sites = {}, .messages = capture.messages};
-  for (const CapturedArray& array : capture.arrays) recording.arrays.push_back({view_in(buffers[array.buffer], array), array.type});
+
   for (const Capture::Site& site : capture.sites) recording.sites.push_back({site.file.c_str(), site.line});
+
+  for (size_t k = 0; k < capture.arrays.size(); ++k) {
+    const CapturedArray& array = capture.arrays[k];
+    recording.arrays.push_back(
+        {view_in(buffers[array.buffer], array, recording.sites[capture.kernel.arrays[k].site]), array.type});
+  }
 
   Trace trace(capture.shape, {capture.name, capture.math, capture.specialize, capture.checked},
               recording.sites.empty() ? Location::here() : recording.sites[0]);

@@ -81,7 +81,8 @@ void check_instruction(const Capture& capture, const ir::Instr& instr) {
     case Op::scalar: return require(instr.imm < capture.scalars.size(), "an instruction names no such host number");
     case Op::local_coordinate: return require(instr.imm < kernel.group.size(), "an index has no such axis");
     case Op::global_coordinate:
-      return require(instr.imm < std::max(kernel.group.size(), static_cast<size_t>(kernel.rank)), "an index has no such axis");
+      return require(instr.imm < std::max(kernel.group.size(), static_cast<size_t>(kernel.rank)),
+                     "an index has no such axis");
     case Op::reduce:
     case Op::scan:
     case Op::shuffle:
@@ -107,12 +108,11 @@ void validate(const Capture& capture) {
           "its parts do not agree in size");
   for (size_t k = 0; k < kernel.arrays.size(); ++k) {
     const ir::ArrayInfo& info = kernel.arrays[k];
-    require(info.type != Type::none, "an array has no type");
+    require(info.type != Type::none && info.site < capture.sites.size(), "an array has no type, or no line");
     if (k < capture.arrays.size()) {
       check_array(capture.arrays[k], info, capture.arrays.size());
     } else {
-      require(info.space != ir::Space::device && info.site < capture.sites.size() &&
-                  (info.space == ir::Space::local || kernel.group_size > 0),
+      require(info.space != ir::Space::device && (info.space == ir::Space::local || kernel.group_size > 0),
               "a local or shared array is out of place");
     }
   }

@@ -122,7 +122,8 @@ void Trace::submit() {
     options_.specialize = Specialize::always;
   at_line(where, "launch", [&] {
     if ((saves_launches() || state.observer) && Sequence::recording == nullptr) [[unlikely]] {
-      const PendingLaunch pending{tape.recording, shape_, options_};
+      PendingLaunch pending{tape.recording, shape_, options_, state};
+      pending.options.checked = tape.checked;
       state.observer ? state.observer(pending) : save_if_first(pending);
     }
     const bool checks_bounds = tape.checked && !state.checks();

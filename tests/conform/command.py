@@ -29,7 +29,7 @@ def isokern(status, *arguments, env=None):
 
 def build_reproducer(folder):
     """With the command that its first lines give."""
-    command = re.search(r"(cc .*) && ", (folder / "reproduce.c").read_text()).group(1)
-    result = run(command.split(), cwd=folder)
+    command = re.search(r" \* +(.*) && ", (folder / "reproduce.c").read_text()).group(1)
+    result = run(command, shell=True, cwd=folder)
     assert result.returncode == 0, result.stdout
     return folder / "reproduce"

@@ -1,13 +1,12 @@
 // Captures, .ikr files, and the shrinker.
-#include <cstring>
-
 #include "conformance/faults/judge.hpp"
+#include "conformance/faults/leeway.hpp"
 #include "conformance/faults/shrink.hpp"
 #include "conformance/suite.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/fences.hpp"
 #include "core/support/files.hpp"
-#include "tests/support.hpp"
+#include "tests/internal/stand_in.hpp"
 
 namespace {
 
@@ -118,7 +117,7 @@ TEST_CASE("the shrinker leaves the least launch that still has a property") {
   const auto gives_1000 = [](const Capture& candidate) {
     try {
       const std::vector<uint64_t> results = results_of(candidate, ik::device("reference"));
-      return std::ranges::any_of(results, [](uint64_t bits) { return bits >= 1000; });
+      return std::ranges::any_of(results, [](uint64_t bits) { return bits / 2 == 500; });
     } catch (const ik::KernelError&) {
       return false;
     }
@@ -138,5 +137,52 @@ TEST_CASE("fences poison an array, and see a write on either side of it") {
     CHECK(!fences.breach());
     a.data()[stray] = 0;
     CHECK(test::has(fences.breach().value_or(""), stray < 0 ? "before" : "past the end"));
+  }
+}
+
+TEST_CASE("only the arrays that Math::fast or the order of atomics can reach have leeway") {
+  const auto leeway = [](ik::Math math, bool steers) {
+    return ik::conformance::find_leeway(launches_of([&] {
+      const auto make = [] { return ik::array<float>({1, 2}); };
+      const std::array a{make(), make(), make(), make()};
+      const auto body = [&](const ik::Index& i) {
+        a[0][i] = -a[0][i];
+        a[1][i] = a[0][i] + 1;
+        const ik::Val<float> old = ik::atomic_max(a[2][0], a[0][i]);
+        a[3][i] = old;
+        if (steers) ik::return_if(old > 0);
+      };
+      ik::launch(2, body, {.math = math});
+    })[0]);
+  };
+  CHECK(leeway(ik::Math::exact, false) == std::vector{false, false, false, true});
+  CHECK(leeway(ik::Math::fast, false) == std::vector{false, true, false, true});
+  CHECK(leeway(ik::Math::exact, true) == std::vector{true, true, true, true});
+}
+
+TEST_CASE("a device that writes nothing fails, whatever the output held and whatever its leeway") {
+  const std::vector<Capture> launches = launches_of([] {
+    const auto x = ik::array<float>({1, 2});
+    const auto y = ik::array<float>({2, 3});
+    for (const ik::Math math : {ik::Math::exact, ik::Math::fast})
+      ik::launch(2, [&](const ik::Index& i) { y[i] = x[i] + 1; }, {.math = math});
+  });
+  const test::ScopedDevice idle(test::stand_in({}, [](const ik::ir::Kernel&) {}));
+  CHECK(launches.size() == 2);
+  for (const Capture& launch : launches)
+    CHECK(ik::conformance::judge(launch, ik::device(), [] {}).symptom == "writes nothing");
+}
+
+TEST_CASE("a flush is legal on a device that says so, also if it leaves a zero as it was") {
+  const Capture launch = launches_of([] {
+    const auto x = ik::array<float>({0x1p-130F, 0});
+    ik::launch({}, [&](const ik::Index&) { x[1] += x[0]; });
+  })[0];
+  for (const bool exact : {true, false}) {
+    ik::detail::DeviceDescription description = test::stand_in({}, [](const ik::ir::Kernel&) {});
+    description.info.exact = exact;
+    const test::ScopedDevice idle(description);
+    using enum ik::conformance::Verdict::Kind;
+    CHECK(ik::conformance::judge(launch, ik::device(), [] {}).kind == (exact ? failed : inexact));
   }
 }

@@ -1,0 +1,322 @@
+/* One launch, with nothing but the vendor's API. It prints PASS and exits with 0 if the result is right.
+ *   cc reproduce.c -o reproduce -l:libOpenCL.so.1 && ./reproduce
+ */
+#define FOUND_ON "pthread-haswell-AMD EPYC (Portable Computing Language 3.1+debian, OpenCL C)"
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A narrow value is in the low bytes. */
+struct argument { size_t size; uint64_t value; };
+
+static void check(int status, const char* call) {
+  if (status == 0) return;
+  printf("FAIL: status %d from %s\n", status, call);
+  exit(1);
+}
+#define CHECK(call) check((int)(call), #call)
+
+static const char code[] =
+    "typedef short i16; typedef int i32; typedef long i64;\n"
+    "typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long u64;\n"
+    "#pragma OPENCL FP_CONTRACT OFF\n"
+    "typedef char i8; typedef float f32;\n"
+    "#ifdef cl_khr_fp64\n"
+    "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n"
+    "typedef double f64;\n"
+    "#endif\n"
+    "#ifdef cl_khr_int64_extended_atomics\n"
+    "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n"
+    "#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable\n"
+    "#endif\n"
+    "#define SQRT_f32 sqrt\n"
+    "#define SQRT_f64 sqrt\n"
+    "#define FMA_f32 fma\n"
+    "#define FMA_f64 fma\n"
+    "#define FLOOR_f32 floor\n"
+    "#define FLOOR_f64 floor\n"
+    "#define CEIL_f32 ceil\n"
+    "#define CEIL_f64 ceil\n"
+    "#define TRUNC_f32 trunc\n"
+    "#define TRUNC_f64 trunc\n"
+    "#define RINT_f32 rint\n"
+    "#define RINT_f64 rint\n"
+    "#define POPCOUNT_u32 popcount\n"
+    "#define POPCOUNT_u64 popcount\n"
+    "#define CLZ_u32 clz\n"
+    "#define CLZ_u64 clz\n"
+    "#define FAST_EXP2_f32 native_exp2\n"
+    "#define FAST_LOG2_f32 native_log2\n"
+    "#define FAST_SIN_f32 native_sin\n"
+    "#define FAST_COS_f32 native_cos\n"
+    "#define FAST_RSQRT_f32 native_rsqrt\n"
+    "#define FAST_DIV_f32 native_divide\n"
+    "#define MUL_HI_u32 mul_hi\n"
+    "#define MUL_HI_u64 mul_hi\n"
+    "#define BITS_OF_f32 as_uint\n"
+    "#define BITS_OF_f64 as_ulong\n"
+    "#define FROM_BITS_f32 as_float\n"
+    "#define FROM_BITS_f64 as_double\n"
+    "#define THREAD_u32 (u32)get_global_id(0)\n"
+    "#define THREAD_u64 (u64)get_global_id(0)\n"
+    "#define GROUP (u32)get_group_id(0)\n"
+    "#define LOCAL_ITEM (u32)get_local_id(0)\n"
+    "#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)\n"
+    "#define SHARED_BARRIER barrier(CLK_LOCAL_MEM_FENCE)\n"
+    "#define INDEPENDENT\n"
+    "#define ROUNDED(x) x\n"
+    "\n"
+    "__kernel void ik_conform(\n"
+    "    __global u8* restrict a0_buffer,\n"
+    "    __global u8* restrict a1_buffer,\n"
+    "    const u64 a0_offset,\n"
+    "    const u64 a1_offset,\n"
+    "    const u32 first_thread,\n"
+    "    const u32 threads,\n"
+    "    const f32 s0) {\n"
+    "  __global f64* a0 = (__global f64*)(a0_buffer + a0_offset);\n"
+    "  __global u16* a1 = (__global u16*)(a1_buffer + a1_offset);\n"
+    "  const u32 v1 = THREAD_u32;\n"
+    "  const u32 v2 = first_thread + v1;\n"
+    "  const bool v4 = v2 < threads;\n"
+    "  if (v4) {\n"
+    "    const bool v8 = (-0x1.d7e677cce3c75p+1) < 0x1p-1022;\n"
+    "    const f64 v10 = ROUNDED((-0x1.d7e677cce3c75p+1) * 0x1p+52);\n"
+    "    const f64 v11 = v8 \? v10 : (-0x1.d7e677cce3c75p+1);\n"
+    "    const u64 v12 = (u64)BITS_OF_f64(v11);\n"
+    "    const u64 v14 = v12 + 2638147582215219UL;\n"
+    "    const u64 v16 = v14 >> 52UL;\n"
+    "    const u64 v18 = v16 | 4841369599423283200UL;\n"
+    "    const f64 v19 = FROM_BITS_f64((u64)v18);\n"
+    "    const f64 v22 = v8 \? 0x1.0000000000433p+52 : 0x1.00000000003ffp+52;\n"
+    "    const f64 v23 = v19 - v22;\n"
+    "    const u64 v25 = v14 & 4503599627370495UL;\n"
+    "    const u64 v27 = v25 + 4604544271217802189UL;\n"
+    "    const f64 v28 = FROM_BITS_f64((u64)v27);\n"
+    "    const f64 v30 = v28 - 0x1p+0;\n"
+    "    const f64 v32 = v30 + 0x1p+1;\n"
+    "    const f64 v33 = v30 / v32;\n"
+    "    const f64 v34 = ROUNDED(v33 * v33);\n"
+    "    const f64 v36 = ROUNDED(v30 * 0x1p-1);\n"
+    "    const f64 v37 = ROUNDED(v36 * v30);\n"
+    "    const f64 v40 = FMA_f64(0x1.2ef82586a7bb3p-3, v34, 0x1.39a32575f9ce5p-3);\n"
+    "    const f64 v42 = FMA_f64(v40, v34, 0x1.74662f8f75f03p-3);\n"
+    "    const f64 v44 = FMA_f64(v42, v34, 0x1.c71c525c76884p-3);\n"
+    "    const f64 v46 = FMA_f64(v44, v34, 0x1.249249417c969p-2);\n"
+    "    const f64 v48 = FMA_f64(v46, v34, 0x1.999999998077fp-2);\n"
+    "    const f64 v50 = FMA_f64(v48, v34, 0x1.555555555559p-1);\n"
+    "    const f64 v51 = FMA_f64(v34, v50, v37);\n"
+    "    const f64 v53 = ROUNDED(v23 * (-0x1.8432a1b0e2634p-43));\n"
+    "    const f64 v54 = FMA_f64(v33, v51, v53);\n"
+    "    const f64 v56 = ROUNDED(v23 * 0x1.62e42fefa4p-1);\n"
+    "    const f64 v57 = v56 + v30;\n"
+    "    const f64 v58 = v57 - v56;\n"
+    "    const f64 v59 = v30 - v58;\n"
+    "    const f64 v61 = ROUNDED(v30 * (-0x1p-1));\n"
+    "    const f64 v62 = FMA_f64(v61, v30, v54);\n"
+    "    const f64 v63 = v59 + v62;\n"
+    "    const f64 v64 = v57 + v63;\n"
+    "    const bool v66 = (-0x1.d7e677cce3c75p+1) < 0x0p+0;\n"
+    "    const f64 v68 = v66 \? FROM_BITS_f64((u64)0x7ff8000000000000UL) : (-0x1.d7e677cce3c75p+1);\n"
+    "    const bool v69 = (-0x1.d7e677cce3c75p+1) == 0x0p+0;\n"
+    "    const f64 v71 = v69 \? FROM_BITS_f64((u64)0xfff0000000000000UL) : v68;\n"
+    "    const bool v73 = (-0x1.d7e677cce3c75p+1) < FROM_BITS_f64((u64)0x7ff0000000000000UL);\n"
+    "    const bool v74 = 0x0p+0 < (-0x1.d7e677cce3c75p+1);\n"
+    "    const bool v75 = v74 & v73;\n"
+    "    const f64 v76 = v75 \? v64 : v71;\n"
+    "    const f64 v77 = TRUNC_f64(v76);\n"
+    "    const i32 v78 = (i32)v2;\n"
+    "    a0[v78] = v77;\n"
+    "    const u32 v82 = (u32)BITS_OF_f32(s0);\n"
+    "    const u32 v83 = v82 & 2147483647U;\n"
+    "    const f32 v84 = FROM_BITS_f32((u32)v83);\n"
+    "    const f32 v86 = v84 + 0x1p-1f;\n"
+    "    const u32 v87 = (u32)BITS_OF_f32(v86);\n"
+    "    const bool v89 = v84 < FROM_BITS_f32((u32)0x7f800000UL);\n"
+    "    const u32 v92 = v89 \? 114688U : 229376U;\n"
+    "    const u32 v94 = v83 >> 13U;\n"
+    "    const u32 v95 = v94 - v92;\n"
+    "    const u32 v97 = v82 >> 16U;\n"
+    "    const u32 v99 = v97 & 32768U;\n"
+    "    const bool v101 = v84 < 0x1p-14f;\n"
+    "    const u32 v102 = v101 \? v87 : v95;\n"
+    "    const u32 v103 = v102 | v99;\n"
+    "    const u16 v104 = (u16)v103;\n"
+    "    a1[v78] = v104;\n"
+    "  }\n"
+    "}\n";
+static const char* options[] = {"-w -cl-fp32-correctly-rounded-divide-sqrt"};
+#define KERNEL_NAME "ik_conform"
+#define COUNTS_GROUPS 0
+#define GROUP_SIZE 256
+
+#define CL_TARGET_OPENCL_VERSION 210
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include <CL/cl.h>
+
+typedef cl_mem buffer_t;
+#define BUFFER(buffer, offset) {sizeof(cl_mem), (uintptr_t)(buffer)}
+static cl_device_id device;
+static cl_context context;
+static cl_command_queue queue;
+static cl_kernel kernel;
+static cl_int status;
+
+/* The first device whose name holds `wanted`, or else the first of all. */
+static void open_device(const char* wanted) {
+  cl_platform_id platforms[32];
+  cl_device_id devices[32];
+  cl_uint platform_count = 0, count = 0;
+  char name[1024];
+  clGetPlatformIDs(32, platforms, &platform_count);
+  for (int any = 0; any < 2; ++any)
+    for (cl_uint p = 0; p < platform_count && p < 32; ++p) {
+      if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, 32, devices, &count) != CL_SUCCESS) continue;
+      for (cl_uint d = 0; d < count && d < 32 && !device; ++d) {
+        CHECK(clGetDeviceInfo(devices[d], CL_DEVICE_NAME, sizeof name, name, NULL));
+        if (any || strstr(name, wanted)) device = devices[d];
+      }
+    }
+  if (!device) puts("there is no OpenCL device"), exit(2);
+  printf("on %s\n", name);
+  CHECK((context = clCreateContext(NULL, 1, &device, NULL, NULL, &status), status));
+  CHECK((queue = clCreateCommandQueue(context, device, 0, &status), status));
+}
+
+static void build(void) {
+  static char log[1 << 16];
+  cl_program program;
+#ifdef SPIRV
+  CHECK((program = clCreateProgramWithIL(context, code, sizeof code, &status), status));
+#else
+  const char* source = code;
+  CHECK((program = clCreateProgramWithSource(context, 1, &source, NULL, &status), status));
+#endif
+  status = clBuildProgram(program, 1, &device, options[0], NULL, NULL);
+  clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof log - 1, log, NULL);
+  fputs(log, stdout);
+  check(status, "clBuildProgram");
+  CHECK((kernel = clCreateKernel(program, KERNEL_NAME, &status), status));
+}
+
+static buffer_t allocate(size_t size) {
+  buffer_t buffer;
+  CHECK((buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, size, NULL, &status), status));
+  return buffer;
+}
+static void upload(buffer_t to, size_t offset, size_t size, const void* from) {
+  CHECK(clEnqueueWriteBuffer(queue, to, CL_TRUE, offset, size, from, 0, NULL, NULL));
+}
+static void download(buffer_t from, size_t offset, size_t size, void* to) {
+  CHECK(clEnqueueReadBuffer(queue, from, CL_TRUE, offset, size, to, 0, NULL, NULL));
+}
+static inline void copy(buffer_t to, size_t to_offset, buffer_t from, size_t from_offset, size_t size) {
+  CHECK(clEnqueueCopyBuffer(queue, from, to, from_offset, to_offset, size, 0, NULL, NULL));
+}
+
+static void launch(size_t count, const struct argument* arguments) {
+  size_t local = GROUP_SIZE, most = 0;
+  for (cl_uint k = 0; arguments[k].size; ++k) CHECK(clSetKernelArg(kernel, k, arguments[k].size, &arguments[k].value));
+  CHECK(clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL));
+  while (!COUNTS_GROUPS && local > most) local /= 2;
+  const size_t global = (COUNTS_GROUPS ? count : (count + local - 1) / local) * local;
+  CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, &local, 0, NULL, NULL));
+  CHECK(clFinish(queue));
+}
+
+static long wrong;
+
+/* Compares a part of a buffer, in numbers of `unit` bytes. In `rules`, 'n' at a byte lets the float that starts there be
+ * any NaN ('h' for a half, 'b' for a bfloat16, 'd' for a double), and '?' lets the byte be anything. */
+static void expect(buffer_t* buffers, int buffer, size_t offset, size_t size, size_t unit, const char* bytes,
+                   const char* rules) {
+  char* actual = (char*)calloc(size + 8, 1);
+  download(buffers[buffer], offset, size, actual);
+  for (size_t at = 0; rules && at < size; ++at) {
+    const char rule = rules[at];
+    const size_t width = rule == 'd' ? 8 : rule == 'n' ? 4 : 2;
+    const uint64_t infinity = rule == 'd' ? 0x7ffULL << 52 : rule == 'n' ? 0x7f800000 : rule == 'h' ? 0x7c00 : 0x7f80;
+    uint64_t bits = 0;
+    memcpy(&bits, actual + at, width);
+    if (rule == '?') actual[at] = bytes[at];
+    else if (rule != '.' && (bits & ~(1ULL << (8 * width - 1))) > infinity) memcpy(actual + at, bytes + at, width);
+  }
+  for (size_t at = 0; at < size; at += unit) {
+    unsigned long long got = 0, wanted = 0;
+    memcpy(&got, actual + at, size - at < unit ? size - at : unit);
+    memcpy(&wanted, bytes + at, size - at < unit ? size - at : unit);
+    if (got != wanted && wrong++ < 16)
+      printf("buffer %d, byte %zu: expected 0x%0*llx, actual 0x%0*llx\n", buffer, offset + at, (int)(2 * unit), wanted,
+             (int)(2 * unit), got);
+  }
+  free(actual);
+}
+
+int main(int argc, char** argv) {
+  setvbuf(stdout, NULL, _IONBF, 0);
+  alarm(120);
+  open_device(argc > 1 ? argv[1] : "pthread-haswell-AMD EPYC");
+  build();
+  buffer_t b[3];
+  b[0] = allocate(256u);
+  b[1] = allocate(256u);
+  upload(b[0], 0, 136,
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5");
+  upload(b[1], 2, 130,
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5");
+  {
+    const struct argument arguments[] = {
+        BUFFER(b[0], 0),
+        BUFFER(b[1], 0),
+        {8, 0x40}, /* a0_offset */
+        {8, 0x42}, /* a1_offset */
+        {4, 0x0}, /* first_thread */
+        {4, 0x1}, /* threads */
+        {4, 0xc076c000}, /* s0 */
+        {0, 0}};
+    launch(1u, arguments);
+  }
+  expect(b, 0, 0, 136, 8,
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\x00\x00\x00\x00\x00\x00\xf8\x7f\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5",
+    "................................................................"
+    "d..............................................................."
+    "........");
+  expect(b, 1, 2, 130, 2,
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xb6\xc3\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5\xa5"
+    "\xa5\xa5", NULL);
+  puts(wrong ? "FAIL" : "PASS");
+  return wrong != 0;
+}

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "cli/trial.hpp"
@@ -106,11 +107,13 @@ void run_on(DeviceResults& device, const std::vector<std::string>& names, const 
 }
 
 /// One fault of a driver can fail hundreds of cases, so only the first with each symptom in each group is shrunk.
+/// Random kernels tend to fail for different reasons, so more of those are.
 void report_faults(DeviceResults& device, const ConformOptions& options) {
   conformance::Investigation investigation(device, Seconds(options.timeout));
-  std::set<std::pair<std::string, std::string>> seen;
+  std::map<std::pair<std::string, std::string>, int> seen;
   for (CaseResult& result : device.cases) {
-    if (result.verdict.symptom.empty() || !seen.emplace(result.group(), result.verdict.symptom).second) continue;
+    const int most = result.group() == "fuzz" ? 10 : 1;
+    if (result.verdict.symptom.empty() || ++seen[{result.group(), result.verdict.symptom}] > most) continue;
     say("  shrinking " + result.name);
     const std::string about =
         fmt::format("The case {} {}:\n{}", result.name, result.verdict.symptom, result.verdict.detail);

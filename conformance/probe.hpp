@@ -40,7 +40,8 @@ T poison() {
 /// The case's device is the default one while it runs.
 class Probe {
  public:
-  Probe(Specialize specialize, std::function<void()> still_alive) : specialize_(specialize), still_alive_(std::move(still_alive)) {}
+  Probe(Specialize specialize, std::function<void()> still_alive)
+      : specialize_(specialize), still_alive_(std::move(still_alive)) {}
 
   /// Starts the time limit afresh.
   void still_alive() const {
@@ -73,7 +74,8 @@ class Probe {
 
   /// The array must hold `expected`, which the host worked out without isokern.
   template <Element T>
-  void expect(const std::string& label, const Array<T>& got, const std::vector<T>& expected, const char* by = "the host") {
+  void expect(const std::string& label, const Array<T>& got, const std::vector<T>& expected,
+              const char* by = "the host") {
     if (!fault_) fault_ = compare(summarize(label, got.to_vector()), summarize(label, expected), by);
   }
 

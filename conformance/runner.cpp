@@ -21,7 +21,8 @@ Outcome run_on(const Case& test, const Device& device, const std::function<void(
   if (test.fenced && !device.state().checks()) fences.emplace(device.state());
   Probe probe(test.specialize, still_alive);
   test.body(probe);
-  if (const auto breach = fences ? fences->breach() : std::nullopt) return {{}, {Kind::failed, symptom::stray_write, *breach}};
+  if (const auto breach = fences ? fences->breach() : std::nullopt)
+    return {{}, {Kind::failed, symptom::stray_write, *breach}};
   if (probe.fault()) return {{}, {Kind::failed, symptom::wrong_values, *probe.fault()}};
   return {probe.results(), {}};
 }
@@ -31,7 +32,8 @@ Verdict compare_with_reference(const Case& test, const Device& device, const std
   const Device reference = isokern::device("reference");
   if (got.results.empty() || device == reference) return got.verdict;
   const Outcome expected = run_on(test, reference, still_alive);
-  if (expected.verdict.kind != Kind::passed) return {Kind::failed, symptom::error, "on reference: " + expected.verdict.detail};
+  if (expected.verdict.kind != Kind::passed)
+    return {Kind::failed, symptom::error, "on reference: " + expected.verdict.detail};
   for (size_t k = 0; k < got.results.size(); ++k) {
     if (auto fault = compare(got.results[k], expected.results.at(k), "reference"))
       return {Kind::failed, symptom::wrong_values, *fault};

@@ -110,10 +110,14 @@ module_api::Gpu open_gpu(int ordinal) {
   CUcontext context = nullptr;
   api().check(driver().cuDevicePrimaryCtxRetain(&context, device_at(ordinal)), "opening the device");
   const Architecture architecture = architecture_of(ordinal);
-  return {api(), reinterpret_cast<uintptr_t>(context), context, ".cu",
+  return {api(),
+          reinterpret_cast<uintptr_t>(context),
+          context,
+          ".cu",
           [=](const std::string& source, module_api::Arithmetic arithmetic) {
             return compile(source, arithmetic, architecture);
-          }, [=] { return compile_options(module_api::Arithmetic::exact, architecture); }};
+          },
+          [=] { return compile_options(module_api::Arithmetic::exact, architecture); }};
 }
 
 }  // namespace isokern::cuda

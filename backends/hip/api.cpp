@@ -30,11 +30,14 @@ const Runtime& runtime() {
 
 module_api::Gpu open_gpu(int ordinal) {
   const std::string architecture = properties_of(ordinal).architecture;
-  return {runtime().api, static_cast<uintptr_t>(ordinal), nullptr, ".hip",
-          [=](const std::string& source,
-                                                               module_api::Arithmetic arithmetic) {
+  return {runtime().api,
+          static_cast<uintptr_t>(ordinal),
+          nullptr,
+          ".hip",
+          [=](const std::string& source, module_api::Arithmetic arithmetic) {
             return compile(source, arithmetic, architecture);
-          }, [=] { return compile_options(module_api::Arithmetic::exact, architecture); }};
+          },
+          [=] { return compile_options(module_api::Arithmetic::exact, architecture); }};
 }
 
 }  // namespace isokern::hip

@@ -42,7 +42,8 @@ class OpenClProgram final : public detail::Program {
         kernel_(compile(program_, source.options[0], kernel.name, device)),
         counts_groups_(kernel.group_size > 0),
         group_size_(source.block_size) {
-    const auto most = query<size_t>(api().clGetKernelWorkGroupInfo, kernel_.get(), device, cl_uint{CL_KERNEL_WORK_GROUP_SIZE});
+    const auto most =
+        query<size_t>(api().clGetKernelWorkGroupInfo, kernel_.get(), device, cl_uint{CL_KERNEL_WORK_GROUP_SIZE});
     if (!counts_groups_) group_size_ = std::min(group_size_, std::bit_floor(most));
     for (const ir::Parameter& parameter : kernel.parameters) {
       using enum ir::Parameter::Kind;

@@ -149,7 +149,8 @@ std::string printed_by(const std::function<void()>& action) {
 void printing(Probe& probe) {
   const Array<float> x = array<float>({0.5F, -2, 7});
   const std::string text = printed_by([&] {
-    probe.launch(3, [&](const Index& i) { if_(i != 1, [&] { print("{} {} {}", i - (int64_t{1} << 40), x[i], i == 0); }); });
+    probe.launch(
+        3, [&](const Index& i) { if_(i != 1, [&] { print("{} {} {}", i - (int64_t{1} << 40), x[i], i == 0); }); });
     device().synchronize();
   });
   probe.require(text == "-1099511627776 0.5 true\n-1099511627774 7 false\n", "the kernel printed \"" + text + '"');

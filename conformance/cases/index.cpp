@@ -169,7 +169,8 @@ void add_index(Cases& cases) {
   add_ranks(cases, Access::computed, {0, 1, 2, 3, 6});
   add_both_variants(cases, {"index/lopsided", lopsided});
   add_both_variants(cases, {"index/other-shapes", other_shapes});
-  cases.push_back({.name = "index/far-apart", .body = far_apart, .needs = {.allocation_bytes = far + 1}, .fenced = false});
+  cases.push_back(
+      {.name = "index/far-apart", .body = far_apart, .needs = {.allocation_bytes = far + 1}, .fenced = false});
 }
 
 }  // namespace isokern::conformance

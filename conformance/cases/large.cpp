@@ -31,7 +31,9 @@ void elements(Probe& probe) {
   probe.launch(bytes.shape(), [&](const Index& i) { bytes[i] = cast<uint8_t>(i >> 31) * 64 + cast<uint8_t>(i & 63); });
   for (const int64_t middle : {int64_t{99}, int64_t{1} << 31, int64_t{1} << 32, past_32_bits - 99}) {
     probe.expect("around element " + std::to_string(middle), bytes.slice(0, middle - 99, middle + 99),
-                 tabulate(198, [&](int64_t k) { return static_cast<uint8_t>(((middle - 99 + k) >> 31) * 64 + ((middle - 99 + k) & 63)); }));
+                 tabulate(198, [&](int64_t k) {
+                   return static_cast<uint8_t>(((middle - 99 + k) >> 31) * 64 + ((middle - 99 + k) & 63));
+                 }));
   }
   probe.still_alive();
   probe.expect<int64_t>("argmax", argmax(bytes), {(int64_t{1} << 32) + 63});
@@ -42,7 +44,8 @@ void elements(Probe& probe) {
 void add_large(Cases& cases) {
   for (const Shape& shape : {Shape{past_32_bits}, Shape{65537, 65539}, Shape{past_32_bits / 3 + 1, 3}}) {
     cases.push_back({"large/items/" + std::to_string(shape.size() / shape[-1]) + 'x' + std::to_string(shape[-1]),
-                     [shape](Probe& probe) { items(probe, shape); }, {.compiler = true}});
+                     [shape](Probe& probe) { items(probe, shape); },
+                     {.compiler = true}});
   }
   cases.push_back({"large/elements", elements, {.allocation_bytes = past_32_bits + (1 << 20), .compiler = true}});
 }

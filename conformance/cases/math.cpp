@@ -32,8 +32,8 @@ void add_functions(Cases& cases) {
   std::vector<Function<T>> all = functions<T>();
   if (detail::Half<T>)
     std::erase_if(all, [](const Function<T>& f) {
-      return std::string(" exp sqrt floor ceil trunc rint round fmod copysign nextafter ldexp ").find(' ' + f.name + ' ') ==
-             std::string::npos;
+      return std::string(" exp sqrt floor ceil trunc rint round fmod copysign nextafter ldexp ")
+                 .find(' ' + f.name + ' ') == std::string::npos;
     });
   const auto binary =
       std::stable_partition(all.begin(), all.end(), [](const Function<T>& f) { return f.operands == 1; });

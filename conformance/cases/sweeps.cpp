@@ -8,7 +8,8 @@ namespace {
 template <class H>
 void sweep_halves(Probe& probe, const Function<H>& function) {
   const Array<H> x = array(tabulate(1 << 16, [](int64_t k) { return H::from_bits(static_cast<uint16_t>(k)); }));
-  record_values(probe, x.shape(), [&](const Index& i, const Outputs& out) { out(function.name, function.apply(x[i], x[i])); });
+  record_values(probe, x.shape(),
+                [&](const Index& i, const Outputs& out) { out(function.name, function.apply(x[i], x[i])); });
 }
 
 /// Lets `reference` say which of two devices that disagree is wrong.
@@ -18,7 +19,8 @@ void arbitrate(Probe& probe, const Function<float>& function, float input) {
     probe.launch(1, [&](const Index& i) { x[i] = function.apply(x[i], x[i]); });
     return x;
   };
-  const std::string label = function.name + " of the float with the bits " + std::to_string(std::bit_cast<uint32_t>(input));
+  const std::string label =
+      function.name + " of the float with the bits " + std::to_string(std::bit_cast<uint32_t>(input));
   probe.expect(label, result_on(device()), result_on(device("reference")).to_vector(), "reference");
   probe.require(false, label + " differs from that on cpu in a sweep, but is right when computed alone");
 }
@@ -53,7 +55,8 @@ template <class T>
 void add_type(Cases& cases, void (*sweep)(Probe&, const Function<T>&)) {
   for (const Function<T>& function : functions<T>()) {
     if (function.operands != 1) continue;
-    cases.push_back({"sweeps/" + type_name<T>() + '/' + function.name, [=](Probe& probe) { sweep(probe, function); },
+    cases.push_back({"sweeps/" + type_name<T>() + '/' + function.name,
+                     [=](Probe& probe) { sweep(probe, function); },
                      {.exact = true, .compiler = !detail::Half<T>}});
   }
 }

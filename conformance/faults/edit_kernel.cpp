@@ -72,9 +72,11 @@ std::vector<Value> statements_of(const ir::Kernel& kernel) {
   std::vector<Op> open;
   for (Value v = 0; v < kernel.size(); ++v) {
     const Op op = kernel[v].op;
-    const bool is_structure = op == Op::else_ || op == Op::end || op == Op::function || op == Op::yield || op == Op::local;
+    const bool is_structure =
+        op == Op::else_ || op == Op::end || op == Op::function || op == Op::yield || op == Op::local;
     const bool ends_loop = op == Op::break_if && open.back() == Op::loop;  // which would never end without it
-    if (ir::has_effect(kernel[v]) && !is_structure && !ends_loop && !(ir::is_atomic(op) && is_used[v])) statements.push_back(v);
+    if (ir::has_effect(kernel[v]) && !is_structure && !ends_loop && !(ir::is_atomic(op) && is_used[v]))
+      statements.push_back(v);
     if (ir::opens_region(op)) open.push_back(op);
     if (op == Op::end) open.pop_back();
   }
@@ -84,7 +86,8 @@ std::vector<Value> statements_of(const ir::Kernel& kernel) {
 Capture without_statements(Capture launch, std::span<const Value> statements) {
   const std::vector<Value> match = ir::match_regions(launch.kernel);
   std::vector<bool> goes(launch.kernel.size());
-  for (const Value v : statements) std::fill(goes.begin() + v, goes.begin() + ir::end_of(launch.kernel, match, v) + 1, true);
+  for (const Value v : statements)
+    std::fill(goes.begin() + v, goes.begin() + ir::end_of(launch.kernel, match, v) + 1, true);
   const ir::Kernel kernel = without(launch.kernel, goes);
   return with_kernel(std::move(launch), kernel);
 }

@@ -84,7 +84,8 @@ Capture with_packed_array(Capture launch, size_t array) {
   CapturedArray& packed = launch.arrays[array];
   const Shape stored = packed.stored_shape();
   packed.strides = detail::row_major_strides(stored);
-  for (size_t axis = 0; axis < packed.strides.size(); ++axis) packed.strides[axis] *= stored[axis] > 1 ? ir::bytes(packed.type) : 0;
+  for (size_t axis = 0; axis < packed.strides.size(); ++axis)
+    packed.strides[axis] *= stored[axis] > 1 ? ir::bytes(packed.type) : 0;
   packed.buffer = UINT32_MAX;
   packed.offset = 0;
   settle_buffers(launch);

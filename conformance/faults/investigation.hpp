@@ -17,7 +17,8 @@ struct Finding {
 class Investigation {
  public:
   /// The device must outlive this.
-  Investigation(const DeviceResults& device, Seconds timeout) : device_(device), timeout_(timeout), worker_(device.id) {}
+  Investigation(const DeviceResults& device, Seconds timeout)
+      : device_(device), timeout_(timeout), worker_(device.id) {}
 
   /// `skipped` if the launch is not valid.
   Finding examine(detail::Capture launch);

@@ -23,7 +23,8 @@ class ScriptStream final : public detail::HostStream {
   explicit ScriptStream(Script& script) : script_(script) {}
 
   void upload(detail::Place target, const void* source, size_t bytes) override {
-    script_.steps.push_back({.kind = Kind::upload, .target = place_of(target), .bytes = {static_cast<const char*>(source), bytes}});
+    script_.steps.push_back(
+        {.kind = Kind::upload, .target = place_of(target), .bytes = {static_cast<const char*>(source), bytes}});
   }
   void download(void* target, detail::Place /*source*/, size_t bytes) override { std::memset(target, 0, bytes); }
   void copy(detail::Place target, detail::Place source, size_t bytes) override {
@@ -39,7 +40,8 @@ class ScriptProgram final : public detail::Program {
   explicit ScriptProgram(Script& script) : script_(script) {}
 
   void run(detail::Stream& /*stream*/, const detail::Launch& launch) override {
-    script_.steps.push_back({.kind = Kind::launch, .count = launch.count, .words = {launch.words.begin(), launch.words.end()}});
+    script_.steps.push_back(
+        {.kind = Kind::launch, .count = launch.count, .words = {launch.words.begin(), launch.words.end()}});
   }
 
  private:
@@ -73,7 +75,8 @@ Script::Place Script::place_of(uint64_t word) {
 
 Script script_of(const detail::Capture& launch, const Device& device) {
   Script script;
-  detail::DeviceState stand_in(device.id(), {device.info(), device.state().target(), [&] { return std::make_unique<ScriptBackend>(script); }});
+  detail::DeviceState stand_in(
+      device.id(), {device.info(), device.state().target(), [&] { return std::make_unique<ScriptBackend>(script); }});
   replay(launch, stand_in);
   return script;
 }

@@ -15,7 +15,8 @@ using ir::Value;
 
 class Shrinker {
  public:
-  Shrinker(Capture launch, const std::function<bool(const Capture&)>& still_fails, const std::function<bool()>& may_go_on)
+  Shrinker(Capture launch, const std::function<bool(const Capture&)>& still_fails,
+           const std::function<bool()>& may_go_on)
       : best_(std::move(launch)), still_fails_(still_fails), may_go_on_(may_go_on) {}
 
   Capture run() {
@@ -70,8 +71,12 @@ class Shrinker {
   void cut(int axis, bool either_end, const Extent& extent, const Edit& edit) {
     for (int64_t less = extent() - 1; less > 0;) {
       const int64_t left = extent() - less;
-      const bool done = attempt([&] { return edit({axis, 0, left}); }) ||
-                        (either_end && attempt([&] { return edit({axis, less, left}); }));
+      const bool done = attempt([&] {
+                          return edit({axis, 0, left});
+                        }) ||
+                        (either_end && attempt([&] {
+                           return edit({axis, less, left});
+                         }));
       less = std::min(done ? less : less == 1 ? 0 : (less + 1) / 2, extent() - 1);
     }
   }
@@ -88,7 +93,8 @@ class Shrinker {
       if (best_.shape[axis] == 1) attempt([&] { return without_axis(best_, axis); });
     }
     for (int axis = 0; axis < std::ssize(best_.kernel.group); ++axis) {
-      cut(axis, false, [&] { return best_.kernel.group[static_cast<size_t>(axis)]; },
+      cut(
+          axis, false, [&] { return best_.kernel.group[static_cast<size_t>(axis)]; },
           [&](Cut part) { return with_smaller_group(best_, part); });
     }
   }
@@ -96,7 +102,9 @@ class Shrinker {
   void cut_arrays() {
     for (size_t k = 0; k < best_.arrays.size(); ++k) {
       for (int axis = 0; axis < best_.arrays[k].shape.rank() && best_.arrays[k].shape != best_.shape; ++axis) {
-        cut(axis, false, [&] { return best_.arrays[k].shape[axis]; }, [&](Cut part) { return with_smaller_array(best_, k, part); });
+        cut(
+            axis, false, [&] { return best_.arrays[k].shape[axis]; },
+            [&](Cut part) { return with_smaller_array(best_, k, part); });
       }
     }
   }
@@ -109,7 +117,8 @@ class Shrinker {
       if (instr.op == Op::if_) attempt([&] { return without_branch(best_, v); });
       if (ir::has_effect(instr) || instr.op == Op::variable || instr.op == Op::read) continue;
       for (const Value operand : instr.args) {
-        if (best_.kernel[operand].type != instr.type || !attempt([&] { return bypassing(best_, v, operand); })) continue;
+        if (best_.kernel[operand].type != instr.type || !attempt([&] { return bypassing(best_, v, operand); }))
+          continue;
         --from_end;
         break;
       }

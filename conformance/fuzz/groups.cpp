@@ -53,8 +53,7 @@ class Writer {
       case 3: return if_(place() < (u & 7), [&] { block(depth - 1, false); });
       case 4: return if_((x & 2) == 0, [&] { block(depth - 1, false); }, [&] { target += 1; });
       case 5:
-        return loop(range(g_.local(), u & 63, g_.size()),
-                    [&](const auto& k) { target += k, block(depth - 1, false); });
+        return loop(range(g_.local(), u & 63, g_.size()), [&](const auto& k) { target += k, block(depth - 1, false); });
       default: loop(range(x & 3), [&](const auto& k) { block(depth - 1, false), break_if(k == (u & 1)); });
     }
   }

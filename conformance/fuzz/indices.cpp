@@ -79,7 +79,8 @@ class Writer {
 }  // namespace
 
 void fuzz_indices(Probe& probe, uint64_t seed) {
-  const Array<int32_t> table = array(tabulate(2048, [](int64_t k) { return static_cast<int32_t>(k - 1000); }), {8, 256});
+  const Array<int32_t> table =
+      array(tabulate(2048, [](int64_t k) { return static_cast<int32_t>(k - 1000); }), {8, 256});
   record_values(probe, {3, 38}, [&](const Index& i, const Outputs& out) {
     Writer writer(seed, i, table);
     for (int k = 0; k < 10; ++k)

@@ -51,7 +51,8 @@ class Writer {
  private:
   size_t pick(size_t count) { return random_() % count; }
   Type between(Type first, Type last) {
-    return static_cast<Type>(static_cast<size_t>(first) + pick(static_cast<size_t>(last) - static_cast<size_t>(first) + 1));
+    return static_cast<Type>(static_cast<size_t>(first) +
+                             pick(static_cast<size_t>(last) - static_cast<size_t>(first) + 1));
   }
   Type any_type() { return between(ir::is_float(widest_) && pick(3) > 0 ? Type::f16 : Type::boolean, widest_); }
 

@@ -70,7 +70,9 @@ Verdict serve(const Device& device, const Message& message, const Send& send) {
     watch(find_case(message[1]), device, send, [&](const Capture& launch) { send({reply::launch, to_ikr(launch)}); });
   } else {
     make_files(detail::from_ikr(message[1]), device, std::stoi(message[2]),
-               [&](const std::string& name, const std::string& contents) { send({reply::file, name, contents}); });
+               [&](const std::string& name, const std::string& contents) {
+                 send({reply::file, name, contents});
+               });
   }
   return {};
 }

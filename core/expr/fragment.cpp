@@ -36,7 +36,8 @@ Handle Fragment::splice(Tape& tape, std::span<const Handle> operands) const {
   const auto substitute = [&](const ir::Instr& instr, std::span<const Handle> x) -> std::optional<Handle> {
     if (instr.op == Op::item || instr.op == Op::parameter) return operands[instr.imm];
     if (instr.op != Op::coordinate) return std::nullopt;
-    return is_own_coordinate(body, instr) ? operands[1 + instr.imm] : coordinate_in(shape, x[0], static_cast<int>(instr.imm));
+    return is_own_coordinate(body, instr) ? operands[1 + instr.imm]
+                                          : coordinate_in(shape, x[0], static_cast<int>(instr.imm));
   };
   return copy(detail::splice(tape, {body, recording, bindings, entry->second}, substitute)[result]);
 }

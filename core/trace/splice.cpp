@@ -45,7 +45,8 @@ class Splicer {
       fields[0] += static_cast<uint32_t>(source_.first_scalar);
       fields[1] = static_cast<uint32_t>(source_.bindings[instr.imm]);
     }
-    const Node node{Node::Kind::instr, instr.op, instr.type, static_cast<uint8_t>(x.size()), fields[0], fields[1], fields[2]};
+    const Node node{Node::Kind::instr, instr.op,  instr.type, static_cast<uint8_t>(x.size()),
+                    fields[0],         fields[1], fields[2]};
     if (has_site(node)) tape_.add_site(site(instr.site));
     return tape_.push(node);
   }

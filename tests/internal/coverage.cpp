@@ -17,7 +17,8 @@ struct Seen {
   void add(const ik::ir::Kernel& kernel) {
     for (const ik::ir::Instr& instr : kernel.code) {
       ops.insert(instr.op);
-      typed.emplace(instr.op, ik::ir::info(instr.op).form == ik::ir::Form::compare ? kernel[instr.args[0]].type : instr.type);
+      typed.emplace(instr.op,
+                    ik::ir::info(instr.op).form == ik::ir::Form::compare ? kernel[instr.args[0]].type : instr.type);
       atomics.emplace(instr.atomic, instr.type);
     }
     if (ik::ir::declared_bytes(kernel, ik::ir::Space::shared) > 0) ops.insert(Op::shared);
@@ -33,11 +34,15 @@ const std::array<Seen, 2>& traced_and_lowered() {
   static const std::array<Seen, 2> all = [] {
     std::array<Seen, 2> seen;
     for (const ik::ir::Target& target : {ik::ir::Target{}, ik::cuda::target}) {
-      const test::ScopedDevice device(test::stand_in(target, [&](const ik::ir::Kernel& kernel) { seen[1].add(kernel); }));
-      ik::device().state().observer = [&](const ik::detail::PendingLaunch& launch) { seen[0].add(ik::detail::decode(launch.recording.nodes)); };
+      const test::ScopedDevice device(
+          test::stand_in(target, [&](const ik::ir::Kernel& kernel) { seen[1].add(kernel); }));
+      ik::device().state().observer = [&](const ik::detail::PendingLaunch& launch) {
+        seen[0].add(ik::detail::decode(launch.recording.nodes));
+      };
       for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
         // A CPU adds only its loops, and the algorithms only take time.
-        const bool is_skipped = test.name.starts_with(target.has_shuffles ? "arrays/" : "") && !test.name.starts_with("control/");
+        const bool is_skipped =
+            test.name.starts_with(target.has_shuffles ? "arrays/" : "") && !test.name.starts_with("control/");
         ik::conformance::Probe probe(test.specialize, {});
         if (!is_skipped && test.needs.allocation_bytes == 0) test.body(probe);
       }
@@ -49,10 +54,10 @@ const std::array<Seen, 2>& traced_and_lowered() {
 
 bool takes(const ik::ir::OpInfo& op, Type type) {
   if (op.form == ik::ir::Form::compare) return type != Type::boolean && !ik::ir::is_complex(type);
-  const uint8_t kind = type == Type::boolean       ? ik::ir::bools
+  const uint8_t kind = type == Type::boolean      ? ik::ir::bools
                        : ik::ir::is_integer(type) ? ik::ir::integers
                        : ik::ir::is_float(type)   ? ik::ir::floats
-                                                   : ik::ir::complexes;
+                                                  : ik::ir::complexes;
   // A function of a 16-bit float only rounds that of a float, so a few stand for all.
   return (op.kinds & kind) != 0 && !(op.op >= Op::exp && ik::ir::is_half(type));
 }
@@ -77,7 +82,8 @@ TEST_CASE("each arithmetic operation is in a case on every type that it takes") 
       if (takes(op, type) && op.op != Op::exponent) CHECK(traced.typed.contains({op.op, type}));
     }
   }
-  for (auto kind = ik::ir::Atomic::load; kind <= ik::ir::Atomic::cas; kind = static_cast<ik::ir::Atomic>(static_cast<int>(kind) + 1)) {
+  for (auto kind = ik::ir::Atomic::load; kind <= ik::ir::Atomic::cas;
+       kind = static_cast<ik::ir::Atomic>(static_cast<int>(kind) + 1)) {
     INFO("atomic " << ik::ir::name(kind));
     for (const Type type : {Type::i32, Type::u32, Type::i64, Type::u64}) CHECK(traced.atomics.contains({kind, type}));
   }

@@ -46,7 +46,8 @@ bool mentions(cl_kernel kernel, const char* word) {
   return source.find(word, source.find("__kernel")) != std::string::npos;
 }
 
-cl_program create_program(cl_context context, cl_uint /*count*/, const char** strings, const size_t* /*lengths*/, cl_int* status) {
+cl_program create_program(cl_context context, cl_uint /*count*/, const char** strings, const size_t* /*lengths*/,
+                          cl_int* status) {
   std::string source = strings[0];
   if (const auto known = rewrites().find(fault); known != rewrites().end())
     source = std::regex_replace(source, std::regex(known->second.pattern), known->second.replacement);
@@ -94,7 +95,8 @@ cl_int enqueue(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const siz
 
 // NOLINTBEGIN(readability-identifier-naming): the loader looks for these names
 
-cl_int clGetLayerInfo(cl_layer_info param_name, size_t /*param_value_size*/, void* param_value, size_t* param_value_size_ret) {
+cl_int clGetLayerInfo(cl_layer_info param_name, size_t /*param_value_size*/, void* param_value,
+                      size_t* param_value_size_ret) {
   if (param_name != CL_LAYER_API_VERSION) return CL_INVALID_VALUE;
   if (param_value != nullptr) *static_cast<cl_layer_api_version*>(param_value) = CL_LAYER_API_VERSION_100;
   if (param_value_size_ret != nullptr) *param_value_size_ret = sizeof(cl_layer_api_version);

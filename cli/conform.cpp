@@ -173,7 +173,7 @@ int run_conform(const Selection& selection, const ConformOptions& options) {
   conformance::Results results{ISOKERN_VERSION, trial.devices};
   // What has been found is saved even if a report cannot be.
   const auto save = [&] {
-    const std::optional changes = baseline ? std::optional(compare_runs(*baseline, results)) : std::nullopt;
+    std::optional changes = baseline ? std::optional(compare_runs(*baseline, results)) : std::nullopt;
     write_output(options.json, to_json(results));
     write_output(options.junit, to_junit(results));
     write_output(options.html, to_html(results, changes ? &*changes : nullptr));

@@ -47,6 +47,7 @@ isokern_add_part(isokern_core OBJECT
   passes/expand_collectives.cpp
   passes/expand_functions.cpp
   passes/expand_indices.cpp
+  passes/flip_signs.cpp
   passes/intervals.cpp
   passes/item.cpp
   passes/lanes.cpp

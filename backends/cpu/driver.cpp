@@ -62,7 +62,9 @@ detail::Discovery discover() {
   DeviceInfo info = detail::HostBackend::describe(processor_name(), compiler);
   info.compute_units = thread_count();
   info.vector_bytes = vector_bytes();
-  found.devices.push_back({info, {.model = ir::Target::Model::loops}, [info] { return open(info.compute_units); }});
+  found.devices.push_back({info, {.model = ir::Target::Model::loops, .cannot_negate_fma = true}, [info] {
+                             return open(info.compute_units);
+                           }});
   return found;
 }
 

@@ -52,6 +52,23 @@ void contraction(Probe& probe) {
   probe.expect("a * b -+ c", out, std::vector<T>(2 * size, 0));
 }
 
+/// The fma is +0, so each way to negate it gives -0. One instruction for -(a * b) - c would give +0.
+template <class T>
+void negated_fma(Probe& probe) {
+  constexpr int64_t size = 37;
+  const Array<T> a = array(tabulate(4 * size, [](int64_t k) { return static_cast<T>(k + 1); }), {4, size});
+  const Array<T> minus_one = Probe::filled<T>(size, -1);
+  const Array<T> out = Probe::filled<T>({4, size});
+  probe.launch(size, [&](const Index& i) {
+    const auto zero = [&](int row) { return fma(minus_one[i], a(constant(row), i), a(constant(row), i)); };
+    out(0, i) = -zero(0);
+    out(1, i) = zero(1) * constant(-1);
+    out(2, i) = zero(2) / constant(-1);
+    out(3, i) = constant(-0.0) - zero(3);
+  });
+  probe.expect("-fma(-1, a, a)", out, std::vector<T>(4 * size, -T{0}));
+}
+
 /// Against the host, whose conversions are written apart from those of kernels: at the ends of each binade, and around
 /// ties.
 template <class H>
@@ -118,6 +135,8 @@ void add_floats(Cases& cases) {
   cases.push_back({"floats/subnormal-products", subnormal_products});
   cases.push_back({"floats/subnormal", subnormal, needs_for<float>});
   cases.push_back({"floats/half-columns", half_columns});
+  cases.push_back({"floats/negated-fma/f32", negated_fma<float>, needs_for<float>});
+  cases.push_back({"floats/negated-fma/f64", negated_fma<double>, needs_for<double>});
   for_floats([&]<class T>(T) {
     const std::string name = "floats/" + type_name<T>();
     cases.push_back({name, operations<T>, needs_for<T>});

@@ -15,7 +15,7 @@ void sweep_halves(Probe& probe, const Function<H>& function) {
 /// Lets `reference` say which of two devices that disagree is wrong.
 void arbitrate(Probe& probe, const Function<float>& function, float input) {
   const auto result_on = [&](const Device& device) {
-    const Array<float> x = array<float>({input}, device);
+    Array<float> x = array<float>({input}, device);
     probe.launch(1, [&](const Index& i) { x[i] = function.apply(x[i], x[i]); });
     return x;
   };
@@ -40,7 +40,8 @@ void sweep_floats(Probe& probe, const Function<float>& function) {
     }
     for (const size_t side : {0U, 1U}) results[side].copy_to(std::span(values[side])).wait();
     probe.still_alive();
-    if (std::memcmp(values[0].data(), values[1].data(), step * sizeof(float)) == 0) continue;
+    const auto bytes = [&](size_t side) { return std::as_bytes(std::span(values[side])); };
+    if (std::memcmp(bytes(0).data(), bytes(1).data(), bytes(0).size()) == 0) continue;
     const float* const got = values[0].data();
     const float* const expected = values[1].data();
     for (int64_t k = 0; k < step; ++k) {

@@ -19,8 +19,8 @@ struct Started {
 
 void run_cases(const std::string& device_id, int jobs, Seconds timeout, const NextCase& next, const TakeResult& take) {
   std::deque<Worker> workers;
-  std::vector<Worker*> idle;
-  for (int k = 0; k < jobs; ++k) idle.push_back(&workers.emplace_back(device_id));
+  std::vector<Worker*> idle(static_cast<size_t>(jobs));
+  for (Worker*& worker : idle) worker = &workers.emplace_back(device_id);
 
   std::deque<Started> started;
   for (;;) {

@@ -71,6 +71,7 @@ Verdict Worker::ask(const Message& request, Seconds allowed, const Listener& lis
 std::vector<DeviceResults> find_devices(const std::vector<std::string>& ids, Seconds timeout,
                                         std::vector<std::string>& unavailable) {
   std::vector<Message> requests;
+  requests.reserve(ids.size());
   for (const std::string& id : ids) requests.push_back({"device", id});
   for (const detail::Driver& driver : ids.empty() ? detail::drivers() : std::span<const detail::Driver>())
     requests.push_back({"backend", driver.name});

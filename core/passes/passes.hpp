@@ -64,6 +64,9 @@ Kernel legalize(const Kernel& kernel);
 /// Writes each select of 8-bit integers with masks.
 Kernel mask_byte_selects(const Kernel& kernel);
 
+/// Writes the negations of floats as integer operations, if the kernel has an fma.
+Kernel flip_signs(const Kernel& kernel);
+
 Kernel remove_dead_code(const Kernel& kernel);
 
 /// Wraps the item in loops over a range of items.

@@ -43,6 +43,7 @@ struct Target {
   bool has_shuffles = false;
   bool has_float_atomic_add = false;
   bool cannot_select_bytes = false;
+  bool cannot_negate_fma = false;
   FaultyBarriers faulty_barriers = FaultyBarriers::none;
 };
 

@@ -124,7 +124,7 @@ std::optional<Finding> Investigation::isolate(const CaseResult& failure) {
 Finding Investigation::shrink(const Finding& finding) {
   Finding best = finding;
   // A smaller kernel may loop for ever. The margin is for a new process to load its driver.
-  const Seconds for_reference = 3 * reference_time_ + Seconds(3);
+  const Seconds for_reference = 3 * reference_time_ + Seconds(5);
   const Seconds patience = patience_with(finding.verdict);
   const auto still_fails = [&](const Capture& launch) {
     Finding next = examine(launch, for_reference, patience);

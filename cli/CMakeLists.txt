@@ -1,6 +1,6 @@
 find_package(CLI11 2 REQUIRED)
 
-add_executable(isokern_cli bench.cpp conform.cpp devices.cpp main.cpp replay.cpp selection.cpp trial.cpp)
+add_executable(isokern_cli bench.cpp conform.cpp devices.cpp main.cpp progress.cpp replay.cpp selection.cpp trial.cpp)
 isokern_configure(isokern_cli)
 # The library's parts, not the shared library: conformance works on the IR and the backends, which that hides.
 target_link_libraries(isokern_cli PRIVATE isokern_conformance isokern_bench isokern_core isokern_backends isokern_kernels

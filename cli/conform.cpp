@@ -1,11 +1,9 @@
-#include <fmt/format.h>
 #include <sched.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
-#include <set>
 
+#include "cli/progress.hpp"
 #include "cli/trial.hpp"
 #include "conformance/faults/investigation.hpp"
 #include "conformance/processes/schedule.hpp"
@@ -24,55 +22,6 @@ using Kind = conformance::Verdict::Kind;
 
 /// The seeds that --list shows and that --filter is tried on.
 constexpr uint64_t listed_seeds = 10;
-
-struct Tally {
-  std::array<int, conformance::Verdict::kind_names.size()> counts{};
-
-  int& operator[](Kind kind) { return counts.at(static_cast<size_t>(kind)); }
-  std::string text() {
-    Tally& n = *this;
-    return fmt::format("{} passed, {} failed, {}{} skipped", n[Kind::passed], n[Kind::failed],
-                       n[Kind::inexact] > 0 ? fmt::format("{} inexact, ", n[Kind::inexact]) : "", n[Kind::skipped]);
-  }
-};
-
-/// A line for each fault and for each group, and on a terminal a running count.
-class Progress {
- public:
-  void add(const CaseResult& result, const std::string& output) {
-    if (result.group() != group_) end_group();
-    clear_count();
-    group_ = result.group();
-    ++tally_[result.verdict.kind];
-    last_ = Clock::now();
-    if (result.verdict.kind == Kind::skipped) reasons_.insert(result.verdict.detail);
-    if (!result.verdict.symptom.empty()) say_verdict(result.name, result.verdict);
-    if (result.verdict.kind == Kind::passed && !output.empty()) say("  " + result.name + " printed:\n" + output);
-    if (on_terminal_) fmt::print(stderr, "  {:<18} {}", group_, tally_.text());
-  }
-
-  void end_group() {
-    clear_count();
-    if (!group_.empty())
-      say(fmt::format("  {:<18} {} in {:.1f} s{}", group_, tally_.text(), Seconds(last_ - start_).count(),
-                      reasons_.empty() ? "" : fmt::format(" ({})", fmt::join(reasons_, "; "))));
-    reasons_.clear();
-    tally_ = {};
-    start_ = last_;
-  }
-
- private:
-  void clear_count() const {
-    if (on_terminal_) fmt::print(stderr, "\r\033[K");
-  }
-
-  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
-  std::string group_;
-  Tally tally_;
-  std::set<std::string> reasons_;  // for skipping
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point last_ = start_;
-};
 
 /// Compiling takes most of the time. More processes than this would only crowd a GPU.
 int default_jobs() {
@@ -194,16 +143,16 @@ int run_conform(const Selection& selection, const ConformOptions& options) {
     throw;
   }
 
-  Tally total;
+  conformance::Tally total;
   for (const DeviceResults& device : results.devices) {
-    for (const CaseResult& result : device.cases) ++total[result.verdict.kind];
+    for (const CaseResult& result : device.cases) total.add(result.verdict.kind);
   }
   fmt::print("\n{}\n", to_table(results));
   if (const std::optional changes = save()) fmt::print("{}\n", to_text(*changes));
-  if (total[Kind::failed] > 0 && options.report.empty())
+  if (total.failed > 0 && options.report.empty())
     say("--report DIR shrinks the failures, and writes programs that show them.");
-  say("conform: " + total.text());
-  return total[Kind::failed] == 0 ? exit_ok : exit_fault;
+  say("conform: " + total.in_words());
+  return total.failed == 0 ? exit_ok : exit_fault;
 }
 
 }  // namespace isokern::cli

@@ -1,5 +1,3 @@
-#include <sched.h>
-
 #include <algorithm>
 #include <map>
 
@@ -9,6 +7,7 @@
 #include "conformance/processes/schedule.hpp"
 #include "conformance/reports/reports.hpp"
 #include "conformance/suite.hpp"
+#include "core/support/host.hpp"
 #include "kernels/io/file.hpp"
 
 namespace isokern::cli {
@@ -24,10 +23,7 @@ using Kind = conformance::Verdict::Kind;
 constexpr uint64_t listed_seeds = 10;
 
 /// Compiling takes most of the time. More processes than this would only crowd a GPU.
-int default_jobs() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? std::min(CPU_COUNT(&allowed), 8) : 1;
-}
+int default_jobs() { return std::min(detail::allowed_cores().value_or(1), 8); }
 
 void run_on(DeviceResults& device, const std::vector<std::string>& names, const Selection& selection,
             const ConformOptions& options) {

@@ -1,5 +1,3 @@
-#include <sched.h>
-
 #include <charconv>
 #include <fstream>
 #include <thread>
@@ -10,6 +8,7 @@
 #include "backends/registry.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
+#include "core/support/host.hpp"
 
 namespace isokern::cpu {
 namespace {
@@ -19,8 +18,7 @@ constexpr int max_threads = 1024;
 int thread_count() {
   const std::string setting = detail::environment("ISOKERN_THREADS");
   if (setting.empty()) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+    if (const std::optional<int> cores = detail::allowed_cores()) return *cores;
     return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, max_threads);
   }
   int count = 0;

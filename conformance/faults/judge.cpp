@@ -124,7 +124,7 @@ class Comparison {
     if (!is_exact && flushes()) return symptom::flushes;  // also if that leaves a zero as it was
     if (std::ranges::all_of(cells_, untouched)) return symptom::nothing_written;
     if (std::ranges::all_of(wrong_, untouched)) return symptom::some_unwritten;
-    if (flushes()) return symptom::flushes;
+    if (is_exact && flushes()) return symptom::flushes;
     if (ir::uses(launch_.kernel, Op::mul) && is_explained_by(contracting(launch_))) return symptom::contracts;
     return std::ranges::all_of(wrong_, should_be_untouched) ? symptom::stray_write : symptom::wrong_values;
   }

@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 
 add_library(isokern_bench STATIC baselines/baseline.cpp baselines/libraries.cpp baselines/module_api.cpp
                                  baselines/openmp.cpp
-                                 elementwise.cpp groups.cpp library.cpp measure.cpp runner.cpp workloads.cpp)
+                                 elementwise.cpp groups.cpp library.cpp measure.cpp nn.cpp runner.cpp workloads.cpp)
 if("opencl" IN_LIST isokern_vendors)
   target_sources(isokern_bench PRIVATE baselines/opencl.cpp)
 endif()

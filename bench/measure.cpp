@@ -25,18 +25,19 @@ Contest::Contest(const Match& match) : ours_(admit(match.ours)) {
 
 Contest::Timed Contest::admit(const Entrant& entrant) {
   entrant.out.fill(NAN);
-  entrant.submit(1);
+  Timed timed{&entrant, 1};
+  timed.first_seconds = timed.seconds();
   try {
     entrant.check();
   } catch (const Error& error) {
     throw Error(entrant.name + ' ' + error.what());
   }
-  Timed timed{&entrant, 1};
   while (timed.seconds() * static_cast<double>(timed.batch) < batch_seconds / 2) timed.batch *= 2;
   return timed;
 }
 
 Contest::Sample Contest::sample() {
+  if (native_.entrant == nullptr) return {ours_.settled_seconds(), 0};
   Sample result{};
   if (ours_first_) result.ours = ours_.settled_seconds();
   result.native = native_.settled_seconds();

@@ -7,24 +7,27 @@ namespace isokern::bench {
 /// A workload and its best baseline, compiled, tuned and checked.
 class Contest {
  public:
-  /// Seconds for one launch of each.
+  /// Seconds for one launch of each. With no rival, `native` is 0.
   struct Sample {
     double ours;
     double native;
   };
 
-  /// The match has a rival. Throws Error if an entrant cannot run, or gives a wrong result.
+  /// Throws Error if an entrant cannot run, or gives a wrong result.
   explicit Contest(const Match& match);
 
   /// Times a batch of each, one right after the other, so that both meet the same state of the machine.
   Sample sample();
 
-  [[nodiscard]] const std::string& baseline() const { return native_.entrant->name; }
+  [[nodiscard]] std::string baseline() const { return native_.entrant != nullptr ? native_.entrant->name : ""; }
+  /// Of isokern's first call, which compiles.
+  [[nodiscard]] double first_seconds() const { return ours_.first_seconds; }
 
  private:
   struct Timed {
     const Entrant* entrant;
     int64_t batch;
+    double first_seconds = 0;
 
     [[nodiscard]] double seconds() const;
     [[nodiscard]] double settled_seconds() const;

@@ -31,9 +31,13 @@ class Table final : public benchmark::BenchmarkReporter {
     for (const Run& run : runs) {
       if (run.counters.empty()) continue;
       const auto value = [&](const char* name) { return run.counters.at(name).value; };
-      fmt::print("{:<34} {:>10.2f} {:>8.1f} {:>10.2f} {:>8.1f} {:>5.2f}x  {:.2f} to {:.2f} {}\n",
-                 run.run_name.function_name, value("us"), value("GB/s"), value("native_us"), value("native_GB/s"),
-                 value("ratio"), value("ratio_p25"), value("ratio_p75"), run.report_label);
+      fmt::print("{:<34} {:>10.2f} {:>8.1f} ", run.run_name.function_name, value("us"), value("GB/s"));
+      if (run.counters.contains("ratio")) {
+        fmt::print("{:>10.2f} {:>8.1f} {:>5.2f}x  {:.2f} to {:.2f} {}\n", value("native_us"), value("native_GB/s"),
+                   value("ratio"), value("ratio_p25"), value("ratio_p75"), run.report_label);
+      } else {
+        fmt::print("  no native baseline; the first call took {:.0f} ms\n", value("first_ms"));
+      }
       std::fflush(stdout);
     }
   }
@@ -52,11 +56,15 @@ void measure(benchmark::State& state, const Match& match) {
     native.push_back(sample.native);
     ratios.push_back(sample.native / sample.ours);
   }
-  state.counters = {
-      {"us", quantile(ours, 0.5) * 1e6},          {"GB/s", match.bytes / quantile(ours, 0.5) / 1e9},
-      {"native_us", quantile(native, 0.5) * 1e6}, {"native_GB/s", match.bytes / quantile(native, 0.5) / 1e9},
-      {"ratio", quantile(ratios, 0.5)},           {"ratio_p25", quantile(ratios, 0.25)},
-      {"ratio_p75", quantile(ratios, 0.75)}};
+  state.counters = {{"us", quantile(ours, 0.5) * 1e6},
+                    {"GB/s", match.bytes / quantile(ours, 0.5) / 1e9},
+                    {"first_ms", contest.first_seconds() * 1e3}};
+  if (match.rivals.empty()) return;
+  state.counters.insert({{"native_us", quantile(native, 0.5) * 1e6},
+                         {"native_GB/s", match.bytes / quantile(native, 0.5) / 1e9},
+                         {"ratio", quantile(ratios, 0.5)},
+                         {"ratio_p25", quantile(ratios, 0.25)},
+                         {"ratio_p75", quantile(ratios, 0.75)}});
 }
 
 void initialize(const Options& options) {
@@ -96,7 +104,7 @@ bool run(const Options& options) {
       const auto body = [=, &options, &baseline, &all_right](benchmark::State& state) {
         try {
           const Match match = workload.prepare(device, baseline, options.quick);
-          if (!match.rivals.empty()) return measure(state, match);
+          if (match.runs_alone || !match.rivals.empty()) return measure(state, match);
           fmt::print("{:<34} skipped: this machine has no baseline for it\n", name);
           state.SkipWithError("no baseline");
         } catch (const Error& error) {

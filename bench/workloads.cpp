@@ -11,6 +11,7 @@ std::vector<Workload> all_workloads() {
   add_elementwise(all);
   add_groups(all);
   add_library(all);
+  add_nn(all);
   return all;
 }
 

@@ -22,6 +22,7 @@ struct Match {
   Entrant ours;
   std::vector<Entrant> rivals;  // the fastest counts; none if the machine has no baseline for it
   double bytes;                 // each input and output once
+  bool runs_alone = false;      // its baseline is in bench/peers.py
 };
 
 struct Workload {
@@ -35,6 +36,7 @@ std::vector<Workload> all_workloads();
 void add_elementwise(std::vector<Workload>& all);
 void add_groups(std::vector<Workload>& all);
 void add_library(std::vector<Workload>& all);
+void add_nn(std::vector<Workload>& all);
 
 // What those files share.
 

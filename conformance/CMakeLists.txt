@@ -1,4 +1,5 @@
 add_library(isokern_conformance STATIC
+  cases/activations.cpp
   cases/arguments.cpp
   cases/arrays.cpp
   cases/atomics.cpp
@@ -7,7 +8,9 @@ add_library(isokern_conformance STATIC
   cases/complex.cpp
   cases/control.cpp
   cases/conversions.cpp
+  cases/convolutions.cpp
   cases/floats.cpp
+  cases/gradients.cpp
   cases/groups.cpp
   cases/index.cpp
   cases/index_arithmetic.cpp
@@ -15,6 +18,7 @@ add_library(isokern_conformance STATIC
   cases/large.cpp
   cases/math.cpp
   cases/memory.cpp
+  cases/networks.cpp
   cases/queues.cpp
   cases/random.cpp
   cases/structs.cpp

@@ -68,8 +68,14 @@ class Probe {
   template <Element T>
   Array<T> output(const std::string& label, const Shape& shape) {
     Array<T> result = filled<T>(shape);
-    outputs_.push_back([label, result] { return summarize(label, result.to_vector()); });
+    record(label, result);
     return result;
+  }
+
+  /// Makes an output of an array that the library has made.
+  template <Element T>
+  void record(const std::string& label, const Array<T>& result) {
+    outputs_.push_back([label, result] { return summarize(label, result.to_vector()); });
   }
 
   /// The array must hold `expected`, which the host worked out without isokern.

@@ -11,6 +11,11 @@ isokern_add_part(isokern_core OBJECT
   capture/image.cpp
   capture/replay.cpp
   capture/validate.cpp
+  derive/activity.cpp
+  derive/digamma.cpp
+  derive/forward.cpp
+  derive/ledger.cpp
+  derive/rules.cpp
   expr/evaluate.cpp
   expr/formula.cpp
   expr/fragment.cpp
@@ -48,6 +53,7 @@ isokern_add_part(isokern_core OBJECT
   passes/expand_functions.cpp
   passes/expand_indices.cpp
   passes/flip_signs.cpp
+  passes/hide_zeros.cpp
   passes/intervals.cpp
   passes/item.cpp
   passes/lanes.cpp
@@ -103,11 +109,12 @@ isokern_add_part(isokern_core OBJECT
   trace/regions.cpp
   trace/splice.cpp
   trace/tape.cpp
+  trace/term.cpp
   trace/values.cpp
 )
 target_link_libraries(isokern_core PRIVATE nlohmann_json::nlohmann_json)
 
-# A definition runs once, to be traced, so optimising it would cost build time and gain nothing.
+# Definitions and rules only record operations, so optimising them would cost build time and gain little.
 get_target_property(isokern_definitions isokern_core SOURCES)
-list(FILTER isokern_definitions INCLUDE REGEX ^math/)
+list(FILTER isokern_definitions INCLUDE REGEX "^math/|^derive/(digamma|rules)")
 set_source_files_properties(${isokern_definitions} PROPERTIES COMPILE_OPTIONS -O0)

@@ -6,6 +6,16 @@ set(isokern_algorithms
   algorithms/reduce.cpp
   algorithms/scan.cpp
   algorithms/sort.cpp
+  gradients/algorithms.cpp
+  gradients/backward.cpp
+  gradients/formulas.cpp
+  gradients/pullback.cpp
+  nn/activations.cpp
+  nn/conv.cpp
+  nn/conv_forward.cpp
+  nn/conv_gradients.cpp
+  nn/layers.cpp
+  nn/layers_in_kernel.cpp
 )
 isokern_add_part(isokern_kernels OBJECT ${isokern_algorithms}
   io/decimal.cpp

@@ -24,8 +24,8 @@ endfunction()
 
 # Through the shared library, as users see it.
 isokern_add_tests(api
-  algorithms arrays bad_input cache complex devices dlpack expressions groups halves host_modes language large mistakes mutants npy
-  printing queues random random_views reports sanitizer shapes structs threads wrap)
+  activations algorithms arrays bad_input cache complex derivative devices dlpack expressions grad groups halves host_modes
+  language large mistakes mutants nn npy printing queues random random_views reports sanitizer shapes structs threads wrap)
 include(mutants.cmake)
 target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)
@@ -44,6 +44,16 @@ foreach(name exchange programs)
     set_tests_properties(numpy.${name} PROPERTIES SKIP_RETURN_CODE 77)
   endif()
 endforeach()
+
+# PyTorch judges activations, convolutions and gradients, where it is installed.
+add_executable(isokern_torch_results torch/results.cpp)
+isokern_configure(isokern_torch_results)
+target_compile_options(isokern_torch_results PRIVATE -O0)
+target_link_libraries(isokern_torch_results PRIVATE isokern::isokern)
+if(ISOKERN_PYTHON)
+  add_test(NAME torch COMMAND ${ISOKERN_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/torch/compare.py $<TARGET_FILE:isokern_torch_results> cpu)
+  set_tests_properties(torch PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 
 # MPFR judges the math functions. ./dev installs it.
 find_path(ISOKERN_MPFR_INCLUDE_DIR mpfr.h)
@@ -104,7 +114,7 @@ if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
 endif()
 
 foreach(group memory arguments index integers floats conversions index-arithmetic control complex structs math random
-              groups collectives atomics checks queues arrays)
+              groups collectives atomics checks queues arrays activations convolutions networks gradients)
   add_test(NAME conform.${group} COMMAND isokern_cli conform --jobs 1 --filter ${group}/*)
 endforeach()
 

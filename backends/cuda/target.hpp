@@ -10,6 +10,7 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .max_threads = int64_t{INT32_MAX} * module_api::block_size,
                                    .has_fast_functions = true,
                                    .has_shuffles = true,
-                                   .has_float_atomic_add = true};
+                                   .has_float_atomic_add = true,
+                                   .mistakes_signs = true};
 
 }  // namespace isokern::cuda

@@ -85,6 +85,7 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
                                       .i64_to_f32 = quirks.rounds_i64_to_f32_twice},
                           .has_fast_functions = info.kind == DeviceKind::gpu,
                           .cannot_select_bytes = quirks.cannot_select_bytes,
+                          .mistakes_signs = quirks.mistakes_signs,
                           .faulty_barriers = quirks.faulty_barriers};
   return {info, target, [=] { return open(platform, device, form); }};
 }

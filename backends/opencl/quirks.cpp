@@ -21,10 +21,12 @@ Quirks quirks_of(cl_device_id device) {
   // Mesa 22.3 crashes in LLVM on an 8-bit select with a constant, and lets a queue overtake the event that it waits
   // for.
   if (name.starts_with("llvmpipe")) return {.cannot_select_bytes = true, .cannot_order_queues = true};
-  if ((device_info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) == 0) return {};
 
   const auto platform = query<std::string>(
       api().clGetPlatformInfo, device_info<cl_platform_id>(device, CL_DEVICE_PLATFORM), cl_uint{CL_PLATFORM_NAME});
+  if (platform == "NVIDIA CUDA") return {.mistakes_signs = true};
+  if ((device_info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) == 0) return {};
+
   std::pair version{0, 0};
   std::sscanf(device_info<std::string>(device, CL_DRIVER_VERSION).c_str(), "%d.%d", &version.first, &version.second);
   // PoCL lets all items follow the first one's branch after a conditional barrier. Version 7 also repeats a load after
@@ -32,8 +34,9 @@ Quirks quirks_of(cl_device_id device) {
   if (platform == "Portable Computing Language" && version <= std::pair(7, 1)) {
     return {.faulty_barriers = version.first == 7 ? all : conditional};
   }
-  // Intel's runtime crashes while it compiles some of those.
-  if (platform == "Intel(R) OpenCL" && version.first <= 2026) return {.faulty_barriers = conditional};
+  // Intel's runtime crashes while it compiles some of those, and loses the sign of a negated 16-bit integer.
+  if (platform == "Intel(R) OpenCL" && version.first <= 2026)
+    return {.mistakes_signs = true, .faulty_barriers = conditional};
   return {};
 }
 

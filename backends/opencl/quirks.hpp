@@ -11,6 +11,7 @@ struct Quirks {
   bool rounds_i64_to_f32_twice = false;
   bool cannot_select_bytes = false;
   bool cannot_order_queues = false;
+  bool mistakes_signs = false;
   ir::FaultyBarriers faulty_barriers = ir::FaultyBarriers::none;
 };
 

@@ -154,7 +154,9 @@ bool Item::is_unwritten(Value at, const char* element) {
 Item::Cell Item::load(Value at) {
   const ir::Instr& instr = kernel_[at];
   for (const Value index : instr.args) {
-    if (cells_[index].poison != 0) return {0, cells_[index].poison};
+    if (cells_[index].poison == 0) continue;
+    if (instr.in_range) has_clean_operands(instr, "is an index");
+    return {0, cells_[index].poison};
   }
   const char* const element = find(instr);
   const Use use = run_.steps[at].use;
@@ -166,6 +168,7 @@ Item::Cell Item::load(Value at) {
   }
   if (element != nullptr && !is_unwritten(at, element)) return {Memory::load(element, instr.type)};
   bad_reads_[at] = {at, subscripts_, element != nullptr};
+  if (instr.in_range && element == nullptr) run_.sanitizer.used(number_, bad_reads_[at], "is read with no guard");
   return {0, at + 1};
 }
 

@@ -31,6 +31,10 @@ void add_atomics(Cases& cases);
 void add_checks(Cases& cases);
 void add_queues(Cases& cases);
 void add_arrays(Cases& cases);
+void add_activations(Cases& cases);
+void add_convolutions(Cases& cases);
+void add_networks(Cases& cases);
+void add_gradients(Cases& cases);
 void add_large(Cases& cases);
 void add_sweeps(Cases& cases);
 

@@ -116,6 +116,19 @@ void subnormal_products(Probe& probe) {
   probe.expect<float>("2^-126 / 2 and 2^-130 * 2^30", x, {0x1p-127F, 0x1p-100F});
 }
 
+template <class T>
+void negated_truth(Probe& probe) {
+  const Array<bool> truths = array<bool>({false, true});
+  const Array<T> out = Probe::filled<T>({4, 2});
+  probe.launch(2, [&](const Index& i) {
+    out(0, i) = -cast<T>(truths[i]);
+    out(1, i) = -cast<T>(cast<int32_t>(truths[i]));
+    out(2, i) = select(truths[i], constant(T{-1}), constant(-T{0}));
+    out(3, i) = cast<T>(truths[i]) * constant(-1);
+  });
+  probe.expect("the negation of a bool as a float", out, tabulate(8, [](int64_t k) { return -static_cast<T>(k % 2); }));
+}
+
 /// None of this needs an exact device.
 void known_answers(Probe& probe) {
   const Array<float> x = array<float>({0.0F, -0.0F, 3});
@@ -135,6 +148,8 @@ void add_floats(Cases& cases) {
   cases.push_back({"floats/subnormal-products", subnormal_products});
   cases.push_back({"floats/subnormal", subnormal, needs_for<float>});
   cases.push_back({"floats/half-columns", half_columns});
+  cases.push_back({"floats/negated-bool/f32", negated_truth<float>, needs_for<float>});
+  cases.push_back({"floats/negated-bool/f64", negated_truth<double>, needs_for<double>});
   cases.push_back({"floats/negated-fma/f32", negated_fma<float>, needs_for<float>});
   cases.push_back({"floats/negated-fma/f64", negated_fma<double>, needs_for<double>});
   for_floats([&]<class T>(T) {

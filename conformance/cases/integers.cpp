@@ -113,9 +113,27 @@ void known_answers(Probe& probe) {
   probe.expect<int32_t>("uint8_t shifts", out.at(0, 4), {0xfe, 0, 0xff, 0, 7, 0});
 }
 
+/// The least integer is its own negation, which compilers forget.
+template <class T>
+void negated_least(Probe& probe) {
+  const Array<T> x = array<T>({std::numeric_limits<T>::min(), -5});
+  const Array<T> y = array<T>({3, 3});
+  record_values(probe, 2, [&](const Index& i, const Outputs& out) {
+    out("-x >> y", -x[i] >> y[i]);
+    out("mul_hi(0 - x, y)", mul_hi(constant(0) - x[i], y[i]));
+    out("x * -1 / y", x[i] * constant(-1) / y[i]);
+    out("abs(x) % y", abs(x[i]) % y[i]);
+    out("abs(x) / y", abs(x[i]) / y[i]);
+    out("max(x, -x) as a float", cast<float>(max(x[i], -x[i])));
+  });
+}
+
 }  // namespace
 
 void add_integers(Cases& cases) {
+  for_integers([&]<class T>(T) {
+    if constexpr (std::is_signed_v<T>) cases.push_back({"integers/negated-least/" + type_name<T>(), negated_least<T>});
+  });
   cases.push_back({"integers/known-answers", known_answers});
   cases.push_back({"integers/bool", logic});
   for_integers([&]<class T>(T) {

@@ -5,6 +5,7 @@
 #include <isokern/isokern.hpp>
 
 #include "core/array/view.hpp"
+#include "core/derive/ledger.hpp"
 #include "core/runtime/submission.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/float_mode.hpp"
@@ -85,6 +86,7 @@ ViewPtr real_ramp(Number start, Number stop, const Device& device, Location wher
 
 void fill(const ViewPtr& view, const void* value, Location where) {
   require_host("filling an array", where);
+  refuse_tracked(*view, "fill", where);
   if (const int size = word_size(*view); size != view->item_size) {
     const ViewPtr target = as_words(view, size);
     const int words = view->item_size / size;
@@ -118,6 +120,7 @@ void copy_elements(const ViewPtr& target, const ViewPtr& source, Location where)
 
 ViewPtr duplicate(const ViewPtr& view, Location where) {
   require_host("copying an array", where);
+  if (is_tracked(*view)) return evaluate(formula_of(view, view->ledger->type_of(*view)), where);
   ViewPtr result = allocate(view->shape, view->item_size, Device(*view->device), where);
   copy_elements(result, view, where);
   return result;

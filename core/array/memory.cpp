@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "core/array/view.hpp"
+#include "core/derive/ledger.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/fences.hpp"
 #include "core/runtime/memory_pool.hpp"
@@ -116,6 +117,7 @@ ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Devi
 }
 
 void* data_of(const View& view, Location where) {
+  refuse_tracked(view, "data()", where);
   if (view.memory == nullptr) return nullptr;
   if (view.offset != 0 && !view.device->target().has_addresses) {
     fail<DeviceError>(where,

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "core/array/view.hpp"
+#include "core/derive/ledger.hpp"
 #include "core/runtime/submission.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/host.hpp"
@@ -44,6 +45,7 @@ void send(const ViewPtr& view, const void* source) {
 
 void require_count(const char* operation, const View& view, size_t count, Location where) {
   require_host(operation, where);
+  refuse_tracked(view, operation, where);
   if (count == static_cast<size_t>(view.shape.size())) return;
   fail<ShapeError>(where, "{}: shape {} has {} elements, but the span has {}", operation, to_string(view.shape),
                    view.shape.size(), count);
@@ -56,6 +58,7 @@ void require_writable(const View& view, Location where) {
 
 std::vector<char> on_host(const ViewPtr& view, const char* operation, Location where) {
   require_waitable(operation, where);
+  refuse_tracked(*view, operation, where);
   std::vector<char> values(download_size(*view, where) * static_cast<size_t>(view->item_size));
   download(view, values.data(), where);
   return values;
@@ -75,6 +78,7 @@ ViewPtr upload(const void* source, size_t count, const Shape& shape, int item_si
 
 size_t download_size(const View& view, Location where) {
   require_waitable("to_vector()", where);
+  refuse_tracked(view, "to_vector()", where);
   if (checked_bytes("to_vector", view.shape, view.item_size, where) > host_memory_bytes()) {
     fail<OutOfMemory>(where, "to_vector: {} needs {} bytes, but the host has {}; read it slice by slice",
                       to_string(view.shape), view.bytes(), host_memory_bytes());
@@ -102,6 +106,7 @@ void download(const ViewPtr& view, void* target, Location where) {
 
 void download_item(const ViewPtr& view, void* target, Location where) {
   require_waitable("item()", where);
+  refuse_tracked(*view, "item()", where);
   if (view->shape.size() != 1) {
     fail<ShapeError>(where, "item: expected an array of one element, got shape {}; use to_vector(), or at() first",
                      to_string(view->shape));
@@ -140,6 +145,7 @@ Event copy_to_host(const ViewPtr& view, void* target, size_t count, Location whe
 
 Event copy_from_array(const ViewPtr& view, const ViewPtr& source, Location where) {
   require_host("copy_from", where);
+  for (const ViewPtr& array : {view, source}) refuse_tracked(*array, "copy_from", where);
   require_writable(*view, where);
   if (view->shape != source->shape) {
     fail<ShapeError>(where, "copy_from: expected an array of shape {}, got {}; reshape or broadcast it",

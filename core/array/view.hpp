@@ -8,6 +8,7 @@
 namespace isokern::detail {
 
 class DeviceState;
+class Ledger;
 struct History;
 
 /// Strided memory, before anything is derived from it.
@@ -25,6 +26,9 @@ struct Geometry {
   Shape shape = {};
   std::vector<int64_t> strides = {};  // in units
   const char* read_only = nullptr;    // if so, why
+  // If it depends on an argument of `grad`: see core/derive/ledger.hpp.
+  std::shared_ptr<Ledger> ledger = {};
+  size_t entry = 0;
 };
 
 struct Dimension {

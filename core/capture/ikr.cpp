@@ -97,6 +97,7 @@ Json describe(const Capture& capture) {
   for (const ir::Instr& instr : capture.kernel.code) {
     launch["code"].push_back(Json::array(
         {ir::info(instr.op).name, ir::name(instr.type), instr.imm, instr.args, instr.site, ir::name(instr.atomic)}));
+    if (instr.in_range) launch["code"].back().push_back(true);
   }
   for (size_t k = 0; k < capture.scalars.size(); ++k)
     launch["scalars"].push_back(
@@ -137,7 +138,8 @@ void read_instruction(ir::Kernel& kernel, const Json& entry) {
                 .imm = entry.at(2).get<uint64_t>(),
                 .args = entry.at(3).get<std::vector<ir::Value>>(),
                 .site = entry.at(4).get<uint32_t>(),
-                .atomic = named(entry.at(5), Atomic::cas, [](Atomic kind) { return ir::name(kind); })});
+                .atomic = named(entry.at(5), Atomic::cas, [](Atomic kind) { return ir::name(kind); }),
+                .in_range = entry.size() > 6 && entry.at(6).get<bool>()});
   if ((ir::is_element_store(instr.op) || ir::is_atomic(instr.op)) && instr.imm < kernel.arrays.size())
     kernel.arrays[instr.imm].written = true;
 }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "core/derive/ledger.hpp"
 #include "core/expr/formula.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
@@ -120,12 +121,16 @@ Handle element_of(const Formula& formula, const Subscripts& at) {
 ViewPtr evaluate(const FormulaPtr& formula, Location where) {
   require_host("evaluating an Expr", where);
   ViewPtr result = allocate(formula->shape, ir::bytes(formula->type), device_of(*formula), where);
-  store(result, *formula, where);
-  return result;
+  const Step step({formula}, where);
+  store(result, *step.inputs()[0], where);
+  return step.finish(result, formula->type, pass_through);
 }
 
 void assign(const ViewPtr& target, const FormulaPtr& formula, Location where) {
   require_host("assign", where);
+  const char* const operation = "writing in place, as assign and += do,";
+  refuse_tracked(*target, operation, where);
+  refuse_tracked(*formula, operation, where);
   if (formula->reads_arrays && formula->device != target->device) {
     fail<KernelError>(
         where, "assign: the array is on {}, but the right side on {}; move that with to(device), or use copy_from",

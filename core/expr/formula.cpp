@@ -50,7 +50,8 @@ FormulaPtr formula_of(const ViewPtr& view, Type type) {
                                            .device = view->device,
                                            .where = view->origin,
                                            .view = view,
-                                           .watch = std::make_shared<Watch>(view)});
+                                           .watch = std::make_shared<Watch>(view),
+                                           .ledger = view->ledger});
 }
 
 FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where) {
@@ -143,7 +144,8 @@ FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where
                                              .cost = 8,
                                              .depth = 1,
                                              .operands = {index},
-                                             .source = leaf});
+                                             .source = leaf,
+                                             .ledger = leaf->ledger});
   };
   return Rebuilder(shape, change)(formula);
 }

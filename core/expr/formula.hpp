@@ -30,6 +30,7 @@ struct Formula {
   std::shared_ptr<const Fragment> fragment = {};
   std::vector<FormulaPtr> operands = {};
   FormulaPtr source = {};
+  std::shared_ptr<Ledger> ledger = {};  // that of its tracked leaves; only a floating formula has any
 };
 
 FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where);

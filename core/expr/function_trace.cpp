@@ -1,19 +1,22 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/derive/ledger.hpp"
 #include "core/expr/formula.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
 #include "core/trace/splice.hpp"
+#include "core/trace/term.hpp"
 
 namespace isokern::detail {
 namespace {
 
 /// Then it is cut by evaluating it, so that a loop such as `e = e + x` needs no huge kernel and no deep stack. Each
-/// view of a formula copies its nodes, so a stencil in a loop doubles them every round.
+/// view of a formula copies its nodes, so a stencil in a loop doubles them every round. A gradient takes
+/// a kernel for each leaf, so a tracked formula is cut much sooner.
 bool is_too_large(const Formula& formula) {
   constexpr int max_depth = 1000;
-  constexpr int max_formula_nodes = 4000;
+  const int max_formula_nodes = is_tracked(formula) ? 100 : 4000;
   int nodes = 0;
   if (formula.cost > max_formula_nodes)
     visit_nodes(formula, [&](const Formula& /*node*/, bool /*in_place*/) { ++nodes; });
@@ -65,6 +68,21 @@ int64_t cost_of(const ir::Kernel& body) {
     cost += is_function || ir::is_loop(instr.op) ? 30 : instr.args.empty() ? 0 : ir::is_complex(instr.type) ? 6 : 1;
   }
   return cost;
+}
+
+/// An integer or a bool has no gradient, so it is a constant, unless it holds the bits of a float.
+void track(Formula& formula, Location where) {
+  formula.ledger = ledger_of(formula.operands, where);
+  if (formula.ledger == nullptr || is_floating(formula.type)) return;
+  const ir::Kernel& body = formula.fragment->body;
+  const auto takes_bits = [&](const ir::Instr& instr) {
+    return instr.op == Op::bit_cast && ir::is_float(body[instr.args[0]].type);
+  };
+  if (formula.type != Type::boolean && std::ranges::any_of(body.code, takes_bits))
+    refuse_tracked(formula, "bit_cast", where);
+  formula.ledger = nullptr;
+  Untracker untrack;
+  for (FormulaPtr& operand : formula.operands) operand = untrack(operand);
 }
 
 }  // namespace
@@ -133,6 +151,7 @@ FormulaPtr FunctionTrace::finish(const Handle& result) {
     formula.cost = std::min<int64_t>(formula.cost + operand->cost, INT32_MAX);
     formula.depth = std::max(formula.depth, operand->depth + 1);
   }
+  track(formula, where_);
   if (operands_.empty()) {
     if (!formula.reads_arrays) formula.device = &isokern::device(where_).state();
     const std::vector<bool> used = fragment->used_index_operands();

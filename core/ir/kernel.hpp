@@ -23,6 +23,7 @@ struct Instr {
   uint32_t site = 0;  // which of the launch's source lines it is on, if that is known
   uint8_t part = 0;   // an access to a complex array, once expanded: 1 for the imaginary part
   Atomic atomic = Atomic::none;
+  bool in_range = false;  // an element's load that is promised to be, so is never speculative
 
   bool operator==(const Instr&) const = default;
 };

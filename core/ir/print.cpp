@@ -86,6 +86,7 @@ std::string print(const Kernel& kernel) {
     if (instr.type != Type::none) text += fmt::format("%{}: {} = ", v, name(instr.type));
     text += fmt::format("{}{}", info(instr.op).name, immediate_text(kernel, instr));
     if (instr.part != 0) text += ".imag";
+    if (instr.in_range) text += ".in_range";
     for (const Value arg : instr.args) text += fmt::format(" %{}", arg);
     text += '\n';
     if (opens_region(instr.op) || instr.op == Op::else_) ++depth;

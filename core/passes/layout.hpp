@@ -60,7 +60,8 @@ namespace fact {
 inline constexpr uint32_t threads = 0;       // in the whole launch; or its groups, here and below
 inline constexpr uint32_t row_threads = 1;   // along the last collapsed axis
 inline constexpr uint32_t first_thread = 2;  // of this part of a split launch
-constexpr uint32_t shape(int axis) { return 3 + static_cast<uint32_t>(axis); }
+inline constexpr uint32_t zero = 3;          // which no compiler knows to be one
+constexpr uint32_t shape(int axis) { return 4 + static_cast<uint32_t>(axis); }
 constexpr uint32_t collapsed(int rank, size_t axis) { return shape(rank) + static_cast<uint32_t>(axis); }
 }  // namespace fact
 

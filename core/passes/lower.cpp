@@ -59,6 +59,7 @@ Kernel lower(const Kernel& kernel, const Routes& routes, const Layout& layout, s
   item = remove_dead_code(legalize(lower_atomics(item, target)));
   if (target.cannot_select_bytes) item = mask_byte_selects(item);
   if (target.cannot_negate_fma) item = flip_signs(item);
+  if (target.mistakes_signs) item = hide_zeros(item);
   verify(item);
   item.cost = estimate_cost(item);
 

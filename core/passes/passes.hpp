@@ -67,6 +67,9 @@ Kernel mask_byte_selects(const Kernel& kernel);
 /// Writes the negations of floats as integer operations, if the kernel has an fma.
 Kernel flip_signs(const Kernel& kernel);
 
+/// Makes an argument of the zero in each negation of an integer, and in each select that might give -0.
+Kernel hide_zeros(const Kernel& kernel);
+
 Kernel remove_dead_code(const Kernel& kernel);
 
 /// Wraps the item in loops over a range of items.

@@ -144,7 +144,8 @@ class Demand {
 std::vector<bool> find_speculative_loads(const Kernel& kernel) {
   std::vector<bool> result = Demand(kernel).run();
   for (Value v = 0; v < kernel.size(); ++v) {
-    result[v] = is_element_load(kernel[v].op) && !kernel.arrays[kernel[v].imm].internal && !result[v];
+    result[v] =
+        is_element_load(kernel[v].op) && !kernel.arrays[kernel[v].imm].internal && !kernel[v].in_range && !result[v];
   }
   return result;
 }

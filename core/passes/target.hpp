@@ -44,6 +44,7 @@ struct Target {
   bool has_float_atomic_add = false;
   bool cannot_select_bytes = false;
   bool cannot_negate_fma = false;
+  bool mistakes_signs = false;
   FaultyBarriers faulty_barriers = FaultyBarriers::none;
 };
 

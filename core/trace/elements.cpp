@@ -1,6 +1,7 @@
 // Recording `a[k]`, `a(j, k)`, atomics on them, and the arrays that a kernel declares.
 #include <isokern/val.hpp>
 
+#include "core/derive/ledger.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
 #include "core/trace/tape.hpp"
@@ -16,6 +17,7 @@ ElementSlot push_element(Tape& tape, Node node, const Shape& shape, const Subscr
 
   node.op = at.linear ? Op::load_linear : Op::load_at;
   node.count = static_cast<uint8_t>(at.values.size());
+  node.b = at.in_range ? 1 : 0;
   node.c = tape.add_site(at.where);
   const Handle element = tape.push(node);
   for (const Handle& index : at.values) tape.push({.kind = Node::Kind::operand, .a = index.node});
@@ -35,6 +37,8 @@ void require_subscripts(const Shape& shape, const Subscripts& at) {
 
 ElementSlot array_element(const ViewPtr& view, Type type, const Subscripts& at) {
   Tape& tape = tape_at("element access", at.where);
+  if (view->ledger != nullptr) [[unlikely]]
+    refuse_tracked(*view, "indexing an array in a kernel, in generate or in map", at.where);
   if (tape.device == nullptr) tape.device = view->device;
   if (tape.device != view->device) {
     tape.fail(at.where, fmt::format("this array is on {}, but the kernel already uses an array on {}; move one of "

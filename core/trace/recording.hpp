@@ -23,7 +23,8 @@ struct Node {
     copy,     // the value that node a has now
     assign,   // node a takes the value of node b
     operand,  // a belongs to the nearest other node above
-    element,  // op is load_linear or load_at; a is an array, c the site; `count` operands follow
+    element,  // op is load_linear or load_at; a is an array, b is Subscripts::in_range, c the site; `count` operands
+              // follow
     cell,     // an element of the local or shared array that node a declares
     array,    // after all others, one for each array; a is its rank; b is 1 if its strides count complex parts
   };

@@ -41,11 +41,6 @@ void close(Tape& tape) {
 
 Region::Region(Op op, std::span<const Handle> operands, Location where) : where_(where) {
   Tape& tape = tape_at(user_name(op), where);
-  if (tape.depth == max_nesting) {
-    tape.fail(where, fmt::format("branches and loops are nested more than {} deep; use ik::select, or a device loop "
-                                 "in place of recursion",
-                                 max_nesting));
-  }
   std::array<uint32_t, 3> nodes{};
   std::ranges::transform(operands, nodes.begin(), [&](const Handle& operand) { return tape.use(operand); });
   tape.add_site(where);
@@ -56,16 +51,7 @@ Region::Region(Op op, std::span<const Handle> operands, Location where) : where_
                      .b = nodes[1],
                      .c = nodes[2]})
               .node;
-  depth_ = ++tape.depth;
-  Scope& scope = tape.scopes[depth_];
-  scope.op = op;
-  scope.where = where;
-  scope.repeating = false;
-  scope.first_scalar = tape.recording.scalars.size();
-  scope.first_site = tape.recording.sites.size();
-  scope.first_message = tape.recording.messages.size();
-  scope.local_bytes = tape.local_bytes;
-  tape.renew_scope();
+  depth_ = tape.open_scope(op, where);
 }
 
 Region::~Region() {

@@ -54,7 +54,7 @@ class Splicer {
   Handle access(const ir::Instr& instr, std::span<const Handle> x) {
     const ir::ArrayInfo& array = source_.body.arrays[instr.imm];
     const size_t count = ir::subscripts(instr).size();
-    const Subscripts at{x.first(count), ir::is_linear_access(instr.op), site(instr.site)};
+    const Subscripts at{x.first(count), ir::is_linear_access(instr.op), site(instr.site), instr.in_range};
     const Handle element = array.space == ir::Space::device
                                ? array_element(source_.recording.arrays[instr.imm].view, array.type, at).handle
                                : declared_element(declared_[instr.imm], Shape(array.extents), array.type, at).handle;

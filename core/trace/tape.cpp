@@ -54,6 +54,24 @@ void Tape::mark_written(const Node& element) {
   array.written = true;
 }
 
+uint32_t Tape::open_scope(Op op, Location where) {
+  if (depth == max_nesting) {
+    fail(where, fmt::format("branches and loops are nested more than {} deep; use ik::select, or a device loop "
+                            "in place of recursion",
+                            max_nesting));
+  }
+  Scope& scope = scopes[++depth];
+  scope.op = op;
+  scope.where = where;
+  scope.repeating = false;
+  scope.first_scalar = recording.scalars.size();
+  scope.first_site = recording.sites.size();
+  scope.first_message = recording.messages.size();
+  scope.local_bytes = local_bytes;
+  renew_scope();
+  return depth;
+}
+
 void Tape::renew_scope() {
   // Serials come in blocks, so that threads never share one and seldom touch the counter.
   if (next_serial_ == end_serial_) {

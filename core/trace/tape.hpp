@@ -18,7 +18,7 @@ inline constexpr uint32_t max_nodes = 1 << 20;
 inline constexpr uint32_t max_nesting = 100;
 inline constexpr int64_t max_local_bytes = int64_t{32} * 1024;
 
-/// The launch (depth 0), or an open branch side or loop body.
+/// The launch (depth 0), or an open branch side, loop body or function.
 struct Scope {
   uint64_t id = 0;  // unique in the process; its low byte is the depth
   Op op = Op::block;
@@ -79,6 +79,8 @@ class Tape {
   /// Notes that the element is written. Throws if it cannot be.
   void mark_written(const Node& element);
 
+  /// Returns its depth. Throws if there are too many.
+  uint32_t open_scope(Op op, Location where);
   /// Gives the innermost scope a new identity, which ends the life of the Vals made in it.
   void renew_scope();
 

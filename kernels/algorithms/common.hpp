@@ -33,7 +33,7 @@ Val<T> combined(Combine combine, const Val<T>& left, const Val<T>& right) {
 template <class T>
 Val<T> combined_if(const Val<bool>& real, Combine combine, const Val<T>& left, const Val<T>& right,
                    const Val<T>& otherwise) {
-  if (combine.is_built_in) return select(real, combined(combine, left, right), otherwise);
+  if (combine.is_built_in()) return select(real, combined(combine, left, right), otherwise);
   Val<T> result = otherwise;
   if_(real, [&] { result = combined(combine, left, right); });
   return result;

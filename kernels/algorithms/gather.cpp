@@ -2,12 +2,14 @@
 
 #include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
+#include "kernels/gradients/algorithms.hpp"
 
 namespace isokern::detail {
 
 ViewPtr take_axis(const FormulaPtr& source, Type type, const Expr<int64_t>& indices, int64_t axis, Location where) {
   std::array operands{source, Access::formula(indices)};
   share_device("take", operands, where);
+  refuse_tracked(*source, "take", where);
   const FormulaPtr& input = operands[0];
   const Shape& shape = shape_of(*input);
   const int along = resolve_axis("take", axis, shape.rank(), where);
@@ -47,17 +49,18 @@ ViewPtr join(std::span<FormulaPtr> parts, Type type, int64_t axis, Location wher
     }
   }
   extents[static_cast<size_t>(along)] = length;
-
-  return for_type(type, [&]<class T>(T) {
+  const Step step({parts.begin(), parts.end()}, where);
+  const ViewPtr joined = for_type(type, [&]<class T>(T) {
     const Array<T> result = empty<T>({extents, where}, {device_of(*parts[0]), where});
     int64_t start = 0;
-    for (const FormulaPtr& part : parts) {
+    for (const FormulaPtr& part : step.inputs()) {
       const int64_t stop = start + shape_of(*part)[along];
       result.slice(along, start, stop).assign(Expr<T>(part), where);
       start = stop;
     }
     return view_of(result);
   });
+  return step.finish(joined, type, concatenation_rule(step.inputs(), along, where));
 }
 
 }  // namespace isokern::detail

@@ -1,7 +1,9 @@
 // A group computes a tile of the result, and each item a few rows by a few columns of it, in registers. The operands
 // pass through shared memory, a few steps of k at a time.
+#include "core/expr/formula.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
+#include "kernels/gradients/algorithms.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -152,7 +154,8 @@ class Panel {
 
 /// `left` is (batch, rows, k) and `right` (batch, columns, k).
 template <class T, class Out>
-void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out>& result, Location where) {
+void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out>& result, bool skips_zeros,
+                      Location where) {
   const Shape& shape = result.shape();
   const Tiles tiles = choose_tiles(shape[0], shape[1], shape[2], sizeof(T), result.device());
   const int64_t depth = left.shape()[2];
@@ -169,7 +172,15 @@ void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out
     const auto step = [&](const Int& k) {
       const auto as = several(tiles.rows.each, [&](int j) { return Val<T>(panels[0](k, row(j))); });
       const auto bs = several(tiles.columns.each, [&](int j) { return Val<T>(panels[1](k, column(j))); });
-      for (size_t j = 0; j < sums.size(); ++j) sums[j] = multiply_add(as[j / bs.size()], bs[j % bs.size()], sums[j]);
+      for (size_t j = 0; j < sums.size(); ++j) {
+        const Val<T>& a = as[j / bs.size()];
+        const Val<T> next = multiply_add(a, bs[j % bs.size()], sums[j]);
+        if (skips_zeros) {
+          sums[j] = select(a == constant(0), sums[j], next);
+        } else {
+          sums[j] = next;
+        }
+      }
     };
     const auto share = [&](const Int& round) {
       for (const Panel<T>& panel : panels) panel.transfer(round * constant(tiles.depth));
@@ -223,12 +234,13 @@ struct Shapes {
     if (b.rank() > 1) result.push_back(columns);
   }
 
-  /// The matrices of an operand, which has at least two axes, one for each of the result's.
-  template <class T>
-  [[nodiscard]] Expr<T> batched(const Expr<T>& operand) const {
+  /// An operand as matrices of `height` by `width`, one for each of the result's.
+  [[nodiscard]] FormulaPtr matrices(const FormulaPtr& operand, int64_t height, int64_t width, Location where) const {
+    // Each element is loaded many times, so all but a cheap expression is computed first.
+    const FormulaPtr cheap = operand->cost <= 4 ? operand : formula_of(evaluate(operand, where), operand->type);
     std::vector<int64_t> extents = batch;
-    extents.insert(extents.end(), operand.shape().end() - 2, operand.shape().end());
-    return operand.broadcast_to(extents).reshape({Shape(batch).size(), operand.shape()[-2], operand.shape()[-1]});
+    extents.insert(extents.end(), {height, width});
+    return broadcast(cheap->shape.rank() > 1 ? cheap : reshape(cheap, {height, width}, where), extents, where);
   }
 
   std::vector<int64_t> batch;
@@ -239,36 +251,47 @@ struct Shapes {
 };
 
 template <class Out>
-Array<Out> multiply_typed(const Expr<Out>& a, const Expr<Out>& b, Location where) {
+Array<Out> multiply_typed(const Expr<Out>& a, const Expr<Out>& b, const Shapes& shapes, bool skips_zeros,
+                          Location where) {
   using T = std::conditional_t<Half<Out>, float, Out>;
-  const Shapes shapes(a.shape(), b.shape(), where);
   Array<Out> result = empty<Out>({shapes.result, where}, {a.device(), where});
   if (result.size() == 0 || shapes.depth == 0) {
     result.fill(Out{}, where);
     return result;
   }
-  // Each element is loaded many times, so all but a cheap expression is computed first.
-  const auto prepared = [&](const Expr<Out>& x, const Shape& if_vector) {
-    const Expr<Out> cheap = cost_of(*Access::formula(x)) <= 4 ? x : Expr<Out>(x.eval(where));
-    return shapes.batched(cast<T>(x.rank() > 1 ? cheap : cheap.reshape(if_vector), where));
-  };
-  multiply_batches(prepared(a, {1, shapes.depth}), prepared(b, {shapes.depth, 1}).permute({0, 2, 1}),
-                   result.reshape({Shape(shapes.batch).size(), shapes.rows, shapes.columns}), where);
+  const int64_t batches = Shape(shapes.batch).size();
+  multiply_batches(cast<T>(a, where).reshape({batches, shapes.rows, shapes.depth}),
+                   cast<T>(b, where).reshape({batches, shapes.depth, shapes.columns}).permute({0, 2, 1}),
+                   result.reshape({batches, shapes.rows, shapes.columns}), skips_zeros, where);
   return result;
+}
+
+ViewPtr product(std::array<FormulaPtr, 2> operands, bool skips_zeros, Location where) {
+  share_device("matmul", operands, where);
+  const Type type = operands[0]->type;
+  const Shapes shapes(operands[0]->shape, operands[1]->shape, where);
+  const Step step({shapes.matrices(operands[0], shapes.rows, shapes.depth, where),
+                   shapes.matrices(operands[1], shapes.depth, shapes.columns, where)},
+                  where);
+  const std::vector<FormulaPtr>& x = step.inputs();
+  const ViewPtr result = for_type(type, [&]<class T>(T) -> ViewPtr {
+    if constexpr (Boolean<T>) {
+      return nullptr;  // refused by the compiler
+    } else {
+      return view_of(multiply_typed(Expr<T>(x[0]), Expr<T>(x[1]), shapes, skips_zeros, where));
+    }
+  });
+  return step.finish(result, type, product_rule(x[0], x[1], where));
 }
 
 }  // namespace
 
-ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Type type, Location where) {
-  std::array operands{left, right};
-  share_device("matmul", operands, where);
-  return for_type(type, [&]<class T>(T) -> ViewPtr {
-    if constexpr (Boolean<T>) {
-      return nullptr;  // refused by the compiler
-    } else {
-      return view_of(multiply_typed(Expr<T>(operands[0]), Expr<T>(operands[1]), where));
-    }
-  });
+ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Location where) {
+  return product({left, right}, false, where);
+}
+
+ViewPtr multiply_gradient(const FormulaPtr& gradient, const FormulaPtr& right, Location where) {
+  return product({gradient, right}, true, where);
 }
 
 }  // namespace isokern::detail

@@ -4,6 +4,7 @@
 // An operation that commutes is folded first: in each block of 256 values, those that lie 16 apart are combined. That
 // takes no shuffle on a CPU, and coalesces on a GPU.
 #include "kernels/algorithms/common.hpp"
+#include "kernels/gradients/algorithms.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -100,7 +101,7 @@ class Pass {
 
   /// What lies outside is never stored, so only a combiner that might mind needs to know.
   [[nodiscard]] Val<bool> also_inside(const Val<bool>& exists, const Int& outer, const Int& column) const {
-    return combine_.is_built_in ? exists : exists & is_inside(outer, column);
+    return combine_.is_built_in() ? exists : exists & is_inside(outer, column);
   }
 
   [[nodiscard]] Int outer_of(const Group& g, const Int& in_group) const {
@@ -266,7 +267,7 @@ Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine 
   if (reduction.result.size() == 0) return empty<T>(reduction.result, {input.device(), where});
   const Arrangement axes(reduction, main_strides(*Access::formula(input)));
   Array<T> partial = Pass<T>(input.permute(axes.order).reshape({axes.outer_count, reduction.count, axes.inner_count}),
-                             combine, combine.is_built_in, where)
+                             combine, combine.is_built_in(), where)
                          .run(reduction.options);
   while (partial.shape()[1] > 1) partial = Pass<T>(partial, combine, false, where).run({.name = "reduce"});
 
@@ -278,7 +279,12 @@ Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine 
 }  // namespace
 
 ViewPtr reduce_axes(const FormulaPtr& input, Type type, const Reduction& reduction, Combine combine) {
-  return for_type(type, [&]<class T>(T) { return view_of(reduce_typed(Expr<T>(input), reduction, combine)); });
+  if (!combine.is_built_in()) refuse_tracked(*input, "reduce with a function of your own", reduction.where);
+  const Step step({input}, reduction.where);
+  const FormulaPtr& plain = step.inputs()[0];
+  const ViewPtr result =
+      for_type(type, [&]<class T>(T) { return view_of(reduce_typed(Expr<T>(plain), reduction, combine)); });
+  return step.finish(result, type, reduction_rule(combine.op, plain, result, reduction));
 }
 
 }  // namespace isokern::detail

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "kernels/algorithms/common.hpp"
+#include "kernels/gradients/algorithms.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -131,7 +132,7 @@ class Scan {
 
   /// How many values of a run are real, where each stands for `step` elements. None if padding does no harm.
   [[nodiscard]] Reach reach(const Int& outer, const Int& first, const Int& inner, int step) const {
-    if (combine_.is_built_in || !tiles_.ragged) return std::nullopt;
+    if (combine_.is_built_in() || !tiles_.ragged) return std::nullopt;
     return select(is_inside(outer, inner), (param(shape_[1] + step - 1) - first) / constant(step), constant(0));
   }
   [[nodiscard]] Reach reach_of(const Group& g) const {
@@ -238,11 +239,14 @@ ViewPtr scan_axis(const char* operation, const FormulaPtr& input, Type type, int
                   Location where) {
   const Shape& shape = shape_of(*input);
   const int along = resolve_axis(operation, axis, shape.rank(), where);
-  return for_type(type, [&]<class T>(T) {
-    const Expr<T> values(input);
+  if (combine.op != Op::add) refuse_tracked(*input, "scan with another function than ik::Sum", where);
+  const Step step({input}, where);
+  const ViewPtr result = for_type(type, [&]<class T>(T) {
+    const Expr<T> values(step.inputs()[0]);
     if (shape.size() == 0) return view_of(values.eval(where));
     return view_of(Scan<T>(values.reshape(around(shape, along)), combine, where).scanned(true).reshape(shape));
   });
+  return step.finish(result, type, cumsum_rule(along, where));
 }
 
 }  // namespace isokern::detail

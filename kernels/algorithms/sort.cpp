@@ -1,6 +1,7 @@
 // Values become unsigned keys that have the same order, and the sorted axis becomes rows.
 #include <numeric>
 
+#include "core/derive/ledger.hpp"
 #include "kernels/algorithms/radix_sort.hpp"
 
 namespace isokern::detail {
@@ -60,11 +61,13 @@ ViewPtr sorted(const Expr<T>& values, int axis, Location where) {
 
 ViewPtr sort_axis(const FormulaPtr& input, Type type, int64_t axis, bool places, Location where) {
   const int along = resolve_axis(places ? "argsort" : "sort", axis, shape_of(*input).rank(), where);
+  if (!places) refuse_tracked(*input, "sort", where);
   return for_type(type, [&]<class T>(T) -> ViewPtr {
     if constexpr (Complex<T>) {
       return nullptr;  // refused by the compiler
     } else {
-      return places ? sorted<T, true>(Expr<T>(input), along, where) : sorted<T, false>(Expr<T>(input), along, where);
+      const Expr<T> values(untracked(input));
+      return places ? sorted<T, true>(values, along, where) : sorted<T, false>(values, along, where);
     }
   });
 }

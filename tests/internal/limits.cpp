@@ -50,6 +50,14 @@ TEST_CASE("launches split at the thread limit, and arguments spill at the parame
   }
 }
 
+TEST_CASE("a GPU's patches of a convolution, and the zeros that are hidden from its compiler, give the same bits") {
+  ik::detail::DeviceDescription description = ik::cpu::discover().devices.at(0);
+  description.info.kind = ik::DeviceKind::gpu;
+  description.target.mistakes_signs = true;
+  const test::ScopedDevice device(description);
+  check_cases({"convolutions/*-patches", "convolutions/one-channel", "convolutions/f*", "*/negated-*", "integers/i16"});
+}
+
 TEST_CASE("on a driver that promises no rounding, the corrections give the same bits") {
   ik::detail::DeviceDescription description = ik::cpu::discover().devices.at(0);
   description.target.inexact = {true, true, true, true, true};

@@ -6,12 +6,14 @@
 #include <isokern/combiners.hpp>
 #include <isokern/complex.hpp>
 #include <isokern/control.hpp>
+#include <isokern/derivative.hpp>
 #include <isokern/device.hpp>
 #include <isokern/dlpack.hpp>
 #include <isokern/elementwise.hpp>
 #include <isokern/error.hpp>
 #include <isokern/expr.hpp>
 #include <isokern/gather.hpp>
+#include <isokern/grad.hpp>
 #include <isokern/graph.hpp>
 #include <isokern/group.hpp>
 #include <isokern/half.hpp>
@@ -22,6 +24,9 @@
 #include <isokern/makers.hpp>
 #include <isokern/math.hpp>
 #include <isokern/matmul.hpp>
+#include <isokern/nn/activations.hpp>
+#include <isokern/nn/conv.hpp>
+#include <isokern/nn/layers.hpp>
 #include <isokern/npy.hpp>
 #include <isokern/operators.hpp>
 #include <isokern/pinned.hpp>

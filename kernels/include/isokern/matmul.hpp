@@ -11,7 +11,7 @@ template <detail::ArrayLike A, detail::ArrayLike B,
 auto matmul(const A& a, const B& b, Location where = Location::here()) {
   static_assert(detail::Algebraic<T>, "isokern: matmul needs numbers of one type; use ik::cast<T>");
   return Array<T>(detail::multiply(detail::formula_in(cast<T>(a, where), where),
-                                   detail::formula_in(cast<T>(b, where), where), detail::type_of<T>, where));
+                                   detail::formula_in(cast<T>(b, where), where), where));
 }
 
 }  // namespace isokern

@@ -33,7 +33,7 @@ class PieceReader {
  private:
   template <class T>
   static void read_as(const PieceReader& self, const Piece& piece, void* target) {
-    Array<T> part = *static_cast<const Array<T>*>(self.array_);
+    Array<T> part(untracked(Access::view(*static_cast<const Array<T>*>(self.array_), self.where)));
     for (const int64_t index : piece.leading) part = part.at(0, index, self.where);
     if (self.shape.rank() > 0) part = part.slice(0, piece.start, piece.stop, 1, self.where);
     const std::vector<T> values = part.to_vector(self.where);

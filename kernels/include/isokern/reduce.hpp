@@ -12,7 +12,7 @@ template <class T, class Function>
 Array<T> reduce_values(const Expr<T>& input, const Reduction& reduction, Function&& combine) {
   reduction.require_values();
   return Array<T>(
-      reduce_axes(Access::formula(input), type_of<T>, reduction, {on_handles<T>(combine), is_built_in<Function>}));
+      reduce_axes(Access::formula(input), type_of<T>, reduction, {on_handles<T>(combine), op_of<Function>}));
 }
 
 /// `of_nothing` is the result where there are no values.
@@ -94,10 +94,9 @@ Array<T> reduce(const X& values, const Initial& initial, Combine&& combine, cons
                 KeepDims keep = KeepDims::no, Location where = Location::here()) {
   const Expr<T> x(values, where);
   const detail::Reduction over("reduce", x.shape(), axes, keep, where);
-  Array<T> result = detail::reduce_or(x, over, combine, initial);
-  if (over.count > 0)
-    result.assign(map([&](const Val<T>& rest) -> Val<T> { return combine(Val<T>(initial), rest); }, result), where);
-  return result;
+  const Array<T> all = detail::reduce_or(x, over, combine, initial);
+  const auto started = [&](const Val<T>& rest) -> Val<T> { return combine(Val<T>(initial), rest); };
+  return over.count > 0 ? map(started, all).eval(where) : all;
 }
 
 namespace detail {

@@ -9,8 +9,8 @@ namespace detail {
 
 template <class T, class Function>
 Array<T> scan_values(const char* operation, const Expr<T>& x, int64_t axis, Function&& combine, Location where) {
-  return Array<T>(scan_axis(operation, Access::formula(x), type_of<T>, axis,
-                            {on_handles<T>(combine), is_built_in<Function>}, where));
+  return Array<T>(
+      scan_axis(operation, Access::formula(x), type_of<T>, axis, {on_handles<T>(combine), op_of<Function>}, where));
 }
 
 }  // namespace detail

@@ -40,6 +40,8 @@ ISOKERN_API int64_t count_inputs(const Formula& formula);
 /// Moves those that read no array to the device of the others. Throws KernelError if those are on two.
 ISOKERN_API void share_device(const char* operation, std::span<FormulaPtr> formulas, Location where);
 
+/// The same values, through which no gradient flows.
+ISOKERN_API FormulaPtr untracked(const FormulaPtr& formula);
 /// Applies a view function to all inputs.
 ISOKERN_API FormulaPtr rearrange(const FormulaPtr& formula, Callback<ViewPtr(const View&)> view_function);
 ISOKERN_API FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where);

@@ -54,6 +54,7 @@ struct Subscripts {
   std::span<const Handle> values;
   bool linear;
   Location where;
+  bool in_range = false;  // a promise, which spares a read its guard
 };
 
 /// An element, and room for the Val that stands for it until the launch ends.

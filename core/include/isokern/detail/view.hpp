@@ -21,6 +21,8 @@ ISOKERN_API const std::vector<int64_t>& strides_of(const View& view, Location wh
 ISOKERN_API Device device_of(const View& view);
 ISOKERN_API Location origin_of(const View& view);
 ISOKERN_API bool is_writable(const View& view);
+/// The same elements, through which no gradient flows.
+ISOKERN_API ViewPtr untracked(const ViewPtr& view);
 ISOKERN_API void* data_of(const View& view, Location where);
 
 struct ForeignMemory {

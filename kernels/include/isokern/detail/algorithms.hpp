@@ -49,13 +49,18 @@ struct ISOKERN_API Reduction {
 
 struct Combine {
   Callback<Handle(const Handle&, const Handle&)> apply;
+  Op op;  // add, mul, min or max; `function` for the user's own
+
   /// Then it commutes, and no operands can make it fail or hang. Any other must see only real values, never padding.
-  bool is_built_in;
+  [[nodiscard]] bool is_built_in() const { return op != Op::function; }
 };
 
 template <class Function, class Kind = std::remove_cvref_t<Function>>
-inline constexpr bool is_built_in = std::is_same_v<Kind, Sum> || std::is_same_v<Kind, Product> ||
-                                    std::is_same_v<Kind, Min> || std::is_same_v<Kind, Max>;
+inline constexpr Op op_of = std::is_same_v<Kind, Sum>       ? Op::add
+                            : std::is_same_v<Kind, Product> ? Op::mul
+                            : std::is_same_v<Kind, Min>     ? Op::min
+                            : std::is_same_v<Kind, Max>     ? Op::max
+                                                            : Op::function;
 
 /// `combine` on two Val<T>, for a Combine to refer to.
 template <class T, class Function>
@@ -84,7 +89,7 @@ ISOKERN_API ViewPtr sort_axis(const FormulaPtr& input, Type type, int64_t axis, 
 ISOKERN_API ViewPtr take_axis(const FormulaPtr& source, Type type, const Expr<int64_t>& indices, int64_t axis,
                               Location where);
 ISOKERN_API ViewPtr join(std::span<FormulaPtr> parts, Type type, int64_t axis, Location where);
-ISOKERN_API ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Type type, Location where);
+ISOKERN_API ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Location where);
 
 }  // namespace detail
 }  // namespace isokern

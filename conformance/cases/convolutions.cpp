@@ -1,0 +1,58 @@
+#include "conformance/cases/cases.hpp"
+#include "conformance/cases/host_convolution.hpp"
+#include "conformance/cases/waves.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+template <class T>
+Case against_host(const std::string& name, const Shape& images, const Shape& filters, const nn::ConvOptions& options) {
+  const auto body = [=](Probe& probe) {
+    const Array<T> x = wave_array<T>(images, 0.9);
+    const Array<T> w = wave_array<T>(filters, 1.7);
+    const Array<T> bias = wave_array<T>(filters[0], 2.3);
+    probe.expect("conv2d", nn::conv2d(x, w, bias, options), convolved(x, w, bias, options));
+  };
+  return {"convolutions/" + name, body, needs_for<T>};
+}
+
+void composed_activation(Probe& probe) {
+  const auto activation = [](const Val<float>& v) { return nn::softsign(nn::swish(v)) + v * nn::sigmoid_fast(v); };
+  const Array<float> x = wave_array<float>({1, 2, 5, 5}, 0.9);
+  const int64_t before = device().stats().launches;
+  probe.record("conv2d", nn::conv2d(x, wave_array<float>({3, 2, 3, 3}, 1.7), wave_array<float>(3, 1), activation));
+  probe.require(device().stats().launches == before + 1, "it takes more than one kernel");
+}
+
+void gradients(Probe& probe) {
+  const auto loss = [](const Array<float>& x, const Array<float>& w, const Array<float>& bias) {
+    return sum(nn::conv2d(x, w, bias, nn::gelu, {.stride = {2, 1}, .padding = 1, .dilation = {1, 2}, .groups = 2}));
+  };
+  const auto [of_x, of_w, of_bias] =
+      grad(loss, wave_array<float>({2, 6, 19, 6}, 0.9), wave_array<float>({8, 3, 3, 2}, 1.7), wave_array<float>(8, 1));
+  probe.record("the input's gradient", of_x);
+  probe.record("the filters' gradient", of_w);
+  probe.record("the bias's gradient", of_bias);
+}
+
+}  // namespace
+
+void add_convolutions(Cases& cases) {
+  // From 2^14 results on, an item on a GPU takes a patch of pixels.
+  cases.insert(cases.end(),
+               {
+                   against_host<float>("plain", {1, 1, 5, 5}, {1, 1, 3, 3}, {}),
+                   against_host<float>("options", {2, 4, 9, 11}, {6, 2, 2, 3}, {{2, 1}, {1, 3}, {3, 2}, 2}),
+                   against_host<float>("long-filter", {1, 2, 3, 104}, {1, 2, 2, 101}, {.padding = {0, 2}}),
+                   against_host<float>("one-channel", {2, 1, 64, 128}, {1, 1, 3, 3}, {.padding = 1}),
+                   against_host<float>("whole-patches", {2, 2, 16, 32}, {16, 2, 3, 3}, {.padding = 1}),
+                   against_host<float>("ragged-patches", {1, 2, 49, 62}, {22, 1, 5, 4},
+                                       {.stride = 2, .padding = 2, .groups = 2}),
+                   against_host<double>("f64", {1, 2, 43, 39}, {10, 2, 3, 1}, {.padding = {1, 0}}),
+                   against_host<half>("f16", {1, 3, 64, 64}, {4, 3, 1, 1}, {}),
+                   {"convolutions/composed-activation", composed_activation, needs_for<float>},
+                   {"convolutions/gradients", gradients, needs_for<float>},
+               });
+}
+
+}  // namespace isokern::conformance

@@ -1,0 +1,77 @@
+// Derivatives inside kernels, in forward mode.
+#pragma once
+
+#include <isokern/complex.hpp>
+#include <isokern/expr.hpp>
+#include <utility>
+
+namespace isokern {
+namespace detail {
+
+/// Differentiates what is recorded on the active tape between its construction and `finish`.
+class ISOKERN_API Differentiation {
+ public:
+  /// The rates of a 16-bit float are floats.
+  struct Slopes {
+    Handle value;
+    Handle along_real;
+    Handle along_imaginary;  // 0 unless it is asked for
+  };
+
+  Differentiation(const char* operation, const Handle& point, Location where);
+  Differentiation(const Differentiation&) = delete;
+  Differentiation& operator=(const Differentiation&) = delete;
+  ~Differentiation();
+
+  [[nodiscard]] const Handle& argument() const { return argument_; }
+  /// Throws KernelError if the result is not floating, or depends on the argument through something without a rule.
+  Slopes finish(const Handle& result, bool along_both_axes);
+
+ private:
+  const char* operation_;
+  Location where_;
+  Handle argument_;
+  size_t first_site_;
+  uint32_t depth_;  // 0 once finished
+};
+
+}  // namespace detail
+
+/// In a kernel: `function(x)` and its derivative at `x`, which is real or complex. The function may branch, loop, use
+/// local arrays and take derivatives itself. For a complex `x` and a real result, the derivative is d/dRe + i d/dIm.
+/// Throws KernelError if the result depends on `x` through an operation that has no rule.
+template <class Function, detail::Operand X>
+auto value_and_derivative(Function&& function, const X& x, Location where = Location::here()) {
+  using T = detail::ValueOf<X>;
+  static_assert(detail::Floating<T>, "isokern: a derivative needs a real or complex argument; use ik::cast<T>");
+  using Result = std::remove_cvref_t<std::invoke_result_t<Function&, Val<T>>>;
+  static_assert(detail::Operand<Result>, "isokern: this function must return a Val or a number");
+  using U = std::conditional_t<detail::Symbolic<Result>, detail::ValueOf<Result>, detail::Common<Val<T>, Result>>;
+  using Rate = Val<std::conditional_t<detail::Half<U>, float, U>>;
+  constexpr bool is_gradient = detail::Complex<T> && detail::Real<U>;
+
+  detail::visit("derivative", where);
+  detail::Differentiation trace("derivative", detail::handle_as<T>(x, where), where);
+  const Val<U> result = function(Val<T>(detail::copy(trace.argument())));
+  const detail::Differentiation::Slopes slopes = trace.finish(result.handle(), is_gradient);
+  if constexpr (is_gradient) {
+    return std::pair(Val<U>(slopes.value), make_complex(Rate(slopes.along_real), Rate(slopes.along_imaginary)));
+  } else {
+    return std::pair(Val<U>(slopes.value), cast<U>(Rate(slopes.along_real)));
+  }
+}
+
+/// The derivative alone.
+template <class Function, detail::Operand X>
+auto derivative(Function&& function, const X& x, Location where = Location::here()) {
+  return value_and_derivative(function, x, where).second;
+}
+
+/// The derivative of a function of one Val at each element, as an Expr.
+template <class Function, detail::ArrayLike X>
+auto derivative(Function&& function, const X& x, Location where = Location::here()) {
+  return detail::lift(
+      "derivative", where, [&](const auto& v) { return derivative(function, v, where); }, x);
+}
+
+}  // namespace isokern

@@ -1,0 +1,47 @@
+// NVIDIA's ptxas takes a negated integer for one that cannot be the least, and makes +0 of a -0 that is selected beside
+// -1. It can do neither with a zero that comes as an argument.
+#include "core/ir/builder.hpp"
+#include "core/passes/passes.hpp"
+
+namespace isokern::ir {
+namespace {
+
+/// The x of -x, x * -1 and 0 - x.
+std::optional<Value> negated_by(const Builder& b, const Instr& instr) {
+  if (!is_integer(instr.type)) return std::nullopt;
+  const auto holds = [&](size_t k, uint64_t value) { return b.known(instr.args[k]) == canonical(instr.type, value); };
+  if (instr.op == Op::neg || (instr.op == Op::mul && holds(1, UINT64_MAX))) return instr.args[0];
+  if ((instr.op == Op::mul && holds(0, UINT64_MAX)) || (instr.op == Op::sub && holds(0, 0))) return instr.args[1];
+  return std::nullopt;
+}
+
+Value hidden_zero(Builder& b, Type type) {
+  const Type word = bytes(type) == 8 ? Type::u64 : Type::u32;
+  const Value zero = b.argument({.type = word, .index = fact::zero, .name = word == Type::u64 ? "zero64" : "zero32"});
+  return is_float(type) ? b.bit_cast(type, zero) : b.cast(type, zero);
+}
+
+Value hidden_if_zero(Builder& b, Value arm) {
+  const Instr constant = b[arm];
+  if (constant.op != Op::constant) return arm;
+  if (constant.imm == 0) return hidden_zero(b, constant.type);
+  const bool is_negative_zero = is_float(constant.type) && constant.imm == uint64_t{1} << (bits(constant.type) - 1);
+  return is_negative_zero ? b.op(Op::neg, hidden_zero(b, constant.type)) : arm;
+}
+
+}  // namespace
+
+Kernel hide_zeros(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](Instr instr, Value) {
+    if (const std::optional<Value> x = negated_by(b, instr)) return b.op(Op::sub, hidden_zero(b, instr.type), *x);
+    // A choice between two integers becomes one between two floats if it is converted.
+    const bool chooses_number = instr.op == Op::select && instr.type != Type::boolean &&
+                                (is_float(instr.type) || (b.known(instr.args[1]) && b.known(instr.args[2])));
+    for (size_t k = 1; chooses_number && k < 3; ++k) instr.args[k] = hidden_if_zero(b, instr.args[k]);
+    return b.append(std::move(instr));
+  });
+  return b.finish();
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,151 @@
+// The way back through a ledger. Each entry's gradient is an array laid out as the entry's own, so the gradient of a
+// view is the same view of it. Nothing is added atomically, so the bits are the same on every device.
+#include <isokern/grad.hpp>
+
+#include "core/derive/ledger.hpp"
+#include "core/runtime/device_state.hpp"
+#include "core/support/fail.hpp"
+#include "kernels/gradients/formulas.hpp"
+#include "kernels/gradients/pullback.hpp"
+
+namespace isokern::detail {
+namespace {
+
+/// The gradient of a row-major array, as it is added up.
+class Total {
+ public:
+  Total(const Shape& shape, Type type, Location where) : shape_(shape), type_(type), where_(where) {}
+
+  /// Null until something is added.
+  [[nodiscard]] const ViewPtr& array() const { return array_; }
+
+  /// Adds each element of `gradient` at the place that `strides` and `first` give it.
+  void add(const FormulaPtr& gradient, const std::vector<int64_t>& strides, int64_t first) {
+    std::vector<int64_t> repeated;
+    for (int axis = 0; axis < gradient->shape.rank(); ++axis) {
+      if (strides[static_cast<size_t>(axis)] == 0 && gradient->shape[axis] > 1) repeated.push_back(axis);
+    }
+    const FormulaPtr sum = reduced(Op::add, gradient, repeated, where_);
+    const bool fills = array_ == nullptr && sum->shape.size() == shape_.size();
+    if (array_ == nullptr) {
+      array_ = fills ? allocate(shape_, ir::bytes(type_), device_of(*sum), where_)
+                     : zeros_of(shape_, ir::bytes(type_), device_of(*sum), where_);
+    }
+    Geometry part = *array_;
+    part.offset += first * part.item_size;
+    part.shape = sum->shape;
+    part.strides = strides;
+    const ViewPtr target = make_view(std::move(part));
+    assign(target, fills ? sum : added(formula_of(target, type_), sum, where_), where_);
+  }
+
+  /// Likewise, at the places that `index` gives: a ramp, or a gather from one.
+  void add(const FormulaPtr& gradient, const Formula& index) {
+    if (index.kind == Formula::Kind::ramp) return add(gradient, index.view->strides, index.view->offset);
+    add(ungathered(index, gradient, where_), *index.source);
+  }
+
+  /// The gradient of the source of a gather.
+  static FormulaPtr ungathered(const Formula& gather, const FormulaPtr& gradient, Location where) {
+    Total source(gather.source->shape, gradient->type, where);
+    source.add(gradient, *gather.operands[0]);
+    return formula_of(source.array(), gradient->type);
+  }
+
+ private:
+  Shape shape_;
+  Type type_;
+  Location where_;
+  ViewPtr array_;
+};
+
+class Backward {
+ public:
+  Backward(std::vector<Ledger::Entry> entries, const std::shared_ptr<Ledger>& ledger, Location where)
+      : entries_(std::move(entries)), ledger_(ledger), where_(where) {
+    totals_.reserve(entries_.size());
+    for (const Ledger::Entry& entry : entries_) totals_.emplace_back(entry.shape, entry.type, where);
+  }
+
+  /// The gradients of the first entries, which are the arguments; null for one that the result does not depend on.
+  std::vector<ViewPtr> run(const FormulaPtr& result, size_t arguments) {
+    const auto one = [](std::span<const Term> x) { return x[0].like(1); };
+    if (result->ledger == ledger_) send(result, mapped("grad", {untracked(result)}, one, where_));
+    // Each array is dropped as soon as it has been used.
+    for (; entries_.size() > arguments; entries_.pop_back(), totals_.pop_back()) {
+      const Ledger::Entry& entry = entries_.back();
+      if (totals_.back().array() == nullptr) continue;
+      const FormulaPtr gradient = formula_of(totals_.back().array(), entry.type);
+      for (size_t k = 0; k < entry.inputs.size(); ++k) {
+        const FormulaPtr& input = entry.inputs[k];
+        if (input->ledger == ledger_ && input->shape.size() > 0) send(input, entry.pull(gradient, k));
+      }
+    }
+    std::vector<ViewPtr> gradients;
+    gradients.reserve(arguments);
+    for (const Total& total : totals_) gradients.push_back(total.array());
+    return gradients;
+  }
+
+ private:
+  void send(const FormulaPtr& formula, const FormulaPtr& gradient) {
+    for (auto [leaf, arrived] : pull_back(formula, gradient)) {
+      if (leaf->kind == Formula::Kind::gather) {
+        arrived = Total::ungathered(*leaf, arrived, where_);
+        leaf = leaf->source;
+      }
+      const View& view = *leaf->view;
+      totals_[view.entry].add(arrived, view.strides, (view.offset - entries_[view.entry].offset) / view.item_size);
+    }
+  }
+
+  std::vector<Ledger::Entry> entries_;
+  std::shared_ptr<Ledger> ledger_;
+  Location where_;
+  std::vector<Total> totals_;  // for each entry
+};
+
+constexpr const char* nested = "a grad inside the function of another";
+
+}  // namespace
+
+GradientTrace::GradientTrace(Location where) : where_(where), ledger_(std::make_shared<Ledger>()) {}
+GradientTrace::~GradientTrace() { ledger_->close(); }
+
+ViewPtr GradientTrace::add_argument(const FormulaPtr& argument) {
+  const Location where = where_.file != nullptr ? where_ : argument->where;
+  require_host("grad", where);
+  refuse_tracked(*argument, nested, where);
+  const bool suits = argument->kind == Formula::Kind::array && argument->view->contiguous();
+  gradients_.emplace_back();
+  return ledger_->add(*(suits ? as_array(argument, where) : evaluate(argument, where)), argument->type);
+}
+
+ViewPtr GradientTrace::go_backward(const FormulaPtr& result) {
+  if (result == nullptr) {
+    fail<KernelError>(line(),
+                      "grad: expected a function that gives an array of one element, got one that gives a host "
+                      "number, which has no gradient; return the array itself");
+  }
+  if (where_.file == nullptr) where_ = result->where;
+  if (result->shape.size() != 1) {
+    fail<ShapeError>(where_,
+                     "grad: expected a function that gives one real number, got shape {}; reduce it, as with sum",
+                     to_string(result->shape));
+  }
+  if (!ir::is_float(result->type)) {
+    fail<KernelError>(where_, "grad: expected a function that gives one real number, got {}; {}",
+                      ir::cpp_name(result->type),
+                      ir::is_complex(result->type) ? "take real, abs or abs2 of it" : "that has no gradient");
+  }
+  if (result->ledger != ledger_) refuse_tracked(*result, nested, where_);
+  gradients_ = Backward(ledger_->close(), ledger_, where_).run(result, gradients_.size());
+  return as_array(untracked(result), where_);
+}
+
+ViewPtr GradientTrace::gradient_of(const View& argument) const {
+  if (const ViewPtr& gradient = gradients_[argument.entry]) return gradient;
+  return zeros_of(argument.shape, argument.item_size, device_of(argument), where_);
+}
+
+}  // namespace isokern::detail

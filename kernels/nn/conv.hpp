@@ -1,0 +1,41 @@
+// The kernels of conv2d, on plain arrays.
+#pragma once
+
+#include <isokern/nn/conv.hpp>
+
+#include "core/array/view.hpp"
+
+namespace isokern::detail {
+
+/// Along the rows, or along the columns.
+struct ConvAxis {
+  int64_t input;
+  int64_t taps;
+  int64_t stride;
+  int64_t padding;
+  int64_t dilation;
+  int64_t output = 0;
+};
+
+struct Convolution {
+  Type type;
+  int64_t images;
+  int64_t groups;
+  int64_t inputs;   // channels of one group
+  int64_t outputs;  // likewise
+  ConvAxis rows;
+  ConvAxis columns;
+  Location where;
+
+  [[nodiscard]] Shape input_shape() const { return {images, groups * inputs, rows.input, columns.input}; }
+  [[nodiscard]] Shape filter_shape() const { return {groups * outputs, inputs, rows.taps, columns.taps}; }
+  [[nodiscard]] Shape output_shape() const { return {{images, where}, groups * outputs, rows.output, columns.output}; }
+};
+
+/// `bias` may be null.
+ViewPtr conv_forward(const Convolution& conv, const ViewPtr& x, const ViewPtr& filters, const ViewPtr& bias,
+                     const ErasedActivation& activation);
+FormulaPtr conv_input_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& filters);
+FormulaPtr conv_filter_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& x);
+
+}  // namespace isokern::detail

@@ -1,0 +1,230 @@
+// A direct convolution. An item keeps the sums of a few output channels, for a small patch of pixels, in registers, so
+// each value that it loads serves many of them. On a CPU the patch is one pixel, and the lanes of a vector are a row's.
+#include <map>
+
+#include "kernels/algorithms/common.hpp"
+#include "kernels/nn/blocks.hpp"
+#include "kernels/nn/conv.hpp"
+#include "kernels/nn/layers.hpp"
+
+namespace isokern::detail {
+namespace {
+
+constexpr int64_t small_output = 1 << 14;
+constexpr int64_t max_unrolled_steps = 1200;  // of all of an item's sums together
+
+struct Patch {
+  int channels;
+  int rows;
+  int columns;
+
+  [[nodiscard]] int pixels() const { return rows * columns; }
+};
+
+Patch choose_tile(const Convolution& conv, const Device& device) {
+  const int64_t size = conv.output_shape().size();
+  const int64_t most = size < small_output ? 2 : 8;
+  const auto channels = static_cast<int>(divide_up(conv.outputs, divide_up(conv.outputs, most)));
+  if (!is_gpu(device) || size < small_output) return {channels, 1, 1};
+  return {channels, power_for(conv.rows.output, 2, channels > 2 ? 2 : 4),
+          power_for(conv.columns.output, 2, conv.type == Type::f64 ? 2 : 4)};
+}
+
+/// Where the inputs of an item lie along one axis, while it takes some neighbouring taps.
+class Reach {
+ public:
+  /// Outputs from `first` to `first + each` in tiles that cover `covered`; `size` taps from `tap` on.
+  Reach(const ConvAxis& axis, const Int& first, int each, int64_t covered, const Int& tap, int size)
+      : axis_(axis),
+        origin_(first * axis.stride + tap * axis.dilation - axis.padding),
+        last_origin_((covered - each) * axis.stride + (axis.taps - size) * axis.dilation - axis.padding) {}
+
+  [[nodiscard]] int64_t offset(int output, int tap) const { return output * axis_.stride + tap * axis_.dilation; }
+  [[nodiscard]] Int place(int64_t offset) const { return origin_ + constant(offset); }
+
+  /// Runs `load`, unless the place is padding or past the edge. Few offsets ever are.
+  template <class Load>
+  void if_inside(int64_t offset, const Load& load) const {
+    if (offset >= axis_.padding && last_origin_ + offset < axis_.input) return load();
+    const Int at = place(offset);
+    if_((at >= constant(0)) & (at < param(axis_.input)), load);
+  }
+
+ private:
+  const ConvAxis& axis_;
+  Int origin_;
+  int64_t last_origin_;
+};
+
+class Forward {
+ public:
+  Forward(const Convolution& conv, ViewPtr x, const ViewPtr& filters, ViewPtr bias, const ErasedActivation& activation,
+          ViewPtr result)
+      : conv_(conv),
+        x_(std::move(x)),
+        filters_(filters),
+        bias_(std::move(bias)),
+        activation_(activation),
+        result_(std::move(result)),
+        tile_(choose_tile(conv, device_of(*x_))),
+        lanes_(is_gpu(device_of(*x_)) ? 1 : power_for(conv.columns.output, 4, items_for(device_of(*x_), 64))),
+        grid_(conv.images, conv.groups, divide_up(conv.outputs, tile_.channels),
+              divide_up(conv.rows.output, tile_.rows), divide_up(conv.columns.output, tile_.columns * lanes_)) {}
+
+  void run() const {
+    const LaunchOptions options{.name = "conv2d"};
+    if (lanes_ == 1)
+      return launch(
+          grid_, [&](const Index& i) { item(i, i[4]); }, options, conv_.where);
+    const auto body = [&](const Group& g) { item(g.index(), g.index()[4] * constant(lanes_) + g.local()); };
+    launch_groups(grid_, lanes_, body, options, conv_.where);
+  }
+
+ private:
+  /// An item's first image, input channel, output channel within its group, row and column.
+  struct Place {
+    Int image;
+    Int group;
+    Int channel;
+    Int row;
+    Int column;
+  };
+
+  using Sums = std::vector<Term>;  // by channel, row and column
+
+  [[nodiscard]] int64_t covered_rows() const { return grid_[3] * tile_.rows; }
+  [[nodiscard]] int64_t covered_columns() const { return grid_[4] * tile_.columns * lanes_; }
+
+  /// The coordinate, or 0 where there is no other, so that it folds.
+  [[nodiscard]] Int along(const Index& i, int axis) const { return grid_[axis] > 1 ? i[axis] : Int(constant(0)); }
+
+  void item(const Index& i, const Int& column) const {
+    const Place at{i[0], along(i, 1), along(i, 2) * constant(tile_.channels), i[3] * constant(tile_.rows),
+                   column * constant(tile_.columns)};
+    const Sums sums = several(tile_.channels * tile_.pixels(), [&](int) { return Term::of(widened(conv_.type), 0); });
+    // Only the innermost axes of the filter can be unrolled, since the steps of a sum keep their order.
+    const int64_t room = std::min<int64_t>(max_unrolled_steps / std::ssize(sums), 49);
+    const auto columns = static_cast<int>(std::min(conv_.columns.taps, room));
+    const auto rows = static_cast<int>(conv_.rows.taps * conv_.columns.taps <= room ? conv_.rows.taps : 1);
+    in_blocks(
+        conv_.inputs, 1,
+        [&](const Int& channel, int /*one*/) {
+          in_blocks(
+              conv_.rows.taps, rows,
+              [&](const Int& first_row, int height) {
+                in_blocks(
+                    conv_.columns.taps, columns,
+                    [&](const Int& first_column, int width) {
+                      take_taps(at, sums, channel, {first_row, first_column}, height, width);
+                    },
+                    conv_.where);
+              },
+              conv_.where);
+        },
+        conv_.where);
+    store(at, sums);
+  }
+
+  void take_taps(const Place& at, const Sums& sums, const Int& channel, const std::array<Int, 2>& first, int height,
+                 int width) const {
+    const Reach down(conv_.rows, at.row, tile_.rows, covered_rows(), first[0], height);
+    const Reach across(conv_.columns, at.column, tile_.columns, covered_columns(), first[1], width);
+    std::map<int64_t, std::map<int64_t, Term>> patch;  // by offsets
+    const auto value = [&](int pixel, int tap) -> const Term& {
+      auto& line = patch[down.offset(pixel / tile_.columns, tap / width)];
+      const int64_t offset = across.offset(pixel % tile_.columns, tap % width);
+      if (!line.contains(offset)) line.emplace(offset, sums[0].like(0));
+      return line.at(offset);
+    };
+    for (int k = 0; k < tile_.pixels() * height * width; ++k) value(k % tile_.pixels(), k / tile_.pixels());
+    load(patch, at.image, at.group * conv_.inputs + channel, down, across);
+
+    const int64_t taps = conv_.rows.taps * conv_.columns.taps;
+    const Int first_tap = channel * taps + first[0] * conv_.columns.taps + first[1];
+    auto sum = sums.begin();
+    for (int j = 0; j < tile_.channels; ++j) {
+      const Int start = output_channel(at, constant(j)) * (conv_.inputs * taps) + first_tap;
+      const auto weights = several(height * width, [&](int tap) {
+        return element(filters_, conv_.type, {start + constant(tap)}, conv_.where).read().widened();
+      });
+      for (int pixel = 0; pixel < tile_.pixels(); ++pixel, ++sum) {
+        Term chain = *sum;
+        for (int tap = 0; tap < height * width; ++tap)
+          chain = call(Op::fma, value(pixel, tap), weights[static_cast<size_t>(tap)], chain);
+        sum->write(chain);
+      }
+    }
+  }
+
+  void load(const std::map<int64_t, std::map<int64_t, Term>>& patch, const Int& image, const Int& channel,
+            const Reach& down, const Reach& across) const {
+    for (const auto& line : patch) {
+      down.if_inside(line.first, [&] {
+        // Those that need no branch come together, so that they merge into wide loads.
+        for (const auto& entry : line.second) {
+          across.if_inside(entry.first, [&] {
+            const std::initializer_list<Int> place{image, channel, down.place(line.first), across.place(entry.first)};
+            entry.second.write(element(x_, conv_.type, place, conv_.where).widened());
+          });
+        }
+      });
+    }
+  }
+
+  /// Those past the group's last repeat it, and are not stored.
+  [[nodiscard]] Int output_channel(const Place& at, const Int& j) const {
+    const Int own = at.channel + j;
+    return at.group * conv_.outputs + (conv_.outputs % tile_.channels == 0 ? own : min(own, Int(conv_.outputs - 1)));
+  }
+
+  /// A loop over the channels, whose sums move up by turns, so that the activation is compiled for one patch only.
+  void store(const Place& at, const Sums& sums) const {
+    const auto pixels = static_cast<size_t>(tile_.pixels());
+    if (tile_.channels == 1) return store_patch(at, output_channel(at, constant(0)), sums);
+    for (const Int j : range(min(Int(param(tile_.channels)), param(conv_.outputs) - at.channel), conv_.where)) {
+      store_patch(at, at.group * conv_.outputs + at.channel + j, sums);
+      for (size_t k = pixels; k < sums.size(); ++k) sums[k - pixels].write(sums[k]);
+    }
+  }
+
+  void store_patch(const Place& at, const Int& channel, const Sums& sums) const {
+    std::optional<Term> bias;
+    if (bias_ != nullptr) bias = element(bias_, conv_.type, {channel}, conv_.where).read();
+    const auto values = several(
+        tile_.pixels(), [&](int k) { return activated(sums[static_cast<size_t>(k)], bias, conv_.type, activation_); });
+    const int together = conv_.columns.output % tile_.columns == 0 ? tile_.columns : 1;
+    for (int first = 0; first < tile_.pixels(); first += together) {
+      const Int row = at.row + constant(first / tile_.columns);
+      const Int column = at.column + constant(first % tile_.columns);
+      const auto write = [&] {
+        for (int k = first; k < first + together; ++k) {
+          element(result_, conv_.type, {at.image, channel, row, column + constant(k - first)}, conv_.where)
+              .write(values[static_cast<size_t>(k)]);
+        }
+      };
+      const bool exact = covered_rows() == conv_.rows.output && covered_columns() == conv_.columns.output;
+      exact ? write() : if_((row < param(conv_.rows.output)) & (column < param(conv_.columns.output)), write);
+    }
+  }
+
+  const Convolution& conv_;
+  ViewPtr x_;
+  ViewPtr filters_;
+  ViewPtr bias_;
+  const ErasedActivation& activation_;
+  ViewPtr result_;
+  Patch tile_;
+  int lanes_;  // the items of a group, along a row; 1 if there are no groups
+  Shape grid_;
+};
+
+}  // namespace
+
+ViewPtr conv_forward(const Convolution& conv, const ViewPtr& x, const ViewPtr& filters, const ViewPtr& bias,
+                     const ErasedActivation& activation) {
+  ViewPtr result = allocate(conv.output_shape(), ir::bytes(conv.type), device_of(*x), conv.where);
+  if (result->shape.size() > 0) Forward(conv, x, filters, bias, activation, result).run();
+  return result;
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,102 @@
+// Both gradients gather: each item owns its sums, so their order depends on the shapes alone. A step whose gradient is
+// 0 is left out, so that a NaN in a part that was not used stays there.
+#include "kernels/algorithms/common.hpp"
+#include "kernels/gradients/formulas.hpp"
+#include "kernels/nn/conv.hpp"
+
+namespace isokern::detail {
+namespace {
+
+/// The channels that an item takes together, to load less.
+int block_of(int64_t channels) { return channels % 8 == 0 ? 8 : channels % 4 == 0 ? 4 : channels % 3 == 0 ? 3 : 1; }
+
+std::vector<Term> zeros(int count, Type type) {
+  return several(count, [&](int) { return Term::of(widened(type), 0); });
+}
+
+void add_step(const Term& sum, const Term& gradient, const Term& other) {
+  sum.write(choose(gradient == 0, sum, call(Op::fma, gradient, other.widened(), sum)));
+}
+
+Val<bool> is_below(const Int& k, int64_t end) { return (k >= constant(0)) & (k < param(end)); }
+
+/// Calls `body(tap, output)` for each output that reads the input at `place`.
+template <class Body>
+void for_each_reader(const ConvAxis& axis, const Int& place, const Body& body) {
+  for (const Int tap : range(axis.taps)) {
+    const Int start = place + axis.padding - tap * axis.dilation;
+    const Int output = start / axis.stride;
+    if_((output * axis.stride == start) & is_below(output, axis.output), [&] { body(tap, output); });
+  }
+}
+
+Int input_place(const ConvAxis& axis, const Int& output, const Int& tap) {
+  return output * axis.stride + tap * axis.dilation - axis.padding;
+}
+
+}  // namespace
+
+FormulaPtr conv_input_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& filters) {
+  const Location where = conv.where;
+  const ViewPtr result = allocate(conv.input_shape(), ir::bytes(conv.type), device_of(*gradient), where);
+  const int block = block_of(conv.inputs);
+  const auto body = [&](const Index& i) {
+    const std::vector<Term> sums = zeros(block, conv.type);
+    const auto channel = [&](size_t k) { return i[2] * constant(block) + constant(static_cast<int>(k)); };
+    for_each_reader(conv.rows, i[3], [&](const Int& r, const Int& y) {
+      for_each_reader(conv.columns, i[4], [&](const Int& s, const Int& x) {
+        for (const Int o : range(i[1] * conv.outputs, (i[1] + constant(1)) * conv.outputs, where)) {
+          const Term g = element(gradient, conv.type, {i[0], o, y, x}, where).read().widened();
+          for (size_t k = 0; k < sums.size(); ++k)
+            add_step(sums[k], g, element(filters, conv.type, {o, channel(k), r, s}, where));
+        }
+      });
+    });
+    for (size_t k = 0; k < sums.size(); ++k)
+      element(result, conv.type, {i[0], i[1] * conv.inputs + channel(k), i[3], i[4]}, where)
+          .write(sums[k].as(conv.type));
+  };
+  launch({conv.images, conv.groups, conv.inputs / block, conv.rows.input, conv.columns.input}, body,
+         {.name = "conv2d_input_gradient"}, where);
+  return formula_of(result, conv.type);
+}
+
+// An item goes down one column of some of the images' rows, and `sum` adds up the columns and the runs.
+FormulaPtr conv_filter_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& x) {
+  constexpr int64_t enough_sums = 1 << 21;
+  const Location where = conv.where;
+  const Type wide = widened(conv.type);
+  const int64_t weights = conv.filter_shape().size();
+  const int64_t lines = conv.images * conv.rows.output;
+  const int64_t length = std::max<int64_t>(16, divide_up(lines, divide_up(enough_sums, weights * conv.columns.output)));
+  const int64_t runs = divide_up(lines, length);
+  const ViewPtr partial =
+      allocate({conv.groups * conv.outputs, conv.inputs, conv.rows.taps, conv.columns.taps, runs, conv.columns.output},
+               ir::bytes(wide), device_of(*gradient), where);
+  const int block = block_of(conv.outputs);
+  const auto body = [&](const Index& i) {
+    const std::vector<Term> sums = zeros(block, conv.type);
+    const auto filter = [&](size_t k) { return i[1] * constant(block) + constant(static_cast<int>(k)); };
+    const Int channel = filter(0) / conv.outputs * conv.inputs + i[2];
+    const Int column = input_place(conv.columns, i[5], i[4]);
+    for (const Int line : range(i[0] * param(length), min((i[0] + constant(1)) * param(length), param(lines)), where)) {
+      const Int image = line / conv.rows.output;
+      const Int y = line - image * conv.rows.output;
+      const Int row = input_place(conv.rows, y, i[3]);
+      if_(is_below(row, conv.rows.input) & is_below(column, conv.columns.input), [&] {
+        const Term value = element(x, conv.type, {image, channel, row, column}, where).read();
+        for (size_t k = 0; k < sums.size(); ++k)
+          add_step(sums[k], element(gradient, conv.type, {image, filter(k), y, i[5]}, where).read().widened(), value);
+      });
+    }
+    for (size_t k = 0; k < sums.size(); ++k)
+      element(partial, wide, {filter(k), i[2], i[3], i[4], i[0], i[5]}, where).write(sums[k]);
+  };
+  launch(
+      {runs, conv.groups * conv.outputs / block, conv.inputs, conv.rows.taps, conv.columns.taps, conv.columns.output},
+      body, {.name = "conv2d_filter_gradient"}, where);
+  const FormulaPtr total = reduced(Op::add, formula_of(partial, wide), {4, 5}, where);
+  return converted(reshape(total, conv.filter_shape(), where), conv.type, where);
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,27 @@
+// What a layer does, whether on a batch or in a kernel.
+#pragma once
+
+#include <isokern/nn/layers.hpp>
+
+#include "core/array/view.hpp"
+#include "core/trace/term.hpp"
+
+namespace isokern::detail {
+
+inline int64_t inputs_of(const LayerData& layer) { return layer.weight->shape[-1]; }
+inline int64_t outputs_of(const LayerData& layer) { return layer.weight->shape[0]; }
+
+/// Throws ShapeError unless the last extent of `given` is what the first layer takes.
+void require_inputs(std::span<const LayerData> layers, const Shape& given, Location where);
+
+/// The end of a layer or a convolution: `sum` has the widened type, and is rounded to `type` before the activation.
+inline Term activated(const Term& sum, const std::optional<Term>& bias, Type type, const ErasedActivation& activation) {
+  const Term value = (bias ? sum + bias->widened() : sum).as(type);
+  return activation ? Term(activation(value.handle())) : value;
+}
+
+inline Term scaled(const Term& x, const Term& factor, const std::optional<Term>& shift) {
+  return shift ? call(Op::fma, x, factor, *shift) : x * factor;
+}
+
+}  // namespace isokern::detail

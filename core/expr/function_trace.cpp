@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/derive/activity.hpp"
 #include "core/derive/ledger.hpp"
 #include "core/expr/formula.hpp"
 #include "core/runtime/device_state.hpp"
@@ -71,15 +72,15 @@ int64_t cost_of(const ir::Kernel& body) {
 }
 
 /// An integer or a bool has no gradient, so it is a constant, unless it holds the bits of a float.
-void track(Formula& formula, Location where) {
+void track(Formula& formula, const Recording& recording, uint32_t result, Location where) {
   formula.ledger = ledger_of(formula.operands, where);
   if (formula.ledger == nullptr || is_floating(formula.type)) return;
-  const ir::Kernel& body = formula.fragment->body;
-  const auto takes_bits = [&](const ir::Instr& instr) {
-    return instr.op == Op::bit_cast && ir::is_float(body[instr.args[0]].type);
-  };
-  if (formula.type != Type::boolean && std::ranges::any_of(body.code, takes_bits))
-    refuse_tracked(formula, "bit_cast", where);
+  for (uint32_t node = 0; node < recording.nodes.size(); ++node) {
+    const Node& parameter = recording.nodes[node];
+    if (parameter.kind != Node::Kind::instr || parameter.op != Op::parameter) continue;
+    if (const char* const lost_in = Activity(recording, node, node).lost_in(result))
+      refuse_tracked(*formula.operands[parameter.a], lost_in, where);
+  }
   formula.ledger = nullptr;
   Untracker untrack;
   for (FormulaPtr& operand : formula.operands) operand = untrack(operand);
@@ -117,7 +118,8 @@ Handle FunctionTrace::next_parameter() {
 }
 
 FormulaPtr FunctionTrace::finish(const Handle& result) {
-  tape_->push({.op = Op::yield, .count = 1, .a = tape_->use(result)});
+  const uint32_t yielded = tape_->use(result);
+  tape_->push({.op = Op::yield, .count = 1, .a = yielded});
   Tape::stop();
   tape_->finish();
 
@@ -127,7 +129,6 @@ FormulaPtr FunctionTrace::finish(const Handle& result) {
   fragment->body.code.pop_back();
   require_pure(fragment->body, operation_, once_, where_);
   fragment->bindings = bindings_of(tape_->recording);
-  tape_->recording.nodes = std::vector<Node>();
   fragment->recording = std::move(tape_->recording);
   fragment->shape = shape_;
   for (const ArrayUse& array : fragment->recording.arrays) {
@@ -151,7 +152,8 @@ FormulaPtr FunctionTrace::finish(const Handle& result) {
     formula.cost = std::min<int64_t>(formula.cost + operand->cost, INT32_MAX);
     formula.depth = std::max(formula.depth, operand->depth + 1);
   }
-  track(formula, where_);
+  track(formula, fragment->recording, yielded, where_);
+  fragment->recording.nodes = std::vector<Node>();
   if (operands_.empty()) {
     if (!formula.reads_arrays) formula.device = &isokern::device(where_).state();
     const std::vector<bool> used = fragment->used_index_operands();

@@ -22,9 +22,11 @@ TOLERANCES = {"f64": 1e-12, "f32": 3e-6, "f16": 4e-3}
 
 ACTIVATIONS = {
     **{name: getattr(F, name) for name in "hardtanh relu relu6 elu selu celu softsign logsigmoid mish".split()},
-    **{name: getattr(F, name) for name in "tanhshrink softshrink hardswish".split()},
+    **{name: getattr(F, name) for name in "tanhshrink softshrink".split()},
     "sigmoid": torch.sigmoid,
-    "hardsigmoid": lambda x: F.relu6(x + 3) / 6,  # the derivative of F.hardsigmoid has a float's 1/6
+    # PyTorch's own two have a float's 1/6.
+    "hardsigmoid": lambda x: F.relu6(x + 3) / 6,
+    "hardswish": lambda x: x * F.relu6(x + 3) / 6,
     "leakyrelu": F.leaky_relu,
     "rrelu": lambda x: F.leaky_relu(x, 0.125 + 0x6627E8 / 2**24 * 5 / 24),
     "gelu": lambda x: F.gelu(x, approximate="tanh"),

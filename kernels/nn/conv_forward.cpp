@@ -11,6 +11,7 @@ namespace isokern::detail {
 namespace {
 
 constexpr int64_t small_output = 1 << 14;
+constexpr int64_t short_sum = 64;             // steps. The activation and the stores then take most of the time
 constexpr int64_t max_unrolled_steps = 1200;  // of all of an item's sums together
 
 struct Patch {
@@ -23,10 +24,12 @@ struct Patch {
 
 Patch choose_tile(const Convolution& conv, const Device& device) {
   const int64_t size = conv.output_shape().size();
-  const int64_t most = size < small_output ? 2 : 8;
+  // Short sums gain more from many threads than from sharing their loads.
+  const bool is_short = is_gpu(device) && conv.inputs * conv.rows.taps * conv.columns.taps <= short_sum;
+  const int64_t most = size < small_output ? 2 : is_short ? 4 : 8;
   const auto channels = static_cast<int>(divide_up(conv.outputs, divide_up(conv.outputs, most)));
   if (!is_gpu(device) || size < small_output) return {channels, 1, 1};
-  return {channels, power_for(conv.rows.output, 2, channels > 2 ? 2 : 4),
+  return {channels, power_for(conv.rows.output, 2, 2),
           power_for(conv.columns.output, 2, conv.type == Type::f64 ? 2 : 4)};
 }
 

@@ -22,6 +22,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(GNUInstallDirs)
+include(cmake/bundles.cmake)
 include(cmake/targets.cmake)
 include(cmake/vendors.cmake)
 find_package(fmt 8 REQUIRED)

@@ -1,5 +1,6 @@
 # The vendors' libraries and compilers, which the benchmarks' native baselines use too.
 isokern_add_part(isokern_native STATIC
+  common/command.cpp
   common/shared_library.cpp
   common/shared_llvm.cpp
   cpu/compiler.cpp
@@ -21,8 +22,11 @@ isokern_add_part(isokern_backends OBJECT
   common/host_backend.cpp
   cpu/device.cpp
   cpu/driver.cpp
+  cpu/precompiler.cpp
+  cpu/processor.cpp
   cpu/thread_pool.cpp
   hip/driver.cpp
+  hip/precompiler.cpp
   module_api/device.cpp
   module_api/stream.cpp
   reference/arithmetic.cpp
@@ -43,7 +47,7 @@ foreach(vendor IN LISTS isokern_vendors)
   target_sources(isokern_native PRIVATE ${vendor}/api.cpp ${vendor}/compiler.cpp)
   target_include_directories(isokern_native SYSTEM PUBLIC ${ISOKERN_${upper}_INCLUDE_DIR})
   target_compile_definitions(isokern_native PUBLIC ISOKERN_HAS_${upper})
-  target_sources(isokern_backends PRIVATE ${vendor}/driver.cpp)
+  target_sources(isokern_backends PRIVATE ${vendor}/driver.cpp ${vendor}/precompiler.cpp)
 endforeach()
 if("opencl" IN_LIST isokern_vendors)
   target_sources(isokern_native PRIVATE opencl/quirks.cpp)

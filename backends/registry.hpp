@@ -1,4 +1,4 @@
-// Each backend's entry point, in the driver.cpp of its folder.
+// Each backend's entry points, in the driver.cpp and the precompiler.cpp of its folder.
 #pragma once
 
 #include "core/runtime/backend.hpp"
@@ -8,13 +8,17 @@ detail::Discovery discover();
 }
 namespace isokern::cpu {
 detail::Discovery discover();
-}
+detail::Precompiler precompiler(const std::string& name);
+}  // namespace isokern::cpu
 namespace isokern::cuda {
 detail::Discovery discover();
-}
+detail::Precompiler precompiler(const std::string& name);
+}  // namespace isokern::cuda
 namespace isokern::hip {
 detail::Discovery discover();
-}
+detail::Precompiler precompiler(const std::string& name);
+}  // namespace isokern::hip
 namespace isokern::opencl {
 detail::Discovery discover();
-}
+detail::Precompiler precompiler(const std::string& name);
+}  // namespace isokern::opencl

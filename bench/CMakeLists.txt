@@ -8,3 +8,7 @@ if("opencl" IN_LIST isokern_vendors)
 endif()
 isokern_configure(isokern_bench)
 target_link_libraries(isokern_bench PRIVATE isokern_native benchmark::benchmark)
+
+add_executable(isokern_first_launch first_launch.cpp)
+isokern_configure(isokern_first_launch)
+target_link_libraries(isokern_first_launch PRIVATE isokern_conformance isokern_core isokern_backends isokern_kernels)

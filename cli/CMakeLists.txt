@@ -1,8 +1,10 @@
 find_package(CLI11 2 REQUIRED)
 
-add_executable(isokern_cli bench.cpp conform.cpp devices.cpp main.cpp progress.cpp replay.cpp selection.cpp trial.cpp)
+add_executable(isokern_cli bench.cpp cache.cpp conform.cpp devices.cpp main.cpp precompile.cpp progress.cpp replay.cpp
+                           selection.cpp trial.cpp)
 isokern_configure(isokern_cli)
 # The library's parts, not the shared library: conformance works on the IR and the backends, which that hides.
 target_link_libraries(isokern_cli PRIVATE isokern_conformance isokern_bench isokern_core isokern_backends isokern_kernels
                                           CLI11::CLI11 nlohmann_json::nlohmann_json)
-set_target_properties(isokern_cli PROPERTIES OUTPUT_NAME isokern)
+set_target_properties(isokern_cli PROPERTIES OUTPUT_NAME isokern EXPORT_NAME cli)
+add_executable(isokern::cli ALIAS isokern_cli)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <exception>
 #include <string>
 
@@ -19,6 +20,12 @@ inline std::string without_line(const std::exception& error) {
   const size_t file = message.find(".cpp:");
   const size_t end = message.find(": ");
   return file < end && end != std::string::npos ? message.substr(end + 2) : message;
+}
+
+/// For commands that judge the compiler and the driver at hand, which stored code would hide.
+inline void compile_afresh() {
+  setenv("ISOKERN_CACHE_SIZE", "0", 1);
+  for (const char* name : {"ISOKERN_BUNDLE", "ISOKERN_JIT"}) unsetenv(name);
 }
 
 /// What `conform` and `replay` both take. An empty string is an option that was not given.
@@ -39,9 +46,19 @@ struct ConformOptions : TrialOptions {
   std::string baseline;
 };
 
+struct PrecompileOptions {
+  std::vector<std::string> targets;
+  std::string output;
+  std::vector<std::string> command;
+};
+
 int list_devices(bool as_json);
 int run_conform(const Selection& selection, const ConformOptions& options);
 int run_replay(const std::string& path, const std::vector<std::string>& device_ids, const TrialOptions& options);
+int run_precompile(const PrecompileOptions& options);
+int list_bundle(const std::string& path);
+int show_cache();
+int clear_cache();
 int run_bench(const Selection& selection, bool quick, const std::string& json_path);
 
 }  // namespace isokern::cli

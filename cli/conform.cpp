@@ -7,8 +7,8 @@
 #include "conformance/processes/schedule.hpp"
 #include "conformance/reports/reports.hpp"
 #include "conformance/suite.hpp"
+#include "core/io/file.hpp"
 #include "core/support/host.hpp"
-#include "kernels/io/file.hpp"
 
 namespace isokern::cli {
 namespace {

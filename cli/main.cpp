@@ -69,6 +69,21 @@ void add_conform(CLI::App& command, ConformOptions& options) {
       ->type_name("FILE");
 }
 
+void add_precompile(CLI::App& command, PrecompileOptions& options, std::string& listed) {
+  CLI::Option* const target = command
+                                  .add_option("--target", options.targets,
+                                              "Such as cuda:sm_90, hip:gfx942 or spirv; may be repeated [default: cpu]")
+                                  ->type_name("T")
+                                  ->allow_extra_args(false);
+  CLI::Option* const output =
+      command.add_option("-o,--output", options.output, "The bundle to write")->type_name("FILE");
+  CLI::Option* const workload =
+      command.add_option("COMMAND", options.command, "After --, the program to run and its arguments")->type_name("");
+  command.add_option("--list", listed, "Show a bundle's targets and kernels instead")
+      ->type_name("FILE")
+      ->excludes(target, output, workload);
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Kernels that run the same on CUDA, HIP, OpenCL and the CPU.", "isokern");
   app.set_version_flag("--version", "isokern " ISOKERN_VERSION);
@@ -97,8 +112,22 @@ int run(int argc, char** argv) {
   bench->add_flag("--quick", quick, "Use smaller arrays and fewer samples");
   bench->add_option("--json", json_path, "Also write Google Benchmark's JSON to this file")->type_name("FILE");
 
+  PrecompileOptions ahead;
+  std::string listed;
+  CLI::App* precompile = app.add_subcommand("precompile", "Run a program, and bundle its kernels for other machines");
+  add_precompile(*precompile, ahead, listed);
+
+  CLI::App* cache =
+      app.add_subcommand("cache", "Show or empty the disk cache of compiled kernels")->require_subcommand(1);
+  cache->add_subcommand("info", "Show its folder, entries and size");
+  CLI::App* clear = cache->add_subcommand("clear", "Remove its entries");
+
+  // A workload's own arguments are not for the parser, which would take lists such as [1,2] apart.
+  char** const end = argv + argc;
+  char** const dashes =
+      argc > 1 && argv[1] == std::string_view("precompile") ? std::find(argv, end, std::string_view("--")) : end;
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? exit_ok : exit_could_not_run;
   }
@@ -106,6 +135,11 @@ int run(int argc, char** argv) {
   if (conform->parsed()) return run_conform(selection, options);
   if (replay->parsed()) return run_replay(ikr_path, selection.device_ids, options);
   if (bench->parsed()) return run_bench(selection, quick, json_path);
+  if (cache->parsed()) return clear->parsed() ? clear_cache() : show_cache();
+  if (precompile->parsed()) {
+    if (dashes != end) ahead.command.insert(ahead.command.end(), dashes + 1, end);
+    return precompile->count("--list") > 0 ? list_bundle(listed) : run_precompile(ahead);
+  }
   fmt::print(stderr, "{}", app.help());
   return exit_could_not_run;
 }

@@ -7,9 +7,8 @@ namespace {
 using Kind = conformance::Verdict::Kind;
 
 detail::Capture load(const std::string& path) {
-  const std::string contents = read_whole(path);
   try {
-    return detail::from_ikr(contents);
+    return detail::read_ikr(path);
   } catch (const FileError& error) {
     detail::fail<FileError>("cannot replay {}: {}", path, error.what());
   }

@@ -1,8 +1,9 @@
 #include "cli/trial.hpp"
 
+#include "cli/commands.hpp"
 #include "conformance/processes/worker.hpp"
 #include "conformance/reports/reports.hpp"
-#include "kernels/io/file.hpp"
+#include "core/io/file.hpp"
 
 namespace isokern::cli {
 
@@ -12,6 +13,7 @@ Trial::Trial(const std::vector<std::string>& device_ids, const TrialOptions& opt
   for (const char* name : {"TMPDIR", "POCL_CACHE_DIR"}) setenv(name, scratch_.path().c_str(), 1);
   for (const char* name : {"CUDA_CACHE_DISABLE", "MESA_SHADER_CACHE_DISABLE"}) setenv(name, "1", 1);
   for (const char* name : {"AMD_COMGR_CACHE", "NEO_CACHE_PERSISTENT"}) setenv(name, "0", 1);
+  compile_afresh();
   if (!options.il.empty()) setenv("ISOKERN_OPENCL_IL", options.il.c_str(), 1);
 
   // A bad setting must not look like a fault of every device.

@@ -21,7 +21,10 @@ isokern_add_part(isokern_core OBJECT
   expr/fragment.cpp
   expr/function_trace.cpp
   expr/watch.cpp
+  io/container.cpp
+  io/file.cpp
   ir/builder.cpp
+  ir/canonical.cpp
   ir/fold.cpp
   ir/kernel.cpp
   ir/ops.cpp
@@ -96,8 +99,16 @@ isokern_add_part(isokern_core OBJECT
   runtime/report_log.cpp
   runtime/sequence.cpp
   runtime/submission.cpp
+  runtime/tilings.cpp
   runtime/timeline.cpp
   runtime/wording.cpp
+  store/bundle.cpp
+  store/collector.cpp
+  store/disk_cache.cpp
+  store/loaded_bundles.cpp
+  store/program_store.cpp
+  store/settings.cpp
+  support/notice.cpp
   trace/array_table.cpp
   trace/collectives.cpp
   trace/coords.cpp
@@ -113,6 +124,17 @@ isokern_add_part(isokern_core OBJECT
   trace/values.cpp
 )
 target_link_libraries(isokern_core PRIVATE nlohmann_json::nlohmann_json)
+
+# What turns a lowered kernel into code, and calls that code. A change to any of it makes stored code stale.
+file(GLOB_RECURSE isokern_generators CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/*pp ${PROJECT_SOURCE_DIR}/core/ir/*pp)
+set(isokern_fingerprint ${CMAKE_CURRENT_BINARY_DIR}/generated/fingerprint.inc)
+file(CONFIGURE OUTPUT generators.txt CONTENT "${isokern_generators}" @ONLY)
+add_custom_command(OUTPUT ${isokern_fingerprint}
+  COMMAND ${CMAKE_COMMAND} -DLIST=${CMAKE_CURRENT_BINARY_DIR}/generators.txt -DOUTPUT=${isokern_fingerprint}
+          -P ${PROJECT_SOURCE_DIR}/cmake/fingerprint.cmake
+  DEPENDS ${isokern_generators} VERBATIM)
+target_sources(isokern_core PRIVATE ${isokern_fingerprint})
+set_source_files_properties(store/settings.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 # Definitions and rules only record operations, so optimising them would cost build time and gain little.
 get_target_property(isokern_definitions isokern_core SOURCES)

@@ -3,6 +3,7 @@ foreach(name every_rank groups learned_diffusion nas_mg saxpy)
   isokern_configure(${name})
   target_link_libraries(${name} PRIVATE isokern::isokern)
   add_test(NAME example.${name} COMMAND ${name})
+  set_tests_properties(example.${name} PROPERTIES ENVIRONMENT ISOKERN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 endforeach()
 set_tests_properties(example.saxpy PROPERTIES PASS_REGULAR_EXPRESSION "12 34 23 45")
 

@@ -23,7 +23,6 @@ isokern_add_part(isokern_kernels OBJECT ${isokern_algorithms}
   io/dlpack_import.cpp
   io/dlpack_names.cpp
   io/element_text.cpp
-  io/file.cpp
   io/npy.cpp
   io/npy_header.cpp
   io/printing.cpp

@@ -75,7 +75,7 @@ else()
 endif()
 
 # On the library's parts.
-set(internal_tests capture conform_reports coverage exact fuzz ir limits lowering pools queues)
+set(internal_tests capture conform_reports coverage exact fuzz ir limits lowering parsers pools queues)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)
 endif()
@@ -94,9 +94,11 @@ target_link_libraries(isokern_internal_tests PRIVATE isokern_conformance isokern
 target_compile_definitions(isokern_internal_tests PRIVATE ISOKERN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # What ./dev sanitize needs, and no more.
-add_executable(isokern_thread_tests EXCLUDE_FROM_ALL internal/pools.cpp internal/queues.cpp)
-isokern_configure(isokern_thread_tests)
-target_link_libraries(isokern_thread_tests PRIVATE isokern_catch isokern_core isokern_backends)
+add_executable(isokern_sanitized_tests EXCLUDE_FROM_ALL internal/parsers.cpp internal/pools.cpp internal/queues.cpp
+                                                        ${PROJECT_SOURCE_DIR}/kernels/io/npy_header.cpp)
+isokern_configure(isokern_sanitized_tests)
+target_link_libraries(isokern_sanitized_tests PRIVATE isokern_catch isokern_core isokern_backends)
+target_compile_definitions(isokern_sanitized_tests PRIVATE ISOKERN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
   foreach(major 5 6 7)
@@ -135,6 +137,21 @@ if(ISOKERN_PYTHON)
   endif()
 endif()
 
+# Bundles, the disk cache, and the life of a process, as an application meets them.
+add_executable(isokern_workload deploy/workload.cpp deploy/bad_disk.cpp)
+add_executable(isokern_process deploy/process.cpp)
+foreach(program isokern_workload isokern_process)
+  isokern_configure(${program})
+  target_compile_options(${program} PRIVATE -O0)
+  target_link_libraries(${program} PRIVATE isokern::isokern Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+if(ISOKERN_PYTHON)
+  foreach(name bundles cache process)
+    add_test(NAME deploy.${name} COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/deploy/${name}.py
+                                         $<TARGET_FILE_DIR:isokern_cli> ${CMAKE_CURRENT_BINARY_DIR}/rocm6/lib/libamdhip64.so.6)
+  endforeach()
+endif()
+
 add_executable(isokern_unwaited unwaited.cpp)
 isokern_configure(isokern_unwaited)
 target_link_libraries(isokern_unwaited PRIVATE isokern::isokern)
@@ -146,3 +163,7 @@ add_test(NAME refusals COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} -DRO
 add_test(NAME package COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} -DROOT=${PROJECT_SOURCE_DIR}
                               -DBUILD=${PROJECT_BINARY_DIR} -DLIBDIR=${CMAKE_INSTALL_LIBDIR}
                               -P ${CMAKE_CURRENT_SOURCE_DIR}/package.cmake)
+
+# No test fills the user's own cache.
+get_directory_property(all_tests TESTS)
+set_tests_properties(${all_tests} PROPERTIES ENVIRONMENT_MODIFICATION ISOKERN_CACHE_SIZE=set:0)

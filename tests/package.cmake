@@ -13,6 +13,7 @@ expect(0 "" ${CMAKE_COMMAND} -S ${ROOT}/tests/package -B ${work}/consumer -DCMAK
        -DCMAKE_CXX_COMPILER=${CXX})
 expect(0 "" ${CMAKE_COMMAND} --build ${work}/consumer)
 expect(0 "12 34 23 45" ${run} ${work}/consumer/saxpy)
+expect(0 "12 34 23 45" ${run} ISOKERN_JIT=off PATH=/absent ${work}/consumer/saxpy_precompiled)
 
 expect(0 "-lisokern" ${CMAKE_COMMAND} -E env PKG_CONFIG_PATH=${prefix}/${LIBDIR}/pkgconfig pkg-config --cflags --libs isokern)
 separate_arguments(flags UNIX_COMMAND "${output}")

@@ -29,6 +29,9 @@ namespace ik = isokern;
 
 namespace test {
 
+/// Tests count compilations.
+inline const bool has_no_disk_cache = setenv("ISOKERN_CACHE_SIZE", "0", 1) == 0;
+
 /// The message of the E that `action` throws.
 template <class E, class Action>
 std::string message_of(Action&& action) {

@@ -2,11 +2,58 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <filesystem>
+#include <sstream>
+
 #include "core/support/fail.hpp"
+#include "core/support/files.hpp"
+#include "core/support/scratch.hpp"
 
 namespace isokern::detail {
+namespace {
+
+std::string path_of(void* handle) {
+  const link_map* map = nullptr;
+  dlinfo(handle, RTLD_DI_LINKMAP, &map);
+  return map->l_name;
+}
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+/// The cache of ld.so holds each path as a C string.
+std::string find_in_loader_cache(const std::string& name) {
+  const std::string cache = read_file("/etc/ld.so.cache");
+  const size_t at = cache.find('/' + name + '\0');
+  return at == std::string::npos ? "" : &cache[cache.rfind('\0', at) + 1];
+}
+
+std::string locate(const std::string& name) {
+  if (name.starts_with('/')) return exists(name) ? name : "";
+  if (const std::unique_ptr<void, int (*)(void*)> loaded(dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose);
+      loaded)
+    return path_of(loaded.get());
+  std::istringstream folders(environment("LD_LIBRARY_PATH"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    std::string path = fmt::format("{}/{}", folder, name);
+    if (!folder.empty() && exists(path)) return path;
+  }
+  std::string path = find_in_loader_cache(name);
+  return exists(path) ? path : "";
+}
+
+std::unique_ptr<SharedLibrary> load_through(const std::string& file, const std::string& image) {
+  if (const std::error_code error = write_file(file, image))
+    fail<DeviceError>("cannot write {}: {}", file, error.message());
+  return std::make_unique<SharedLibrary>(
+      std::vector{file}, "check that the code is for this machine, and that programs may be run from TMPDIR");
+}
+
+}  // namespace
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, const std::string& remedy) {
   std::string first_error;
@@ -26,12 +73,9 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, const s
 
 SharedLibrary::~SharedLibrary() { dlclose(handle_); }
 
-std::string SharedLibrary::folder() const {
-  const link_map* map = nullptr;
-  dlinfo(handle_, RTLD_DI_LINKMAP, &map);
-  const std::string path = map->l_name;
-  return path.substr(0, path.rfind('/'));
-}
+std::string SharedLibrary::path() const { return path_of(handle_); }
+
+std::string SharedLibrary::folder() const { return std::filesystem::path(path()).parent_path(); }
 
 void* SharedLibrary::optional_symbol(const char* name) const { return dlsym(handle_, name); }
 
@@ -39,6 +83,39 @@ void* SharedLibrary::symbol(const char* name) const {
   void* address = optional_symbol(name);
   if (address == nullptr) fail<DeviceError>("{} has no function {}; install a newer version of it", name_, name);
   return address;
+}
+
+// Given a name that it has seen, dlopen returns the old library. So each gets a number of its own.
+std::unique_ptr<SharedLibrary> load_library(const std::string& image) {
+  static std::atomic<uint64_t> count = 0;
+  const uint64_t number = ++count;
+  try {
+    const ScratchFolder folder;
+    return load_through(fmt::format("{}/kernel{}.so", folder.path(), number), image);
+  } catch (const DeviceError&) {
+    // TMPDIR may be full, read-only or no-exec. Memory comes second, since debuggers stumble over such names.
+    const int file = memfd_create("isokern-kernel", MFD_CLOEXEC);
+    if (file < 0) throw;
+    const std::unique_ptr<const int, void (*)(const int*)> closer(&file, [](const int* open) { close(*open); });
+    std::string name = "/proc/self/fd/";
+    for (uint64_t bits = number; bits != 0; bits /= 2) name += bits % 2 == 1 ? "./" : ".//";
+    return load_through(name + std::to_string(file), image);
+  }
+}
+
+std::string locate_library(const std::vector<std::string>& candidates) {
+  for (const std::string& candidate : candidates) {
+    if (std::string path = locate(candidate); !path.empty()) return path;
+  }
+  return "";
+}
+
+std::string stamp_of(const std::string& path) {
+  struct stat status {};
+  std::error_code error;
+  const std::string real = std::filesystem::canonical(path, error);
+  if (error || stat(real.c_str(), &status) != 0) return "";
+  return fmt::format("{}, {} bytes, of {}.{:09}", real, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
 }  // namespace isokern::detail

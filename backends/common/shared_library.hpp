@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,7 @@ class SharedLibrary {
   /// The candidate that loaded.
   [[nodiscard]] const std::string& name() const { return name_; }
   /// Where it was found.
+  [[nodiscard]] std::string path() const;
   [[nodiscard]] std::string folder() const;
 
  private:
@@ -43,6 +45,16 @@ class SharedLibrary {
   void* handle_ = nullptr;
   std::string name_;
 };
+
+/// A library from its bytes. Throws DeviceError.
+std::unique_ptr<SharedLibrary> load_library(const std::string& image);
+
+/// The file of the first candidate that is loaded, or that the loader would find by LD_LIBRARY_PATH or its cache. It
+/// loads nothing. Empty if there is none.
+std::string locate_library(const std::vector<std::string>& candidates);
+
+/// The file's true path, size and time, which change when it is upgraded. Empty if there is no such file.
+std::string stamp_of(const std::string& path);
 
 }  // namespace isokern::detail
 

@@ -1,14 +1,13 @@
 #include "backends/cpu/compiler.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <filesystem>
 #include <sstream>
 
+#include "backends/common/command.hpp"
+#include "core/store/settings.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/files.hpp"
@@ -35,33 +34,6 @@ std::string locate(const std::string& program) {
   return "";
 }
 
-/// Runs a command with its output going to `log`, and returns whether it succeeded.
-bool run(std::vector<std::string> command, const std::string& log) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    fail<DeviceError>("cannot run the C compiler {}: {}; set ISOKERN_CC to gcc or clang", command[0],
-                      std::strerror(error));
-  }
-
-  // If the application ignores SIGCHLD the status is lost, and the caller goes by whether there is an output file.
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status == 0;
-}
-
 }  // namespace
 
 std::string find_compiler() {
@@ -83,25 +55,25 @@ std::string find_compiler() {
       "set ISOKERN_CC");
 }
 
-std::vector<std::string> kernel_options() {
+std::vector<std::string> kernel_options(const std::string& instruction_set) {
   // Without -fno-trapping-math gcc does not vectorise a loop with a float select. It changes no result.
   return {
     "-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-nostdlib", "-w",
 #if defined(__x86_64__)
-        "-march=native", "-mprefer-vector-width=512",
+        "-march=" + instruction_set, "-mprefer-vector-width=512",
 #else
-        "-mcpu=native",
+        (instruction_set == "native" ? "-mcpu=" : "-march=") + instruction_set,
 #endif
   };
 }
 
-std::unique_ptr<detail::SharedLibrary> compile(const std::string& source, std::vector<std::string> options) {
+std::string compile(const std::string& source, std::vector<std::string> options) {
   options.insert(options.end(), {"-fPIC", "-pipe"});
   return compile_with(find_compiler(), source, options);
 }
 
-std::unique_ptr<detail::SharedLibrary> compile_with(const std::string& program, const std::string& source,
-                                                    const std::vector<std::string>& options) {
+std::string compile_with(const std::string& program, const std::string& source,
+                         const std::vector<std::string>& options) {
   const std::string compiler = locate(program);
   if (compiler.empty()) fail<DeviceError>("there is no {} on the PATH", program);
   const detail::ScratchFolder folder;
@@ -114,14 +86,27 @@ std::unique_ptr<detail::SharedLibrary> compile_with(const std::string& program, 
 
   std::vector<std::string> command{compiler, "-shared", input, "-o", output};
   command.insert(command.end(), options.begin(), options.end());
-  if (!run(command, log) || access(output.c_str(), R_OK) != 0) {
+  const std::chrono::seconds timeout = detail::compile_timeout();
+  const detail::Ending ending = detail::run_command(command, log, timeout);
+  if (ending.start_error != 0) {
+    fail<DeviceError>("cannot run the C compiler {}: {}; set ISOKERN_CC to gcc or clang", compiler,
+                      std::strerror(ending.start_error));
+  }
+  if (ending.timed_out) {
+    fail<DeviceError>(
+        "the C compiler {} was stopped after {} s; raise ISOKERN_COMPILE_TIMEOUT, or set ISOKERN_CC to a working gcc "
+        "or clang",
+        compiler, timeout.count());
+  }
+  // If the application ignores SIGCHLD the status is lost, and only the output tells.
+  std::string library = ending.status == 0 ? detail::read_file(output) : "";
+  if (library.empty()) {
     fail<DeviceError>(
         "the C compiler {} failed; set ISOKERN_CC to a working gcc or clang, or ISOKERN_DUMP to see the "
         "source. It said:\n{:.2000}",
         compiler, detail::read_file(log));
   }
-  return std::make_unique<detail::SharedLibrary>(std::vector{output},
-                                                 "set TMPDIR to a folder from which programs may be run");
+  return library;
 }
 
 }  // namespace isokern::cpu

@@ -1,11 +1,16 @@
 #include "backends/cpu/device.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "backends/common/host_backend.hpp"
+#include "backends/common/shared_library.hpp"
 #include "backends/cpu/compiler.hpp"
 #include "backends/cpu/dialect.hpp"
+#include "backends/cpu/processor.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "core/runtime/dump.hpp"
 #include "core/support/float_mode.hpp"
@@ -18,8 +23,8 @@ constexpr int64_t operations_per_grain = 1 << 16;
 
 class CpuProgram final : public detail::Program {
  public:
-  CpuProgram(const ir::Kernel& kernel, const detail::Source& source, ThreadPool& pool)
-      : library_(compile(source.code, source.options)),
+  CpuProgram(const ir::Kernel& kernel, const std::string& image, ThreadPool& pool)
+      : library_(detail::load_library(image)),
         function_(library_->function<ThreadPool::Function>(kernel.name.c_str())),
         // A power of two, so that pieces hold whole vectors and cache lines.
         grain_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(operations_per_grain / kernel.cost)))),
@@ -46,7 +51,23 @@ class CpuBackend final : public detail::HostBackend {
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
     const detail::Source source = translate(kernel);
     detail::dump(kernel, source.suffix, source.code);
-    return std::make_unique<CpuProgram>(kernel, source, pool_);
+    std::string image = cpu::compile(source.code, source.options);
+    std::unique_ptr<detail::Program> program = load(kernel, image);
+    program->code = std::move(image);
+    return program;
+  }
+
+  std::unique_ptr<detail::Program> load(const ir::Kernel& kernel, const std::string& code) override {
+    return std::make_unique<CpuProgram>(kernel, code, pool_);
+  }
+
+  std::string toolchain() override {
+    try {
+      return fmt::format("{}\n{}\n{}", detail::stamp_of(find_compiler()), fmt::join(kernel_options(), " "),
+                         this_processor().features);
+    } catch (const DeviceError&) {
+      return "";
+    }
   }
 
   detail::Source translate(const ir::Kernel& kernel) override {

@@ -6,6 +6,8 @@
 
 namespace isokern::cpu {
 
+inline constexpr ir::Target target{.model = ir::Target::Model::loops, .cannot_negate_fma = true};
+
 std::unique_ptr<detail::Backend> open(int threads);
 
 }  // namespace isokern::cpu

@@ -1,10 +1,10 @@
 #include <charconv>
-#include <fstream>
 #include <thread>
 
 #include "backends/common/host_backend.hpp"
 #include "backends/cpu/compiler.hpp"
 #include "backends/cpu/device.hpp"
+#include "backends/cpu/processor.hpp"
 #include "backends/registry.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
@@ -29,23 +29,6 @@ int thread_count() {
   return count;
 }
 
-std::string processor_name() {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
-    const size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
-  }
-  return "CPU";
-}
-
-int vector_bytes() {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512f")) return 64;
-  if (__builtin_cpu_supports("avx")) return 32;
-#endif
-  return 16;
-}
-
 }  // namespace
 
 detail::Discovery discover() {
@@ -57,12 +40,10 @@ detail::Discovery discover() {
   } catch (const DeviceError& error) {
     found.problem = error.what();
   }
-  DeviceInfo info = detail::HostBackend::describe(processor_name(), compiler);
+  DeviceInfo info = detail::HostBackend::describe(this_processor().name, compiler);
   info.compute_units = thread_count();
-  info.vector_bytes = vector_bytes();
-  found.devices.push_back({info, {.model = ir::Target::Model::loops, .cannot_negate_fma = true}, [info] {
-                             return open(info.compute_units);
-                           }});
+  info.vector_bytes = this_processor().vector_bytes;
+  found.devices.push_back({info, target, [info] { return open(info.compute_units); }, this_processor().bundle_targets});
   return found;
 }
 

@@ -68,9 +68,16 @@ struct Nvrtc {
   }
 };
 
+/// Looked for once, so that the one that is loaded is the one that the disk cache's keys name.
+const std::string& located(const Architecture& architecture) {
+  static const auto& path = *new std::string(detail::locate_library(library_names(architecture.driver_version)));
+  return path;
+}
+
 const Nvrtc& load_nvrtc(const Architecture& architecture) {
-  static const Nvrtc& nvrtc = *new Nvrtc{
-      {library_names(architecture.driver_version), "install the CUDA toolkit's NVRTC, or set CUDA_HOME to its folder"}};
+  const std::string& path = located(architecture);
+  static const Nvrtc& nvrtc = *new Nvrtc{{path.empty() ? library_names(architecture.driver_version) : std::vector{path},
+                                          "install the CUDA toolkit's NVRTC, or set CUDA_HOME to its folder"}};
   return nvrtc;
 }
 
@@ -85,6 +92,15 @@ std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, Arch
     options.insert(options.end(), {"--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});
   }
   return options;
+}
+
+std::string toolchain(Architecture architecture) {
+  try {
+    const std::string& path = located(architecture);
+    return detail::stamp_of(path.empty() ? load_nvrtc(architecture).library.path() : path);
+  } catch (const DeviceError&) {
+    return "";
+  }
 }
 
 std::string compile(const std::string& source, module_api::Arithmetic arithmetic, Architecture architecture) {

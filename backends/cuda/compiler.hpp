@@ -14,6 +14,9 @@ struct Architecture {
 
 std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, Architecture architecture);
 
+/// Tells one NVRTC from another, as a rule without loading it, which would take longer than all else.
+std::string toolchain(Architecture architecture);
+
 /// A cubin, or PTX if the GPU is newer than NVRTC. Throws DeviceError.
 std::string compile(const std::string& source, module_api::Arithmetic arithmetic, Architecture architecture);
 

@@ -16,7 +16,11 @@ detail::Discovery discover() {
     DeviceInfo info = module_api::describe(api(), ordinal);
     info.driver = fmt::format("CUDA {}.{}, sm_{}", version / 1000, version % 1000 / 10, capability);
     info.compute_units = count_multiprocessors(ordinal);
-    found.devices.push_back({info, target, [ordinal] { return module_api::open(open_gpu(ordinal)); }});
+    found.devices.push_back({info,
+                             target,
+                             [ordinal] { return module_api::open(open_gpu(ordinal)); },
+                             {fmt::format("cuda:sm_{}", capability)},
+                             true});
   }
   return found;
 }

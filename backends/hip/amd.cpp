@@ -50,10 +50,13 @@ std::vector<std::string> companions(const std::vector<std::string>& names) {
 }
 
 /// The library through which hipRTC compiles.
+std::vector<std::string> comgr_names() {
+  return companions(major_version() >= 7 ? std::vector<std::string>{"libamd_comgr.so.3"}
+                                         : std::vector<std::string>{"libamd_comgr.so.2", "libamd_comgr.so.3"});
+}
+
 const SharedLibrary* load_comgr() {
-  const std::vector<std::string> names =
-      companions(major_version() >= 7 ? std::vector<std::string>{"libamd_comgr.so.3"}
-                                      : std::vector<std::string>{"libamd_comgr.so.2", "libamd_comgr.so.3"});
+  const std::vector<std::string> names = comgr_names();
   const auto load = [&] { return new SharedLibrary(names, remedy); };
   if (detail::clashes_with_loaded_llvm(load)) {
     throw DeviceError(
@@ -132,6 +135,10 @@ std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, cons
                                    "-fhip-fp32-correctly-rounded-divide-sqrt"});
   }
   return options;
+}
+
+std::string compiler_stamp() {
+  return detail::stamp_of(runtime_library().path()) + '\n' + detail::stamp_of(detail::locate_library(comgr_names()));
 }
 
 std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture) {

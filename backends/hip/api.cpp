@@ -37,7 +37,8 @@ module_api::Gpu open_gpu(int ordinal) {
           [=](const std::string& source, module_api::Arithmetic arithmetic) {
             return compile(source, arithmetic, architecture);
           },
-          [=] { return compile_options(module_api::Arithmetic::exact, architecture); }};
+          [=] { return compile_options(module_api::Arithmetic::exact, architecture); },
+          compiler_stamp};
 }
 
 }  // namespace isokern::hip

@@ -26,6 +26,8 @@ struct Properties {
 Runtime load_runtime();
 Properties properties_of(int ordinal);
 std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, const std::string& architecture);
+/// Tells one compiler from another.
+std::string compiler_stamp();
 /// Needs no GPU.
 std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture);
 

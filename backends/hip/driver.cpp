@@ -24,9 +24,11 @@ detail::Discovery discover() {
     DeviceInfo info = module_api::describe(api, ordinal);
     info.driver = fmt::format("{}, {}", runtime().version, properties.architecture);
     info.compute_units = properties.multiprocessors;
-    ir::Target own = target;
-    own.mistakes_signs = !properties.architecture.starts_with("gfx");  // then the compiler is NVIDIA's
-    found.devices.push_back({info, own, [ordinal] { return module_api::open(open_gpu(ordinal)); }});
+    found.devices.push_back({info,
+                             target_for(properties.architecture),
+                             [ordinal] { return module_api::open(open_gpu(ordinal)); },
+                             {"hip:" + properties.architecture},
+                             true});
   }
   return found;
 }

@@ -30,6 +30,14 @@ std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, cons
   return {"--gpu-architecture=" + architecture, "-w", exact ? "--fmad=false" : "--fmad=true"};
 }
 
+// The PTX that it makes is compiled again when it is loaded, so its version is all that matters.
+std::string compiler_stamp() {
+  int major = 0;
+  int minor = 0;
+  hiprtcVersion(&major, &minor);
+  return fmt::format("NVRTC {}.{}", major, minor);
+}
+
 std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture) {
   module_api::Compiler table{"hipRTC"};
   module_api::bind(table.explain, hiprtcGetErrorString);

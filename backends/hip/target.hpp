@@ -15,4 +15,10 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .has_shuffles = true,
                                    .has_float_atomic_add = true};
 
+inline ir::Target target_for(std::string_view architecture) {
+  ir::Target own = target;
+  own.mistakes_signs = !architecture.starts_with("gfx");  // then the compiler is NVIDIA's
+  return own;
+}
+
 }  // namespace isokern::hip

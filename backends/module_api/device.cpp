@@ -105,8 +105,17 @@ class ModuleBackend final : public detail::Backend {
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
     const std::string source = codegen::print_c(kernel, dialect);
     detail::dump(kernel, gpu_.source_suffix, source);
-    return std::make_unique<ModuleProgram>(kernel, gpu_.load(source, Arithmetic::exact), gpu_);
+    std::string image = gpu_.compile(source, Arithmetic::exact);
+    std::unique_ptr<detail::Program> program = load(kernel, image);
+    program->code = std::move(image);
+    return program;
   }
+
+  std::unique_ptr<detail::Program> load(const ir::Kernel& kernel, const std::string& code) override {
+    return std::make_unique<ModuleProgram>(kernel, gpu_.load(code), gpu_);
+  }
+
+  std::string toolchain() override { return gpu_.toolchain(); }
 
   detail::Source translate(const ir::Kernel& kernel) override {
     return {gpu_.source_suffix, codegen::print_c(kernel, dialect), gpu_.exact_options(), block_size};
@@ -136,6 +145,19 @@ DeviceInfo describe(const Api& api, int ordinal) {
           .memory_bytes = static_cast<int64_t>(memory),
           .max_allocation_bytes = static_cast<int64_t>(memory),
           .max_shared_bytes = max_shared_bytes};
+}
+
+detail::Precompiler precompiler(const std::string& section, const ir::Target& target, int compute_units,
+                                const std::function<std::string(const std::string&)>& compile) {
+  DeviceInfo info;
+  info.kind = DeviceKind::gpu;
+  info.compute_units = compute_units;
+  info.max_shared_bytes = max_shared_bytes;
+  return {info,
+          {target},
+          [](const ir::Kernel& kernel) { return codegen::print_c(kernel, dialect); },
+          {section},
+          [compile](const std::string& source, const std::string& /*section*/) { return compile(source); }};
 }
 
 std::unique_ptr<detail::Backend> open(Gpu gpu) { return std::make_unique<ModuleBackend>(std::move(gpu)); }

@@ -8,6 +8,10 @@ namespace isokern::module_api {
 /// All but `driver` and `compute_units`, on which the vendors differ.
 DeviceInfo describe(const Api& api, int ordinal);
 
+/// `compute_units` are those of a typical GPU of the architecture.
+detail::Precompiler precompiler(const std::string& section, const ir::Target& target, int compute_units,
+                                const std::function<std::string(const std::string&)>& compile);
+
 std::unique_ptr<detail::Backend> open(Gpu gpu);
 
 }  // namespace isokern::module_api

@@ -14,6 +14,8 @@ struct Gpu {
   const char* source_suffix;
   std::function<std::string(const std::string& source, Arithmetic arithmetic)> compile;
   std::function<std::vector<std::string>()> exact_options;
+  /// As Backend::toolchain.
+  std::function<std::string()> toolchain;
 
   /// Makes the GPU current until the end of the scope, and then leaves the caller's as it was.
   class Use {
@@ -38,8 +40,7 @@ struct Gpu {
             }};
   }
 
-  [[nodiscard]] Owned load(const std::string& source, Arithmetic arithmetic) const {
-    const std::string image = compile(source, arithmetic);
+  [[nodiscard]] Owned load(const std::string& image) const {
     const Use use(*this);
     void* module = nullptr;
     api.check(api.load_module(&module, image.data()), "loading a kernel");

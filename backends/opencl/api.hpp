@@ -44,7 +44,9 @@ struct Api {
   ISOKERN_IMPORT(clEnqueueReadBuffer);
   ISOKERN_IMPORT(clEnqueueCopyBuffer);
   ISOKERN_IMPORT(clCreateProgramWithSource);
+  ISOKERN_IMPORT(clCreateProgramWithBinary);
   ISOKERN_IMPORT(clBuildProgram);
+  ISOKERN_IMPORT(clGetProgramInfo);
   ISOKERN_IMPORT(clGetProgramBuildInfo);
   ISOKERN_IMPORT(clReleaseProgram);
   ISOKERN_IMPORT(clCreateKernel);

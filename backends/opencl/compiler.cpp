@@ -18,6 +18,23 @@ Owned<cl_program> from_source(const std::string& source, cl_context context) {
   return create("creating a program", api().clCreateProgramWithSource, context, 1U, &text, nullptr);
 }
 
+Owned<cl_program> from_binary(const std::string& binary, cl_context context, cl_device_id device) {
+  const size_t size = binary.size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  return create("loading a program", api().clCreateProgramWithBinary, context, 1U, &device, &size, &bytes, nullptr);
+}
+
+std::string binary_of(const Owned<cl_program>& program) {
+  size_t size = 0;
+  if (api().clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr) != CL_SUCCESS)
+    return "";
+  std::string binary(size, '\0');
+  char* target = binary.data();
+  if (api().clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof target, &target, nullptr) != CL_SUCCESS)
+    return "";
+  return binary;
+}
+
 std::string build_log(const Owned<cl_program>& program, cl_device_id device) {
   return query<std::string>(api().clGetProgramBuildInfo, program.get(), device, cl_uint{CL_PROGRAM_BUILD_LOG});
 }

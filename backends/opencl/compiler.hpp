@@ -11,6 +11,11 @@ std::string kernel_options(cl_device_id device);
 
 Owned<cl_program> from_source(const std::string& source, cl_context context);
 
+Owned<cl_program> from_binary(const std::string& binary, cl_context context, cl_device_id device);
+
+/// Of a program that is built for one device. Empty if the driver gives none.
+std::string binary_of(const Owned<cl_program>& program);
+
 std::string build_log(const Owned<cl_program>& program, cl_device_id device);
 
 /// Builds the program and returns its kernel `name`. Throws DeviceError.

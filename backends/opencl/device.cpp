@@ -8,8 +8,6 @@
 #include <optional>
 #include <utility>
 
-#include "backends/codegen/spirv_tools.hpp"
-#include "backends/codegen/spirv_writer.hpp"
 #include "backends/opencl/compiler.hpp"
 #include "backends/opencl/dialect.hpp"
 #include "backends/opencl/quirks.hpp"
@@ -36,12 +34,12 @@ size_t wanted_group_size(const ir::Kernel& kernel, cl_device_id device) {
 
 class OpenClProgram final : public detail::Program {
  public:
-  OpenClProgram(const ir::Kernel& kernel, const detail::Source& source, Owned<cl_program> program, cl_device_id device)
+  OpenClProgram(const ir::Kernel& kernel, Owned<cl_program> program, cl_device_id device)
       : device_(device),
         program_(std::move(program)),
-        kernel_(compile(program_, source.options[0], kernel.name, device)),
+        kernel_(compile(program_, kernel_options(device), kernel.name, device)),
         counts_groups_(kernel.group_size > 0),
-        group_size_(source.block_size) {
+        group_size_(wanted_group_size(kernel, device)) {
     const auto most =
         query<size_t>(api().clGetKernelWorkGroupInfo, kernel_.get(), device, cl_uint{CL_KERNEL_WORK_GROUP_SIZE});
     if (!counts_groups_) group_size_ = std::min(group_size_, std::bit_floor(most));
@@ -70,6 +68,7 @@ class OpenClProgram final : public detail::Program {
   }
 
   [[nodiscard]] std::string build_log() const override { return opencl::build_log(program_, device_); }
+  std::string take_code() override { return binary_of(program_); }
 
  private:
   struct Slot {
@@ -165,22 +164,30 @@ class OpenClBackend final : public detail::Backend {
 
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
     const detail::Source source = translate(kernel);
-    return std::make_unique<OpenClProgram>(kernel, source, load(source), device_);
+    return std::make_unique<OpenClProgram>(
+        kernel, form_.from_spirv != nullptr ? from_spirv(source.code) : from_source(source.code, context_.get()),
+        device_);
+  }
+
+  // A bundle holds SPIR-V, and the disk cache the driver's own binaries.
+  std::unique_ptr<detail::Program> load(const ir::Kernel& kernel, const std::string& code) override {
+    const bool is_spirv = form_.from_spirv != nullptr && code.starts_with("\x03\x02\x23\x07");
+    return std::make_unique<OpenClProgram>(
+        kernel, is_spirv ? from_spirv(code) : from_binary(code, context_.get(), device_), device_);
+  }
+
+  std::string toolchain() override {
+    if (!form_.refusal.empty() || quirks_of(device_).has_unfit_binaries) return "";
+    return device_info<std::string>(device_, CL_DEVICE_VERSION) + '\n' + kernel_options(device_);
   }
 
   detail::Source translate(const ir::Kernel& kernel) override {
     if (!form_.refusal.empty()) throw DeviceError(form_.refusal);
     detail::Source source{".cl", {}, {kernel_options(device_)}, wanted_group_size(kernel, device_)};
-    if constexpr (codegen::has_spirv) {
-      if (form_.from_spirv != nullptr) {
-        const std::vector<uint32_t> words = codegen::assemble_spirv(codegen::write_spirv(kernel));
-        source.suffix = ".spv";
-        source.code.assign(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint32_t));
-        detail::dump(kernel, source.suffix, source.code);
-        if (detail::is_dumping()) detail::dump(kernel, ".spvasm", codegen::disassemble_spirv(words));
-        codegen::validate_spirv(words);
-        return source;
-      }
+    if (form_.from_spirv != nullptr) {
+      source.suffix = ".spv";
+      source.code = to_spirv(kernel);
+      return source;
     }
     source.code = codegen::print_c(kernel, dialect);
     detail::dump(kernel, source.suffix, source.code);
@@ -200,9 +207,8 @@ class OpenClBackend final : public detail::Backend {
     return object != nullptr && std::memcmp(object, context_.get(), sizeof(void*)) == 0;
   }
 
-  [[nodiscard]] Owned<cl_program> load(const detail::Source& source) const {
-    if (form_.from_spirv == nullptr) return from_source(source.code, context_.get());
-    return create("creating a program", form_.from_spirv, context_.get(), source.code.data(), source.code.size());
+  [[nodiscard]] Owned<cl_program> from_spirv(const std::string& module) const {
+    return create("creating a program", form_.from_spirv, context_.get(), module.data(), module.size());
   }
 
   cl_device_id device_;

@@ -5,7 +5,7 @@
 
 #include "backends/common/shared_llvm.hpp"
 #include "backends/opencl/device.hpp"
-#include "backends/opencl/quirks.hpp"
+#include "backends/opencl/target.hpp"
 #include "backends/registry.hpp"
 #include "core/support/fail.hpp"
 
@@ -41,7 +41,6 @@ const char* missing_basics(cl_device_id device) {
 }
 
 detail::DeviceDescription describe(cl_platform_id platform, const std::string& platform_name, cl_device_id device) {
-  const Quirks quirks = quirks_of(device);
   const Form form = choose_form(platform, device);
   const auto single = device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
   const bool rough = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) == 0;
@@ -73,21 +72,14 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
       .atomics64 = has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"),
       .exact = (single & CL_FP_DENORM) != 0};
 
-  // Drivers keep some of the bytes that they report for themselves, and many count threads in 32 bits.
-  const size_t parameter_bytes = std::min<size_t>(device_info<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE), 2048);
-  const ir::Target target{.model = ir::Target::Model::threads,
-                          .has_addresses = false,
-                          .max_parameters = parameter_bytes / sizeof(uint64_t),
-                          .max_threads = int64_t{1} << 31,
-                          .inexact = {.divide_f32 = rough,
-                                      .sqrt_f32 = rough,
-                                      .fma_f32 = rough_fma,
-                                      .i64_to_f32 = quirks.rounds_i64_to_f32_twice},
-                          .has_fast_functions = info.kind == DeviceKind::gpu,
-                          .cannot_select_bytes = quirks.cannot_select_bytes,
-                          .mistakes_signs = quirks.mistakes_signs,
-                          .faulty_barriers = quirks.faulty_barriers};
-  return {info, target, [=] { return open(platform, device, form); }};
+  const ir::Target target = target_for({.is_gpu = info.kind == DeviceKind::gpu,
+                                        .rounds_roughly = rough,
+                                        .lacks_fma = rough_fma,
+                                        .parameter_bytes = device_info<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE),
+                                        .quirks = quirks_of(device)});
+  std::vector<std::string> bundle_targets;
+  if (form.from_spirv != nullptr) bundle_targets.emplace_back("spirv");
+  return {info, target, [=] { return open(platform, device, form); }, bundle_targets, true};
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "backends/opencl/form.hpp"
 
 #include "backends/codegen/spirv_tools.hpp"
+#include "backends/codegen/spirv_writer.hpp"
+#include "core/runtime/dump.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 
@@ -38,6 +40,18 @@ Form choose_form(cl_platform_id platform, cl_device_id device) {
               "ISOKERN_OPENCL_IL is spirv, but {}; set it to source, or unset it",
               codegen::has_spirv ? device_info<std::string>(device, CL_DEVICE_NAME) + " does not accept 64-bit SPIR-V"
                                  : "isokern was built without SPIRV-Tools")};
+}
+
+std::string to_spirv([[maybe_unused]] const ir::Kernel& kernel) {
+  std::string bytes;
+  if constexpr (codegen::has_spirv) {
+    const std::vector<uint32_t> words = codegen::assemble_spirv(codegen::write_spirv(kernel));
+    bytes.assign(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint32_t));
+    detail::dump(kernel, ".spv", bytes);
+    if (detail::is_dumping()) detail::dump(kernel, ".spvasm", codegen::disassemble_spirv(words));
+    codegen::validate_spirv(words);
+  }
+  return bytes;
 }
 
 }  // namespace isokern::opencl

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/opencl/api.hpp"
+#include "core/ir/kernel.hpp"
 
 namespace isokern::opencl {
 
@@ -15,5 +16,8 @@ struct Form {
 /// SPIR-V if the device and this build have it, unless ISOKERN_OPENCL_IL says otherwise. Throws DeviceError if that
 /// holds neither "spirv" nor "source".
 Form choose_form(cl_platform_id platform, cl_device_id device);
+
+/// The bytes of a valid module; none in a build without SPIRV-Tools.
+std::string to_spirv(const ir::Kernel& kernel);
 
 }  // namespace isokern::opencl

@@ -31,8 +31,12 @@ Quirks quirks_of(cl_device_id device) {
   std::sscanf(device_info<std::string>(device, CL_DRIVER_VERSION).c_str(), "%d.%d", &version.first, &version.second);
   // PoCL lets all items follow the first one's branch after a conditional barrier. Version 7 also repeats a load after
   // a barrier, when memory may have changed. Its pull request 2269 mends both.
-  if (platform == "Portable Computing Language" && version <= std::pair(7, 1)) {
-    return {.faulty_barriers = version.first == 7 ? all : conditional};
+  // Asking it for a binary doubles the time of a compilation, for code that is not specialised to a group's size.
+  if (platform == "Portable Computing Language") {
+    return {.has_unfit_binaries = true,
+            .faulty_barriers = version > std::pair(7, 1) ? none
+                               : version.first == 7      ? all
+                                                         : conditional};
   }
   // Intel's runtime crashes while it compiles some of those, and loses the sign of a negated 16-bit integer.
   if (platform == "Intel(R) OpenCL" && version.first <= 2026)

@@ -12,6 +12,7 @@ struct Quirks {
   bool cannot_select_bytes = false;
   bool cannot_order_queues = false;
   bool mistakes_signs = false;
+  bool has_unfit_binaries = false;
   ir::FaultyBarriers faulty_barriers = ir::FaultyBarriers::none;
 };
 

@@ -3,6 +3,7 @@
 
 #include <isokern/error.hpp>
 
+#include "backends/common/shared_library.hpp"
 #include "backends/cpu/compiler.hpp"
 
 namespace isokern::bench {
@@ -109,8 +110,9 @@ std::pair<std::string, Submit> library_baseline(const Device& device, const std:
                                                 const Operands& on) {
   if (device.id() == "cuda:0") {
     const SharedLibrary* const library = once([] {
-      return cpu::compile_with("nvcc", cuda_source,
-                               {"-x", "cu", "-O3", "-arch=native", "-Xcompiler", "-fPIC", "-lcublas"})
+      return detail::load_library(
+                 cpu::compile_with("nvcc", cuda_source,
+                                   {"-x", "cu", "-O3", "-arch=native", "-Xcompiler", "-fPIC", "-lcublas"}))
           .release();
     });
     return {algorithm == "dot" || algorithm == "matmul" ? "cuBLAS" : "CUB",
@@ -119,7 +121,7 @@ std::pair<std::string, Submit> library_baseline(const Device& device, const std:
   if (device.id() != "cpu") return {};
   if (algorithm == "matmul") return {"OpenBLAS", openblas_matmul(on, device.info().compute_units)};
   const SharedLibrary* const library = once([] {
-    return cpu::compile(openmp_source, {"-O3", "-march=native", "-fopenmp"}).release();
+    return detail::load_library(cpu::compile(openmp_source, {"-O3", "-march=native", "-fopenmp"})).release();
   });
   return {"OpenMP", from(library, algorithm, on,
                          [threads = device.info().compute_units]() mutable -> void* { return &threads; })};

@@ -44,7 +44,7 @@ class ModuleBaseline final : public Baseline {
   [[nodiscard]] const char* name() const override { return gpu_.api.vendor; }
 
   std::vector<Submit> tunings(const Native& kernel, const Operands& operands) override {
-    modules_.push_back(gpu_.load(source(kernel), module_api::Arithmetic::vendor_default));
+    modules_.push_back(gpu_.load(gpu_.compile(source(kernel), module_api::Arithmetic::vendor_default)));
     void* function = gpu_.find(modules_.back(), "baseline");
     const auto threads = static_cast<unsigned>(kernel.narrow ? operands.count : operands.count / 4);
     std::vector<Submit> all;
@@ -64,7 +64,8 @@ class ModuleBaseline final : public Baseline {
   }
 
   Submit grouped(const NativeGroups& kernel, const Operands& operands) override {
-    modules_.push_back(gpu_.load(groups_head + kernel.body + '}', module_api::Arithmetic::vendor_default));
+    modules_.push_back(
+        gpu_.load(gpu_.compile(groups_head + kernel.body + '}', module_api::Arithmetic::vendor_default)));
     return [this, kernel, function = gpu_.find(modules_.back(), "baseline"), on = operands,
             n = static_cast<int>(operands.count)](int64_t times) mutable {
       const module_api::Gpu::Use use(gpu_);

@@ -1,3 +1,4 @@
+#include "backends/common/shared_library.hpp"
 #include "backends/cpu/compiler.hpp"
 #include "bench/baselines/baseline.hpp"
 
@@ -25,7 +26,8 @@ class OpenMpBaseline final : public Baseline {
 
   std::vector<Submit> tunings(const Native& kernel, const Operands& on) override {
     // Never closed, since OpenMP's threads would be left without their code.
-    const auto* const library = cpu::compile(source(kernel), {"-O3", "-march=native", "-fopenmp", "-lm"}).release();
+    const auto* const library =
+        detail::load_library(cpu::compile(source(kernel), {"-O3", "-march=native", "-fopenmp", "-lm"})).release();
     auto* function = library->function<void(float*, const float*, const float*, float, int64_t, int)>("baseline");
     return {[function, on, threads = threads_](int64_t times) {
       for (int64_t k = 0; k < times; ++k) function(on.out, on.x, on.y, on.scalar, on.count, threads);

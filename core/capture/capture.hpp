@@ -72,6 +72,7 @@ void validate(const Capture& capture);
 // The contents of an .ikr file. docs/replay.md has the format.
 std::string to_ikr(const Capture& capture);
 /// Throws FileError, without a file's name.
-Capture from_ikr(std::string_view contents);
+Capture from_ikr(std::string_view file);
+Capture read_ikr(const std::string& path);
 
 }  // namespace isokern::detail

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cstring>
 #include <isokern/device.hpp>
-#include <nlohmann/json.hpp>
 
 #include "core/capture/capture.hpp"
+#include "core/io/description.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {
@@ -12,32 +12,13 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::string_view magic = "\x89IKR\r\n\x1a\n";
-constexpr uint64_t format_version = 1;
-constexpr size_t word = sizeof(uint64_t);
-constexpr size_t head_bytes = 4 * word;  // the magic, the version, and the sizes of the description and of the data
+constexpr io::Format format{"\x89IKR\r\n\x1a\n", 1,
+                            "it is not an .ikr file; those come from `isokern conform --report` and ISOKERN_CAPTURE"};
 
 constexpr std::array<std::string_view, 2> math_names{"exact", "fast"};
 constexpr std::array<std::string_view, 3> specialize_names{"automatic", "always", "never"};
 constexpr std::array<std::string_view, 3> binding_names{"automatic", "constant", "argument"};
 constexpr std::array<std::string_view, 3> space_names{"device", "shared", "local"};
-
-/// FNV-1a.
-uint64_t checksum(std::string_view bytes) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
-  return hash;
-}
-
-void append_word(std::string& bytes, uint64_t value) {
-  for (size_t k = 0; k < word; ++k) bytes += static_cast<char>(value >> 8 * k);
-}
-
-uint64_t word_at(std::string_view bytes, size_t at) {
-  uint64_t value = 0;
-  for (size_t k = 0; k < word; ++k) value |= uint64_t{static_cast<uint8_t>(bytes[at + k])} << 8 * k;
-  return value;
-}
 
 struct UnknownName {
   std::string name;
@@ -122,7 +103,6 @@ void read_array(Capture& capture, const Json& entry, std::string_view& data) {
   entry.at("site").get_to(info.site);
   if (info.space != ir::Space::device) {
     info.extents = extents_of(shape);
-
     return;
   }
   const std::string_view bytes = data.substr(0, entry.at("bytes").get<size_t>());
@@ -177,53 +157,40 @@ Capture read_launch(const Json& launch, std::string_view data) {
   return capture;
 }
 
+Capture checked_launch(const Json& launch, std::string_view data) {
+  try {
+    Capture capture = read_launch(launch, data);
+    validate(capture);
+    return capture;
+  } catch (const ShapeError&) {
+    throw io::damaged("it has an impossible shape");
+  } catch (const FileError& error) {
+    throw io::damaged(error.what());
+  }
+}
+
 }  // namespace
 
 std::string to_ikr(const Capture& capture) {
-  const std::string description = describe(capture).dump(-1, ' ', false, Json::error_handler_t::replace);
-  size_t data_bytes = 0;
-  for (const CapturedArray& array : capture.arrays) data_bytes += array.bytes.size();
-
-  std::string contents(magic);
-  contents.reserve(head_bytes + description.size() + data_bytes + word);
-  for (const uint64_t value : {format_version, uint64_t{description.size()}, uint64_t{data_bytes}})
-    append_word(contents, value);
-  contents += description;
-  for (const CapturedArray& array : capture.arrays) contents += array.bytes;
-  append_word(contents, checksum(contents));
-  return contents;
+  std::vector<std::string_view> parts;
+  parts.reserve(capture.arrays.size());
+  for (const CapturedArray& array : capture.arrays) parts.emplace_back(array.bytes);
+  return io::pack(format, describe(capture).dump(-1, ' ', false, Json::error_handler_t::replace), parts);
 }
 
-Capture from_ikr(std::string_view contents) {
-  if (!contents.starts_with(magic))
-    throw FileError("it is not an .ikr file; those come from `isokern conform --report` and ISOKERN_CAPTURE");
-  const auto damaged = [](std::string_view reason) { return FileError(fmt::format("it is damaged: {}", reason)); };
-  if (contents.size() < head_bytes + word) throw damaged("it ends too early");
-  if (const uint64_t version = word_at(contents, word); version != format_version) {
-    fail<FileError>("it has format {}, but isokern " ISOKERN_VERSION " reads only {}; use a later release", version,
-                    format_version);
-  }
-  const std::string_view body = contents.substr(head_bytes, contents.size() - head_bytes - word);
-  const uint64_t description_bytes = word_at(contents, 2 * word);
-  if (description_bytes > body.size() || word_at(contents, 3 * word) != body.size() - description_bytes)
-    throw damaged("it does not have the length that it states");
-  if (word_at(contents, contents.size() - word) != checksum(contents.substr(0, contents.size() - word)))
-    throw damaged("its checksum is wrong");
-
+Capture from_ikr(std::string_view file) {
+  const io::Contents contents = io::unpack(format, file);
   try {
-    Capture capture = read_launch(Json::parse(body.substr(0, description_bytes)), body.substr(description_bytes));
-    validate(capture);
-    return capture;
+    const Json launch = io::parse_description(contents);
+    return checked_launch(launch, contents.data);
   } catch (const UnknownName& unknown) {
     fail<FileError>("it uses \"{:.40}\", which isokern " ISOKERN_VERSION " does not know; use a later release",
                     unknown.name);
   } catch (const Json::exception& error) {
-    throw damaged(error.what());
-  } catch (const ShapeError&) {
-    throw damaged("it has an impossible shape");
-  } catch (const FileError& error) {
-    throw damaged(error.what());
+    throw io::damaged(error.what());
   }
 }
+
+Capture read_ikr(const std::string& path) { return from_ikr(io::read_framed(format, io::InputFile(path))); }
 
 }  // namespace isokern::detail

@@ -72,7 +72,9 @@ std::string print(const Kernel& kernel) {
   if (!kernel.spilled.empty()) text += fmt::format(" spills {}", kernel.spilled.size());
   text += '\n';
   for (size_t k = 0; k < kernel.arrays.size(); ++k) {
-    text += fmt::format("  array a{}: {}\n", k, array_text(kernel, kernel.arrays[k]));
+    const ArrayInfo& array = kernel.arrays[k];
+    text += fmt::format("  array a{}: {}{}\n", k, array_text(kernel, array),
+                        array.width > 0 ? fmt::format(" width {}", array.width) : "");
   }
   for (const Argument& argument : kernel.arguments) {
     text += fmt::format("  argument {}: {}\n", argument.name, name(argument.type));

@@ -1,5 +1,7 @@
+// Parameters come in the canonical order, so that kernels with one key can share code.
 #include <algorithm>
 
+#include "core/ir/canonical.hpp"
 #include "core/passes/passes.hpp"
 
 namespace isokern::ir {
@@ -7,11 +9,12 @@ namespace {
 
 using Kind = Parameter::Kind;
 
-void drop_unused_arguments(Kernel& kernel) {
+void keep_used_arguments(Kernel& kernel, const std::vector<Value>& order) {
   constexpr uint64_t unused = UINT64_MAX;
   std::vector<uint64_t> renumbered(kernel.arguments.size(), unused);
   std::vector<Argument> used;
-  for (Instr& instr : kernel.code) {
+  for (const Value v : order) {
+    Instr& instr = kernel.code[v];
     if (instr.op != Op::argument) continue;
     if (renumbered[instr.imm] == unused) {
       renumbered[instr.imm] = used.size();
@@ -25,24 +28,26 @@ void drop_unused_arguments(Kernel& kernel) {
 }  // namespace
 
 void assign_parameters(Kernel& kernel, const Target& target) {
-  drop_unused_arguments(kernel);
-  const auto arrays = static_cast<size_t>(std::ranges::count(kernel.arrays, Space::device, &ArrayInfo::space));
+  const std::vector<Value> order = canonical_order(kernel);
+  keep_used_arguments(kernel, order);
+  std::vector<uint32_t> arrays = arrays_by_first_use(kernel, order);
+  std::erase_if(arrays, [&](uint32_t k) { return kernel.arrays[k].space != Space::device; });
   // A buffer, unlike an address, cannot be stored in the table, which needs a parameter itself.
-  kernel.staged = !target.has_addresses && arrays >= target.max_parameters;
+  kernel.staged = !target.has_addresses && arrays.size() >= target.max_parameters;
 
   std::vector<Parameter>& all = kernel.parameters;
-  const auto add = [&](Kind kind, size_t count) {
-    for (uint32_t k = 0; k < count; ++k) all.push_back({kind, k});
+  const auto add_arrays = [&](Kind kind) {
+    for (const uint32_t k : arrays) all.push_back({kind, k});
   };
-  if (!kernel.staged) add(Kind::pointer, arrays);
-  if (!target.has_addresses) add(Kind::offset, arrays);
-  add(Kind::argument, kernel.arguments.size());
+  if (!kernel.staged) add_arrays(Kind::pointer);
+  if (!target.has_addresses) add_arrays(Kind::offset);
+  for (uint32_t k = 0; k < kernel.arguments.size(); ++k) all.push_back({Kind::argument, k});
   if (!kernel.staged && all.size() <= target.max_parameters) return;
 
   const size_t kept = std::min(all.size(), target.max_parameters - 1);
   kernel.spilled.assign(all.begin() + static_cast<ptrdiff_t>(kept), all.end());
   all.resize(kept);
-  add(Kind::table, 1);
+  all.push_back({Kind::table, 0});
 }
 
 }  // namespace isokern::ir

@@ -5,6 +5,8 @@
 
 #include <functional>
 #include <isokern/device.hpp>
+#include <isokern/error.hpp>
+#include <isokern/launch.hpp>
 #include <memory>
 #include <span>
 #include <string>
@@ -79,6 +81,10 @@ class Program : Interface {
   virtual void run(Stream& stream, const Launch& launch) = 0;
   /// What the compiler said, although it succeeded.
   [[nodiscard]] virtual std::string build_log() const { return {}; }
+  /// What Backend::load takes; empty if there is no such thing. Called at most once, and only after `compile`.
+  virtual std::string take_code() { return std::move(code); }
+
+  std::string code;  // set by a `compile` that has it at hand
 };
 
 /// One open device.
@@ -109,6 +115,13 @@ class Backend : Interface {
   virtual std::unique_ptr<Program> compile(const ir::Kernel& kernel) = 0;
   /// What `compile` would hand over, if anything.
   virtual Source translate(const ir::Kernel& /*kernel*/) { return {}; }
+  /// The kernel's program, from what Program::take_code or a Precompiler gave for one with the same ir::key.
+  virtual std::unique_ptr<Program> load(const ir::Kernel& /*kernel*/, const std::string& /*code*/) {
+    throw DeviceError("it loads no compiled code");
+  }
+  /// All that compiled code depends on, beside the kernel, the release and the DeviceInfo's name and driver. It loads
+  /// no compiler if it can help it. Empty if code is not to be kept on disk.
+  virtual std::string toolchain() { return {}; }
   virtual void* native_context() = 0;
 };
 
@@ -117,6 +130,23 @@ struct DeviceDescription {
   DeviceInfo info;
   ir::Target target;
   std::function<std::unique_ptr<Backend>()> open;
+  /// The sections of a bundle whose code it runs, the best first.
+  std::vector<std::string> bundle_targets = {};
+  /// Whether finding it has started a driver, which a forked child cannot use.
+  bool has_started_driver = false;
+  /// A stand-in's. It sees each launch that is new in some way.
+  std::function<void(const Recording&, const Shape&, const LaunchOptions&)> collect = {};
+};
+
+/// How to compile for a device that is not there.
+struct Precompiler {
+  DeviceInfo info;
+  /// More than one if it is not known which driver will run the code.
+  std::vector<ir::Target> lowerings;
+  std::function<std::string(const ir::Kernel&)> translate;
+  /// The sections of a bundle that it makes, each from the same sources.
+  std::vector<std::string> sections;
+  std::function<std::string(const std::string& source, const std::string& section)> compile;
 };
 
 struct Discovery {
@@ -129,6 +159,10 @@ struct Driver {
   bool numbered;  // its devices are called "name:n"
   /// Loads the driver. A DeviceError from it is the problem.
   Discovery (*discover)();
+  /// What its targets start with: "cuda" for "cuda:sm_90".
+  std::string_view target_family = {};
+  /// Loads nothing. Throws DeviceError for a target that it cannot make.
+  Precompiler (*precompiler)(const std::string& target) = nullptr;
 };
 
 /// Defined by the registry in backends/. The earlier of two GPUs is the default.

@@ -3,6 +3,7 @@
 #include "core/runtime/kernel_cache.hpp"
 #include "core/runtime/memory_pool.hpp"
 #include "core/runtime/sequence.hpp"
+#include "core/store/program_store.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern {
@@ -13,15 +14,30 @@ DeviceState::DeviceState(std::string id, DeviceDescription description)
 
 DeviceState::~DeviceState() = default;
 
+bool DeviceState::is_inherited() const {
+  const int opened_in = opened_in_;
+  return opened_in != never ? opened_in != generation() : description_.has_started_driver && found_in_ != generation();
+}
+
+void DeviceState::refuse_inherited() const {
+  if (!is_inherited()) return;
+  fail<DeviceError>(
+      "{} was in use before this process was made by fork, which copies neither threads nor a driver's state; fork "
+      "before the first use of isokern, or follow it with exec",
+      id_);
+}
+
 void DeviceState::open() {
+  refuse_inherited();
   const std::scoped_lock lock(opening_);
   if (is_open()) return;
   backend_ = description_.open();
   timeline_ = std::make_unique<Timeline>(*this, *backend_);
   pool_ = std::make_unique<MemoryPool>(*backend_, *timeline_, id_, info());
   log_ = std::make_unique<ReportLog>(*this);
+  programs_ = std::make_unique<ProgramStore>(*this);
   kernels_ = std::make_unique<KernelCache>(*this);
-  open_.store(true, std::memory_order_release);
+  opened_in_.store(generation(), std::memory_order_release);
 }
 
 void DeviceState::count_launch(bool compiled) {
@@ -30,7 +46,7 @@ void DeviceState::count_launch(bool compiled) {
 }
 
 DeviceStats DeviceState::stats() const {
-  DeviceStats stats{.compilations = compilations_, .cache_hits = hits_};
+  DeviceStats stats{.compilations = compilations_, .loads = loads_, .cache_hits = hits_};
   stats.launches = stats.cache_hits + misses_;
   if (is_open()) pool_->report(stats);
   return stats;
@@ -50,7 +66,7 @@ NativeDevice Device::native(Location where) const {
 
 void Device::synchronize(Location where) const {
   detail::require_waitable("synchronize()", where);
-  if (!state_->is_open()) return;
+  if (!state_->is_open() && !state_->is_inherited()) return;
   detail::at_line(where, "synchronize", [&] {
     state_->timeline().synchronize();
     state_->log().drain();

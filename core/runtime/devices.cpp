@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/runtime/device_state.hpp"
+#include "core/store/collector.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 
@@ -18,10 +19,18 @@ using detail::fail;
 
 thread_local DeviceState* scoped_default = nullptr;
 
+/// While a workload is precompiled, the stand-in takes its target's place, and no driver is loaded.
+detail::Discovery devices_of(const detail::Driver& driver) {
+  const std::string target = detail::precompiled_target();
+  if (!target.empty() && &detail::driver_for(target) == &driver) return {{detail::stand_in_for(target)}};
+  if (!target.empty() && driver.numbered) return {.problem = "this run is precompiled for " + target};
+  return driver.discover();
+}
+
 BackendStatus discover(const detail::Driver& driver) {
   detail::Discovery found;
   try {
-    found = driver.discover();
+    found = devices_of(driver);
   } catch (const DeviceError& error) {
     found.problem = error.what();
   }

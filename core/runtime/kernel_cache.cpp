@@ -1,18 +1,23 @@
 #include "core/runtime/kernel_cache.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/passes/passes.hpp"
 #include "core/runtime/capabilities.hpp"
 #include "core/runtime/device_state.hpp"
-#include "core/runtime/dump.hpp"
 #include "core/runtime/scalar_classes.hpp"
+#include "core/runtime/tilings.hpp"
 #include "core/runtime/wording.hpp"
+#include "core/support/fail.hpp"
 #include "core/support/float_mode.hpp"
 #include "core/support/hash.hpp"
+#include "core/support/notice.hpp"
 
 namespace isokern::detail {
 namespace {
+
+using Reach = ProgramStore::Reach;
 
 // A kernel's first few specialisations are compiled at once. A later one waits until the general variant has spent
 // about a compilation's time in its place, so that no run of odd shapes or values can cost a compilation each.
@@ -27,6 +32,10 @@ uint64_t hash_of(const std::vector<Node>& nodes) {
     hashes = {mix(hashes[0], words[0]), mix(hashes[1], words[1])};
   }
   return mix(hashes[0], mix(hashes[1], nodes.size()));
+}
+
+std::vector<ir::ScalarClass> any_scalars(const Request& request) {
+  return std::vector<ir::ScalarClass>(request.recording.scalars.size());
 }
 
 }  // namespace
@@ -62,56 +71,126 @@ KernelCache::Specialization& KernelCache::specialization(Entry& entry, const Rec
 
 KernelCache::Choice KernelCache::choose(const Recording& recording, const Shape& shape, const LaunchOptions& options,
                                         Plan& plan) {
+  if (device_.collector()) [[unlikely]]
+    device_.collector()(recording, shape, options);
+  if (Attempt::current != nullptr && Attempt::current->left_out) return {};
+
   Entry& entry = find(recording, options);
   const Request request{shape, recording, entry.kernel, entry.routes, device_.target()};
-  const bool interpreted = request.target.model == ir::Target::Model::interpreter;
-  const bool specializes = !interpreted && options.specialize != Specialize::never;
-
   const std::scoped_lock lock(entry.mutex);
-  if (specializes) {
+  bool provisional = false;
+  if (!device_.checks() && options.specialize != Specialize::never) {
     plan.specialize(request);
     Specialization& special = specialization(entry, recording, plan.layout);
-    if (special.variant != nullptr) return {special.variant, false};
-
-    special.work +=
-        std::clamp(shape.size() * std::max(entry.kernel.group_size, 1), least_work_per_launch, work_per_compilation);
-    if (options.specialize == Specialize::always || entry.compiled_specializations < eager_specializations ||
-        special.work >= work_per_compilation) {
-      const Choice choice = build(entry, plan.layout, entry.scalars);
-      special.variant = choice.variant;
-      entry.compiled_specializations += choice.compiled ? 1 : 0;
+    if (special.variant != nullptr) return {special.variant};
+    if (const Choice choice = special_variant(entry, special, request, options.specialize); choice.variant != nullptr)
       return choice;
-    }
+    provisional = !special.is_out_of_reach;
   }
-
-  if (!interpreted) plan.generalize(request);
-  if (entry.general != nullptr) return {entry.general, false, specializes};
-  const Choice choice = build(entry, plan.layout, std::vector<ir::ScalarClass>(entry.scalars.size()));
-  entry.general = choice.variant;
-  return {choice.variant, choice.compiled, specializes};
+  Choice choice = general_variant(entry, request, plan);
+  choice.provisional = provisional;
+  return choice;
 }
 
-KernelCache::Choice KernelCache::build(Entry& entry, const ir::Layout& layout, std::vector<ir::ScalarClass> scalars) {
-  const IeeeFloatMode mode;  // compilers fold constants with the host's arithmetic
-  const ir::Target& target = device_.target();
-  const bool interpreted = target.model == ir::Target::Model::interpreter;
-  ir::Kernel kernel = interpreted ? entry.kernel : ir::lower(entry.kernel, entry.routes, layout, scalars, target);
-  const std::string text = ir::print(kernel);
-  std::unique_lock table_lock(mutex_);
-  SharedProgram& shared = programs_[text];
-  table_lock.unlock();
-
-  const std::scoped_lock lock(shared.mutex);
-  const bool compiled = shared.program == nullptr;
-  if (compiled) {
-    dump(kernel, ".ir", text);
-    shared.program = device_.backend().compile(kernel);
-    device_.count_compilation();
+KernelCache::Choice KernelCache::special_variant(Entry& entry, Specialization& special, const Request& request,
+                                                 Specialize when) {
+  if (const size_t count = device_.programs().count_sections();
+      std::exchange(special.sections_searched, count) < count) {
+    for (const std::vector<ir::ScalarClass>& scalars : {entry.scalars, loosened(entry.scalars)}) {
+      special.variant = build(entry, special.layout, scalars, Reach::bundles).variant;
+      if (special.variant != nullptr) return {special.variant};
+    }
   }
+  if (special.is_out_of_reach) return {};
+
+  // What a bundle offers in its place serves at least once, so that no first launch waits for a compiler.
+  search_for_general(entry, request);
+  const bool has_substitute = entry.has_bundled_general || Attempt::current != nullptr;
+  const int64_t done = special.work;
+  special.work += std::clamp(request.shape.size() * std::max(entry.kernel.group_size, 1), least_work_per_launch,
+                             work_per_compilation);
+  const bool is_due = has_substitute
+                          ? done >= work_per_compilation
+                          : special.work >= work_per_compilation || entry.built_specializations < eager_specializations;
+  if (!is_due && when != Specialize::always) return {};
+
+  Choice choice;
+  try {
+    choice = build(entry, special.layout, entry.scalars, Reach::anywhere);
+  } catch (const DeviceError&) {
+    if (!has_substitute) throw;  // with a bundle, a machine needs no compiler
+  }
+  special.variant = choice.variant;
+  special.is_out_of_reach = choice.variant == nullptr;
+  entry.built_specializations += choice.is_new ? 1 : 0;
+  return choice;
+}
+
+void KernelCache::search_for_general(Entry& entry, const Request& request) {
+  const size_t count = device_.programs().count_sections();
+  if (std::exchange(entry.sections_searched, count) == count || entry.general != nullptr) return;
+  Plan plan;
+  plan.generalize(request);
+  entry.general = build(entry, plan.layout, any_scalars(request), Reach::bundles).variant;
+  entry.has_bundled_general = entry.general != nullptr;
+}
+
+KernelCache::Choice KernelCache::general_variant(Entry& entry, const Request& request, Plan& plan) {
+  if (!device_.checks()) plan.generalize(request);
+  search_for_general(entry, request);
+  if (entry.general != nullptr) return {entry.general};
+  if (Attempt::current != nullptr) {
+    Attempt::current->left_out = true;
+    return {};
+  }
+  const Choice choice = build(entry, plan.layout, any_scalars(request), Reach::anywhere);
+  if (choice.variant == nullptr) {
+    const std::string& name = entry.identity.name;
+    fail<DeviceError>("ISOKERN_JIT is off, and {} is not precompiled for {}; {}",
+                      name.empty() ? "this kernel" : fmt::format("the kernel \"{}\"", one_line(name)), device_.id(),
+                      device_.programs().explain_miss());
+  }
+  entry.general = choice.variant;
+  return choice;
+}
+
+ir::Kernel KernelCache::lower(const Entry& entry, const ir::Layout& layout,
+                              const std::vector<ir::ScalarClass>& scalars) const {
+  return device_.checks() ? entry.kernel : ir::lower(entry.kernel, entry.routes, layout, scalars, device_.target());
+}
+
+KernelCache::Choice KernelCache::build(Entry& entry, const ir::Layout& layout, std::vector<ir::ScalarClass> scalars,
+                                       Reach reach) {
+  const IeeeFloatMode mode;  // compilers fold constants with the host's arithmetic
+  ir::Kernel kernel = lower(entry, layout, scalars);
+  const auto [program, origin] = device_.programs().find(kernel, reach);
+  if (program == nullptr) return {};
   kernel.code = {};
-  return {&entry.variants.emplace_back(
-              Variant{&entry.identity, std::move(scalars), std::move(kernel), shared.program.get()}),
-          compiled};
+  return {
+      .variant = &entry.variants.emplace_back(Variant{&entry.identity, std::move(scalars), std::move(kernel), program}),
+      .compiled = origin == ProgramStore::Origin::compiled,
+      .is_new = origin != ProgramStore::Origin::memory};
+}
+
+void KernelCache::lower_ahead(const Recording& recording, const Shape& shape, const LaunchOptions& options,
+                              const std::function<void(const ir::Kernel&, const char*)>& take) {
+  const IeeeFloatMode mode;
+  Entry& entry = find(recording, options);
+  const Request request{shape, recording, entry.kernel, entry.routes, device_.target()};
+  const std::scoped_lock lock(entry.mutex);
+  Plan plan;
+  if (!entry.has_bundled_general) {
+    plan.generalize(request);
+    take(lower(entry, plan.layout, any_scalars(request)), "general");
+    entry.has_bundled_general = true;
+  }
+  if (options.specialize == Specialize::never || Attempt::is_rehearsal()) return;
+  plan.specialize(request);
+  Specialization& special = specialization(entry, recording, plan.layout);
+  if (special.work > 0) return;
+  take(lower(entry, plan.layout, entry.scalars), "seen");
+  take(lower(entry, plan.layout, loosened(entry.scalars)), "any integers");
+  special.work = least_work_per_launch;
 }
 
 }  // namespace isokern::detail

@@ -1,4 +1,4 @@
-// A device's kernels in memory: recordings, the variants of each, and the programs that variants share.
+// A device's kernels in memory: recordings, and the variants of each.
 #pragma once
 
 #include <cstring>
@@ -12,6 +12,7 @@
 
 #include "core/runtime/backend.hpp"
 #include "core/runtime/plan.hpp"
+#include "core/store/program_store.hpp"
 
 namespace isokern::detail {
 
@@ -38,8 +39,9 @@ struct Variant {
 class KernelCache {
  public:
   struct Choice {
-    const Variant* variant;
-    bool compiled;
+    const Variant* variant = nullptr;  // null if an Attempt leaves the launch out
+    bool compiled = false;
+    bool is_new = false;       // compiled or loaded
     bool provisional = false;  // the general variant stands in until a specialisation is worth compiling
   };
 
@@ -48,11 +50,18 @@ class KernelCache {
   /// The variant for this launch, compiled if need be, with `plan` made to match. Variants live as long as the cache.
   Choice choose(const Recording& recording, const Shape& shape, const LaunchOptions& options, Plan& plan);
 
+  /// For a bundle: lowers the variant that `choose` would want, the same with no integer compiled in, and the general
+  /// one, and gives `take` each that is new.
+  void lower_ahead(const Recording& recording, const Shape& shape, const LaunchOptions& options,
+                   const std::function<void(const ir::Kernel&, const char* variant)>& take);
+
  private:
   struct Specialization {
     ir::Layout layout;
     int64_t work = 0;  // the items that the general variant has run in its place
     const Variant* variant = nullptr;
+    size_t sections_searched = 0;
+    bool is_out_of_reach = false;  // it cannot or may not be compiled
   };
 
   struct Entry {
@@ -63,24 +72,25 @@ class KernelCache {
     std::mutex mutex;  // for what follows
     std::vector<ir::ScalarClass> scalars;
     std::vector<Specialization> specializations;  // for the present classes of `scalars`
-    int compiled_specializations = 0;
+    int built_specializations = 0;
     const Variant* general = nullptr;
+    size_t sections_searched = 0;
+    bool has_bundled_general = false;
     std::deque<Variant> variants;
   };
 
   Entry& find(const Recording& recording, const LaunchOptions& options);
   static Specialization& specialization(Entry& entry, const Recording& recording, const ir::Layout& layout);
-  Choice build(Entry& entry, const ir::Layout& layout, std::vector<ir::ScalarClass> scalars);
+  Choice special_variant(Entry& entry, Specialization& special, const Request& request, Specialize when);
+  Choice general_variant(Entry& entry, const Request& request, Plan& plan);
+  void search_for_general(Entry& entry, const Request& request);
+  [[nodiscard]] ir::Kernel lower(const Entry& entry, const ir::Layout& layout,
+                                 const std::vector<ir::ScalarClass>& scalars) const;
+  Choice build(Entry& entry, const ir::Layout& layout, std::vector<ir::ScalarClass> scalars, ProgramStore::Reach reach);
 
   DeviceState& device_;
   std::mutex mutex_;
   std::unordered_multimap<uint64_t, std::unique_ptr<Entry>> entries_;
-
-  struct SharedProgram {
-    std::mutex mutex;  // held while compiling, so that other kernels are not held up
-    std::unique_ptr<Program> program;
-  };
-  std::unordered_map<std::string, SharedProgram> programs_;  // by the IR's text
 };
 
 }  // namespace isokern::detail

@@ -49,6 +49,7 @@ void run(DeviceState& device, Workspace& workspace, const Shape& shape, const La
   const Recording& recording = workspace.tape.recording;
   if (workspace.recent.repeat(recording, shape, options)) return;
   const KernelCache::Choice choice = device.kernels().choose(recording, shape, options, workspace.plan);
+  if (choice.variant == nullptr) return;
   device.count_launch(choice.compiled);
   const std::optional<Launch> whole =
       dispatch(device, *choice.variant, shape, recording, workspace.plan, workspace.words);
@@ -61,6 +62,7 @@ void run_reporting(DeviceState& device, Workspace& workspace, const Shape& shape
   Recording& recording = workspace.tape.recording;
   const std::shared_ptr<LaunchNote> note = device.log().attach(recording, shape, checks_bounds);
   const KernelCache::Choice choice = device.kernels().choose(recording, shape, options, workspace.plan);
+  if (choice.variant == nullptr) return;
   note->nodes = &choice.variant->identity->nodes;
   device.count_launch(choice.compiled);
   const auto submit = [&] { dispatch(device, *choice.variant, shape, recording, workspace.plan, workspace.words); };

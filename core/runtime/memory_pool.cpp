@@ -109,6 +109,7 @@ void MemoryPool::release_unused() {
 }
 
 void MemoryPool::give_back(void* memory, size_t size) noexcept {
+  if (generation_ != generation()) return;  // a thread that the fork left behind may hold the lock
   const std::scoped_lock lock(mutex_);
   unused_[size].push_back(memory);
   in_use_ -= size;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/runtime/timeline.hpp"
+#include "core/support/process.hpp"
 
 namespace isokern::detail {
 
@@ -51,6 +52,7 @@ class MemoryPool {
   std::string device_id_;
   size_t capacity_;
   size_t largest_;
+  int generation_ = generation();
   std::shared_ptr<History> foreign_ = std::make_shared<History>();
 
   mutable std::mutex mutex_;

@@ -18,7 +18,7 @@ std::shared_ptr<const QueueState> open(DeviceState& device, std::unique_ptr<deta
                                        bool adopted) {
   detail::Lane& lane = device.timeline().open(std::move(stream), ordering == Ordering::manual, adopted);
   return {new QueueState{device, lane}, [](const QueueState* state) {
-            state->device.timeline().close(state->lane);
+            if (!state->device.is_inherited()) state->device.timeline().close(state->lane);
             delete state;
           }};
 }
@@ -29,13 +29,17 @@ void Event::wait(Location where) const {
   detail::require_waitable("Event::wait()", where);
   if (state_ == nullptr) return;
   at_line(where, "wait", [&] {
+    state_->device.refuse_inherited();
     state_->marker->wait();
     state_->device.log().drain();
   });
 }
 
 bool Event::done(Location where) const {
-  return state_ == nullptr || at_line(where, "done", [&] { return state_->marker->is_reached(); });
+  return state_ == nullptr || at_line(where, "done", [&] {
+           state_->device.refuse_inherited();
+           return state_->marker->is_reached();
+         });
 }
 
 double Event::seconds_since(const Event& start, Location where) const {
@@ -83,12 +87,16 @@ void Queue::wait(const Event& event, Location where) const {
   if (event.state_ == nullptr) return;
   detail::require_waitable("Queue::wait()", where);
   if (&event.state_->device != &state_->device) return event.wait(where);
-  at_line(where, "wait", [&] { state_->lane.stream->await(*event.state_->marker); });
+  at_line(where, "wait", [&] {
+    state_->device.refuse_inherited();
+    state_->lane.stream->await(*event.state_->marker);
+  });
 }
 
 void Queue::synchronize(Location where) const {
   detail::require_waitable("synchronize()", where);
   at_line(where, "synchronize", [&] {
+    state_->device.refuse_inherited();
     state_->lane.stream->synchronize();
     state_->device.log().drain();
   });

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <set>
+#include <map>
 #include <tuple>
 
 #include "core/array/view.hpp"
@@ -24,7 +24,7 @@ constexpr size_t max_pending = 4096;
 /// The logs that may have something to say when the process exits.
 struct OpenLogs {
   std::mutex mutex;
-  std::set<ReportLog*> all;
+  std::map<ReportLog*, const DeviceState*> all;
 
   static OpenLogs& get() {
     static auto* const logs = new OpenLogs;
@@ -33,9 +33,9 @@ struct OpenLogs {
 
   static void drain_all() {
     const std::scoped_lock lock(get().mutex);
-    for (ReportLog* const open : get().all) {
+    for (const auto& [open, device] : get().all) {
       try {
-        open->drain();
+        if (!device->is_inherited()) open->drain();
       } catch (const Error& error) {
         std::fprintf(stderr, "isokern: a launch that nothing waited for has failed: %s\n", error.what());
       }
@@ -117,7 +117,7 @@ void ReportLog::open() {
 
   const std::scoped_lock lock(OpenLogs::get().mutex);
   // Handlers run in reverse, so this comes before that of a driver that has been opened since the last one.
-  OpenLogs::get().all.insert(this);
+  OpenLogs::get().all.emplace(this, &device_);
   std::atexit(OpenLogs::drain_all);
 }
 

@@ -25,6 +25,14 @@ inline std::vector<ir::ScalarClass> first_scalar_classes(const Recording& record
   return classes;
 }
 
+/// With every constant an argument instead.
+inline std::vector<ir::ScalarClass> loosened(std::vector<ir::ScalarClass> classes) {
+  for (ir::ScalarClass& known : classes) {
+    if (known.kind == ir::ScalarClass::Kind::constant) known.kind = argument_kind(known.value);
+  }
+  return classes;
+}
+
 inline bool admits(const ir::ScalarClass& known, uint64_t value) {
   using enum ir::ScalarClass::Kind;
   return known.kind == any || known.value == value || (known.kind == small && argument_kind(value) == small);

@@ -5,9 +5,10 @@
 
 namespace isokern::detail {
 
-/// The value of an environment variable; empty if it is not set.
+/// The value of an environment variable; empty if it is not set. Several of them choose code to run, so a setuid
+/// program sees none.
 inline std::string environment(const char* name) {
-  const char* value = std::getenv(name);
+  const char* value = secure_getenv(name);
   return value != nullptr ? value : "";
 }
 

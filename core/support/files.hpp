@@ -2,7 +2,7 @@
 
 #include <cerrno>
 #include <fstream>
-#include <iterator>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -20,7 +20,9 @@ inline std::error_code write_file(const std::string& path, std::string_view cont
 /// Empty if the file cannot be read.
 inline std::string read_file(const std::string& path) {
   std::ifstream in(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(in), {}};
+  std::ostringstream all;
+  all << in.rdbuf();  // which, unlike an iterator, throws nothing when a read fails
+  return std::move(all).str();
 }
 
 }  // namespace isokern::detail

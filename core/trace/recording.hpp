@@ -60,6 +60,7 @@ struct Recording {
   std::vector<Node> nodes;
   std::vector<uint64_t> scalars;  // host numbers, as ir::canonical bits
   std::vector<ArrayUse> arrays;
+  Location where = {};  // of the launch
   std::vector<Location> sites;
   std::vector<Message> messages;  // of prints and checks
   bool moves_bytes = false;       // it is the library's copy, which may move memory that was never written

@@ -15,6 +15,7 @@ Location origin(const Handle& handle) { return {handle.file, handle.line}; }
 void Tape::start(Location launch) {
   recording.nodes.clear();
   recording.scalars.clear();
+  recording.where = launch;
   recording.sites.clear();
   recording.arrays.clear();
   recording.messages.clear();

@@ -7,6 +7,8 @@
 #include <isokern/detail/algorithms.hpp>
 #include <isokern/group.hpp>
 
+#include "core/runtime/tilings.hpp"
+
 namespace isokern::detail {
 
 /// Gives `work(T{})` for the T that `type` stands for.
@@ -48,11 +50,11 @@ inline int power_for(int64_t count, int base, int most) {
   return std::min(power, most);
 }
 
-inline bool is_gpu(const Device& device) { return device.info().kind == DeviceKind::gpu; }
+inline bool is_gpu(const Device& device) { return tiling_limits(device).is_gpu; }
 
 /// The largest group that the algorithms use: a power of two.
 inline int items_for(const Device& device, int most = 256) {
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(most, device.info().max_group_size))));
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(most, tiling_limits(device).max_group_size))));
 }
 
 /// The product of the extents [first, end).

@@ -29,15 +29,19 @@ struct Tiles {
   /// The group is (blocks, rows, lanes), where blocks by lanes are the columns' items. On a CPU the lanes are one
   /// vector, so the loop around it goes down the rows, and keeps the right operand in the nearest cache.
   int lanes = columns.items;
+  /// Then no extent or stride shapes the kernel.
+  bool is_general = false;
 };
 
+constexpr Tiles general_tiles{.rows = {16, 2, 1}, .columns = {16, 2, 1}, .depth = 8, .wide = 1, .is_general = true};
+
 Tiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int item_size, const Device& device) {
-  const DeviceInfo& info = device.info();
+  const Limits info = tiling_limits(device);
   if (rows < 48 || columns < 48 || info.max_group_size < 256) {
     const int across = power_for(columns, 4, 16);
     return {{power_for(rows, 4, std::clamp(info.max_group_size / across, 1, 64 / across)), 1, 1}, {across, 1, 1}, 8, 1};
   }
-  if (!is_gpu(device)) {
+  if (!info.is_gpu) {
     // The sums stay in registers for one panel, so that is deep. An item has few rows, since gcc broadcasts all of the
     // left operand's numbers before the first step, and spills them.
     const int side = info.max_group_size >= 1024 && std::min(rows, columns) >= 256 ? 32 : 16;
@@ -78,7 +82,8 @@ class Panel {
         first_(tile * constant(side.extent())),
         extent_(side.extent()),
         depth_(tiles.depth),
-        along_k_(runs_along_k(source)),
+        checks_edges_(tiles.is_general || source.shape()[1] % extent_ != 0 || source.shape()[2] % depth_ != 0),
+        along_k_(!tiles.is_general && runs_along_k(source)),
         keeps_k_last_(along_k_ && is_broadcast),
         wide_(source.shape()[along_k_ ? 2 : 1] % tiles.wide == 0 ? tiles.wide : 1),
         cells_(g.shared<T>(keeps_k_last_ ? Shape{extent_, depth_} : Shape{depth_, extent_})) {}
@@ -110,7 +115,7 @@ class Panel {
       for (int j = 0; j < wide_; ++j)
         values[j] = source_({g_.index()[0], where_}, first_ + outer + step(j, false), first_k + k + step(j, true));
     };
-    if (shape[1] % extent_ == 0 && shape[2] % depth_ == 0) return read();
+    if (!checks_edges_) return read();
     if_((first_ + outer < param(shape[1])) & (first_k + k < param(shape[2])), read);
   }
 
@@ -146,6 +151,7 @@ class Panel {
   Int first_;
   int extent_;
   int depth_;
+  bool checks_edges_;
   bool along_k_;       // in the operand's memory
   bool keeps_k_last_;  // a CPU reads the left operand one number at a time, so need not transpose it
   int wide_;
@@ -155,9 +161,11 @@ class Panel {
 /// `left` is (batch, rows, k) and `right` (batch, columns, k).
 template <class T, class Out>
 void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out>& result, bool skips_zeros,
-                      Location where) {
+                      Tiling tiling, Location where) {
   const Shape& shape = result.shape();
-  const Tiles tiles = choose_tiles(shape[0], shape[1], shape[2], sizeof(T), result.device());
+  const Tiles tiles = tiling == Tiling::general
+                          ? general_tiles
+                          : choose_tiles(shape[0], shape[1], shape[2], sizeof(T), result.device());
   const int64_t depth = left.shape()[2];
   const auto whole = param(depth / tiles.depth);
 
@@ -193,7 +201,7 @@ void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out
       g.barrier();
     }
     // The last steps are counted, since padding with zeros could turn a sum of -0 into +0.
-    if (depth % tiles.depth != 0) {
+    if (depth % tiles.depth != 0 || tiles.is_general) {
       share(whole);
       for (const Int k : range(param(depth % tiles.depth))) step(k);
     }
@@ -260,10 +268,12 @@ Array<Out> multiply_typed(const Expr<Out>& a, const Expr<Out>& b, const Shapes& 
     return result;
   }
   const int64_t batches = Shape(shapes.batch).size();
-  multiply_batches(cast<T>(a, where).reshape({batches, shapes.rows, shapes.depth}),
-                   cast<T>(b, where).reshape({batches, shapes.depth, shapes.columns}).permute({0, 2, 1}),
-                   result.reshape({batches, shapes.rows, shapes.columns}), skips_zeros, where);
-  return result;
+  return with_tiling(result.device(), [&](Tiling tiling) {
+    multiply_batches(cast<T>(a, where).reshape({batches, shapes.rows, shapes.depth}),
+                     cast<T>(b, where).reshape({batches, shapes.depth, shapes.columns}).permute({0, 2, 1}),
+                     result.reshape({batches, shapes.rows, shapes.columns}), skips_zeros, tiling, where);
+    return result;
+  });
 }
 
 ViewPtr product(std::array<FormulaPtr, 2> operands, bool skips_zeros, Location where) {

@@ -47,10 +47,10 @@ class Pass {
         where_(where),
         length_(keys.shape()[1]) {
     const Device device = keys.device();
-    const DeviceInfo& info = device.info();
     items_ = items_for(device);
     // Odd, which keeps a GPU's banks apart, and below 16, so that a count fits half a byte.
-    const int64_t room = std::min<int64_t>(info.max_shared_bytes, 48 << 10) - (2 * nibbles + 8) * items_ - 8 * bins;
+    const int64_t room =
+        std::min<int64_t>(tiling_limits(device).max_shared_bytes, 48 << 10) - (2 * nibbles + 8) * items_ - 8 * bins;
     each_ = static_cast<int>(std::clamp<int64_t>(room / items_ / int{sizeof(Key) + 2} - 1, 0, 14) | 1);
     grid_ = {keys.shape()[0], divide_up(length_, items_ * each_)};
   }
@@ -179,11 +179,8 @@ class Pass {
   Shape grid_;
 };
 
-}  // namespace
-
 template <class Key>
-void sort_rows(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store, Location where) {
-  if (keys.shape()[1] <= short_row) return sort_by_counting(keys.eval(where), store, where);
+void sort_by_bytes(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store, Location where) {
   Expr<Key> present = keys;
   std::optional<Array<int64_t>> origins;
   for (int byte = 0; byte + 1 < bytes; ++byte) {
@@ -199,6 +196,18 @@ void sort_rows(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<
     origins = next_origins;
   }
   Pass<Key>(present, bytes - 1, with_origins, origins, where).run(store);
+}
+
+}  // namespace
+
+template <class Key>
+void sort_rows(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store, Location where) {
+  if (keys.shape()[1] > short_row) return sort_by_bytes(keys, bytes, with_origins, store, where);
+  with_tiling(keys.device(), [&](Tiling tiling) {
+    tiling == Tiling::general ? sort_by_bytes(keys, bytes, with_origins, store, where)
+                              : sort_by_counting(keys.eval(where), store, where);
+    return true;
+  });
 }
 
 template void sort_rows(const Expr<uint32_t>&, int, bool, SortedStore<uint32_t>, Location);

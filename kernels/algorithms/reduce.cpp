@@ -21,6 +21,10 @@ struct Tiles {
   int streams;
 };
 
+constexpr Tiles general_tiles(int fold) {
+  return {.outer = 1, .along = 64, .inner = 4, .run = fold > 1 ? 1 : 4, .columns = 1, .streams = 1};
+}
+
 constexpr int radix = 4;  // of the levels in shared memory
 constexpr int64_t small_input = 1 << 16;
 
@@ -52,16 +56,21 @@ Tiles choose_tiles(const Shape& shape, int64_t length, int fold, bool unrolls, i
 template <class T>
 class Pass {
  public:
-  Pass(const Expr<T>& input, Combine combine, bool folds, Location where)
+  Pass(const Expr<T>& input, Combine combine, bool folds, Tiling tiling, Location where)
       : input_(input),
         combine_(combine),
         where_(where),
         shape_(input.shape()),
-        fold_(folds ? power_for(divide_up(shape_[1], fold_step), 4, max_fold) : 1),
+        is_general_(tiling == Tiling::general),
+        is_small_(is_general_ || shape_.size() < small_input),
+        fold_(!folds        ? 1
+              : is_general_ ? max_fold
+                            : power_for(divide_up(shape_[1], fold_step), 4, max_fold)),
         length_(folded_length(shape_[1], fold_)),
-        unrolls_(shape_.size() >= small_input && cost_of(*Access::formula(input)) <= 16),
-        tiles_(choose_tiles(shape_, length_, fold_, unrolls_, sizeof(T), count_inputs(*Access::formula(input)),
-                            input.device())),
+        unrolls_(!is_small_ && cost_of(*Access::formula(input)) <= 16),
+        tiles_(is_general_ ? general_tiles(fold_)
+                           : choose_tiles(shape_, length_, fold_, unrolls_, sizeof(T),
+                                          count_inputs(*Access::formula(input)), input.device())),
         span_(tiles_.along * tiles_.run),
         grid_(divide_up(shape_[0], tiles_.outer), divide_up(length_, span_),
               divide_up(shape_[2], tiles_.inner * tiles_.columns)),
@@ -91,7 +100,7 @@ class Pass {
   }
 
   [[nodiscard]] bool is_ragged() const {
-    return shape_.size() < small_input || shape_[0] % tiles_.outer != 0 || length_ % span_ != 0 ||
+    return is_small_ || shape_[0] % tiles_.outer != 0 || length_ % span_ != 0 ||
            (fold_ > 1 && shape_[1] % (fold_ * fold_step) != 0) || shape_[2] % (tiles_.inner * tiles_.columns) != 0;
   }
 
@@ -108,7 +117,7 @@ class Pass {
     return g.index()[0] * constant(tiles_.outer) + in_group;
   }
   [[nodiscard]] Int column_of(const Group& g, const Int& in_group) const {
-    if (shape_[2] == 1) return constant(0);
+    if (shape_[2] == 1 && !is_general_) return constant(0);
     return (g.index()[2] * constant(tiles_.inner) + in_group) * constant(tiles_.columns);
   }
 
@@ -175,7 +184,7 @@ class Pass {
   void body(const Group& g) const {
     Values own(static_cast<size_t>(tiles_.columns));
     const auto fetch = [&](bool ragged) { std::ranges::copy(own_run(g, ragged), own.begin()); };
-    if (!is_ragged() || shape_.size() < small_input) {
+    if (!is_ragged() || is_small_) {
       fetch(is_ragged());
     } else {
       const auto end = [&](int axis, int size) { return (g.index()[axis] + constant(1)) * constant(size); };
@@ -220,6 +229,8 @@ class Pass {
   Combine combine_;
   Location where_;
   Shape shape_;
+  bool is_general_;
+  bool is_small_;  // then every group checks the edges
   int fold_;
   int64_t length_;  // once folded
   bool unrolls_;
@@ -266,10 +277,17 @@ Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine 
   const Location where = reduction.where;
   if (reduction.result.size() == 0) return empty<T>(reduction.result, {input.device(), where});
   const Arrangement axes(reduction, main_strides(*Access::formula(input)));
-  Array<T> partial = Pass<T>(input.permute(axes.order).reshape({axes.outer_count, reduction.count, axes.inner_count}),
-                             combine, combine.is_built_in(), where)
-                         .run(reduction.options);
-  while (partial.shape()[1] > 1) partial = Pass<T>(partial, combine, false, where).run({.name = "reduce"});
+  const auto later_pass = [&](const Array<T>& partial, Tiling tiling) {
+    return Pass<T>(partial, combine, false, tiling, where).run({.name = "reduce"});
+  };
+  const Expr<T> lines = input.permute(axes.order).reshape({axes.outer_count, reduction.count, axes.inner_count});
+  Array<T> partial = with_tiling(input.device(), [&](Tiling tiling) {
+    Array<T> first = Pass<T>(lines, combine, combine.is_built_in(), tiling, where).run(reduction.options);
+    if (Attempt::is_rehearsal()) later_pass(first, tiling);  // which a longer input will need
+    return first;
+  });
+  while (partial.shape()[1] > 1)
+    partial = with_tiling(input.device(), [&](Tiling tiling) { return later_pass(partial, tiling); });
 
   const Array<T> result = partial.reshape(axes.kept).permute(axes.back);
   const Array<T> flat = result.reshape(result.size(), where);

@@ -12,19 +12,24 @@ constexpr int run = 16;
 
 /// The input is (outer, length, inner), and a group has that many items along each.
 struct Tiles {
-  Tiles(const Shape& shape, const Device& device) {
-    const int items = items_for(device);
-    inner = power_for(shape[2], 4, items);
-    while (along * run < shape[1] && along * run * inner <= items) along *= run;
-    outer = power_for(shape[0], 16, items / inner / along);
+  Tiles(const Shape& shape, const Device& device, Tiling tiling)
+      : is_general(tiling == Tiling::general), is_small(is_general || shape.size() < (1 << 16)) {
+    if (!is_general) {
+      const int items = items_for(device);
+      inner = power_for(shape[2], 4, items);
+      along = 1;
+      while (along * run < shape[1] && along * run * inner <= items) along *= run;
+      outer = power_for(shape[0], 16, items / inner / along);
+    }
     grid = {divide_up(shape[0], outer), divide_up(shape[1], along * run), divide_up(shape[2], inner)};
-    ragged =
-        shape.size() < (1 << 16) || shape[0] % outer != 0 || shape[1] % (along * run) != 0 || shape[2] % inner != 0;
+    ragged = is_small || shape[0] % outer != 0 || shape[1] % (along * run) != 0 || shape[2] % inner != 0;
   }
 
-  int outer;
-  int along = 1;
-  int inner;
+  bool is_general;
+  bool is_small;  // then every item checks the edge
+  int outer = 1;
+  int along = run;
+  int inner = 4;
   Shape grid;
   bool ragged;
 };
@@ -32,13 +37,17 @@ struct Tiles {
 template <class T>
 class Scan {
  public:
-  Scan(const Expr<T>& input, Combine combine, Location where)
-      : input_(input), combine_(combine), where_(where), shape_(input.shape()), tiles_(shape_, input.device()) {}
+  Scan(const Expr<T>& input, Combine combine, Tiling tiling, Location where)
+      : input_(input),
+        combine_(combine),
+        tiling_(tiling),
+        where_(where),
+        shape_(input.shape()),
+        tiles_(shape_, input.device(), tiling) {}
 
   /// An exclusive scan leaves its first element undefined.
   Array<T> scanned(bool inclusive) const {
-    std::optional<Array<T>> carries;
-    if (tiles_.grid[1] > 1) carries = Scan(totals(), combine_, where_).scanned(false);
+    const std::optional<Array<T>> carries = carries_of_groups(inclusive);
     Array<T> output = empty<T>(shape_, {input_.device(), where_});
     start("scan", [&](const Group& g) {
       const Values own = load(g);
@@ -73,6 +82,15 @@ class Scan {
     }
   };
 
+  [[nodiscard]] std::optional<Array<T>> carries_of_groups(bool is_outermost) const {
+    const bool rehearses = Attempt::is_rehearsal() && tiles_.is_general;  // then also what a longer input will need
+    if (tiles_.grid[1] > 1 || (rehearses && is_outermost))
+      return Scan(totals(), combine_, tiling_, where_).scanned(false);
+    if (rehearses) return totals();
+    if (!tiles_.is_general) return std::nullopt;
+    return empty<T>({shape_[0], 1, shape_[2]}, {input_.device(), where_});  // the first group's carry is never used
+  }
+
   template <class Body>
   void start(const char* name, const Body& body) const {
     launch_groups(tiles_.grid, {tiles_.outer, tiles_.along, tiles_.inner}, body, {.name = name}, where_);
@@ -87,7 +105,7 @@ class Scan {
     const Int outer = g.global()[0];
     const Int first = g.global()[1] * constant(run);
     // As a constant, it shows that an item's values are aligned, so that they move 16 bytes at a time.
-    const Int inner = shape_[2] == 1 ? Int(constant(0)) : Int(g.global()[2]);
+    const Int inner = shape_[2] == 1 && !tiles_.is_general ? Int(constant(0)) : Int(g.global()[2]);
     const auto all = [&](bool guarded) {
       for (int k = 0; k < run; ++k) {
         const auto one = [&] { visit(static_cast<size_t>(k), outer, first + constant(k), inner); };
@@ -96,7 +114,7 @@ class Scan {
     };
     if (!tiles_.ragged) return all(false);
     if_(is_inside(outer, inner), [&] {
-      if (shape_.size() < (1 << 16)) return all(true);
+      if (tiles_.is_small) return all(true);
       if_(
           first + constant(run) <= param(shape_[1]), [&] { all(false); }, [&] { all(true); });
     });
@@ -113,8 +131,8 @@ class Scan {
 
   [[nodiscard]] bool stages_results() const {
     const Device device = input_.device();
-    return is_gpu(device) && shape_[2] == 1 && tiles_.outer == 1 &&
-           tiles_.along * (run + 3) * int64_t{sizeof(T)} <= device.info().max_shared_bytes;
+    return !tiles_.is_general && is_gpu(device) && shape_[2] == 1 && tiles_.outer == 1 &&
+           tiles_.along * (run + 3) * int64_t{sizeof(T)} <= tiling_limits(device).max_shared_bytes;
   }
 
   /// Through shared memory, so that neighbouring items write neighbouring elements.
@@ -228,6 +246,7 @@ class Scan {
 
   Expr<T> input_;
   Combine combine_;
+  Tiling tiling_;
   Location where_;
   Shape shape_;
   Tiles tiles_;
@@ -244,7 +263,10 @@ ViewPtr scan_axis(const char* operation, const FormulaPtr& input, Type type, int
   const ViewPtr result = for_type(type, [&]<class T>(T) {
     const Expr<T> values(step.inputs()[0]);
     if (shape.size() == 0) return view_of(values.eval(where));
-    return view_of(Scan<T>(values.reshape(around(shape, along)), combine, where).scanned(true).reshape(shape));
+    return with_tiling(values.device(), [&](Tiling tiling) {
+      return view_of(
+          Scan<T>(values.reshape(around(shape, along)), combine, tiling, where).scanned(true).reshape(shape));
+    });
   });
   return step.finish(result, type, cumsum_rule(along, where));
 }

@@ -37,8 +37,9 @@ Patch choose_tile(const Convolution& conv, const Device& device) {
 class Reach {
  public:
   /// Outputs from `first` to `first + each` in tiles that cover `covered`; `size` taps from `tap` on.
-  Reach(const ConvAxis& axis, const Int& first, int each, int64_t covered, const Int& tap, int size)
+  Reach(const ConvAxis& axis, const Int& first, int each, int64_t covered, const Int& tap, int size, bool checks_all)
       : axis_(axis),
+        checks_all_(checks_all),
         origin_(first * axis.stride + tap * axis.dilation - axis.padding),
         last_origin_((covered - each) * axis.stride + (axis.taps - size) * axis.dilation - axis.padding) {}
 
@@ -48,13 +49,14 @@ class Reach {
   /// Runs `load`, unless the place is padding or past the edge. Few offsets ever are.
   template <class Load>
   void if_inside(int64_t offset, const Load& load) const {
-    if (offset >= axis_.padding && last_origin_ + offset < axis_.input) return load();
+    if (!checks_all_ && offset >= axis_.padding && last_origin_ + offset < axis_.input) return load();
     const Int at = place(offset);
     if_((at >= constant(0)) & (at < param(axis_.input)), load);
   }
 
  private:
   const ConvAxis& axis_;
+  bool checks_all_;
   Int origin_;
   int64_t last_origin_;
 };
@@ -62,15 +64,18 @@ class Reach {
 class Forward {
  public:
   Forward(const Convolution& conv, ViewPtr x, const ViewPtr& filters, ViewPtr bias, const ErasedActivation& activation,
-          ViewPtr result)
+          ViewPtr result, Tiling tiling)
       : conv_(conv),
         x_(std::move(x)),
         filters_(filters),
         bias_(std::move(bias)),
         activation_(activation),
         result_(std::move(result)),
-        tile_(choose_tile(conv, device_of(*x_))),
-        lanes_(is_gpu(device_of(*x_)) ? 1 : power_for(conv.columns.output, 4, items_for(device_of(*x_), 64))),
+        is_general_(tiling == Tiling::general),
+        tile_(is_general_ ? Patch{1, 1, 1} : choose_tile(conv, device_of(*x_))),
+        lanes_(is_general_ || is_gpu(device_of(*x_))
+                   ? 1
+                   : power_for(conv.columns.output, 4, items_for(device_of(*x_), 64))),
         grid_(conv.images, conv.groups, divide_up(conv.outputs, tile_.channels),
               divide_up(conv.rows.output, tile_.rows), divide_up(conv.columns.output, tile_.columns * lanes_)) {}
 
@@ -99,7 +104,9 @@ class Forward {
   [[nodiscard]] int64_t covered_columns() const { return grid_[4] * tile_.columns * lanes_; }
 
   /// The coordinate, or 0 where there is no other, so that it folds.
-  [[nodiscard]] Int along(const Index& i, int axis) const { return grid_[axis] > 1 ? i[axis] : Int(constant(0)); }
+  [[nodiscard]] Int along(const Index& i, int axis) const {
+    return grid_[axis] > 1 || is_general_ ? i[axis] : Int(constant(0));
+  }
 
   void item(const Index& i, const Int& column) const {
     const Place at{i[0], along(i, 1), along(i, 2) * constant(tile_.channels), i[3] * constant(tile_.rows),
@@ -130,8 +137,8 @@ class Forward {
 
   void take_taps(const Place& at, const Sums& sums, const Int& channel, const std::array<Int, 2>& first, int height,
                  int width) const {
-    const Reach down(conv_.rows, at.row, tile_.rows, covered_rows(), first[0], height);
-    const Reach across(conv_.columns, at.column, tile_.columns, covered_columns(), first[1], width);
+    const Reach down(conv_.rows, at.row, tile_.rows, covered_rows(), first[0], height, is_general_);
+    const Reach across(conv_.columns, at.column, tile_.columns, covered_columns(), first[1], width, is_general_);
     std::map<int64_t, std::map<int64_t, Term>> patch;  // by offsets
     const auto value = [&](int pixel, int tap) -> const Term& {
       auto& line = patch[down.offset(pixel / tile_.columns, tap / width)];
@@ -216,6 +223,7 @@ class Forward {
   ViewPtr bias_;
   const ErasedActivation& activation_;
   ViewPtr result_;
+  bool is_general_;
   Patch tile_;
   int lanes_;  // the items of a group, along a row; 1 if there are no groups
   Shape grid_;
@@ -226,8 +234,11 @@ class Forward {
 ViewPtr conv_forward(const Convolution& conv, const ViewPtr& x, const ViewPtr& filters, const ViewPtr& bias,
                      const ErasedActivation& activation) {
   ViewPtr result = allocate(conv.output_shape(), ir::bytes(conv.type), device_of(*x), conv.where);
-  if (result->shape.size() > 0) Forward(conv, x, filters, bias, activation, result).run();
-  return result;
+  if (result->shape.size() == 0) return result;
+  return with_tiling(device_of(*x), [&](Tiling tiling) {
+    Forward(conv, x, filters, bias, activation, result, tiling).run();
+    return result;
+  });
 }
 
 }  // namespace isokern::detail

@@ -26,7 +26,7 @@ with tempfile.TemporaryDirectory() as scratch:
     (folder / "short.ikr").write_bytes(saved[-1].read_bytes()[:-1])
     assert "short.ikr: it is damaged" in isokern(2, "replay", folder / "short.ikr")
     assert "not an .ikr file" in isokern(2, "replay", __file__)
-    assert "cannot read" in isokern(2, "replay", folder / "missing.ikr")
+    assert "cannot open" in isokern(2, "replay", folder / "missing.ikr")
     assert "unknown device" in isokern(2, "replay", saved[-1], "--device", "tpu")
 
     for number, case in enumerate(CASES):

@@ -1,13 +1,19 @@
 // A libamdhip64.so.MAJOR with one GPU that can only be described. Offsets are those of AMD's headers for 5.2, 6.1
-// and 7.1.
+// and 7.1. With $MOCK_ARCHITECTURE it also serves as hipRTC and comgr, and pretends to work: code is the name of its
+// architecture, no other is loaded, and nothing runs.
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
+#include <string>
 
 namespace {
 
+const char* const chosen = std::getenv("MOCK_ARCHITECTURE");
+const int idle = chosen != nullptr ? 0 : 801;
+
 int describe(char* properties, size_t architecture, size_t multiprocessors) {
   const int count = 304;
-  std::snprintf(properties + architecture, 256, "gfx942:sramecc+:xnack-");
+  std::snprintf(properties + architecture, 256, "%s:sramecc+:xnack-", chosen != nullptr ? chosen : "gfx942");
   std::memcpy(properties + multiprocessors, &count, sizeof count);
   return 0;
 }
@@ -36,21 +42,48 @@ int hipGetDevicePropertiesR0600(char* properties, int /*ordinal*/) { return desc
 #endif
 int hipGetDeviceProperties(char* properties, int /*ordinal*/) { return describe(properties, 396, 336); }
 
-#define UNSUPPORTED(name) \
-  int name() { return 801; }
+int hipMalloc(void** memory, size_t bytes) { return give(memory, std::calloc(bytes, 1)) + idle; }
+int hipFree(void* memory) {
+  std::free(memory);
+  return idle;
+}
+int hipModuleLoadData(void** /*module*/, const char* code) {
+  return idle != 0 || std::strcmp(code, chosen) == 0 ? idle : 209;
+}
 
+// NOLINTBEGIN(readability-identifier-naming)
+int amd_comgr_get_isa_count(size_t* count) { return give(count, size_t{3}); }
+int amd_comgr_get_isa_name(size_t k, const char** name) {
+  return give(name, k == 0 ? "gfx906" : k == 1 ? "gfx908" : "gfx942");
+}
+// NOLINTEND(readability-identifier-naming)
+
+const char* hiprtcGetErrorString(int /*status*/) { return "HIPRTC_ERROR_INTERNAL_ERROR"; }
+int hiprtcCreateProgram(std::string** program) { return give(program, new std::string); }
+int hiprtcDestroyProgram(std::string** program) {
+  delete *program;
+  return 0;
+}
+int hiprtcCompileProgram(std::string* program, int /*count*/, const char** options) {
+  return give(program, std::string(std::strchr(options[0], '=') + 1));
+}
+int hiprtcGetCodeSize(const std::string* program, size_t* size) { return give(size, program->size()); }
+int hiprtcGetCode(const std::string* program, char* code) { return program->copy(code, program->size()) > 0 ? 0 : 1; }
+
+#define UNSUPPORTED(name) \
+  int name() { return idle; }
+
+UNSUPPORTED(hiprtcGetProgramLogSize)
+UNSUPPORTED(hiprtcGetProgramLog)
 UNSUPPORTED(hipGetDevice)
 UNSUPPORTED(hipSetDevice)
 UNSUPPORTED(hipStreamCreateWithFlags)
 UNSUPPORTED(hipStreamDestroy)
 UNSUPPORTED(hipStreamSynchronize)
-UNSUPPORTED(hipMalloc)
-UNSUPPORTED(hipFree)
 UNSUPPORTED(hipPointerGetAttribute)
 UNSUPPORTED(hipMemcpyHtoDAsync)
 UNSUPPORTED(hipMemcpyDtoHAsync)
 UNSUPPORTED(hipMemcpyDtoDAsync)
-UNSUPPORTED(hipModuleLoadData)
 UNSUPPORTED(hipModuleUnload)
 UNSUPPORTED(hipModuleGetFunction)
 UNSUPPORTED(hipModuleLaunchKernel)

@@ -38,6 +38,7 @@ struct DeviceInfo {
 struct DeviceStats {
   int64_t launches = 0;
   int64_t compilations = 0;
+  int64_t loads = 0;            ///< kernels that came compiled, from a bundle or the disk cache
   int64_t cache_hits = 0;       ///< launches that needed no compilation
   int64_t bytes_allocated = 0;  ///< the total ever asked for, whether or not the pool had it
   int64_t bytes_in_use = 0;     ///< held by arrays now

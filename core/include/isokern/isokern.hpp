@@ -3,6 +3,7 @@
 
 #include <isokern/array.hpp>
 #include <isokern/atomic.hpp>
+#include <isokern/bundle.hpp>
 #include <isokern/combiners.hpp>
 #include <isokern/complex.hpp>
 #include <isokern/control.hpp>

@@ -1,6 +1,8 @@
 // Files to read, and files that take another's place only when whole. Failures are FileErrors with no line or name.
 #pragma once
 
+#include <fcntl.h>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -14,8 +16,9 @@ class Descriptor {
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor() { close(); }
 
-  // These two set errno if they fail.
-  bool open(const std::string& path, int flags, unsigned mode = 0);
+  // These three set errno if they fail.
+  bool open(const std::string& path, int flags, unsigned mode = 0, int folder = AT_FDCWD);
+  [[nodiscard]] bool write(std::string_view bytes) const;
   bool close();
   [[nodiscard]] int get() const { return number_; }
 
@@ -26,8 +29,9 @@ class Descriptor {
 /// A regular file, whose size is therefore known before it is read.
 class InputFile {
  public:
-  explicit InputFile(const std::string& path);
+  explicit InputFile(const std::string& path, int folder = AT_FDCWD);
 
+  [[nodiscard]] int descriptor() const { return file_.get(); }
   [[nodiscard]] uint64_t size() const { return size_; }
   /// The first `count` bytes, or all if there are fewer.
   [[nodiscard]] std::string start(size_t count) const;

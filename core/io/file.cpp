@@ -1,4 +1,4 @@
-#include "kernels/io/file.hpp"
+#include "core/io/file.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 
 #include "core/support/fail.hpp"
 
@@ -66,20 +67,29 @@ void require_room(int file, uint64_t size) {
 
 }  // namespace
 
-bool Descriptor::open(const std::string& path, int flags, unsigned mode) {
+bool Descriptor::open(const std::string& path, int flags, unsigned mode, int folder) {
   do {
-    number_ = ::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode);
+    number_ = openat(folder, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode);
   } while (number_ < 0 && errno == EINTR);
   return number_ >= 0;
 }
 
 bool Descriptor::close() { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0 || errno == EINTR; }
 
-InputFile::InputFile(const std::string& path) {
+bool Descriptor::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(number_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
+  }
+  return true;
+}
+
+InputFile::InputFile(const std::string& path, int folder) {
   require_name(path);
   struct stat status {};
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
-  if (!file_.open(path, O_RDONLY | O_NONBLOCK) || fstat(file_.get(), &status) != 0) fail_to("open the file");
+  if (!file_.open(path, O_RDONLY | O_NONBLOCK, 0, folder) || fstat(file_.get(), &status) != 0) fail_to("open the file");
   refuse_folder(status);
   if (!S_ISREG(status.st_mode)) fail<FileError>("expected a regular file, got a pipe or a device; copy it to a file");
   size_ = static_cast<uint64_t>(status.st_size);
@@ -137,11 +147,7 @@ void OutputFile::create_temporary(unsigned mode) {
 }
 
 void OutputFile::write(std::string_view bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail_to("write the file");
-    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
-  }
+  if (!file_.write(bytes)) fail_to("write the file");
 }
 
 void OutputFile::commit() {

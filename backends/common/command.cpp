@@ -1,0 +1,80 @@
+#include "backends/common/command.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <sstream>
+#include <thread>
+
+#include "core/support/files.hpp"
+
+namespace isokern::detail {
+namespace {
+
+int spawn(pid_t& child, std::vector<std::string>& command, const std::string& log) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  if (!log.empty()) {
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  }
+  // A compiler waits for its own children, which it cannot if it inherits that they are ignored.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigaddset(&signals, SIGCHLD);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  const int error = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+/// A process group of its own would make this simple, but would put the command out of reach of Ctrl-C.
+void kill_with_descendants(pid_t process) {
+  kill(process, SIGSTOP);
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
+    const std::string status = read_file(entry->path() / "stat");  // "12 (cc1) R 11 ..."
+    const size_t name_end = status.rfind(')');
+    if (name_end == std::string::npos) continue;
+    char state = 0;
+    pid_t parent = 0;
+    std::istringstream(status.substr(name_end + 1)) >> state >> parent;
+    if (parent == process) kill_with_descendants(std::stoi(status));
+  }
+  kill(process, SIGKILL);
+}
+
+}  // namespace
+
+Ending run_command(std::vector<std::string> command, const std::string& log, std::chrono::seconds timeout) {
+  pid_t child = 0;
+  Ending ending{.start_error = spawn(child, command, log)};
+  const auto start = std::chrono::steady_clock::now();
+  // Asking again needs neither a signal handler, which is the application's to set, nor a recent kernel.
+  while (ending.start_error == 0 && waitpid(child, &ending.status, WNOHANG) == 0) {
+    const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
+    if (waited >= timeout && !ending.timed_out) kill_with_descendants(child);
+    ending.timed_out = waited >= timeout;
+    std::this_thread::sleep_for(std::chrono::duration<double>(std::clamp(waited.count() / 64, 0.0005, 0.05)));
+  }
+  return ending;
+}
+
+}  // namespace isokern::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+namespace isokern::detail {
+
+struct Ending {
+  int start_error = 0;  // an errno
+  bool timed_out = false;
+  int status = 0;  // as waitpid gives it; 0 if the application has taken it
+};
+
+/// Runs a program, found on the PATH, without a shell. With a `log`, it reads nothing and its output goes there. After
+/// `timeout` it is killed, with all that it has started.
+Ending run_command(std::vector<std::string> command, const std::string& log, std::chrono::seconds timeout);
+
+}  // namespace isokern::detail

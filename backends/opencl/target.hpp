@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+
+#include "backends/opencl/quirks.hpp"
+
+namespace isokern::opencl {
+
+/// How one driver differs from another, as far as generated code can tell.
+struct Profile {
+  bool is_gpu;
+  bool rounds_roughly;  // in float division and square roots
+  bool lacks_fma;
+  size_t parameter_bytes;
+  Quirks quirks;
+};
+
+// Drivers keep some of the parameter bytes that they report for themselves, and many count threads in 32 bits.
+inline ir::Target target_for(const Profile& profile) {
+  return {.model = ir::Target::Model::threads,
+          .has_addresses = false,
+          .max_parameters = std::min<size_t>(profile.parameter_bytes, 2048) / sizeof(uint64_t),
+          .max_threads = int64_t{1} << 31,
+          .inexact = {.divide_f32 = profile.rounds_roughly,
+                      .sqrt_f32 = profile.rounds_roughly,
+                      .fma_f32 = profile.lacks_fma,
+                      .i64_to_f32 = profile.quirks.rounds_i64_to_f32_twice},
+          .has_fast_functions = profile.is_gpu,
+          .cannot_select_bytes = profile.quirks.cannot_select_bytes,
+          .mistakes_signs = profile.quirks.mistakes_signs,
+          .faulty_barriers = profile.quirks.faulty_barriers};
+}
+
+}  // namespace isokern::opencl

@@ -1,0 +1,11 @@
+# Writes to OUTPUT a hash of the files that LIST names, as a C string.
+file(READ ${LIST} files)
+string(STRIP "${files}" files)
+set(hashes "")
+foreach(file IN LISTS files)
+  file(SHA256 ${file} hash)
+  string(APPEND hashes ${hash})
+endforeach()
+string(SHA256 hash "${hashes}")
+string(SUBSTRING ${hash} 0 12 hash)
+file(WRITE ${OUTPUT} "\"${hash}\"\n")

@@ -1,0 +1,138 @@
+// What a program may do around the library. Each mode runs on the default device, and exits with 0 if all is well.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <fstream>
+#include <isokern/isokern.hpp>
+#include <optional>
+#include <thread>
+
+namespace ik = isokern;
+
+namespace {
+
+void require(bool holds, const char* what) {
+  if (holds) return;
+  std::printf("FAILED: %s\n", what);
+  std::fflush(stdout);
+  _exit(1);
+}
+
+bool sums_right(int64_t n) { return ik::sum(ik::arange<int64_t>(0, n)).item() == n * (n - 1) / 2; }
+
+/// The child ends as any program does, with its destructors and exit handlers.
+template <class Work>
+void in_child(const Work& work) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    work();
+    std::exit(0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  require(status == 0, "the child's exit");
+}
+
+template <class Use>
+void require_refusal(const char* what, const Use& use) {
+  try {
+    use();
+  } catch (const ik::DeviceError& error) {
+    const std::string message = error.what();
+    return require(message.starts_with(__FILE__) && message.find("fork") != std::string::npos, error.what());
+  }
+  require(false, what);
+}
+
+void forks() {
+  in_child([] { require(sums_right(1000), "a fork before any use"); });
+  std::optional<ik::Array<int32_t>> a = ik::zeros<int32_t>(1 << 18);
+  const auto step = [&] {
+    ik::launch(a->shape(), [&](const ik::Index& i) {
+      ik::check((*a)[i] >= 0, "negative");
+      (*a)[i] += 1;
+    });
+  };
+  std::optional<ik::Queue> queue(ik::device());
+  step();
+  const ik::Graph graph = ik::record(step);
+  const ik::Event event = queue->record();
+  in_child([&] {
+    require_refusal("a launch", step);
+    require_refusal("a read", [&] { return a->to_vector(); });
+    require_refusal("an allocation", [] { return ik::empty<float>(1); });
+    require_refusal("a replay", [&] { graph.replay(); });
+    require_refusal("an event", [&] { event.wait(); });
+    require_refusal("a queue", [&] { queue->synchronize(); });
+    require_refusal("a device", [] { ik::device().synchronize(); });
+    queue.reset();
+    a.reset();
+  });
+  step();
+  require(a->to_vector().back() == 2, "the parent's array");
+}
+
+void threads() {
+  std::vector<std::jthread> all;
+  all.reserve(5);
+  for (int k = 0; k < 5; ++k) all.emplace_back([k] { require(sums_right(3000 + k % 2), "a sum"); });
+}
+
+/// Made before any of the library's own statics, so destroyed after them.
+struct Survivor {
+  std::optional<ik::Array<int64_t>> values;
+
+  ~Survivor() {
+    if (!values || values->device().id() != "cpu") return;  // a driver may have shut down
+    require(ik::amax(*values * 3).item() == 27, "a new kernel after main");
+    std::puts("survived");
+  }
+} survivor;
+
+int64_t resident_bytes() {
+  int64_t size = 0;
+  int64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> size >> pages;
+  return pages * getpagesize();
+}
+
+void stays_flat(int64_t rounds) {
+  const auto total = ik::zeros<int64_t>(1);
+  const auto run = [&](int64_t count) {
+    for (int64_t k = 0; k < count; ++k) {
+      const auto fresh = ik::empty<int64_t>(1 + k % 97);
+      ik::launch(fresh.shape(), [&](const ik::Index& i) {
+        fresh[i] = i + k;
+        ik::if_(i == 0, [&] { total[0] += 1; });
+      });
+      if (k % 1000 == 0) ik::device().synchronize();
+    }
+    ik::device().synchronize();
+  };
+  constexpr int64_t warm_up = 20000;
+  run(warm_up);
+  const ik::DeviceStats before = ik::device().stats();
+  const int64_t resident = resident_bytes();
+  run(rounds);
+  const ik::DeviceStats after = ik::device().stats();
+  const int64_t growth = resident_bytes() - resident;
+  std::printf("grew by %ld bytes\n", growth);
+  require(total.item() == warm_up + rounds, "the count");
+  require(after.bytes_in_use == before.bytes_in_use && after.bytes_pooled == before.bytes_pooled, "a flat pool");
+#ifndef __SANITIZE_ADDRESS__  // which holds on to freed memory, and reports leaks itself
+  require(growth < 2 << 20, "flat memory");
+#endif
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string mode = argc > 1 ? argv[1] : "";
+  if (mode == "fork") forks();
+  if (mode == "threads") threads();
+  if (mode == "static") survivor.values = ik::arange<int64_t>(0, 10);
+  if (mode == "flat") stays_flat(std::stoll(argv[2]));
+  std::printf("done %s\n", mode.c_str());
+}

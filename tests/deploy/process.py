@@ -1,0 +1,31 @@
+"""The library inside a program's life, on every device. usage: process.py FOLDER_OF_PROGRAMS MOCK_HIP [TEST]..."""
+
+from harness import PROCESS, Case, devices, main
+
+
+class Process(Case):
+    def check(self, *arguments, expected="done", where=lambda device: True):
+        for device in filter(where, devices()):
+            with self.subTest(device["id"]):
+                self.assertIn(expected, self.finish(self.start([PROCESS, *arguments], ISOKERN_DEVICE=device["id"])))
+
+    def test_a_forked_child_gets_an_error_and_exits_well(self):
+        self.check("fork")
+
+    def test_five_new_threads_start_a_device_at_once(self):
+        self.check("threads")
+
+    def test_a_static_array_outlives_main(self):
+        self.check("static")
+        self.check("static", expected="survived", where=lambda device: device["id"] == "cpu")
+
+    def test_a_million_launches_and_allocations_leave_memory_flat(self):
+        def is_slow(device):
+            return device["backend"] == "opencl" and device["kind"] != "gpu"
+
+        self.check("flat", 10**6, where=lambda device: not is_slow(device))
+        self.check("flat", 10**5, where=is_slow)
+
+
+if __name__ == "__main__":
+    main()

@@ -5,6 +5,7 @@
 
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/trees.hpp"
+#include "core/runtime/tilings.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -93,6 +94,17 @@ void product(Probe& probe, int64_t rows, int64_t depth, int64_t columns) {
                matmul(left.transpose().copy().transpose(), right.transpose().copy().transpose()), expected);
 }
 
+/// What a bundle falls back to.
+void general_tilings(Probe& probe) {
+  const detail::ForceGeneralTilings force;
+  const Shape shape{2, 1300, 5};  // which takes two passes
+  const std::vector<float> values = rough(shape.size());
+  probe.expect("sum", sum(array(values, shape), 1),
+               by_lines(values, shape, [](const std::vector<float>& line) { return std::vector{summed(line)}; }));
+  running(probe, {2, 300, 5});
+  product(probe, 33, 35, 5);
+}
+
 std::string name_of(const Shape& shape) {
   return std::to_string(shape[0]) + 'x' + std::to_string(shape[1]) + 'x' + std::to_string(shape[2]);
 }
@@ -101,6 +113,7 @@ std::string name_of(const Shape& shape) {
 
 void add_arrays(Cases& cases) {
   cases.push_back({"arrays/elementwise", elementwise});
+  cases.push_back({"arrays/general-tilings", general_tilings, {.exact = true}});
   const auto add = [&](const std::string& name, void (*body)(Probe&, const Shape&), std::initializer_list<Shape> shapes,
                        bool exact) {
     for (const Shape& shape : shapes)

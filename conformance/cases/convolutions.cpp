@@ -1,6 +1,7 @@
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/host_convolution.hpp"
 #include "conformance/cases/waves.hpp"
+#include "core/runtime/tilings.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -14,6 +15,11 @@ Case against_host(const std::string& name, const Shape& images, const Shape& fil
     probe.expect("conv2d", nn::conv2d(x, w, bias, options), convolved(x, w, bias, options));
   };
   return {"convolutions/" + name, body, needs_for<T>};
+}
+
+void general_tiling(Probe& probe) {
+  const detail::ForceGeneralTilings force;
+  against_host<float>("", {2, 4, 9, 11}, {6, 2, 2, 3}, {{2, 1}, {1, 3}, {3, 2}, 2}).body(probe);
 }
 
 void composed_activation(Probe& probe) {
@@ -51,6 +57,7 @@ void add_convolutions(Cases& cases) {
                    against_host<double>("f64", {1, 2, 43, 39}, {10, 2, 3, 1}, {.padding = {1, 0}}),
                    against_host<half>("f16", {1, 3, 64, 64}, {4, 3, 1, 1}, {}),
                    {"convolutions/composed-activation", composed_activation, needs_for<float>},
+                   {"convolutions/general-tiling", general_tiling, needs_for<float>},
                    {"convolutions/gradients", gradients, needs_for<float>},
                });
 }

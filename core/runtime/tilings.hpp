@@ -33,6 +33,16 @@ class Attempt {
 
 enum class Tiling : uint8_t { fitted, general };
 
+/// For the conformance suite: while it lives, this thread's library kernels take their general tilings.
+struct ForceGeneralTilings {
+  ForceGeneralTilings() { is_on = true; }
+  ForceGeneralTilings(const ForceGeneralTilings&) = delete;
+  ForceGeneralTilings& operator=(const ForceGeneralTilings&) = delete;
+  ~ForceGeneralTilings() { is_on = false; }
+
+  static inline thread_local bool is_on = false;
+};
+
 Limits tiling_limits(const Device& device);
 bool is_stand_in(const Device& device);
 bool has_bundle(const Device& device);
@@ -51,7 +61,7 @@ auto with_tiling(const Device& device, const Run& run) {
       if (!attempt.left_out) return result;
     }
   }
-  return run(Tiling::fitted);
+  return run(ForceGeneralTilings::is_on ? Tiling::general : Tiling::fitted);
 }
 
 }  // namespace isokern::detail

@@ -53,7 +53,9 @@ class Scan {
       const Values own = load(g);
       const auto carry_of_group = [&](const Int& outer, const Int& inner) {
         Val<T> carry;
-        if (carries) if_(is_inside(outer, inner), [&] { carry = (*carries)(outer, g.index()[1], inner); });
+        if (!carries) return carry;
+        if_(is_inside(outer, inner) & (g.index()[1] > constant(0)),
+            [&] { carry = (*carries)(outer, g.index()[1], inner); });
         return carry;
       };
       const Val<T> carry = tiles_.along == 1 ? carry_of_group(g.global()[0], g.global()[2])
@@ -88,7 +90,7 @@ class Scan {
       return Scan(totals(), combine_, tiling_, where_).scanned(false);
     if (rehearses) return totals();
     if (!tiles_.is_general) return std::nullopt;
-    return empty<T>({shape_[0], 1, shape_[2]}, {input_.device(), where_});  // the first group's carry is never used
+    return empty<T>({shape_[0], 1, shape_[2]}, {input_.device(), where_});  // the first group reads no carry
   }
 
   template <class Body>

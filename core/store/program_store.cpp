@@ -30,16 +30,16 @@ ProgramStore::Found ProgramStore::find(const ir::Kernel& kernel, Reach reach) {
 }
 
 std::unique_ptr<Program> ProgramStore::from_bundles(const ir::Kernel& kernel, const std::string& key) {
-  std::unique_lock lock(mutex_);
-  const std::vector<Served> sections = sections_;
-  lock.unlock();
-  for (const auto& [bundle, section] : sections) {
+  for (size_t k = 0; k < section_count_; ++k) {
+    std::unique_lock lock(mutex_);
+    const auto [bundle, section] = sections_[k];
+    lock.unlock();
     const auto entry = section->kernels.find(key);
     if (entry == section->kernels.end()) continue;
     try {
       return device_.backend().load(kernel, entry->second.code);
     } catch (const DeviceError& error) {
-      const std::scoped_lock again(mutex_);
+      lock.lock();
       pass_over(*bundle, error.what());
     }
   }

@@ -60,7 +60,7 @@ class Printer {
       declarations.push_back(fmt::format("{}* restrict a{}", ir::name(kernel_.arrays[k].type), k));
     if (dialect_.takes_words) declarations.emplace_back("const i64 begin, const i64 end");
     // A compiler trusts `restrict` only on a parameter, so the function that takes words calls one that has those.
-    open("{} {}(\n    {})", dialect_.takes_words ? "static inline void" : dialect_.qualifiers(kernel_.group_size),
+    open("{} {}(\n    {})", dialect_.takes_words ? "static inline void" : dialect_.qualifiers(kernel_),
          dialect_.takes_words ? "body" : kernel_.name, fmt::join(declarations, ",\n    "));
     for (size_t k = 0; k < kernel_.arrays.size(); ++k) {
       if (kernel_.arrays[k].space == ir::Space::shared) declare_array(k);
@@ -161,8 +161,7 @@ class Printer {
       arguments += unpacked(kernel_.parameters[k], fmt::format("words[{}]", k)) + ", ";
     }
     for (const auto& [k, offset] : workspace_) arguments += fmt::format("(void*)(workspace + {}), ", offset);
-    open("\n{} {}(const u64* words, i64 begin, i64 end, u8* workspace)", dialect_.qualifiers(kernel_.group_size),
-         kernel_.name);
+    open("\n{} {}(const u64* words, i64 begin, i64 end, u8* workspace)", dialect_.qualifiers(kernel_), kernel_.name);
     line("body({}begin, end);", arguments);
     close();
   }

@@ -22,8 +22,8 @@ struct Dialect {
   /// Where groups are threads, also GROUP, LOCAL_ITEM, BARRIER and SHARED_BARRIER, and SHUFFLE and BALLOT if it has
   /// those. Where one thread may run a whole group, INDEPENDENT, which stands before a loop over its items.
   std::string_view prelude;
-  /// What stands before the kernel's name. A kernel without groups has a size of 0.
-  std::string (*qualifiers)(int group_size);
+  /// What stands before the kernel's name.
+  std::string (*qualifiers)(const ir::Kernel& kernel);
   /// An expression that gives the old value.
   std::string (*atomic)(const AtomicCall& call);
   /// What stands before the type of a pointer to device memory.

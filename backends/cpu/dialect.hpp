@@ -56,7 +56,7 @@ inline constexpr codegen::Dialect dialect{
 #define ROUNDED(x) x
 #endif
 )c",
-    .qualifiers = [](int /*group_size*/) { return std::string("void"); },
+    .qualifiers = [](const ir::Kernel& /*kernel*/) { return std::string("void"); },
     .atomic = atomic,
     .takes_words = true,
     .pins_interleaved_loads = true,

@@ -25,6 +25,15 @@ inline std::string atomic(const codegen::AtomicCall& call) {
                      is_wide_integer ? "unsigned long long" : ir::name(call.type), call.address, call.operands);
 }
 
+/// A thread that carries this many sums around a loop needs about 128 registers. Left alone, ptxas may take a few more,
+/// and then only one block of 256 fits a multiprocessor.
+inline std::string qualifiers(const ir::Kernel& kernel) {
+  const int threads = kernel.group_size > 0 ? kernel.group_size : int{block_size};
+  const int64_t registers = ir::carried_bytes(kernel) / 4;
+  return fmt::format(R"(extern "C" __global__ __launch_bounds__({}{}) void)", threads,
+                     threads == 256 && registers >= 56 && registers <= 80 ? ", 2" : "");
+}
+
 inline constexpr codegen::Dialect dialect{
     .prelude = R"c(typedef signed char i8; typedef float f32; typedef double f64;
 template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alias)) Wide { T lane[N]; };
@@ -78,11 +87,7 @@ __device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;"
 #define BALLOT(c, width) ((u32)VOTES(c, width) & ~0U >> (32 - width))
 #define ROUNDED(x) x
 )c",
-    .qualifiers =
-        [](int group_size) {
-          return fmt::format(R"(extern "C" __global__ __launch_bounds__({}) void)",
-                             group_size > 0 ? group_size : int{block_size});
-        },
+    .qualifiers = qualifiers,
     .atomic = atomic,
     .shared_space = "__shared__ ",
     .restrict_keyword = "__restrict__",

@@ -78,10 +78,10 @@ typedef double f64;
 #define ROUNDED(x) x
 )",
     .qualifiers =
-        [](int group_size) {
-          return group_size == 0
+        [](const ir::Kernel& kernel) {
+          return kernel.group_size == 0
                      ? "__kernel void"
-                     : fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void", group_size);
+                     : fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void", kernel.group_size);
         },
     .atomic = atomic,
     .address_space = "__global ",

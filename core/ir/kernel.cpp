@@ -1,6 +1,7 @@
 #include "core/ir/kernel.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace isokern::ir {
 
@@ -47,6 +48,23 @@ int64_t declared_bytes(const Kernel& kernel, Space space) {
     if (array.space == space) total += array.local_bytes();
   }
   return total;
+}
+
+int64_t carried_bytes(const Kernel& kernel) {
+  const std::vector<Value> match = match_regions(kernel);
+  int64_t most = 0;
+  for (Value loop = 0; loop < kernel.size(); ++loop) {
+    if (!is_loop(kernel[loop].op)) continue;
+    std::set<Value> carried;
+    int64_t total = 0;
+    for (Value v = loop; v < match[loop]; ++v) {
+      const bool carries = kernel[v].op == Op::write && kernel[v].args[0] < loop;
+      if (carries && carried.insert(kernel[v].args[0]).second) total += bytes(kernel[kernel[v].args[0]].type);
+    }
+    most = std::max(most, total);
+    loop = match[loop];
+  }
+  return most;
 }
 
 }  // namespace isokern::ir

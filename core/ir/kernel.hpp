@@ -160,6 +160,9 @@ Type parameter_type(const Kernel& kernel, const Parameter& parameter);
 /// The bytes of an item's local arrays, or of a group's shared ones.
 int64_t declared_bytes(const Kernel& kernel, Space space);
 
+/// The most bytes of variables that any outermost loop changes and that outlive it.
+int64_t carried_bytes(const Kernel& kernel);
+
 /// Throws InternalError unless the kernel is well formed for its stage.
 void verify(const Kernel& kernel);
 

@@ -62,8 +62,9 @@ class Cache(Case):
         self.assertEqual(counts, [1, 0, 1])
 
     def test_it_is_private_and_in_the_users_cache_folder(self):
-        self.work("helper", 4, ISOKERN_CACHE_DIR=None, XDG_CACHE_HOME=None, HOME=self.folder, preexec_fn=lambda: os.umask(0))
-        self.work("helper", 4, ISOKERN_CACHE_DIR=None, XDG_CACHE_HOME=self.folder / "xdg")
+        del self.env["ISOKERN_CACHE_DIR"]
+        self.work("helper", 4, XDG_CACHE_HOME=None, HOME=self.folder, preexec_fn=lambda: os.umask(0))
+        self.work("helper", 4, XDG_CACHE_HOME=self.folder / "xdg")
         for folder in (self.folder / ".cache/isokern", self.folder / "xdg/isokern"):
             self.assertEqual(len(list(folder.glob("*.ikc"))), 1)
             self.assertEqual([path.stat().st_mode & 0o077 for path in (folder, *folder.iterdir())], [0, 0, 0])
@@ -129,7 +130,7 @@ class Cache(Case):
                 self.assertEqual(len(hashes), 1)
 
     def test_a_compiler_that_fails_leaves_no_entry(self):
-        for text, said in (("echo out of luck; exit 1", "out of luck"), ("exit 0", "failed"), ("kill -SEGV $$", "failed")):
+        for text, said in (("echo no luck; exit 1", "no luck"), ("exit 0", "failed"), ("kill -SEGV $$", "failed")):
             self.assertIn(said, self.work("helper", 4, status=1, ISOKERN_CC=self.script("cc", text)).text)
         self.assertEqual(self.entries(), [])
 

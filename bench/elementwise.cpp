@@ -12,7 +12,6 @@ enum class Size : uint8_t {
   memory,   // far larger than the caches
   cache,    // on a CPU, within each core's cache; on a GPU, as `memory`
   compute,  // as `cache`, but on a GPU a quarter of that
-  tiny,     // so small that only the launch counts
 };
 
 struct Elementwise {
@@ -23,6 +22,7 @@ struct Elementwise {
   int arrays_moved;
   std::function<void(const Arrays&)> run;
   std::function<double(double x, double y, double scalar)> expected;
+  int log_count = 0;  // if it is not left to `size`
 };
 
 void fill(const Arrays& a) {
@@ -40,6 +40,10 @@ void triad_at(const Arrays& a) {
 
 void exp_minus(const Arrays& a) {
   launch(a.out.shape(), [&](const Index& i) { a.out[i] = exp(a.x[i]) - a.scalar; });
+}
+
+void swish(const Arrays& a) {
+  launch(a.out.shape(), [&](const Index& i) { a.out[i] = nn::swish(a.x[i]); });
 }
 
 constexpr const char* triad_statement = "v += s * y;";
@@ -117,8 +121,21 @@ std::vector<Elementwise> all_elementwise() {
   add_triads(all, std::make_integer_sequence<int, 3>());
   add_triads(all, std::make_integer_sequence<int, 6>());
   add_triads(all, std::make_integer_sequence<int, 8>());
+  for (int log_count = 12; log_count <= 26; log_count += 2) {
+    all.push_back({"triad/size/2^" + std::to_string(log_count),
+                   {triad_statement},
+                   Size::memory,
+                   1,
+                   3,
+                   triad,
+                   triad_value,
+                   log_count});
+  }
   all.push_back({"exp", {"v = expf(v) - s;"}, Size::cache, 1, 2, exp_minus, [](double x, double, double scalar) {
                    return std::exp(x) - scalar;
+                 }});
+  all.push_back({"swish", {"v = v / (1 + expf(-v));"}, Size::cache, 1, 2, swish, [](double x, double, double) {
+                   return x / (1 + std::exp(-x));
                  }});
   add_functions(all);
   return all;
@@ -126,17 +143,16 @@ std::vector<Elementwise> all_elementwise() {
 
 int floor_log2(int64_t n) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(n))) - 1; }
 
-int log_count(Size size, const DeviceInfo& info, bool quick) {
-  if (size == Size::tiny) return 8;
-  const bool on_cpu = info.kind != DeviceKind::gpu;
-  if (size != Size::memory && on_cpu) return 15 + floor_log2(info.compute_units);  // 256 KiB a core
-  const int fitting = floor_log2(std::min(info.memory_bytes / 6, info.max_allocation_bytes) / 4);
-  return std::min(fitting, (on_cpu ? 26 : 28) - (quick || size == Size::compute ? 2 : 0));
+int log_count_of(const Elementwise& kernel, const Device& device, bool quick) {
+  if (kernel.log_count > 0) return kernel.log_count;
+  if (kernel.size != Size::memory && device.info().kind != DeviceKind::gpu)
+    return 15 + floor_log2(device.info().compute_units);  // 256 KiB a core
+  return floor_log2(large_count(device, quick || kernel.size == Size::compute));
 }
 
 Match prepare(const Elementwise& kernel, const Device& device, Baseline& baseline, bool quick) {
   std::vector<int64_t> extents(static_cast<size_t>(kernel.rank), 1);
-  for (int k = 0; k < log_count(kernel.size, device.info(), quick); ++k) extents.rbegin()[k % kernel.rank] *= 2;
+  for (int k = 0; k < log_count_of(kernel, device, quick); ++k) extents.rbegin()[k % kernel.rank] *= 2;
   const Shape shape(extents);
   const Arrays a{empty<float>(shape, device), noise(shape, 1, device), noise(shape, 2, device), 1.4F};
 
@@ -170,10 +186,16 @@ Match prepare_graph(const Elementwise& kernel, const Device& device, Baseline& b
 
 }  // namespace
 
+Match copies(const Device& device, Baseline& baseline, bool quick) {
+  const auto copy = [](const Arrays& a) { launch(a.out.shape(), [&](const Index& i) { a.out[i] = a.x[i]; }); };
+  return prepare({"copy", {""}, Size::memory, 1, 2, copy, [](double x, double, double) { return x; }}, device, baseline,
+                 quick);
+}
+
 void add_elementwise(std::vector<Workload>& all) {
   for (const Elementwise& kernel : all_elementwise()) all.push_back({kernel.name, std::bind_front(prepare, kernel)});
-  const Elementwise small{"launch",   {.statements = triad_statement, .narrow = true}, Size::tiny, 1, 3, triad,
-                          triad_value};
+  const Elementwise small{
+      "launch", {.statements = triad_statement, .narrow = true}, Size::memory, 1, 3, triad, triad_value, 8};
   all.push_back({small.name, std::bind_front(prepare, small)});
   all.push_back({"graph", std::bind_front(prepare_graph, small)});
 }

@@ -21,6 +21,7 @@ struct Grouped {
   std::vector<NativeGroups> by_hand;
   /// The right value of element `k`.
   std::function<double(const std::vector<float>& x, const std::vector<float>& y, size_t k)> expected;
+  double flops = 0;
 };
 
 constexpr const char* transpose_body = R"(SHARED float tile[32][33];
@@ -67,7 +68,8 @@ Grouped matmul(bool large) {
             double sum = 0;
             for (size_t j = 0; j < n; ++j) sum += double{x[k / n * n + j]} * y[j * n + k % n];
             return sum;
-          }};
+          },
+          2.0 * static_cast<double>(n * n * n)};
 }
 
 constexpr const char* sums_body = R"(SHARED float sums[256];
@@ -163,7 +165,8 @@ Grouped nbody(Math math, bool large) {
                             std::pow(0.5 + std::pow(std::hypot(apart(0), apart(1), apart(2)), 2), -1.5);
                    }
                    return sum;
-                 }};
+                 },
+                 20.0 * static_cast<double>(n * n)};  // the customary count for one pair
   for (const auto [size, bodies, unroll] :
        {std::array<size_t, 3>{256, 1, 1}, {128, 1, 32}, {256, 1, 32}, {128, 2, 32}, {256, 2, 16}, {128, 4, 8}}) {
     kernel.by_hand.push_back({fmt::format(nbody_body, size, bodies, unroll), {n / size / bodies, 1}, {size, 1}});
@@ -197,7 +200,9 @@ Match prepare(const std::function<Grouped(bool large)>& make, const Device& devi
   const std::vector<Entrant> own = entrants(kernel, device, baseline, nullptr);
   Match match{own[0],
               {own.begin() + 1, own.end()},
-              4.0 * static_cast<double>(kernel.out.size() + kernel.x.size() + kernel.y.size())};
+              4.0 * static_cast<double>(kernel.out.size() + kernel.x.size() + kernel.y.size()),
+              false,
+              kernel.flops};
   for (const Device& other : device.info().backend == "cpu" ? devices() : std::vector<Device>()) {
     if (other.info().backend != "opencl" || other.info().kind != DeviceKind::cpu || other.info().max_group_size < 256)
       continue;

@@ -18,11 +18,8 @@ struct Algorithm {
   double elements_moved;
   /// The native one is another algorithm that moves the same bytes, whose result is `total`.
   bool has_stand_in = false;
+  double flops = 0;
 };
-
-int64_t large(const Device& device, bool quick, int log_count = 28) {
-  return int64_t{1} << (log_count - (device.info().kind == DeviceKind::gpu ? 0 : 2) - (quick ? 2 : 0));
-}
 
 /// The sum of the products, on the host.
 std::pair<double, double> host_dot(const Array<float>& x, const Array<float>& y = {}, bool with_y = false) {
@@ -43,7 +40,7 @@ Arrays inputs(const Shape& out, const Shape& x, const Shape& y, const Device& de
 }
 
 Algorithm total(int rank, const Device& device, bool quick) {
-  const int64_t count = large(device, quick);
+  const int64_t count = large_count(device, quick);
   std::vector<int64_t> extents(static_cast<size_t>(rank), 4);
   extents[0] = count >> (2 * (rank - 1));
   return {inputs(1, extents, 1, device),
@@ -55,7 +52,7 @@ Algorithm total(int rank, const Device& device, bool quick) {
 }
 
 Algorithm dot_product(const Device& device, bool quick) {
-  const int64_t count = large(device, quick);
+  const int64_t count = large_count(device, quick);
   return {inputs(1, count, count, device),
           [](const Arrays& a) { return dot(a.x, a.y); },
           "dot",
@@ -66,7 +63,7 @@ Algorithm dot_product(const Device& device, bool quick) {
 
 /// Beside `native`: a sum of all elements, which bounds what it can reach, or the same sum as a plain loop.
 Algorithm axis_sum(int axis, bool square, const std::string& native, const Device& device, bool quick) {
-  const int64_t count = large(device, quick);
+  const int64_t count = large_count(device, quick);
   const int64_t columns = square ? std::lround(std::sqrt(count)) : 4;
   const int64_t results = axis == 0 ? columns : count / columns;
   return {inputs(native == "sum" ? 1 : results, {count / columns, columns}, 1, device),
@@ -79,7 +76,7 @@ Algorithm axis_sum(int axis, bool square, const std::string& native, const Devic
 }
 
 Algorithm running_sum(const Device& device, bool quick) {
-  const int64_t count = large(device, quick);
+  const int64_t count = large_count(device, quick);
   return {inputs(count, count, 1, device),
           [](const Arrays& a) { return cumsum(a.x, 0); },
           "scan",
@@ -89,7 +86,7 @@ Algorithm running_sum(const Device& device, bool quick) {
 }
 
 Algorithm sorted(const Device& device, bool quick) {
-  const int64_t count = large(device, quick, device.info().kind == DeviceKind::gpu ? 26 : 22);
+  const int64_t count = large_count(device, quick) / (device.info().kind == DeviceKind::gpu ? 4 : 64);
   const auto kth = [](const Arrays& a, int64_t k) {
     std::vector<float> all = a.x.to_vector();
     std::ranges::nth_element(all, all.begin() + k);
@@ -110,7 +107,9 @@ Algorithm product(const Device& device, bool quick) {
           "matmul",
           n,
           [n](const Arrays& a, int64_t k) { return host_dot(a.x.at(0, k / n), a.y.at(1, k % n), true); },
-          3.0 * double(n * n)};
+          3.0 * double(n * n),
+          false,
+          2.0 * double(n * n * n)};
 }
 
 /// The last element, and one a third of the way in.
@@ -129,7 +128,9 @@ Match prepare(const std::function<Algorithm(const Device&, bool)>& make, const D
   Match match{
       {"isokern", repeated([=] { algorithm.run(a); }), a.out, [=] { check(algorithm.run(a), a, algorithm.expected); }},
       {},
-      4 * algorithm.elements_moved};
+      4 * algorithm.elements_moved,
+      false,
+      algorithm.flops};
   const auto [name, submit] = library_baseline(device, algorithm.native, a.operands(algorithm.count));
   const auto expected =
       algorithm.has_stand_in ? [](const Arrays& all, int64_t) { return host_dot(all.x); } : algorithm.expected;
@@ -145,7 +146,7 @@ void add_library(std::vector<Workload>& all) {
   const auto add = [&](const std::string& name, std::function<Algorithm(const Device&, bool)> make) {
     all.push_back({"arrays/" + name, std::bind_front(prepare, std::move(make))});
   };
-  for (const int rank : {1, 8}) add("sum/rank" + std::to_string(rank), std::bind_front(total, rank));
+  for (const int rank : {1, 2, 3, 6, 8}) add("sum/rank" + std::to_string(rank), std::bind_front(total, rank));
   add("dot", dot_product);
   for (const bool square : {true, false}) {
     for (const int axis : {0, 1}) {

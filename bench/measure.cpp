@@ -49,10 +49,10 @@ Contest::Sample Contest::sample() {
 double Contest::Timed::seconds() const {
   const Device device = entrant->out.device();
   device.synchronize();
-  const auto start = std::chrono::steady_clock::now();
+  const Queue queue = Queue::current(device);
+  const Event start = queue.record();
   entrant->submit(batch);
-  device.synchronize();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / static_cast<double>(batch);
+  return queue.record().seconds_since(start) / static_cast<double>(batch) / entrant->work;
 }
 
 double Contest::Timed::settled_seconds() const {

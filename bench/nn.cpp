@@ -29,7 +29,8 @@ Match convolution(const Shape& full, int64_t filters, const Device& device, Base
   return {.ours = {"isokern", repeated(run), empty<float>(1, device), check},
           .rivals = {},
           .bytes = 4.0 * static_cast<double>(x.size() + x.size() / full[1] * filters),
-          .runs_alone = true};
+          .runs_alone = true,
+          .flops = full[1] < 16 ? 0 : 18.0 * static_cast<double>(x.size() * filters)};
 }
 
 template <class T>

@@ -5,18 +5,20 @@
 #include <string>
 #include <vector>
 
+#include "bench/results.hpp"
+
 namespace isokern::bench {
 
 struct Options {
   std::vector<Device> devices;
   std::function<bool(const std::string& workload)> selected;
   bool quick = false;
-  std::string json_path;
+  std::string json_path;  // it must be writable, or Google Benchmark ends the process
 };
 
 std::vector<std::string> workload_names();
 
 /// Measures each workload beside its native baseline, and prints a table. Returns whether all ran and were right.
-bool run(const Options& options);
+bool run(const Options& options, Results& results);
 
 }  // namespace isokern::bench

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cmath>
 
 namespace isokern::bench {
@@ -9,10 +10,20 @@ namespace isokern::bench {
 std::vector<Workload> all_workloads() {
   std::vector<Workload> all;
   add_elementwise(all);
+  add_layouts(all);
+  add_cliffs(all);
   add_groups(all);
   add_library(all);
   add_nn(all);
   return all;
+}
+
+int64_t large_count(const Device& device, bool quick) {
+  const DeviceInfo& info = device.info();
+  const auto fitting =
+      std::bit_floor(static_cast<uint64_t>(std::min(info.memory_bytes / 6, info.max_allocation_bytes) / 4));
+  const int even_power = std::countr_zero(fitting) & ~1;  // so that it is a square
+  return std::min(int64_t{1} << even_power, int64_t{1} << ((info.kind == DeviceKind::gpu ? 28 : 26) - (quick ? 2 : 0)));
 }
 
 Array<float> noise(const Shape& shape, uint32_t seed, const Device& device) {

@@ -16,6 +16,7 @@ struct Entrant {
   Array<float> out;  // on the device that it runs on
   /// Throws Error unless `out` is right.
   std::function<void()> check;
+  double work = 1;  // that it does, where isokern's entrant does 1
 };
 
 struct Match {
@@ -23,6 +24,7 @@ struct Match {
   std::vector<Entrant> rivals;  // the fastest counts; none if the machine has no baseline for it
   double bytes;                 // each input and output once
   bool runs_alone = false;      // its baseline is in bench/peers.py
+  double flops = 0;             // if it is bound by arithmetic
 };
 
 struct Workload {
@@ -34,9 +36,14 @@ std::vector<Workload> all_workloads();
 
 // One for each file of workloads.
 void add_elementwise(std::vector<Workload>& all);
+void add_layouts(std::vector<Workload>& all);
+void add_cliffs(std::vector<Workload>& all);
 void add_groups(std::vector<Workload>& all);
 void add_library(std::vector<Workload>& all);
 void add_nn(std::vector<Workload>& all);
+
+/// Copying a large array, which is the ceiling for the others.
+Match copies(const Device& device, Baseline& baseline, bool quick);
 
 // What those files share.
 
@@ -49,6 +56,8 @@ struct Arrays {
   [[nodiscard]] Operands operands(int64_t count) const { return {out.data(), x.data(), y.data(), scalar, count}; }
 };
 
+/// Floats that are far more than the caches hold, and of which six arrays fit: at most 2^28, or 2^26 on a CPU.
+int64_t large_count(const Device& device, bool quick);
 /// Pseudo-random in [-4, 4).
 Array<float> noise(const Shape& shape, uint32_t seed, const Device& device);
 Submit repeated(std::function<void()> once);

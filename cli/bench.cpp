@@ -1,15 +1,33 @@
 #include "bench/runner.hpp"
 #include "cli/commands.hpp"
+#include "cli/files.hpp"
+#include "core/support/files.hpp"
+#include "core/support/scratch.hpp"
 
 namespace isokern::cli {
 
-int run_bench(const Selection& selection, bool quick, const std::string& json_path) {
+int run_bench(const Selection& selection, const BenchOptions& options) {
   if (selection.only_lists(bench::workload_names())) return exit_ok;
+  const std::optional baseline = load_baseline(options.baseline, bench::parse_results);
+  for (const std::string& path : {options.json, options.html}) write_output(path, std::nullopt);
   compile_afresh();
   std::vector<Device> devices = selection.devices();
   if (selection.device_ids.empty()) std::erase(devices, device("reference"));
+
+  // Google Benchmark writes as it goes, and an interrupted run must not cost the old report.
+  const detail::ScratchFolder scratch;
+  const std::string json = scratch.file("bench.json");
   const auto selected = [&](const std::string& name) { return selection.matches(name); };
-  return bench::run({devices, selected, quick, json_path}) ? exit_ok : exit_fault;
+  bench::Results results;
+  const bool all_right = bench::run({devices, selected, options.quick, json}, results);
+
+  const std::vector<std::string> changes =
+      baseline ? bench::describe_changes(*baseline, results.all) : std::vector<std::string>();
+  if (baseline) fmt::print("\nSince {}:\n", options.baseline);
+  for (const std::string& change : changes) fmt::print("  {}\n", change);
+  write_output(options.json, detail::read_file(json));
+  write_output(options.html, bench::to_html(results, changes));
+  return all_right ? exit_ok : exit_fault;
 }
 
 }  // namespace isokern::cli

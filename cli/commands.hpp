@@ -46,6 +46,13 @@ struct ConformOptions : TrialOptions {
   std::string baseline;
 };
 
+struct BenchOptions {
+  bool quick = false;
+  std::string json;
+  std::string html;
+  std::string baseline;
+};
+
 struct PrecompileOptions {
   std::vector<std::string> targets;
   std::string output;
@@ -59,6 +66,6 @@ int run_precompile(const PrecompileOptions& options);
 int list_bundle(const std::string& path);
 int show_cache();
 int clear_cache();
-int run_bench(const Selection& selection, bool quick, const std::string& json_path);
+int run_bench(const Selection& selection, const BenchOptions& options);
 
 }  // namespace isokern::cli

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <map>
 
+#include "cli/files.hpp"
 #include "cli/progress.hpp"
 #include "cli/trial.hpp"
 #include "conformance/faults/investigation.hpp"
 #include "conformance/processes/schedule.hpp"
 #include "conformance/reports/reports.hpp"
 #include "conformance/suite.hpp"
-#include "core/io/file.hpp"
 #include "core/support/host.hpp"
 
 namespace isokern::cli {
@@ -70,29 +70,6 @@ void report_faults(DeviceResults& device, const ConformOptions& options) {
   }
 }
 
-/// With no contents, it only tries whether the file can be written.
-void write_output(const std::string& path, const std::optional<std::string>& contents) {
-  if (path.empty()) return;
-  try {
-    io::OutputFile file(path, contents ? contents->size() : 0);
-    if (!contents) return;
-    file.write(*contents);
-    file.commit();
-  } catch (const FileError& error) {
-    detail::fail<FileError>("cannot write {}: {}", path, error.what());
-  }
-}
-
-std::optional<conformance::Results> load_baseline(const std::string& path) {
-  if (path.empty()) return std::nullopt;
-  const std::string text = read_whole(path);
-  try {
-    return conformance::from_json(text);
-  } catch (const FileError& error) {
-    detail::fail<FileError>("cannot use {} as a baseline: {}", path, error.what());
-  }
-}
-
 }  // namespace
 
 int run_conform(const Selection& selection, const ConformOptions& options) {
@@ -112,7 +89,7 @@ int run_conform(const Selection& selection, const ConformOptions& options) {
     throw Error("--fuzz is given, but no --filter matches its kernels; add --filter 'fuzz/*'");
   std::erase_if(names, std::not_fn(matches));
 
-  const std::optional<conformance::Results> baseline = load_baseline(options.baseline);
+  const std::optional<conformance::Results> baseline = load_baseline(options.baseline, conformance::from_json);
   const Trial trial(selection.device_ids, options);
   for (const std::string& path : {options.json, options.junit, options.html}) write_output(path, std::nullopt);
   conformance::Results results{ISOKERN_VERSION, trial.devices};

@@ -105,12 +105,14 @@ int run(int argc, char** argv) {
   add_devices(*replay, selection);
   add_trial(*replay, options);
 
-  bool quick = false;
-  std::string json_path;
+  BenchOptions measuring;
   CLI::App* bench = app.add_subcommand("bench", "Measure devices beside their native baselines");
   add_selection(*bench, selection);
-  bench->add_flag("--quick", quick, "Use smaller arrays and fewer samples");
-  bench->add_option("--json", json_path, "Also write Google Benchmark's JSON to this file")->type_name("FILE");
+  bench->add_flag("--quick", measuring.quick, "Use smaller arrays and fewer samples");
+  bench->add_option("--json", measuring.json, "Write Google Benchmark's JSON")->type_name("FILE");
+  bench->add_option("--html", measuring.html, "Write one HTML page, with charts")->type_name("FILE");
+  bench->add_option("--baseline", measuring.baseline, "List what has changed since the run that wrote this JSON")
+      ->type_name("FILE");
 
   PrecompileOptions ahead;
   std::string listed;
@@ -134,7 +136,7 @@ int run(int argc, char** argv) {
   if (devices->parsed()) return list_devices(as_json);
   if (conform->parsed()) return run_conform(selection, options);
   if (replay->parsed()) return run_replay(ikr_path, selection.device_ids, options);
-  if (bench->parsed()) return run_bench(selection, quick, json_path);
+  if (bench->parsed()) return run_bench(selection, measuring);
   if (cache->parsed()) return clear->parsed() ? clear_cache() : show_cache();
   if (precompile->parsed()) {
     if (dashes != end) ahead.command.insert(ahead.command.end(), dashes + 1, end);

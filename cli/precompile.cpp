@@ -7,7 +7,7 @@
 
 #include "backends/common/command.hpp"
 #include "cli/commands.hpp"
-#include "core/io/file.hpp"
+#include "cli/files.hpp"
 #include "core/store/bundle.hpp"
 #include "core/store/collector.hpp"
 #include "core/store/settings.hpp"
@@ -106,17 +106,6 @@ void say_section(const Section& section) {
   fmt::print("{}: {} variants, {} bytes of code\n", detail::one_line(section.target), section.kernels.size(), bytes);
 }
 
-/// With no `bytes`, it only finds out whether it could.
-void write(const std::string& path, const std::string& bytes) {
-  try {
-    io::OutputFile file(path, bytes.size());
-    file.write(bytes);
-    if (!bytes.empty()) file.commit();
-  } catch (const FileError& error) {
-    fail<FileError>("{}: {}", path, error.what());
-  }
-}
-
 }  // namespace
 
 int run_precompile(const PrecompileOptions& options) {
@@ -124,7 +113,7 @@ int run_precompile(const PrecompileOptions& options) {
     throw Error("expected `isokern precompile [--target T]... -o FILE -- COMMAND [ARGUMENTS]`, or --list FILE");
   const std::vector<Target> targets =
       prepare(options.targets.empty() ? std::vector<std::string>{"cpu"} : options.targets);
-  write(options.output, "");
+  write_output(options.output, std::nullopt);
 
   detail::Bundle bundle{std::string(detail::release()), {}};
   for (const Target& target : targets) {
@@ -132,7 +121,7 @@ int run_precompile(const PrecompileOptions& options) {
     for (const std::string& name : target.precompiler.sections)
       say_section(bundle.sections.emplace_back(compile(sources, name, target.precompiler)));
   }
-  write(options.output, detail::to_ikb(bundle));
+  write_output(options.output, detail::to_ikb(bundle));
   return exit_ok;
 }
 

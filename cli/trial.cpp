@@ -3,7 +3,6 @@
 #include "cli/commands.hpp"
 #include "conformance/processes/worker.hpp"
 #include "conformance/reports/reports.hpp"
-#include "core/io/file.hpp"
 
 namespace isokern::cli {
 
@@ -34,15 +33,6 @@ Trial::Trial(const std::vector<std::string>& device_ids, const TrialOptions& opt
       detail::fail<Error>("--il spirv: {} ({}) does not accept SPIR-V, or isokern was built without SPIRV-Tools",
                           device.id, conformance::printable(device.name));
     }
-  }
-}
-
-std::string read_whole(const std::string& path) {
-  try {
-    const io::InputFile file(path);
-    return file.start(file.size());
-  } catch (const FileError& error) {
-    detail::fail<FileError>("cannot read {}: {}", path, error.what());
   }
 }
 

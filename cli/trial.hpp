@@ -18,9 +18,6 @@ class Trial {
   detail::ScratchFolder scratch_;
 };
 
-/// Throws FileError, with the path.
-std::string read_whole(const std::string& path);
-
 /// Prints a line at once, with whatever a driver has put in it made harmless. Later lines are indented.
 void say(const std::string& text);
 void say_verdict(const std::string& subject, const conformance::Verdict& verdict);

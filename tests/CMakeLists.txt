@@ -75,7 +75,7 @@ else()
 endif()
 
 # On the library's parts.
-set(internal_tests capture conform_reports coverage exact fuzz ir limits lowering parsers pools queues)
+set(internal_tests bench_reports capture conform_reports coverage exact fuzz ir limits lowering parsers pools queues)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)
 endif()
@@ -90,7 +90,7 @@ target_sources(isokern_internal_tests PRIVATE internal/hiprtc.cpp)
 if(ISOKERN_HIP_INCLUDE_DIR)
   target_include_directories(isokern_internal_tests SYSTEM PRIVATE ${ISOKERN_HIP_INCLUDE_DIR})
 endif()
-target_link_libraries(isokern_internal_tests PRIVATE isokern_conformance isokern_core isokern_backends isokern_kernels)
+target_link_libraries(isokern_internal_tests PRIVATE isokern_bench isokern_conformance isokern_core isokern_backends isokern_kernels)
 target_compile_definitions(isokern_internal_tests PRIVATE ISOKERN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # What ./dev sanitize needs, and no more.

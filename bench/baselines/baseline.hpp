@@ -52,6 +52,8 @@ class Baseline {
   [[nodiscard]] virtual const char* name() const = 0;
   /// The ways to run the kernel. The benchmark takes the fastest.
   virtual std::vector<Submit> tunings(const Native& kernel, const Operands& operands) = 0;
+  /// OpenMP loops over `out`, `x` and `y`, which may use `long n` and `int threads`. Empty except on `cpu`.
+  virtual Submit loops(const std::string& /*statements*/, const Operands& /*operands*/) { return {}; }
   /// Empty where there are no groups.
   virtual Submit grouped(const NativeGroups& /*kernel*/, const Operands& /*operands*/) { return {}; }
 };

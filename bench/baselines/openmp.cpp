@@ -5,18 +5,15 @@
 namespace isokern::bench {
 namespace {
 
-std::string source(const Native& kernel) {
-  return R"(float expf(float), logf(float), sinf(float), tanhf(float), powf(float, float);
-void baseline(float* restrict out, const float* restrict xs, const float* restrict ys, float s, long n, int threads) {
+constexpr const char* head = R"(float expf(float), logf(float), sinf(float), tanhf(float), powf(float, float);
+void baseline(float* restrict out, const float* restrict x, const float* restrict y, float s, long n, int threads) {
+)";
+
+constexpr const char* elementwise_head = R"(const float *xs = x, *ys = y;
 #pragma omp parallel for num_threads(threads)
-  for (long i = 0; i < n; ++i) {
-    float v = xs[i], y = ys[i];
-    )" + kernel.statements +
-         R"(
-    out[i] = v;
-  }
-})";
-}
+for (long i = 0; i < n; ++i) {
+  float v = xs[i], y = ys[i];
+)";
 
 class OpenMpBaseline final : public Baseline {
  public:
@@ -25,13 +22,18 @@ class OpenMpBaseline final : public Baseline {
   [[nodiscard]] const char* name() const override { return "OpenMP"; }
 
   std::vector<Submit> tunings(const Native& kernel, const Operands& on) override {
+    return {loops(elementwise_head + kernel.statements + "out[i] = v; }", on)};
+  }
+
+  Submit loops(const std::string& statements, const Operands& on) override {
     // Never closed, since OpenMP's threads would be left without their code.
     const auto* const library =
-        detail::load_library(cpu::compile(source(kernel), {"-O3", "-march=native", "-fopenmp", "-lm"})).release();
+        detail::load_library(cpu::compile(head + statements + '}', {"-O3", "-march=native", "-fopenmp", "-lm"}))
+            .release();
     auto* function = library->function<void(float*, const float*, const float*, float, int64_t, int)>("baseline");
-    return {[function, on, threads = threads_](int64_t times) {
+    return [function, on, threads = threads_](int64_t times) {
       for (int64_t k = 0; k < times; ++k) function(on.out, on.x, on.y, on.scalar, on.count, threads);
-    }};
+    };
   }
 
  private:

@@ -206,7 +206,7 @@ std::string skips(const Results& results) {
 }  // namespace
 
 std::string to_html(const Results& results, const Changes* since_baseline) {
-  std::string page(html_head);
+  std::string page = html_head("isokern conform");
   page += fmt::format("<body>\n<h1>isokern conform <small>{}</small></h1>\n", markup(results.version));
   page += verdicts(results);
   page += faults(results, Kind::failed, "Breaks the vendor's specification");

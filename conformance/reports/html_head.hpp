@@ -1,16 +1,18 @@
 #pragma once
 
-#include <string_view>
+#include <string>
 
 namespace isokern::conformance {
 
-constexpr std::string_view html_head = R"(<!DOCTYPE html>
+inline std::string html_head(const std::string& title) {
+  return R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8"/>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"/>
 <meta name="viewport" content="width=device-width, initial-scale=1"/>
-<title>isokern conform</title>
+<title>)" +
+         title + R"(</title>
 <style>
 :root { color-scheme: light dark; --page: #fff; --ink: #1c2126; --dim: #57606a; --line: #d0d7de; --panel: #f4f6f8;
   --good: #116329; --bad: #a40e26; --bad-fill: #ffe3e0; --odd: #6f4400; --odd-fill: #fff3c4; }
@@ -39,6 +41,7 @@ summary { cursor: pointer; padding: .15rem 0; }
 .card h3 span { white-space: nowrap; }
 .card h3.passed, .card h3.skipped { background: var(--panel); }
 .card p { margin: .15rem .8rem; }
+svg { display: block; max-width: 56rem; }
 .scroll { overflow-x: auto; }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
 th, td { border: 1px solid var(--line); padding: .2rem .6rem; text-align: left; vertical-align: top; }
@@ -55,5 +58,6 @@ span.failed, span.inexact { padding: 0 .3rem; border-radius: 3px; }
 </style>
 </head>
 )";
+}
 
 }  // namespace isokern::conformance

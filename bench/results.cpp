@@ -1,0 +1,78 @@
+#include "bench/results.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/support/fail.hpp"
+
+namespace isokern::bench {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Two runs differ by more than the samples of one do.
+constexpr double least_change = 0.05;
+
+Result read_result(const Json& entry) {
+  const auto name = entry.at("run_name").get<std::string>();  // "cpu/triad/linear/rank1/iterations:21/manual_time"
+  const size_t slash = name.find('/');
+  Result result{name.substr(0, slash), name.substr(slash + 1, name.find("/iterations:") - slash - 1), {}, {}};
+  for (const char* counter : {"us", "us_p25", "us_p75"}) result.counters[counter] = entry.at(counter).get<double>();
+  if (entry.contains("ratio")) result.counters["ratio"] = entry.at("ratio").get<double>();
+  if (!std::ranges::all_of(result.counters, [](const auto& counter) { return counter.second > 0; }))
+    throw FileError("it has a time that is not positive");
+  return result;
+}
+
+/// If the baseline has moved with it, the machine has changed and not isokern.
+bool has_changed(const Result& before, const Result& now) {
+  const double noise = std::log1p(std::max(least_change, 2 * (before.spread() + now.spread())));
+  const double gain = std::log(before["us"] / now["us"]);
+  if (std::abs(gain) <= noise) return false;
+  return !before.has("ratio") || !now.has("ratio") ||
+         std::copysign(1, gain) * std::log(now["ratio"] / before["ratio"]) > noise;
+}
+
+}  // namespace
+
+std::string Result::rate() const {
+  if (!has("FLOP/s")) return fmt::format("{:.{}f} GB/s", (*this)["GB/s"], (*this)["GB/s"] < 100 ? 1 : 0);
+  const bool huge = (*this)["FLOP/s"] >= 1e12;
+  return fmt::format("{:.1f} {}FLOP/s", (*this)["FLOP/s"] / (huge ? 1e12 : 1e9), huge ? 'T' : 'G');
+}
+
+std::vector<Result> parse_results(const std::string& json) {
+  try {
+    const Json report = Json::parse(json);
+    if (const auto format = report.at("context").at("isokern_format").get<std::string>(); format != "1")
+      detail::fail<FileError>("it has format {:.20}, but this release reads only 1", format);
+    std::vector<Result> results;
+    for (const Json& entry : report.at("benchmarks")) {
+      if (entry.contains("us")) results.push_back(read_result(entry));
+    }
+    return results;
+  } catch (const Json::exception&) {
+    throw FileError("it is not what `isokern bench --json` writes");
+  }
+}
+
+std::vector<std::string> describe_changes(const std::vector<Result>& before, const std::vector<Result>& now) {
+  std::vector<std::string> lines;
+  size_t compared = 0;
+  for (const Result& result : now) {
+    const auto old = std::ranges::find_if(before, [&](const Result& other) {
+      return other.device == result.device && other.workload == result.workload;
+    });
+    if (old == before.end()) continue;
+    ++compared;
+    if (!has_changed(*old, result)) continue;
+    const double gain = (*old)["us"] / result["us"];
+    lines.push_back(fmt::format("{}/{} is {:.2f}x {}: {:.2f} us, from {:.2f}", result.device, result.workload,
+                                std::max(gain, 1 / gain), gain > 1 ? "faster" : "SLOWER", result["us"], (*old)["us"]));
+  }
+  lines.push_back(fmt::format("{} of the {} that both runs have changed beyond the noise", lines.size(), compared));
+  return lines;
+}
+
+}  // namespace isokern::bench

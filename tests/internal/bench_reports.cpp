@@ -1,0 +1,49 @@
+// What `isokern bench` makes of its measurements.
+#include "bench/results.hpp"
+#include "tests/support.hpp"
+
+namespace {
+
+using ik::bench::Result;
+
+Result timed(const std::string& workload, double us, double spread, double ratio = 0) {
+  Result result{"cpu", workload, "OpenMP", {{"us", us}, {"us_p25", us * (1 - spread)}, {"us_p75", us * (1 + spread)}}};
+  result.counters["GB/s"] = 1000 / us;
+  if (ratio > 0) result.counters["ratio"] = ratio;
+  return result;
+}
+
+std::string change(const Result& before, const Result& now) { return ik::bench::describe_changes({before}, {now})[0]; }
+
+}  // namespace
+
+TEST_CASE("a change is listed only if it is beyond the noise, and the baseline has not moved with it") {
+  const std::string none = "0 of the 1 that both runs have changed beyond the noise";
+  CHECK(change(timed("fill", 10, 0.01), timed("fill", 20, 0.01)) == "cpu/fill is 2.00x SLOWER: 20.00 us, from 10.00");
+  CHECK(change(timed("fill", 10, 0.01, 1), timed("fill", 8, 0.01, 1.25)).starts_with("cpu/fill is 1.25x faster"));
+  CHECK(change(timed("fill", 10, 0), timed("fill", 10.4, 0)) == none);
+  CHECK(change(timed("fill", 10, 0.1), timed("fill", 13, 0.1)) == none);
+  CHECK(change(timed("fill", 10, 0.01, 1), timed("fill", 20, 0.01, 1)) == none);
+  CHECK(change(timed("fill", 10, 0), timed("exp", 20, 0)).starts_with("0 of the 0"));
+}
+
+TEST_CASE("a benchmark report of format 1 is read, and anything else is refused") {
+  const std::string report = R"({"context": {"isokern_format": "1"}, "benchmarks": [
+    {"run_name": "cuda:0/triad/linear/rank1/iterations:21/manual_time", "us": 2, "us_p25": 1, "us_p75": 3, "ratio": 0.5},
+    {"run_name": "cuda:0/permute/iterations:21/manual_time", "error_occurred": true}]})";
+  const std::vector<Result> results = ik::bench::parse_results(report);
+  REQUIRE(results.size() == 1);
+  CHECK(results[0].device == "cuda:0");
+  CHECK(results[0].workload == "triad/linear/rank1");
+  CHECK(results[0].spread() == 0.5);
+  for (const char* bad : {"", "[]", R"({"context": {"isokern_format": "2"}, "benchmarks": []})"})
+    CHECK_THROWS_AS(ik::bench::parse_results(bad), ik::FileError);
+}
+
+TEST_CASE("the page has a chart for each sweep that ran, and a driver's name stays text") {
+  const ik::bench::Results results{{{"cpu", "<b>chip", 40}}, {timed("fill", 10, 0), timed("triad/size/2^12", 125, 0)}};
+  const std::string page = ik::bench::to_html(results, {});
+  for (const char* part : {"Backends side by side", "100 GB/s", "Size against bandwidth", "&lt;b&gt;chip"})
+    CHECK(test::has(page, part));
+  for (const char* part : {"Rank against", "\"nan", "\"-nan", "\"inf", "://"}) CHECK(!test::has(page, part));
+}

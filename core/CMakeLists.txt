@@ -77,9 +77,11 @@ isokern_add_part(isokern_core OBJECT
   passes/schedule_loops.cpp
   passes/schedule_phases.cpp
   passes/schedule_threads.cpp
+  passes/schedule_tiles.cpp
   passes/serialize_atomics.cpp
   passes/speculation.cpp
   passes/split_complex.cpp
+  passes/tiles.cpp
   passes/uniformity.cpp
   passes/widen_halves.cpp
   passes/write_reports.cpp

@@ -47,6 +47,9 @@ struct Layout {
   bool narrow = false;
   /// The collapsed launch shape, at least one axis: for each, the original axis if its coordinate is needed.
   std::vector<int> axes;
+  /// A collapsed axis, not the last, along which an array is contiguous; then items go in tiles. Else -1.
+  int turned_axis = -1;
+  bool writes_turned = false;  // whether such an array is written
   std::vector<RouteLayout> routes;
   std::vector<ArrayLayout> arrays;
 
@@ -55,13 +58,18 @@ struct Layout {
 
 inline constexpr int64_t narrow_limit = INT32_MAX;
 
+inline constexpr int tile_side = 32;
+/// On a GPU. On a CPU a tile counts as one thread.
+inline constexpr int tile_threads = 256;
+
 /// Where the facts of a launch stand. Those of the routes follow.
 namespace fact {
 inline constexpr uint32_t threads = 0;       // in the whole launch; or its groups, here and below
-inline constexpr uint32_t row_threads = 1;   // along the last collapsed axis
+inline constexpr uint32_t row_threads = 1;   // along the last collapsed axis; or the tiles along it
 inline constexpr uint32_t first_thread = 2;  // of this part of a split launch
 inline constexpr uint32_t zero = 3;          // which no compiler knows to be one
-constexpr uint32_t shape(int axis) { return 4 + static_cast<uint32_t>(axis); }
+inline constexpr uint32_t tiles_down = 4;    // along the turned axis
+constexpr uint32_t shape(int axis) { return 5 + static_cast<uint32_t>(axis); }
 constexpr uint32_t collapsed(int rank, size_t axis) { return shape(rank) + static_cast<uint32_t>(axis); }
 }  // namespace fact
 

@@ -45,6 +45,7 @@ bool has_faulty_barrier(const Kernel& kernel, FaultyBarriers faulty) {
 
 Kernel schedule(const Kernel& item, const Layout& layout, const Target& target) {
   const bool has_threads = target.model == Target::Model::threads;
+  if (has_threads && layout.turned_axis >= 0) return schedule_tiles(item, layout);
   if (item.group_size == 0) return has_threads ? schedule_threads(item, layout) : schedule_loops(item, layout);
   if (has_threads && !has_faulty_barrier(item, target.faulty_barriers)) return schedule_groups(item, layout);
   return serialize_atomics(schedule_phases(repeat_exits(align_rounds(item)), layout, target.model));

@@ -78,6 +78,9 @@ Kernel schedule_loops(const Kernel& kernel, const Layout& layout);
 /// Maps items to threads: several neighbours to each, where that lets it move 16 bytes at once.
 Kernel schedule_threads(const Kernel& kernel, const Layout& layout);
 
+/// Likewise, for a layout with a turned axis.
+Kernel schedule_tiles(const Kernel& kernel, const Layout& layout);
+
 /// Maps each item of a group to a thread of a block.
 Kernel schedule_groups(const Kernel& kernel, const Layout& layout);
 

@@ -3,6 +3,7 @@
 #include "core/passes/item.hpp"
 #include "core/passes/passes.hpp"
 #include "core/passes/rare_branches.hpp"
+#include "core/passes/tiles.hpp"
 
 namespace isokern::ir {
 namespace {
@@ -46,9 +47,11 @@ void emit_blocks(Builder& b, const Kernel& kernel, const RareProbe& probe, const
 Kernel schedule_loops(const Kernel& kernel, const Layout& layout) {
   Builder b(kernel, Stage::lowered);
   const std::optional<RareProbe> probe = probe_rare_branches(kernel);
+  const auto run_row = [&](const Row& row, Value start, Value stop) {
+    probe ? emit_blocks(b, kernel, *probe, row, start, stop) : emit_loop(b, kernel, row, start, stop);
+  };
   const auto run_items = [&](Value row, Value start, Value stop) {
-    const Row place = locate_row(b, layout, b.cast(Type::u64, row));
-    probe ? emit_blocks(b, kernel, *probe, place, start, stop) : emit_loop(b, kernel, place, start, stop);
+    run_row(locate_row(b, layout, b.cast(Type::u64, row)), start, stop);
   };
 
   const Value begin = b.emit({Op::chunk_begin, Type::i64});
@@ -56,6 +59,22 @@ Kernel schedule_loops(const Kernel& kernel, const Layout& layout) {
   const Value zero = b.like(begin, 0);
   if (layout.axes.size() == 1) {
     run_items(zero, begin, end);
+    return b.finish();
+  }
+
+  if (layout.turned_axis >= 0) {
+    const Tile tile(b, layout, b.cast(Type::u64, b.range(begin, end)));
+    const auto end_from = [&](Value first, Value extent) {
+      const Value whole = b.op(Op::add, first, b.like(first, tile_side));
+      return b.cast(Type::i64, b.select(b.op(Op::lt, whole, extent), whole, extent));
+    };
+    const Value right = end_from(tile.left, tile.width);
+    const Value bottom = end_from(tile.top, tile.height);
+    const Row row = tile.row(b.cast(Type::u64, b.range(b.cast(Type::i64, tile.top), bottom)));
+    run_row(row, b.cast(Type::i64, tile.left), right);
+    b.control(Op::end);
+    b.control(Op::end);
+    b.kernel().cost *= int64_t{tile_side} * tile_side;
     return b.finish();
   }
 

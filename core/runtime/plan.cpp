@@ -1,6 +1,7 @@
 #include "core/runtime/plan.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace isokern::detail {
 namespace {
@@ -53,6 +54,8 @@ void Plan::start(const Request& request) {
   facts.assign(ir::fact::shape(0), 0);
   facts.insert(facts.end(), request.shape.begin(), request.shape.end());
   layout.axes.clear();
+  layout.turned_axis = -1;
+  layout.writes_turned = false;
   layout.routes.assign(request.routes.all.size(), {});
   layout.arrays.assign(request.recording.arrays.size(), {});
   overlaps.find(request.recording.arrays, request.kernel.arrays, request.target.has_addresses);
@@ -71,6 +74,24 @@ void Plan::specialize(const Request& request) {
   }
   collapse(request, find_walks(request));
   for (size_t route = 0; route < layout.routes.size(); ++route) add_route(request, route);
+  find_turn(request);
+}
+
+/// An array that is written has the first say. Half a tile along each axis keeps threads no more than items.
+void Plan::find_turn(const Request& request) {
+  constexpr int64_t fits_in_cache = 1 << 12;
+  const size_t last = layout.axes.size() - 1;
+  const auto is_long = [&](size_t axis) {
+    return facts[ir::fact::collapsed(request.shape.rank(), axis)] >= ir::tile_side / 2;
+  };
+  if (last == 0 || request.kernel.group_size > 0 || request.shape.size() <= fits_in_cache || !is_long(last)) return;
+  for (size_t k = 0; k < layout.routes.size() && !layout.writes_turned; ++k) {
+    const ir::RouteLayout& route = layout.routes[k];
+    const auto axis = static_cast<size_t>(std::bit_width(route.unit_axes)) - 1;
+    if (!route.walks || route.still || axis >= last || !is_long(axis)) continue;
+    layout.writes_turned = request.kernel.arrays[request.routes.all[k].array].written;
+    if (layout.turned_axis < 0 || layout.writes_turned) layout.turned_axis = static_cast<int>(axis);
+  }
 }
 
 /// Returns the launch axes whose coordinates are needed.

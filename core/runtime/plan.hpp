@@ -37,6 +37,7 @@ class Plan {
   void start(const Request& request);
   uint64_t find_walks(const Request& request);
   void collapse(const Request& request, uint64_t needed_axes);
+  void find_turn(const Request& request);
   void add_route(const Request& request, size_t route);
   void add_facts(ir::RouteLayout& route, const View& view);
 

@@ -17,6 +17,7 @@ Match convolution(const Shape& full, int64_t filters, const Device& device, Base
   const Array<float> x = noise({shrunk(full[0], device, quick), full[1], full[2], full[3]}, 1, device);
   const Array<float> w = noise({filters, full[1], 3, 3}, 2, device) / 16;
   const Array<float> bias = noise(filters, 3, device);
+  const int64_t outputs = x.size() / full[1] * filters;
   const auto run = [=] { return nn::conv2d(x, w, bias, nn::swish, {.padding = 1}); };
   const auto check = [=] {
     // The last pixel of the last channel, whose last row and column of taps are padding.
@@ -28,7 +29,7 @@ Match convolution(const Shape& full, int64_t filters, const Device& device, Base
   };
   return {.ours = {"isokern", repeated(run), empty<float>(1, device), check},
           .rivals = {},
-          .bytes = 4.0 * static_cast<double>(x.size() + x.size() / full[1] * filters),
+          .bytes = 4.0 * static_cast<double>(x.size() + outputs),
           .runs_alone = true,
           .flops = full[1] < 16 ? 0 : 18.0 * static_cast<double>(x.size() * filters)};
 }

@@ -71,7 +71,9 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, const s
   fail<DeviceError>("{}; {}", first_error, remedy);
 }
 
-SharedLibrary::~SharedLibrary() { dlclose(handle_); }
+SharedLibrary::~SharedLibrary() {
+  if (!stays_open_) dlclose(handle_);
+}
 
 std::string SharedLibrary::path() const { return path_of(handle_); }
 

@@ -15,6 +15,9 @@ class SharedLibrary {
   SharedLibrary& operator=(const SharedLibrary&) = delete;
   ~SharedLibrary();
 
+  /// Its functions then outlive this object.
+  void keep_open() { stays_open_ = true; }
+
   /// Throws DeviceError if the library lacks it.
   template <class Function>
   Function* function(const char* name) const {
@@ -44,6 +47,7 @@ class SharedLibrary {
 
   void* handle_ = nullptr;
   std::string name_;
+  bool stays_open_ = false;
 };
 
 /// A library from its bytes. Throws DeviceError.

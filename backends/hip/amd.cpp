@@ -49,15 +49,19 @@ std::vector<std::string> companions(const std::vector<std::string>& names) {
   return candidates;
 }
 
-/// The library through which hipRTC compiles.
+/// Of the library through which hipRTC compiles.
 std::vector<std::string> comgr_names() {
   return companions(major_version() >= 7 ? std::vector<std::string>{"libamd_comgr.so.3"}
                                          : std::vector<std::string>{"libamd_comgr.so.2", "libamd_comgr.so.3"});
 }
 
-const SharedLibrary* load_comgr() {
+std::unique_ptr<SharedLibrary> load_comgr() {
   const std::vector<std::string> names = comgr_names();
-  const auto load = [&] { return new SharedLibrary(names, remedy); };
+  const auto load = [&] {
+    auto library = std::make_unique<SharedLibrary>(names, remedy);
+    library->keep_open();
+    return library;
+  };
   if (detail::clashes_with_loaded_llvm(load)) {
     throw DeviceError(
         "ROCm's compiler cannot share a process with a library that is loaded, most likely an OpenCL driver "
@@ -68,7 +72,7 @@ const SharedLibrary* load_comgr() {
 
 /// hipRTC crashes on an architecture that comgr does not know.
 std::vector<std::string> list_architectures() {
-  const SharedLibrary* const comgr = load_comgr();
+  const std::unique_ptr<SharedLibrary> comgr = load_comgr();
   size_t count = 0;
   comgr->function<int(size_t*)>("amd_comgr_get_isa_count")(&count);
   std::vector<std::string> names;
@@ -84,7 +88,8 @@ module_api::Compiler load_compiler() {
   // Until some release of ROCm 5, hipRTC was a part of the runtime.
   std::vector<std::string> names = companions({fmt::format("libhiprtc.so.{}", major_version())});
   if (major_version() == 5) names.push_back(runtime_library().name());
-  const SharedLibrary& library = *new SharedLibrary(names, remedy);
+  SharedLibrary library(names, remedy);
+  library.keep_open();
 
   module_api::Compiler table{"hipRTC"};
   library.import(table.explain, "hiprtcGetErrorString");

@@ -26,10 +26,9 @@ class OpenMpBaseline final : public Baseline {
   }
 
   Submit loops(const std::string& statements, const Operands& on) override {
-    // Never closed, since OpenMP's threads would be left without their code.
-    const auto* const library =
-        detail::load_library(cpu::compile(head + statements + '}', {"-O3", "-march=native", "-fopenmp", "-lm"}))
-            .release();
+    const auto library =
+        detail::load_library(cpu::compile(head + statements + '}', {"-O3", "-march=native", "-fopenmp", "-lm"}));
+    library->keep_open();  // or OpenMP's threads would be left without their code
     auto* function = library->function<void(float*, const float*, const float*, float, int64_t, int)>("baseline");
     return [function, on, threads = threads_](int64_t times) {
       for (int64_t k = 0; k < times; ++k) function(on.out, on.x, on.y, on.scalar, on.count, threads);

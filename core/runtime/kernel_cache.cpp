@@ -74,6 +74,10 @@ KernelCache::Choice KernelCache::choose(const Recording& recording, const Shape&
   if (device_.collector()) [[unlikely]]
     device_.collector()(recording, shape, options);
   if (Attempt::current != nullptr && Attempt::current->left_out) return {};
+  if (Attempt::current != nullptr) {
+    for (const ArrayUse& array : recording.arrays)
+      Attempt::current->largest = std::max(Attempt::current->largest, array.view->shape.size());
+  }
 
   Entry& entry = find(recording, options);
   const Request request{shape, recording, entry.kernel, entry.routes, device_.target()};
@@ -107,8 +111,9 @@ KernelCache::Choice KernelCache::special_variant(Entry& entry, Specialization& s
   search_for_general(entry, request);
   const bool has_substitute = entry.has_bundled_general || Attempt::current != nullptr;
   const int64_t done = special.work;
-  special.work += std::clamp(request.shape.size() * std::max(entry.kernel.group_size, 1), least_work_per_launch,
-                             work_per_compilation);
+  const int64_t items = std::max(request.shape.size() * std::max(entry.kernel.group_size, 1),
+                                 Attempt::current != nullptr ? Attempt::current->largest : 0);
+  special.work += std::clamp(items, least_work_per_launch, work_per_compilation);
   const bool is_due = has_substitute
                           ? done >= work_per_compilation
                           : special.work >= work_per_compilation || entry.built_specializations < eager_specializations;

@@ -25,6 +25,8 @@ class Attempt {
   [[nodiscard]] static bool is_rehearsal() { return current != nullptr && current->rehearses_; }
 
   bool left_out;
+  /// The most elements that a launch has touched. A small kernel that is missing holds up that much work.
+  int64_t largest = 0;
 
  private:
   Attempt* outer_;

@@ -32,7 +32,7 @@ uint64_t to_half(const Number& number) {
 }  // namespace
 
 std::optional<uint64_t> convert(const Number& number, Type type) {
-  if (number.type == type) return number.bits;
+  if (number.type == type || number.bits == 0) return number.bits;  // a zero is one of every type, complex too
   if (ir::is_half(type)) return type == Type::f16 ? to_half<half>(number) : to_half<bfloat16>(number);
   if (ir::is_float(type)) {
     const IeeeFloatMode mode;

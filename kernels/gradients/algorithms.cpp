@@ -54,8 +54,7 @@ FormulaPtr times_conjugate(const FormulaPtr& gradient, const FormulaPtr& other, 
     return reshape(wide, {depth / run, run, by_k->shape[1]}, where);
   };
   const FormulaPtr runs = product(transposed(in_runs(transposed(gradient, where)), where), in_runs(right));
-  const FormulaPtr sum =
-      converted(reshape(reduced(Op::add, runs, {0}, where), {rows, columns}, where), right->type, where);
+  FormulaPtr sum = converted(reshape(reduced(Op::add, runs, {0}, where), {rows, columns}, where), right->type, where);
   if (whole == depth) return sum;
   return added(sum, product(sliced(gradient, 1, whole, depth, where), sliced(right, 0, whole, depth, where)), where);
 }

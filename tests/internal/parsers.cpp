@@ -109,7 +109,8 @@ TEST_CASE("the fuzzer of .npy headers") {
     const std::string text = mutate(seed.substr(10, seed.find('}') - 9));
     const std::string framed = seed.substr(0, 8) + static_cast<char>(text.size()) + '\0' + text;
     const std::string file = text.size() % 8 == 0 ? mutate(framed) : framed;
-    REQUIRE(ik::io::npy_header_size(file.substr(0, ik::io::npy_preamble_size)) <= 1 << 20);
+    const size_t size = ik::io::npy_header_size(file.substr(0, ik::io::npy_preamble_size));
+    REQUIRE(size <= 1 << 20);
     const ik::io::NpyHeader header = ik::io::parse_npy_header(file);
     REQUIRE(ik::io::parse_npy_header(ik::io::make_npy_header(header.type, header.shape)).shape == header.shape);
   });

@@ -57,9 +57,21 @@ check_intel() {
   "$build/bin/groups" opencl
 }
 
-check_pocl_spirv() { check_pocl SPIR-V; }
+# The driver takes SPIR-V from a bundle, and its own binaries from the disk cache.
+check_stored_code() {
+  /usr/bin/python3 -B tests/deploy/bundles.py "$PWD/$build/bin" none -k other_sizes -k other_strides
+  /usr/bin/python3 -B tests/deploy/cache.py "$PWD/$build/bin" none -k second_process
+}
+
+check_pocl_spirv() {
+  check_pocl SPIR-V
+  check_stored_code
+}
 check_pocl_source() { ISOKERN_OPENCL_IL=source check_pocl 'OpenCL C'; }
-check_intel_spirv() { check_intel SPIR-V; }
+check_intel_spirv() {
+  check_intel SPIR-V
+  check_stored_code
+}
 check_intel_source() { ISOKERN_OPENCL_IL=source check_intel 'OpenCL C'; }
 
 check_oclgrind() {

@@ -41,8 +41,9 @@ MemberLayout layout_of(M Owner::*member) {
     Blank() {}  // NOLINT(modernize-use-equals-default): could be deleted
     Struct value;
   } blank;
-  const auto address = [](const auto& object) { return reinterpret_cast<intptr_t>(&object); };
-  MemberLayout layout{address(blank.value.*member) - address(blank.value), sizeof(Item), alignof(Item), {}};
+  // By pointers, since no reference may be bound to a packed member.
+  const auto address = [](const void* object) { return reinterpret_cast<intptr_t>(object); };
+  MemberLayout layout{address(&(blank.value.*member)) - address(&blank.value), sizeof(Item), alignof(Item), {}};
   Member<M>::add_extents(layout.extents);
   return layout;
 }

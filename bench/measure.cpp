@@ -50,9 +50,13 @@ double Contest::Timed::seconds() const {
   const Device device = entrant->out.device();
   device.synchronize();
   const Queue queue = Queue::current(device);
+  const auto host_start = std::chrono::steady_clock::now();
   const Event start = queue.record();
   entrant->submit(batch);
-  return queue.record().seconds_since(start) / static_cast<double>(batch) / entrant->work;
+  const double on_device = queue.record().seconds_since(start);
+  const std::chrono::duration<double> on_host = std::chrono::steady_clock::now() - host_start;
+  // A driver with no clock gives all events one time.
+  return (on_device > 0 ? on_device : on_host.count()) / static_cast<double>(batch) / entrant->work;
 }
 
 double Contest::Timed::settled_seconds() const {

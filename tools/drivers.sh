@@ -88,6 +88,7 @@ check_rusticl() {
   export RUSTICL_ENABLE=llvmpipe
   conform_on 'rusticl.*no fp64'
   "$build/bin/isokern_api_tests" '*holds the sums of its coordinates'  # a double kernel is refused
+  timeout 5m "$build/bin/isokern" bench --quick --device opencl --filter launch  # its events keep no times
 }
 
 # check_rocm ARCHITECTURES

@@ -9,6 +9,7 @@ isokern_add_part(isokern_mpi SHARED
   environment.cpp
   exchange_plan.cpp
   halo.cpp
+  lent_gpu.cpp
   machine.cpp
   messages.cpp
   ranks.cpp

@@ -2,6 +2,7 @@
 
 #include "core/support/switches.hpp"
 #include "mpi/direct.hpp"
+#include "mpi/lent_gpu.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -19,6 +20,7 @@ Buffer::Buffer(const Shape& shape, int item_size, const Device& device, bool pin
     : elements_(allocate(shape, item_size, device, call.where)), item_size_(item_size) {
   if (is_direct(device, call)) {
     start_ = static_cast<std::byte*>(data_of(*elements_, call.where));
+    lend_to_mpi(device);  // already, since a peer's first message can arrive during the vote
     return;
   }
   staging_ = pinned ? allocate_pinned(shape, item_size, device, call.where)

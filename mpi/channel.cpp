@@ -3,6 +3,8 @@
 #include <mutex>
 #include <vector>
 
+#include "mpi/lent_gpu.hpp"
+
 namespace isokern::detail {
 
 /// It outlives its Channel until the other ranks have heard the last vote.
@@ -107,8 +109,10 @@ int Channel::size() const { return state_->size; }
 Ballot Channel::vote(Ballot ballot, const Call& call) {
   call.require_mpi();
   if (state_->gone < 0) {
-    call.check(state_->cast(ballot));
-    call.check(MPI_Wait(&state_->request, MPI_STATUS_IGNORE));
+    call.check(with_lent_gpu([&] {
+      const int status = state_->cast(ballot);
+      return status != MPI_SUCCESS ? status : MPI_Wait(&state_->request, MPI_STATUS_IGNORE);
+    }));
     state_->gone = state_->ballot.leaving_rank;
   }
   if (state_->gone >= 0) {

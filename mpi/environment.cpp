@@ -2,6 +2,7 @@
 #include <array>
 
 #include "mpi/calls.hpp"
+#include "mpi/lent_gpu.hpp"
 
 namespace isokern {
 namespace {
@@ -38,7 +39,7 @@ mpi::Environment::Environment(Location where) {
 }
 
 mpi::Environment::~Environment() {
-  if (finalizes_ && !holds(MPI_Finalized)) MPI_Finalize();
+  if (finalizes_ && !holds(MPI_Finalized)) detail::with_lent_gpu(MPI_Finalize);
 }
 
 }  // namespace isokern

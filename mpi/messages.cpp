@@ -1,7 +1,8 @@
 #include "mpi/messages.hpp"
 
 #include <algorithm>
-#include <isokern/detail/runtime.hpp>
+
+#include "mpi/lent_gpu.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -12,22 +13,16 @@ constexpr int tag = 0;
 
 }  // namespace
 
-// MPI reaches a GPU's memory through the thread's current device.
-void Messages::call_mpi(const std::function<int()>& function) const {
-  const auto checked = [&] { call_.check(function()); };
-  gpu_ ? while_current(*gpu_, checked) : checked();
-}
-
 template <class Post>
 void Messages::post_pieces(const Buffer& buffer, const Message& message, bool is_received, const Post& post) {
-  if (!buffer.is_staged() && buffer.device().info().kind == DeviceKind::gpu) gpu_ = buffer.device();
+  if (!buffer.is_staged()) lend_to_mpi(buffer.device());
   const int64_t bytes = message.count * buffer.item_size();
   for (int64_t done = 0; done < bytes; done += piece_bytes) {
     is_received_.push_back(is_received);
-    call_mpi([&] {
+    call_.check(with_lent_gpu([&] {
       return post(buffer.address(message.first) + done, static_cast<int>(std::min(piece_bytes, bytes - done)),
                   &requests_.emplace_back(MPI_REQUEST_NULL));
-    });
+    }));
   }
 }
 
@@ -52,7 +47,8 @@ void Messages::receive(const Buffer& buffer, const Message& message) {
 
 void Messages::wait() {
   std::vector<MPI_Status> statuses(requests_.size());
-  call_mpi([&] { return MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), statuses.data()); });
+  call_.check(with_lent_gpu(
+      [&] { return MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), statuses.data()); }));
   for (size_t k = 0; k < statuses.size(); ++k) {
     int bytes = 1;
     if (is_received_[k]) MPI_Get_count(&statuses[k], MPI_BYTE, &bytes);

@@ -1,8 +1,6 @@
 // The messages of one collective call. Two ranks match theirs by order.
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <vector>
 
 #include "mpi/buffer.hpp"
@@ -30,7 +28,6 @@ class Messages {
   void wait();
 
  private:
-  void call_mpi(const std::function<int()>& function) const;
   template <class Post>
   void post_pieces(const Buffer& buffer, const Message& message, bool is_received, const Post& post);
 
@@ -38,7 +35,6 @@ class Messages {
   Call call_;
   std::vector<MPI_Request> requests_;
   std::vector<bool> is_received_;
-  std::optional<Device> gpu_;  // whose memory MPI has been given
 };
 
 }  // namespace isokern::detail

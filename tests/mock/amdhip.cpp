@@ -10,6 +10,7 @@ namespace {
 
 const char* const chosen = std::getenv("MOCK_ARCHITECTURE");
 const int idle = chosen != nullptr ? 0 : 801;
+thread_local int current = 7;  // as if the application had chosen another GPU
 
 int describe(char* properties, size_t architecture, size_t multiprocessors) {
   const int count = 304;
@@ -41,6 +42,9 @@ const char* hipGetErrorName(int /*status*/) { return "hipErrorNotSupported"; }
 int hipGetDevicePropertiesR0600(char* properties, int /*ordinal*/) { return describe(properties, 1160, 388); }
 #endif
 int hipGetDeviceProperties(char* properties, int /*ordinal*/) { return describe(properties, 396, 336); }
+
+int hipGetDevice(int* device) { return give(device, current) + idle; }
+int hipSetDevice(int device) { return give(&current, device) + idle; }
 
 int hipMalloc(void** memory, size_t bytes) { return give(memory, std::calloc(bytes, 1)) + idle; }
 int hipFree(void* memory) {
@@ -75,8 +79,6 @@ int hiprtcGetCode(const std::string* program, char* code) { return program->copy
 
 UNSUPPORTED(hiprtcGetProgramLogSize)
 UNSUPPORTED(hiprtcGetProgramLog)
-UNSUPPORTED(hipGetDevice)
-UNSUPPORTED(hipSetDevice)
 UNSUPPORTED(hipStreamCreateWithFlags)
 UNSUPPORTED(hipStreamDestroy)
 UNSUPPORTED(hipStreamSynchronize)

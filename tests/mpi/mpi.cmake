@@ -1,7 +1,7 @@
-# Open MPI otherwise refuses more ranks than cores, and a container's root.
 set(isokern_mpirun ${MPIEXEC_EXECUTABLE} -n)
+# Open MPI otherwise refuses more ranks than cores, and a container's root, and can hide OpenCL drivers (docs/mpi.md).
 set(isokern_mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-                            PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+                            PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe HWLOC_COMPONENTS=-opencl)
 
 add_executable(isokern_mpi_tests mpi/collectives.cpp mpi/decomposition.cpp mpi/mistakes.cpp)
 isokern_configure(isokern_mpi_tests)
@@ -26,6 +26,15 @@ if(MPI_CXX_LIBRARY_VERSION_STRING MATCHES "^Open MPI v4")
   target_link_libraries(isokern_mpi_direct PRIVATE MPI::MPI_CXX ${CMAKE_DL_LIBS})
   set_target_properties(isokern_mpi_direct PROPERTIES ENABLE_EXPORTS ON)
   isokern_add_mpi_test(direct OMPI_MCA_opal_cuda_support=0 ${isokern_mpirun} 1 $<TARGET_FILE:isokern_mpi_direct>)
+endif()
+if(TARGET isokern_mock_hip6)
+  add_executable(isokern_mpi_lent_gpu mpi/lent_gpu.cpp)
+  isokern_configure(isokern_mpi_lent_gpu)
+  target_compile_options(isokern_mpi_lent_gpu PRIVATE -O0)
+  target_link_libraries(isokern_mpi_lent_gpu PRIVATE isokern::mpi ${CMAKE_DL_LIBS})
+  set_target_properties(isokern_mpi_lent_gpu PROPERTIES ENABLE_EXPORTS ON)
+  isokern_add_mpi_test(lent_gpu "ISOKERN_MPI_DIRECT=1;MOCK_ARCHITECTURE=gfx942;ROCM_PATH=${CMAKE_CURRENT_BINARY_DIR}/rocm6"
+                       ${isokern_mpirun} 1 $<TARGET_FILE:isokern_mpi_lent_gpu> $<TARGET_FILE:isokern_mock_hip6>)
 endif()
 if(ISOKERN_PYTHON)
   isokern_add_mpi_test(heat "" ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/mpi/heat.py $<TARGET_FILE_DIR:isokern_cli> ${MPIEXEC_EXECUTABLE})

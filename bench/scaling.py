@@ -11,7 +11,7 @@ import statistics
 import subprocess
 import sys
 
-STEPS = 200
+STEPS = 100
 RUNS = 3
 
 

@@ -113,7 +113,8 @@ void ThreadPool::serve(size_t self) {
     // Announcing comes before looking, so either run() waits for this thread or this thread sees the job closed.
     ++working_;
     seen = epoch_;
-    if (seen % 2 == 1) work(self);
+    // With fewer pieces than threads, a spare one would only take a piece from the core whose cache has its data.
+    if (seen % 2 == 1 && static_cast<int64_t>(self) * job_.grain < job_.count) work(self);
     --working_;
   }
 }

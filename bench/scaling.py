@@ -13,18 +13,20 @@ import sys
 
 STEPS = 100
 RUNS = 3
+# As in the tests: Open MPI otherwise refuses a container's root, and can hide OpenCL drivers (docs/mpi.md).
+DEFAULTS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "HWLOC_COMPONENTS": "-opencl"}
 
 
 def measure(program: str, device: str, side: int, ranks: int, threads: int) -> tuple[str, str, float]:
     """The grid, the hash, and the median of the milliseconds that a step takes."""
-    settings = os.environ | {"ISOKERN_DEVICE": device, "ISOKERN_THREADS": str(threads)}
+    settings = DEFAULTS | dict(os.environ) | {"ISOKERN_DEVICE": device, "ISOKERN_THREADS": str(threads)}
     command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), program, str(side), str(STEPS)]
     results = []
     for _ in range(RUNS):
-        text = subprocess.run(command, env=settings, stdout=subprocess.PIPE, text=True, check=True).stdout
-        found = re.search(r"grid (\(.*\)): hash (\w+), .* ([\d.]+) ms a step", text)
-        if found is None:
-            sys.exit(f"{program} printed no result:\n{text}")
+        run = subprocess.run(command, env=settings, stdout=subprocess.PIPE, text=True)
+        found = re.search(r"grid (\(.*\)): hash (\w+), .* ([\d.]+) ms a step", run.stdout)
+        if run.returncode != 0 or found is None:
+            sys.exit(f"{' '.join(command)} failed:\n{run.stdout}")
         results.append(found)
     return results[0][1], results[0][2], statistics.median(float(found[3]) for found in results)
 

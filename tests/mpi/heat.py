@@ -65,5 +65,14 @@ class Heat(unittest.TestCase):
             self.assertIn(reason, result.stdout)
             self.assertIn("rank 1 has dropped this communicator, or ended", result.stdout)
 
+    def test_the_scaling_script_needs_no_settings_and_reports_a_failure(self):
+        script = [sys.executable, Path(__file__).parents[2] / "bench" / "scaling.py", BIN / "heat3d"]
+        bare = {name: value for name, value in os.environ.items() if not name.startswith("OMPI_")}
+        table = subprocess.run([*script, "cpu", "32", "1"], env=bare, capture_output=True, text=True, timeout=300)
+        self.assertIn("| 1 | (1, 1, 1) |", table.stdout, table.stderr)
+        failure = subprocess.run([*script, "absent"], env=bare, capture_output=True, text=True, timeout=300)
+        self.assertEqual(failure.returncode, 1)
+        self.assertRegex(failure.stderr, r"(?s)unknown device.*heat3d 384 100 failed:")
+
 
 unittest.main(argv=sys.argv[:1])

@@ -116,6 +116,7 @@ isokern_add_part(isokern_core OBJECT
   runtime/submission.cpp
   runtime/tilings.cpp
   runtime/timeline.cpp
+  runtime/transcript.cpp
   runtime/wording.cpp
   store/bundle.cpp
   store/collector.cpp

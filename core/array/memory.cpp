@@ -7,6 +7,7 @@
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/fences.hpp"
 #include "core/runtime/memory_pool.hpp"
+#include "core/runtime/transcript.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/host.hpp"
 #include "core/support/wide.hpp"
@@ -66,8 +67,13 @@ ViewPtr from_pool(const Shape& shape, int item_size, DeviceState& device, Locati
 
 ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Location where) {
   checked_bytes("allocate", shape, item_size, where);
-  return at_line(where, "allocate",
-                 [&] { return from_pool(shape, item_size, device.state(), where, device.state().fences); });
+  DeviceState& state = device.state();
+  const auto make = [&] {
+    return at_line(where, "allocate", [&] { return from_pool(shape, item_size, state, where, state.fences); });
+  };
+  if (RepeatedAllocations::active == nullptr) return make();
+  return RepeatedAllocations::active->allocate(
+      {.device = &state, .origin = where, .item_size = item_size, .shape = shape}, make);
 }
 
 ViewPtr allocate_bytes(size_t bytes, DeviceState& device) {

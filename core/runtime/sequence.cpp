@@ -7,6 +7,34 @@
 
 namespace isokern {
 namespace detail {
+namespace {
+
+/// What one call of `work` submits.
+std::shared_ptr<Sequence> record_call(const std::function<void()>& work, Location where) {
+  struct Restore {
+    Sequence* outer;
+    ~Restore() { Sequence::recording = outer; }
+  };
+  auto sequence = std::make_shared<Sequence>(where);
+  const Restore restore{std::exchange(Sequence::recording, sequence.get())};
+  work();
+  return sequence;
+}
+
+std::shared_ptr<Sequence> record_second_call(const std::function<void()>& work, Location where) {
+  try {
+    return record_call(work, where);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    // After `u = stencil(u)`, for one, the second call reads and writes one array, which is a race.
+    fail_unrepeatable(where, fmt::format("it throws \"{}\"; if it rebinds a handle that it reads, write in place "
+                                         "instead, as in u.assign(u + 1)",
+                                         error.what()));
+  }
+}
+
+}  // namespace
 
 void Sequence::touch(DeviceState& device, std::span<const ArrayUse> arrays) {
   if (device_ == nullptr) device_ = &device;
@@ -30,10 +58,16 @@ void Sequence::add(Program& program, const Launch& launch) {
   };
   auto frozen =
       std::make_shared<Frozen>(Frozen{launch.count, {launch.words.begin(), launch.words.end()}, launch.shape, {}});
+  transcript_.add_launch(launch.recording, launch.shape);
   if (device_->checks()) frozen->recording = launch.recording;
   add([&program, frozen](Stream& stream) {
     program.run(stream, {frozen->count, frozen->words, frozen->shape, frozen->recording});
   });
+}
+
+void Sequence::add(std::shared_ptr<const LaunchNote> note) {
+  transcript_.add_messages(note->messages);
+  notes_.push_back(std::move(note));
 }
 
 void Sequence::require_unwritten(std::span<const char> bytes) const {
@@ -59,6 +93,7 @@ void Sequence::append_to(Sequence& outer) const {
   outer.touch(*device_, arrays_);
   outer.commands_.insert(outer.commands_.end(), commands_.begin(), commands_.end());
   outer.notes_.insert(outer.notes_.end(), notes_.begin(), notes_.end());
+  outer.transcript_.append(transcript_);
   outer.launches_ += launches_;
   outer.host_targets_.insert(outer.host_targets_.end(), host_targets_.begin(), host_targets_.end());
 }
@@ -84,16 +119,14 @@ void require_waitable(const char* operation, Location where) {
       operation, to_string(Sequence::recording->where()));
 }
 
-Recorder::Recorder(Location where) : sequence_(std::make_shared<Sequence>(where)), outer_(Sequence::recording) {
+Graph record_graph(const std::function<void()>& work, Location where) {
   require_host("ik::record", where);
-  Sequence::recording = sequence_.get();
-}
-
-Recorder::~Recorder() { Sequence::recording = outer_; }
-
-Graph Recorder::finish() {
-  at_line(sequence_->where(), "record", [&] { sequence_->finish(); });
-  return Graph(sequence_);
+  RepeatedAllocations allocations;
+  const std::shared_ptr<Sequence> sequence = record_call(work, where);
+  allocations.rewind();
+  sequence->transcript().require_same(record_second_call(work, where)->transcript(), where);
+  at_line(where, "record", [&] { sequence->finish(); });
+  return Graph(sequence);
 }
 
 }  // namespace detail

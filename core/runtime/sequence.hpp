@@ -8,6 +8,7 @@
 
 #include "core/runtime/backend.hpp"
 #include "core/runtime/report_log.hpp"
+#include "core/runtime/transcript.hpp"
 
 namespace isokern::detail {
 
@@ -22,12 +23,13 @@ class Sequence {
   explicit Sequence(Location where) : where_(where) {}
 
   [[nodiscard]] Location where() const { return where_; }
+  Transcript& transcript() { return transcript_; }
 
   /// Throws DeviceError if earlier work is on another device.
   void touch(DeviceState& device, std::span<const ArrayUse> arrays);
   void add(Command command) { commands_.push_back(std::move(command)); }
   void add(Program& program, const Launch& launch);
-  void add(std::shared_ptr<const LaunchNote> note) { notes_.push_back(std::move(note)); }
+  void add(std::shared_ptr<const LaunchNote> note);
   void count_launch() { ++launches_; }
   /// A command writes this host memory, which a driver's graph may not be able to.
   void writes_host(std::span<const char> bytes) { host_targets_.push_back(bytes); }
@@ -50,6 +52,7 @@ class Sequence {
   int64_t launches_ = 0;
   std::vector<std::span<const char>> host_targets_;
   Command native_;
+  Transcript transcript_;
 };
 
 }  // namespace isokern::detail

@@ -16,6 +16,7 @@ Submission::~Submission() {
 
 void Submission::copy(Place target, Place source, size_t bytes) {
   if (sequence_ == nullptr) return lane_.stream->copy(target, source, bytes);
+  sequence_->transcript().add_copy(arrays_);
   sequence_->add([=](Stream& stream) { stream.copy(target, source, bytes); });
 }
 
@@ -26,12 +27,16 @@ void Submission::upload(Place target, const void* source, size_t bytes) {
   const ViewPtr frozen = allocate_bytes(bytes, device_);
   write_now(frozen, 0, source, bytes);
   sequence_->touch(device_, std::array{ArrayUse{frozen}});
-  copy(target, {frozen->memory.get(), 0}, bytes);
+  sequence_->transcript().add_copy(arrays_, {static_cast<const char*>(source), bytes});
+  sequence_->add([target, bytes, from = frozen->memory.get()](Stream& stream) {
+    stream.copy(target, {from, 0}, bytes);
+  });
 }
 
 void Submission::download(void* target, Place source, size_t bytes) {
   if (sequence_ == nullptr) return lane_.stream->download(target, source, bytes);
   sequence_->add([=](Stream& stream) { stream.download(target, source, bytes); });
+  sequence_->transcript().add_copy(arrays_, {}, target);
   sequence_->writes_host({static_cast<const char*>(target), bytes});
 }
 

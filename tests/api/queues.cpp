@@ -83,13 +83,14 @@ TEST_CASE("a graph runs nothing until replayed, freezes host values and keeps it
   const auto a = ik::zeros<int32_t>(4);
   const ik::DeviceStats before = device.stats();
   int step = 1;
-  int traced = 0;
+  int calls = 0;
   ik::Graph graph = ik::record([&] {
     Ints values{1, 2, 3, 4};
     const auto addend = ik::empty<int32_t>(4);
     addend.copy_from(values);
     values.assign(4, 0);
-    for (; step <= 2; ++step) ik::launch(4, [&](I i) { ++traced, a[i] += addend[i] * step; });
+    ++calls;
+    for (int k = step; k <= 2; ++k) ik::launch(4, [&](I i) { a[i] += addend[i] * k; });
   });
   CHECK(a.to_vector() == Ints(4, 0));
   CHECK(device.stats().launches == before.launches);
@@ -102,7 +103,7 @@ TEST_CASE("a graph runs nothing until replayed, freezes host values and keeps it
   graph.replay();
   twice.replay();
   CHECK(a.to_vector() == Ints{9, 18, 27, 36});
-  CHECK(traced == 2);
+  CHECK(calls == 2);
   CHECK(device.stats().launches == before.launches + 7);
 }
 

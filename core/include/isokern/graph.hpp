@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <isokern/detail/export.hpp>
 #include <isokern/location.hpp>
 #include <memory>
@@ -25,30 +26,18 @@ class ISOKERN_API Graph {
 
 namespace detail {
 
-/// Collects what the calling thread submits for as long as it lives.
-class ISOKERN_API Recorder {
- public:
-  explicit Recorder(Location where);
-  Recorder(const Recorder&) = delete;
-  Recorder& operator=(const Recorder&) = delete;
-  ~Recorder();
-
-  Graph finish();
-
- private:
-  std::shared_ptr<Sequence> sequence_;
-  Sequence* outer_;
-};
+ISOKERN_API Graph record_graph(const std::function<void()>& work, Location where);
 
 }  // namespace detail
 
-/// Calls `work`, and keeps the launches and copies that it makes instead of running them. Host values are frozen as
-/// they are now. A wait, such as to_vector(), throws.
+/// Keeps the launches and copies that `work` makes instead of running them. Host values are frozen as they are now. A
+/// wait, such as to_vector(), throws.
+///
+/// `work` is called twice, and both calls get the same new arrays. Throws Error if the second call submits other work
+/// than the first, as after `u = u + 1`, one `std::swap(u, next)` or `t += dt` on a host number.
 template <class Work>
 Graph record(Work&& work, Location where = Location::here()) {
-  detail::Recorder recorder(where);
-  work();
-  return recorder.finish();
+  return detail::record_graph([&] { work(); }, where);
 }
 
 }  // namespace isokern

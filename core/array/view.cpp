@@ -52,7 +52,7 @@ View::View(Geometry geometry) : Geometry(std::move(geometry)), low(offset), high
 
 bool same_elements(const View& a, const View& b) {
   return a.memory.get() == b.memory.get() && a.offset == b.offset && a.shape == b.shape && a.strides == b.strides &&
-         a.unit == b.unit && a.read_only == b.read_only;
+         a.unit == b.unit && a.read_only == b.read_only && a.reissue == b.reissue;
 }
 
 bool may_overlap(const View& a, const View& b) {

@@ -29,6 +29,8 @@ struct Geometry {
   // If it depends on an argument of `grad`: see core/derive/ledger.hpp.
   std::shared_ptr<Ledger> ledger = {};
   size_t entry = 0;
+  /// Not 0 if ik::record has handed the memory out again. It tells the second call's array from the first call's.
+  uint64_t reissue = 0;
 };
 
 struct Dimension {

@@ -28,8 +28,17 @@ size_t count_host_numbers(const Recording& recording) {
   return reports != recording.nodes.end() ? reports->b : recording.scalars.size();
 }
 
-bool same_array(const ArrayUse& a, const ArrayUse& b) {
-  return a.view->item_size == b.view->item_size && same_elements(*a.view, *b.view);
+/// Whether the two calls use the same arrays. An array of the first call must have one counterpart in the second
+/// throughout: with two, the second call has also used an array that the first left behind.
+bool same_arrays(std::span<const ArrayUse> first, std::span<const ArrayUse> second, Transcript::Counterparts& seen) {
+  return std::ranges::equal(first, second, [&](const ArrayUse& one, const ArrayUse& other) {
+    const View& a = *one.view;
+    const View& b = *other.view;
+    if (a.shape != b.shape) return false;
+    if (a.memory == nullptr) return true;
+    return a.memory == b.memory && a.offset == b.offset && a.strides == b.strides && a.unit == b.unit &&
+           seen.try_emplace({a.memory.get(), a.reissue}, b.reissue).first->second == b.reissue;
+  });
 }
 
 }  // namespace
@@ -65,8 +74,8 @@ std::string Transcript::Step::name() const {
   return (is_launch ? "the launch at " : "a copy of the array made at ") + to_string(where);
 }
 
-const char* Transcript::Step::difference(const Step& other) const {
-  if (!std::ranges::equal(arrays, other.arrays, same_array) || host_target != other.host_target) {
+const char* Transcript::Step::difference(const Step& other, Counterparts& seen) const {
+  if (!same_arrays(arrays, other.arrays, seen) || host_target != other.host_target) {
     return "uses other memory, as after a handle is rebound or swapped, or a slice moves; write in place, as in "
            "u.assign(u + 1), or record two steps so that the swaps cancel, or keep a moving index in an array";
   }
@@ -81,8 +90,9 @@ const char* Transcript::Step::difference(const Step& other) const {
 
 void Transcript::require_same(const Transcript& second, Location where) const {
   const size_t common = std::min(steps_.size(), second.steps_.size());
+  Counterparts seen;
   for (size_t k = 0; k < common; ++k) {
-    const char* const difference = steps_[k].difference(second.steps_[k]);
+    const char* const difference = steps_[k].difference(second.steps_[k], seen);
     if (difference == nullptr) continue;
     // A step that only one call has shifts all later ones, so it is the cause.
     const bool shifted = steps_.size() != second.steps_.size() && steps_[k].name() != second.steps_[k].name();
@@ -106,9 +116,10 @@ ViewPtr RepeatedAllocations::allocate(const Geometry& wanted, const std::functio
                                      wanted.item_size,
                                      {wanted.shape.begin(), wanted.shape.end()}}];
   if (is_repeating_ && !kept.empty()) {
-    ViewPtr view = std::move(kept.front());
+    Geometry again = *kept.front();
+    again.reissue = kept.front()->serial + 1;
     kept.pop_front();
-    return view;
+    return make_view(std::move(again));
   }
   ViewPtr view = outer_ != nullptr ? outer_->allocate(wanted, make) : make();
   if (!is_repeating_) kept.push_back(view);

@@ -20,6 +20,9 @@ namespace isokern::detail {
 /// The launches and copies of one call, in the user's terms: it does not depend on which variant of a kernel runs.
 class Transcript {
  public:
+  /// For the memory and the Geometry::reissue of each array of a first call, the reissue in the second.
+  using Counterparts = std::map<std::pair<const void*, uint64_t>, uint64_t>;
+
   void add_launch(const Recording& recording, const Shape& shape);
   /// Adds the prints and checks of the latest launch.
   void add_messages(std::span<const Message> messages);
@@ -42,7 +45,7 @@ class Transcript {
 
     [[nodiscard]] std::string name() const;
     /// How `other` differs, and the remedy. Null if it is the same work.
-    [[nodiscard]] const char* difference(const Step& other) const;
+    [[nodiscard]] const char* difference(const Step& other, Counterparts& seen) const;
   };
 
   /// Throws for the step that only the longer of the two has.

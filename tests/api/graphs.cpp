@@ -33,6 +33,29 @@ TEST_CASE("a function that rebinds a handle that it reads is refused") {
   test::check_still_works();
 }
 
+TEST_CASE("a function that reads an array that its previous call made is refused") {
+  ON_EVERY_DEVICE();
+  const Array a = ik::zeros<int32_t>(2);
+  const Array out = ik::zeros<int32_t>(2);
+  const bool subtracts = GENERATE(true, false);
+  std::optional<Array> previous;
+  const auto step = [&] {
+    const Array current = a * 2;
+    if (!previous) previous = current;
+    subtracts ? out.assign(current - *previous) : out.assign(*previous);
+    previous = current;
+  };
+  CHECK_FAILS(ik::Error, ik::record(step), "uses other memory");
+}
+
+TEST_CASE("a training step repeats") {
+  ON_EVERY_DEVICE();
+  const auto w = ik::full<float>(2, 8);
+  const auto loss = [](const ik::Array<float>& x) { return ik::sum(x * x); };
+  replay(ik::record([&] { w -= ik::grad(loss, w) * 0.25f; }), 3);
+  CHECK(w.to_vector() == std::vector<float>{1, 1});
+}
+
 TEST_CASE("an odd number of swaps is refused, and an even number is right") {
   ON_EVERY_DEVICE();
   std::array pair{ik::zeros<int32_t>(2), ik::zeros<int32_t>(2)};
@@ -87,7 +110,7 @@ TEST_CASE("handles may change if the next call does not depend on that") {
     Array local = a.copy();
     for (int k = 0; k < 3; ++k) local = local + k;
     workspace->assign(local);
-    result = *workspace + ik::sum(a);
+    result = *workspace + ik::cast<int32_t>(ik::sum(a));
     result = result * 2;
     outputs.emplace_back(result + 1);
     a += 1;
@@ -103,6 +126,14 @@ TEST_CASE("a function may record and replay a graph of its own") {
   const auto inner = [&] { a.assign((a + 1).eval()); };
   replay(ik::record([&] { replay(ik::record(inner), 2); }), 3);
   CHECK(a.to_vector() == Ints{6, 6});
+
+  Array result;
+  const auto outer = [&] {
+    ik::record([&] { result = a + 1; }).replay();
+    a.assign(result);
+  };
+  replay(ik::record(outer), 2);
+  CHECK(result.to_vector() == Ints{8, 8});
 
   const std::array graphs{ik::record([&] { a += 1; }), ik::record([&] { a += 2; })};
   size_t turn = 0;

@@ -8,6 +8,9 @@
 namespace isokern::detail {
 namespace {
 
+/// A pool of this size is never worth a wait for the device.
+constexpr size_t min_limit = size_t{16} << 20;
+
 /// Eight sizes to each doubling: at most an eighth is wasted, and arrays that grow slowly still find a block.
 size_t size_class(size_t bytes) {
   const size_t step = std::max<size_t>(std::bit_floor(bytes) / 8, 256);
@@ -40,26 +43,25 @@ MemoryPool::Allocation MemoryPool::allocate(size_t bytes) {
                       bytes, in_units(bytes), device_id_, in_units(largest_));
   }
   std::unique_lock lock(mutex_);
-  size_t size = std::min(size_class(bytes), largest_);
-  void* memory = reuse(size);
-  if (memory == nullptr && pooled_ <= capacity_ / 4) memory = obtain(size);
+  size_t needed = std::min(size_class(bytes), largest_);
+  void* memory = acquire(needed);
   if (memory == nullptr) {
-    release_unused();
-    memory = obtain(size);
-  }
-  if (memory == nullptr) {
-    size = bytes;
-    memory = obtain(size);
+    needed = bytes;
+    memory = obtain(needed);
   }
   if (memory == nullptr) {
     fail<OutOfMemory>("{} has no room for {} bytes ({}): arrays hold {} of its {}; drop some, or use smaller ones",
                       device_id_, bytes, in_units(bytes), in_units(in_use_), in_units(capacity_));
   }
+  const Block& block = blocks_.at(memory);
+  const size_t size = block.size;
+  std::shared_ptr<History> history = block.history;
   requested_ += bytes;
   in_use_ += size;
-  std::shared_ptr<History> history = blocks_.at(memory).history;
+  needed_ += needed;
+  peak_ = std::max(peak_, needed_);
   lock.unlock();
-  std::shared_ptr<void> owner(memory, [this, size](void* block) { give_back(block, size); });
+  std::shared_ptr<void> owner(memory, [this, size, needed](void* freed) { give_back(freed, size, needed); });
   backend_.forget(memory, bytes);
   return {std::move(owner), std::move(history)};
 }
@@ -71,6 +73,32 @@ std::shared_ptr<History> MemoryPool::history_of(void* pointer, bool has_addresse
   const auto& [first, block] = *std::prev(next);
   const uintptr_t distance = reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(first);
   return distance < (has_addresses ? block.size : 1) ? block.history : foreign_;
+}
+
+void* MemoryPool::acquire(size_t size) {
+  if (void* const memory = reuse(size)) return memory;
+  const size_t peak = std::max(peak_, needed_ + size);
+  const size_t limit = std::max(3 * peak, min_limit);
+  if (in_use_ + pooled_ + size > limit) {
+    if (void* const memory = reuse_larger(size, peak)) return memory;
+    // Going well below the limit keeps the next allocations from waiting for the device too.
+    const size_t target = limit - limit / 6;
+    release_unused(target - std::min(target, in_use_ + size));
+    if (void* const memory = reuse(size)) return memory;  // one that another queue was using until that wait
+  }
+  if (void* const memory = pooled_ <= capacity_ / 4 ? obtain(size) : nullptr) return memory;
+  release_unused();
+  return obtain(size);
+}
+
+void* MemoryPool::reuse_larger(size_t size, size_t peak) {
+  // The spare bytes of a block in use cannot be released, so their total is bounded.
+  const size_t allowed = std::min(peak, capacity_ / 16);
+  const size_t spare = std::min(3 * size, allowed - std::min(allowed, in_use_ - needed_));
+  for (auto entry = unused_.upper_bound(size); entry != unused_.end() && entry->first <= size + spare; ++entry) {
+    if (void* const memory = reuse(entry->first)) return memory;
+  }
+  return nullptr;
 }
 
 void* MemoryPool::reuse(size_t size) {
@@ -95,30 +123,39 @@ void* MemoryPool::obtain(size_t size) {
   return memory;
 }
 
-void MemoryPool::release_unused() {
-  if (pooled_ == 0) return;
+void MemoryPool::release_unused(size_t kept) {
+  if (pooled_ <= kept) return;
   timeline_.synchronize();
-  for (const auto& [size, blocks] : unused_) {
-    for (void* block : blocks) {
-      backend_.release(block);
-      blocks_.erase(block);
-    }
-  }
+  std::vector<void*> oldest_first;
+  for (const auto& [size, blocks] : unused_) oldest_first.insert(oldest_first.end(), blocks.begin(), blocks.end());
+  std::ranges::sort(oldest_first, {}, [&](void* memory) { return blocks_.at(memory).freed_at; });
   unused_.clear();
-  pooled_ = 0;
+  for (void* const memory : oldest_first) {
+    const size_t size = blocks_.at(memory).size;
+    if (pooled_ <= kept) {
+      unused_[size].push_back(memory);
+      continue;
+    }
+    backend_.release(memory);
+    blocks_.erase(memory);
+    pooled_ -= size;
+  }
 }
 
-void MemoryPool::give_back(void* memory, size_t size) noexcept {
+void MemoryPool::give_back(void* memory, size_t size, size_t needed) noexcept {
   if (generation_ != generation()) return;  // a thread that the fork left behind may hold the lock
   const std::scoped_lock lock(mutex_);
   unused_[size].push_back(memory);
+  blocks_.find(memory)->second.freed_at = ++frees_;
   in_use_ -= size;
+  needed_ -= needed;
   pooled_ += size;
 }
 
 void MemoryPool::trim() {
   const std::scoped_lock lock(mutex_);
   release_unused();
+  peak_ = needed_;
 }
 
 void MemoryPool::report(DeviceStats& stats) const {

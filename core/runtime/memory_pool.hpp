@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "core/runtime/timeline.hpp"
@@ -15,6 +14,9 @@ namespace isokern::detail {
 
 /// Keeps freed blocks for reuse. One is handed out only if no other queue than the caller's still uses it, and whatever
 /// queue the new owner then takes waits for that one.
+///
+/// It holds at most three times the peak in use. At that limit an allocation takes a larger unused block if there is
+/// one, so that a loop over several sizes settles; otherwise the least recently used blocks go back to the driver.
 class MemoryPool {
  public:
   struct Allocation {
@@ -40,12 +42,18 @@ class MemoryPool {
   struct Block {
     size_t size;
     std::shared_ptr<History> history = std::make_shared<History>();
+    uint64_t freed_at = 0;  // the value of frees_ when it was last given back
   };
 
+  /// A block of at least `size` bytes, or null.
+  void* acquire(size_t size);
   void* reuse(size_t size);
+  /// A block of up to four times `size`, or null.
+  void* reuse_larger(size_t size, size_t peak);
   void* obtain(size_t size);
-  void release_unused();
-  void give_back(void* memory, size_t size) noexcept;
+  /// Waits for the device, and releases the least recently used blocks until at most `kept` unused bytes remain.
+  void release_unused(size_t kept = 0);
+  void give_back(void* memory, size_t size, size_t needed) noexcept;
 
   Backend& backend_;
   Timeline& timeline_;
@@ -57,10 +65,13 @@ class MemoryPool {
 
   mutable std::mutex mutex_;
   std::map<void*, Block> blocks_;
-  std::unordered_map<size_t, std::vector<void*>> unused_;  // by size
+  std::map<size_t, std::vector<void*>> unused_;  // by size, each in the order of Block::freed_at
   size_t requested_ = 0;
   size_t in_use_ = 0;
   size_t pooled_ = 0;
+  size_t needed_ = 0;  // what in_use_ would be if no array had a block of a larger size class
+  size_t peak_ = 0;    // of needed_, since the last trim
+  uint64_t frees_ = 0;
 };
 
 }  // namespace isokern::detail

@@ -1,11 +1,84 @@
 #include <algorithm>
 #include <chrono>
+#include <numeric>
+#include <random>
 
 #include "backends/cpu/thread_pool.hpp"
 #include "tests/internal/stand_in.hpp"
 
+namespace {
+
+constexpr int64_t mebibyte = 1 << 20;
+
+/// Counts the calls that reach the driver.
+class CountingBackend final : public ik::detail::HostBackend {
+ public:
+  explicit CountingBackend(int& calls) : calls_(calls) {}
+
+  void* allocate(size_t /*bytes*/) override { return ++calls_, HostBackend::allocate(1); }
+  std::unique_ptr<ik::detail::Program> compile(const ik::ir::Kernel& /*kernel*/) override { return nullptr; }
+
+ private:
+  int& calls_;
+};
+
+ik::detail::DeviceDescription counting(int& calls) {
+  ik::detail::DeviceDescription description = test::stand_in({}, {});
+  description.info.memory_bytes = description.info.max_allocation_bytes = int64_t{64} << 30;
+  description.open = [&calls] { return std::make_unique<CountingBackend>(calls); };
+  return description;
+}
+
+}  // namespace
+
+TEST_CASE("the memory pool stays within three times the peak in use") {
+  const size_t at_once = GENERATE(1U, 3U);
+  int calls = 0;
+  const test::ScopedDevice device(counting(calls));
+  std::vector<int64_t> sizes;
+  for (int64_t size = 8 * mebibyte; size < 200 * mebibyte; size += size / 16) sizes.push_back(size);
+  SECTION("growing") {}
+  SECTION("shrinking") { std::ranges::reverse(sizes); }
+  SECTION("random") { std::ranges::shuffle(sizes, std::mt19937(1)); }
+
+  std::vector<ik::Array<int8_t>> live(at_once);
+  std::vector<int64_t> live_bytes(live.size());
+  int64_t peak = 0;
+  for (size_t k = 0; k < 3 * sizes.size(); ++k) {
+    const size_t slot = k % live.size();
+    live[slot] = {};
+    live[slot] = ik::empty<int8_t>(live_bytes[slot] = sizes[k % sizes.size()]);
+    peak = std::max(peak, std::accumulate(live_bytes.begin(), live_bytes.end(), int64_t{0}));
+    const ik::DeviceStats stats = ik::device().stats();
+    REQUIRE(stats.bytes_in_use + stats.bytes_pooled <= 3 * (peak + peak / 8));  // size classes add up to an eighth
+  }
+}
+
+TEST_CASE("a loop over a handful of sizes stops reaching the driver") {
+  using Sizes = std::vector<int64_t>;
+  const Sizes sizes = GENERATE(Sizes{64, 72, 80, 88, 96, 104, 112, 120}, Sizes{100, 90, 80, 70, 35}, Sizes{1, 2, 3, 4},
+                               Sizes{1, 500, 30, 400, 7, 450, 350});
+  int calls = 0;
+  const test::ScopedDevice device(counting(calls));
+  for (int iteration = 0; iteration < 20; ++iteration) {
+    if (iteration == 4) calls = 0;
+    for (const int64_t size : sizes) ik::empty<int8_t>(size * mebibyte);
+  }
+  CHECK(calls == 0);
+}
+
+TEST_CASE("the memory pool releases its least recently used blocks first") {
+  int calls = 0;
+  const test::ScopedDevice device(counting(calls));
+  for (int64_t size = 8 * mebibyte; size < 200 * mebibyte; size += size / 8) {
+    calls = 0;
+    ik::empty<int8_t>(1000);
+    CHECK(calls == (size == 8 * mebibyte ? 1 : 0));
+    ik::empty<int8_t>(size);
+  }
+}
+
 TEST_CASE("the memory pool gives up freed blocks to make room") {
-  constexpr int64_t mebibyte = 1 << 20;
   ik::detail::DeviceDescription description = test::stand_in({}, {});
   description.info.memory_bytes = description.info.max_allocation_bytes = 1024 * mebibyte;
   const test::ScopedDevice device(description);

@@ -2,7 +2,6 @@
 // backend. Each throws DeviceError if its variable is set to nonsense.
 #pragma once
 
-#include <charconv>
 #include <optional>
 #include <string>
 
@@ -14,11 +13,10 @@ inline constexpr int max_threads = 1024;
 
 /// ISOKERN_THREADS, if it is set.
 inline std::optional<int> chosen_threads() {
-  const std::string setting = detail::environment("ISOKERN_THREADS");
-  if (setting.empty()) return std::nullopt;
-  int count = 0;
-  const char* const end = setting.data() + setting.size();
-  if (std::from_chars(setting.data(), end, count).ptr != end || count < 1 || count > max_threads) {
+  const std::string setting = detail::setting_of("ISOKERN_THREADS");
+  if (setting.empty() || detail::lowercase(setting) == "auto") return std::nullopt;
+  const std::optional<int> count = detail::parse_count(setting, max_threads);
+  if (count.value_or(0) < 1) {
     detail::fail<DeviceError>("ISOKERN_THREADS is \"{}\"; expected a number from 1 to {}", setting, max_threads);
   }
   return count;
@@ -30,8 +28,11 @@ namespace isokern::opencl {
 
 /// ISOKERN_OPENCL_IL: "spirv", "source", or empty.
 inline std::string chosen_il() {
-  std::string setting = detail::environment("ISOKERN_OPENCL_IL");
-  if (setting.empty() || setting == "spirv" || setting == "source") return setting;
+  const std::string setting = detail::setting_of("ISOKERN_OPENCL_IL");
+  const std::string form = detail::lowercase(setting);
+  if (form.empty() || form == "auto") return "";
+  if (form == "spirv" || form == "spir-v" || form == "spir_v") return "spirv";
+  if (form == "source" || form == "opencl c") return "source";
   detail::fail<DeviceError>("ISOKERN_OPENCL_IL is \"{}\"; expected spirv or source", setting);
 }
 

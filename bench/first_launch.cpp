@@ -1,6 +1,9 @@
 // The time of a process's first launch: cold, and from the disk cache, beside the vendor's compiler alone.
 // usage: isokern_first_launch DEVICE TARGET, such as cuda cuda:sm_90. Each sample is a new process.
+#include <fmt/format.h>
+
 #include <chrono>
+#include <filesystem>
 #include <isokern/isokern.hpp>
 
 #include "conformance/processes/child.hpp"
@@ -55,7 +58,8 @@ std::string dumped_source(const std::string& id) {
   const detail::ScratchFolder dumps;
   in_child("ISOKERN_DUMP", dumps.path(), [&] { return launch_first(device(id)); });
   for (const std::filesystem::directory_entry& file : std::filesystem::directory_iterator(dumps.path())) {
-    if (file.path().extension() != ".ir") return detail::read_file(file.path());
+    if (file.path().extension() != ".ir" && file.path().filename() != detail::ScratchFolder::lock_name)
+      return detail::read_file(file.path());
   }
   throw Error("no source was dumped");
 }

@@ -1,5 +1,6 @@
 #include <atomic>
 #include <cstring>
+#include <filesystem>
 #include <future>
 #include <set>
 

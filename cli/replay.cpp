@@ -1,6 +1,7 @@
 #include "cli/progress.hpp"
 #include "cli/trial.hpp"
 #include "conformance/faults/investigation.hpp"
+#include "core/support/fail.hpp"
 
 namespace isokern::cli {
 namespace {

@@ -28,10 +28,10 @@ inline void check_settings() {
   cpu::chosen_threads();
   opencl::chosen_il();
   opencl::uses_workarounds();
-  if (!detail::environment("ISOKERN_CC").empty()) cpu::find_compiler();
-  if (const std::string id = detail::environment("ISOKERN_DEVICE"); !id.empty() && !detail::parse_device_id(id))
+  if (!detail::path_setting("ISOKERN_CC").empty()) cpu::find_compiler();
+  if (const std::string id = detail::setting_of("ISOKERN_DEVICE"); !id.empty() && !detail::parse_device_id(id))
     detail::fail<DeviceError>("ISOKERN_DEVICE is \"{}\"; expected an id such as cpu or opencl:1", id);
-  for (const char* name : {"ISOKERN_CAPTURE", "ISOKERN_DUMP"}) make_folder(name, detail::environment(name));
+  for (const char* name : {"ISOKERN_CAPTURE", "ISOKERN_DUMP"}) make_folder(name, detail::path_setting(name));
 }
 
 }  // namespace isokern::cli

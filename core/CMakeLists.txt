@@ -125,6 +125,7 @@ isokern_add_part(isokern_core OBJECT
   store/program_store.cpp
   store/settings.cpp
   support/notice.cpp
+  support/scratch.cpp
   trace/array_table.cpp
   trace/collectives.cpp
   trace/coords.cpp

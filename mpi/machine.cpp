@@ -11,6 +11,8 @@
 namespace isokern::detail {
 namespace {
 
+std::string chosen_device() { return normalize_device_id(environment("ISOKERN_DEVICE")); }
+
 /// By their ids, since ik::devices() would load every driver.
 std::vector<Device> devices_of_backend(const std::string& backend) {
   std::vector<Device> found;
@@ -34,7 +36,7 @@ Seat share_machine(MPI_Comm ranks, const Call& call) {
   struct Claim {
     cpu_set_t cores;
     int64_t device;
-  } own{{}, hash_of(environment("ISOKERN_DEVICE"))};
+  } own{{}, hash_of(chosen_device())};
   if (sched_getaffinity(0, sizeof own.cores, &own.cores) != 0) CPU_ZERO(&own.cores);
   std::vector<Claim> all(static_cast<size_t>(size));
   const int status = MPI_Allgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, machine);
@@ -50,7 +52,7 @@ Seat share_machine(MPI_Comm ranks, const Call& call) {
 
 Device device_of(const Seat& seat, Location where) {
   const Device model = device(where);
-  if (model.id() == model.info().backend || environment("ISOKERN_DEVICE") == model.id()) return model;
+  if (model.id() == model.info().backend || chosen_device() == model.id()) return model;
   std::vector<Device> alike = devices_of_backend(model.info().backend);
   std::erase_if(alike, [&](const Device& other) {
     return other.info().kind != model.info().kind || other.info().exact != model.info().exact;

@@ -76,7 +76,8 @@ else()
 endif()
 
 # On the library's parts.
-set(internal_tests bench_reports capture conform_reports coverage exact fuzz ir limits lowering parsers pools queues)
+set(internal_tests bench_reports capture conform_reports coverage exact files fuzz ir limits lowering parsers pools queues
+                   settings)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)
 endif()

@@ -48,7 +48,7 @@ foreach(id IN LISTS ids)
 endforeach()
 expect(0 "^item 0 was here\n$" ${with} ISOKERN_DEVICE=cpu ISOKERN_CHECK=off ${UNWAITED})
 expect(0 "write out of range: item 4" ${with} ISOKERN_DEVICE=cpu ISOKERN_CHECK=on ${UNWAITED})
-expect(0 "ISOKERN_CHECK is \"yes\"; expected 1, 0, on or off" ${with} ISOKERN_CHECK=yes ${UNWAITED})
+expect(0 "ISOKERN_CHECK is \"maybe\"; expected 1, 0, on or off" ${with} ISOKERN_CHECK=maybe ${UNWAITED})
 
 if(listing MATCHES "opencl:0 ")
   expect(0 "ISOKERN_OPENCL_IL is \"ptx\"; expected spirv or source" ${with} ISOKERN_OPENCL_IL=ptx ${ISOKERN} devices)
@@ -89,7 +89,7 @@ file(REMOVE_RECURSE ${SCRATCH}/launches)
 expect(0 "1 passed" ${with} ISOKERN_CAPTURE=${SCRATCH}/launches ${ISOKERN} conform --device reference --filter control/exits)
 file(GLOB launches ${SCRATCH}/launches/*.ikr)
 list(GET launches 0 launch)
-foreach(bad THREADS=many THREADS=0 THREADS=1025 OPENCL_IL=ptx OPENCL_WORKAROUNDS=no CHECK=yes JIT=no MPI_DIRECT=yes
+foreach(bad THREADS=many THREADS=0 THREADS=1025 OPENCL_IL=ptx OPENCL_WORKAROUNDS=2 CHECK=maybe JIT=2 MPI_DIRECT=maybe
             COMPILE_TIMEOUT=soon CACHE_SIZE=big CC=no-such-cc DEVICE=tpu DEVICE=cpu:0 DEVICE=cuda: DEVICE=cuda:1x
             CAPTURE=${CMAKE_CURRENT_LIST_FILE}/folder DUMP=${CMAKE_CURRENT_LIST_FILE}/folder)
   string(REGEX REPLACE "=.*" "" name ${bad})
@@ -99,6 +99,9 @@ foreach(bad THREADS=many THREADS=0 THREADS=1025 OPENCL_IL=ptx OPENCL_WORKAROUNDS
   expect(${mistaken} replay ${launch})
   expect(${mistaken} bench --quick --filter exp)
 endforeach()
+# Any plain spelling of a setting works.
+expect(0 "1 passed" ${with} ISOKERN_DEVICE=CPU ISOKERN_CHECK=true ISOKERN_CACHE_SIZE=2GB "ISOKERN_THREADS= +2" ISOKERN_JIT=Yes
+       ISOKERN_COMPILE_TIMEOUT=10min ISOKERN_OPENCL_IL=SPIR-V ${ISOKERN} conform --device CPU --filter control/exits)
 # Sound settings for a driver that is absent are no mistake.
 set(sound ${bare} ISOKERN_DEVICE=opencl:1 ISOKERN_OPENCL_IL=source ISOKERN_OPENCL_WORKAROUNDS=off ISOKERN_JIT=0 ${ISOKERN})
 expect(0 "not run: .*\"opencl\" is unavailable" ${sound} conform --filter memory/transfers)

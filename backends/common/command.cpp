@@ -18,11 +18,26 @@
 namespace isokern::detail {
 namespace {
 
-int spawn(pid_t& child, std::vector<std::string>& command, const std::string& log) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+std::vector<char*> null_terminated(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> environment_with(const std::string& tmpdir) {
+  std::vector<std::string> variables;
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    if (tmpdir.empty() || !std::string_view(*variable).starts_with("TMPDIR=")) variables.emplace_back(*variable);
+  }
+  if (!tmpdir.empty()) variables.push_back("TMPDIR=" + tmpdir);
+  return variables;
+}
+
+int spawn(pid_t& child, std::vector<std::string>& command, const std::string& log, const std::string& tmpdir) {
+  const std::vector<char*> arguments = null_terminated(command);
+  std::vector<std::string> variables = environment_with(tmpdir);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -41,7 +56,8 @@ int spawn(pid_t& child, std::vector<std::string>& command, const std::string& lo
   posix_spawnattr_setsigdefault(&attributes, &signals);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-  const int error = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
+  const int error =
+      posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), null_terminated(variables).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return error;
@@ -65,9 +81,10 @@ void kill_with_descendants(pid_t process) {
 
 }  // namespace
 
-Ending run_command(std::vector<std::string> command, const std::string& log, std::chrono::seconds timeout) {
+Ending run_command(std::vector<std::string> command, const std::string& log, std::chrono::seconds timeout,
+                   const std::string& tmpdir) {
   pid_t child = 0;
-  Ending ending{.start_error = spawn(child, command, log)};
+  Ending ending{.start_error = spawn(child, command, log, tmpdir)};
   const auto start = std::chrono::steady_clock::now();
   // Asking again needs neither a signal handler, which is the application's to set, nor a recent kernel.
   while (ending.start_error == 0 && waitpid(child, &ending.status, WNOHANG) == 0) {

@@ -32,7 +32,7 @@ std::string locate(const std::string& program) {
 }  // namespace
 
 std::string find_compiler() {
-  const std::string chosen = detail::environment("ISOKERN_CC");
+  const std::string chosen = detail::path_setting("ISOKERN_CC");
   if (!chosen.empty()) {
     std::string path = locate(chosen);
     if (!path.empty()) return path;
@@ -82,7 +82,7 @@ std::string compile_with(const std::string& program, const std::string& source,
   std::vector<std::string> command{compiler, "-shared", input, "-o", output};
   command.insert(command.end(), options.begin(), options.end());
   const std::chrono::seconds timeout = detail::compile_timeout();
-  const detail::Ending ending = detail::run_command(command, log, timeout);
+  const detail::Ending ending = detail::run_command(command, log, timeout, folder.path());
   if (ending.start_error != 0) {
     fail<DeviceError>("cannot run the C compiler {}: {}; set ISOKERN_CC to gcc or clang", compiler,
                       std::strerror(ending.start_error));

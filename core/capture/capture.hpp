@@ -60,7 +60,7 @@ Capture capture(const PendingLaunch& launch);
 
 /// Whether ISOKERN_CAPTURE is set.
 inline bool saves_launches() {
-  static const bool on = !environment("ISOKERN_CAPTURE").empty();
+  static const bool on = !path_setting("ISOKERN_CAPTURE").empty();
   return on;
 }
 /// Saves the launch in that folder, unless one of its kernel has been. Throws FileError.

@@ -20,6 +20,8 @@ namespace {
 
 using detail::fail;
 
+constexpr const char* open_files = "/proc/thread-self/fd";
+
 [[noreturn]] void fail_to(const char* action, int error = errno) {
   const char* remedy = "";
   if (error == ENOENT || error == ENOTDIR || error == ELOOP) remedy = "; check the path";
@@ -134,11 +136,18 @@ OutputFile::OutputFile(const std::string& path, uint64_t size) {
 }
 
 void OutputFile::create_temporary(unsigned mode) {
+  // A file with no name vanishes with its process. NFS has no such files, and naming one later needs /proc.
+  const std::string folder = std::filesystem::path(target_).parent_path() / ".";
+  if (access(open_files, F_OK) == 0 && file_.open(folder, O_WRONLY | O_TMPFILE, mode)) return;
+  name_temporary([&](const std::string& name) { return file_.open(name, O_WRONLY | O_CREAT | O_EXCL, mode); });
+}
+
+void OutputFile::name_temporary(const std::function<bool(const std::string&)>& create) {
   static std::atomic<uint64_t> made = 0;
   const std::filesystem::path folder = std::filesystem::path(target_).parent_path();
   while (temporary_.path.empty()) {
     std::string name = folder / fmt::format(".isokern-{}-{}.tmp", getpid(), made++);
-    if (file_.open(name, O_WRONLY | O_CREAT | O_EXCL, mode)) {
+    if (create(name)) {
       temporary_.path = std::move(name);
     } else if (errno != EEXIST) {
       fail_to("create a file in its folder");
@@ -151,9 +160,15 @@ void OutputFile::write(std::string_view bytes) const {
 }
 
 void OutputFile::commit() {
-  const bool replaces = !temporary_.path.empty();
+  const bool replaces = !target_.empty();
   // Otherwise a power cut could leave the new name without its data. Network disks report being full only here.
   if (replaces && fsync(file_.get()) != 0 && errno != EINVAL) fail_to("write the file");
+  if (replaces && temporary_.path.empty()) {
+    const std::string unnamed = fmt::format("{}/{}", open_files, file_.get());
+    name_temporary([&](const std::string& name) {
+      return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    });
+  }
   if (!file_.close()) fail_to("write the file");
   if (replaces && std::rename(temporary_.path.c_str(), target_.c_str()) != 0) fail_to("put the new file in place");
   temporary_.path.clear();

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -59,6 +60,8 @@ class OutputFile {
   };
 
   void create_temporary(unsigned mode);
+  /// Tries new names in the target's folder until `create` makes a file of one. It sets errno if it fails.
+  void name_temporary(const std::function<bool(const std::string&)>& create);
 
   std::string target_;
   Temporary temporary_;

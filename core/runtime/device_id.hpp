@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/runtime/backend.hpp"
+#include "core/support/environment.hpp"
 
 namespace isokern::detail {
 
@@ -15,8 +16,9 @@ struct DeviceId {
   size_t number = 0;
 };
 
-/// Nothing if `text` could name no device. It loads no driver to see if one is there.
-inline std::optional<DeviceId> parse_device_id(std::string_view text) {
+/// Nothing if `spelling` could name no device. It loads no driver to see if one is there.
+inline std::optional<DeviceId> parse_device_id(std::string_view spelling) {
+  const std::string text = normalize_device_id(spelling);
   const size_t colon = text.find(':');
   const auto all = drivers();
   const auto driver = std::ranges::find(all, text.substr(0, colon), &Driver::name);

@@ -91,7 +91,7 @@ Device fastest() {
 
 Device device(Location where) {
   if (scoped_default != nullptr) return Device(*scoped_default);
-  const std::string id = detail::environment("ISOKERN_DEVICE");
+  const std::string id = detail::setting_of("ISOKERN_DEVICE");
   if (id.empty()) return detail::at_line(where, "the default device", fastest);
   return detail::at_line(where, "ISOKERN_DEVICE", [&] { return find(id); });
 }

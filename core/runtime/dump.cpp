@@ -9,7 +9,7 @@
 namespace isokern::detail {
 
 void write_to_folder_of(const char* variable, const std::string& name, std::string_view contents) {
-  const std::filesystem::path folder = environment(variable);
+  const std::filesystem::path folder = path_setting(variable);
   std::error_code ignored;  // the write below reports it
   std::filesystem::create_directories(folder, ignored);
   const std::string file = folder / name;
@@ -17,7 +17,7 @@ void write_to_folder_of(const char* variable, const std::string& name, std::stri
     fail<FileError>("cannot write {}: {}; set {} to a writable folder, or unset it", file, error.message(), variable);
 }
 
-bool is_dumping() { return !environment("ISOKERN_DUMP").empty(); }
+bool is_dumping() { return !path_setting("ISOKERN_DUMP").empty(); }
 
 void dump(const ir::Kernel& kernel, std::string_view suffix, std::string_view contents) {
   if (!is_dumping()) return;

@@ -27,12 +27,16 @@ constexpr io::Format format{"\x89IKC\r\n\x1a\n", 1, "it is not a cache entry"};
 constexpr const char* ledger_name = "isokern.lock";
 constexpr int ledger_patience = 5;  // seconds
 
+// Every entry is written under this name, with the lock on byte 0 held, and then renamed. So whoever gets that lock and
+// finds a draft knows that its writer was killed.
+constexpr const char* draft_name = "isokern.tmp";
+
 std::string name_of(std::string_view key) { return fmt::format("{:016x}.ikc", io::checksum(key)); }
-std::string draft_of(const std::string& name) { return name + ".tmp"; }
 
 bool is_entry_or_draft(std::string_view name) {
-  if (name.find_first_not_of("0123456789abcdef") != 16) return false;
-  return name.substr(16) == ".ikc" || name.substr(16) == draft_of(".ikc");
+  return name == draft_name ||
+         (name.find_first_not_of("0123456789abcdef") == 16 &&
+          (name.substr(16) == ".ikc" || name.substr(16) == ".ikc.tmp"));  // the drafts of version 1.0
 }
 
 /// Null if it is safe to load code from.
@@ -108,7 +112,7 @@ DiskCache::Claim::Lock::~Lock() {
   if (file.get() >= 0) set_lock(file.get(), F_UNLCK, 0, 0);
 }
 
-DiskCache::DiskCache(bool create) : path_(environment("ISOKERN_CACHE_DIR")), capacity_(cache_capacity()) {
+DiskCache::DiskCache(bool create) : path_(path_setting("ISOKERN_CACHE_DIR")), capacity_(cache_capacity()) {
   const bool chosen = !path_.empty();
   if (!chosen) path_ = default_folder();
   if (path_.empty()) {
@@ -120,6 +124,10 @@ DiskCache::DiskCache(bool create) : path_(environment("ISOKERN_CACHE_DIR")), cap
     problem_ = "ISOKERN_CACHE_SIZE is 0";
   } else if (create && !problem_.empty() && (chosen || folder_.get() >= 0)) {
     notice(fmt::format("the cache folder {} is not used: {}", path_, problem_));
+  }
+  if (create && problem_.empty() && faccessat(folder_.get(), draft_name, F_OK, 0) == 0) {
+    const Claim ledger(*this, 0, ledger_patience);
+    unlinkat(folder_.get(), draft_name, 0);
   }
 }
 
@@ -155,20 +163,18 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
 void DiskCache::store(std::string_view key, std::string_view code) const {
   const std::string bytes = io::pack(format, key, std::array{code});
   if (code.empty() || bytes.size() > capacity_ || !may_write(bytes.size())) return;
-  const std::string name = name_of(key);
-  const std::string draft = draft_of(name);
   const int folder = folder_.get();
-  unlinkat(folder, draft.c_str(), 0);  // that of a writer that was killed
+  const Claim ledger(*this, 0, ledger_patience);
+  unlinkat(folder, draft_name, 0);
   io::Descriptor file;
-  if (!file.open(draft, O_WRONLY | O_CREAT | O_EXCL, 0600, folder)) return;
-  if (file.write(bytes) && file.close() && renameat(folder, draft.c_str(), folder, name.c_str()) == 0)
-    return account(bytes.size());
-  unlinkat(folder, draft.c_str(), 0);
+  if (!file.open(draft_name, O_WRONLY | O_CREAT | O_EXCL, 0600, folder)) return;
+  if (file.write(bytes) && file.close() && renameat(folder, draft_name, folder, name_of(key).c_str()) == 0)
+    return account(ledger, bytes.size());
+  unlinkat(folder, draft_name, 0);
 }
 
 // The sum spares each store a scan of the folder. One that is too high only brings the next scan forward.
-void DiskCache::account(uint64_t added) const {
-  const Claim ledger(*this, 0, ledger_patience);
+void DiskCache::account(const Claim& ledger, uint64_t added) const {
   const int file = ledger.lock_.file.get();
   uint64_t total = 0;
   const bool known = pread(file, &total, sizeof total, 0) == sizeof total && total <= capacity_;

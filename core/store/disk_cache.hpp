@@ -54,7 +54,7 @@ class DiskCache {
 
  private:
   void open(bool create);
-  void account(uint64_t added) const;
+  void account(const Claim& ledger, uint64_t added) const;
   [[nodiscard]] Usage trim(uint64_t most) const;
 
   std::string path_;

@@ -62,7 +62,7 @@ void load_file(const std::string& path) {
 
 size_t count_bundles() {
   [[maybe_unused]] static const bool has_read_setting = [] {
-    const std::string path = environment("ISOKERN_BUNDLE");
+    const std::string path = path_setting("ISOKERN_BUNDLE");
     try {
       if (!path.empty()) load_file(path);
     } catch (const FileError& error) {

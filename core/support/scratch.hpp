@@ -1,37 +1,33 @@
 #pragma once
 
-#include <cstdlib>
-#include <cstring>
-#include <filesystem>
+#include <string>
 
-#include "core/support/environment.hpp"
-#include "core/support/fail.hpp"
+#include "core/io/file.hpp"
 
 namespace isokern::detail {
 
-/// A private folder, removed with its contents at the end of the scope. Throws DeviceError.
+/// A private folder in TMPDIR, removed with its contents at the end of the scope. Throws DeviceError.
+///
+/// Its process holds a lock on a file in it, which the system releases however the process ends. The first
+/// ScratchFolder of each process removes the user's folders that are no longer locked.
 class ScratchFolder {
  public:
-  ScratchFolder() {
-    const std::string parent = environment("TMPDIR");
-    path_ = (parent.empty() ? "/tmp" : parent) + "/isokern-XXXXXX";
-    if (mkdtemp(path_.data()) == nullptr) {
-      fail<DeviceError>("cannot make the folder {} to compile in: {}; set TMPDIR to a writable folder", path_,
-                        std::strerror(errno));
-    }
-  }
+  static constexpr const char* lock_name = "owner.lock";
+
+  ScratchFolder();
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
+  ~ScratchFolder();
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string file(const char* name) const { return path_ + '/' + name; }
 
  private:
+  /// False if another process took the new folder for an abandoned one before it was locked.
+  bool create_in(const std::string& parent);
+
   std::string path_;
+  io::Descriptor lock_;
 };
 
 }  // namespace isokern::detail

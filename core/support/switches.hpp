@@ -5,13 +5,12 @@
 
 namespace isokern::detail {
 
-/// An environment variable that is 1, 0, on or off. Throws DeviceError if it is set to anything else.
+/// An environment variable that parse_switch understands. Throws DeviceError if it is set to anything else.
 inline bool is_switched_on(const char* name, bool by_default) {
-  const std::string setting = environment(name);
+  const std::string setting = setting_of(name);
   if (setting.empty()) return by_default;
-  if (setting == "1" || setting == "on") return true;
-  if (setting == "0" || setting == "off") return false;
-  fail<DeviceError>("{} is \"{}\"; expected 1, 0, on or off", name, setting);
+  if (const std::optional<bool> on = parse_switch(setting)) return *on;
+  fail<DeviceError>("{} is \"{}\"; expected 1, 0, on or off, or a word such as true or no", name, setting);
 }
 
 }  // namespace isokern::detail

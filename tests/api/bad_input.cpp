@@ -1,7 +1,8 @@
 #include "tests/support.hpp"
 
 TEST_CASE("an unknown device") {
-  for (const char* id : {"gpu", "", "CPU", "cpu:0", "cuda:", "cuda:-1", "opencl:0x", "opencl:99999999999999999999"}) {
+  for (const char* id : {"gpu", "", "c pu", "cuda:0,1", "cuda:0.5", "cpu:0", "cuda:", "cuda:-1", "opencl:0x",
+                         "opencl:99999999999999999999"}) {
     CHECK_FAILS(ik::DeviceError, ik::device(id), "unknown device", id, "opencl[:n]");
   }
   CHECK_FAILS(ik::DeviceError, ik::device("opencl:99"), "opencl:99");

@@ -48,6 +48,19 @@ TEST_CASE("the default device is the scope's, else the environment's, else the f
   CHECK(ik::empty<float>(1).device().id() == "reference");
 }
 
+TEST_CASE("a device's id may have any case, and spaces or quotes around it") {
+  for (const char* id : {"CPU", " cpu", "Cpu\r", "\"cpu\"", " 'cpu' "}) {
+    CHECK(ik::device(id).id() == "cpu");
+    const test::Setting setting("ISOKERN_DEVICE", id);
+    CHECK(ik::device().id() == "cpu");
+  }
+  for (const ik::Device& device : ik::devices()) {
+    std::string id = device.id();
+    if (const size_t colon = id.find(':'); colon != std::string::npos) id.replace(colon, 1, " : ");
+    CHECK(ik::device(id) == device);
+  }
+}
+
 TEST_CASE("a kernel runs on the device of its arrays, not on the default") {
   const ik::Device cpu = ik::device("cpu");
   const auto out = ik::empty<float>(2, cpu);

@@ -70,7 +70,7 @@ class Bundles(Case):
         text = self.from_bundle(bundle, "plain", 5, "new\nname", status=1).text
         self.assertRegex(text, r'workload.cpp:\d+: launch: ISOKERN_JIT is off, and the kernel "new\?name" is not')
         self.assertIn("set ISOKERN_BUNDLE", self.from_bundle(None, "plain", 5, status=1).text)
-        self.assertIn("expected 1, 0, on or off", self.from_bundle(None, "plain", 5, status=1, ISOKERN_JIT="no").text)
+        self.assertIn("expected 1, 0, on or off", self.from_bundle(None, "plain", 5, status=1, ISOKERN_JIT="2").text)
         self.assertIn("ISOKERN_JIT is off", self.from_bundle(None, "plain", 5, status=1, ISOKERN_JIT=0).text)
         for on in (1, "on"):
             self.assertEqual(self.work("plain", 5, ISOKERN_JIT=on, ISOKERN_CACHE_SIZE=0).compilations, 2)

@@ -101,7 +101,7 @@ class Cache(Case):
                 self.assertEqual(self.work("helper", 4, ISOKERN_CACHE_SIZE=limit).loads, 1)
         self.assertEqual(self.work("helper", 4, ISOKERN_CACHE_SIZE=limit).loads, 0)
         self.assertEqual(self.work("helper", 4, ISOKERN_CACHE_SIZE=0).loads, 0)
-        self.assertIn('ISOKERN_CACHE_SIZE is "1.5G"', self.work("helper", 4, status=1, ISOKERN_CACHE_SIZE="1.5G").text)
+        self.assertIn('ISOKERN_CACHE_SIZE is "1,5G"', self.work("helper", 4, status=1, ISOKERN_CACHE_SIZE="1,5G").text)
 
     def test_a_full_disk_and_a_killed_writer_leave_nothing_that_is_loaded(self):
         self.assertIn("last 6", self.work("helper", 4, BAD_DISK="full").text)
@@ -110,6 +110,38 @@ class Cache(Case):
         self.assertEqual((len(list(self.cache.glob("*.tmp"))), self.entries()), (1, []))
         self.assertEqual([self.work("helper", 4).compilations for _ in range(2)], [1, 0])
         self.assertEqual(list(self.cache.glob("*.tmp")), [])
+
+    def test_the_draft_of_a_killed_writer_goes_even_if_nothing_is_stored_again(self):
+        self.work("helper", 4)
+        self.work("many", 3, status=-signal.SIGKILL, BAD_DISK="killed")
+        self.assertEqual(len(list(self.cache.glob("*.tmp"))), 1)
+        self.assertEqual(self.work("helper", 4).compilations, 0)
+        self.assertEqual(list(self.cache.glob("*.tmp")), [])
+
+    def test_the_next_process_removes_the_files_of_a_killed_compilation_and_no_others(self):
+        tmp, marker = self.folder / "tmp", self.folder / "started"
+        (tmp / "isokern-source").mkdir(parents=True)
+        (tmp / "isokern-source" / "owner.lock").touch()
+        (tmp / "isokern-scratch-linked").symlink_to("isokern-source")
+        (tmp / "isokern-scratch-theirs").mkdir()
+        (tmp / "isokern-scratch-theirs" / "notes").touch()
+        others = set(tmp.rglob("*"))
+        env = {"TMPDIR": tmp, "ISOKERN_CACHE_SIZE": 0}
+
+        compiler = self.script("cc", 'touch "$TMPDIR/cc.o" started; exec sleep 600')
+        victim = self.start([WORKLOAD, "helper", 4], preexec_fn=os.setsid, ISOKERN_CC=compiler, **env)
+        try:
+            while not marker.exists() and victim.poll() is None:
+                time.sleep(0.05)
+            in_use = set(tmp.rglob("*"))
+            self.assertEqual(len(list(tmp.glob("isokern-scratch-*/cc.o"))), 1)
+            self.work("helper", 4, **env)
+            self.assertEqual(set(tmp.rglob("*")), in_use)
+        finally:
+            os.killpg(victim.pid, signal.SIGKILL)
+        self.finish(victim, -signal.SIGKILL)
+        self.work("helper", 4, **env)
+        self.assertEqual(set(tmp.rglob("*")), others)
 
     def test_a_limit_on_the_size_of_files_does_not_kill_the_process(self):
         gpu = self.amd_gpu("gfx906")

@@ -1,4 +1,6 @@
 // A seeded fuzzer for each format that we parse. $ISOKERN_TEST_ROUNDS makes a run longer.
+#include <fmt/format.h>
+
 #include <random>
 
 #include "core/capture/capture.hpp"

@@ -105,6 +105,8 @@ TEST_CASE("ranks take turns among the devices of a backend, unless given a numbe
     CHECK(world.device().id() == alike[static_cast<size_t>(world.rank()) % alike.size()].id());
     const test::Setting one("ISOKERN_DEVICE", backend.devices.back().id());
     CHECK(world.device().id() == backend.devices.back().id());
+    const test::Setting padded("ISOKERN_DEVICE", " '" + backend.devices.back().id() + "'\r");
+    CHECK(world.device().id() == backend.devices.back().id());
   }
 }
 

@@ -72,7 +72,7 @@ TEST_CASE_METHOD(OddOneOut, "a bad argument on one rank is reported on all") {
   CHECK_FAILS(ik::Error, ik::record([&] { blocks.exchange(good); }), "exchange inside the ik::record");
   CHECK_FAILS(MpiError, Communicator{MPI_COMM_NULL}, "MPI_COMM_NULL");
 
-  const test::Setting setting("ISOKERN_MPI_DIRECT", is_odd ? "yes" : "");
+  const test::Setting setting("ISOKERN_MPI_DIRECT", is_odd ? "maybe" : "");
   CHECK_FAILS(ik::Error, world.all_gather(ik::zeros<float>(1)), whose, "expected 1, 0, on or off");
 }
 

@@ -25,6 +25,7 @@ inline void check_settings() {
   detail::may_compile();
   detail::compile_timeout();
   detail::cache_capacity();
+  detail::max_kernels();
   cpu::chosen_threads();
   opencl::chosen_il();
   opencl::uses_workarounds();

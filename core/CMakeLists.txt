@@ -63,6 +63,7 @@ isokern_add_part(isokern_core OBJECT
   passes/item.cpp
   passes/lead_store.cpp
   passes/legalize.cpp
+  passes/loop_limits.cpp
   passes/lower.cpp
   passes/lower_atomics.cpp
   passes/mask_byte_selects.cpp
@@ -96,15 +97,24 @@ isokern_add_part(isokern_core OBJECT
   passes/uniformity.cpp
   passes/widen_halves.cpp
   passes/write_reports.cpp
+  proof/linear.cpp
+  proof/outline.cpp
+  proof/prover.cpp
+  proof/races.cpp
+  proof/symbolic_arithmetic.cpp
+  proof/symbolic_control.cpp
+  proof/witness.cpp
   runtime/capabilities.cpp
   runtime/cores.cpp
   runtime/device_state.cpp
   runtime/devices.cpp
   runtime/dispatch.cpp
   runtime/dump.cpp
+  runtime/failure_router.cpp
   runtime/fences.cpp
   runtime/kernel_cache.cpp
   runtime/launch.cpp
+  runtime/launcher.cpp
   runtime/memory_pool.cpp
   runtime/overlaps.cpp
   runtime/plan.cpp
@@ -114,6 +124,7 @@ isokern_add_part(isokern_core OBJECT
   runtime/sequence.cpp
   runtime/size_classes.cpp
   runtime/submission.cpp
+  runtime/taint.cpp
   runtime/tilings.cpp
   runtime/timeline.cpp
   runtime/transcript.cpp

@@ -86,9 +86,8 @@ void Memory::store(char* element, ir::Type type, uint64_t bits) {
 
 std::string Memory::describe(const ir::Instr& access, std::span<const int64_t> subscripts) const {
   const Array& array = arrays_[access.imm];
-  const bool linear = ir::is_linear_access(access.op);
-  return fmt::format("element {}{}{} of {}", linear ? '[' : '(', fmt::join(subscripts, ", "), linear ? ']' : ')',
-                     detail::describe_array(array.space, array.type, array.shape, array.origin));
+  return detail::describe_element(ir::is_linear_access(access.op), subscripts) + " of " +
+         detail::describe_array(array.space, array.type, array.shape, array.origin);
 }
 
 std::string Memory::describe(const ir::Instr& access, const char* byte) const {

@@ -4,16 +4,8 @@
 #include "core/support/fail.hpp"
 
 namespace isokern::reference {
-namespace {
 
 using detail::fail;
-
-const char* verb(Access::Kind kind) {
-  constexpr std::array verbs{"reads", "writes", "reads", "atomically changes"};
-  return verbs[static_cast<size_t>(kind)];
-}
-
-}  // namespace
 
 std::string Sanitizer::item(int64_t number) const {
   const int64_t size = std::max(kernel_.group_size, 1);
@@ -28,17 +20,12 @@ void Sanitizer::note(const Access& access, Access::Kind kind, const char* elemen
   if (earlier.imm != kernel_[held_at_].imm && instr.imm != kernel_[held_at_].imm) release(true);
 
   const int64_t size = std::max(kernel_.group_size, 1);
-  const char* const remedy =
-      access.number / size == race->earlier.number / size
-          ? "no barrier stands between the two, and a collective is none; add g.barrier(), or use atomics for both"
-      : kernel_.group_size > 0
-          ? "nothing orders groups, so use atomics for both, or two launches"
-          : "nothing orders items, so write to another array, use atomics for both, or make two launches";
-  fail<KernelError>(line(access.at), "race: {} {} {}, while at {} {} {} {}; {}", item(access.number), verb(kind),
-                    memory_.describe(instr, race->byte), detail::to_string(line(race->earlier.at)),
-                    item(race->earlier.number), verb(race->kind),
-                    earlier.imm == instr.imm ? "it" : "the same memory as " + memory_.describe(earlier, race->byte),
-                    remedy);
+  const auto side = [&](const Access& by) {
+    return detail::RaceSide{line(by.at), item(by.number), detail::verb_of(kernel_[by.at]),
+                            memory_.describe(kernel_[by.at], race->byte)};
+  };
+  throw KernelError(detail::describe_race(side(access), side(race->earlier), earlier.imm == instr.imm,
+                                          kernel_.group_size > 0, access.number / size == race->earlier.number / size));
 }
 
 void Sanitizer::used(int64_t number, const BadRead& read, const char* use) {
@@ -66,10 +53,8 @@ void Sanitizer::release(bool finally) const {
 
 void Sanitizer::wrote_out_of_range(int64_t number, ir::Value at, std::span<const int64_t> subscripts) const {
   release(true);
-  fail<KernelError>(
-      line(at),
-      "write out of range: {} writes {}; guard it with ik::if_ or ik::return_if, or launch over a smaller shape",
-      item(number), memory_.describe(kernel_[at], subscripts));
+  fail<KernelError>(line(at), "{}",
+                    detail::describe_stray(true, item(number), memory_.describe(kernel_[at], subscripts)));
 }
 
 void Sanitizer::parted(int64_t number, ir::Value at, int64_t other, ir::Value other_at) const {

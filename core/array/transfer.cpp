@@ -40,7 +40,29 @@ void gather(const View& view, const char* first, void* target) {
 /// The view is contiguous.
 void send(const ViewPtr& view, const void* source) {
   const ArrayUse target{view, Type::none, true};
-  Submission(*view->device, {&target, 1}).upload({view->memory.get(), view->offset}, source, view->bytes());
+  const proof::Footprint whole{.last = INT64_MAX, .fills = true};
+  submit(*view->device, {{&target, 1}, {&whole, 1}}, [&] {
+    Submission(*view->device, {&target, 1}).upload({view->memory.get(), view->offset}, source, view->bytes());
+  });
+}
+
+/// The view is contiguous. Unless the host's memory is pinned, the copy is done on return, and then a failure of the
+/// work that wrote the view is thrown here.
+Event fetch(const ViewPtr& view, void* target) {
+  DeviceState& device = *view->device;
+  const ArrayUse source{view};
+  const proof::Footprint whole{.reads = true};
+  std::unique_ptr<Marker> start;
+  Progress written{};
+  submit(device, {.arrays = {&source, 1}, .footprints = {&whole, 1}, .downloads = true}, [&] {
+    Submission submission(device, {&source, 1});
+    if (submission.stream() != nullptr)
+      written = device.failures().progress(device.timeline().current().number, &*view);
+    if (!written.read.empty()) start = submission.stream()->mark(false);
+    submission.download(target, {view->memory.get(), view->offset}, view->bytes());
+  });
+  if (start != nullptr && start->is_reached()) device.failures().conclude(written);
+  return submitted_so_far(device, view.get());
 }
 
 void require_count(const char* operation, const View& view, size_t count, Location where) {
@@ -89,8 +111,10 @@ size_t download_size(const View& view, Location where) {
 void download(const ViewPtr& view, void* target, Location where) {
   const auto read = [&](int64_t offset, void* to, size_t bytes) {
     at_line(where, "reading an array", [&] {
+      DeviceState& device = *view->device;
+      const Progress progress = device.failures().progress(device.timeline().current().number, view.get());
       read_now(view, offset, to, bytes);
-      view->device->log().drain();
+      device.failures().conclude(progress);
     });
   };
   if (view->shape.size() == 0) return;
@@ -134,13 +158,8 @@ Event copy_from_host(const ViewPtr& view, const void* source, size_t count, Loca
 
 Event copy_to_host(const ViewPtr& view, void* target, size_t count, Location where) {
   require_count("copy_to", *view, count, where);
-  const ArrayUse source{view->contiguous() ? view : duplicate(view, where)};
-  return at_line(where, "copy_to", [&] {
-    if (count > 0)
-      Submission(*view->device, {&source, 1})
-          .download(target, {source.view->memory.get(), source.view->offset}, view->bytes());
-    return submitted_so_far(*view->device);
-  });
+  const ViewPtr source = view->contiguous() ? view : duplicate(view, where);
+  return at_line(where, "copy_to", [&] { return count > 0 ? fetch(source, target) : submitted_so_far(*view->device); });
 }
 
 Event copy_from_array(const ViewPtr& view, const ViewPtr& source, Location where) {

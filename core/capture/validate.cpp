@@ -102,7 +102,7 @@ void check_instruction(const Capture& capture, const ir::Instr& instr) {
 }  // namespace
 
 void validate(const Capture& capture) {
-  ir::Kernel kernel = capture.kernel;
+  const ir::Kernel& kernel = capture.kernel;
   require(kernel.rank == capture.shape.rank() && capture.bindings.size() == capture.scalars.size() &&
               capture.arrays.size() <= kernel.arrays.size() && kernel.size() <= max_nodes,
           "its parts do not agree in size");
@@ -117,7 +117,6 @@ void validate(const Capture& capture) {
     }
   }
   try {
-    kernel.reports.emplace();  // a launch adds its log later
     ir::verify(kernel);
   } catch (const InternalError&) {
     throw FileError("its kernel is not well formed");

@@ -24,28 +24,6 @@ uint64_t shifted_right(Type type, uint64_t x, uint64_t count) {
   return too_far ? 0 : x >> count;
 }
 
-std::optional<uint64_t> evaluate(Op op, Type type, uint64_t x, uint64_t y) {
-  switch (op) {
-    case Op::add: return x + y;
-    case Op::sub: return x - y;
-    case Op::mul: return x * y;
-    case Op::div: return quotient(type, x, y);
-    case Op::rem: return y == 0 ? 0 : x - quotient(type, x, y) * y;
-    case Op::min: return less(type, x, y) ? x : y;
-    case Op::max: return less(type, x, y) ? y : x;
-    case Op::bit_and: return x & y;
-    case Op::bit_or: return x | y;
-    case Op::bit_xor: return x ^ y;
-    case Op::shl: return y >= static_cast<uint64_t>(bits(type)) ? 0 : x << y;
-    case Op::shr: return shifted_right(type, x, y);
-    case Op::eq: return x == y;
-    case Op::ne: return x != y;
-    case Op::lt: return less(type, x, y);
-    case Op::le: return !less(type, y, x);
-    default: return std::nullopt;
-  }
-}
-
 bool commutes(Op op) {
   return op == Op::add || op == Op::mul || op == Op::bit_and || op == Op::bit_or || op == Op::bit_xor;
 }
@@ -129,6 +107,28 @@ Folded fold_conversion(Builder& b, const Instr& instr) {
 }
 
 }  // namespace
+
+std::optional<uint64_t> evaluate(Op op, Type type, uint64_t x, uint64_t y) {
+  switch (op) {
+    case Op::add: return x + y;
+    case Op::sub: return x - y;
+    case Op::mul: return x * y;
+    case Op::div: return quotient(type, x, y);
+    case Op::rem: return y == 0 ? 0 : x - quotient(type, x, y) * y;
+    case Op::min: return less(type, x, y) ? x : y;
+    case Op::max: return less(type, x, y) ? y : x;
+    case Op::bit_and: return x & y;
+    case Op::bit_or: return x | y;
+    case Op::bit_xor: return x ^ y;
+    case Op::shl: return y >= static_cast<uint64_t>(bits(type)) ? 0 : x << y;
+    case Op::shr: return shifted_right(type, x, y);
+    case Op::eq: return x == y;
+    case Op::ne: return x != y;
+    case Op::lt: return less(type, x, y);
+    case Op::le: return !less(type, y, x);
+    default: return std::nullopt;
+  }
+}
 
 std::optional<Value> fold(Builder& b, Instr& instr) {
   if (instr.op == Op::load_if && b.known(instr.args[1]) == 1U) {

@@ -23,13 +23,14 @@ struct Instr {
   uint32_t site = 0;  // which of the launch's source lines it is on, if that is known
   uint8_t part = 0;   // an access to a complex array, once expanded: 1 for the imaginary part
   Atomic atomic = Atomic::none;
-  bool in_range = false;  // an element's load that is promised to be, so is never speculative
+  bool in_range = false;   // an element's load that is promised to be, so is never speculative
+  bool may_stray = false;  // an element's load that has been found speculative, and must stay so
 
   bool operator==(const Instr&) const = default;
 };
 
-/// A branch of a function's definition, for operands that few items have. It has no `else`, touches no array, and is
-/// skipped if its condition comes from a read out of range.
+/// A branch that few items take: the slow path of a function's definition, or the report of a failed bounds check. It
+/// has no `else`, touches no array of the user's, and is skipped if its condition comes from a read out of range.
 inline bool is_rare(const Instr& instr) { return instr.op == Op::if_ && instr.imm != 0; }
 
 /// A barrier of a collective's, or of a report's. It orders only their own memory.
@@ -117,9 +118,8 @@ struct Parameter {
   uint32_t index;
 };
 
-/// How a kernel that prints or checks reaches the host.
+/// How a kernel that prints, checks or has bounds checks reaches the host.
 struct Reports {
-  bool checks_bounds = false;
   uint32_t log = 0;  // an array, laid out as in core/passes/log_format.hpp
   /// A host number that tells this launch from others. The size and the extents of each device array follow it.
   uint32_t first_scalar = 0;

@@ -118,7 +118,6 @@ class Verifier {
     } else if (instr.op == Op::yield) {
       require_count(instr, 1);
     } else if (instr.op == Op::print || instr.op == Op::check) {
-      require(kernel_.reports.has_value(), "has no log to write to");
       require(instr.op == Op::print || (!instr.args.empty() && type(instr, 0) == Type::boolean), "has no condition");
     } else if (instr.op == Op::write) {
       require_count(instr, 2);

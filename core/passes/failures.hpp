@@ -19,22 +19,22 @@ class Failures {
       earliest_[v] = loop;
       if (is_collective(kernel[v].op)) collectives_end_ = v + 1;
     }
-    for (Value v = kernel.size(); v-- > 0;) {
-      if (kernel[v].op == Op::check && !can_end(kernel, v)) first_after_failure = earliest_[v];
-    }
+    for (Value v = 0; v < kernel.size(); ++v)
+      has_lasting_check = has_lasting_check || (kernel[v].op == Op::check && !can_end(kernel, v));
   }
 
+  /// The first instruction that can run after `v`.
+  [[nodiscard]] Value earliest_after(Value v) const { return earliest_[v]; }
   [[nodiscard]] bool precedes_collective(Value v) const { return earliest_[v] < collectives_end_; }
   [[nodiscard]] bool can_end(const Kernel& kernel, Value check) const {
     return !precedes_collective(check) || !(uniformity.divider[check] || uniformity.varying[kernel[check].args[0]]);
   }
 
   Uniformity uniformity;
-  /// The first instruction that an item may run after it has failed.
-  std::optional<Value> first_after_failure;
+  bool has_lasting_check = false;  // an item may have to go on after a failed check
 
  private:
-  std::vector<Value> earliest_;  // for each instruction, the first that can run after it
+  std::vector<Value> earliest_;
   Value collectives_end_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// The array of u32 in which kernels leave their prints and their first failure for the host.
+// The array of u32 in which kernels leave their prints and their failures for the host.
 #pragma once
 
 #include <cstddef>
@@ -6,27 +6,32 @@
 
 namespace isokern::ir::log {
 
-/// That one message may have.
+/// The maximum number of values in one print or check message.
 inline constexpr size_t max_values = 32;
 
 // A record. Its 64-bit words follow the head, each with its low half first.
-inline constexpr uint32_t launch = 0;  // the low half of Reports::first_scalar
+inline constexpr uint32_t launch = 0;  // the low half of Reports::first_scalar; never 0
 inline constexpr uint32_t site = 1;    // or out_of_range
 inline constexpr uint32_t local_item = 2;
 inline constexpr uint32_t item = 3;  // 64 bits
 inline constexpr uint32_t head_size = 5;
 inline constexpr uint32_t max_record = head_size + 4 * max_values;
 
-// The log.
-inline constexpr uint32_t failed = 0;   // 1 once the failure's record is taken
-inline constexpr uint32_t used = 1;     // of the room for prints
+// The log. Its head is all zeros until a kernel reports.
+inline constexpr uint32_t failures_used = 0;  // of the room for failures
+inline constexpr uint32_t prints_used = 1;
 inline constexpr uint32_t dropped = 2;  // prints that found no room
-inline constexpr uint32_t failure = 3;
-inline constexpr uint32_t prints = failure + max_record;
-inline constexpr uint32_t room = 1 << 20;  // a record that starts in it is written whole
-inline constexpr uint32_t size = prints + room + max_record;
+/// A table of the launches that have left their one failure, by their number modulo its size.
+inline constexpr uint32_t failed = 3;
+inline constexpr uint32_t failed_size = 4096;
+// A record that starts in its room is written whole.
+inline constexpr uint32_t failures = failed + failed_size;
+inline constexpr uint32_t failures_room = 1 << 18;
+inline constexpr uint32_t prints = failures + failures_room + max_record;
+inline constexpr uint32_t prints_room = 1 << 20;
+inline constexpr uint32_t size = prints + prints_room + max_record;
 
-/// As the site of a failed bounds check. Its two words are a Stray and the index.
+/// As the site of a bounds check, after whose failure the item goes on. Its two words are a Stray and the index.
 inline constexpr uint32_t out_of_range = UINT32_MAX;
 
 /// The access and the subscript that was out of range. Packed, it is never 0.

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/ir/kernel.hpp"
+#include "core/passes/guards.hpp"
 #include "core/passes/layout.hpp"
 #include "core/passes/routes.hpp"
 #include "core/passes/target.hpp"
@@ -14,17 +15,19 @@ namespace isokern::ir {
 /// Throws KernelError if a traced kernel has a barrier or a collective that is not valid.
 void check_groups(const Kernel& kernel, std::span<const Location> sites);
 
-/// Runs the passes from here to `lower` on a traced kernel.
-Kernel expand(Kernel kernel, bool fast_math, const Target& target);
-
 /// Writes an item's place overall, and its coordinates in the group, in terms of simpler indices.
 Kernel expand_indices(const Kernel& kernel);
 
 /// Writes collectives with barriers and shared memory, and with shuffles where the target has them.
 Kernel expand_collectives(const Kernel& kernel, const Target& target);
 
-/// Guards each access from instruction `first` on, and adds a check that fails if it is out of range.
-Kernel check_bounds(const Kernel& kernel, Value first);
+/// Runs the passes from here to `lower` on a traced kernel whose collectives have been expanded. If it prints, checks
+/// or has guards, the result takes the log as its last device array, and Reports::first_scalar is `scalar_count`.
+Kernel expand(Kernel kernel, const Guards& guards, size_t scalar_count, bool fast_math, const Target& target);
+
+/// Keeps the subscripts that have guards inside their arrays, and reports those that were not. After any failure that
+/// an item outlives, it also ends the loops that might then spin.
+Kernel check_bounds(const Kernel& kernel, const Guards& guards);
 
 /// Turns prints and checks into stores to the log.
 Kernel write_reports(const Kernel& kernel);

@@ -77,7 +77,7 @@ class Cutter {
     const Value last = end_of(kernel_, match_, first);
     const bool exits = leaves(first, last);
     const bool is_sealed = open_ && result_.all.back().has_exits;
-    const std::optional<Guard> guard = is_sealed || exits ? std::nullopt : guard_of(first, last);
+    const std::optional<PhaseGuard> guard = is_sealed || exits ? std::nullopt : guard_of(first, last);
     // What cannot vectorise gets a loop of its own, so that what is around it can.
     const bool alone = !is_sealed && (guard || std::any_of(&kernel_[first], &kernel_[last] + 1, [](const Instr& instr) {
                                         return is_loop(instr.op) || is_rare(instr) || is_atomic(instr.op);
@@ -118,12 +118,12 @@ class Cutter {
     return instr.op == Op::local_item || (instr.op == Op::cast && is_local_item(instr.args[0]));
   }
 
-  [[nodiscard]] std::optional<Guard> guard_of(Value first, Value last) const {
+  [[nodiscard]] std::optional<PhaseGuard> guard_of(Value first, Value last) const {
     if (kernel_[first].op != Op::if_ || match_[first] != last) return std::nullopt;
     const Instr& test = kernel_[kernel_[first].args[0]];
     if (test.op != Op::eq && test.op != Op::lt && test.op != Op::le) return std::nullopt;
     if (!is_local_item(test.args[0]) || uniformity_.varying[test.args[1]]) return std::nullopt;
-    return Guard{test.op, test.args[1]};
+    return PhaseGuard{test.op, test.args[1]};
   }
 
   const Kernel& kernel_;

@@ -16,7 +16,7 @@ enum class Role : uint8_t {
 };
 
 /// `local_item` compared with a uniform bound, by eq, lt or le.
-struct Guard {
+struct PhaseGuard {
   Op comparison;
   Value bound;
 };
@@ -26,7 +26,7 @@ struct Phase {
   Value first;
   Value end;
   /// It is one branch on this, so it needs to visit only the items that pass.
-  std::optional<Guard> guard = {};
+  std::optional<PhaseGuard> guard = {};
   /// Items may leave it early. It then lasts to the end of its region.
   bool has_exits = false;
 };

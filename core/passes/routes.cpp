@@ -35,7 +35,8 @@ Routes find_routes(const Kernel& kernel) {
       if (is_new) routes.all.push_back(route);
       routes.of_access[v] = entry->second;
       if (routes.speculative[v]) routes.all[entry->second].speculative = true;
-      if (routes.first_stored < 0 && is_element_store(instr.op)) routes.first_stored = static_cast<int>(instr.imm);
+      if (routes.first_stored < 0 && is_element_store(instr.op) && !kernel.arrays[instr.imm].internal)
+        routes.first_stored = static_cast<int>(instr.imm);
       if (route.direct) first_plain_use = subscripts(instr).size();
     }
     for (const Value arg : std::span(instr.args).subspan(first_plain_use)) {

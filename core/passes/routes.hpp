@@ -36,6 +36,9 @@ struct Routes {
 
 Routes find_routes(const Kernel& kernel);
 
+/// For each instruction, whether its value is sure to reach a store or a branch whenever it is computed.
+std::vector<bool> find_demanded_values(const Kernel& kernel);
+
 /// For each instruction, whether it is a load that a valid kernel may make out of range, because its value can go
 /// unused: `select(k > 0, a[k - 1], 0)`. These get a guard. Any other load reaches a store or a branch whenever it
 /// runs.

@@ -24,6 +24,7 @@ std::vector<bool> find_wide(const Kernel& item, int lanes, const Merges& merges)
     depth += depth_change(instr.op);
     if (instr.op != Op::load && instr.op != Op::store) continue;
     const ArrayInfo& array = item.arrays[instr.imm];
+    if (array.internal) continue;  // the log
     wide[v] = depth == 0 && array.pitch == array.parts && merges(instr);
     const bool suits = wide[v] ? bytes(array.type) * array.parts * lanes <= wide_bytes : instr.op == Op::load;
     if (!suits && lanes > 1) return {};

@@ -22,7 +22,8 @@ std::optional<Kernel> schedule_spread(const Kernel& item, const Layout& layout) 
   constexpr int team = 256;
   constexpr int count = 4;
   constexpr int max_accesses = 8;  // an item with more has enough under way
-  const auto accesses = std::ranges::count_if(item.code, [](const Instr& instr) { return is_access(instr.op); });
+  const auto accesses = std::ranges::count_if(
+      item.code, [&](const Instr& instr) { return is_access(instr.op) && !item.arrays[instr.imm].internal; });
   if (accesses > max_accesses || !can_interleave(item, count)) return std::nullopt;
 
   Builder b(item, Stage::lowered);

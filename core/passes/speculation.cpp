@@ -136,11 +136,14 @@ class Demand {
 
 }  // namespace
 
+std::vector<bool> find_demanded_values(const Kernel& kernel) { return Demand(kernel).run(); }
+
 std::vector<bool> find_speculative_loads(const Kernel& kernel) {
-  std::vector<bool> result = Demand(kernel).run();
+  std::vector<bool> result = find_demanded_values(kernel);
   for (Value v = 0; v < kernel.size(); ++v) {
-    result[v] =
-        is_element_load(kernel[v].op) && !kernel.arrays[kernel[v].imm].internal && !kernel[v].in_range && !result[v];
+    const Instr& instr = kernel[v];
+    result[v] = is_element_load(instr.op) && !kernel.arrays[instr.imm].internal && !instr.in_range &&
+                (instr.may_stray || !result[v]);
   }
   return result;
 }

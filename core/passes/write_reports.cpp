@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "core/passes/exchange.hpp"
 #include "core/passes/failures.hpp"
 #include "core/passes/log_format.hpp"
@@ -13,20 +11,9 @@ class Writer {
   explicit Writer(const Kernel& source) : source_(source), failures_(source), b_(source, source.stage) {}
 
   Kernel run() {
-    failed_ = b_.variable(b_.bits(Type::boolean, 0));
-    for (Value v = 0; v < source_.size() && !alarm_; ++v) {
-      if (may_spin(v) && ends_by_vote(v)) add_alarm();
-    }
     rewrite(source_, [&](const Instr& instr, Value old) -> Value {
-      if (instr.op == Op::print) {
-        print(instr);
-      } else if (instr.op == Op::check) {
-        check(instr, old);
-      } else {
-        const Value value = b_.append(instr);
-        if (may_spin(old)) end_spinning(old);
-        return value;
-      }
+      if (instr.op != Op::print && instr.op != Op::check) return b_.append(instr);
+      instr.op == Op::print ? print(instr) : check(instr, old);
       return 0;
     });
     return b_.finish();
@@ -67,10 +54,10 @@ class Writer {
     const uint64_t array = source_.reports->log;
     const std::vector<Value> words = record(instr.site, instr.args);
     // Looking first keeps the count from wrapping.
-    const Value start = b_.variable(atomic(Atomic::load, array, {slot(log::used)}));
-    const auto has_room = [&] { return b_.op(Op::lt, b_.read(start), word(log::room)); };
+    const Value start = b_.variable(atomic(Atomic::load, array, {slot(log::prints_used)}));
+    const auto has_room = [&] { return b_.op(Op::lt, b_.read(start), word(log::prints_room)); };
     b_.when(has_room(), [&] {
-      b_.write(start, atomic(Atomic::add, array, {slot(log::used), word(static_cast<uint32_t>(words.size()))}));
+      b_.write(start, atomic(Atomic::add, array, {slot(log::prints_used), word(static_cast<uint32_t>(words.size()))}));
     });
     b_.when(has_room(), [&] {
       store(x_.plus(b_.cast(Type::i64, b_.read(start)), log::prints), words);
@@ -80,60 +67,27 @@ class Writer {
   }
 
   void check(const Instr& instr, Value old) {
+    const uint64_t array = source_.reports->log;
+    const bool is_bounds_check = instr.site == log::out_of_range;
     const Value fails = b_.op(Op::bit_not, instr.args[0]);
-    const bool ends = failures_.can_end(source_, old);
-    b_.when(fails, [&] {
-      const Value taken = atomic(Atomic::exchange, source_.reports->log, {slot(log::failed), word(1)});
-      b_.when(b_.op(Op::eq, taken, word(0)),
-              [&] { store(slot(log::failure), record(instr.site, std::span(instr.args).subspan(1))); });
-      if (ends) return;
-      b_.write(failed_, b_.bits(Type::boolean, 1));
-      if (alarm_) atomic(Atomic::exchange, *alarm_, {slot(0), word(1)});
+    b_.append({Op::if_, Type::none, is_bounds_check ? 1U : 0U, {fails}});
+    const std::vector<Value> words = record(instr.site, std::span(instr.args).subspan(1));
+    const Value launch = words[log::launch];
+    const Value entry = x_.plus(x_.masked(b_.cast(Type::i64, launch), log::failed_size - 1), log::failed);
+    b_.when(b_.op(Op::ne, atomic(Atomic::exchange, array, {entry, launch}), launch), [&] {
+      const Value start =
+          atomic(Atomic::add, array, {slot(log::failures_used), word(static_cast<uint32_t>(words.size()))});
+      b_.when(b_.op(Op::lt, start, word(log::failures_room)),
+              [&] { store(x_.plus(b_.cast(Type::i64, start), log::failures), words); });
     });
-    if (ends) b_.control(Op::return_if, {fails});
-  }
-
-  // An item that goes on after failing computes with wrong values, which could keep a loop from ever ending.
-
-  [[nodiscard]] bool may_spin(Value v) const {
-    return is_loop(source_[v].op) && failures_.first_after_failure && v >= *failures_.first_after_failure;
-  }
-  [[nodiscard]] bool ends_by_vote(Value loop) const {
-    const auto is_from_host = [&](Value bound) {
-      return source_[bound].args.empty() ||
-             (source_[bound].op == Op::cast && source_[source_[bound].args[0]].args.empty());
-    };
-    const bool is_fixed = source_[loop].op == Op::range && std::ranges::all_of(source_[loop].args, is_from_host);
-    return failures_.precedes_collective(loop) && !failures_.uniformity.varying[loop] && !is_fixed;
-  }
-
-  void add_alarm() {
-    alarm_ = b_.add_buffer(Space::shared, Type::u32, 1);
-    b_.when(b_.op(Op::eq, x_.item(), slot(0)), [&] {
-      b_.append({Op::store_linear, Type::none, *alarm_, {slot(0), word(0)}});
-    });
-    x_.barrier();
-  }
-
-  void end_spinning(Value loop) {
-    if (ends_by_vote(loop)) {
-      x_.barrier();
-      const Value raised = b_.append({Op::load_linear, Type::u32, *alarm_, {slot(0)}});
-      x_.barrier();
-      b_.control(Op::return_if, {b_.op(Op::ne, raised, word(0))});
-    } else if (!failures_.precedes_collective(loop)) {
-      b_.control(Op::return_if, {b_.read(failed_)});
-    } else if (failures_.uniformity.varying[loop]) {
-      b_.control(Op::break_if, {b_.read(failed_)});
-    }
+    b_.control(Op::end);
+    if (!is_bounds_check && failures_.can_end(source_, old)) b_.control(Op::return_if, {fails});
   }
 
   const Kernel& source_;
   Failures failures_;
   Builder b_;
   Exchange x_{b_};
-  Value failed_ = 0;
-  std::optional<uint64_t> alarm_;  // a shared word that tells the group of a failure
 };
 
 }  // namespace

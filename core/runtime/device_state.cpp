@@ -36,7 +36,7 @@ void DeviceState::open() {
   backend_ = description_.open();
   timeline_ = std::make_unique<Timeline>(*this, *backend_);
   pool_ = std::make_unique<MemoryPool>(*backend_, *timeline_, id_, info());
-  log_ = std::make_unique<ReportLog>(*this);
+  failures_ = std::make_unique<FailureRouter>(*this);
   programs_ = std::make_unique<ProgramStore>(*this);
   kernels_ = std::make_unique<KernelCache>(*this);
   opened_in_.store(generation(), std::memory_order_release);
@@ -74,8 +74,9 @@ void Device::synchronize(Location where) const {
   detail::require_waitable("synchronize()", where);
   if (!state_->is_open() && !state_->is_inherited()) return;
   detail::at_line(where, "synchronize", [&] {
+    const detail::Progress progress = state_->failures().progress(detail::Progress::all_lanes);
     state_->timeline().synchronize();
-    state_->log().drain();
+    state_->failures().conclude(progress);
   });
 }
 

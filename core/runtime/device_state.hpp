@@ -10,11 +10,11 @@
 
 namespace isokern::detail {
 
+class FailureRouter;
 class Fences;
 class KernelCache;
 class MemoryPool;
 class ProgramStore;
-class ReportLog;
 class Timeline;
 struct PendingLaunch;
 
@@ -42,7 +42,7 @@ class DeviceState {
   // These open the device if need be.
   Backend& backend() { return *opened().backend_; }
   Timeline& timeline() { return *opened().timeline_; }
-  ReportLog& log() { return *opened().log_; }
+  FailureRouter& failures() { return *opened().failures_; }
   MemoryPool& pool() { return *opened().pool_; }
   ProgramStore& programs() { return *opened().programs_; }
   KernelCache& kernels() { return *opened().kernels_; }
@@ -84,7 +84,7 @@ class DeviceState {
   std::unique_ptr<MemoryPool> pool_;
   std::unique_ptr<ProgramStore> programs_;
   std::unique_ptr<KernelCache> kernels_;
-  std::unique_ptr<ReportLog> log_;
+  std::unique_ptr<FailureRouter> failures_;
 
   std::mutex submission_;
   std::atomic<int64_t> hits_ = 0;

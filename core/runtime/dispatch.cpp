@@ -68,9 +68,12 @@ class Dispatch {
       return ir::argument_word(
           argument, scalar ? recording_.scalars[argument.index] : static_cast<uint64_t>(plan_.facts[argument.index]));
     }
-    const View& view = *recording_.arrays[parameter.index].view;
+    // A checked read is clamped to offset 0, so the log stands in for an array that has no elements.
+    const bool is_empty = kernel_.reports && recording_.arrays[parameter.index].view->shape.size() == 0;
+    const size_t array = is_empty ? kernel_.reports->log : parameter.index;
+    const View& view = *recording_.arrays[array].view;
     const auto offset =
-        static_cast<uint64_t>(view.offset + (kernel_.staged ? shifts_[plan_.overlaps.group_of(parameter.index)] : 0));
+        static_cast<uint64_t>(view.offset + (kernel_.staged ? shifts_[plan_.overlaps.group_of(array)] : 0));
     if (parameter.kind == Kind::offset) return offset;
     return reinterpret_cast<uintptr_t>(view.memory.get()) + (device_.target().has_addresses ? offset : 0);
   }
@@ -106,7 +109,7 @@ std::optional<Launch> dispatch(DeviceState& device, const Variant& variant, cons
   const ir::Target& target = device.target();
   if (target.model == ir::Target::Model::interpreter) {
     const Launch whole{shape.size(), {}, shape, recording};
-    Submission(device, recording.arrays).run(*variant.program, whole);
+    Submission(device, recording.arrays).run(variant.program, whole);
     return whole;
   }
 
@@ -121,7 +124,7 @@ std::optional<Launch> dispatch(DeviceState& device, const Variant& variant, cons
     const int64_t count = std::min(total - first, most);
     plan.facts[ir::fact::first_thread] = first;
     call.prepare(submission, words);
-    submission.run(*variant.program, {count, words, shape, recording});
+    submission.run(variant.program, {count, words, shape, recording});
     first += count;
   }
   call.stage(submission, false);

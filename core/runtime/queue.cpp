@@ -18,7 +18,11 @@ std::shared_ptr<const QueueState> open(DeviceState& device, std::unique_ptr<deta
                                        bool adopted) {
   detail::Lane& lane = device.timeline().open(std::move(stream), ordering == Ordering::manual, adopted);
   return {new QueueState{device, lane}, [](const QueueState* state) {
-            if (!state->device.is_inherited()) state->device.timeline().close(state->lane);
+            if (!state->device.is_inherited()) {
+              const detail::Progress progress = state->device.failures().progress(state->lane.number);
+              state->device.timeline().close(state->lane);
+              state->device.failures().note_completed(progress);
+            }
             delete state;
           }};
 }
@@ -31,14 +35,16 @@ void Event::wait(Location where) const {
   at_line(where, "wait", [&] {
     state_->device.refuse_inherited();
     state_->marker->wait();
-    state_->device.log().drain();
+    state_->device.failures().conclude(state_->progress);
   });
 }
 
 bool Event::done(Location where) const {
   return state_ == nullptr || at_line(where, "done", [&] {
            state_->device.refuse_inherited();
-           return state_->marker->is_reached();
+           if (!state_->marker->is_reached()) return false;
+           if (!state_->progress.read.empty()) state_->device.failures().conclude(state_->progress);
+           return true;
          });
 }
 
@@ -97,8 +103,9 @@ void Queue::synchronize(Location where) const {
   detail::require_waitable("synchronize()", where);
   at_line(where, "synchronize", [&] {
     state_->device.refuse_inherited();
+    const detail::Progress progress = state_->device.failures().progress(state_->lane.number);
     state_->lane.stream->synchronize();
-    state_->device.log().drain();
+    state_->device.failures().conclude(progress);
   });
 }
 

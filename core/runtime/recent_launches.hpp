@@ -1,5 +1,5 @@
 // A thread's latest launches. One that repeats with the same views and shape, as in a time loop, needs no look-up in
-// the shared cache and no plan: only its host numbers are passed anew.
+// the shared cache, no proof and no plan: only its host numbers are passed anew.
 #pragma once
 
 #include <array>
@@ -10,11 +10,13 @@ namespace isokern::detail {
 
 class RecentLaunches {
  public:
-  /// Runs the launch if it repeats a remembered one, and returns whether it did.
-  bool repeat(const Recording& recording, const Shape& shape, const LaunchOptions& options);
+  /// The choice of a remembered launch that this one repeats; else null.
+  const KernelCache::Choice* find(const Recording& recording, const Shape& shape, const LaunchOptions& options);
+  /// Submits the launch that `find` has just found.
+  void repeat(const Recording& recording, const Shape& shape);
 
-  /// Remembers the launch that `repeat` has just declined, which then ran whole as `launch`.
-  void remember(DeviceState& device, const Variant& variant, const Launch& launch);
+  /// Remembers the launch that `find` has just missed, which then ran whole as `launch`.
+  void remember(DeviceState& device, const KernelCache::Choice& choice, const Launch& launch);
 
  private:
   /// Everything but the recording and its host numbers that a plan depends on. Empty if that is too much to hold.
@@ -26,7 +28,7 @@ class RecentLaunches {
   struct Slot {
     Key key;
     DeviceState* device = nullptr;
-    const Variant* variant = nullptr;
+    KernelCache::Choice choice;
     int64_t count = 0;
     std::array<uint64_t, 48> words;
   };

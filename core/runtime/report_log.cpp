@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <map>
 #include <tuple>
 
 #include "core/array/view.hpp"
 #include "core/passes/log_format.hpp"
-#include "core/runtime/submission.hpp"
+#include "core/runtime/device_state.hpp"
+#include "core/runtime/timeline.hpp"
 #include "core/runtime/wording.hpp"
 #include "core/support/fail.hpp"
 
@@ -17,31 +17,6 @@ namespace isokern::detail {
 namespace {
 
 namespace log = ir::log;
-
-/// So that a program that never waits holds a bounded number of notes.
-constexpr size_t max_pending = 4096;
-
-/// The logs that may have something to say when the process exits.
-struct OpenLogs {
-  std::mutex mutex;
-  std::map<ReportLog*, const DeviceState*> all;
-
-  static OpenLogs& get() {
-    static auto* const logs = new OpenLogs;
-    return *logs;
-  }
-
-  static void drain_all() {
-    const std::scoped_lock lock(get().mutex);
-    for (const auto& [open, device] : get().all) {
-      try {
-        if (!device->is_inherited()) open->drain();
-      } catch (const Error& error) {
-        std::fprintf(stderr, "isokern: a launch that nothing waited for has failed: %s\n", error.what());
-      }
-    }
-  }
-};
 
 struct Record {
   const LaunchNote* note;
@@ -51,6 +26,10 @@ struct Record {
   [[nodiscard]] uint64_t value(size_t k) const { return wide(log::head_size + 2 * k); }
   [[nodiscard]] const Message& message() const {
     return *std::ranges::lower_bound(note->messages, words[log::site], {}, &Message::site);
+  }
+
+  [[nodiscard]] size_t size() const {
+    return log::head_size + 2 * (words[log::site] == log::out_of_range ? 2 : message().word_count());
   }
 
   [[nodiscard]] std::string text() const {
@@ -65,37 +44,97 @@ struct Record {
   }
 };
 
-[[noreturn]] void throw_failure(const Record& record) {
+Shape shape_of(const LaunchNote& note, const ir::Kernel& kernel, size_t array) {
+  if (kernel.arrays[array].space != ir::Space::device) return kernel.arrays[array].extents;
+  auto first = note.extents.begin() + 1;
+  for (size_t k = 0; k < array; ++k) first += 1 + kernel.arrays[k].rank;
+  return std::vector<uint64_t>(first, first + kernel.arrays[array].rank);
+}
+
+std::string describe_failure(const Record& record) {
   const LaunchNote& note = *record.note;
   const ir::Kernel kernel = decode(*note.nodes);
   const std::string item =
       describe_item(kernel, note.shape, static_cast<int64_t>(record.wide(log::item)), record.words[log::local_item]);
-  if (record.words[log::site] != log::out_of_range) {
-    fail<KernelError>(note.sites[record.words[log::site]], "check failed in {}: {}", item, record.text());
-  }
+  if (const uint32_t site = record.words[log::site]; site != log::out_of_range)
+    return fmt::format("{}: check failed in {}: {}", to_string(note.sites[site]), item, record.text());
 
   const auto stray = log::Stray::unpack(static_cast<uint32_t>(record.value(0)));
   const ir::Instr& access = *std::ranges::find_if(
       kernel.code, [&](const ir::Instr& instr) { return ir::is_element_access(instr.op) && instr.site == stray.site; });
   const ir::ArrayInfo& array = kernel.arrays[access.imm];
-  const LaunchNote::Array known = array.space == ir::Space::device
-                                      ? note.arrays[access.imm]
-                                      : LaunchNote::Array{Shape(array.extents), note.sites[array.site]};
   const auto index = static_cast<int64_t>(record.value(1));
-  const char* const verb = stray.writes ? "write" : "read";
-  fail<KernelError>(note.sites[stray.site],
-                    "{} out of range: {} {}s {} of {}; guard it with ik::if_, or launch over a smaller shape", verb,
-                    item, verb,
-                    ir::is_linear_access(access.op) ? fmt::format("element [{}]", index)
-                                                    : fmt::format("index {} along axis {}", index, stray.axis),
-                    describe_array(array.space, array.type, known.shape, known.origin));
+  const std::string place = ir::is_linear_access(access.op) ? describe_element(true, {&index, 1})
+                                                            : fmt::format("index {} along axis {}", index, stray.axis);
+  const Location origin = array.space == ir::Space::device ? note.origins[access.imm] : note.sites[array.site];
+  return to_string(note.sites[stray.site]) + ": " +
+         describe_stray(
+             stray.writes, item,
+             place + " of " + describe_array(array.space, array.type, shape_of(note, kernel, access.imm), origin));
+}
+
+/// The records that start in the first `room` words, in the order of launches and then of items.
+std::vector<Record> parse(std::span<const uint32_t> words, size_t room, const ReportLog::Notes& notes) {
+  std::unordered_map<uint32_t, size_t> positions;
+  for (size_t k = 0; k < notes.size(); ++k) positions.try_emplace(notes[k]->number, k);
+  std::vector<Record> records;
+  for (size_t at = 0; at < std::min(words.size(), room); at += records.back().size())
+    records.push_back({notes[positions.at(words[at + log::launch])], words.subspan(at)});
+  std::ranges::stable_sort(records, {}, [&](const Record& record) {
+    return std::tuple(positions.at(record.note->number), record.wide(log::item), record.words[log::local_item]);
+  });
+  return records;
+}
+
+void print(const std::vector<Record>& records) {
+  std::string text;
+  for (const Record& record : records) {
+    const std::string line = record.text();
+    text += line + (line.ends_with('\n') ? "" : "\n");
+  }
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+}
+
+std::vector<uint32_t> read(Stream& stream, const View& log, uint32_t first, uint32_t count) {
+  std::vector<uint32_t> words(count);
+  if (count == 0) return words;
+  stream.download(words.data(), {log.memory.get(), static_cast<int64_t>(first * sizeof(uint32_t))},
+                  count * sizeof(uint32_t));
+  stream.synchronize();
+  return words;
+}
+
+void clear(Stream& stream, const View& log, uint32_t count) {
+  stream.upload({log.memory.get(), 0}, std::vector<uint32_t>(count).data(), count * sizeof(uint32_t));
+  stream.synchronize();
 }
 
 }  // namespace
 
-ReportLog::~ReportLog() {
-  const std::scoped_lock lock(OpenLogs::get().mutex);
-  OpenLogs::get().all.erase(this);
+LaunchNote::LaunchNote(const Recording& recording, const Shape& launched,
+                       std::shared_ptr<const std::vector<Node>> kernel)
+    : nodes(std::move(kernel)), shape(launched), sites(recording.sites), messages(recording.messages) {
+  auto first = recording.scalars.end();
+  origins.reserve(recording.arrays.size());
+  for (const ArrayUse& array : std::span(recording.arrays).first(recording.arrays.size() - 1)) {
+    origins.push_back(array.view->origin);
+    first -= 1 + array.view->shape.rank();
+  }
+  extents.assign(first, recording.scalars.end());
+  number = static_cast<uint32_t>(first[-1]);
+}
+
+bool LaunchNote::prints() const { return !std::ranges::all_of(messages, &Message::is_check); }
+
+void attach_log(Recording& recording, ViewPtr log, uint32_t launch_number) {
+  recording.scalars.push_back(launch_number);
+  for (const ArrayUse& array : recording.arrays) {
+    recording.scalars.push_back(static_cast<uint64_t>(array.view->shape.size()));
+    recording.scalars.insert(recording.scalars.end(), array.view->shape.begin(), array.view->shape.end());
+  }
+  // Kernels change it atomically, so to the queues they are all readers.
+  recording.arrays.push_back({std::move(log), Type::u32});
 }
 
 void ReportLog::open() {
@@ -111,114 +150,46 @@ void ReportLog::open() {
                       .item_size = sizeof(uint32_t),
                       .shape = log::size,
                       .strides = {1}});
-  Stream& stream = *device_.timeline().own().stream;
-  stream.upload({memory, 0}, std::array<uint32_t, log::failure>().data(), log::failure * sizeof(uint32_t));
-  stream.synchronize();
-
-  const std::scoped_lock lock(OpenLogs::get().mutex);
-  // Handlers run in reverse, so this comes before that of a driver that has been opened since the last one.
-  OpenLogs::get().all.emplace(this, &device_);
-  std::atexit(OpenLogs::drain_all);
+  stream_ = backend.create_stream();
+  clear(*stream_, *words_, log::failures);
 }
 
-std::shared_ptr<LaunchNote> ReportLog::attach(Recording& recording, const Shape& shape, bool checks_bounds) {
+void ReportLog::attach(Recording& recording) {
   std::call_once(opened_, [&] { open(); });
-  auto note = std::make_shared<LaunchNote>(
-      LaunchNote{launches_++, nullptr, shape, recording.sites, std::move(recording.messages), {}});
-  const auto first_scalar = static_cast<uint32_t>(recording.scalars.size());
-  recording.scalars.push_back(note->number);
-  for (const ArrayUse& array : recording.arrays) {
-    note->arrays.push_back({array.view->shape, array.view->origin});
-    recording.scalars.push_back(static_cast<uint64_t>(array.view->shape.size()));
-    recording.scalars.insert(recording.scalars.end(), array.view->shape.begin(), array.view->shape.end());
-  }
-  // Kernels change it atomically, so to the queues they are all readers.
-  const auto number = static_cast<uint32_t>(recording.arrays.size());
-  recording.arrays.push_back({words_, Type::u32});
-  recording.nodes.push_back({.kind = Node::Kind::array, .type = Type::u32, .a = 1});
-  recording.nodes.push_back(
-      {.kind = Node::Kind::reports, .a = number, .b = first_scalar, .c = checks_bounds ? 1U : 0U});
-  return note;
+  const uint32_t number = ++launches_;
+  attach_log(recording, words_, number != 0 ? number : ++launches_);
 }
 
-void ReportLog::submit(std::span<const std::shared_ptr<const LaunchNote>> notes, const std::function<void()>& work) {
-  const std::scoped_lock lock(mutex_);
-  // The lines of two replays of one launch could not be told apart.
-  const auto prints_again = [&](const auto& note) {
-    return pending_.contains(note->number) && !std::ranges::all_of(note->messages, &Message::is_check);
-  };
-  if (std::ranges::any_of(notes, prints_again)) drain_locked();
-  for (const auto& note : notes) pending_.try_emplace(note->number, Pending{note, pending_.size()});
-  has_pending_ = true;
-  try {
-    work();
-  } catch (const KernelError&) {
-    drain_locked();  // what `reference` has stumbled on may only follow from a failed check
-    throw;
-  }
-  device_.timeline().checkpoint();  // so that reading the log waits for no later work
-  if (device_.backend().is_synchronous() || pending_.size() >= max_pending) drain_locked();
-}
+bool ReportLog::is_empty() { return std::ranges::max(read(*stream_, *words_, 0, log::failed)) == 0; }
 
-void ReportLog::drain() {
-  if (!has_pending_) return;
-  const std::scoped_lock lock(mutex_);
-  if (!pending_.empty()) drain_locked();
-}
-
-void ReportLog::drain_locked() {
-  const std::unordered_map<uint32_t, Pending> pending = std::exchange(pending_, {});
-  // Only afterwards may another thread's wait return without the lock.
-  const std::unique_ptr<ReportLog, void (*)(ReportLog*)> at_end(this,
-                                                                [](ReportLog* self) { self->has_pending_ = false; });
-
+ReportLog::Messages ReportLog::drain(const Notes& notes) {
   // On the device's own queue: the thread's may be another's stream, at a time when its owner does not expect work.
   Timeline& timeline = device_.timeline();
   timeline.order(timeline.own(), std::array{ArrayUse{words_, Type::u32, true}}, true);
   Stream& stream = *timeline.own().stream;
-  std::vector<uint32_t> words;
-  const auto read_up_to = [&](size_t end) {
-    const size_t first = words.size();
-    words.resize(end);
-    stream.download(&words[first], {words_->memory.get(), static_cast<int64_t>(first * sizeof(uint32_t))},
-                    (end - first) * sizeof(uint32_t));
-    stream.synchronize();
-  };
-  read_up_to(log::prints);
-  if (words[log::failed] == 0 && words[log::used] == 0) return;
-  if (words[log::used] > 0) read_up_to(log::prints + std::min(words[log::used], log::room + log::max_record));
-  stream.upload({words_->memory.get(), 0}, std::array<uint32_t, log::failure>().data(),
-                log::failure * sizeof(uint32_t));
-  stream.synchronize();
+  const std::vector<uint32_t> head = read(stream, *words_, 0, log::failed);
+  if (std::ranges::max(head) == 0) return {};
+  const std::vector<uint32_t> prints =
+      read(stream, *words_, log::prints, std::min(head[log::prints_used], log::prints_room + log::max_record));
+  const std::vector<uint32_t> failures =
+      read(stream, *words_, log::failures, std::min(head[log::failures_used], log::failures_room + log::max_record));
+  clear(stream, *words_, failures.empty() ? log::failed : log::failures);
 
-  print(std::span(words).subspan(log::prints), pending);
-  if (words[log::dropped] > 0) {
+  if (!prints.empty()) print(parse(prints, log::prints_room, notes));
+  if (head[log::dropped] > 0) {
     std::fprintf(stderr,
                  "isokern: %u more lines were printed on %s than its log holds; print less, or wait more often\n",
-                 words[log::dropped], device_.id().c_str());
+                 head[log::dropped], device_.id().c_str());
   }
-  if (words[log::failed] == 0) return;
-  const auto failure = std::span(words).subspan(log::failure);
-  throw_failure({pending.at(failure[log::launch]).note.get(), failure});
-}
-
-void ReportLog::print(std::span<const uint32_t> records, const std::unordered_map<uint32_t, Pending>& pending) {
-  struct Line {
-    std::tuple<size_t, uint64_t, uint32_t> place;
-    std::string text;
-  };
-  std::vector<Line> lines;
-  for (size_t at = 0; at < std::min<size_t>(records.size(), log::room);) {
-    const Pending& launch = pending.at(records[at + log::launch]);
-    const Record record{launch.note.get(), records.subspan(at)};
-    lines.push_back({{launch.order, record.wide(log::item), record.words[log::local_item]}, record.text()});
-    at += log::head_size + 2 * record.message().word_count();
+  Messages messages;
+  const std::vector<Record> records = parse(failures, log::failures_room, notes);
+  for (const Record& record : records) messages.try_emplace(record.note->number, describe_failure(record));
+  if (head[log::failures_used] >= log::failures_room) {
+    // Nothing tells which of the others have failed too.
+    const std::string first = messages.at(records[0].note->number) + " (too many launches failed to tell them apart)";
+    for (const LaunchNote* const note : notes) messages.try_emplace(note->number, first);
   }
-  std::ranges::stable_sort(lines, {}, &Line::place);
-  std::string text;
-  for (const Line& line : lines) text += line.text + (line.text.ends_with('\n') ? "" : "\n");
-  std::fwrite(text.data(), 1, text.size(), stdout);
-  std::fflush(stdout);
+  return messages;
 }
 
 }  // namespace isokern::detail

@@ -1,4 +1,4 @@
-// The host's end of a device's log: it prints what kernels printed, and throws what failed.
+// The host's end of a device's log, in which kernels leave their prints and their failures.
 #pragma once
 
 #include <atomic>
@@ -7,7 +7,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "core/trace/recording.hpp"
+#include "core/runtime/backend.hpp"
 
 namespace isokern::detail {
 
@@ -15,53 +15,48 @@ class DeviceState;
 
 /// What it takes to put a launch's records into words. It keeps no array alive.
 struct LaunchNote {
-  struct Array {
-    Shape shape;
-    Location origin;
-  };
+  /// `recording` has had the log attached.
+  LaunchNote(const Recording& recording, const Shape& launched, std::shared_ptr<const std::vector<Node>> kernel);
+
+  [[nodiscard]] bool prints() const;
 
   uint32_t number;
-  const std::vector<Node>* nodes;  // the kernel cache's
+  std::shared_ptr<const std::vector<Node>> nodes;
   Shape shape;
   std::vector<Location> sites;
   std::vector<Message> messages;
-  std::vector<Array> arrays;
+  std::vector<Location> origins;  // of the device arrays
+  std::vector<uint64_t> extents;  // of those: for each its size, and then its shape
 };
+
+/// Adds a log, and the numbers that ir::Reports lists, to a finished recording.
+void attach_log(Recording& recording, ViewPtr log, uint32_t launch_number);
 
 class ReportLog {
  public:
+  /// The launches that may have written to the log, in the order of their submission.
+  using Notes = std::vector<const LaunchNote*>;
+  /// The message of each failure, by the number of its launch.
+  using Messages = std::unordered_map<uint32_t, std::string>;
+
   explicit ReportLog(DeviceState& device) : device_(device) {}
-  ReportLog(const ReportLog&) = delete;
-  ReportLog& operator=(const ReportLog&) = delete;
-  ~ReportLog();
 
-  /// Adds the log and the numbers of ir::Reports to a finished recording, and returns the launch's note, without nodes.
-  std::shared_ptr<LaunchNote> attach(Recording& recording, const Shape& shape, bool checks_bounds);
+  /// Adds this log to a finished recording, with a new number for the launch.
+  void attach(Recording& recording);
 
-  /// Calls `work`, which submits the launches of these notes. It may drain.
-  void submit(std::span<const std::shared_ptr<const LaunchNote>> notes, const std::function<void()>& work);
-
-  /// Waits for the launches that may have reported, prints their lines, and throws KernelError for the first failure.
-  void drain();
+  /// Whether no kernel that has ended has left anything in it. It waits for none that still runs.
+  bool is_empty();
+  /// Waits for every launch that writes to it, prints their lines, and clears it. None may be submitted meanwhile.
+  Messages drain(const Notes& notes);
 
  private:
-  struct Pending {
-    std::shared_ptr<const LaunchNote> note;
-    size_t order;
-  };
-
   void open();
-  void drain_locked();
-  static void print(std::span<const uint32_t> records, const std::unordered_map<uint32_t, Pending>& pending);
 
   DeviceState& device_;
-  std::atomic<bool> has_pending_ = false;
   std::atomic<uint32_t> launches_ = 0;
   std::once_flag opened_;
   ViewPtr words_;
-
-  std::mutex mutex_;  // held while such launches are submitted, so that none is under way when the log is cleared
-  std::unordered_map<uint32_t, Pending> pending_;
+  std::unique_ptr<Stream> stream_;  // for is_empty
 };
 
 }  // namespace isokern::detail

@@ -49,7 +49,7 @@ void Sequence::touch(DeviceState& device, std::span<const ArrayUse> arrays) {
   }
 }
 
-void Sequence::add(Program& program, const Launch& launch) {
+void Sequence::add(const std::shared_ptr<Program>& program, const Launch& launch) {
   struct Frozen {
     int64_t count;
     std::vector<uint64_t> words;
@@ -58,16 +58,17 @@ void Sequence::add(Program& program, const Launch& launch) {
   };
   auto frozen =
       std::make_shared<Frozen>(Frozen{launch.count, {launch.words.begin(), launch.words.end()}, launch.shape, {}});
-  transcript_.add_launch(launch.recording, launch.shape);
   if (device_->checks()) frozen->recording = launch.recording;
-  add([&program, frozen](Stream& stream) {
-    program.run(stream, {frozen->count, frozen->words, frozen->shape, frozen->recording});
+  add([program, frozen](Stream& stream) {
+    program->run(stream, {frozen->count, frozen->words, frozen->shape, frozen->recording});
   });
 }
 
-void Sequence::add(std::shared_ptr<const LaunchNote> note) {
-  transcript_.add_messages(note->messages);
-  notes_.push_back(std::move(note));
+void Sequence::add(const Effects& effects) {
+  const auto& [arrays, footprints] =
+      listed_.emplace_back(std::vector(effects.arrays.begin(), effects.arrays.end()),
+                           std::vector(effects.footprints.begin(), effects.footprints.end()));
+  effects_.push_back({arrays, footprints, effects.note, effects.downloads});
 }
 
 void Sequence::require_unwritten(std::span<const char> bytes) const {
@@ -92,7 +93,7 @@ void Sequence::finish() {
 void Sequence::append_to(Sequence& outer) const {
   outer.touch(*device_, arrays_);
   outer.commands_.insert(outer.commands_.end(), commands_.begin(), commands_.end());
-  outer.notes_.insert(outer.notes_.end(), notes_.begin(), notes_.end());
+  for (const Effects& effects : effects_) outer.add(effects);
   outer.transcript_.append(transcript_);
   outer.launches_ += launches_;
   outer.host_targets_.insert(outer.host_targets_.end(), host_targets_.begin(), host_targets_.end());
@@ -101,13 +102,19 @@ void Sequence::append_to(Sequence& outer) const {
 void Sequence::replay() const {
   if (commands_.empty()) return;
   if (recording != nullptr) return append_to(*recording);
-  const auto submit = [&] {
+  FailureRouter& failures = device_->failures();
+  failures.submit(effects_, [&] {
     const Submission submission(*device_, arrays_);
     device_->count_replayed(launches_);
     if (native_) return native_(*submission.stream());
     for (const Command& command : commands_) command(*submission.stream());
-  };
-  notes_.empty() ? submit() : device_->log().submit(notes_, submit);
+  });
+  // Unless the host's memory is pinned, the caller may read it as soon as this returns.
+  if (host_targets_.empty() || failures.is_idle()) return;
+  Lane& lane = device_->timeline().current();
+  const Progress progress = failures.progress(lane.number);
+  lane.stream->synchronize();
+  failures.conclude(progress);
 }
 
 void require_waitable(const char* operation, Location where) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <isokern/detail/runtime.hpp>
 #include <isokern/graph.hpp>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "core/runtime/backend.hpp"
-#include "core/runtime/report_log.hpp"
+#include "core/runtime/failure_router.hpp"
 #include "core/runtime/transcript.hpp"
 
 namespace isokern::detail {
@@ -28,8 +29,9 @@ class Sequence {
   /// Throws DeviceError if earlier work is on another device.
   void touch(DeviceState& device, std::span<const ArrayUse> arrays);
   void add(Command command) { commands_.push_back(std::move(command)); }
-  void add(Program& program, const Launch& launch);
-  void add(std::shared_ptr<const LaunchNote> note);
+  void add(const std::shared_ptr<Program>& program, const Launch& launch);
+  /// Notes the effects of the commands that have just been added.
+  void add(const Effects& effects);
   void count_launch() { ++launches_; }
   /// A command writes this host memory, which a driver's graph may not be able to.
   void writes_host(std::span<const char> bytes) { host_targets_.push_back(bytes); }
@@ -48,7 +50,8 @@ class Sequence {
   std::vector<ArrayUse> arrays_;
   std::unordered_map<const View*, size_t> positions_;  // in arrays_
   std::vector<Command> commands_;
-  std::vector<std::shared_ptr<const LaunchNote>> notes_;
+  std::vector<Effects> effects_;
+  std::deque<std::pair<std::vector<ArrayUse>, std::vector<proof::Footprint>>> listed_;  // what those refer to
   int64_t launches_ = 0;
   std::vector<std::span<const char>> host_targets_;
   Command native_;

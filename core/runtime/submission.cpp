@@ -40,10 +40,12 @@ void Submission::download(void* target, Place source, size_t bytes) {
   sequence_->writes_host({static_cast<const char*>(target), bytes});
 }
 
-Event submitted_so_far(DeviceState& device) {
+Event submitted_so_far(DeviceState& device, const View* read) {
   if (Sequence::recording != nullptr) return {};
   Timeline& timeline = device.timeline();
-  return Event(std::make_shared<EventState>(EventState{device, timeline.mark(timeline.current())}));
+  Lane& lane = timeline.current();
+  Progress progress = device.failures().progress(lane.number, read);
+  return Event(std::make_shared<EventState>(EventState{device, timeline.mark(lane), std::move(progress)}));
 }
 
 void read_now(const ViewPtr& view, int64_t offset, void* target, size_t bytes) {

@@ -10,6 +10,13 @@
 
 namespace isokern::detail {
 
+/// What an Event refers to.
+struct EventState {
+  DeviceState& device;
+  std::shared_ptr<Marker> marker;
+  Progress progress;
+};
+
 class Submission {
  public:
   /// The work touches `arrays`, which must outlive this. It waits for other queues even on a manual one if `forced`.
@@ -28,8 +35,8 @@ class Submission {
   /// Also after an exception, since some of the work may be under way.
   ~Submission();
 
-  void run(Program& program, const Launch& launch) {
-    sequence_ != nullptr ? sequence_->add(program, launch) : program.run(*lane_.stream, launch);
+  void run(const std::shared_ptr<Program>& program, const Launch& launch) {
+    sequence_ != nullptr ? sequence_->add(program, launch) : program->run(*lane_.stream, launch);
   }
   void copy(Place target, Place source, size_t bytes);
   void upload(Place target, const void* source, size_t bytes);
@@ -47,8 +54,16 @@ class Submission {
   std::unique_lock<std::mutex> lock_;
 };
 
-/// The event after what the calling thread has submitted to `device`. While recording, one that has passed.
-Event submitted_so_far(DeviceState& device);
+/// Calls `work`, which makes a Submission with these effects, and has failures follow them.
+inline void submit(DeviceState& device, const Effects& effects, Callback<void()> work) {
+  if (Sequence::recording == nullptr) return device.failures().submit({&effects, 1}, work);
+  work();
+  Sequence::recording->add(effects);
+}
+
+/// The event after what the calling thread has submitted to `device`. While recording, one that has passed. A wait for
+/// it hands out the elements of `read`, if that is given.
+Event submitted_so_far(DeviceState& device, const View* read = nullptr);
 
 /// Copies bytes of an allocation to the host, after its writers, and waits.
 void read_now(const ViewPtr& view, int64_t offset, void* target, size_t bytes);

@@ -105,10 +105,4 @@ struct QueueState {
   Lane& lane;
 };
 
-/// What an Event refers to.
-struct EventState {
-  DeviceState& device;
-  std::shared_ptr<Marker> marker;
-};
-
 }  // namespace isokern::detail

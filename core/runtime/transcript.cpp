@@ -22,12 +22,6 @@ uint64_t hash_of(const Message& message) {
   return hash;
 }
 
-/// The number of scalars that the user's code gave. The log adds others after them, such as a serial number.
-size_t count_host_numbers(const Recording& recording) {
-  const auto reports = std::ranges::find(recording.nodes, Node::Kind::reports, &Node::kind);
-  return reports != recording.nodes.end() ? reports->b : recording.scalars.size();
-}
-
 /// Whether the two calls use the same arrays. An array of the first call must have one counterpart in the second
 /// throughout: with two, the second call has also used an array that the first left behind.
 bool same_arrays(std::span<const ArrayUse> first, std::span<const ArrayUse> second, Transcript::Counterparts& seen) {
@@ -48,12 +42,10 @@ void Transcript::add_launch(const Recording& recording, const Shape& shape) {
                     .where = recording.where,
                     .shape = shape,
                     .code_hash = hash_of(recording.nodes.data(), recording.nodes.size()),
-                    .values_hash = hash_of(recording.scalars.data(), count_host_numbers(recording)),
+                    .values_hash = hash_of(recording.scalars.data(), recording.scalars.size()),
                     .arrays = recording.arrays});
-}
-
-void Transcript::add_messages(std::span<const Message> messages) {
-  for (const Message& message : messages) steps_.back().values_hash = mix(steps_.back().values_hash, hash_of(message));
+  for (const Message& message : recording.messages)
+    steps_.back().values_hash = mix(steps_.back().values_hash, hash_of(message));
 }
 
 void Transcript::add_copy(std::span<const ArrayUse> arrays, std::string_view values, const void* host_target) {

@@ -24,8 +24,6 @@ class Transcript {
   using Counterparts = std::map<std::pair<const void*, uint64_t>, uint64_t>;
 
   void add_launch(const Recording& recording, const Shape& shape);
-  /// Adds the prints and checks of the latest launch.
-  void add_messages(std::span<const Message> messages);
   /// `values` are the bytes that a copy from the host takes, and `host_target` is where a copy to the host goes.
   void add_copy(std::span<const ArrayUse> arrays, std::string_view values = {}, const void* host_target = nullptr);
   void append(const Transcript& other);

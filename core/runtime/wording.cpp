@@ -37,4 +37,31 @@ std::string describe_item(const ir::Kernel& kernel, const Shape& shape, int64_t 
   return fmt::format("item {} of group {}", place_in(Shape(kernel.group), local_item), place_in(shape, item));
 }
 
+std::string describe_element(bool linear, std::span<const int64_t> subscripts) {
+  return fmt::format("element {}{}{}", linear ? '[' : '(', fmt::join(subscripts, ", "), linear ? ']' : ')');
+}
+
+std::string describe_stray(bool writes, const std::string& item, const std::string& element) {
+  return fmt::format("{0} out of range: {1} {0}s {2}; guard it with {3}, or launch over a smaller shape",
+                     writes ? "write" : "read", item, element,
+                     writes ? "ik::if_ or ik::return_if" : "ik::select or ik::if_");
+}
+
+const char* verb_of(const ir::Instr& access) {
+  if (ir::is_element_store(access.op)) return "writes";
+  return ir::is_element_load(access.op) || access.atomic == ir::Atomic::load ? "reads" : "atomically changes";
+}
+
+std::string describe_race(const RaceSide& later, const RaceSide& earlier, bool is_one_array, bool has_groups,
+                          bool is_one_group) {
+  const char* const remedy =
+      is_one_group
+          ? "no barrier stands between the two, and a collective is none; add g.barrier(), or use atomics for both"
+      : has_groups ? "nothing orders groups, so use atomics for both, or two launches"
+                   : "nothing orders items, so write to another array, use atomics for both, or make two launches";
+  return fmt::format("{}: race: {} {} {}, while at {} {} {} {}; {}", to_string(later.line), later.item, later.verb,
+                     later.element, to_string(earlier.line), earlier.item, earlier.verb,
+                     is_one_array ? "it" : "the same memory as " + earlier.element, remedy);
+}
+
 }  // namespace isokern::detail

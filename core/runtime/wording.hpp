@@ -18,4 +18,25 @@ std::string describe_array(ir::Space space, Type type, const Shape& shape, Locat
 /// As in "item 7", or "item (1, 3) of group (0, 2)". With groups, `item` is the group's number in `shape`.
 std::string describe_item(const ir::Kernel& kernel, const Shape& shape, int64_t item, int64_t local_item);
 
+/// As in "element [7]", or for coordinates "element (0, 7)".
+std::string describe_element(bool linear, std::span<const int64_t> subscripts);
+
+/// As in "read out of range: item 7 reads element [8] of ...", with the remedy.
+std::string describe_stray(bool writes, const std::string& item, const std::string& element);
+
+/// What an access does to its element: "reads", "writes" or "atomically changes".
+const char* verb_of(const ir::Instr& access);
+
+/// One of the two accesses of a race.
+struct RaceSide {
+  Location line;
+  std::string item;
+  const char* verb;
+  std::string element;
+};
+
+/// The whole message, from the line of `later` to the remedy.
+std::string describe_race(const RaceSide& later, const RaceSide& earlier, bool is_one_array, bool has_groups,
+                          bool is_one_group);
+
 }  // namespace isokern::detail

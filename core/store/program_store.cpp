@@ -8,6 +8,7 @@
 #include "core/ir/canonical.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/dump.hpp"
+#include "core/runtime/timeline.hpp"
 #include "core/store/disk_cache.hpp"
 #include "core/store/settings.hpp"
 #include "core/support/fail.hpp"
@@ -18,16 +19,38 @@ namespace isokern::detail {
 ProgramStore::Found ProgramStore::find(const ir::Kernel& kernel, Reach reach) {
   const std::string key = kernel.stage == ir::Stage::lowered ? ir::key(kernel) : ir::print(kernel);
   std::unique_lock table_lock(mutex_);
-  Slot& slot = slots_[key];
+  std::shared_ptr<Slot>& entry = slots_[key];
+  const std::shared_ptr<Slot> slot = entry != nullptr ? entry : entry = std::make_shared<Slot>();
   table_lock.unlock();
 
-  const std::scoped_lock lock(slot.mutex);
-  if (slot.program != nullptr) return {slot.program.get(), Origin::memory};
-  slot.program = from_bundles(kernel, key);
-  const bool goes_on = slot.program == nullptr && reach == Reach::anywhere;
-  const Origin origin = goes_on ? from_disk_or_compiler(kernel, key, slot.program) : Origin::loaded;
-  if (slot.program != nullptr) origin == Origin::compiled ? device_.count_compilation() : device_.count_load();
-  return {slot.program.get(), origin};
+  const std::scoped_lock lock(slot->mutex);
+  if (std::shared_ptr<Program> known = slot->program.lock()) return {std::move(known), Origin::memory};
+  std::unique_ptr<Program> program = from_bundles(kernel, key);
+  const bool goes_on = program == nullptr && reach == Reach::anywhere;
+  const Origin origin = goes_on ? from_disk_or_compiler(kernel, key, program) : Origin::loaded;
+  if (program == nullptr) return {nullptr, origin};
+  origin == Origin::compiled ? device_.count_compilation() : device_.count_load();
+  const auto retire = [retired = retired_, born = generation()](Program* unused) {
+    if (born != generation()) return;  // a thread that the fork left behind may hold the lock
+    const std::scoped_lock retiring(retired->mutex);
+    retired->programs.emplace_back(unused);
+  };
+  const std::shared_ptr<Program> shared(program.release(), retire);
+  slot->program = shared;
+  return {shared, origin};
+}
+
+void ProgramStore::unload_unused() {
+  std::unique_lock lock(retired_->mutex);
+  const std::vector<std::unique_ptr<Program>> unused = std::exchange(retired_->programs, {});
+  lock.unlock();
+  if (!unused.empty()) device_.timeline().synchronize();
+  const std::scoped_lock table_lock(mutex_);
+  std::erase_if(slots_, [](const auto& entry) {
+    if (entry.second.use_count() > 1) return false;
+    const std::scoped_lock idle(entry.second->mutex);
+    return entry.second->program.expired();
+  });
 }
 
 std::unique_ptr<Program> ProgramStore::from_bundles(const ir::Kernel& kernel, const std::string& key) {

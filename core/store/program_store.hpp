@@ -17,14 +17,17 @@ class ProgramStore {
   enum class Origin : uint8_t { memory, loaded, compiled };
 
   struct Found {
-    Program* program;  // null if it is out of reach, or ISOKERN_JIT is off and it would have to be compiled
+    std::shared_ptr<Program>
+        program;  // null if it is out of reach, or ISOKERN_JIT is off and it would have to be compiled
     Origin origin;
   };
 
   explicit ProgramStore(DeviceState& device) : device_(device) {}
 
-  /// Programs live as long as the store.
+  /// A program stays in memory for as long as something refers to it.
   Found find(const ir::Kernel& kernel, Reach reach);
+  /// Unloads the programs that nothing refers to any more. If there are any, it waits for the device first.
+  void unload_unused();
 
   /// How many of the loaded bundles serve this device. It never falls.
   size_t count_sections();
@@ -36,7 +39,13 @@ class ProgramStore {
  private:
   struct Slot {
     std::mutex mutex;  // held while compiling, so that other kernels are not held up
-    std::unique_ptr<Program> program;
+    std::weak_ptr<Program> program;
+  };
+
+  /// Programs that the device may still be running.
+  struct Retired {
+    std::mutex mutex;
+    std::vector<std::unique_ptr<Program>> programs;
   };
 
   struct Served {
@@ -50,11 +59,12 @@ class ProgramStore {
   Origin from_disk_or_compiler(const ir::Kernel& kernel, const std::string& key, std::unique_ptr<Program>& program);
 
   DeviceState& device_;
+  std::shared_ptr<Retired> retired_ = std::make_shared<Retired>();
   std::atomic<size_t> bundles_seen_ = 0;
   std::atomic<size_t> section_count_ = 0;
 
   std::mutex mutex_;  // for what follows
-  std::unordered_map<std::string, Slot> slots_;
+  std::unordered_map<std::string, std::shared_ptr<Slot>> slots_;
   std::vector<Served> sections_;
   std::set<const LoadedBundle*> passed_over_;
   std::string last_refusal_;

@@ -67,4 +67,13 @@ uint64_t cache_capacity() {
   fail_quantity("ISOKERN_CACHE_SIZE", setting, "bytes such as 500M or 1.5 GB, or 0 for no cache");
 }
 
+size_t max_kernels() {
+  const std::string setting = setting_of("ISOKERN_MAX_KERNELS");
+  if (setting.empty()) return 1024;
+  const std::optional<Quantity> count = parse_quantity(setting);
+  if (!count || !count->unit.empty() || !count->is_whole() || count->number < 1)
+    fail_quantity("ISOKERN_MAX_KERNELS", setting, "a whole number, at least 1");
+  return static_cast<size_t>(std::min<double>(count->number, INT_MAX));
+}
+
 }  // namespace isokern::detail

@@ -19,4 +19,7 @@ std::chrono::seconds compile_timeout();
 /// ISOKERN_CACHE_SIZE, in bytes.
 uint64_t cache_capacity();
 
+/// ISOKERN_MAX_KERNELS.
+size_t max_kernels();
+
 }  // namespace isokern::detail

@@ -47,10 +47,6 @@ class Decoder {
           kernel_.group_size = static_cast<int>(Shape(kernel_.group).size());
           k += node.count;
           break;
-        case Kind::reports:
-          kernel_.reports = {node.c != 0, node.a, node.b};
-          kernel_.arrays[node.a].internal = kernel_.arrays[node.a].written = true;
-          break;
         default: break;
       }
     }

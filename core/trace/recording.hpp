@@ -19,9 +19,8 @@ struct Node {
              // operands; a collective: the field after its operands is the width; print, check: `count` operands follow
     atomic,  // on the element that node a is, with the nodes b and c as it needs them; `count` is its Atomic
     group,   // after the item, in a launch of groups: the group's extents follow as `count` operands
-    reports,  // last, if the kernel prints or checks: a is the log, b the first scalar, c whether it checks bounds
-    copy,     // the value that node a has now
-    assign,   // node a takes the value of node b
+    copy,    // the value that node a has now
+    assign,  // node a takes the value of node b
     operand,  // a belongs to the nearest other node above
     element,  // op is load_linear or load_at; a is an array, b is Subscripts::in_range, c the site; `count` operands
               // follow

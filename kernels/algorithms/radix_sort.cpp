@@ -6,6 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "core/expr/formula.hpp"
+
 namespace isokern::detail {
 namespace {
 
@@ -20,6 +22,18 @@ Val<uint32_t> bits_from(const Val<Key>& key, int first) {
   return cast<uint32_t>(key >> (param(first) & constant(int{8 * sizeof(Key) - 1})));
 }
 
+/// Whether a function of the user's indexes an array or checks something in it. If none does, all the places that a
+/// sort computes are in range by construction, although no launch's numbers can show that.
+template <class Key>
+bool may_fail(const Expr<Key>& keys) {
+  bool found = false;
+  visit_nodes(*Access::formula(keys), [&](const Formula& node, bool /*in_place*/) {
+    found = found || (node.fragment != nullptr &&
+                      (!node.fragment->body.arrays.empty() || !node.fragment->recording.messages.empty()));
+  });
+  return found;
+}
+
 template <class Key>
 void sort_by_counting(const Array<Key>& keys, SortedStore<Key> store, Location where) {
   const auto length = param(keys.shape()[1]);
@@ -32,7 +46,7 @@ void sort_by_counting(const Array<Key>& keys, SortedStore<Key> store, Location w
     }
     store(i[0] * length + before, key, i[1]);
   };
-  launch(keys.shape(), body, {.name = "sort_short"}, where);
+  launch(keys.shape(), body, {.name = "sort_short", .checked = false}, where);
 }
 
 template <class Key>
@@ -59,7 +73,8 @@ class Pass {
     const Array<uint32_t> counts = count();
     const Array<uint64_t> ends = cumsum(counts.reshape(counts.size()), 0, where_).reshape(counts.shape());
     launch_groups(
-        grid_, items_, [&](const Group& g) { move(g, counts, ends, store); }, {.name = "sort"}, where_);
+        grid_, items_, [&](const Group& g) { move(g, counts, ends, store); },
+        {.name = "sort", .checked = may_fail(keys_)}, where_);
   }
 
  private:

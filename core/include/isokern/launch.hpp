@@ -26,8 +26,9 @@ struct LaunchOptions {
   std::string_view name = {};
   Math math = Math::exact;
   Specialize specialize = Specialize::automatic;
-  /// Checks every index, as ISOKERN_CHECK=1 does for all launches.
-  bool checked = false;
+  /// Whether indices are kept in range, and races that the launch's numbers prove are refused. ISOKERN_CHECK=1
+  /// overrides `false`.
+  bool checked = true;
 };
 
 namespace detail {

@@ -16,6 +16,7 @@ isokern_add_part(isokern_core OBJECT
   derive/forward.cpp
   derive/ledger.cpp
   derive/rules.cpp
+  expr/cuts.cpp
   expr/evaluate.cpp
   expr/formula.cpp
   expr/fragment.cpp

@@ -19,7 +19,7 @@ bool is_direct(const Device& device, const Call& call) {
 Buffer::Buffer(const Shape& shape, int item_size, const Device& device, bool pinned, const Call& call)
     : elements_(allocate(shape, item_size, device, call.where)), item_size_(item_size) {
   if (is_direct(device, call)) {
-    start_ = static_cast<std::byte*>(data_of(*elements_, call.where));
+    start_ = static_cast<std::byte*>(address_of(*elements_, call.where));
     lend_to_mpi(device);  // already, since a peer's first message can arrive during the vote
     return;
   }

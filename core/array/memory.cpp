@@ -4,6 +4,7 @@
 
 #include "core/array/view.hpp"
 #include "core/derive/ledger.hpp"
+#include "core/expr/watch.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/fences.hpp"
 #include "core/runtime/memory_pool.hpp"
@@ -59,6 +60,8 @@ ViewPtr from_pool(const Shape& shape, int item_size, DeviceState& device, Locati
     geometry.memory = std::move(allocation.memory);
     geometry.history = std::move(allocation.history);
   }
+  // A block keeps its History from one owner to the next.
+  if (geometry.history != nullptr) geometry.history->is_exposed.store(false, std::memory_order_relaxed);
   return make_view(std::move(geometry));
 }
 
@@ -117,7 +120,7 @@ ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Devi
   return view;
 }
 
-void* data_of(const View& view, Location where) {
+void* address_of(const View& view, Location where) {
   refuse_tracked(view, "data()", where);
   if (view.memory == nullptr) return nullptr;
   if (view.offset != 0 && !view.device->target().has_addresses) {
@@ -128,6 +131,12 @@ void* data_of(const View& view, Location where) {
   }
   view.device->backend().expose(view.memory.get());
   return static_cast<char*>(view.memory.get()) + view.offset;
+}
+
+void* data_of(const View& view, Location where) {
+  void* const address = address_of(view, where);
+  Watch::note_exposure(view, where);
+  return address;
 }
 
 }  // namespace isokern::detail

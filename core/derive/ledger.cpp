@@ -1,6 +1,8 @@
 #include "core/derive/ledger.hpp"
 
-#include "core/expr/formula.hpp"
+#include <unordered_set>
+
+#include "core/expr/cuts.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {
@@ -11,6 +13,13 @@ namespace {
                     "{} has no derivative rule, and this array depends on an argument of grad; use array functions "
                     "that have one, or make it a constant with ik::stop_gradient",
                     operation);
+}
+
+/// Has the leaves that read exposed memory keep its present values.
+void take_snapshots(const Formula& formula, Location where) {
+  visit_nodes(formula, [&](const Formula& node, bool /*in_place*/) {
+    if (node.kind == Formula::Kind::array && is_exposed(*node.view)) node.watch->take_snapshot(where);
+  });
 }
 
 }  // namespace
@@ -27,6 +36,36 @@ ViewPtr Ledger::add(const View& array, Type type, std::vector<FormulaPtr> inputs
 Type Ledger::type_of(const View& tracked) {
   const std::scoped_lock lock(mutex_);
   return entries_.at(tracked.entry).type;
+}
+
+void Ledger::mark_inputs(const Formula& formula) {
+  std::unordered_set<const Formula*> seen;
+  for (std::vector<const Formula*> pending{&formula}; !pending.empty();) {
+    const Formula& node = *pending.back();
+    pending.pop_back();
+    if (node.ledger.get() != this || !seen.insert(&node).second) continue;
+    if (node.kind == Formula::Kind::array) entries_[node.view->entry].is_used = true;
+    if (node.kind == Formula::Kind::gather) pending.push_back(node.source.get());
+    for (size_t k = 0; node.kind == Formula::Kind::apply && k < node.operands.size(); ++k) {
+      if (node.fragment->uses_operand(k)) pending.push_back(node.operands[k].get());
+    }
+  }
+}
+
+void Ledger::note_use(const Formula& formula) {
+  const std::scoped_lock lock(mutex_);
+  if (open_) mark_inputs(formula);
+}
+
+std::vector<bool> Ledger::find_used(size_t count) {
+  const std::scoped_lock lock(mutex_);
+  for (size_t k = entries_.size(); k-- > count;) {
+    if (!entries_[k].is_used) continue;
+    for (const FormulaPtr& input : entries_[k].inputs) mark_inputs(*input);
+  }
+  std::vector<bool> used(count);
+  for (size_t k = 0; k < count; ++k) used[k] = entries_[k].is_used;
+  return used;
 }
 
 std::vector<Ledger::Entry> Ledger::close() {
@@ -65,6 +104,11 @@ ViewPtr untracked(const ViewPtr& view) {
 
 FormulaPtr untracked(const FormulaPtr& formula) { return Untracker()(formula); }
 
+FormulaPtr as_constant(const FormulaPtr& formula) {
+  if (is_tracked(*formula)) formula->ledger->note_use(*formula);
+  return untracked(formula);
+}
+
 FormulaPtr Untracker::operator()(const FormulaPtr& formula) {
   if (formula == nullptr || formula->ledger == nullptr) return formula;
   if (const auto known = done_.find(formula); known != done_.end()) return known->second;
@@ -77,9 +121,14 @@ FormulaPtr Untracker::operator()(const FormulaPtr& formula) {
 }
 
 Step::Step(std::vector<FormulaPtr> inputs, Location where)
-    : ledger_(ledger_of(inputs, where)), inputs_(std::move(inputs)), plain_(inputs_) {
+    : ledger_(ledger_of(inputs, where)), inputs_(std::move(inputs)) {
   Untracker untrack;
-  for (FormulaPtr& input : plain_) input = untrack(input);
+  plain_.reserve(inputs_.size());
+  for (FormulaPtr& input : inputs_) {
+    input = with_parts_cut(input, where);
+    if (ledger_ != nullptr) take_snapshots(*input, where);
+    plain_.push_back(untrack(input));
+  }
 }
 
 ViewPtr Step::finish(const ViewPtr& result, Type type, Pull pull) const {

@@ -25,16 +25,23 @@ class Ledger : public std::enable_shared_from_this<Ledger> {
     int64_t offset;  // of the array's view
     std::vector<FormulaPtr> inputs;
     Pull pull;
+    bool is_used = false;  // the result may depend on it, if only with a gradient of zero
   };
 
   /// `array`, which is contiguous, as a tracked one.
   ViewPtr add(const View& array, Type type, std::vector<FormulaPtr> inputs = {}, Pull pull = {});
   [[nodiscard]] Type type_of(const View& tracked);
+  /// Marks the entries that `formula`, which is tracked here, reads as used.
+  void note_use(const Formula& formula);
+  /// Marks the entries that the used ones were computed from, and returns which of the first `count` are used.
+  [[nodiscard]] std::vector<bool> find_used(size_t count);
   /// Hands over the entries. From then on its arrays are plain ones.
   std::vector<Entry> close();
   [[nodiscard]] bool is_open() const { return open_; }
 
  private:
+  void mark_inputs(const Formula& formula);
+
   std::atomic<bool> open_ = true;
   std::mutex mutex_;
   std::vector<Entry> entries_;
@@ -62,7 +69,7 @@ class Untracker {
   std::unordered_map<FormulaPtr, FormulaPtr> done_;
 };
 
-/// One call of an operation that has a rule.
+/// One call of an operation that has a rule. If the way back will read exposed memory, that is copied first.
 class Step {
  public:
   Step(std::vector<FormulaPtr> inputs, Location where);

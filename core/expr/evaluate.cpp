@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "core/derive/ledger.hpp"
-#include "core/expr/formula.hpp"
+#include "core/expr/cuts.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
 
@@ -19,18 +19,35 @@ class Evaluation {
   /// `own`: the index is the item's, in a launch over the formula's shape.
   Evaluation(Tape& tape, const Subscripts& at, bool own) : tape_(tape), at_(at), own_(own) {}
 
+  /// Records the root's element, and gives the nodes that no kernel has computed before their generation.
+  Handle record(const Formula& root) {
+    const Handle value = (*this)(root);
+    int newest = 0;
+    for (const auto& [node, handle] : done_) newest = std::max(newest, generation_of(*node));
+    for (const auto& [node, handle] : done_) {
+      if (node->kind == Kind::apply && generation_of(*node) == 0)
+        node->fragment->generation = std::min(newest + 1, max_generation);
+    }
+    return value;
+  }
+
+ private:
+  static int generation_of(const Formula& node) {
+    if (node.kind == Kind::gather) return generation_of(*node.source);
+    return node.kind == Kind::apply ? node.fragment->generation.load() : node.generation;
+  }
+
   Handle operator()(const Formula& node) {
     if (const auto known = done_.find(&node); known != done_.end()) return known->second;
     const Handle value = compute(node);
     return done_[&node] = value;
   }
 
- private:
   Handle compute(const Formula& node) {
     if (node.kind == Kind::ramp) return offset(*node.view);
     if (node.kind == Kind::array) {
       node.watch->require_unchanged(at_.where);
-      return copy(array_element(node.view, node.type, at_).handle);
+      return copy(array_element(node.watch->source(node.view), node.type, at_).handle);
     }
     std::vector<Handle> operands;
     operands.reserve(node.operands.size());
@@ -75,7 +92,7 @@ void store(const ViewPtr& target, const Formula& formula, Location where) {
   const auto body = [&](const Index& i) {
     const Subscripts at{{&i.handle(), 1}, true, where};
     const Handle element = array_element(target, formula.type, at).handle;
-    assign(element, Evaluation(*Tape::active(), at, true)(formula));
+    assign(element, Evaluation(*Tape::active(), at, true).record(formula));
   };
   launch(formula.shape, body, {.name = "elementwise"}, where);
 }
@@ -85,7 +102,8 @@ bool interferes(const View& target, const Formula& formula) {
   bool found = false;
   visit_nodes(formula, [&](const Formula& node, bool in_place) {
     if (node.kind == Kind::array) {
-      const View& input = *node.view;
+      const ViewPtr source = node.watch->source(node.view);
+      const View& input = *source;
       const bool aligned = in_place && input.memory.get() == target.memory.get() && input.offset == target.offset &&
                            input.item_size == target.item_size && input.unit == target.unit &&
                            input.strides == target.strides;
@@ -116,15 +134,19 @@ FormulaPtr fitted(const FormulaPtr& formula, const Shape& shape, Location where)
 Handle element_of(const Formula& formula, const Subscripts& at) {
   Tape& tape = tape_at("an element of an Expr", at.where);
   require_subscripts(formula.shape, at);
-  return Evaluation(tape, at, false)(formula);
+  return Evaluation(tape, at, false).record(formula);
+}
+
+ViewPtr compute(const Formula& formula, Location where) {
+  ViewPtr result = allocate(formula.shape, ir::bytes(formula.type), device_of(formula), where);
+  store(result, formula, where);
+  return result;
 }
 
 ViewPtr evaluate(const FormulaPtr& formula, Location where) {
   require_host("evaluating an Expr", where);
-  ViewPtr result = allocate(formula->shape, ir::bytes(formula->type), device_of(*formula), where);
   const Step step({formula}, where);
-  store(result, *step.inputs()[0], where);
-  return step.finish(result, formula->type, pass_through);
+  return step.finish(compute(*step.inputs()[0], where), formula->type, pass_through);
 }
 
 void assign(const ViewPtr& target, const FormulaPtr& formula, Location where) {
@@ -137,9 +159,10 @@ void assign(const ViewPtr& target, const FormulaPtr& formula, Location where) {
         where, "assign: the array is on {}, but the right side on {}; move that with to(device), or use copy_from",
         target->device->id(), formula->device->id());
   }
-  FormulaPtr source = fitted(formula, target->shape, where);
+  const FormulaPtr values = with_parts_cut(moved_to(*target->device, formula, where), where);
+  FormulaPtr source = fitted(values, target->shape, where);
   if (target->read_only == nullptr && interferes(*target, *source)) {
-    source = fitted(evaluated(formula, where), target->shape, where);
+    source = fitted(evaluated(values, where), target->shape, where);
   }
   store(target, *source, where);
 }

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/expr/cuts.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
 
@@ -41,6 +42,39 @@ class Rebuilder {
   std::unordered_map<const Formula*, FormulaPtr> done_;
 };
 
+/// Moves every node to one device, and keeps what is shared shared.
+class Mover {
+ public:
+  Mover(DeviceState& device, Location where) : device_(device), where_(where) {}
+
+  FormulaPtr operator()(const FormulaPtr& node) {
+    if (node == nullptr || node->device == nullptr || node->device == &device_) return node;
+    if (const auto known = done_.find(node.get()); known != done_.end()) return known->second;
+    const auto result = std::make_shared<Formula>(*node);
+    result->device = &device_;
+    if (node->kind == Kind::array) {
+      node->watch->require_unchanged(where_);
+      result->view = transfer(node->view, Device(device_), where_);
+      result->watch = std::make_shared<Watch>(result->view);
+    }
+    for (FormulaPtr& operand : result->operands) operand = (*this)(operand);
+    result->source = (*this)(node->source);
+    return done_[node.get()] = result;
+  }
+
+ private:
+  DeviceState& device_;
+  Location where_;
+  std::unordered_map<const Formula*, FormulaPtr> done_;
+};
+
+/// A new leaf, which keeps the values that it has now.
+FormulaPtr captured(const FormulaPtr& leaf, Location where) {
+  // In a kernel that is being traced, an Expr is read by that kernel.
+  if (!is_exposed(*leaf->view) || Tape::active() != nullptr) return leaf;
+  return with_view(*leaf, leaf->watch->capture(where));
+}
+
 }  // namespace
 
 FormulaPtr formula_of(const ViewPtr& view, Type type) {
@@ -52,6 +86,18 @@ FormulaPtr formula_of(const ViewPtr& view, Type type) {
                                            .view = view,
                                            .watch = std::make_shared<Watch>(view),
                                            .ledger = view->ledger});
+}
+
+FormulaPtr captured(const ViewPtr& view, Type type, Location where) { return captured(formula_of(view, type), where); }
+
+void capture_last(std::span<FormulaPtr> operands, Location where) {
+  FormulaPtr& last = operands.back();
+  if (!is_exposed(*last->view)) return;
+  // An operand that has another owner belongs to an Expr, and may hold older values.
+  const auto is_twin = [&](const FormulaPtr& other) { return other->view == last->view && other.use_count() == 1; };
+  const auto twin = std::find_if(operands.begin(), operands.end() - 1, is_twin);
+  last = twin != operands.end() - 1 ? with_view(**twin, last->view)
+                                    : captured(last, where.file != nullptr ? where : last->where);
 }
 
 FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where) {
@@ -104,15 +150,16 @@ void require_one_device(const char* operation, const DeviceState& one, const Dev
                     one.id(), other.id());
 }
 
+FormulaPtr moved_to(DeviceState& device, const FormulaPtr& formula, Location where) {
+  return Mover(device, where)(formula);
+}
+
 void share_device(const char* operation, std::span<FormulaPtr> formulas, Location where) {
   const auto bound = std::ranges::find(formulas, true, &Formula::reads_arrays);
   DeviceState* const device = (bound != formulas.end() ? *bound : formulas[0])->device;
   for (FormulaPtr& formula : formulas) {
     if (formula->reads_arrays) require_one_device(operation, *device, *formula->device, where);
-    if (formula->device == device) continue;
-    const auto moved = std::make_shared<Formula>(*formula);
-    moved->device = device;
-    formula = moved;
+    formula = moved_to(*device, formula, where);
   }
 }
 
@@ -120,7 +167,7 @@ FormulaPtr rearrange(const FormulaPtr& formula, Callback<ViewPtr(const View&)> v
   const Shape shape =
       view_function(*ramp(formula->shape, row_major_strides(formula->shape), formula->where)->view)->shape;
   const auto change = [&](const FormulaPtr& leaf) { return with_view(*leaf, view_function(*leaf->view)); };
-  return Rebuilder(shape, change)(formula);
+  return Rebuilder(shape, change)(cut_if_reread(formula, formula->where));
 }
 
 FormulaPtr broadcast(const FormulaPtr& formula, const Shape& shape, Location where) {
@@ -144,9 +191,10 @@ FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where
                                              .depth = 1,
                                              .operands = {index},
                                              .source = leaf,
-                                             .ledger = leaf->ledger});
+                                             .ledger = leaf->ledger,
+                                             .follows_cut = leaf->follows_cut});
   };
-  return Rebuilder(shape, change)(formula);
+  return Rebuilder(shape, change)(cut_if_reread(formula, where));
 }
 
 }  // namespace isokern::detail

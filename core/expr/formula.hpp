@@ -8,6 +8,23 @@
 
 namespace isokern::detail {
 
+/// The values of a node that has been cut, for its other users. A copy of a node is made to be changed, so it has none.
+class KeptValues {
+ public:
+  KeptValues() = default;
+  KeptValues(const KeptValues& /*other*/) {}
+  KeptValues& operator=(const KeptValues&) = delete;
+  ~KeptValues() = default;
+
+  /// A leaf, or null.
+  [[nodiscard]] FormulaPtr get() const;
+  void set(const FormulaPtr& leaf) const;
+
+ private:
+  mutable std::atomic<bool> is_set_ = false;
+  mutable FormulaPtr leaf_;
+};
+
 struct Formula {
   enum class Kind : uint8_t {
     array,
@@ -21,20 +38,29 @@ struct Formula {
   Shape shape;
   DeviceState* device;
   Location where;
-  bool reads_arrays = true;  // else any device will do
+  bool reads_arrays = true;  // else any device will do; the values of a cut move with it
   int64_t cost = 1;          // the operations that one element takes, roughly
   int depth = 0;
 
   ViewPtr view = {};
-  std::shared_ptr<const Watch> watch = {};
+  std::shared_ptr<Watch> watch = {};
   std::shared_ptr<const Fragment> fragment = {};
   std::vector<FormulaPtr> operands = {};
   FormulaPtr source = {};
   std::shared_ptr<Ledger> ledger = {};  // that of its tracked leaves; only a floating formula has any
+
+  // These decide where it is cut: see core/expr/cuts.hpp.
+  int assignments = 0;       // the most that any operand has in it
+  int generation = 0;        // of the node whose values this leaf holds
+  bool follows_cut = false;  // a leaf holds the values of a cut
+  KeptValues kept = {};
 };
 
 FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where);
 FormulaPtr broadcast(const FormulaPtr& formula, const Shape& shape, Location where);
+
+/// A new array of the values of an untracked formula, by one kernel.
+ViewPtr compute(const Formula& formula, Location where);
 
 /// A new array of its values, as a leaf.
 inline FormulaPtr evaluated(const FormulaPtr& formula, Location where) {
@@ -46,6 +72,9 @@ std::vector<int64_t> main_strides(const Formula& formula);
 
 /// The arrays that it reads in step with its own index.
 int64_t count_inputs(const Formula& formula);
+
+/// The formula on `device`. It must read no array, or be there already.
+FormulaPtr moved_to(DeviceState& device, const FormulaPtr& formula, Location where);
 
 /// Moves those that read no array to the device of the others. Throws KernelError if those are on two.
 void share_device(const char* operation, std::span<FormulaPtr> formulas, Location where);

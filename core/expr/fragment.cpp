@@ -20,6 +20,12 @@ std::vector<bool> Fragment::used_index_operands() const {
   return used;
 }
 
+bool Fragment::uses_operand(size_t k) const {
+  const auto is_operand = [&](ir::Value value) { return body[value].op == Op::parameter && body[value].imm == k; };
+  const auto reads_operand = [&](const ir::Instr& instr) { return std::ranges::any_of(instr.args, is_operand); };
+  return is_operand(result) || std::ranges::any_of(body.code, reads_operand);
+}
+
 Handle Fragment::splice(Tape& tape, std::span<const Handle> operands) const {
   // However often it is spliced, its host numbers are passed once.
   std::vector<uint64_t>& scalars = tape.recording.scalars;
@@ -32,7 +38,15 @@ Handle Fragment::splice(Tape& tape, std::span<const Handle> operands) const {
     return ir::is_own_coordinate(body, instr) ? operands[1 + instr.imm]
                                               : coordinate_in(shape, x[0], static_cast<int>(instr.imm));
   };
-  return copy(detail::splice(tape, {body, recording, bindings, entry->second}, substitute)[result]);
+  std::optional<Recording> from_snapshots;
+  for (size_t k = 0; k < watches.size(); ++k) {
+    const ViewPtr source = watches[k].source(recording.arrays[k].view);
+    if (source == recording.arrays[k].view) continue;
+    if (!from_snapshots) from_snapshots = recording;
+    from_snapshots->arrays[k].view = source;
+  }
+  return copy(detail::splice(tape, {body, from_snapshots ? *from_snapshots : recording, bindings, entry->second},
+                             substitute)[result]);
 }
 
 Handle index_constant(int64_t value) { return handle_as<int64_t>(constant(value)); }

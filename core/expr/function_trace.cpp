@@ -3,25 +3,13 @@
 
 #include "core/derive/activity.hpp"
 #include "core/derive/ledger.hpp"
-#include "core/expr/formula.hpp"
+#include "core/expr/cuts.hpp"
 #include "core/support/fail.hpp"
 #include "core/trace/splice.hpp"
 #include "core/trace/term.hpp"
 
 namespace isokern::detail {
 namespace {
-
-/// Then it is cut by evaluating it, so that a loop such as `e = e + x` needs no huge kernel and no deep stack. Each
-/// view of a formula copies its nodes, so a stencil in a loop doubles them every round. A gradient takes
-/// a kernel for each leaf, so a tracked formula is cut much sooner.
-bool is_too_large(const Formula& formula) {
-  constexpr int max_depth = 1000;
-  const int max_formula_nodes = is_tracked(formula) ? 100 : 4000;
-  int nodes = 0;
-  if (formula.cost > max_formula_nodes)
-    visit_nodes(formula, [&](const Formula& /*node*/, bool /*in_place*/) { ++nodes; });
-  return formula.depth >= max_depth || nodes > max_formula_nodes;
-}
 
 /// An operator has no way to learn its own line.
 std::string title(const char* operation, bool has_own_line) {
@@ -80,6 +68,7 @@ void track(Formula& formula, const Recording& recording, uint32_t result, Locati
     if (const char* const lost_in = Activity(recording, node, node).lost_in(result))
       refuse_tracked(*formula.operands[parameter.a], lost_in, where);
   }
+  formula.ledger->note_use(formula);
   formula.ledger = nullptr;
   Untracker untrack;
   for (FormulaPtr& operand : formula.operands) operand = untrack(operand);
@@ -100,9 +89,8 @@ FunctionTrace::FunctionTrace(const char* operation, std::span<const FormulaPtr> 
   const std::string name = title(operation, where.file != nullptr);
   require_host(("the array function " + name).c_str(), where_);
   shape_ = broadcast_shape(name, operands, where_);
-  for (const FormulaPtr& operand : operands) {
-    operands_.push_back(broadcast(is_too_large(*operand) ? evaluated(operand, where_) : operand, shape_, where_));
-  }
+  for (const FormulaPtr& operand : operands)
+    operands_.push_back(broadcast(cut_if_large(operand, where_), shape_, where_));
   tape_->start(where_);
 }
 
@@ -129,8 +117,8 @@ FormulaPtr FunctionTrace::finish(const Handle& result) {
   fragment->bindings = bindings_of(tape_->recording);
   fragment->recording = std::move(tape_->recording);
   fragment->shape = shape_;
-  for (const ArrayUse& array : fragment->recording.arrays) {
-    if (!once_) fragment->watches.emplace_back(array.view);
+  for (ArrayUse& array : fragment->recording.arrays) {
+    if (!once_) array.view = fragment->watches.emplace_back(array.view).capture(where_);
   }
 
   Formula formula{.kind = Formula::Kind::apply,
@@ -149,7 +137,10 @@ FormulaPtr FunctionTrace::finish(const Handle& result) {
     formula.reads_arrays |= operand->reads_arrays;
     formula.cost = std::min<int64_t>(formula.cost + operand->cost, INT32_MAX);
     formula.depth = std::max(formula.depth, operand->depth + 1);
+    formula.assignments = std::max(formula.assignments, assignments_in(*operand));
+    formula.follows_cut |= operand->follows_cut;
   }
+  for (FormulaPtr& operand : formula.operands) operand = moved_to(*formula.device, operand, where_);
   track(formula, fragment->recording, yielded, where_);
   fragment->recording.nodes = std::vector<Node>();
   if (operands_.empty()) {

@@ -33,6 +33,8 @@ struct History {
   // Watch guards these.
   std::atomic<bool> is_watched = false;
   std::unordered_set<Watch*> watches;
+  /// The application has the memory's address, so it may write it with no notice.
+  std::atomic<bool> is_exposed = false;
 };
 
 /// A queue's place in its Timeline. It is reused once the queue is closed.

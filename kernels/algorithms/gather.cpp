@@ -22,8 +22,9 @@ ViewPtr take_axis(const FormulaPtr& source, const Expr<int64_t>& indices, int64_
   return for_type(input->type, [&]<class T>(T) {
     const Expr<T> values = Expr<T>(input).reshape(from);
     const Array<T> result = empty<T>({extents, where}, {values.device(), where});
+    const Expr<int64_t> places(operands[1]);
     const auto body = [&](const Index& i) {
-      const Int k = indices[{i[1], where}];
+      const Int k = places[{i[1], where}];
       const auto length = param(from[1]);
       check({k >= -length && k < length, where}, "take: index {} is out of range for axis {} of {}", k, along,
             to_string(shape));

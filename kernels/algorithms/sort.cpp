@@ -67,7 +67,7 @@ ViewPtr sort_axis(const FormulaPtr& input, int64_t axis, bool places, Location w
     if constexpr (Complex<T>) {
       return nullptr;  // refused by the compiler
     } else {
-      const Expr<T> values(untracked(input));
+      const Expr<T> values(as_constant(input));
       return places ? sorted<T, true>(values, along, where) : sorted<T, false>(values, along, where);
     }
   });

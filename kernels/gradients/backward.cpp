@@ -109,13 +109,29 @@ class Backward {
 GradientTrace::GradientTrace(Location where) : where_(where), ledger_(std::make_shared<Ledger>()) {}
 GradientTrace::~GradientTrace() { ledger_->close(); }
 
-ViewPtr GradientTrace::add_argument(const FormulaPtr& argument) {
+ViewPtr GradientTrace::add_argument(const FormulaPtr& argument, Place place) {
   const Location where = where_.file != nullptr ? where_ : argument->where;
   require_host("grad", where);
   refuse_tracked(*argument, nested_grad, where);
   const bool suits = argument->kind == Formula::Kind::array && argument->view->contiguous();
-  gradients_.emplace_back();
-  return ledger_->add(*(suits ? as_array(argument, where) : evaluate(argument, where)), argument->type);
+  ViewPtr array = suits ? as_array(argument, where) : nullptr;
+  if (array == nullptr || is_exposed(*array)) array = evaluate(argument, where);
+  place.may_be_unused |= array->shape.size() == 0;
+  places_.push_back(place);
+  return ledger_->add(*array, argument->type);
+}
+
+void GradientTrace::require_used() const {
+  const std::vector<bool> used = ledger_->find_used(places_.size());
+  for (size_t k = 0; k < places_.size(); ++k) {
+    const Place& place = places_[k];
+    if (used[k] || place.may_be_unused) continue;
+    fail<KernelError>(where_,
+                      "grad: the result does not depend on {}argument {} of the function; compute it from the arrays "
+                      "that the function is given, as in net.with_parameters(p)(x), not from captured ones, or pass "
+                      "the argument as ik::maybe_unused(x) to get zeros",
+                      place.element ? fmt::format("element [{}] of ", *place.element) : "", place.argument);
+  }
 }
 
 ViewPtr GradientTrace::go_backward(const FormulaPtr& result) {
@@ -136,7 +152,9 @@ ViewPtr GradientTrace::go_backward(const FormulaPtr& result) {
                       ir::is_complex(result->type) ? "take real, abs or abs2 of it" : "that has no gradient");
   }
   if (result->ledger != ledger_) refuse_tracked(*result, nested_grad, where_);
-  gradients_ = Backward(ledger_->close(), ledger_, where_).run(result, gradients_.size());
+  ledger_->note_use(*result);
+  require_used();
+  gradients_ = Backward(ledger_->close(), ledger_, where_).run(result, places_.size());
   return as_array(untracked(result), where_);
 }
 

@@ -51,7 +51,7 @@ FormulaPtr reduced(Op op, const FormulaPtr& formula, const std::vector<int64_t>&
 ViewPtr as_array(const FormulaPtr& formula, Location where) {
   if (formula->kind != Formula::Kind::array) return evaluate(formula, where);
   formula->watch->require_unchanged(where);
-  return formula->view;
+  return formula->watch->source(formula->view);
 }
 
 ViewPtr zeros_of(const Shape& shape, int item_size, const Device& device, Location where) {

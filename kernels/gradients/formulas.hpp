@@ -24,7 +24,7 @@ FormulaPtr sliced(const FormulaPtr& formula, int64_t axis, int64_t start, int64_
 /// floats are combined as float.
 FormulaPtr reduced(Op op, const FormulaPtr& formula, const std::vector<int64_t>& axes, Location where);
 
-/// The formula's own array if it is one, else a new one.
+/// The formula's own array, or the snapshot of that, if it is one; else a new one.
 ViewPtr as_array(const FormulaPtr& formula, Location where);
 ViewPtr zeros_of(const Shape& shape, int item_size, const Device& device, Location where);
 

@@ -74,12 +74,15 @@ ViewPtr convolve(const FormulaPtr& x, const FormulaPtr& filters, const FormulaPt
                      filters->shape[0], to_string(bias->shape));
   }
   share_device("conv2d", operands, where);
-  for (FormulaPtr& operand : operands) operand = formula_of(as_array(operand, where), conv.type);
+  for (FormulaPtr& operand : operands) {
+    if (operand->kind != Formula::Kind::array) operand = evaluated(operand, where);
+  }
 
   const Step step(operands, where);
   const std::vector<FormulaPtr>& plain = step.inputs();
   const auto run = [&](const ErasedActivation& fused) {
-    return conv_forward(conv, plain[0]->view, plain[1]->view, bias != nullptr ? plain[2]->view : nullptr, fused);
+    const auto array = [&](size_t k) { return k < plain.size() ? as_array(plain[k], where) : nullptr; };
+    return conv_forward(conv, array(0), array(1), array(2), fused);
   };
   if (ledger_of(operands, where) == nullptr) return run(activation);
 

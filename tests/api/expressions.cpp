@@ -112,9 +112,11 @@ TEST_CASE("an expression throws once an input has been written, and only then") 
 TEST_CASE("one expression adds 200 strided arrays, and a captured bool") {
   ON_EVERY_DEVICE();
   const bool flag = true;
-  ik::Expr<float> total = ik::generate({}, [&](I) { return ik::select(flag, 0.0F, 1.0F); });
-  for (int k = 0; k < 200; ++k) total = total + ik::ones<float>({2, 4, 2, 3}).slice(1, 0, 4, 2).transpose();
-  CHECK(cost_of([&] { CHECK(total.to_vector() == Floats(24, 200)); }).first == 1);
+  // A vector, since a value that is assigned in a loop would be cut.
+  std::vector<ik::Expr<float>> totals{ik::generate({}, [&](I) { return ik::select(flag, 0.0F, 1.0F); })};
+  for (int k = 0; k < 200; ++k)
+    totals.push_back(totals.back() + ik::ones<float>({2, 4, 2, 3}).slice(1, 0, 4, 2).transpose());
+  CHECK(cost_of([&] { CHECK(totals.back().to_vector() == Floats(24, 200)); }).first == 1);
 }
 
 TEST_CASE("a very long chain is cut, and a shared part is computed once") {

@@ -1,4 +1,5 @@
 // Reverse mode, on `reference`; the conformance group `gradients` holds every device to its bits.
+#include <functional>
 #include <random>
 #include <sstream>
 
@@ -72,8 +73,8 @@ TEST_CASE("several arguments, lists of them, and constants that share their memo
   ON_EVERY_DEVICE();
   const auto x = ik::array<float>({1, 2});
   const auto unused = ik::ones<std::complex<float>>({1, 2});
-  const auto [value, of_a, of_b, of_unused] =
-      ik::value_and_grad([&](auto a, auto b, auto) { return ik::sum(a * b * b * x); }, x, x.flip(0), unused);
+  const auto [value, of_a, of_b, of_unused] = ik::value_and_grad(
+      [&](auto a, auto b, auto) { return ik::sum(a * b * b * x); }, x, x.flip(0), ik::maybe_unused(unused));
   CHECK(value.item() == 8);
   CHECK(of_a.to_vector() == std::vector<float>{4, 2});
   CHECK(of_b.to_vector() == std::vector<float>{4, 8});
@@ -184,4 +185,40 @@ TEST_CASE("no gradient is dropped in silence") {
   CHECK_FAILS(ik::KernelError, ik::grad([](const A& x) { return ik::argmax(x); }, point), "int64_t");
   CHECK_FAILS(ik::KernelError, ik::grad([](const A&) { return 1.0; }, point), "host number");
   test::check_still_works();
+}
+
+TEST_CASE("an argument that the result does not depend on is refused, unless the caller allows it") {
+  const ik::UseDevice use(ik::device("reference"));
+  const A x = ik::array<double>({1, 2});
+  const ik::nn::Scale<double> net{x, x};
+  const auto forgetful = [&](const std::vector<A>&) { return ik::sum(net(x)); };
+  CHECK_FAILS(ik::KernelError, ik::grad(forgetful, net.parameters()), "element [0] of argument 1", "with_parameters");
+  const auto only_first = [](const std::vector<A>& p) { return ik::sum(p[0]); };
+  CHECK_FAILS(ik::KernelError, ik::grad(only_first, net.parameters()), "element [1] of argument 1", "maybe_unused");
+  CHECK_FAILS(ik::KernelError, ik::grad([](auto a, auto) { return ik::sum(a); }, x, x), "on argument 2");
+
+  std::ostringstream log;
+  const auto discarding = [&](const A& p) { return log << ik::sum(p * p), ik::sum(x + ik::zeros_like(p)); };
+  CHECK_FAILS(ik::KernelError, ik::grad(discarding, x), "on argument 1");
+  const auto ignoring = [&](const A& p) { return ik::sum(ik::map([](auto u, auto) { return u * u; }, x, p)); };
+  CHECK_FAILS(ik::KernelError, ik::grad(ignoring, x), "on argument 1");
+
+  CHECK(ik::grad(only_first, ik::maybe_unused(net.parameters()))[1].to_vector() == Doubles{0, 0});
+  CHECK(ik::grad(discarding, ik::maybe_unused(x * 2)).to_vector() == Doubles{0, 0});
+}
+
+TEST_CASE("an argument counts as used even where its gradient is zero") {
+  const ik::UseDevice use(ik::device("reference"));
+  const A c = ik::array<double>({5, 6});
+  const std::vector<std::function<A(const A&)>> functions{
+      [&](const A& x) { return ik::sum(ik::select(x * 2 > 1, c, 0)); },
+      [](const A& x) { return ik::sum(ik::floor(x) + x * 0); },
+      [](const A& x) { return ik::sum(ik::cast<double>(ik::cast<int32_t>(ik::cumsum(x)))); },
+      [&](const A& x) { return c.at(0, ik::argmax(x).item()); },
+      [&](const A& x) { return ik::sum(ik::take(c, ik::argsort(x))); },
+      [](const A& x) { return ik::sum(ik::stop_gradient(x)); },
+      [](const A& x) { return ik::prod(x.slice(0, 0, 0)); },
+      [&](const A& x) { return ik::matmul(x.slice(0, 0, 0), c.slice(0, 0, 0)); }};
+  for (const auto& function : functions) CHECK(ik::grad(function, c).to_vector() == Doubles{0, 0});
+  CHECK(ik::grad([&](const A&) { return ik::sum(c); }, ik::empty<double>(0)).size() == 0);
 }

@@ -25,7 +25,8 @@ namespace isokern {
   template <Element T, class X> requires detail::ArrayOperands<Array<T>, X>                                     \
   void operator symbol(const Array<T>& target, const X& x) {                                                    \
     const auto change = [](Val<T> u, const auto& v) { return u symbol v; };                                     \
-    target.assign(detail::lift("operator" #symbol, {}, change, target, x), detail::Access::origin(target));     \
+    target.assign(detail::lift("operator" #symbol, {}, change, detail::borrowed(target), detail::borrowed(x)),  \
+                  detail::Access::origin(target));                                                              \
   }
 
 #define ISOKERN_UNARY(name)                                                                                     \

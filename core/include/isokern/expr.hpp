@@ -9,6 +9,7 @@ namespace isokern {
 
 /// A shared handle to an elementwise function of arrays, which it keeps alive. Nothing runs until it is evaluated,
 /// assigned, or given to a function that is not elementwise; that throws if an input has been written meanwhile.
+/// An input that the application can write with no notice, such as wrapped memory, is copied when the Expr is formed.
 template <Element T>
 class [[nodiscard]] Expr {
  public:
@@ -16,13 +17,18 @@ class [[nodiscard]] Expr {
 
   /// The array's own elements.
   Expr(const Array<T>& array, Location where = Location::here())
-      : formula_(detail::formula_of(detail::Access::view(array, where), detail::type_of<T>)) {}
+      : formula_(detail::captured(detail::Access::view(array, where), detail::type_of<T>, where)) {}
   /// Without this, generic code that passes a line would evaluate an Expr to an Array first.
   Expr(const Expr& other, Location /*where*/) : Expr(other) {}
   explicit Expr(detail::FormulaPtr formula) : formula_(std::move(formula)) {}
   Expr(const Expr&) = default;  // a move copies, so no handle is ever empty
-  Expr& operator=(const Expr&) & = default;
   ~Expr() = default;
+
+  /// Rebinds a named handle. A value that a loop keeps extending is evaluated here every few iterations.
+  Expr& operator=(const Expr& other) & {
+    if (this != &other) formula_ = detail::assigned(other.formula_);
+    return *this;
+  }
 
   [[nodiscard]] const Shape& shape() const& { return detail::shape_of(*formula_); }
   [[nodiscard]] Shape shape() const&& { return detail::shape_of(*formula_); }
@@ -99,6 +105,11 @@ template <Element T>
 inline constexpr bool is_array_like<Expr<T>> = true;
 
 template <class X>
+inline constexpr bool is_expr = false;
+template <Element T>
+inline constexpr bool is_expr<Expr<T>> = true;
+
+template <class X>
 concept ArrayLike = is_array_like<X>;
 /// Arrays and host numbers, and at least one array.
 template <class... X>
@@ -107,9 +118,24 @@ concept ArrayOperands = ((ArrayLike<X> || Host<X> || Forced<X>)&&...) && (ArrayL
 template <ArrayLike X>
 using ElementOf = typename X::value_type;
 
+/// The formula of `x`, for an operation that reads it before it returns. No array is copied.
 template <ArrayLike X>
 FormulaPtr formula_in(const X& x, Location where) {
-  return Access::formula(Expr<ElementOf<X>>(x, where));
+  if constexpr (is_expr<X>) {
+    return Access::formula(x);
+  } else {
+    return formula_of(Access::view(x, where), type_of<ElementOf<X>>);
+  }
+}
+
+/// As `formula_in`, but gives an Expr, which must not reach the application. A host number passes as it is.
+template <class X>
+auto borrowed(const X& x, Location where = Location::here()) {
+  if constexpr (ArrayLike<X>) {
+    return Expr<ElementOf<X>>(formula_in(x, where));
+  } else {
+    return x;
+  }
 }
 
 template <class Function, class Arguments>
@@ -127,6 +153,7 @@ auto lift(const char* operation, Location where, Function&& function, const X&..
   std::vector<FormulaPtr> operands;
   const auto note = [&]<class Y>(const Y& y) {
     if constexpr (ArrayLike<Y>) operands.push_back(formula_in(y, where.file != nullptr ? where : Location::here()));
+    if constexpr (ArrayLike<Y> && !is_expr<Y>) capture_last(operands, where);
   };
   (note(x), ...);
   FunctionTrace trace(operation, operands, where);
@@ -181,7 +208,7 @@ void Array<T>::assign(const X& source, Location where) const {
   } else if constexpr (std::is_same_v<detail::ElementOf<X>, T>) {
     detail::assign(view(where), detail::formula_in(source, where), where);
   } else {
-    assign(detail::lift("assign", where, converted, source), where);
+    assign(detail::lift("assign", where, converted, detail::borrowed(source, where)), where);
   }
 }
 

@@ -17,14 +17,14 @@ requires detail::Integer<detail::ElementOf<Indices>> Array<T> take(const X& valu
       return cast<int64_t>(k);
     }
   };
-  return Array<T>(
-      detail::take_axis(detail::formula_in(values, where), detail::lift("take", where, widened, indices), axis, where));
+  const auto places = detail::lift("take", where, widened, detail::borrowed(indices, where));
+  return Array<T>(detail::take_axis(detail::formula_in(values, where), places, axis, where));
 }
 
 /// From all elements in row-major order.
 template <detail::ArrayLike X, detail::ArrayLike Indices>
 auto take(const X& values, const Indices& indices, Location where = Location::here()) {
-  return take(Expr<detail::ElementOf<X>>(values, where).reshape(values.size()), indices, 0, where);
+  return take(detail::borrowed(values, where).reshape(values.size()), indices, 0, where);
 }
 
 /// The parts one after another along `axis`. All their other extents must be equal.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <isokern/expr.hpp>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -10,6 +11,12 @@ namespace isokern {
 namespace detail {
 
 class Ledger;
+
+/// What ik::maybe_unused gives.
+template <class X>
+struct MaybeUnused {
+  X argument;
+};
 
 /// Follows what is computed from its arguments, for as long as it lives.
 class ISOKERN_API GradientTrace {
@@ -20,18 +27,24 @@ class ISOKERN_API GradientTrace {
   GradientTrace& operator=(const GradientTrace&) = delete;
   ~GradientTrace();
 
-  template <ArrayLike X, class T = ElementOf<X>>
-  Array<T> argument(const X& x) {
-    static_assert(Floating<T>, "isokern: a gradient needs real or complex arrays; use ik::cast<T>");
-    return Array<T>(add_argument(formula_in(x, line())));
+  /// The next argument, as the function gets it.
+  template <ArrayLike X>
+  Array<ElementOf<X>> argument(const X& x, bool may_be_unused = false) {
+    return add(x, {++count_, std::nullopt, may_be_unused});
   }
 
-  template <ArrayLike X, class T = ElementOf<X>>
-  std::vector<Array<T>> argument(const std::vector<X>& list) {
-    std::vector<Array<T>> arrays;
+  template <ArrayLike X>
+  std::vector<Array<ElementOf<X>>> argument(const std::vector<X>& list, bool may_be_unused = false) {
+    std::vector<Array<ElementOf<X>>> arrays;
     arrays.reserve(list.size());
-    for (const X& x : list) arrays.push_back(argument(x));
+    ++count_;
+    for (const X& x : list) arrays.push_back(add(x, {count_, arrays.size(), may_be_unused}));
     return arrays;
+  }
+
+  template <class X>
+  auto argument(const MaybeUnused<X>& x) {
+    return argument(x.argument, true);
   }
 
   /// Works out all gradients, and gives the result as a plain array.
@@ -58,14 +71,30 @@ class ISOKERN_API GradientTrace {
   }
 
  private:
+  /// Where an array is among the arguments.
+  struct Place {
+    size_t argument;                // from 1
+    std::optional<size_t> element;  // of a std::vector
+    bool may_be_unused;
+  };
+
+  template <ArrayLike X, class T = ElementOf<X>>
+  Array<T> add(const X& x, const Place& place) {
+    static_assert(Floating<T>, "isokern: a gradient needs real or complex arrays; use ik::cast<T>");
+    return Array<T>(add_argument(formula_in(x, line()), place));
+  }
+
   [[nodiscard]] Location line() const { return where_.file != nullptr ? where_ : Location::here(); }
-  ViewPtr add_argument(const FormulaPtr& argument);
+  ViewPtr add_argument(const FormulaPtr& argument, Place place);
+  void require_used() const;
   ViewPtr go_backward(const FormulaPtr& result);
   [[nodiscard]] ViewPtr gradient_of(const View& argument) const;
 
   Location where_;
   std::shared_ptr<Ledger> ledger_;
-  std::vector<ViewPtr> gradients_;
+  size_t count_ = 0;                // of the arguments so far
+  std::vector<Place> places_;       // for each array among them
+  std::vector<ViewPtr> gradients_;  // likewise
 };
 
 template <class X>
@@ -85,9 +114,16 @@ auto value_and_gradients(Location where, Function& function, const X&... x) {
 
 }  // namespace detail
 
+/// Marks an argument of `grad` or `value_and_grad` that the result need not depend on: an array, or a std::vector of
+/// them. The function gets it as usual, and an array that it leaves unused has a gradient of zeros.
+template <detail::Differentiable X>
+[[nodiscard]] detail::MaybeUnused<X> maybe_unused(X x) {
+  return {std::move(x)};
+}
+
 /// `function(x)`, which must be one real number, and its gradient, which has the shape and type of `x`. For complex `x`
 /// that is d/dRe + i d/dIm. `x` is an Array or an Expr, or a std::vector of them; the function gets Arrays. An
-/// operation with no rule throws KernelError.
+/// operation with no rule throws KernelError, as does an array that the result does not depend on: see maybe_unused.
 template <class Function, detail::Differentiable X>
 auto value_and_grad(Function&& function, const X& x, Location where = Location::here()) {
   const auto [value, gradients] = detail::value_and_gradients(where, function, x);
@@ -116,7 +152,7 @@ auto grad(Function&& function, const X& x, const Y& y, const More&... more) {
 /// The same values as a constant: no gradient flows through them, and any operation may use them.
 template <detail::ArrayLike X>
 Expr<detail::ElementOf<X>> stop_gradient(const X& x, Location where = Location::here()) {
-  return Expr<detail::ElementOf<X>>(detail::untracked(detail::formula_in(x, where)));
+  return Expr<detail::ElementOf<X>>(detail::as_constant(detail::Access::formula(Expr<detail::ElementOf<X>>(x, where))));
 }
 
 }  // namespace isokern

@@ -10,8 +10,8 @@ template <detail::ArrayLike A, detail::ArrayLike B,
           class T = detail::Common<Val<detail::ElementOf<A>>, Val<detail::ElementOf<B>>>>
 auto matmul(const A& a, const B& b, Location where = Location::here()) {
   static_assert(detail::Algebraic<T>, "isokern: matmul needs numbers of one type; use ik::cast<T>");
-  return Array<T>(detail::multiply(detail::formula_in(cast<T>(a, where), where),
-                                   detail::formula_in(cast<T>(b, where), where), where));
+  return Array<T>(detail::multiply(detail::formula_in(cast<T>(detail::borrowed(a, where), where), where),
+                                   detail::formula_in(cast<T>(detail::borrowed(b, where), where), where), where));
 }
 
 }  // namespace isokern

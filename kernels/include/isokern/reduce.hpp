@@ -18,6 +18,7 @@ Array<T> reduce_values(const Expr<T>& input, const Reduction& reduction, Functio
 template <class T, class Function, class Empty>
 Array<T> reduce_or(const Expr<T>& input, const Reduction& reduction, Function&& combine, const Empty& of_nothing) {
   if (reduction.count > 0) return reduce_values(input, reduction, combine);
+  as_constant(Access::formula(input));  // grad counts an argument as used even if none of its elements is
   Array<T> result = empty<T>(reduction.result, {input.device(), reduction.where});
   result.assign(of_nothing, reduction.where);
   return result;
@@ -63,7 +64,7 @@ Array<int64_t> place_of_extreme(const Expr<T>& x, const Reduction& reduction) {
   auto name(const X& values, const detail::Axes& axes = KeepDims::no, KeepDims keep = KeepDims::no,        \
             Location where = Location::here()) {                                                           \
     using T = detail::ElementOf<X>;                                                                        \
-    const Expr<T> x(values, where);                                                                        \
+    const Expr<T> x = detail::borrowed(values, where);                                                     \
     const detail::Reduction over(#name, x.shape(), axes, keep, where);                                     \
     return __VA_ARGS__;                                                                                    \
   }
@@ -100,7 +101,7 @@ ISOKERN_REDUCTION(norm, sqrt(detail::total(abs2(cast<detail::MeanOf<T>>(x, where
 template <detail::ArrayLike X, class Combine, class T = detail::ElementOf<X>, detail::Implicit<T> Initial>
 Array<T> reduce(const X& values, const Initial& initial, Combine&& combine, const detail::Axes& axes = KeepDims::no,
                 KeepDims keep = KeepDims::no, Location where = Location::here()) {
-  const Expr<T> x(values, where);
+  const Expr<T> x = detail::borrowed(values, where);
   const detail::Reduction over("reduce", x.shape(), axes, keep, where);
   const Array<T> all = detail::reduce_or(x, over, combine, initial);
   const auto started = [&](const Val<T>& rest) -> Val<T> { return combine(Val<T>(initial), rest); };
@@ -117,8 +118,8 @@ template <detail::ArrayLike A, detail::ArrayLike B>
 auto dot(const A& a, const B& b, Location where = Location::here()) {
   using Common = detail::Common<Val<detail::ElementOf<A>>, Val<detail::ElementOf<B>>>;
   static_assert(Element<Common>, "isokern: dot needs numbers of one type; use ik::cast<T>");
-  const auto left = cast<detail::SumOf<Common>>(a, where);
-  const auto right = cast<detail::SumOf<Common>>(b, where);
+  const auto left = cast<detail::SumOf<Common>>(detail::borrowed(a, where), where);
+  const auto right = cast<detail::SumOf<Common>>(detail::borrowed(b, where), where);
   detail::require_equal_shapes("dot", left.shape(), right.shape(), where);
   const auto products = detail::lift("dot", where, Product{}, left, right);
   return sum(products, KeepDims::no, KeepDims::no, where);

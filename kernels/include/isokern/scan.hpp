@@ -20,14 +20,14 @@ template <detail::ArrayLike X, class Combine, class T = detail::ElementOf<X>>
 requires(!detail::Operand<std::remove_cvref_t<Combine>>) Array<T> scan(const X& values, Combine&& combine,
                                                                        int64_t axis = -1,
                                                                        Location where = Location::here()) {
-  return detail::scan_values("scan", Expr<T>(values, where), axis, combine, where);
+  return detail::scan_values("scan", detail::borrowed(values, where), axis, combine, where);
 }
 
 /// Likewise, with `combine(initial, first value)` in place of the first value.
 template <detail::ArrayLike X, class Combine, class T = detail::ElementOf<X>, detail::Implicit<T> Initial>
 Array<T> scan(const X& values, const Initial& initial, Combine&& combine, int64_t axis = -1,
               Location where = Location::here()) {
-  const int along = detail::resolve_axis("scan", axis, Expr<T>(values, where).rank(), where);
+  const int along = detail::resolve_axis("scan", axis, detail::borrowed(values, where).rank(), where);
   const auto is_first = generate(
       values.shape(), [&](const Index& i) { return i[along] == constant(0); }, where);
   const auto started = [&](const Val<T>& x, const Val<bool>& first) {
@@ -35,19 +35,20 @@ Array<T> scan(const X& values, const Initial& initial, Combine&& combine, int64_
     if_(first, [&] { result = combine(Val<T>(initial), x); });
     return result;
   };
-  return scan(map(started, values, is_first), combine, axis, where);
+  return scan(map(started, detail::borrowed(values, where), is_first), combine, axis, where);
 }
 
 /// Running sums, in the type of `sum`.
 template <detail::ArrayLike X>
 auto cumsum(const X& values, int64_t axis, Location where = Location::here()) {
-  return detail::scan_values("cumsum", cast<detail::SumOf<detail::ElementOf<X>>>(values, where), axis, Sum{}, where);
+  const auto wide = cast<detail::SumOf<detail::ElementOf<X>>>(detail::borrowed(values, where), where);
+  return detail::scan_values("cumsum", wide, axis, Sum{}, where);
 }
 
 /// Over all elements in row-major order, with rank 1.
 template <detail::ArrayLike X>
 auto cumsum(const X& values, Location where = Location::here()) {
-  return cumsum(Expr<detail::ElementOf<X>>(values, where).reshape(values.size()), 0, where);
+  return cumsum(detail::borrowed(values, where).reshape(values.size()), 0, where);
 }
 
 }  // namespace isokern

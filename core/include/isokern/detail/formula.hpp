@@ -28,11 +28,21 @@ class Callback<Result(Parameters...)> {
   Result (*call_)(const void*, Parameters...);
 };
 
+/// The array's elements, for an operation that reads them before it returns.
 ISOKERN_API FormulaPtr formula_of(const ViewPtr& view, Type type);
+/// The array's elements, for an Expr that the application may keep. Memory that can be written with no notice is
+/// copied.
+ISOKERN_API FormulaPtr captured(const ViewPtr& view, Type type, Location where);
+/// As `captured`, in place, for the last operand, which is an array. Operands that are the same array share one copy.
+ISOKERN_API void capture_last(std::span<FormulaPtr> operands, Location where);
+/// What an Expr holds once `formula` is assigned to it: the formula, or its values if a loop has made it long.
+ISOKERN_API FormulaPtr assigned(const FormulaPtr& formula);
 ISOKERN_API const Shape& shape_of(const Formula& formula);
 ISOKERN_API Device device_of(const Formula& formula);
 /// The same values, through which no gradient flows.
 ISOKERN_API FormulaPtr untracked(const FormulaPtr& formula);
+/// As `untracked`, for values that may still bear on the result of `grad`, so that their arguments count as used.
+ISOKERN_API FormulaPtr as_constant(const FormulaPtr& formula);
 /// Applies a view function to all inputs.
 ISOKERN_API FormulaPtr rearrange(const FormulaPtr& formula, Callback<ViewPtr(const View&)> view_function);
 ISOKERN_API FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where);

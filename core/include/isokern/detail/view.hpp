@@ -23,6 +23,9 @@ ISOKERN_API Location origin_of(const View& view);
 ISOKERN_API bool is_writable(const View& view);
 /// The same elements, through which no gradient flows.
 ISOKERN_API ViewPtr untracked(const ViewPtr& view);
+/// The address of the first element, for the library's own use.
+ISOKERN_API void* address_of(const View& view, Location where);
+/// As address_of, for the application, which may from then on write the memory with no notice.
 ISOKERN_API void* data_of(const View& view, Location where);
 
 struct ForeignMemory {

@@ -126,13 +126,20 @@ isokern_add_part(isokern_core OBJECT
   support/notice.cpp
   trace/array_table.cpp
   trace/collectives.cpp
+  trace/compare.cpp
   trace/coords.cpp
   trace/decode.cpp
   trace/elements.cpp
+  trace/endless_loops.cpp
+  trace/fault_guard.cpp
   trace/half.cpp
+  trace/host_variables.cpp
+  trace/local_copies.cpp
   trace/message.cpp
   trace/number.cpp
+  trace/probe.cpp
   trace/regions.cpp
+  trace/selects.cpp
   trace/splice.cpp
   trace/tape.cpp
   trace/term.cpp

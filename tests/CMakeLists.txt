@@ -25,7 +25,10 @@ endfunction()
 # Through the shared library, as users see it.
 isokern_add_tests(api
   activations algorithms arrays bad_input cache complex derivative devices dlpack expressions grad groups halves host_modes
-  language large mistakes mutants nn npy printing queues random random_views reports sanitizer schedules shapes structs threads wrap)
+  language large mistakes mutants nn npy printing queues random random_views reports sanitizer schedules shapes structs threads wrap
+  host_variables traps)
+# Exits in a C++ loop are found by their return addresses, which an optimiser could change.
+set_source_files_properties(api/traps.cpp PROPERTIES COMPILE_OPTIONS -O3)
 include(mutants.cmake)
 target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)

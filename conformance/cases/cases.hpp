@@ -1,6 +1,8 @@
 // What the files of cases share.
 #pragma once
 
+#include <any>
+#include <map>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -82,17 +84,26 @@ void for_all_types(Visitor&& visit) {
 /// Gives each value that a kernel computes an output array of its own, so that a fault names the operation.
 class Outputs {
  public:
-  Outputs(Probe& probe, const Index& index, const Shape& shape) : probe_(probe), index_(index), shape_(shape) {}
+  /// The arrays for each label. A kernel may be traced several times, and each trace must find the same ones.
+  using Arrays = std::map<std::string, std::vector<std::any>>;
+
+  Outputs(Probe& probe, Arrays& arrays, const Index& index, const Shape& shape)
+      : probe_(probe), arrays_(arrays), index_(index), shape_(shape) {}
 
   template <class T>
   void operator()(const std::string& label, const Val<T>& value) const {
-    probe_.output<T>(label, shape_)[index_] = value;
+    std::vector<std::any>& known = arrays_[label];
+    const size_t use = uses_[label]++;
+    if (use == known.size()) known.emplace_back(probe_.output<T>(label, shape_));
+    std::any_cast<const Array<T>&>(known[use])[index_] = value;
   }
 
  private:
   Probe& probe_;
+  Arrays& arrays_;
   const Index& index_;
   const Shape& shape_;
+  mutable std::map<std::string, size_t> uses_;  // in this trace
 };
 
 /// The results of `value(k)` for k from 0 below `count`.
@@ -104,10 +115,12 @@ auto tabulate(int64_t count, Function&& value) {
   return values;
 }
 
-/// Launches `body(i, out)`, where `out(label, value)` stores a value for item `i`. Call it outside device loops.
+/// Launches `body(i, out)`, where `out(label, value)` stores a value for item `i`. Call it outside device
+/// branches and loops.
 template <class Body>
 void record_values(Probe& probe, const Shape& shape, Body&& body) {
-  probe.launch(shape, [&](const Index& i) { body(i, Outputs(probe, i, shape)); });
+  Outputs::Arrays arrays;
+  probe.launch(shape, [&](const Index& i) { body(i, Outputs(probe, arrays, i, shape)); });
 }
 
 }  // namespace isokern::conformance

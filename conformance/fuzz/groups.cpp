@@ -37,14 +37,21 @@ class Writer {
   Val<int32_t>& common() { return common_.at(static_cast<size_t>(pick(2))); }
   Int place() { return pick(2) == 0 ? Int(g_.local()) : g_.local()[pick(g_.shape().rank())]; }
 
-  /// Tracing may go through a body twice, and must make the same choices both times.
   template <class Body>
-  void loop(const detail::Range& rounds, Body&& body) {
-    const std::mt19937_64 before = random_;
-    for (const Int k : rounds) {
-      random_ = before;
-      body(cast<int32_t>(k));
-    }
+  void loop(const detail::Range& rounds, Body body) {
+    const auto iteration = with_own_choices(random_, body);
+    for (const Int k : rounds) iteration(cast<int32_t>(k));
+  }
+
+  template <class Then>
+  void branch(const detail::Condition& condition, Then then) {
+    if_(condition, with_own_choices(random_, then));
+  }
+
+  template <class Then, class Else>
+  void branch(const detail::Condition& condition, Then then, Else otherwise) {
+    const auto first = with_own_choices(random_, then);
+    if_(condition, first, with_own_choices(random_, otherwise));
   }
 
   void item_statement(int depth) {
@@ -55,8 +62,8 @@ class Writer {
       case 0: target = target * 3 + x - u; break;
       case 1: target ^= cast<int32_t>(place()) + u; break;
       case 2: target += std::exchange(kept_[x & 1], target); break;
-      case 3: return if_(place() < (u & 7), [&] { block(depth - 1, false); });
-      case 4: return if_((x & 2) == 0, [&] { block(depth - 1, false); }, [&] { target += 1; });
+      case 3: return branch(place() < (u & 7), [&] { block(depth - 1, false); });
+      case 4: return branch((x & 2) == 0, [&] { block(depth - 1, false); }, [&] { target += 1; });
       case 5:
         return loop(range(g_.local(), u & 63, g_.size()), [&](const auto& k) { target += k, block(depth - 1, false); });
       default: loop(range(x & 3), [&](const auto& k) { block(depth - 1, false), break_if(k == (u & 1)); });
@@ -78,14 +85,14 @@ class Writer {
         target += cells_[(g_.local() + constant(pick(5))) % g_.size()];
         u += cells_[mod(u, g_.size())];
         return g_.barrier();
-      case 5: return if_((u & 1) == 0, [&] { block(depth - 1, true); }, [&] { block(depth - 1, true); });
+      case 5: return branch((u & 1) == 0, [&] { block(depth - 1, true); }, [&] { block(depth - 1, true); });
       case 6:
         return loop(range(u & 3),
                     [&](const auto& k) { block(depth - 1, true), break_if(k == (common() & 3)), u += k; });
       case 7: return loop(range(3), [&](const auto& k) { continue_if(k == (u & 3)), block(depth - 1, true); });
       default:
         loop(range(2), [&](const auto& k) {
-          if_(k != (u & 3), [&] { block(depth - 1, true), continue_if((target & 1) == k); });
+          branch(k != (u & 3), [&] { block(depth - 1, true), continue_if((target & 1) == k); });
           block(0, false);
         });
     }

@@ -45,14 +45,13 @@ class Writer {
     const Int start = expression(2);
     const Int stop = expression(2);
     const Int step = leaf();
-    // Tracing may go through the body twice, and must make the same choices both times.
-    const std::mt19937_64 before = random_;
     Int rounds;
-    for (const Int k : range(start, stop, step)) {
-      random_ = before;
+    const auto add = with_own_choices(random_, [&](const Int& k) { total += k * expression(1) % 1000; });
+    const auto body = with_own_choices(random_, [&](const Int& k) {
       break_if(++rounds > 5);
-      if_(k / 3 < expression(1), [&] { total += k * expression(1) % 1000; });
-    }
+      if_(k / 3 < expression(1), [&] { add(k); });
+    });
+    for (const Int k : range(start, stop, step)) body(k);
     return total;
   }
 

@@ -10,6 +10,7 @@
 #include "core/support/fail.hpp"
 #include "core/support/host.hpp"
 #include "core/support/wide.hpp"
+#include "core/trace/tape.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -66,8 +67,10 @@ ViewPtr from_pool(const Shape& shape, int item_size, DeviceState& device, Locati
 
 ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Location where) {
   checked_bytes("allocate", shape, item_size, where);
-  return at_line(where, "allocate",
-                 [&] { return from_pool(shape, item_size, device.state(), where, device.state().fences); });
+  ViewPtr view = at_line(where, "allocate",
+                         [&] { return from_pool(shape, item_size, device.state(), where, device.state().fences); });
+  note_allocation(view->memory.get());
+  return view;
 }
 
 ViewPtr allocate_bytes(size_t bytes, DeviceState& device) {

@@ -39,8 +39,9 @@ void submit(const Capture& capture, const std::vector<ViewPtr>& buffers) {
   if (capture.kernel.group_size > 0) trace.form_groups(capture.kernel.group);
   Tape& tape = *Tape::active();
   tape.recording.scalars = capture.scalars;
+  const Handle item = tape.handle(0);
   splice(tape, {capture.kernel, recording, capture.bindings, 0}, [&](const ir::Instr& instr, std::span<const Handle>) {
-    return instr.op == Op::item ? std::optional(trace.item()) : std::nullopt;
+    return instr.op == Op::item ? std::optional(item) : std::nullopt;
   });
   trace.submit();
 }

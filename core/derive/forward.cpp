@@ -6,6 +6,7 @@
 #include "core/derive/activity.hpp"
 #include "core/derive/rules.hpp"
 #include "core/support/fail.hpp"
+#include "core/trace/probe.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
@@ -167,6 +168,12 @@ Differentiation::Slopes Differentiation::finish(const Handle& result, bool along
     tape.fail(where_, fmt::format("{}: expected a function that gives a real or complex number, got one that gives {}",
                                   operation_, ir::cpp_name(type)));
   }
+  if (tape.probe != nullptr) {
+    // A skipped body would change which of the other nodes get rates, and a probe is never run.
+    tape.probe->omit_derivative();
+    tape.depth = std::exchange(depth_, 0) - 1;
+    return {tape.handle(last.handle().node), zero(widened(type), where_), zero(widened(type), where_)};
+  }
   const Activity activity(tape.recording, argument_.node + 1, argument_.node);
   if (const char* const culprit = activity.lost_in(last.handle().node)) {
     tape.fail(where_, fmt::format("{}: the result depends on the argument through {}, which has no derivative rule; "
@@ -175,6 +182,7 @@ Differentiation::Slopes Differentiation::finish(const Handle& result, bool along
   }
   tape.depth = std::exchange(depth_, 0) - 1;
 
+  tape.local_copies.forget_arrays_from(argument_.node);
   Rewriter rewriter(tape, argument_.node + 1, first_site_, activity, along_both_axes ? 2 : 1);
   const uint32_t value = rewriter.run(argument_.node);
   Rates rates = rewriter.rates(value);

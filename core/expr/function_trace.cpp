@@ -5,6 +5,7 @@
 #include "core/derive/ledger.hpp"
 #include "core/expr/formula.hpp"
 #include "core/support/fail.hpp"
+#include "core/trace/host_variables.hpp"
 #include "core/trace/splice.hpp"
 #include "core/trace/term.hpp"
 
@@ -113,6 +114,16 @@ Handle FunctionTrace::next_parameter() {
     return tape_->push({.op = Op::item, .type = Type::i64, .a = static_cast<uint32_t>(shape_.rank())});
   const uint32_t position = parameters_++;
   return tape_->push({.op = Op::parameter, .type = operands_[position]->type, .a = position});
+}
+
+FormulaPtr FunctionTrace::record(Callback<Handle()> function) {
+  Handle result{};
+  const auto body = [&](const Handle& /*item*/) {
+    parameters_ = 0;
+    result = function();
+  };
+  trace_checked(*tape_, body, function.code(), operands_.empty() ? nullptr : operands_[0]->device);
+  return finish(result);
 }
 
 FormulaPtr FunctionTrace::finish(const Handle& result) {

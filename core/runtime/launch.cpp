@@ -9,6 +9,7 @@
 #include "core/runtime/sequence.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/switches.hpp"
+#include "core/trace/host_variables.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
@@ -73,10 +74,9 @@ void run_reporting(DeviceState& device, Workspace& workspace, const Shape& shape
 Trace::Trace(const Shape& shape, const LaunchOptions& options, Location where)
     : shape_(shape), options_(options), workspace_(&thread_workspace()) {
   require_host("a launch", where);
-  const bool checked = checks_everything(where) || options.checked;
+  options_.checked = checks_everything(where) || options.checked;
   workspace_->tape.start(where);
-  workspace_->tape.checked = checked;
-  item_ = workspace_->tape.push({.op = Op::item, .type = Type::i64, .a = static_cast<uint32_t>(shape.rank())});
+  workspace_->tape.push({.op = Op::item, .type = Type::i64, .a = static_cast<uint32_t>(shape.rank())});
 }
 
 void Trace::form_groups(const Shape& group) {
@@ -97,14 +97,11 @@ void Trace::form_groups(const Shape& group) {
   for (const int64_t extent : group) tape.push({.kind = Node::Kind::operand, .a = static_cast<uint32_t>(extent)});
 }
 
+void Trace::record(Callback<void(const Handle&)> body) { trace_checked(workspace_->tape, body, body.code(), nullptr); }
+
 Trace::~Trace() {
   Tape::stop();
-  // One at a time, since dropping wrapped memory runs the application's code, which may launch.
-  std::vector<ArrayUse>& arrays = workspace_->tape.recording.arrays;
-  while (!arrays.empty()) {
-    const ArrayUse last = std::move(arrays.back());
-    arrays.pop_back();
-  }
+  workspace_->tape.release_arrays();
 }
 
 void Trace::submit() {
@@ -121,10 +118,9 @@ void Trace::submit() {
   at_line(where, "launch", [&] {
     if ((saves_launches() || state.observer) && Sequence::recording == nullptr) [[unlikely]] {
       PendingLaunch pending{tape.recording, shape_, options_, state};
-      pending.options.checked = tape.checked;
       state.observer ? state.observer(pending) : save_if_first(pending);
     }
-    const bool checks_bounds = tape.checked && !state.checks();
+    const bool checks_bounds = options_.checked && !state.checks();
     if (checks_bounds || !tape.recording.messages.empty()) {
       run_reporting(state, *workspace_, shape_, options_, checks_bounds);
     } else {

@@ -4,6 +4,7 @@
 #include "core/derive/ledger.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
+#include "core/trace/probe.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
@@ -49,15 +50,23 @@ ElementSlot array_element(const ViewPtr& view, Type type, const Subscripts& at) 
   return push_element(tape, {.kind = Node::Kind::element, .type = type, .a = array}, view->shape, at);
 }
 
-ElementSlot declared_element(const Handle& array, const Shape& shape, Type type, const Subscripts& at) {
+ElementSlot declared_element(const Handle& array, const Shape& shape, Type type, const Subscripts& at, uint32_t copy) {
   Tape& tape = tape_at("element access", at.where);
   if (!tape.in_scope(array)) {
+    if (tape.probe != nullptr) tape.probe->distrust_handles();
     tape.fail(at.where,
               fmt::format("the local or shared array made at {}:{} is used outside the branch, loop or launch that "
                           "made it; declare it further out",
                           array.file, array.line));
   }
-  return push_element(tape, {.kind = Node::Kind::cell, .type = type, .a = array.node}, shape, at);
+  const ElementSlot slot = push_element(tape, {.kind = Node::Kind::cell, .type = type, .a = array.node}, shape, at);
+  if (!tape.local_copies.empty()) tape.local_copies.access(tape, slot.handle.node, copy);
+  return slot;
+}
+
+uint32_t copy_local(const Handle& array, uint32_t from) {
+  Tape* const tape = Tape::active();
+  return tape != nullptr && tape->in_scope(array) ? tape->local_copies.copy(*tape, array, from) : 0;
 }
 
 Handle declare_array(Op op, Type type, const Shape& shape, Location where) {
@@ -93,7 +102,7 @@ Handle atomic(Atomic kind, const Handle& element, std::span<const Handle> operan
                           target.is_element() ? "one of a local array, which no other item sees; assign to it instead"
                                               : "a variable; pass `a[k]` itself, or an `auto&` to it"));
   }
-  tape.mark_written(target);
+  tape.mark_written(element.node);
   const auto operand = [&](size_t k) { return k < operands.size() ? tape.use(operands[k]) : 0; };
   return tape.push({.kind = Node::Kind::atomic,
                     .type = target.type,

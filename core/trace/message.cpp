@@ -94,6 +94,7 @@ void report(const Handle* condition, std::string_view format, std::span<const Sh
 
   message.site = tape.add_site(where);
   tape.recording.messages.push_back(std::move(message));
+  tape.mark_effect();
   tape.push({.op = condition != nullptr ? Op::check : Op::print, .count = static_cast<uint8_t>(operands.size())});
   for (const uint32_t operand : operands) tape.push({.kind = Node::Kind::operand, .a = operand});
 }

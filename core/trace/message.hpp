@@ -14,6 +14,8 @@ struct Message {
     bool symbolic;
     std::array<uint64_t, 2> parts;  // of a host number
     std::string text;
+
+    bool operator==(const Field&) const = default;
   };
 
   uint32_t site = 0;

@@ -1,35 +1,20 @@
 // Recording branches, loops and early exits.
 #include <algorithm>
+#include <utility>
 
-#include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
+#include "core/support/hash.hpp"
+#include "core/trace/host_variables.hpp"
+#include "core/trace/probe.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
 namespace {
 
-const char* user_name(Op op) {
-  switch (op) {
-    case Op::if_: return "ik::if_";
-    case Op::range: return "ik::range";
-    case Op::loop: return "ik::while_";
-    case Op::function: return "collective";
-    case Op::break_if: return "ik::break_if";
-    case Op::continue_if: return "ik::continue_if";
-    default: return "ik::return_if";
-  }
-}
-
-template <class Test>
-bool any_open_scope(const Tape& tape, Test test) {
-  return std::any_of(tape.scopes.begin() + 1, tape.scopes.begin() + 1 + tape.depth, test);
-}
-
-/// Until an array is touched the device is unknown, and may turn out to be one that checks. Loops inside a second
-/// pass have had their own, and skipping them keeps the cost from doubling with each level.
-bool should_repeat(const Tape& tape) {
-  if (!tape.checked && tape.device != nullptr && !tape.device->checks()) return false;
-  return !any_open_scope(tape, [](const Scope& scope) { return scope.repeating; });
+void push_exit(Tape& tape, Op op, uint32_t condition, Location where) {
+  tape.add_site(where);
+  tape.mark_effect();
+  tape.push({.op = op, .count = 1, .a = condition});
 }
 
 void close(Tape& tape) {
@@ -52,6 +37,16 @@ Region::Region(Op op, std::span<const Handle> operands, Location where) : where_
                      .c = nodes[2]})
               .node;
   depth_ = tape.open_scope(op, where);
+  if (op == Op::function) return;
+
+  tape.fingerprint =
+      mix(tape.fingerprint, reinterpret_cast<uintptr_t>(where.file) + (uint64_t{where.line} << 32) + node_);
+  if (!std::exchange(tape.has_control_flow, true) && tape.attempt != nullptr) begin_control_flow(tape);
+  skips_ = tape.probe != nullptr && !tape.probe->enter_body();
+  if (skips_ && ir::is_loop(op)) {
+    open_ = false;
+    close(tape);
+  }
 }
 
 Region::~Region() {
@@ -67,11 +62,21 @@ Region::~Region() {
 
 Handle Region::counter() const { return copy(tape_at("ik::range", where_).handle(node_)); }
 
-// NOLINTNEXTLINE(readability-make-member-function-const): it changes the region, on the tape
+void Region::leave_unless(const Handle& holds) const {
+  Tape& tape = tape_at("ik::while_", where_);
+  // A host bool may make the loop endless, so each of its values gets a check of its own.
+  const Node condition = tape.recording.nodes[tape.use(holds)];
+  if (condition.kind == Node::Kind::instr && condition.op == Op::scalar)
+    tape.fingerprint = mix(tape.fingerprint, tape.recording.scalars[condition.a]);
+  push_exit(tape, Op::break_if, apply(Op::bit_not, Type::boolean, holds).node, where_);
+}
+
 void Region::otherwise() {
   Tape& tape = tape_at("ik::if_", where_);
   tape.push({.op = Op::else_});
   tape.renew_scope();
+  tape.scopes[depth_].first_else_node = tape.position();
+  skips_ = tape.probe != nullptr && !tape.probe->enter_body();
 }
 
 void Region::close_branch() {
@@ -80,7 +85,7 @@ void Region::close_branch() {
   const std::vector<Node>& nodes = tape.recording.nodes;
   const bool empty = nodes.size() == node_ + 1 || (nodes.size() == node_ + 2 && nodes.back().op == Op::else_);
   close(tape);
-  if (empty) {
+  if (empty && (tape.probe == nullptr || !tape.probe->skips())) {
     tape.fail(where_,
               "this ik::if_ records nothing. A C++ return only leaves its lambda: use ik::return_if, ik::break_if or "
               "ik::continue_if. A host variable assigned there must be a Val");
@@ -98,48 +103,42 @@ void Region::close_function(const Handle& result) {
   close(tape);
 }
 
-void Region::end_pass() {
-  Tape& tape = tape_at("a device loop", where_);
-  Scope& scope = tape.scopes[depth_];
-  Recording& recording = tape.recording;
-  const auto body = std::span(recording.nodes).subspan(node_ + 1);
-  const auto scalars = std::span(recording.scalars).subspan(scope.first_scalar);
-
-  if (should_repeat(tape)) {
-    scope.repeating = true;
-    scope.first_nodes.assign(body.begin(), body.end());
-    scope.first_scalars.assign(scalars.begin(), scalars.end());
-    recording.nodes.resize(node_ + 1);
-    recording.scalars.resize(scope.first_scalar);
-    std::erase_if(tape.spliced, [&](const auto& entry) { return entry.second >= scope.first_scalar; });
-    recording.sites.resize(scope.first_site);
-    recording.messages.resize(scope.first_message);
-    tape.local_bytes = scope.local_bytes;
-    tape.renew_scope();
-    return;
-  }
-
-  const bool differs = scope.repeating && !(std::ranges::equal(body, scope.first_nodes) &&
-                                            std::ranges::equal(scalars, scope.first_scalars));
-  open_ = false;
-  close(tape);
-  if (differs) {
-    tape.fail(where_,
-              "the body of this device loop was traced twice and came out differently, so it changes a host value, as "
-              "in `w *= 2`; the device would see only the first. Make that value a Val, or use a C++ loop");
-  }
+void Region::end_iteration() {
+  // A probe looks for counters on the stack above repeat_or_close. This puts those in the caller's registers there.
+  __builtin_unwind_init();
+  repeat_or_close();
+  asm volatile("");  // no tail call, which would take them off again
 }
 
-void exit_if(Op op, const Handle& condition, Location where) {
+__attribute__((noinline)) void Region::repeat_or_close() {
+  Tape& tape = tape_at("a device loop", where_);
+  if (tape.probe != nullptr && tape.probe->repeat_loop(__builtin_dwarf_cfa())) return;
+  open_ = false;
+  close(tape);
+}
+
+void leave_loop_if(Op op, const Handle& condition, Location where) {
   Tape& tape = tape_at(user_name(op), where);
-  if (op != Op::return_if && !any_open_scope(tape, [](const Scope& scope) { return ir::is_loop(scope.op); })) {
+  uint32_t loop = tape.depth;
+  while (loop > 0 && !ir::is_loop(tape.scopes[loop].op)) --loop;
+  if (loop == 0) {
     tape.fail(where, fmt::format("{} outside a device loop; it cannot leave a C++ loop, which is unrolled while "
                                  "tracing. Use ik::range or ik::while_",
                                  user_name(op)));
   }
-  const uint32_t node = tape.use(condition);
-  tape.add_site(where);
-  tape.push({.op = op, .count = 1, .a = node});
+  if (tape.probe != nullptr && tape.probe->repeats_exit(loop)) {
+    tape.fail(where,
+              fmt::format("this {} is in a C++ loop, which is unrolled while tracing, so it would act on the {} at {} "
+                          "instead. Write the inner loop with ik::range; or if the outer one is meant, gather the "
+                          "conditions in a Val<bool> and test that once, after the C++ loop",
+                          user_name(op), user_name(tape.scopes[loop].op), to_string(tape.scopes[loop].where)));
+  }
+  push_exit(tape, op, tape.use(condition), where);
+}
+
+void leave_kernel_if(const Handle& condition, Location where) {
+  Tape& tape = tape_at(user_name(Op::return_if), where);
+  push_exit(tape, Op::return_if, tape.use(condition), where);
 }
 
 }  // namespace isokern::detail

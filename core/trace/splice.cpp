@@ -68,6 +68,7 @@ class Splicer {
     Message text = *std::ranges::find(source_.recording.messages, instr.site, &Message::site);
     text.site = tape_.add_site(site(instr.site));
     tape_.recording.messages.push_back(std::move(text));
+    tape_.mark_effect();
     tape_.push({.op = instr.op, .count = static_cast<uint8_t>(x.size())});
     for (const Handle& operand : x) tape_.push({.kind = Node::Kind::operand, .a = operand.node});
     return {};

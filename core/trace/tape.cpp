@@ -4,16 +4,37 @@
 #include <atomic>
 
 #include "core/support/fail.hpp"
+#include "core/trace/probe.hpp"
 
 namespace isokern::detail {
 namespace {
 
 Location origin(const Handle& handle) { return {handle.file, handle.line}; }
 
+/// One at a time, since dropping wrapped memory runs the application's code, which may launch.
+void drop(std::vector<ArrayUse>& arrays) {
+  while (!arrays.empty()) {
+    const ArrayUse last = std::move(arrays.back());
+    arrays.pop_back();
+  }
+}
+
 }  // namespace
 
 void Tape::start(Location launch) {
   recording.nodes.clear();
+  new_memory.clear();
+  reset(launch);
+}
+
+void Tape::restart(size_t nodes) {
+  earlier_arrays_.insert(earlier_arrays_.end(), recording.arrays.begin(), recording.arrays.end());
+  recording.nodes.resize(nodes);
+  next_serial_ = end_serial_;  // a new block, so that no loop which is traced repeatedly straddles two
+  reset(recording.where);
+}
+
+inline void Tape::reset(Location launch) {
   recording.scalars.clear();
   recording.where = launch;
   recording.sites.clear();
@@ -27,16 +48,23 @@ void Tape::start(Location launch) {
   near = launch;
   local_bytes = 0;
   slots_used_ = 0;
+  effects_end = 0;
+  local_copies.clear();
+  has_control_flow = false;
   depth = 0;
   scopes[0].where = launch;
   renew_scope();
   active_ = this;
 }
 
-void Tape::finish() {
+void Tape::require_complete() const {
   if (!deferred_.empty()) throw KernelError(deferred_);
   if (depth != 0)
     fail(scopes[depth].where, "this device loop is still open when the kernel ends; use it in a range-based for");
+}
+
+void Tape::finish() {
+  require_complete();
   for (const ArrayUse& array : recording.arrays) {
     push({.kind = Node::Kind::array,
           .type = array.type,
@@ -45,7 +73,40 @@ void Tape::finish() {
   }
 }
 
-void Tape::mark_written(const Node& element) {
+void Tape::release_arrays() {
+  drop(recording.arrays);
+  drop(earlier_arrays_);
+}
+
+Tape::Checkpoint Tape::checkpoint() const {
+  return {recording.nodes.size(),
+          recording.scalars.size(),
+          recording.sites.size(),
+          recording.messages.size(),
+          slots_used_,
+          next_serial_,
+          end_serial_};
+}
+
+void Tape::truncate(const Checkpoint& to) {
+  recording.nodes.resize(to.nodes);
+  recording.scalars.resize(to.scalars);
+  recording.sites.resize(to.sites);
+  recording.messages.resize(to.messages);
+  std::erase_if(spliced, [&](const auto& entry) { return entry.second >= to.scalars; });
+  slots_used_ = to.slots;
+}
+
+void Tape::rewind(const Checkpoint& to) {
+  truncate(to);
+  next_serial_ = to.next_serial;
+  end_serial_ = to.end_serial;
+}
+
+void Tape::mark_written(uint32_t target) {
+  mark_effect();
+  const Node& element = recording.nodes[target];
+  if (element.kind == Node::Kind::cell && !local_copies.empty()) local_copies.write(*this, target);
   if (element.kind != Node::Kind::element) return;
   ArrayUse& array = recording.arrays[element.a];
   if (const char* reason = array.view->read_only) {
@@ -64,11 +125,8 @@ uint32_t Tape::open_scope(Op op, Location where) {
   Scope& scope = scopes[++depth];
   scope.op = op;
   scope.where = where;
-  scope.repeating = false;
-  scope.first_scalar = recording.scalars.size();
-  scope.first_site = recording.sites.size();
-  scope.first_message = recording.messages.size();
-  scope.local_bytes = local_bytes;
+  scope.first_node = position();
+  scope.first_else_node = 0;
   renew_scope();
   return depth;
 }
@@ -107,6 +165,7 @@ void Tape::grow() {
 }
 
 void Tape::fail_escaped(const Handle& handle) const {
+  if (probe != nullptr) probe->distrust_handles();
   if (handle.scope == 0) {
     fail(near, fmt::format("a Val made outside any kernel, at {}, is used in one; declare it inside the lambda, and "
                            "write results to an Array",
@@ -120,6 +179,18 @@ void Tape::fail_escaped(const Handle& handle) const {
   fail(near, fmt::format("a Val is used outside the branch, loop or launch that made it, near {}; declare it before "
                          "the branch or loop, and assign to it inside",
                          to_string(origin(handle))));
+}
+
+const char* user_name(Op op) {
+  switch (op) {
+    case Op::if_: return "ik::if_";
+    case Op::range: return "ik::range";
+    case Op::loop: return "ik::while_";
+    case Op::function: return "collective";
+    case Op::break_if: return "ik::break_if";
+    case Op::continue_if: return "ik::continue_if";
+    default: return "ik::return_if";
+  }
 }
 
 void fail_outside_kernel(const Handle& handle) {

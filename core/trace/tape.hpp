@@ -8,11 +8,14 @@
 #include <vector>
 
 #include "core/trace/array_table.hpp"
+#include "core/trace/local_copies.hpp"
 #include "core/trace/recording.hpp"
 
 namespace isokern::detail {
 
 class DeviceState;
+class Probe;
+struct Attempt;
 
 inline constexpr uint32_t max_nodes = 1 << 20;
 inline constexpr uint32_t max_nesting = 100;
@@ -23,15 +26,8 @@ struct Scope {
   uint64_t id = 0;  // unique in the process; its low byte is the depth
   Op op = Op::block;
   Location where = {};
-
-  // A loop that is traced twice.
-  bool repeating = false;
-  size_t first_scalar = 0;
-  size_t first_site = 0;
-  size_t first_message = 0;
-  int64_t local_bytes = 0;
-  std::vector<Node> first_nodes;
-  std::vector<uint64_t> first_scalars;
+  uint32_t first_node = 0;       // the position after the node that opens it
+  uint32_t first_else_node = 0;  // likewise for the second side of a branch, once that has begun
 };
 
 class Tape {
@@ -41,10 +37,29 @@ class Tape {
 
   /// Clears the tape and makes it the active one.
   void start(Location launch);
+  /// Clears all but the first `nodes` nodes, to trace the same lambda again.
+  void restart(size_t nodes);
   /// Makes it inactive, and leaves the recording as it is.
   static void stop() { active_ = nullptr; }
-  /// Throws the mistake that a destructor noted, if any; else completes the recording.
+  /// Throws the mistake that a destructor noted, if any, and if a scope is still open.
+  void require_complete() const;
+  /// Likewise, and then completes the recording.
   void finish();
+  /// Drops all references to arrays. The tape must be inactive, since that may run the application's code.
+  void release_arrays();
+
+  /// How much has been recorded.
+  struct Checkpoint {
+    size_t nodes, scalars, sites, messages, slots;
+    uint64_t next_serial, end_serial;
+  };
+  [[nodiscard]] Checkpoint checkpoint() const;
+  /// Forgets what has been recorded since, apart from arrays.
+  void truncate(const Checkpoint& to);
+  /// Likewise, and gives the scopes that follow the same identities again, so that their handles repeat too.
+  void rewind(const Checkpoint& to);
+
+  [[nodiscard]] uint32_t position() const { return static_cast<uint32_t>(recording.nodes.size()); }
 
   // Inlined and by value, so that the node goes from registers to the tape. Written to the stack field by field and
   // then copied whole, it would stall the processor for longer than all the rest takes.
@@ -76,8 +91,10 @@ class Tape {
     recording.sites.push_back(where);
     return static_cast<uint32_t>(recording.sites.size() - 1);
   }
-  /// Notes that the element is written. Throws if it cannot be.
-  void mark_written(const Node& element);
+  /// Notes that the next node writes to the variable or element `target`. Throws if that cannot be written.
+  void mark_written(uint32_t target);
+  /// Notes that the next node has an effect: a write, a message or an exit.
+  void mark_effect() { effects_end = position() + 1; }
 
   /// Returns its depth. Throws if there are too many.
   uint32_t open_scope(Op op, Location where);
@@ -96,24 +113,38 @@ class Tape {
   std::map<const void*, size_t> spliced;  // the functions of Exprs so far, and the first scalar of each
   DeviceState* device = nullptr;          // that of the arrays touched so far
   Location near = {};                     // the latest known line
-  bool checked = false;                   // the launch asks for checks, whatever its device
   int64_t local_bytes = 0;
   uint32_t depth = 0;
+  uint32_t effects_end = 0;  // no node from here on has an effect
+  LocalCopies local_copies;
+
+  // For the checks of host variables: see host_variables.hpp.
+  bool has_control_flow = false;
+  uint64_t fingerprint = 0;             // of the lambda's type, and of where its branches and loops stand
+  Attempt* attempt = nullptr;           // set while a trace may become a probe
+  Probe* probe = nullptr;               // set from the first branch or loop of a probe on
+  std::vector<const void*> new_memory;  // what the lambda has allocated, in any trace since start()
+
   std::array<Scope, max_nesting + 1> scopes;
 
  private:
+  void reset(Location launch);
   void grow();
   [[noreturn]] void fail_escaped(const Handle& handle) const;
 
   // Read for every operation traced: initial-exec spares a call into the dynamic linker.
   __attribute__((tls_model("initial-exec"))) static inline thread_local Tape* active_ = nullptr;
 
+  std::vector<ArrayUse> earlier_arrays_;  // those of the traces before a restart()
   std::string deferred_;
   std::deque<Handle> slots_;
   size_t slots_used_ = 0;
   uint64_t next_serial_ = 0;
   uint64_t end_serial_ = 0;
 };
+
+/// What the user calls a branch, a loop, an exit or a combiner's function.
+const char* user_name(Op op);
 
 [[noreturn]] void fail_outside_kernel(const Handle& handle);
 
@@ -126,6 +157,11 @@ inline Tape& tape_for(const Handle& handle) {
 
 /// The active tape, told of the line of `operation`.
 Tape& tape_at(const char* operation, Location where);
+
+/// Tells the active tape, if any, of memory that its lambda has allocated.
+inline void note_allocation(const void* memory) {
+  if (Tape* const tape = Tape::active()) tape->new_memory.push_back(memory);
+}
 
 /// Throws ShapeError unless `at` is linear or has a coordinate for each axis.
 void require_subscripts(const Shape& shape, const Subscripts& at);

@@ -47,7 +47,7 @@ Handle copy(const Handle& source) {
 
 void assign(const Handle& target, const Handle& source) {
   Tape& tape = tape_for(target);
-  tape.mark_written(tape.recording.nodes[tape.use(target)]);
+  tape.mark_written(tape.use(target));
   tape.push({.kind = Node::Kind::assign, .a = target.node, .b = tape.use(source)});
 }
 

@@ -215,8 +215,8 @@ TEST_CASE("a trace past its limits") {
   CHECK(out.item() == 1);
 }
 
-TEST_CASE("reference finds a host value that changes in a device loop") {
-  const ik::UseDevice use(ik::device("reference"));
+TEST_CASE("a host value that changes in a device loop") {
+  ON_EVERY_DEVICE();
   const auto before_any_array = MISTAKE {
     float w = 1;
     Float total;

@@ -29,13 +29,23 @@ struct Condition {
   Location where;
 };
 
+/// Emits no code. g++ has no attribute against duplicating a call, but it takes each line of an asm statement for an
+/// instruction, and unrolls no loop that seems this long.
+__attribute__((always_inline)) inline void prevent_unrolling() {
+#if !defined(__clang__)
+#define ISOKERN_TIMES_4(text) text text text text
+  asm volatile(ISOKERN_TIMES_4(ISOKERN_TIMES_4(ISOKERN_TIMES_4(ISOKERN_TIMES_4("\n")))));
+#undef ISOKERN_TIMES_4
+#endif
+}
+
 }  // namespace detail
 
 /// Runs `then` in the items where `condition` holds.
 template <class Then>
 void if_(const detail::Condition& condition, Then&& then) {
   detail::Region branch(detail::Op::if_, {&condition.handle, 1}, condition.where);
-  detail::run_body(then);
+  if (branch.traces_body()) detail::run_body(then);
   branch.close_branch();
 }
 
@@ -43,9 +53,9 @@ void if_(const detail::Condition& condition, Then&& then) {
 template <class Then, class Else>
 void if_(const detail::Condition& condition, Then&& then, Else&& otherwise) {
   detail::Region branch(detail::Op::if_, {&condition.handle, 1}, condition.where);
-  detail::run_body(then);
+  if (branch.traces_body()) detail::run_body(then);
   branch.otherwise();
-  detail::run_body(otherwise);
+  if (branch.traces_body()) detail::run_body(otherwise);
   branch.close_branch();
 }
 
@@ -60,27 +70,30 @@ auto cond(const detail::Condition& condition, Then&& then, Else&& otherwise) {
   return result;
 }
 
-/// Leaves the innermost device loop where `condition` holds.
-inline void break_if(const detail::Condition& condition) {
-  detail::exit_if(detail::Op::break_if, condition.handle, condition.where);
+/// Leaves the innermost device loop where `condition` holds. Throws KernelError in a C++ loop inside that one.
+__attribute__((always_inline)) inline void break_if(const detail::Condition& condition) {
+  detail::leave_loop_if(detail::Op::break_if, condition.handle, condition.where);
+  detail::prevent_unrolling();
 }
 
-/// Goes on with the next round of the innermost device loop where `condition` holds.
-inline void continue_if(const detail::Condition& condition) {
-  detail::exit_if(detail::Op::continue_if, condition.handle, condition.where);
+/// Goes on with the next iteration of the innermost device loop where `condition` holds. Throws KernelError in a C++
+/// loop inside that one.
+__attribute__((always_inline)) inline void continue_if(const detail::Condition& condition) {
+  detail::leave_loop_if(detail::Op::continue_if, condition.handle, condition.where);
+  detail::prevent_unrolling();
 }
 
 /// Ends the item where `condition` holds, also from a helper function.
 inline void return_if(const detail::Condition& condition) {
-  detail::exit_if(detail::Op::return_if, condition.handle, condition.where);
+  detail::leave_kernel_if(condition.handle, condition.where);
 }
 
 /// Runs `body` for as long as `condition()` holds.
 template <class Test, class Body>
 void while_(Test&& condition, Body&& body, Location where = Location::here()) {
-  for (detail::Region loop(detail::Op::loop, {}, where); loop.open(); loop.end_pass()) {
+  for (detail::Region loop(detail::Op::loop, {}, where); loop.traces_body(); loop.end_iteration()) {
     const Val<bool> holds = condition();
-    break_if({!holds, where});
+    loop.leave_unless(holds.handle());
     detail::run_body(body);
   }
 }
@@ -97,8 +110,8 @@ class Range {
     Iterator(const std::array<Handle, 3>& bounds, Location where) : loop_(Op::range, bounds, where) {}
 
     Int operator*() const { return Int(loop_.counter()); }
-    void operator++() { loop_.end_pass(); }
-    bool operator!=(End /*end*/) const { return loop_.open(); }
+    void operator++() { loop_.end_iteration(); }
+    bool operator!=(End /*end*/) const { return loop_.traces_body(); }
 
    private:
     Region loop_;

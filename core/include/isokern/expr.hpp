@@ -112,13 +112,18 @@ FormulaPtr formula_in(const X& x, Location where) {
   return Access::formula(Expr<ElementOf<X>>(x, where));
 }
 
+/// `arguments()` makes the tuple that `function` is applied to, anew for each trace.
 template <class Function, class Arguments>
-auto finish_function(FunctionTrace& trace, Function& function, Arguments arguments) {
-  using Result = std::remove_cvref_t<decltype(std::apply(function, arguments))>;
+auto record_function(FunctionTrace& trace, Function& function, const Arguments& arguments) {
+  using Tuple = decltype(arguments());
+  using Result = std::remove_cvref_t<decltype(std::apply(function, std::declval<Tuple&>()))>;
   static_assert(Operand<Result>, "isokern: this function must return a Val or a number");
   using T = ValueOf<Result>;
-  const Val<T> result = std::apply(function, arguments);
-  return Expr<T>(trace.finish(result.handle()));
+  return Expr<T>(trace.record([&] {
+    Tuple values = arguments();
+    const Val<T> result = std::apply(function, values);
+    return result.handle();
+  }));
 }
 
 /// `function` of an element of each array, and of each host number as it is.
@@ -137,13 +142,13 @@ auto lift(const char* operation, Location where, Function&& function, const X&..
       return y;
     }
   };
-  return finish_function(trace, function, std::tuple<decltype(argument(x))...>{argument(x)...});
+  return record_function(trace, function, [&] { return std::tuple<decltype(argument(x))...>{argument(x)...}; });
 }
 
 template <class Function>
 auto of_index(const char* operation, const Shape& shape, Function& function, bool once, Location where) {
   FunctionTrace trace(operation, shape, once, where);
-  return finish_function(trace, function, std::tuple{Index(trace.next_parameter(), shape.rank())});
+  return record_function(trace, function, [&] { return std::tuple{Index(trace.next_parameter(), shape.rank())}; });
 }
 
 }  // namespace detail

@@ -105,8 +105,10 @@ void launch_groups(const Shape& grid, const Shape& group, Body&& body, const Lau
                    Location where = Location::here()) {
   detail::Trace trace(grid, options, where);
   trace.form_groups(group);
-  Group view(trace.item(), grid, group);
-  detail::run_body(body, view);
+  trace.record([&](const detail::Handle& item) {
+    Group view(item, grid, group);
+    detail::run_body(body, view);
+  });
   trace.submit();
 }
 

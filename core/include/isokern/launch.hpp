@@ -1,6 +1,7 @@
 #pragma once
 
 #include <isokern/control.hpp>
+#include <isokern/detail/callback.hpp>
 #include <isokern/index.hpp>
 #include <isokern/shape.hpp>
 #include <string_view>
@@ -42,27 +43,31 @@ class ISOKERN_API Trace {
   Trace& operator=(const Trace&) = delete;
   ~Trace();
 
-  [[nodiscard]] const Handle& item() const { return item_; }
   /// Makes the shape count groups of this shape.
   void form_groups(const Shape& group);
+  /// Traces `body(item)`, as often as the checks of host variables need.
+  void record(Callback<void(const Handle&)> body);
   void submit();
 
  private:
   Shape shape_;
   LaunchOptions options_;
   Workspace* workspace_;
-  Handle item_;
 };
 
 }  // namespace detail
 
 /// Runs `body(Index)` once for each element of `shape`, in any order, on the device of the arrays that it touches.
 /// `body` is called on the host, at every launch, to record the kernel; the kernel may run after launch returns.
+/// If it has a device branch or loop, its first launch on a device calls it several times, to find host variables that
+/// should be Vals. So it must have no host side effects.
 template <class Body>
 void launch(const Shape& shape, Body&& body, const LaunchOptions& options = {}, Location where = Location::here()) {
   detail::Trace trace(shape, options, where);
-  Index index(trace.item(), shape.rank());
-  detail::run_body(body, index);
+  trace.record([&](const detail::Handle& item) {
+    Index index(item, shape.rank());
+    detail::run_body(body, index);
+  });
   trace.submit();
 }
 

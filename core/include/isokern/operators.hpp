@@ -59,6 +59,11 @@ auto shift(Op op, const A& a, const B& count) {
   return Val<T>(apply(op, type_of<T>, handle_as<T>(a), handle_as<ValueOf<B>>(count)));
 }
 
+template <class B>
+Val<bool> logical(Op op, const Decider& a, const B& b) {
+  return Val<bool>(record_logical(op, a, handle_as<bool>(b)));
+}
+
 // Argument-dependent lookup finds the operators here: Val's base and Bound both belong to this namespace.
 
 // The deleted twin turns a page of rejected candidates into one line that gives the remedy.
@@ -67,6 +72,20 @@ auto shift(Op op, const A& a, const B& count) {
   template <class A, class B> requires Valid<A, B>                                                 \
   auto operator symbol(const A& a, const B& b) { return expression; }                              \
   template <class A, class B> requires(Traced<A, B> && !Valid<A, B>)                               \
+  void operator symbol(const A&, const B&) ISOKERN_REFUSE("these types need an ik::cast<T>")
+
+// The left operand notes where the right one begins on the tape. A host bool cannot: with a conversion, the overload
+// would be no better than the built-in operator.
+#define ISOKERN_LOGICAL(symbol, op)                                                                \
+  template <Symbolic B> requires Boolean<ValueOf<B>>                                               \
+  Val<bool> operator symbol(const Selector& a, const B& b) { return logical(op, a, b); }           \
+  template <HostOperand B> requires Boolean<ValueOf<B>>                                            \
+  Val<bool> operator symbol(Evaluated<bool> a, const B& b) {                                       \
+    return logical(op, {a.handle(), position_of(a), {}}, b);                                       \
+  }                                                                                                \
+  template <HostOperand A, class B> requires Logical<A, B>                                         \
+  Val<bool> operator symbol(const A& a, const B& b) { return logical(op, Selector(a), b); }        \
+  template <class A, class B> requires(Traced<A, B> && !Logical<A, B>)                             \
   void operator symbol(const A&, const B&) ISOKERN_REFUSE("these types need an ik::cast<T>")
 
 #define ISOKERN_COMPOUND(symbol, op, Kind)                                                         \
@@ -92,9 +111,9 @@ ISOKERN_BINARY(<, Ordered, compare(Op::lt, a, b));
 ISOKERN_BINARY(<=, Ordered, compare(Op::le, a, b));
 ISOKERN_BINARY(>, Ordered, compare(Op::lt, b, a));
 ISOKERN_BINARY(>=, Ordered, compare(Op::le, b, a));
-// Selects, so that `k > 0 && a[k - 1] > 0` is as safe as in C++.
-ISOKERN_BINARY(&&, Logical, record<bool>(Op::select, a, b, constant(false)));
-ISOKERN_BINARY(||, Logical, record<bool>(Op::select, a, constant(true), b));
+// These record selects, so that `k > 0 && a[k - 1] > 0` is as safe as in C++.
+ISOKERN_LOGICAL(&&, Op::bit_and);
+ISOKERN_LOGICAL(||, Op::bit_or);
 
 ISOKERN_COMPOUND(+=, Op::add, Algebraic);
 ISOKERN_COMPOUND(-=, Op::sub, Algebraic);
@@ -106,6 +125,7 @@ ISOKERN_COMPOUND(|=, Op::bit_or, Bitwise);
 ISOKERN_COMPOUND(^=, Op::bit_xor, Bitwise);
 
 #undef ISOKERN_BINARY
+#undef ISOKERN_LOGICAL
 #undef ISOKERN_COMPOUND
 
 void operator<<(Refused<std::ostream>, Refused<Variable>) ISOKERN_REFUSE("in a kernel, use ik::print");

@@ -16,10 +16,23 @@ class Variable {
 
  protected:
   explicit Variable(const Handle& handle) : handle_(handle) {}
-  ~Variable() { release(handle_); }
+  ~Variable() = default;
 
  private:
   Handle handle_;
+};
+
+/// The base of Val<T>. A parameter of this type takes a Val by value, with T deduced, and notes how far the tape had
+/// got when that argument had been evaluated.
+template <class T>
+class Evaluated : public Variable {
+ public:
+  Evaluated(const Evaluated& argument) : Variable(with_position(argument.handle())) {}
+  Evaluated& operator=(const Evaluated&) = delete;
+  ~Evaluated() = default;
+
+ protected:
+  explicit Evaluated(const Handle& handle) : Variable(handle) {}
 };
 
 }  // namespace detail
@@ -27,30 +40,32 @@ class Variable {
 /// A variable of a kernel, with C++ value semantics. A move acts as a copy. It is valid only in the launch, branch or
 /// loop that made it.
 template <Element T>
-class Val : public detail::Variable {
+class Val : public detail::Evaluated<T> {
+  using Base = detail::Evaluated<T>;
+
  public:
   using value_type = T;
 
   /// Zero.
-  Val(Location where = Location::here()) : Variable(detail::zero(detail::type_of<T>, where)) {}
-  Val(const Val& other) : Variable(detail::copy(other.handle())) {}
+  Val(Location where = Location::here()) : Base(detail::zero(detail::type_of<T>, where)) {}
+  Val(const Val& other) : Base(detail::copy(other.handle())) {}
 
   /// From a host number, or from a Val that widens to T without loss.
   template <detail::Implicit<T> X>
-  Val(const X& x, Location where = Location::here()) : Variable(fresh(x, where)) {}
+  Val(const X& x, Location where = Location::here()) : Base(fresh(x, where)) {}
 
-  explicit Val(const detail::Handle& handle) : Variable(handle) {}
-  ~Val() = default;
+  explicit Val(const detail::Handle& handle) : Base(handle) {}
+  ~Val() { detail::release(this->handle()); }
 
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): recording x = x is harmless
   Val& operator=(const Val& other) & {
-    detail::assign(handle(), other.handle());
+    detail::assign(this->handle(), other.handle());
     return *this;
   }
 
   template <detail::Implicit<T> X>
   Val& operator=(const X& x) & {
-    detail::assign(handle(), detail::handle_as<T>(x));
+    detail::assign(this->handle(), detail::handle_as<T>(x));
     return *this;
   }
 
@@ -112,11 +127,57 @@ requires(detail::Numeric<U>&& detail::Numeric<detail::ValueOf<X>> &&
   return detail::record<detail::ValueOf<X>, U>(detail::Op::bit_cast, x);
 }
 
-/// `x` where `condition` holds, else `y`. Both are evaluated, but a stray read on the side not taken is harmless.
-template <detail::Operand X, detail::Operand Y, Element T = detail::Common<X, Y>>
-Val<T> select(const Val<bool>& condition, const X& x, const Y& y) {
-  return Val<T>(detail::apply(detail::Op::select, detail::type_of<T>, condition.handle(), detail::handle_as<T>(x),
-                              detail::handle_as<T>(y)));
+namespace detail {
+
+template <class X>
+concept ConvertsToCondition = !Operand<X> && requires(const X& x) {
+  x.operator Val<bool>();
+};
+
+/// The condition of an ik::select, or the left operand of && or ||.
+struct Selector : Decider {
+  template <Implicit<bool> X>
+  Selector(const X& x, Location at = Location::here()) : Decider{handle_as<bool>(x, at), tape_position(), at} {}
+
+  template <ConvertsToCondition X>
+  Selector(const X& x, Location at = Location::here()) : Selector(x.operator Val<bool>(), at) {}
+};
+
+/// As a default argument, the tape's position when that argument is evaluated.
+struct LastArgument {
+  uint32_t position = tape_position();
+};
+
+/// The tape's position when an Evaluated parameter was initialised.
+inline uint32_t position_of(const Variable& parameter) { return parameter.handle().line; }
+
+template <class T, class U>
+Handle converted_handle(const Evaluated<U>& x) {
+  return type_of<U> == type_of<T> ? x.handle() : apply(Op::cast, type_of<T>, x.handle());
+}
+
+}  // namespace detail
+
+/// `x` where `condition` holds, else `y`. Both are evaluated. A stray read on the side not taken is harmless, but an
+/// effect in either, such as an atomic or a store, is a KernelError: use ik::cond.
+template <class X, detail::Operand Y, Element T = detail::Common<Val<X>, Y>>
+Val<T> select(const detail::Selector& condition, detail::Evaluated<X> x, const Y& y, detail::LastArgument last = {}) {
+  return Val<T>(detail::record_select(condition, detail::type_of<T>, detail::converted_handle<T>(x),
+                                      detail::handle_as<T>(y), last.position, detail::position_of(x)));
+}
+
+/// Likewise, where `x` is a host number.
+template <detail::HostOperand X, class Y, Element T = detail::Common<X, Val<Y>>>
+Val<T> select(const detail::Selector& condition, const X& x, detail::Evaluated<Y> y, detail::LastArgument last = {}) {
+  return Val<T>(detail::record_select(condition, detail::type_of<T>, detail::handle_as<T>(x),
+                                      detail::converted_handle<T>(y), last.position, detail::position_of(y)));
+}
+
+/// Likewise, where both are.
+template <detail::HostOperand X, detail::HostOperand Y, Element T = detail::Common<X, Y>>
+Val<T> select(const detail::Selector& condition, const X& x, const Y& y, detail::LastArgument last = {}) {
+  return Val<T>(detail::record_select(condition, detail::type_of<T>, detail::handle_as<T>(x), detail::handle_as<T>(y),
+                                      last.position, 0));
 }
 
 }  // namespace isokern

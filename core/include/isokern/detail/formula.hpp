@@ -1,32 +1,13 @@
 // What Expr<T> does, apart from its type.
 #pragma once
 
+#include <isokern/detail/callback.hpp>
 #include <isokern/detail/view.hpp>
 
 namespace isokern::detail {
 
 struct Formula;
 using FormulaPtr = std::shared_ptr<const Formula>;
-
-/// Refers to a callable, for as long as that lives.
-template <class Signature>
-class Callback;
-
-template <class Result, class... Parameters>
-class Callback<Result(Parameters...)> {
- public:
-  template <class Function>
-  Callback(const Function& function)
-      : function_(&function),
-        call_([](const void* self, Parameters... x) -> Result { return (*static_cast<const Function*>(self))(x...); }) {
-  }
-
-  Result operator()(Parameters... x) const { return call_(function_, x...); }
-
- private:
-  const void* function_;
-  Result (*call_)(const void*, Parameters...);
-};
 
 ISOKERN_API FormulaPtr formula_of(const ViewPtr& view, Type type);
 ISOKERN_API const Shape& shape_of(const Formula& formula);
@@ -57,6 +38,8 @@ class ISOKERN_API FunctionTrace {
 
   /// An element of the next operand, or the index.
   Handle next_parameter();
+  /// Traces `function`, which takes its parameters and gives its result, as often as the checks of host variables need.
+  FormulaPtr record(Callback<Handle()> function);
   FormulaPtr finish(const Handle& result);
 
  private:

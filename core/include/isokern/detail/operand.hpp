@@ -40,7 +40,9 @@ concept PlainEnum = std::is_enum_v<X> && std::is_convertible_v<X, int>;
 template <class X>
 concept Host = Element<std::remove_cv_t<X>> || std::is_same_v<X, long double> || PlainEnum<X>;
 template <class X>
-concept Operand = Symbolic<X> || Forced<X> || Host<X>;
+concept HostOperand = Forced<X> || Host<X>;
+template <class X>
+concept Operand = Symbolic<X> || HostOperand<X>;
 
 /// Operands of which at least one belongs to a kernel.
 template <class... X>

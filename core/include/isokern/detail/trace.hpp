@@ -47,6 +47,25 @@ ISOKERN_API Handle apply(Op op, Type result, const Handle& a, const Handle& b);
 ISOKERN_API Handle apply(Op op, Type result, const Handle& a, const Handle& b, const Handle& c);
 ISOKERN_API Handle coordinate(Op op, const Handle& index, int rank, int64_t axis, Location where);
 
+/// The number of nodes that have been recorded; 0 outside a kernel.
+ISOKERN_API uint32_t tape_position();
+/// `handle`, with the tape's position in place of its line. Throws unless it can be used here.
+ISOKERN_API Handle with_position(const Handle& handle);
+
+/// The operand that decides an ik::select, && or ||, and the tape's position once it had been evaluated.
+struct Decider {
+  Handle handle;
+  uint32_t position;
+  Location where;  // with a null file, the latest known line serves
+};
+
+/// Records a select, and throws if evaluating `x` or `y` had an effect. Compilers evaluate arguments in either order,
+/// so the operands' nodes lie between the decider's position, `last_argument`, and `operands_end` if that is not 0.
+ISOKERN_API Handle record_select(const Decider& condition, Type type, const Handle& x, const Handle& y,
+                                 uint32_t last_argument, uint32_t operands_end);
+/// Records && (`op` is bit_and) or || (bit_or), and throws if evaluating `right` had an effect.
+ISOKERN_API Handle record_logical(Op op, const Decider& left, const Handle& right);
+
 /// Makes `where` the line that later errors name. Throws outside a kernel.
 ISOKERN_API void visit(const char* operation, Location where);
 
@@ -64,7 +83,12 @@ struct ElementSlot {
 };
 
 ISOKERN_API ElementSlot array_element(const std::shared_ptr<const View>& view, Type type, const Subscripts& at);
-ISOKERN_API ElementSlot declared_element(const Handle& array, const Shape& shape, Type type, const Subscripts& at);
+/// `copy` is 0, or what `copy_local` gave.
+ISOKERN_API ElementSlot declared_element(const Handle& array, const Shape& shape, Type type, const Subscripts& at,
+                                         uint32_t copy = 0);
+/// Notes that a Local is copied, and returns a number for the copy. `from` is that of the source, or 0 for the
+/// original.
+ISOKERN_API uint32_t copy_local(const Handle& array, uint32_t from);
 /// `op` is local or shared.
 ISOKERN_API Handle declare_array(Op op, Type type, const Shape& shape, Location where);
 ISOKERN_API Handle atomic(Atomic kind, const Handle& element, std::span<const Handle> operands, Location where);
@@ -89,7 +113,18 @@ struct Shown {
 ISOKERN_API void report(const Handle* condition, std::string_view format, std::span<const Shown> values,
                         Location where);
 
-ISOKERN_API void exit_if(Op op, const Handle& condition, Location where);
+// A break_if in a C++ loop is recognised by its return address, so the compiler must not unroll that loop.
+#if __has_attribute(noduplicate)
+#define ISOKERN_NO_DUPLICATE __attribute__((noduplicate))
+#else
+#define ISOKERN_NO_DUPLICATE
+#endif
+
+/// `op` is break_if or continue_if.
+ISOKERN_NO_DUPLICATE ISOKERN_API void leave_loop_if(Op op, const Handle& condition, Location where);
+ISOKERN_API void leave_kernel_if(const Handle& condition, Location where);
+
+#undef ISOKERN_NO_DUPLICATE
 
 /// An open branch, loop or function. Destroying it unclosed makes the launch throw.
 class ISOKERN_API Region {
@@ -100,20 +135,26 @@ class ISOKERN_API Region {
   Region& operator=(const Region&) = delete;
   ~Region();
 
-  [[nodiscard]] bool open() const { return open_; }
+  /// Whether the body, or the current side of a branch, is to be traced now. The checks of host variables skip some.
+  [[nodiscard]] bool traces_body() const { return open_ && !skips_; }
   [[nodiscard]] Handle counter() const;
+  /// Leaves an ik::while_ unless the condition holds.
+  void leave_unless(const Handle& holds) const;
   void otherwise();
   void close_branch();
   [[nodiscard]] Handle parameter(Type type, uint32_t position) const;
   void close_function(const Handle& result);
-  /// Ends a pass over a loop's body. The loop stays open if the body must be traced again, for comparison.
-  void end_pass();
+  /// Ends an iteration of a loop. The loop stays open if its body is to be traced again, for comparison.
+  void end_iteration();
 
  private:
+  void repeat_or_close();
+
   Location where_;
   uint32_t node_ = 0;
   uint32_t depth_ = 0;
   bool open_ = true;
+  bool skips_ = false;
 };
 
 }  // namespace isokern::detail

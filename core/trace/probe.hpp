@@ -1,0 +1,111 @@
+// A probe is a trace that is made only to be compared with another: some of its bodies are skipped, or its loops are
+// traced for many iterations. A body is that of a device loop, or one side of a device branch.
+#pragma once
+
+#include <optional>
+#include <unordered_set>
+#include <vector>
+
+#include "core/trace/compare.hpp"
+#include "core/trace/tape.hpp"
+
+namespace isokern::detail {
+
+/// What a probe does differently from a plain trace.
+struct Alteration {
+  enum class Kind : uint8_t { none, skip, repeat };
+
+  Kind kind = Kind::none;
+  // The bodies at each depth are numbered as they come. Those whose number has `bits` under `mask` are skipped.
+  uint32_t depth = 0;  // 0 for any
+  size_t mask = 0;
+  size_t bits = 0;
+  size_t limit = SIZE_MAX;  // only the first so many bodies are altered
+};
+
+struct Body {
+  Op op;
+  Location where;
+  uint32_t depth;
+  uint32_t first_node;
+};
+
+struct Findings {
+  /// Those that were skipped or repeated; with no alteration, all.
+  std::vector<Body> bodies;
+  /// A loop whose iterations differ, or that the trace ended in while it was being repeated.
+  std::optional<Body> unsteady_loop;
+  bool omits_derivatives = false;
+};
+
+/// Finds a word on the stack that rises with every iteration, or falls: the sign of a host counter.
+class CounterSearch {
+ public:
+  /// Looks at the frames in [bottom, top), at the end of an iteration.
+  void observe(const void* bottom, const void* top);
+  [[nodiscard]] bool found() const;
+
+ private:
+  struct Word {
+    int32_t value;
+    bool rises = true;
+    bool falls = true;
+  };
+  std::vector<Word> words_;
+};
+
+class Probe {
+ public:
+  /// The frames of the lambda lie below `stack_top`.
+  Probe(Tape& tape, const Alteration& alteration, const void* stack_top);
+
+  /// For the body that has just begun in the innermost scope. Returns whether it is to be traced.
+  bool enter_body();
+  /// At the end of an iteration of the innermost scope. Returns whether the body is to be traced again.
+  bool repeat_loop(const void* stack_bottom);
+  /// Whether this iteration of the loop at `depth` has reached an exit with the caller's call stack before.
+  bool repeats_exit(uint32_t depth);
+  void omit_derivative() { findings_.omits_derivatives = true; }
+  /// Throws if bodies are skipped, since a handle that is out of scope may then be uninitialised.
+  void distrust_handles() const;
+
+  [[nodiscard]] bool skips() const { return alteration_.kind == Alteration::Kind::skip; }
+  [[nodiscard]] const Findings& findings() const { return findings_; }
+
+ private:
+  /// The body that is open at one depth.
+  struct Level {
+    size_t bodies = 0;  // so far at this depth
+    bool repeats = false;
+    size_t first_message = 0;
+    int64_t local_bytes = 0;
+    std::unordered_set<uint64_t> exits;  // hashes of call stacks
+  };
+
+  /// The loop that is past its first iteration, which stays on the tape. Loops inside it are traced once.
+  struct Repetition {
+    uint32_t depth;
+    Tape::Checkpoint after_first;
+    size_t allocations;  // the lambda's, by then
+    size_t signs;        // of a cap on the iterations; they choose the budget
+    size_t iterations = 1;
+    size_t nodes = 0;  // recorded after the first iteration
+    CounterSearch counters = {};
+  };
+
+  [[nodiscard]] Body innermost_body() const;
+  bool begin_repetition();
+  bool matches_first_iteration();
+  bool has_budget_left();
+
+  Tape& tape_;
+  Alteration alteration_;
+  const void* stack_top_;
+  Findings findings_;
+  std::vector<Level> levels_;
+  std::optional<Repetition> repetition_;
+  std::array<size_t, 3> nodes_spent_{};  // for each budget
+  Comparer comparer_;
+};
+
+}  // namespace isokern::detail

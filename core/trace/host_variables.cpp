@@ -54,11 +54,11 @@ struct Probing {
 }  // namespace
 
 /// One call of the lambda that is a probe, or may become one at its first body.
-struct Attempt {
-  Attempt(Tape& on, const Alteration* planned) : tape(on), alteration(planned) { tape.attempt = this; }
-  Attempt(const Attempt&) = delete;
-  Attempt& operator=(const Attempt&) = delete;
-  ~Attempt() {
+struct TraceAttempt {
+  TraceAttempt(Tape& on, const Alteration* planned) : tape(on), alteration(planned) { tape.attempt = this; }
+  TraceAttempt(const TraceAttempt&) = delete;
+  TraceAttempt& operator=(const TraceAttempt&) = delete;
+  ~TraceAttempt() {
     tape.attempt = nullptr;
     tape.probe = nullptr;
   }
@@ -95,7 +95,7 @@ struct Outcome {
   bool completed = true;
 };
 
-Outcome outcome_of(const Attempt& attempt, bool completed) {
+Outcome outcome_of(const TraceAttempt& attempt, bool completed) {
   const Probe* const probe = attempt.tape.probe;
   return {attempt.tape.recording, probe != nullptr ? probe->findings() : Findings(), probe != nullptr && probe->skips(),
           completed};
@@ -167,7 +167,7 @@ class Checker {
  private:
   Outcome trace(const Alteration& alteration) {
     tape_.restart(kept_nodes_);
-    Attempt attempt(tape_, &alteration);
+    TraceAttempt attempt(tape_, &alteration);
     const bool completed = attempt.run(lambda_);
     return outcome_of(attempt, completed);
   }
@@ -268,7 +268,7 @@ void begin_control_flow(Tape& tape) {
   // A variable from outside the lambda that a body sets, as in `found = true`, keeps its value from trace to trace. It
   // shows only if the bodies are skipped before they have ever run, so the first trace of a new lambda does that.
   static constexpr Alteration skip_all{Kind::skip};
-  Attempt& attempt = *tape.attempt;
+  TraceAttempt& attempt = *tape.attempt;
   attempt.opening = tape.fingerprint;
   if (attempt.alteration == nullptr && passed.contains(attempt.opening)) return;
   const Alteration& alteration = attempt.alteration != nullptr ? *attempt.alteration : skip_all;
@@ -283,7 +283,7 @@ void trace_checked(Tape& tape, Lambda body, uintptr_t type, const DeviceState* d
   uint64_t opening = 0;
   tape.fingerprint = type;
   {
-    Attempt attempt(tape, nullptr);
+    TraceAttempt attempt(tape, nullptr);
     const bool completed = attempt.run(body);
     if (!tape.has_control_flow || (tape.probe == nullptr && passed.contains(full_fingerprint(tape, device)))) return;
     if (tape.probe == nullptr) tape.require_complete();

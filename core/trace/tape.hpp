@@ -15,7 +15,7 @@ namespace isokern::detail {
 
 class DeviceState;
 class Probe;
-struct Attempt;
+struct TraceAttempt;
 
 inline constexpr uint32_t max_nodes = 1 << 20;
 inline constexpr uint32_t max_nesting = 100;
@@ -121,7 +121,7 @@ class Tape {
   // For the checks of host variables: see host_variables.hpp.
   bool has_control_flow = false;
   uint64_t fingerprint = 0;             // of the lambda's type, and of where its branches and loops stand
-  Attempt* attempt = nullptr;           // set while a trace may become a probe
+  TraceAttempt* attempt = nullptr;      // set while a trace may become a probe
   Probe* probe = nullptr;               // set from the first branch or loop of a probe on
   std::vector<const void*> new_memory;  // what the lambda has allocated, in any trace since start()
 

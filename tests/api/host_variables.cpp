@@ -285,7 +285,7 @@ TEST_CASE("threads check kernels at the same time") {
     const ik::UseDevice use(ik::device("reference"));
     const Kernel wrong = KERNEL {
       int count = 0;
-      repeat(2, [&] { out[i] += 1, ++count; });
+      ik::if_(i > 1, [&] { out[i] += 1, ++count; });
       out[i] = count;
     };
     for (int k = 0; k < 10; ++k)

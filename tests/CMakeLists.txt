@@ -25,8 +25,10 @@ endfunction()
 # Through the shared library, as users see it.
 isokern_add_tests(api
   activations algorithms arrays bad_input bounds cache complex derivative devices dlpack expressions failures grad graphs groups
-  halves host_modes language large lazy_values mistakes mutants nn npy printing queues races random random_views reports
-  sanitizer schedules shapes structs threads wrap)
+  halves host_modes host_variables language large lazy_values mistakes mutants nn npy printing queues races random
+  random_views reports sanitizer schedules shapes structs threads traps wrap)
+# Exits in a C++ loop are found by their return addresses, which an optimiser could change.
+set_source_files_properties(api/traps.cpp PROPERTIES COMPILE_OPTIONS -O3)
 include(mutants.cmake)
 target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)

@@ -12,6 +12,7 @@
 #include "core/support/fail.hpp"
 #include "core/support/host.hpp"
 #include "core/support/wide.hpp"
+#include "core/trace/tape.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -74,9 +75,12 @@ ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Locati
   const auto make = [&] {
     return at_line(where, "allocate", [&] { return from_pool(shape, item_size, state, where, state.fences); });
   };
-  if (RepeatedAllocations::active == nullptr) return make();
-  return RepeatedAllocations::active->allocate(
-      {.device = &state, .origin = where, .item_size = item_size, .shape = shape}, make);
+  RepeatedAllocations* const repeated = RepeatedAllocations::active;
+  ViewPtr view = repeated == nullptr
+                     ? make()
+                     : repeated->allocate({.device = &state, .origin = where, .item_size = item_size, .shape = shape}, make);
+  note_allocation(view->memory.get());
+  return view;
 }
 
 ViewPtr allocate_bytes(size_t bytes, DeviceState& device) {

@@ -9,6 +9,7 @@
 #include "core/support/fail.hpp"
 #include "core/support/per_thread.hpp"
 #include "core/support/switches.hpp"
+#include "core/trace/host_variables.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
@@ -33,7 +34,7 @@ Trace::Trace(const Shape& shape, const LaunchOptions& options, Location where)
   require_host("a launch", where);
   options_.checked = checks_everything(where) || options.checked;
   workspace_->tape.start(where);
-  item_ = workspace_->tape.push({.op = Op::item, .type = Type::i64, .a = static_cast<uint32_t>(shape.rank())});
+  workspace_->tape.push({.op = Op::item, .type = Type::i64, .a = static_cast<uint32_t>(shape.rank())});
 }
 
 void Trace::form_groups(const Shape& group) {
@@ -54,14 +55,11 @@ void Trace::form_groups(const Shape& group) {
   for (const int64_t extent : group) tape.push({.kind = Node::Kind::operand, .a = static_cast<uint32_t>(extent)});
 }
 
+void Trace::record(Callback<void(const Handle&)> body) { trace_checked(workspace_->tape, body, body.code(), nullptr); }
+
 Trace::~Trace() {
   Tape::stop();
-  // One at a time, since dropping wrapped memory runs the application's code, which may launch.
-  std::vector<ArrayUse>& arrays = workspace_->tape.recording.arrays;
-  while (!arrays.empty()) {
-    const ArrayUse last = std::move(arrays.back());
-    arrays.pop_back();
-  }
+  workspace_->tape.release_arrays();
 }
 
 void Trace::submit() {

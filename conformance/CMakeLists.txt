@@ -34,6 +34,7 @@ add_library(isokern_conformance STATIC
   faults/reproducer.cpp
   faults/script.cpp
   faults/shrink.cpp
+  fuzz/bounds.cpp
   fuzz/fuzz.cpp
   fuzz/groups.cpp
   fuzz/indices.cpp

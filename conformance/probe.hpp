@@ -50,14 +50,16 @@ class Probe {
     if (still_alive_) still_alive_();
   }
 
+  [[nodiscard]] LaunchOptions options() const { return {.name = "conform", .specialize = specialize_}; }
+
   template <class Body>
   void launch(const Shape& shape, Body&& body, Location where = Location::here()) const {
-    isokern::launch(shape, body, {.name = "conform", .specialize = specialize_}, where);
+    isokern::launch(shape, body, options(), where);
   }
 
   template <class Body>
   void launch_groups(const Shape& grid, const Shape& group, Body&& body, Location where = Location::here()) const {
-    isokern::launch_groups(grid, group, body, {.name = "conform", .specialize = specialize_}, where);
+    isokern::launch_groups(grid, group, body, options(), where);
   }
 
   /// Like `full`, but with no kernel, so that it cannot share a fault with the one under test.

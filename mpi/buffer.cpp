@@ -52,7 +52,7 @@ ViewPtr Buffer::part(int64_t first, const Shape& shape, const Call& call) const 
 }
 
 Event Buffer::publish(const Call& call) const {
-  if (!is_staged()) return Queue::current(device(), call.where).record(call.where);
+  if (!is_staged()) return hand_out(*elements_, call.where);
   return copy_to_host(elements_, start_, static_cast<size_t>(shape_of(*elements_).size()), call.where);
 }
 

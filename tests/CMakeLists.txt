@@ -78,7 +78,7 @@ else()
 endif()
 
 # On the library's parts.
-set(internal_tests bench_reports capture conform_reports coverage exact files fuzz ir limits lowering parsers pools queues
+set(internal_tests bench_reports capture conform_reports coverage exact files fuzz ir limits lowering parsers pools proofs queues
                    settings)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)
@@ -124,8 +124,8 @@ foreach(group memory arguments index schedules integers floats conversions index
   add_test(NAME conform.${group} COMMAND isokern_cli conform --jobs 1 --filter ${group}/*)
 endforeach()
 
-# Bounds checks change no result, and report nothing in a correct kernel.
-add_test(NAME conform.checked COMMAND isokern_cli conform --jobs 1 --device cpu --filter control/* --filter groups/* --filter complex/*c64 --filter structs/*)
+# The library's sort opts out of bounds checks, which must then change no result and report nothing.
+add_test(NAME conform.checked COMMAND isokern_cli conform --jobs 1 --device cpu --filter arrays/*sort*)
 set_tests_properties(conform.checked PROPERTIES ENVIRONMENT ISOKERN_CHECK=1)
 
 # The command, as its users meet it: with a faulty driver, and with launches from their own programs.

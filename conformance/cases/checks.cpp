@@ -1,13 +1,12 @@
-// ik::check and checked launches: a failure is reported once, does no harm, and strands no barrier.
+// ik::check and bounds checks: a failure is reported once, does no harm, and strands no barrier.
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "conformance/cases/cases.hpp"
+#include "conformance/fuzz/fuzz.hpp"
+#include "core/runtime/submission.hpp"
 
 namespace isokern::conformance {
 namespace {
-
-constexpr LaunchOptions checked{.name = "conform", .checked = true};
 
 template <class Work>
 void expect_failure(Probe& probe, const std::string& phrase, Work&& work) {
@@ -23,6 +22,15 @@ void expect_failure(Probe& probe, const std::string& phrase, Work&& work) {
   device().synchronize();  // would throw if the failure came again
 }
 
+/// A copy of a contiguous array that a failed kernel has written, which no ordinary read hands out.
+template <class T>
+Array<T> as_left(const Array<T>& failed) {
+  const detail::ViewPtr& view = detail::Access::view(failed, Location::here());
+  std::vector<T> values(static_cast<size_t>(failed.size()));
+  detail::read_now(view, view->offset, values.data(), view->bytes());
+  return array(values);
+}
+
 void failed_check(Probe& probe) {
   const Array<int32_t> out = Probe::filled<int32_t>(100, 0);
   const Array<std::complex<float>> z = array<std::complex<float>>({{1.5F, -2}});
@@ -34,7 +42,7 @@ void failed_check(Probe& probe) {
       out[i] = 1;
     });
   });
-  probe.expect("the items that went on", out, tabulate(100, [](int64_t k) { return k != 42 ? 1 : 0; }));
+  probe.expect("the items that went on", as_left(out), tabulate(100, [](int64_t k) { return k != 42 ? 1 : 0; }));
 }
 
 /// The failed item goes on to the barriers. Its index must not be used, and neither loop may spin on what it has.
@@ -52,7 +60,7 @@ void failed_before_barriers(Probe& probe) {
       out[g.global()] = x;
     });
   });
-  probe.expect("the other group", out.slice(0, 0, 32), std::vector<int64_t>(32, 6));
+  probe.expect("the other group", as_left(out).slice(0, 0, 32), std::vector<int64_t>(32, 6));
 
   expect_failure(probe, "too long", [&] {
     probe.launch_groups(2, 32, [&](const Group& g) {
@@ -63,45 +71,86 @@ void failed_before_barriers(Probe& probe) {
   });
 }
 
+/// The indices come from memory, so only the device can find them out of range.
 void out_of_range(Probe& probe) {
   const Array<int32_t> whole = Probe::filled<int32_t>(12, 7);
   const Array<int32_t> a = whole.slice(0, 1, 11);
-  expect_failure(probe, "item 10 writes element [10] of an array of int32_t with shape (10)", [&] {
-    launch(
-        11, [&](const Index& i) { a[i] = 1; }, checked);
-  });
-  probe.expect<int32_t>("the array and its neighbours", whole, {7, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 7});
+  const Array<int32_t> places = array(tabulate(11, [](int64_t k) { return static_cast<int32_t>(k); }));
+  expect_failure(probe, "item 10 writes element [10] of an array of int32_t with shape (10)",
+                 [&] { probe.launch(11, [&](const Index& i) { a[places[i]] = 1; }); });
+  probe.expect<int32_t>("the array and its neighbours", as_left(whole), {7, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 7});
+  a.fill(1);
 
   const Array<int32_t> out = Probe::filled<int32_t>(10);
-  expect_failure(probe, "read out of range: item 0 reads element [-1]", [&] {
-    launch(
-        10, [&](const Index& i) { out[i] = select(i < 5, a[i - 1], 0); }, checked);
-  });
+  expect_failure(probe, "read out of range: item 0 reads element [-1]",
+                 [&] { probe.launch(10, [&](const Index& i) { out[i] = select(i < 5, a[places[i] - 1], 0); }); });
   expect_failure(probe, "read out of range: item 3 reads element [10]", [&] {
-    launch(
-        4,
-        [&](const Index& i) {
-          Int k = 0;
-          while_([&] { return a[k] == 1 || i == 3; },
-                 [&] {
-                   check(a[k] == 1, "unreached");
-                   break_if(k == 5 && i < 3);
-                   ++k;
-                 });
-        },
-        checked);
+    probe.launch(4, [&](const Index& i) {
+      Int k = 0;
+      while_([&] { return a[k] == 1 || i == 3; },
+             [&] {
+               check(a[k] == 1, "unreached");
+               break_if(k == 5 && i < 3);
+               ++k;
+             });
+    });
   });
   expect_failure(probe, "of a shared array of float with shape (2, 4)", [&] {
-    launch_groups(
-        1, 8,
-        [&](const Group& g) {
-          const Shared<float> held = g.shared<float>({2, 4});
-          held(g.local() / 4, g.local() % 4 + g.local() / 7) = 1;
-          g.barrier();
-          out[g.local()] = cast<int32_t>(held[0]);
-        },
-        checked);
+    probe.launch_groups(1, 8, [&](const Group& g) {
+      const Shared<float> held = g.shared<float>({2, 4});
+      held(g.local() / 4, g.local() % 4 + places[g.local()] / 7) = 1;
+      g.barrier();
+      out[g.local()] = cast<int32_t>(held[0]);
+    });
   });
+  expect_failure(probe, "item 0 reads element [0] of an array of int32_t with shape (0)",
+                 [&] { probe.launch(1, [&](const Index& i) { out[i] = a.slice(0, 0, 0)[places[i]]; }); });
+}
+
+/// None of these loops would end, or not for years, on what a read out of range is clamped to.
+void loops_end(Probe& probe) {
+  const Array<int64_t> next = array<int64_t>({1, 9, 0, 0});
+  const Array<int64_t> rows = array<int64_t>({0, int64_t{1} << 60});
+  const Array<int64_t> out = Probe::filled<int64_t>(8, 0);
+  const auto chase = [&](const Int& first) {
+    Int k = first;
+    while_([&] { return k >= 0; }, [&] { k = next[k]; });
+    return k;
+  };
+  const auto sum = [&] {
+    Int total;
+    for (const Int k : range(rows[0], rows[1])) total += next[k];
+    return total;
+  };
+  expect_failure(probe, "reads element [9]", [&] { probe.launch(1, [&](const Index& i) { out[i] = chase(i); }); });
+  expect_failure(probe, "read out of range", [&] { probe.launch(8, [&](const Index& i) { out[i] = sum(); }); });
+  expect_failure(probe, "read out of range", [&] {
+    probe.launch(1, [&](const Index& i) {
+      for (const Int k : range(INT64_MAX)) break_if(next[k] == 5);
+      out[i] = 1;
+    });
+  });
+  expect_failure(probe, "reads element [9]", [&] {
+    probe.launch_groups(1, 8, [&](const Group& g) { out[g.local()] = g.reduce(chase(g.index()), Sum{}); });
+  });
+  expect_failure(probe, "read out of range",
+                 [&] { probe.launch_groups(1, 8, [&](const Group& g) { out[g.local()] = g.reduce(sum(), Sum{}); }); });
+}
+
+/// Two kernels fail between two waits. Each array gives its own kernel's failure, and a third array its values.
+void failures_apart(Probe& probe) {
+  const Array<int32_t> places = array<int32_t>({0, 5, 7});
+  const std::array outs{Probe::filled<int32_t>(1), Probe::filled<int32_t>(1), Probe::filled<int32_t>(1)};
+  for (size_t k = 0; k < outs.size(); ++k) {
+    try {
+      probe.launch(1, [&](const Index& i) { outs[k][i] = places[places[i + k]]; });
+    } catch (const KernelError&) {
+      // A device on the host throws from the launch too.
+    }
+  }
+  expect_failure(probe, "reads element [7]", [&] { static_cast<void>(outs[2].item()); });
+  expect_failure(probe, "reads element [5]", [&] { static_cast<void>((outs[1] + 1).item()); });
+  probe.expect<int32_t>("the sound kernel's result", outs[0], {0});
 }
 
 /// Reads whose values go unused, by each way that a value can take.
@@ -109,18 +158,15 @@ void no_false_report(Probe& probe) {
   const Array<float> a = array<float>({1, 2, 3, 4});
   const Array<int32_t> places = array<int32_t>({3, 2, 1, 0});
   const Array<float> out = Probe::filled<float>({2, 4});
-  launch_groups(
-      {}, 4,
-      [&](const Group& g) {
-        const Index i = g.local();
-        Val<float> late = a[i + 1] * 2;
-        if_(i == 3, [&] { late = -1; });
-        g.barrier();
-        out(0, i) = late;
-        check(i == 3 || a[i + 1] > 0, "{}", a[i + 1]);
-        out(1, i) = select(i > 0 && a[i - 1] > 1, a[places[i - 1]], 0);
-      },
-      checked);
+  probe.launch_groups({}, 4, [&](const Group& g) {
+    const Int i = 3 - places[g.local()];
+    Val<float> late = a[i + 1] * 2;
+    if_(i == 3, [&] { late = -1; });
+    g.barrier();
+    out(0, i) = late;
+    check(i == 3 || a[i + 1] > 0, "{}", a[i + 1]);
+    out(1, i) = select(i > 0 && a[i - 1] > 1, a[places[i - 1]], 0);
+  });
   probe.expect<float>("the results", out, {4, 6, 8, -1, 0, 0, 3, 2});
 }
 
@@ -162,7 +208,12 @@ void add_checks(Cases& cases) {
   cases.push_back({"checks/print", printing});
   add_both_variants(cases, {"checks/failure", failed_check});
   cases.push_back({"checks/before-barriers", failed_before_barriers, {.group_size = 32}});
-  cases.push_back({"checks/out-of-range", out_of_range, {.group_size = 8}});
+  add_both_variants(cases, {"checks/out-of-range", out_of_range, {.group_size = 8}});
+  cases.push_back({"checks/loops-end", loops_end, {.group_size = 8}});
+  cases.push_back({"checks/failures-apart", failures_apart});
+  for (uint64_t seed = 0; seed < 8; ++seed)
+    cases.push_back(
+        {"checks/wild/" + std::to_string(seed), [=](Probe& probe) { fuzz_bounds(probe, seed); }, {.group_size = 8}});
   cases.push_back({"checks/no-false-report", no_false_report, {.group_size = 4}});
 }
 

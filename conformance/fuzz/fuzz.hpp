@@ -9,6 +9,8 @@
 namespace isokern::conformance {
 
 void fuzz_indices(Probe& probe, uint64_t seed);
+/// Its indices may be out of range. It records whether the launch fails, and else its results. Its groups have 8 items.
+void fuzz_bounds(Probe& probe, uint64_t seed);
 /// Its groups have at most 64 items.
 void fuzz_groups(Probe& probe, uint64_t seed);
 /// On bools, and on the numbers up to `widest`.

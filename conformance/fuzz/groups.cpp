@@ -117,7 +117,7 @@ void fuzz_groups(Probe& probe, uint64_t seed) {
     writer.block(1, true);
     out(g.index(), g.local()) = writer.result();
   };
-  launch_groups(3, group, body, {.name = "conform", .checked = seed % 7 == 6});
+  launch_groups(3, group, body, {.name = "conform", .checked = seed % 7 != 6});
 }
 
 }  // namespace isokern::conformance

@@ -162,6 +162,10 @@ Event copy_to_host(const ViewPtr& view, void* target, size_t count, Location whe
   return at_line(where, "copy_to", [&] { return count > 0 ? fetch(source, target) : submitted_so_far(*view->device); });
 }
 
+Event hand_out(const View& view, Location where) {
+  return at_line(where, "record", [&] { return submitted_so_far(*view.device, &view); });
+}
+
 Event copy_from_array(const ViewPtr& view, const ViewPtr& source, Location where) {
   require_host("copy_from", where);
   for (const ViewPtr& array : {view, source}) refuse_tracked(*array, "copy_from", where);

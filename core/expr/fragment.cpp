@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <isokern/integer.hpp>
 
+#include "core/expr/formula.hpp"
+#include "core/runtime/launcher.hpp"
+#include "core/support/per_thread.hpp"
 #include "core/trace/splice.hpp"
 
 namespace isokern::detail {
@@ -47,6 +50,34 @@ Handle Fragment::splice(Tape& tape, std::span<const Handle> operands) const {
   }
   return copy(detail::splice(tape, {body, from_snapshots ? *from_snapshots : recording, bindings, entry->second},
                              substitute)[result]);
+}
+
+void prove_function(const Formula& formula, const LaunchOptions& options) {
+  const Fragment& fragment = *formula.fragment;
+  if (std::ranges::none_of(fragment.recording.arrays, &ArrayUse::written) || fragment.shape.size() == 0 ||
+      !is_checked(options, formula.where))
+    return;
+  // A solver's loop calls a few such functions by turns.
+  constexpr size_t max_known = 16;
+  struct Known {
+    ir::Kernel body;
+    ir::Value result;
+    std::unique_ptr<proof::Prover> prover;
+  };
+  auto& known = per_thread<std::deque<Known>>();
+  const auto is_same = [&](const Known& other) {
+    return other.result == fragment.result && other.body.code == fragment.body.code &&
+           other.body.arrays == fragment.body.arrays && other.body.rank == fragment.body.rank;
+  };
+  auto found = std::ranges::find_if(known, is_same);
+  if (found == known.end()) {
+    ir::Kernel kernel = fragment.body;
+    kernel.code.push_back({Op::yield, Type::none, 0, {fragment.result}});
+    if (known.size() == max_known) known.pop_back();
+    known.push_front({fragment.body, fragment.result, std::make_unique<proof::Prover>(std::move(kernel))});
+    found = known.begin();
+  }
+  found->prover->prove(fragment.shape, fragment.recording);
 }
 
 Handle index_constant(int64_t value) { return handle_as<int64_t>(constant(value)); }

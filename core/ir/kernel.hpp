@@ -83,6 +83,7 @@ struct ArrayInfo {
     return size;
   }
   [[nodiscard]] int64_t local_bytes() const { return local_size() * parts * bytes(type); }
+  bool operator==(const ArrayInfo&) const = default;
 };
 
 /// The size of the widest access that a GPU thread can make.

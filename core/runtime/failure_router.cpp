@@ -149,6 +149,7 @@ void FailureRouter::conclude(const Progress& progress) {
   const auto failed =
       std::ranges::find_if(progress.read, [](const auto& outcome) { return outcome->failure != nullptr; });
   std::shared_ptr<Failure> failure = failed != progress.read.end() ? (*failed)->failure : nullptr;
+  const bool is_repeated = failure != nullptr && failure->is_thrown;
   // Of several failures, one is thrown: the later ones often only follow from the first.
   if (const auto owed = owed_.extract(this_thread())) {
     if (failure == nullptr) failure = owed.mapped().front();
@@ -157,7 +158,9 @@ void FailureRouter::conclude(const Progress& progress) {
   if (failure != nullptr) failure->is_thrown = true;
   taint_.prune();
   update_idleness();
-  if (failure != nullptr) throw KernelError(failure->message);
+  if (failure == nullptr) return;
+  throw KernelError(failure->message +
+                    (is_repeated ? ". What is read here comes from that launch, so write it anew first" : ""));
 }
 
 /// Settles the work that has run, and at least what is `needed`. While the log is empty, that waits for nothing else.

@@ -8,7 +8,6 @@
 #include "core/runtime/sequence.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/per_thread.hpp"
-#include "core/support/switches.hpp"
 #include "core/trace/host_variables.hpp"
 #include "core/trace/tape.hpp"
 
@@ -20,19 +19,10 @@ struct Workspace {
   Launcher launcher;
 };
 
-namespace {
-
-bool checks_everything(Location where) {
-  static const bool on = at_line(where, "launch", [] { return is_switched_on("ISOKERN_CHECK", false); });
-  return on;
-}
-
-}  // namespace
-
 Trace::Trace(const Shape& shape, const LaunchOptions& options, Location where)
     : shape_(shape), options_(options), workspace_(&per_thread<Workspace>()) {
   require_host("a launch", where);
-  options_.checked = checks_everything(where) || options.checked;
+  options_.checked = is_checked(options, where);
   workspace_->tape.start(where);
   workspace_->tape.push({.op = Op::item, .type = Type::i64, .a = static_cast<uint32_t>(shape.rank())});
 }

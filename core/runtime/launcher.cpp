@@ -2,6 +2,7 @@
 
 #include "core/runtime/dispatch.hpp"
 #include "core/runtime/submission.hpp"
+#include "core/support/switches.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -19,6 +20,11 @@ void submit_launch(DeviceState& device, const KernelCache::Choice& choice, const
 }
 
 }  // namespace
+
+bool is_checked(const LaunchOptions& options, Location where) {
+  static const bool is_forced = at_line(where, "launch", [] { return is_switched_on("ISOKERN_CHECK", false); });
+  return options.checked || is_forced;
+}
 
 void Launcher::run(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options) {
   if (Sequence::recording != nullptr) Sequence::recording->transcript().add_launch(recording, shape);

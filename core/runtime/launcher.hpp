@@ -5,6 +5,9 @@
 
 namespace isokern::detail {
 
+/// Whether the launch's options or ISOKERN_CHECK ask for checks.
+bool is_checked(const LaunchOptions& options, Location where);
+
 /// Each thread has one, whose next launch reuses what it holds.
 class Launcher {
  public:

@@ -29,7 +29,7 @@ View bytes_near(const View& view, int64_t low, int64_t high) {
 
 }  // namespace
 
-bool is_exposed(const View& view) { return view.is_wrapped; }
+bool is_exposed(const View& view) { return view.is_wrapped || (view.history != nullptr && view.history->is_exposed); }
 
 /// Once the application has been told, what it does with memory that it can write by itself is its own affair.
 bool Taint::Mark::is_live() const {

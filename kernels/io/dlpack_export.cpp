@@ -30,6 +30,7 @@ Managed* lend(Loan loan, Location where) {
                       loan.device.id());
   }
   loan.device.synchronize(where);
+  hand_out(*loan.owner, where).wait(where);
 
   std::vector<int64_t> extents(loan.shape.begin(), loan.shape.end());
   auto* const exported = new Exported<Managed>{std::move(loan), std::move(extents)};

@@ -124,16 +124,3 @@ TEST_CASE("a format that does not suit its values is refused while tracing") {
   CHECK_FAILS(ik::KernelError, ik::launch(1, [](I i) { ik::check(i > 0, "{", i); }), "ik::check");
   CHECK_FAILS(ik::KernelError, ik::print("text"), "outside a kernel");
 }
-
-TEST_CASE("a checked launch names the line") {
-  ON_EVERY_DEVICE();
-  const auto a = ik::zeros<float>({2, 3});
-  const std::string made = "shape (2, 3), made at " + test::at(__LINE__ - 1);
-  const auto checked = [&](auto body) {
-    ik::launch(3, body, {.checked = true});
-    device.synchronize();
-  };
-  CHECK_FAILS(ik::KernelError, checked([&](I i) { a(1, i + 1) = 1; }), "write out of range: item 2", made);
-  CHECK_FAILS(ik::KernelError, checked([&](I i) { ik::atomic_add(a(i, 0), 1); }), "write out of range: item 2");
-  CHECK_FAILS(ik::KernelError, checked([&](I i) { a[i] = ik::local<float>(2)[i]; }), "item 2 reads", "a local array");
-}

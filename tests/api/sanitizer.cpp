@@ -7,12 +7,27 @@ using I = const ik::Index&;
 
 #define ON_REFERENCE() const ik::UseDevice use(ik::device("reference"))
 
+namespace {
+
+// These leave each fault to the interpreter, also one that a launch's numbers would prove first.
+template <class Body>
+void interpret(const ik::Shape& shape, const Body& body) {
+  ik::launch(shape, body, {.checked = false});
+}
+
+template <class Body>
+void interpret_groups(const ik::Shape& grid, const ik::Shape& group, const Body& body) {
+  ik::launch_groups(grid, group, body, {.checked = false});
+}
+
+}  // namespace
+
 TEST_CASE("a race names the array, the element, both items and both lines") {
   ON_REFERENCE();
   const auto a = ik::zeros<float>({4, 8});
   const unsigned first = __LINE__;
   const auto race = [&] {
-    ik::launch_groups({2, 1}, {2, 8}, [&](G g) {
+    interpret_groups({2, 1}, {2, 8}, [&](G g) {
       const auto held = g.shared<float>({2, 8});
       held(g.local().coords()) = 1;
       a(g.global().coords()) = held(1 - g.local()[0], g.local()[1]);
@@ -36,20 +51,20 @@ TEST_CASE("races are found between items, between groups and through overlapping
   const auto bytes = ik::wrap(reinterpret_cast<uint8_t*>(a.data()), 256, ik::device());
   const auto doubled = ik::wrap(a.data(), {2, 2}, ik::device(), {1, 1});
   // clang-format off
-  CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I i) { a[5] = ik::cast<int32_t>(i); }), "item 1 writes element [5]", "item 0 writes it");
-  CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I) { a[5] += 1; }), "item 1 reads element [5]", "item 0 writes it");
-  CHECK_FAILS(ik::KernelError, ik::launch(63, [&](I i) { a[i] = a[i + 1]; }), "item 1 writes element [1]", "item 0 reads it");
-  CHECK_FAILS(ik::KernelError, ik::launch(63, [&](I i) { rest[i] = a[i]; }), "shape (64)", "writes the same memory as element [0] of an array of int32_t with shape (63)");
-  CHECK_FAILS(ik::KernelError, ik::launch({8, 8}, [&](I i) { square[i] = square.transpose()(i.coords()); }), "item 8 reads element (1, 0)", "item 1 writes the same memory as element [1]");
-  CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I i) { a[i] = ik::cast<int32_t>(bytes[7]) + 1; }), "item 1 writes element [1]", "element [7] of an array of uint8_t");
-  CHECK_FAILS(ik::KernelError, ik::launch(4, [&](I i) { doubled[i] = ik::cast<int32_t>(i); }), "item 2 writes", "item 1 writes it");
-  CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I i) { out[i] = a[0]; ik::atomic_add(a[0], 1); }), "item 1 reads", "item 0 atomically changes it");
-  CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I i) { ik::atomic_add(a[0], 1); a[i] = 0; }), "item 1 atomically changes", "item 0 writes it");
-  CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I i) { a[i] = ik::select(i > 0, a[0] * 2, 3); }), "item 1 reads element [0]");
-  CHECK_FAILS(ik::KernelError, ik::launch(2, [&](I i) { out[i] = a[0]; const auto old = a[1]; ik::atomic_cas(a[1], old, 9); }), "item 1 reads element [1]");
+  CHECK_FAILS(ik::KernelError, interpret(2, [&](I i) { a[5] = ik::cast<int32_t>(i); }), "item 1 writes element [5]", "item 0 writes it");
+  CHECK_FAILS(ik::KernelError, interpret(2, [&](I) { a[5] += 1; }), "item 1 reads element [5]", "item 0 writes it");
+  CHECK_FAILS(ik::KernelError, interpret(63, [&](I i) { a[i] = a[i + 1]; }), "item 1 writes element [1]", "item 0 reads it");
+  CHECK_FAILS(ik::KernelError, interpret(63, [&](I i) { rest[i] = a[i]; }), "shape (64)", "writes the same memory as element [0] of an array of int32_t with shape (63)");
+  CHECK_FAILS(ik::KernelError, interpret({8, 8}, [&](I i) { square[i] = square.transpose()(i.coords()); }), "item 8 reads element (1, 0)", "item 1 writes the same memory as element [1]");
+  CHECK_FAILS(ik::KernelError, interpret(2, [&](I i) { a[i] = ik::cast<int32_t>(bytes[7]) + 1; }), "item 1 writes element [1]", "element [7] of an array of uint8_t");
+  CHECK_FAILS(ik::KernelError, interpret(4, [&](I i) { doubled[i] = ik::cast<int32_t>(i); }), "item 2 writes", "item 1 writes it");
+  CHECK_FAILS(ik::KernelError, interpret(2, [&](I i) { out[i] = a[0]; ik::atomic_add(a[0], 1); }), "item 1 reads", "item 0 atomically changes it");
+  CHECK_FAILS(ik::KernelError, interpret(2, [&](I i) { ik::atomic_add(a[0], 1); a[i] = 0; }), "item 1 atomically changes", "item 0 writes it");
+  CHECK_FAILS(ik::KernelError, interpret(2, [&](I i) { a[i] = ik::select(i > 0, a[0] * 2, 3); }), "item 1 reads element [0]");
+  CHECK_FAILS(ik::KernelError, interpret(2, [&](I i) { out[i] = a[0]; const auto old = a[1]; ik::atomic_cas(a[1], old, 9); }), "item 1 reads element [1]");
   // A barrier orders one group only, and a collective orders nothing.
-  CHECK_FAILS(ik::KernelError, ik::launch_groups(2, 32, [&](G g) { a[g.global()] = 7; g.barrier(); out[g.global()] = a[63 - g.global()]; }), "of group 1 writes", "of group 0 reads it", "nothing orders groups");
-  CHECK_FAILS(ik::KernelError, ik::launch_groups(1, 32, [&](G g) { auto s = g.reduce(a[0], ik::Sum{}); ik::if_(g.local() == 0, [&] { a[0] = s; }); }), "item 0 of group 0 writes", "a collective is none");
+  CHECK_FAILS(ik::KernelError, interpret_groups(2, 32, [&](G g) { a[g.global()] = 7; g.barrier(); out[g.global()] = a[63 - g.global()]; }), "of group 1 writes", "of group 0 reads it", "nothing orders groups");
+  CHECK_FAILS(ik::KernelError, interpret_groups(1, 32, [&](G g) { auto s = g.reduce(a[0], ik::Sum{}); ik::if_(g.local() == 0, [&] { a[0] = s; }); }), "item 0 of group 0 writes", "a collective is none");
   // clang-format on
 }
 
@@ -64,13 +79,13 @@ TEST_CASE("reads of memory that was never written are found") {
   const auto copy = a.copy();
   const auto flipped = a.flip(0).copy();
   // clang-format off
-  CHECK_FAILS(ik::KernelError, ik::launch(8, [&](I i) { out[i] = a[i] + 1; }), "never written: item 4 reads element [4]", "(2, 4)", made, "ik::zeros");
-  CHECK_FAILS(ik::KernelError, ik::launch(8, [&](I i) { ik::if_(copy[i] > 0, [&] { out[i] = 1; }); }), "item 4 reads element [4]", "decides a branch");
-  CHECK_FAILS(ik::KernelError, ik::launch(8, [&](I i) { out[i] = flipped[7 - i]; }), "item 5 reads element [2]");
-  CHECK_FAILS(ik::KernelError, ik::launch(1, [&](I) { ik::atomic_add(a(1, 1), 1); }), "element (1, 1)", "enters an atomic");
-  CHECK_FAILS(ik::KernelError, ik::launch_groups(1, 8, [&](G g) { out[0] = g.reduce(a[g.local()], ik::Sum{}); }), "reaches a collective");
+  CHECK_FAILS(ik::KernelError, interpret(8, [&](I i) { out[i] = a[i] + 1; }), "never written: item 4 reads element [4]", "(2, 4)", made, "ik::zeros");
+  CHECK_FAILS(ik::KernelError, interpret(8, [&](I i) { ik::if_(copy[i] > 0, [&] { out[i] = 1; }); }), "item 4 reads element [4]", "decides a branch");
+  CHECK_FAILS(ik::KernelError, interpret(8, [&](I i) { out[i] = flipped[7 - i]; }), "item 5 reads element [2]");
+  CHECK_FAILS(ik::KernelError, interpret(1, [&](I) { ik::atomic_add(a(1, 1), 1); }), "element (1, 1)", "enters an atomic");
+  CHECK_FAILS(ik::KernelError, interpret_groups(1, 8, [&](G g) { out[0] = g.reduce(a[g.local()], ik::Sum{}); }), "reaches a collective");
   // What the group before left in shared memory does not count.
-  CHECK_FAILS(ik::KernelError, ik::launch_groups(2, 1, [&](G g) { auto s = g.shared<float>(1); ik::if_(g.index() == 0, [&] { s[0] = 1; }); out[g.index()] = s[0]; }), "item 0 of group 1", "shared memory starts undefined");
+  CHECK_FAILS(ik::KernelError, interpret_groups(2, 1, [&](G g) { auto s = g.shared<float>(1); ik::if_(g.index() == 0, [&] { s[0] = 1; }); out[g.index()] = s[0]; }), "item 0 of group 1", "shared memory starts undefined");
   // clang-format on
 }
 
@@ -78,8 +93,8 @@ TEST_CASE("a false promise of uniformity is found, and so is a shared index out 
   ON_REFERENCE();
   const auto out = ik::zeros<int64_t>(8);
   // clang-format off
-  CHECK_FAILS(ik::KernelError, ik::launch_groups(1, 8, [&](G g) { out[g.local()] = g.uniform(g.local() / 6); }), "differs between item 0 of group 0 and item 6");
-  CHECK_FAILS(ik::KernelError, ik::launch_groups(1, 8, [&](G g) { g.shared<float>({2, 7})(0, g.local()) = 1; }), "item 7 of group 0 writes element (0, 7) of a shared array");
+  CHECK_FAILS(ik::KernelError, interpret_groups(1, 8, [&](G g) { out[g.local()] = g.uniform(g.local() / 6); }), "differs between item 0 of group 0 and item 6");
+  CHECK_FAILS(ik::KernelError, interpret_groups(1, 8, [&](G g) { g.shared<float>({2, 7})(0, g.local()) = 1; }), "item 7 of group 0 writes element (0, 7) of a shared array");
   // clang-format on
 }
 

@@ -1,4 +1,5 @@
 // The fuzzer's first kernels, on every device. `isokern conform --fuzz` runs more.
+#include "conformance/fuzz/fuzz.hpp"
 #include "conformance/suite.hpp"
 #include "tests/support.hpp"
 
@@ -8,6 +9,19 @@ TEST_CASE("random kernels agree with reference") {
       const ik::conformance::Case test = ik::conformance::fuzz_case(seed);
       const ik::conformance::Verdict verdict = ik::conformance::run(test, device);
       INFO(test.name << " on " << device.id() << ": " << verdict.detail);
+      CHECK(verdict.symptom.empty());
+    }
+  }
+}
+
+TEST_CASE("random kernels with wild indices write nothing astray, and fail where reference does") {
+  const char* const count = std::getenv("ISOKERN_TEST_SEEDS");
+  for (const ik::Device& device : ik::devices()) {
+    for (uint64_t seed = 8; seed < 8 + (count != nullptr ? std::stoull(count) : 60); ++seed) {
+      const auto body = [=](ik::conformance::Probe& probe) { ik::conformance::fuzz_bounds(probe, seed); };
+      const auto variant = seed % 8 == 7 ? ik::Specialize::never : ik::Specialize::always;
+      const ik::conformance::Verdict verdict = ik::conformance::run({"wild", body, {}, variant}, device);
+      INFO("seed " << seed << " on " << device.id() << ": " << verdict.detail);
       CHECK(verdict.symptom.empty());
     }
   }

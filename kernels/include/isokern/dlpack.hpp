@@ -21,7 +21,7 @@ struct Loan {
         shape(array.shape(where)),
         strides(array.strides(where)),
         writable(array.writable(where)),
-        owner(std::make_shared<Array<T>>(array)),
+        owner(Access::view(array, where)),
         data(device.info().backend == "opencl" ? nullptr : array.data(where)) {}
 
   Type type;
@@ -29,7 +29,7 @@ struct Loan {
   Shape shape;
   std::vector<int64_t> strides;
   bool writable;
-  std::shared_ptr<const void> owner;
+  ViewPtr owner;
   void* data;  // null on OpenCL, which has no addresses
 };
 

@@ -135,6 +135,7 @@ auto launch_reduce(const Shape& shape, Body&& body, Combine&& combine, const Lau
   const auto values = detail::of_index("launch_reduce", shape, body, true, where);
   detail::Reduction over("launch_reduce", shape, KeepDims::no, KeepDims::no, where);
   over.options = options;
+  detail::prove_function(*detail::Access::formula(values), options);
   if constexpr (std::is_same_v<Kind, Sum> || std::is_same_v<Kind, Product>) {
     using T = detail::SumOf<typename decltype(values)::value_type>;
     return detail::reduce_or(cast<T>(values, where), over, combine, constant(std::is_same_v<Kind, Sum> ? 0 : 1));

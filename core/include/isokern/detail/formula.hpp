@@ -4,6 +4,10 @@
 #include <isokern/detail/callback.hpp>
 #include <isokern/detail/view.hpp>
 
+namespace isokern {
+struct LaunchOptions;
+}
+
 namespace isokern::detail {
 
 struct Formula;
@@ -32,6 +36,10 @@ ISOKERN_API FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Lo
 ISOKERN_API Handle element_of(const Formula& formula, const Subscripts& at);
 ISOKERN_API ViewPtr evaluate(const FormulaPtr& formula, Location where);
 ISOKERN_API void assign(const ViewPtr& target, const FormulaPtr& formula, Location where);
+
+/// For the formula of a function of an index, which will run once for each item. If the function writes an array,
+/// throws KernelError for an index out of range or a race that the numbers prove, as a launch does.
+ISOKERN_API void prove_function(const Formula& formula, const LaunchOptions& options);
 
 class Tape;
 

@@ -61,6 +61,9 @@ ISOKERN_API void download_item(const ViewPtr& view, void* target, Location where
 ISOKERN_API ViewPtr transfer(const ViewPtr& view, const Device& device, Location where);
 ISOKERN_API Event copy_from_host(const ViewPtr& view, const void* source, size_t count, Location where);
 ISOKERN_API Event copy_to_host(const ViewPtr& view, void* target, size_t count, Location where);
+/// The event after the calling thread's work so far. A wait for it throws the failure, if any, of what wrote the view,
+/// whose memory the caller then reads directly.
+ISOKERN_API Event hand_out(const View& view, Location where);
 ISOKERN_API Event copy_from_array(const ViewPtr& view, const ViewPtr& source, Location where);
 
 ISOKERN_API ViewPtr duplicate(const ViewPtr& view, Location where);

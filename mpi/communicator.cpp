@@ -24,7 +24,8 @@ void Communicator::barrier(Location where) const {
 
 // Each rank folds one run of the elements, and sends that to all. So memory does not grow with the ranks, and all get
 // the same bits even from devices that are not exact.
-ViewPtr Communicator::reduce_field(const detail::Field& field, const Fold& fold, Location where) const {
+ViewPtr Communicator::reduce_field(const detail::Field& field, const char* combiner, const Fold& fold,
+                                   Location where) const {
   const Call call{"all_reduce", where};
   std::optional<Buffer> own;
   std::optional<Buffer> rows;
@@ -33,7 +34,7 @@ ViewPtr Communicator::reduce_field(const detail::Field& field, const Fold& fold,
     const Shape& shape = detail::shape_of(detail::view_of(field, call));
     own = Buffer::to_send(field.view, field.item_size, call);
     rows = Buffer::to_receive({size(), run_of(rank()).extent}, *own, call);
-    return Arguments{"of " + detail::type_name(field), "shape " + to_string(shape)};
+    return Arguments{"of " + detail::type_name(field) + " with " + combiner, "shape " + to_string(shape)};
   });
   const int64_t length = run_of(rank()).extent;
   detail::Messages parts(*ranks_, call);

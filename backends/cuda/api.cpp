@@ -11,6 +11,7 @@ namespace {
 static_assert(module_api::out_of_memory == CUDA_ERROR_OUT_OF_MEMORY && module_api::no_device == CUDA_ERROR_NO_DEVICE &&
               module_api::illegal_address == CUDA_ERROR_ILLEGAL_ADDRESS &&
               module_api::device_pointer_attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER &&
+              module_api::host_pointer_attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER &&
               module_api::not_ready == CUDA_ERROR_NOT_READY &&
               module_api::non_blocking_stream == CU_STREAM_NON_BLOCKING &&
               module_api::event_without_timing == CU_EVENT_DISABLE_TIMING &&
@@ -61,6 +62,7 @@ const char* oldest(const char* symbol) {
 module_api::Api load_api() {
   const detail::SharedLibrary& library = driver().library;
   module_api::Api table{"CUDA", reinterpret_cast<uintptr_t>(CU_LAUNCH_PARAM_END), explain, make_current};
+  table.keeps_last_error = false;
 #define ISOKERN_BIND(member, name, hip_name, parameters) \
   module_api::bind(table.member, library.function<decltype(::name)>(oldest(ISOKERN_QUOTE(name))));
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)

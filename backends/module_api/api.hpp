@@ -58,6 +58,7 @@ inline constexpr int no_device = 100;
 inline constexpr int not_ready = 600;
 inline constexpr int illegal_address = 700;
 inline constexpr int device_pointer_attribute = 3;
+inline constexpr int host_pointer_attribute = 4;
 inline constexpr unsigned non_blocking_stream = 1;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned portable_pinned = 1;
@@ -73,6 +74,8 @@ struct Api {
   /// to the call that needs it.
   uintptr_t (*make_current)(uintptr_t context) = nullptr;
   bool has_graphs = true;
+  /// Whether a query that fails leaves an error behind, for the application to find.
+  bool keeps_last_error = true;
 
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_DECLARE_MEMBER)
 

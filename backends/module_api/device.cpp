@@ -95,6 +95,13 @@ class ModuleBackend final : public detail::Backend {
     }
   }
 
+  bool is_host_writable(void* memory) override {
+    if (api_.keeps_last_error) return true;
+    const Gpu::Use use(gpu_);
+    void* mapped = nullptr;
+    return api_.pointer_attribute(static_cast<void*>(&mapped), host_pointer_attribute, address({memory, 0})) == success;
+  }
+
   // With no flags, a stream is ordered with the default one, on which an application's plain calls run.
   std::unique_ptr<detail::Stream> create_stream() override { return std::make_unique<ModuleStream>(gpu_, 0U); }
   std::unique_ptr<detail::Stream> adopt_stream(void* native) override {

@@ -20,6 +20,10 @@ ViewPtr copy_of(const ViewPtr& view, Location where) {
   if (Sequence::recording != nullptr) copy_elements(result, view, where);
   const RecordingPause pause;
   copy_elements(result, view, where);
+  // The application does not know of this copy, so it would not wait for it before it writes pinned or managed memory.
+  DeviceState& device = *view->device;
+  if (view->is_wrapped && view->memory != nullptr && device.backend().is_host_writable(view->memory.get()))
+    at_line(where, "copying wrapped memory", [&] { device.timeline().current().stream->synchronize(); });
   return result;
 }
 

@@ -100,6 +100,8 @@ class Backend : Interface {
   virtual std::shared_ptr<void> allocate_pinned(size_t bytes) = 0;
   /// Throws if it can tell that the bytes [low, high) from the application's pointer are not the device's to use.
   virtual void check_foreign(void* memory, int64_t low, int64_t high) = 0;
+  /// Whether the host may be able to write the application's memory with plain stores, which no queue orders.
+  virtual bool is_host_writable(void* /*memory*/) { return false; }
   // For a backend that knows what has been written: an allocation has a new owner; the application has its address.
   virtual void forget(void* /*memory*/, size_t /*bytes*/) {}
   virtual void expose(void* /*memory*/) {}

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "core/expr/watch.hpp"
 #include "core/runtime/device_state.hpp"
 #include "core/runtime/timeline.hpp"
 

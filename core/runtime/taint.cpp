@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/expr/watch.hpp"
 #include "core/runtime/device_state.hpp"
-#include "core/runtime/timeline.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -28,8 +28,6 @@ View bytes_near(const View& view, int64_t low, int64_t high) {
 }
 
 }  // namespace
-
-bool is_exposed(const View& view) { return view.is_wrapped || (view.history != nullptr && view.history->is_exposed); }
 
 /// Once the application has been told, what it does with memory that it can write by itself is its own affair.
 bool Taint::Mark::is_live() const {

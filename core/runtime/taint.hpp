@@ -1,7 +1,7 @@
 // Which bytes of a device's arrays come from work that has failed, or that may yet turn out to have.
 #pragma once
 
-#include <isokern/detail/formula.hpp>
+#include <isokern/detail/callback.hpp>
 #include <memory>
 #include <span>
 #include <unordered_map>
@@ -36,9 +36,6 @@ struct Outcome {
 };
 
 using Outcomes = std::vector<std::shared_ptr<Outcome>>;
-
-/// Whether the application can read and write the memory without isokern.
-bool is_exposed(const View& view);
 
 /// It keeps no array alive, and has no lock of its own.
 class Taint {

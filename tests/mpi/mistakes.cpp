@@ -47,6 +47,7 @@ TEST_CASE_METHOD(OddOneOut, "ranks that differ in a shape get a ShapeError") {
 
 TEST_CASE_METHOD(OddOneOut, "ranks that make different calls get an MpiError") {
   if (world.size() == 1) return;
+  CHECK_FAILS(MpiError, is_odd ? world.all_reduce(1, ik::Max{}) : world.all_reduce(1, ik::Sum{}), "ik::Sum", "ik::Max");
   const Decomposition blocks(world, 64);
   const auto a = ik::zeros<float>(blocks.padded_shape());
   const auto b = ik::zeros<int32_t>(blocks.padded_shape());

@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <functional>
+#include <isokern/combiners.hpp>
 #include <isokern/launch.hpp>
 #include <isokern/makers.hpp>
 #include <isokern/mpi/environment.hpp>
@@ -74,7 +75,7 @@ class ISOKERN_API Communicator {
       };
       launch(folded.shape(), body, {.name = "all_reduce"}, where);
     };
-    return Array<T>(reduce_field(values, fold, where));
+    return Array<T>(reduce_field(values, name_of<Combine>(), fold, where));
   }
   /// The same for a host number. It needs no compiler, and opens no GPU.
   template <Element T, class Combine>
@@ -100,7 +101,17 @@ class ISOKERN_API Communicator {
   friend class Decomposition;
   using Fold = std::function<void(const detail::ViewPtr& rows, const detail::ViewPtr& folded)>;
 
-  [[nodiscard]] detail::ViewPtr reduce_field(const detail::Field& field, const Fold& fold, Location where) const;
+  template <class Combine>
+  static constexpr const char* name_of() {
+    return std::is_same_v<Combine, Sum>       ? "ik::Sum"
+           : std::is_same_v<Combine, Product> ? "ik::Product"
+           : std::is_same_v<Combine, Min>     ? "ik::Min"
+           : std::is_same_v<Combine, Max>     ? "ik::Max"
+                                              : "a function";
+  }
+
+  [[nodiscard]] detail::ViewPtr reduce_field(const detail::Field& field, const char* combiner, const Fold& fold,
+                                             Location where) const;
   [[nodiscard]] detail::ViewPtr gather_field(const detail::Field& field, std::optional<int> root, Location where) const;
 
   std::shared_ptr<detail::Ranks> ranks_;

@@ -58,9 +58,12 @@ struct TraceAttempt {
   TraceAttempt(Tape& on, const Alteration* planned) : tape(on), alteration(planned) { tape.attempt = this; }
   TraceAttempt(const TraceAttempt&) = delete;
   TraceAttempt& operator=(const TraceAttempt&) = delete;
-  ~TraceAttempt() {
+  ~TraceAttempt() { end(); }
+
+  void end() {
     tape.attempt = nullptr;
     tape.probe = nullptr;
+    probing.reset();
   }
 
   /// Returns false if an altered trace threw or crashed. What other traces throw passes through.
@@ -262,37 +265,42 @@ uint64_t full_fingerprint(const Tape& tape, const DeviceState* fallback) {
   return mix(mix(tape.fingerprint, tape.position()), reinterpret_cast<uintptr_t>(state));
 }
 
+/// The rest of trace_checked, for a first trace that is not known to pass.
+__attribute__((noinline)) void check(TraceAttempt& attempt, bool completed, const Lambda& lambda, uintptr_t type,
+                                     size_t kept_nodes, const DeviceState* device) {
+  Tape& tape = attempt.tape;
+  if (tape.probe == nullptr) tape.require_complete();
+  const Outcome first = outcome_of(attempt, completed);
+  attempt.end();
+  Checker(tape, lambda, type, kept_nodes).run(first);
+  passed.insert(attempt.opening);
+  passed.insert(full_fingerprint(tape, device));
+}
+
+__attribute__((noinline)) void begin_probe(TraceAttempt& attempt, const Alteration& alteration) {
+  attempt.probing = std::make_unique<Probing>(attempt.tape, alteration, attempt.stack_top);
+  if (alteration.kind != Kind::none) attempt.probing->guard.emplace(attempt.recovery);
+  attempt.tape.probe = &attempt.probing->probe;
+}
+
 }  // namespace
 
 void begin_control_flow(Tape& tape) {
+  TraceAttempt& attempt = *tape.attempt;
+  if (attempt.alteration != nullptr) return begin_probe(attempt, *attempt.alteration);
   // A variable from outside the lambda that a body sets, as in `found = true`, keeps its value from trace to trace. It
   // shows only if the bodies are skipped before they have ever run, so the first trace of a new lambda does that.
-  static constexpr Alteration skip_all{Kind::skip};
-  TraceAttempt& attempt = *tape.attempt;
   attempt.opening = tape.fingerprint;
-  if (attempt.alteration == nullptr && passed.contains(attempt.opening)) return;
-  const Alteration& alteration = attempt.alteration != nullptr ? *attempt.alteration : skip_all;
-  attempt.probing = std::make_unique<Probing>(tape, alteration, attempt.stack_top);
-  if (alteration.kind != Kind::none) attempt.probing->guard.emplace(attempt.recovery);
-  tape.probe = &attempt.probing->probe;
+  if (!passed.contains(attempt.opening)) begin_probe(attempt, {Kind::skip});
 }
 
 void trace_checked(Tape& tape, Lambda body, uintptr_t type, const DeviceState* device) {
   const size_t kept_nodes = tape.position();
-  std::unique_ptr<Outcome> first;
-  uint64_t opening = 0;
   tape.fingerprint = type;
-  {
-    TraceAttempt attempt(tape, nullptr);
-    const bool completed = attempt.run(body);
-    if (!tape.has_control_flow || (tape.probe == nullptr && passed.contains(full_fingerprint(tape, device)))) return;
-    if (tape.probe == nullptr) tape.require_complete();
-    first = std::make_unique<Outcome>(outcome_of(attempt, completed));
-    opening = attempt.opening;
-  }
-  Checker(tape, body, type, kept_nodes).run(*first);
-  passed.insert(opening);
-  passed.insert(full_fingerprint(tape, device));
+  TraceAttempt attempt(tape, nullptr);
+  const bool completed = attempt.run(body);
+  if (tape.has_control_flow && (tape.probe != nullptr || !passed.contains(full_fingerprint(tape, device))))
+    check(attempt, completed, body, type, kept_nodes, device);
 }
 
 }  // namespace isokern::detail

@@ -88,7 +88,7 @@ TEST_CASE("break_if or continue_if in a C++ loop inside a device loop") {
   CHECK_REFUSED("ik::range", for (auto row : ik::range(4)) for (int k = 0; k < 2; ++k) ik::continue_if(row == k));
   CHECK_REFUSED("C++ loop", for (auto row : ik::range(4)) for (int k = 0; k < 3; ++k) ik::if_(i > 1, [&] { ik::break_if(row == k); }));
   CHECK_REFUSED("ik::while_", ik::while_([&] { return out[i] < 9; }, [&] { for (int k : {1, 2, 3}) ik::break_if(++out[i] == k); }));
-  const std::string message = test::message_of<ik::KernelError>([] { RESULTS(for (auto row : ik::range(4)) for (int k = 0; k < 3; ++k) stop_at(row, k)); });
+  const std::string message = test::message_of<ik::KernelError>([] { RESULTS(for (auto row : ik::range(4)) for (int k = 0; k < out.size(); ++k) stop_at(row, k)); });
   CHECK(test::has(message, "C++ loop"));
 }
 

@@ -142,10 +142,7 @@ void Tape::renew_scope() {
   scopes[depth].id = next_serial_++ << 8 | depth;
 }
 
-void* Tape::slot() {
-  if (slots_used_ == slots_.size()) slots_.emplace_back();
-  return &slots_[slots_used_++];
-}
+void Tape::add_slots() { slots_.push_back(std::make_unique<std::array<Handle, slots_per_block>>()); }
 
 void Tape::defer(Location where, const std::string& message) {
   if (deferred_.empty()) deferred_ = to_string(where) + ": " + message;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -102,7 +102,12 @@ class Tape {
   void renew_scope();
 
   /// Room for a Val, until the next start().
-  void* slot();
+  void* slot() {
+    if (slots_used_ / slots_per_block == slots_.size()) [[unlikely]]
+      add_slots();
+    const size_t k = slots_used_++;
+    return &(*slots_[k / slots_per_block])[k % slots_per_block];
+  }
 
   /// Notes a mistake where it cannot be thrown. It is thrown in place of the next one, or by finish().
   void defer(Location where, const std::string& message);
@@ -130,6 +135,7 @@ class Tape {
  private:
   void reset(Location launch);
   void grow();
+  void add_slots();
   [[noreturn]] void fail_escaped(const Handle& handle) const;
 
   // Read for every operation traced: initial-exec spares a call into the dynamic linker.
@@ -137,7 +143,8 @@ class Tape {
 
   std::vector<ArrayUse> earlier_arrays_;  // those of the traces before a restart()
   std::string deferred_;
-  std::deque<Handle> slots_;
+  static constexpr size_t slots_per_block = 32;
+  std::vector<std::unique_ptr<std::array<Handle, slots_per_block>>> slots_;
   size_t slots_used_ = 0;
   uint64_t next_serial_ = 0;
   uint64_t end_serial_ = 0;

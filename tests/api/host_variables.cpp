@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <thread>
+#include <utility>
 
 #include "tests/support.hpp"
 
@@ -34,6 +35,13 @@ unsigned below(unsigned lines, unsigned line = __builtin_LINE()) { return line +
 
 void repeat(int count, const std::function<void()>& body, ik::Location where = ik::Location::here()) {
   for ([[maybe_unused]] const ik::Int k : ik::range(count, where)) body();
+}
+
+/// AddressSanitizer may keep variables away from their frames.
+bool has_fake_stack() {
+  const std::array<volatile char, 2> variable{};
+  const auto distance = reinterpret_cast<intptr_t>(__builtin_frame_address(0)) - reinterpret_cast<intptr_t>(&variable);
+  return std::abs(distance) > 4096;
 }
 
 }  // namespace
@@ -119,10 +127,6 @@ TEST_CASE("a host variable that a loop changes") {
       out[i] += count;
     });
   });
-  check_refused(below(2), KERNEL {
-    int count = 0;
-    repeat(1000, [&] { out[i] += ++count / 5000; });
-  });
 }
 
 TEST_CASE("a cap on the iterations that is a host variable") {
@@ -133,8 +137,22 @@ TEST_CASE("a cap on the iterations that is a host variable") {
       ik::while_([&] { return out[i] < 9 && *it < cap; }, [&] { out[i] += 1, ++*it; });
     });
   }
-  if (device.id() != "reference") return;  // for the time that it takes
-  test::check_fails<ik::KernelError>([] { results(KERNEL { int it = 0; repeat(9, [&] { ik::break_if(++it > 200000), out[i] += 1; }); }); }, __LINE__, {"host variable"});
+}
+
+TEST_CASE("a counter on the stack that shows only after many iterations") {
+  if (has_fake_stack()) {
+    SUCCEED();
+    return;
+  }
+  const ik::UseDevice use(ik::device("reference"));
+  check_refused(below(2), KERNEL {
+    int count = 0;
+    repeat(9, [&] { out[i] += ++count / 5000; });
+  });
+  check_refused(below(2), KERNEL {
+    int it = 0;
+    repeat(9, [&] { ik::break_if(++it > 200000), out[i] += 1; });
+  });
 }
 
 TEST_CASE("a variable from outside the lambda") {

@@ -30,3 +30,5 @@ isokern_add_part(isokern_kernels OBJECT ${isokern_algorithms}
 
 # They only record kernels, once for each element type, so optimising them would cost minutes and gain microseconds.
 set_source_files_properties(${isokern_algorithms} PROPERTIES COMPILE_OPTIONS -O0)
+# But a solver waits for small reductions at every step.
+set_source_files_properties(algorithms/reduce.cpp PROPERTIES COMPILE_OPTIONS -O1)

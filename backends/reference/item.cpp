@@ -13,6 +13,9 @@ using ir::Op;
 using ir::Value;
 using Kind = Access::Kind;
 
+/// Poison fails where it is used, but a loop up to a wild bound could gather it for years before that.
+constexpr int max_strays = 4096;
+
 uint64_t coordinate(int64_t index, std::span<const int64_t> extents, uint64_t axis) {
   for (size_t d = extents.size() - 1; d > 0; --d) {
     const int64_t rest = index % extents[d];
@@ -29,6 +32,7 @@ void Item::start(int64_t group, int64_t local_item) {
   local_item_ = local_item;
   number_ = group * std::max(kernel_.group_size, 1) + local_item;
   epoch_ = 0;
+  strays_ = 0;
   next_ = 0;
   pending_.clear();
 }
@@ -168,7 +172,8 @@ Item::Cell Item::load(Value at) {
   }
   if (element != nullptr && !is_unwritten(at, element)) return {Memory::load(element, instr.type)};
   bad_reads_[at] = {at, subscripts_, element != nullptr};
-  if (instr.in_range && element == nullptr) run_.sanitizer.used(number_, bad_reads_[at], "is read with no guard");
+  if (element == nullptr && (instr.in_range || (run_.steps[at].is_demanded && ++strays_ > max_strays)))
+    run_.sanitizer.used(number_, bad_reads_[at], "is read with no guard");
   return {0, at + 1};
 }
 

@@ -71,6 +71,7 @@ class Item {
   int64_t local_item_ = 0;
   int64_t number_ = 0;
   uint32_t epoch_ = 0;
+  int strays_ = 0;  // the reads out of range whose values are sure to be used
   ir::Value next_ = 0;
   std::vector<int64_t> subscripts_;
   std::unordered_map<ir::Value, BadRead> bad_reads_;  // for each load, its latest

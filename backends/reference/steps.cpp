@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "core/passes/routes.hpp"
+
 namespace isokern::reference {
 namespace {
 
@@ -62,6 +64,7 @@ Function combining(const ir::Kernel& kernel, Value atomic) {
 
 std::vector<Step> find_steps(const ir::Kernel& kernel) {
   const std::vector<Value> match = ir::match_regions(kernel);
+  const std::vector<bool> demanded = ir::find_demanded_values(kernel);
   std::vector<Step> steps(kernel.size());
   std::vector<Value> loop_ends;
   for (Value at = 0; at < kernel.size(); ++at) {
@@ -72,6 +75,7 @@ std::vector<Step> find_steps(const ir::Kernel& kernel) {
     Step& step = steps[at];
     step.function = ir::is_atomic(instr.op) ? combining(kernel, at) : arithmetic(kernel, instr);
     step.is_arithmetic = step.function != nullptr && !ir::is_atomic(instr.op);
+    step.is_demanded = demanded[at];
     step.match = instr.op == Op::break_if || instr.op == Op::continue_if ? loop_ends.back() : match[at];
     for (size_t k = 0; step.is_arithmetic && k < step.operands.size(); ++k) {
       step.operands[k] = instr.args[k < instr.args.size() ? k : 0];

@@ -24,6 +24,7 @@ struct Step {
   bool is_arithmetic = false;
   ir::Value match = 0;  // see ir::match_regions; for break_if and continue_if, the loop's `end`
   Use use = {};
+  bool is_demanded = false;  // see ir::find_demanded_values
   /// A load that gives a compare-and-swap loop its first guess. A stale one is harmless, so it races with no atomic.
   bool is_guess = false;
 };

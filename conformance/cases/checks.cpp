@@ -211,9 +211,12 @@ void add_checks(Cases& cases) {
   add_both_variants(cases, {"checks/out-of-range", out_of_range, {.group_size = 8}});
   cases.push_back({"checks/loops-end", loops_end, {.group_size = 8}});
   cases.push_back({"checks/failures-apart", failures_apart});
-  for (uint64_t seed = 0; seed < 8; ++seed)
-    cases.push_back(
-        {"checks/wild/" + std::to_string(seed), [=](Probe& probe) { fuzz_bounds(probe, seed); }, {.group_size = 8}});
+  for (uint64_t k = 0; k < 3; ++k) {
+    const auto three_kernels = [=](Probe& probe) {
+      for (uint64_t seed = 3 * k; seed < 3 * k + 3; ++seed) fuzz_bounds(probe, seed);
+    };
+    cases.push_back({"checks/wild/" + std::to_string(k), three_kernels, {.group_size = 8}});
+  }
   cases.push_back({"checks/no-false-report", no_false_report, {.group_size = 4}});
 }
 

@@ -114,8 +114,11 @@ void copy_elements(const ViewPtr& target, const ViewPtr& source, Location where)
   }
   at_line(where, "copy", [&] {
     const std::array arrays{ArrayUse{target, Type::none, true}, ArrayUse{source}};
-    Submission(*source->device, arrays)
-        .copy({target->memory.get(), target->offset}, {source->memory.get(), source->offset}, source->bytes());
+    const std::array<proof::Footprint, 2> whole{{{.last = INT64_MAX, .fills = true}, {.reads = true}}};
+    submit(*source->device, {arrays, whole}, [&] {
+      Submission(*source->device, arrays)
+          .copy({target->memory.get(), target->offset}, {source->memory.get(), source->offset}, source->bytes());
+    });
   });
 }
 

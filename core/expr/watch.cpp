@@ -123,6 +123,7 @@ ViewPtr Watch::source(const ViewPtr& part) const {
   Geometry geometry = *part;
   geometry.memory = snapshot_.bytes->memory;
   geometry.history = snapshot_.bytes->history;
+  geometry.reissue = snapshot_.bytes->reissue;
   geometry.is_wrapped = false;
   geometry.offset += snapshot_.bytes->offset - snapshot_.low;
   return make_view(std::move(geometry));

@@ -97,13 +97,31 @@ void Constraints::assume(Linear form) {
   for (const Linear::Term& term : form.terms()) divisor = std::gcd(divisor, term.factor);
   Linear reduced(-floor_divide(-form.constant, divisor));
   for (const Linear::Term& term : form.terms()) reduced.append({term.symbol, term.factor / divisor});
-  if (reduced.terms().size() > 1) return facts_.push_back(reduced);
+  if (reduced.terms().size() > 1) {
+    facts_.push_back(reduced);
+    return assume_coarser(reduced);
+  }
 
   const auto [symbol, sign] = reduced.terms()[0];
   Interval& limits = symbols_[symbol].range;
   narrowings_.emplace_back(symbol, limits);
   if (sign > 0) limits.high = std::min(limits.high, -reduced.constant);
   if (sign < 0) limits.low = std::max(limits.low, reduced.constant);
+}
+
+/// Without its finest term, a fact may round to more than elimination finds: 4 x + y <= 7 with y >= 0 means x <= 1.
+void Constraints::assume_coarser(const Linear& fact) {
+  const Linear::Term finest =
+      std::ranges::min(fact.terms(), {}, [](const Linear::Term& term) { return std::abs(term.factor); });
+  const Interval& limits = range(finest.symbol);
+  Linear rest(fact.constant + finest.factor * (finest.factor > 0 ? limits.low : limits.high));
+  int64_t divisor = 0;
+  for (const Linear::Term& term : fact.terms()) {
+    if (term == finest) continue;
+    rest.append(term);
+    divisor = std::gcd(divisor, term.factor);
+  }
+  if (divisor > 1 && !exceeds(rest.constant, max_constant)) assume(rest);
 }
 
 void Constraints::undo(const Mark& mark) {

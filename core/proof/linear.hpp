@@ -87,6 +87,7 @@ class Constraints {
     size_t end_definition;
   };
 
+  void assume_coarser(const Linear& fact);
   /// An upper bound from up to `depth` inequalities. The search ends once it has one of at most `goal`.
   Int128 upper(const Linear& form, Int128 goal, int depth, int& fuel) const;
 

@@ -1,5 +1,6 @@
 // Where the addresses of two accesses are linear in the free symbols, making them equal is a bounded linear
-// Diophantine equation. A short search proposes solutions, and two witnesses confirm each.
+// Diophantine equation. A short search proposes solutions, and two witnesses confirm each. An address that is not
+// linear, such as that of `a[(i + 1) % n]`, takes part with its values at a few items.
 #include "core/proof/races.hpp"
 
 #include <algorithm>
@@ -19,7 +20,7 @@ constexpr int steps_per_pair = 200;
 constexpr int steps_per_access = 64;
 constexpr int spare_steps = 4096;
 
-/// An access whose address is linear.
+/// An access whose address is linear, for all items or for one.
 struct Touch {
   const Access* access;
   uint32_t condition;  // at which it counts
@@ -41,48 +42,72 @@ std::optional<Linear> linear_offset(const Symbolic& symbolic, const detail::View
   return offset ? combine(*offset, 1, index, Int128{view.flat[0].stride} * view.unit) : std::nullopt;
 }
 
-std::optional<Linear> address_of(const Launch& launch, const ir::Instr& instr) {
+/// `index(d)` gives a subscript as a Linear.
+template <class Subscript>
+std::optional<Linear> address_of(const Launch& launch, const ir::Instr& instr, const Subscript& index) {
   const ir::ArrayInfo& array = launch.outline.kernel.arrays[instr.imm];
-  const std::span<const Value> indices = ir::subscripts(instr);
+  const size_t rank = ir::subscripts(instr).size();
   std::optional<Linear> address = 0;
   if (array.space == ir::Space::shared) {
-    for (size_t d = 0; address && d < indices.size(); ++d)
-      address = combine(*address, launch.extent(instr, d), launch.symbolic.form(indices[d]), ir::bytes(array.type));
+    for (size_t d = 0; address && d < rank; ++d)
+      address = combine(*address, launch.extent(instr, d), index(d), ir::bytes(array.type));
     return address;
   }
   const detail::View& view = *launch.recording.arrays[instr.imm].view;
   if (view.shape.size() == 0) return std::nullopt;
   if (ir::is_linear_access(instr.op)) {
-    address = linear_offset(launch.symbolic, view, launch.symbolic.form(indices[0]));
+    address = linear_offset(launch.symbolic, view, index(0));
   } else {
-    for (size_t d = 0; address && d < indices.size(); ++d)
-      address = combine(*address, 1, launch.symbolic.form(indices[d]), Int128{view.strides[d]} * view.unit);
+    for (size_t d = 0; address && d < rank; ++d)
+      address = combine(*address, 1, index(d), Int128{view.strides[d]} * view.unit);
   }
   if (address) address->constant += Int128{reinterpret_cast<uintptr_t>(view.memory.get())} + view.offset;
   return address;
 }
 
-std::optional<Touch> touch_of(const Launch& launch, const Access& access) {
+/// Adds the access as the first item makes it, as its neighbours along each axis do, and as the last item does.
+void add_samples(const Launch& launch, const Touch& all, std::vector<Touch>& touches) {
+  const ir::Instr& instr = launch.outline.kernel[all.access->at];
+  const size_t axes = all.ranges.size();
+  for (size_t sample = 0; sample < axes + 2; ++sample) {
+    Touch one = all;
+    Witness item(launch);
+    for (size_t k = 0; k < axes; ++k) {
+      auto& [symbol, range] = one.ranges[k];
+      range.low = range.high = sample > axes ? range.high : std::min(range.low + (k + 1 == sample ? 1 : 0), range.high);
+      item[*symbol] = static_cast<int64_t>(range.low);
+    }
+    const std::optional<std::vector<int64_t>> subscripts = item.subscripts(instr);
+    if (!subscripts) return;  // it depends on the values in an array
+    if (const auto address = address_of(launch, instr, [&](size_t d) { return Linear((*subscripts)[d]); })) {
+      one.address = *address;
+      touches.push_back(std::move(one));
+    }
+  }
+}
+
+void add_touches(const Launch& launch, const Access& access, std::vector<Touch>& touches) {
   const ir::Instr& instr = launch.outline.kernel[access.at];
   const uint32_t condition = launch.outline.use[access.at];
-  if (condition == Outline::never) return std::nullopt;
+  if (condition == Outline::never) return;
   Symbolic& symbolic = launch.symbolic;
   symbolic.enter(condition);
-  const std::optional<Linear> address = address_of(launch, instr);
-  if (!address || symbolic.constraints.is_contradictory()) return std::nullopt;
+  if (symbolic.constraints.is_contradictory()) return;
 
-  Touch touch{&access, condition, *address, ir::bytes(launch.outline.kernel.arrays[instr.imm].type), {}};
+  Touch touch{&access, condition, 0, ir::bytes(launch.outline.kernel.arrays[instr.imm].type), {}};
   const auto add = [&](const FreeSymbol& symbol) {
     touch.ranges.emplace_back(&symbol, symbolic.constraints.range(symbol.symbol));
   };
   for (auto symbol = symbolic.free.begin(); symbol != symbolic.free.end() && symbol->kind != Kind::iteration; ++symbol)
     add(*symbol);
+  const auto address = address_of(launch, instr, [&](size_t d) { return symbolic.form(instr.args[d]); });
+  const auto is_free = [&](const Linear::Term& term) { return symbolic.find_free(term.symbol) != nullptr; };
+  if (!address || !std::ranges::all_of(address->terms(), is_free)) return add_samples(launch, touch, touches);
   for (const Linear::Term& term : address->terms()) {
-    const FreeSymbol* const symbol = symbolic.find_free(term.symbol);
-    if (symbol == nullptr) return std::nullopt;
-    if (symbol->kind == Kind::iteration) add(*symbol);
+    if (const FreeSymbol& symbol = *symbolic.find_free(term.symbol); symbol.kind == Kind::iteration) add(symbol);
   }
-  return touch;
+  touch.address = *address;
+  touches.push_back(std::move(touch));
 }
 
 struct Race {
@@ -253,6 +278,11 @@ bool conflict(const ir::Instr& write, const ir::Instr& other, bool has_swaps) {
   return ir::is_element_load(other.op) && !has_swaps;
 }
 
+bool are_apart(const Touch& a, const Touch& b) {
+  return a.address.known() && b.address.known() &&
+         (a.address.constant + a.size <= b.address.constant || b.address.constant + b.size <= a.address.constant);
+}
+
 /// The accesses to each stretch of memory that is written and that items share.
 std::map<size_t, std::vector<Touch>> find_touches(const Launch& launch, const detail::Overlaps& overlaps) {
   const ir::Kernel& kernel = launch.outline.kernel;
@@ -262,8 +292,7 @@ std::map<size_t, std::vector<Touch>> find_touches(const Launch& launch, const de
     const bool on_device = kernel.arrays[array].space == ir::Space::device;
     if (kernel.arrays[array].space == ir::Space::local) continue;
     if (on_device && !overlaps.groups()[overlaps.group_of(array)].written) continue;
-    if (std::optional<Touch> touch = touch_of(launch, access))
-      touches[on_device ? overlaps.group_of(array) : array].push_back(*std::move(touch));
+    add_touches(launch, access, touches[on_device ? overlaps.group_of(array) : array]);
   }
   return touches;
 }
@@ -283,7 +312,8 @@ void refuse_races(const Launch& launch, const detail::Overlaps& overlaps) {
         const ir::Instr& other = kernel[b->access->at];
         const bool is_ordered =
             kernel.arrays[write.imm].space == ir::Space::shared && a.access->barriers != b->access->barriers;
-        if (!is_ordered && conflict(write, other, has_swaps)) steps_left -= Meeting(launch, a, *b, first).search();
+        if (!is_ordered && !are_apart(a, *b) && conflict(write, other, has_swaps))
+          steps_left -= Meeting(launch, a, *b, first).search();
       }
     }
   }

@@ -1,6 +1,7 @@
 // The part of Symbolic that gives each operation's result. Where that is not linear, it is a new symbol with bounds.
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "core/proof/symbolic.hpp"
 
@@ -187,8 +188,13 @@ Linear Symbolic::quotient(const Linear& x, Int128 positive) {
 }
 
 Linear Symbolic::modulo(const Linear& x, Int128 positive) {
-  const auto parts = split(x, positive);
-  return parts ? parts->second : any_in({0, positive - 1});
+  if (const auto parts = split(x, positive)) return parts->second;
+  if (positive > INT32_MAX) return any_in({0, positive - 1});
+  // What divides the modulus and every factor also divides the steps between remainders.
+  auto step = static_cast<int64_t>(positive);
+  for (const Linear::Term& term : x.terms()) step = std::gcd(step, term.factor);
+  const Int128 least = x.constant - floor_divide(x.constant, step) * step;
+  return combine(any_in({0, positive / step - 1}), step, least, 1).value();
 }
 
 Linear Symbolic::coordinate(const ir::Instr& instr) {

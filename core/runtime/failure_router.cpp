@@ -208,7 +208,9 @@ void FailureRouter::settle(const ReportLog::Messages& messages) {
     const bool is_own = outcome->failure != nullptr;
     const auto source =
         std::ranges::find_if(outcome->sources, [](const auto& each) { return each->failure != nullptr; });
-    if (source != outcome->sources.end()) outcome->failure = (*source)->failure;
+    // The earlier failure is the likelier cause, but once it has been thrown, the later one is the news.
+    if (source != outcome->sources.end() && !(is_own && (*source)->failure->is_thrown))
+      outcome->failure = (*source)->failure;
     if (outcome->failure != nullptr && (is_own || outcome->delivers) && owed_[outcome->thread].size() < max_pending)
       owed_[outcome->thread].push_back(outcome->failure);
     outcome->is_settled = true;

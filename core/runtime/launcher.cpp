@@ -29,8 +29,12 @@ bool is_checked(const LaunchOptions& options, Location where) {
 void Launcher::run(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options) {
   if (Sequence::recording != nullptr) Sequence::recording->transcript().add_launch(recording, shape);
   if (const KernelCache::Choice* const known = recent_.find(recording, shape, options)) {
-    if (known->variant->signature.reports) device.failures().log().attach(recording);
     device.count_launch(false);
+    if (known->variant->signature.reports) {
+      device.failures().log().attach(recording);
+    } else if (Sequence::recording == nullptr && device.failures().is_idle() && !device.checks()) {
+      return recent_.repeat(recording, shape);  // there is no failure to follow
+    }
     return submit_launch(device, *known, recording, shape, [&] { recent_.repeat(recording, shape); });
   }
   const KernelCache::Choice choice = device.kernels().choose(recording, shape, options, plan_);

@@ -17,6 +17,7 @@ class ArrayTable {
   uint32_t number(std::vector<ArrayUse>& arrays, const ViewPtr& view, Type type);
 
  private:
+  uint32_t indexed_number(std::vector<ArrayUse>& arrays, const ViewPtr& view, Type type);
   uint32_t& bucket(const std::vector<ArrayUse>& arrays, const View& view, Type type);
 
   std::vector<uint32_t> buckets_;  // open addressing: a position plus one, or 0

@@ -13,7 +13,7 @@ namespace {
 static_assert(sizeof(Int) == sizeof(Handle) && alignof(Int) <= alignof(uint64_t), "a tape's slots must hold a Val");
 
 ElementSlot push_element(Tape& tape, Node node, const Shape& shape, const Subscripts& at) {
-  require_subscripts(shape, at);
+  if (!at.linear) require_subscripts(shape, at);
   for (const Handle& index : at.values) static_cast<void>(tape.use(index));  // throws before anything is recorded
 
   node.op = at.linear ? Op::load_linear : Op::load_at;

@@ -75,7 +75,7 @@ void Tape::finish() {
 
 void Tape::release_arrays() {
   drop(recording.arrays);
-  drop(earlier_arrays_);
+  if (!earlier_arrays_.empty()) drop(earlier_arrays_);
 }
 
 Tape::Checkpoint Tape::checkpoint() const {

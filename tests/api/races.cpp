@@ -20,6 +20,9 @@ TEST_CASE("a certain race is refused before anything runs") {
   CHECK_FAILS(ik::KernelError, ik::launch(64, [&](I i) { a[i] = ik::select(i > 0, a[i - 1], 0); }), "race");
   CHECK_FAILS(ik::KernelError, ik::launch(64, [&](I i) { a[i] = a[63 - i]; }), "race");
   CHECK_FAILS(ik::KernelError, ik::launch(64, [&](I i) { a[i] = a[(i + 1) % 64]; }), "race");
+  CHECK_FAILS(ik::KernelError, ik::launch({8, 8}, [&](I i) { square[i] += square(ik::mod(i[0] - 1, 8), i[1]); }), "race");
+  CHECK_FAILS(ik::KernelError, ik::launch(64, [&](I i) { a[i] += a[ik::min(i + 1, 63)]; }), "race");
+  CHECK_FAILS(ik::KernelError, ik::launch(64, [&](I i) { a[i] += a[i ^ 4]; }), "race");
   CHECK_FAILS(ik::KernelError, ik::launch(64, [&](I i) { a[i / 2] += 1; }), "race");
   CHECK_FAILS(ik::KernelError, ik::launch(64, [&](I i) { a[i] = a.flip(0)[i]; }), "the same memory as");
   CHECK_FAILS(ik::KernelError, ik::launch({8, 7}, [&](I i) { right[i] = left[i]; }), "the same memory as");

@@ -20,14 +20,16 @@ bool computes_with_64_bits(const Kernel& kernel) {
 
 /// The kernel for `body(i, y, x)` over `shape`, where the arrays are `view` of new ones of shape `stored`.
 template <class View, class Body>
-Kernel lowered(const ik::Shape& stored, View view, Body body) {
+Kernel lowered(const ik::Shape& stored, View view, Body body, const ik::LaunchOptions& options = {}) {
   return test::last_kernel(gpu, [&] {
     const Floats y = view(ik::empty<float>(stored));
     const Floats x = view(ik::empty<float>(stored));
-    ik::launch(y.shape(), [&](const ik::Index& i) { body(i, y, x); });
+    ik::launch(
+        y.shape(), [&](const ik::Index& i) { body(i, y, x); }, options);
   });
 }
 
+const ik::LaunchOptions unchecked{.checked = false};
 const auto whole = [](const Floats& a) { return a; };
 const auto twice = [](const ik::Index& i, const Floats& y, const Floats& x) { y[i] = 2 * x[i]; };
 
@@ -68,9 +70,12 @@ TEST_CASE("accesses are wide only where they are aligned") {
   CHECK(lowered({5, 32}, columns(1), twice).lanes == 1);
   CHECK(lowered({5, 33}, columns(0), twice).lanes == 1);
 
-  const Kernel stencil = lowered({5, 32}, whole, [](const ik::Index& i, const Floats& y, const Floats& x) {
-    y[i] = x(i[0] + 1, i[1]) + x(i[0], i[1] + 4) + x(i[0], i[1] + 1);
-  });
+  const Kernel stencil = lowered(
+      {5, 32}, whole,
+      [](const ik::Index& i, const Floats& y, const Floats& x) {
+        y[i] = x(i[0] + 1, i[1]) + x(i[0], i[1] + 4) + x(i[0], i[1] + 1);
+      },
+      unchecked);
   CHECK(count(stencil, Op::load_wide) == 2);
 }
 
@@ -96,10 +101,13 @@ TEST_CASE("a large launch that cannot be wide still has four items a thread") {
 }
 
 TEST_CASE("the four items of a stencil's thread share their loads") {
-  const Kernel kernel = lowered({40, 40, 41}, whole, [](const ik::Index& i, const Floats& y, const Floats& x) {
-    const auto at = [&](int a, int b) { return x(i[0] + a, i[1] + b, i[2]); };
-    y[i] = at(1, 1) + at(0, 1) + at(2, 1) + at(1, 0) + at(1, 2);
-  });
+  const Kernel kernel = lowered(
+      {40, 40, 41}, whole,
+      [](const ik::Index& i, const Floats& y, const Floats& x) {
+        const auto at = [&](int a, int b) { return x(i[0] + a, i[1] + b, i[2]); };
+        y[i] = at(1, 1) + at(0, 1) + at(2, 1) + at(1, 0) + at(1, 2);
+      },
+      unchecked);
   CHECK(count(kernel, Op::load) == 12 + 5);  // and those of the edges' loop
   CHECK_FALSE(computes_with_64_bits(kernel));
 }
@@ -194,7 +202,7 @@ TEST_CASE("indices are 32-bit up to 2^31 - 1 items, and 64-bit from there") {
 TEST_CASE("only a load that may go unused and may be out of range is guarded") {
   const auto guards = [](auto body) {
     return count(lowered(
-                     99, [](const Floats& a) { return a.flip(0); }, body),
+                     99, [](const Floats& a) { return a.flip(0); }, body, unchecked),
                  Op::load_if);
   };
   CHECK(guards([](auto& i, auto& y, auto& x) { y[i] = x[i + 1]; }) == 0);
@@ -214,12 +222,13 @@ TEST_CASE("only a load that may go unused and may be out of range is guarded") {
 
 TEST_CASE("arrays are marked aliased only if they overlap and one is written") {
   const auto aliased = [](int64_t read_from) {
-    return test::last_kernel(
-               gpu,
-               [&] {
-                 const auto a = ik::empty<float>(20);
-                 ik::launch(10, [&](const ik::Index& i) { a.slice(0, 0, 10)[i] = a.slice(0, read_from, 20)[i]; });
-               })
+    return test::last_kernel(gpu,
+                             [&] {
+                               const auto a = ik::empty<float>(20);
+                               ik::launch(
+                                   10, [&](const ik::Index& i) { a.slice(0, 0, 10)[i] = a.slice(0, read_from, 20)[i]; },
+                                   unchecked);
+                             })
         .arrays[0]
         .aliased;
   };

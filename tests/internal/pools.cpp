@@ -37,9 +37,9 @@ TEST_CASE("the memory pool stays within three times the peak in use") {
   const test::ScopedDevice device(counting(calls));
   std::vector<int64_t> sizes;
   for (int64_t size = 8 * mebibyte; size < 200 * mebibyte; size += size / 16) sizes.push_back(size);
-  SECTION("growing") {}
-  SECTION("shrinking") { std::ranges::reverse(sizes); }
-  SECTION("random") { std::ranges::shuffle(sizes, std::mt19937(1)); }
+  const std::string_view order = GENERATE("growing", "shrinking", "random");
+  if (order == "shrinking") std::ranges::reverse(sizes);
+  if (order == "random") std::ranges::shuffle(sizes, std::mt19937(1));
 
   std::vector<ik::Array<int8_t>> live(at_once);
   std::vector<int64_t> live_bytes(live.size());

@@ -64,6 +64,7 @@ isokern_add_part(isokern_core OBJECT
   passes/item.cpp
   passes/lead_store.cpp
   passes/legalize.cpp
+  passes/loop_clamp.cpp
   passes/loop_limits.cpp
   passes/lower.cpp
   passes/lower_atomics.cpp

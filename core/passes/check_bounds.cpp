@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/passes/log_format.hpp"
+#include "core/passes/loop_clamp.hpp"
 #include "core/passes/loop_limits.hpp"
 #include "core/passes/passes.hpp"
 
@@ -51,13 +52,13 @@ bool passes_poison_on(const Instr& instr) {
 
 class Checker {
  public:
-  Checker(const Kernel& source, const Guards& guards)
+  Checker(const Kernel& source, Guards guards)
       : source_(source),
-        guards_(guards),
+        guards_(std::move(guards)),
         failures_(source),
         demanded_(find_demanded_values(source)),
         poisons_(source.size()),
-        next_number_(static_cast<uint32_t>(guards.size())),
+        next_number_(static_cast<uint32_t>(guards_.size())),
         b_(source, source.stage) {
     uint32_t scalar = source.reports->first_scalar + 1;
     for (const ArrayInfo& array : source.arrays) {
@@ -65,6 +66,7 @@ class Checker {
       scalar += 1 + static_cast<uint32_t>(array.rank);
     }
     list_subscripts();
+    hoist_checks();
     find_tainted();
   }
 
@@ -78,6 +80,7 @@ class Checker {
     rewrite(source_, [&](const Instr& instr, Value old) -> Value {
       if (!passes_poison_on(instr)) note_operands(old);
       follow_regions(instr.op);
+      if (hoisted_.contains(old)) return open_clamped(instr, old);
       if (is_loop(instr.op)) return limits.open(instr, old);
       if (instr.op != Op::end) return rewritten(instr, old);
       limits.close(old);
@@ -110,9 +113,20 @@ class Checker {
     }
   }
 
+  void hoist_checks() {
+    const std::vector<Value> match = match_regions(source_);
+    for (uint32_t k = 0; k < guards_.size(); ++k) {
+      const auto [access, axis] = subscripts_[k];
+      const bool is_used = demanded_[access] || !is_element_load(source_[access].op);
+      if (!guards_[k].checks() || !is_used || !is_counted(source_, match, access, axis)) continue;
+      hoisted_[source_[access].args[axis]].try_emplace(guards_[k].leader, subscripts_[k]);
+      guards_[k] = {};
+    }
+  }
+
   [[nodiscard]] Value first_after_failure() const {
     for (Value v = 0; v < source_.size(); ++v) {
-      if (is_checked(v) || (source_[v].op == Op::check && !failures_.can_end(source_, v)))
+      if (is_checked(v) || hoisted_.contains(v) || (source_[v].op == Op::check && !failures_.can_end(source_, v)))
         return failures_.earliest_after(v);
     }
     return source_.size();
@@ -236,12 +250,16 @@ class Checker {
         const Value variable = mark->second.variable;
         b_.write(variable, b_.op(Op::max, b_.read(variable), b_.cast(Type::u32, source.index)));
       } else {
-        const Source earlier = stored(stray_, index_);
-        const Value is_first = b_.op(Op::bit_and, source.is_outside, b_.op(Op::bit_not, earlier.is_outside));
-        b_.write(stray_, b_.select(is_first, source.stray, earlier.stray));
-        b_.write(index_, b_.select(is_first, source.index, earlier.index));
+        keep_if_first(source);
       }
     }
+  }
+
+  void keep_if_first(const Source& source) {
+    const Source earlier = stored(stray_, index_);
+    const Value is_first = b_.op(Op::bit_and, source.is_outside, b_.op(Op::bit_not, earlier.is_outside));
+    b_.write(stray_, b_.select(is_first, source.stray, earlier.stray));
+    b_.write(index_, b_.select(is_first, source.index, earlier.index));
   }
 
   void note_operands(Value old) {
@@ -305,6 +323,16 @@ class Checker {
 
   // Accesses.
 
+  /// An array's extent bounds the loop, so it needs no other limit.
+  Value open_clamped(Instr range, Value old) {
+    for (const auto& entry : hoisted_.at(old)) {
+      range.args[1] = clamp_range(b_, range, extent(subscripts_[entry.first], Type::i64), [&](Value is_cut, Value at) {
+        keep_if_first({is_cut, label(entry.second), at});
+      });
+    }
+    return b_.append(range);
+  }
+
   Value access(Instr instr, Value old) {
     const bool reads = is_element_load(instr.op);
     const std::span<const Guard> guards = guards_of(old);
@@ -345,7 +373,7 @@ class Checker {
   }
 
   const Kernel& source_;
-  const Guards& guards_;
+  Guards guards_;  // without those that are hoisted
   Failures failures_;
   std::vector<bool> demanded_;
   std::vector<bool> tainted_;  // may carry poison
@@ -356,6 +384,9 @@ class Checker {
   std::vector<Subscript> subscripts_;     // by guard
   std::map<Value, size_t> first_guards_;  // by access
   std::vector<uint32_t> first_scalars_;   // for each device array
+
+  /// For a loop, the subscripts that are checked before it, by their guards' leaders.
+  std::map<Value, std::map<uint32_t, Subscript>> hoisted_;
 
   std::set<uint32_t> noted_;
   std::vector<uint32_t> noted_order_;

@@ -95,7 +95,7 @@ class Demand {
         if (demanded_[v]) demand(v, 0);
         break;
       default:
-        if (has_effect(instr) || demanded_[v]) demand_all(v);
+        if (has_effect(instr) || is_collective(instr.op) || demanded_[v]) demand_all(v);
         follow_control(v);
     }
   }

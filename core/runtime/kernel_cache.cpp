@@ -271,7 +271,7 @@ void KernelCache::lower_ahead(const Recording& recording, const Shape& shape, co
     if (std::exchange(form.has_lowered_general_ahead, true)) continue;
     Task task = task_for(form);
     plan.generalize(request_for(task, form));
-    take(lower(task, form, plan.layout, {}), guards.empty() ? "general" : "general, checked");
+    take(lower(task, form, plan.layout, {}), guards.empty() ? "general" : "checked");
   }
   if (options.specialize == Specialize::never || Attempt::is_rehearsal()) return;
   Form& form = form_with(*entry, checks ? entry->prover.prove(shape, recording)->guards : ir::Guards());

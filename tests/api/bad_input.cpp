@@ -88,9 +88,9 @@ TEST_CASE("reference reports an access out of range, with its line") {
   const auto out = ik::zeros<int32_t>(6);
   const auto run = [](auto body) { ik::launch(6, body); };
   CHECK_FAILS(ik::KernelError, run([&](ik::Index i) { a[i + 1] = 1; }), "write", "item 5", "[6]", "(2, 3)");
-  CHECK_FAILS(ik::KernelError, run([&](ik::Index i) { out[i] = a[i - 1] * 0; }), "read", "[-1]", "store");
+  CHECK_FAILS(ik::KernelError, run([&](ik::Index i) { out[i] = a[i - 1] * 0; }), "read", "item 0", "[-1]");
   CHECK_FAILS(ik::KernelError, run([&](ik::Index i) { out[i] = a(0, i); }), "item 3", "(0, 3)");
-  CHECK_FAILS(ik::KernelError, run([&](ik::Index i) { ik::return_if(a[i + 6] > 0); }), "branch");
+  CHECK_FAILS(ik::KernelError, run([&](ik::Index i) { ik::return_if(a[i + 6] > 0); }), "read", "[6]");
   CHECK_FAILS(ik::KernelError, run([&](ik::Index i) { out[a[i + 6]] = 1; }), "[6]");
   CHECK_FAILS(ik::KernelError, run([&](ik::Index i) { out[i] = out[a[i + 7]]; }), "[7]");
   CHECK_FAILS(ik::KernelError, run([&](ik::Index i) { out[i] = ik::select(i < 9, a[i + 1], 0); }), "[6]");

@@ -123,6 +123,38 @@ TEST_CASE("a long loop between bounds from memory keeps every iteration") {
   CHECK(out.to_vector() == std::vector<int64_t>{5000, 715, 1500, 4, 0});
 }
 
+TEST_CASE("a loop over an array between bounds from memory fails exactly if a counter is outside") {
+  ON_EVERY_DEVICE();
+  const auto x = ik::arange<int64_t>(1, 8);
+  const auto out = ik::zeros<int64_t>(1);
+  const std::vector<int64_t> ends{INT64_MIN, -2, -1, 0, 3, 6, 7, 8, 10, INT64_MAX};
+  for (const int64_t step : {int64_t{0}, int64_t{1}, int64_t{-1}, int64_t{4}, int64_t{-3}, INT64_MAX, INT64_MIN}) {
+    for (size_t pair = 0; pair < ends.size() * ends.size(); ++pair) {
+      const int64_t start = ends[pair / ends.size()];
+      const int64_t stop = ends[pair % ends.size()];
+      int64_t total = 0;
+      int64_t k = start;
+      const auto iterates = [&] { return step > 0 ? k < stop : step < 0 && k > stop; };
+      while (iterates() && k >= 0 && k < 7) {
+        total += k + 1;
+        if (__builtin_add_overflow(k, step, &k)) k = stop;
+      }
+      const auto bounds = ik::array<int64_t>({start, stop, step});
+      const std::string message = test::message_of<ik::KernelError>([&] {
+        run(1, [&](I i) {
+          ik::Int sum;
+          for (const auto j : ik::range(bounds[0], bounds[1], bounds[2])) sum += x[j];
+          out[i] = sum;
+        });
+      });
+      INFO(start << ' ' << stop << ' ' << step << ": " << message);
+      CHECK(test::has(message, "read out of range") == iterates());
+      if (!iterates()) CHECK(out.item() == total);
+      if (iterates() && device.id() != "reference") CHECK(test::has(message, '[' + std::to_string(k) + ']'));
+    }
+  }
+}
+
 TEST_CASE("a launch can opt out") {
   const ik::UseDevice use(ik::device("cpu"));
   const auto whole = ik::zeros<int32_t>(4);

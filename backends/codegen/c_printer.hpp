@@ -37,6 +37,8 @@ struct Dialect {
   bool takes_words = false;
   /// Conditional interleaved loads are volatile, which keeps their loop scalar.
   bool pins_interleaved_loads = false;
+  /// What stands before a loop for which ir::walks_sparse_row holds.
+  std::string_view sparse_row_pragma = {};
 
   // Wide accesses, where a target has them.
   std::string (*wide_type)(ir::Type type, int lanes) = nullptr;

@@ -26,12 +26,16 @@ inline std::string atomic(const codegen::AtomicCall& call) {
 }
 
 /// A thread that carries this many sums around a loop needs about 128 registers. Left alone, ptxas may take a few more,
-/// and then only one block of 256 fits a multiprocessor.
+/// and then only one block of 256 fits a multiprocessor. In a sparse row it takes too few: to stay within 32, it waits
+/// for one load before it starts the next.
 inline std::string qualifiers(const ir::Kernel& kernel) {
   const int threads = kernel.group_size > 0 ? kernel.group_size : int{block_size};
   const int64_t registers = ir::carried_bytes(kernel) / 4;
+  bool wants_two_blocks = registers >= 56 && registers <= 80;
+  for (ir::Value v = 0; v < kernel.size() && registers < 56 && !wants_two_blocks; ++v)
+    wants_two_blocks = ir::walks_sparse_row(kernel, v);
   return fmt::format(R"(extern "C" __global__ __launch_bounds__({}{}) void)", threads,
-                     threads == 256 && registers >= 56 && registers <= 80 ? ", 2" : "");
+                     threads == 256 && wants_two_blocks ? ", 2" : "");
 }
 
 inline constexpr codegen::Dialect dialect{
@@ -91,6 +95,7 @@ __device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;"
     .atomic = atomic,
     .shared_space = "__shared__ ",
     .restrict_keyword = "__restrict__",
+    .sparse_row_pragma = "#pragma unroll 8",
     .wide_type = [](ir::Type type, int lanes) { return fmt::format("Wide<{}, {}>", ir::name(type), lanes); },
     .wide_value = [](const std::string& type, const std::string& lanes) { return type + "{{" + lanes + "}}"; },
     .wide_lane = [](const std::string& vector, uint64_t lane) { return fmt::format("{}.lane[{}]", vector, lane); },

@@ -67,4 +67,23 @@ int64_t carried_bytes(const Kernel& kernel) {
   return most;
 }
 
+bool walks_sparse_row(const Kernel& kernel, Value loop) {
+  constexpr Value max_body = 32;
+  if (kernel[loop].op != Op::range || kernel.group_size > 0) return false;
+  Value start = kernel[loop].args[0];
+  while (kernel[start].op == Op::cast) start = kernel[start].args[0];
+  if (kernel[start].op != Op::load) return false;
+
+  std::set<Value> loaded;  // in the body, or computed from that
+  bool gathers = false;
+  for (Value v = loop + 1; kernel[v].op != Op::end; ++v) {
+    const Instr& instr = kernel[v];
+    if (v > loop + max_body || (has_effect(instr) && instr.op != Op::write)) return false;
+    const bool follows = std::ranges::any_of(instr.args, [&](Value arg) { return loaded.contains(arg); });
+    gathers = gathers || (follows && instr.op == Op::load);
+    if (follows || instr.op == Op::load) loaded.insert(v);
+  }
+  return gathers;
+}
+
 }  // namespace isokern::ir

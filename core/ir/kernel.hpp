@@ -195,6 +195,10 @@ int64_t declared_bytes(const Kernel& kernel, Space space);
 /// The most bytes of variables that any outermost loop changes and that outlive it.
 int64_t carried_bytes(const Kernel& kernel);
 
+/// Whether the instruction of a lowered kernel without groups is a range that starts at a number from memory, and whose
+/// short, straight body gathers: it loads at an index that it has loaded. Such a loop mostly waits for memory.
+bool walks_sparse_row(const Kernel& kernel, Value loop);
+
 /// Throws InternalError unless the kernel is well formed for its stage.
 void verify(const Kernel& kernel);
 

@@ -23,6 +23,25 @@ TEST_CASE("NVRTC compiles every conformance kernel for sm_90") {
   CHECK(compiled > 100);
 }
 
+TEST_CASE("a sparse row is checked before its loop, which is unrolled") {
+  const ik::ir::Kernel product = test::last_kernel(ik::cuda::target, [] {
+    const auto rows = ik::empty<int32_t>(100);
+    const auto columns = ik::empty<int32_t>(999);
+    const auto x = ik::empty<float>(99);
+    const auto y = ik::empty<float>(99);
+    ik::launch(99, [&](const ik::Index& i) {
+      ik::Val<float> sum;
+      for (const ik::Int k : ik::range(rows[i], rows[i + 1])) sum += x[columns[k]];
+      y[i] = sum;
+    });
+  });
+  const std::string source = ik::codegen::print_c(product, ik::module_api::dialect);
+  CHECK(test::has(source, "#pragma unroll 8"));
+  CHECK(test::has(source, "__launch_bounds__(256, 2)"));
+  CHECK_FALSE(test::has(source, "break"));
+  CHECK_NOTHROW(compile(product, 90));
+}
+
 TEST_CASE("for an unknown GPU, triad is PTX with 16-byte accesses, no contraction and no flushing") {
   const ik::ir::Kernel triad = test::last_kernel(ik::cuda::target, [] {
     const auto a = ik::empty<float>(99);

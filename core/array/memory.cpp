@@ -76,9 +76,10 @@ ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Locati
     return at_line(where, "allocate", [&] { return from_pool(shape, item_size, state, where, state.fences); });
   };
   RepeatedAllocations* const repeated = RepeatedAllocations::active;
-  ViewPtr view = repeated == nullptr
-                     ? make()
-                     : repeated->allocate({.device = &state, .origin = where, .item_size = item_size, .shape = shape}, make);
+  ViewPtr view =
+      repeated == nullptr
+          ? make()
+          : repeated->allocate({.device = &state, .origin = where, .item_size = item_size, .shape = shape}, make);
   note_allocation(view->memory.get());
   return view;
 }

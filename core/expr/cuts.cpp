@@ -62,7 +62,8 @@ bool has_many_tracked_arrays(const Formula& formula) {
 /// broadcast formula that is only ever reduced can be far larger than the device.
 bool may_cut(const Formula& formula) {
   if (formula.kind != Kind::apply || Tape::active() != nullptr || Attempt::current != nullptr) return false;
-  const DeviceInfo& info = device_of(formula).info();
+  const Device device = device_of(formula);
+  const DeviceInfo& info = device.info();
   return formula.shape.size() <= std::min(info.memory_bytes / 16, info.max_allocation_bytes) / ir::bytes(formula.type);
 }
 

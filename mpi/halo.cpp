@@ -69,7 +69,10 @@ void Halo::pack(const ViewPtr& array, Mailbox& mailbox, const Call& call) const 
                     call.where);
   }
   std::optional<UseQueue> use;
-  if (mailbox.copies) use.emplace(*mailbox.copies);
+  if (mailbox.copies) {
+    mailbox.gathered = Queue::current(mailbox.out.device(), call.where).record(call.where);
+    use.emplace(*mailbox.copies);
+  }
   mailbox.packed = mailbox.out.publish(call);
 }
 
@@ -116,6 +119,7 @@ void Halo::exchange(Ranks& ranks, const std::vector<Field>& fields, const std::f
   const auto wait_for_packing = [&] {
     for (const Mailbox* mailbox : mailboxes) {
       mailbox->unpacked.wait(call.where);
+      mailbox->gathered.wait(call.where);
       mailbox->packed.wait(call.where);
     }
   };

@@ -27,6 +27,7 @@ class Halo {
     Buffer out;
     Buffer in;
     std::optional<Queue> copies = {};  // takes staged buffers to and from the host, beside the application's work
+    Event gathered = {};               // on the application's queue, so that a wait for it hears of the kernels before
     Event packed = {};
     Event unpacked = {};
   };

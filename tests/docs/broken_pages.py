@@ -35,7 +35,8 @@ class BrokenPages(unittest.TestCase):
         self.expect("# Page\n\n" + fenced("cpp", "int fine = 0;\nik::no_such_name();"), "docs/page.md:5:")
 
     def test_a_race_is_found(self):
-        race = "auto a = ik::zeros<int>(2), at = a.copy();\nik::launch(2, [&](ik::Index i) { a[at[i]] += ik::cast<int>(i); });"
+        race = "auto a = ik::zeros<int>(2), at = a.copy();\n"
+        race += "ik::launch(2, [&](ik::Index i) { a[at[i]] += ik::cast<int>(i); });"
         self.expect(fenced("cpp", race), "running on reference", "docs/page.md:3: race")
 
     def test_each_fragment_of_a_chain_has_its_own_output(self):

@@ -73,7 +73,7 @@ class Author {
 
   /// Brought into [0, extent) by one of the usual ways, which may be off by one.
   Expression index(int depth, int loops, int64_t extent) {
-    const Expression x = wild(depth, loops);
+    Expression x = wild(depth, loops);
     const int64_t first = slip();
     const int64_t end = extent + slip();
     switch (pick(12)) {

@@ -74,7 +74,7 @@ class Symbolic {
 
   std::optional<Linear> evaluate(Value v);
   std::optional<Linear> binary(const ir::Instr& instr, const Linear& x, const Linear& y);
-  std::optional<Linear> comparison(Op op, const Linear& x, const Linear& y);
+  [[nodiscard]] std::optional<Linear> comparison(Op op, const Linear& x, const Linear& y) const;
   std::optional<Linear> bitwise(Op op, const Linear& x, const Linear& y);
   std::optional<Linear> product(const Linear& x, const Linear& y);
   std::optional<Linear> division(Op op, const Linear& x, const Linear& y);

@@ -90,7 +90,7 @@ MaybeLinear Symbolic::binary(const ir::Instr& instr, const Linear& x, const Line
   }
 }
 
-MaybeLinear Symbolic::comparison(Op op, const Linear& x, const Linear& y) {
+MaybeLinear Symbolic::comparison(Op op, const Linear& x, const Linear& y) const {
   const MaybeLinear difference = combine(x, 1, y, -1);
   if (!difference) return std::nullopt;
   const auto [low, high] = constraints.bounds(*difference + (op == Op::lt ? 1 : 0));

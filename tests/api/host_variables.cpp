@@ -195,8 +195,8 @@ TEST_CASE("host variables are checked wherever a lambda is traced") {
     return v * scale;
   };
   using G = const ik::Group&;
-  CHECK_FAILS(ik::KernelError, ik::map([&](auto v) { return wrong(v); }, x), "host variable");
-  CHECK_FAILS(ik::KernelError, ik::generate(4, [&](I i) { return wrong(x[i]); }), "host variable");
+  CHECK_FAILS(ik::KernelError, (void)ik::map([&](auto v) { return wrong(v); }, x), "host variable");
+  CHECK_FAILS(ik::KernelError, (void)ik::generate(4, [&](I i) { return wrong(x[i]); }), "host variable");
   CHECK_FAILS(ik::KernelError, ik::launch_reduce(4, [&](I i) { return wrong(x[i]); }, ik::Sum{}), "host variable");
   CHECK_FAILS(ik::KernelError, ik::launch(4, [&](I i) { x[i] = ik::derivative([&](auto v) { return wrong(v); }, x[i]); }), "host variable");
   CHECK_FAILS(ik::KernelError, ik::launch_groups(1, 4, [&](G g) { x[g.local()] = wrong(x[g.local()]); }), "host variable");

@@ -96,6 +96,7 @@ TEST_CASE("so does a history, whether it is read meanwhile or afterwards") {
   });
   check_loop([&](auto e, const A& x) {
     std::vector<decltype(e)> history;
+    history.reserve(92);
     for (int step = 0; step < 92; ++step) history.push_back(e = ik::max(e * 0.5F, x) + 1);
     for (const auto& each : history) (void)each.to_vector();
     return history[20];

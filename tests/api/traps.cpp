@@ -113,6 +113,7 @@ TEST_CASE("a copy of a local array that would act as an alias") {
 TEST_CASE("copies of a local array that no write tells from the original") {
   ON_EVERY_DEVICE();
   CHECK(RESULTS(Cells t = ik::local<int32_t>(2); for (auto k : ik::range(i)) t[0] = first_of(t) + ik::cast<int32_t>(k); out[i] = first_of(t)) == Numbers{0, 0, 1, 3});
+  // NOLINTNEXTLINE(performance-move-const-arg): a move is a copy here, and must be accepted as one
   CHECK(RESULTS(Cells t = ik::local<int32_t>(2); t[0] = 1; Cells moved = std::move(t); moved[0] += 1; out[i] = moved[0]) == Numbers{2, 2, 2, 2});
   CHECK(RESULTS(std::vector<Cells> rows; for (int k = 0; k < 3; ++k) rows.push_back(ik::local<int32_t>(1)), rows.back()[0] = k; rows[1][0] += 5; out[i] = rows[1][0] + rows[2][0]) == Numbers{8, 8, 8, 8});
   CHECK(RESULTS(Cells t = ik::local<int32_t>(2); Cells other = t; ik::if_(i > 1, [&] { out[i] = (t[0] = 1); }, [&] { out[i] = other[0]; })) == Numbers{0, 0, 1, 1});

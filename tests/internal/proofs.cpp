@@ -67,21 +67,23 @@ TEST_CASE("the usual ways to stay in range need no check") {
 
 TEST_CASE("the library's kernels and the examples of groups need no check") {
   const int64_t n = GENERATE(37, 256, 1003);
-  CHECK(checked_kernels([&] {
-          const auto a = ik::empty<float>({n, n});
-          const auto b = ik::empty<float>({n, n});
-          const auto thin = ik::empty<double>({n * n, 3});
-          for (const int axis : {0, 1}) {
-            ik::sum(a, axis), ik::argmax(a, axis), ik::sum(thin, axis), ik::cumsum(a, axis), ik::cumsum(thin, axis);
-            ik::argsort(a, axis);
-          }
-          ik::var(a.transpose()), ik::dot(a, b), ik::cumsum(a.flip(0)), ik::matmul(a, b.transpose()), ik::matmul(a, b);
-          ik::concatenate({a, b}, 1), ik::random::normal<float>(n, 1);
-          ik::nn::conv2d(ik::empty<float>({2, 3, n, 40}), ik::empty<float>({10, 3, 3, 3}), {}, {.padding = 1});
-          example::transpose(a, b), example::matmul(a, b, ik::empty_like(a)), example::softmax(a, b);
-          example::nbody(ik::empty<float>({n, 4}), ik::empty<float>({n, 3}), 1);
-          example::histogram(ik::empty<uint8_t>(n * n), ik::empty<uint32_t>(256));
-        }) == "");
+  const std::string names = checked_kernels([&] {
+    const auto a = ik::empty<float>({n, n});
+    const auto b = ik::empty<float>({n, n});
+    const auto thin = ik::empty<double>({n * n, 3});
+    for (const int axis : {0, 1}) {
+      ik::sum(a, axis), ik::argmax(a, axis), ik::sum(thin, axis), ik::cumsum(a, axis), ik::cumsum(thin, axis);
+      ik::argsort(a, axis);
+    }
+    ik::var(a.transpose()), ik::dot(a, b), ik::cumsum(a.flip(0)), ik::matmul(a, b.transpose()), ik::matmul(a, b);
+    ik::concatenate({a, b}, 1), ik::random::normal<float>(n, 1);
+    ik::nn::conv2d(ik::empty<float>({2, 3, n, 40}), ik::empty<float>({10, 3, 3, 3}), {}, {.padding = 1});
+    example::transpose(a, b), example::matmul(a, b, ik::empty_like(a)), example::softmax(a, b);
+    example::nbody(ik::empty<float>({n, 4}), ik::empty<float>({n, 3}), 1);
+    example::histogram(ik::empty<uint8_t>(n * n), ik::empty<uint32_t>(256));
+  });
+  INFO(names);
+  CHECK(names.empty());
 }
 
 TEST_CASE("a checked gather keeps its wide accesses") {

@@ -11,6 +11,8 @@ option(ISOKERN_OPENCL "Build the OpenCL backend if its headers are found" ON)
 option(ISOKERN_SPIRV "Give OpenCL devices SPIR-V if SPIRV-Tools is found" ON)
 set(ISOKERN_HIP_PLATFORM amd CACHE STRING "amd, or nvidia to run the HIP backend on an NVIDIA GPU")
 set_property(CACHE ISOKERN_HIP_PLATFORM PROPERTY STRINGS amd nvidia)
+option(ISOKERN_UNITY_BUILD "Compile the sources of each folder as one, which is much quicker from nothing" ON)
+option(ISOKERN_VERIFY_PASSES "Verify the IR after each pass, as a Debug build always does" OFF)
 option(ISOKERN_WERROR "Make compiler warnings errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -6,8 +6,8 @@ isokern_add_part(isokern_native STATIC
   cpu/compiler.cpp
   hip/api.cpp
   hip/${ISOKERN_HIP_PLATFORM}.cpp
-  module_api/api.cpp
-  module_api/compiler.cpp
+  cuda_hip/api.cpp
+  cuda_hip/compiler.cpp
 )
 target_link_libraries(isokern_native PUBLIC ${CMAKE_DL_LIBS})
 
@@ -27,8 +27,8 @@ isokern_add_part(isokern_backends OBJECT
   cpu/thread_pool.cpp
   hip/driver.cpp
   hip/precompiler.cpp
-  module_api/device.cpp
-  module_api/stream.cpp
+  cuda_hip/device.cpp
+  cuda_hip/stream.cpp
   reference/arithmetic.cpp
   reference/driver.cpp
   reference/interpreter.cpp
@@ -41,7 +41,6 @@ isokern_add_part(isokern_backends OBJECT
   registry.cpp
 )
 target_link_libraries(isokern_backends PUBLIC isokern_native Threads::Threads)
-isokern_precompile_headers(isokern_backends)
 
 foreach(vendor IN LISTS isokern_vendors)
   string(TOUPPER ${vendor} upper)
@@ -67,3 +66,6 @@ if(ISOKERN_HIP_PLATFORM STREQUAL "nvidia")
   target_include_directories(isokern_native SYSTEM PRIVATE ${ISOKERN_HIP_INCLUDE_DIR})
   target_link_libraries(isokern_native PRIVATE CUDA::cudart CUDA::nvrtc CUDA::cuda_driver)
 endif()
+
+isokern_unity_build(isokern_native)
+isokern_unity_build(isokern_backends)

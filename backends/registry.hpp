@@ -1,7 +1,7 @@
 // Each backend's entry points, in the driver.cpp and the precompiler.cpp of its folder.
 #pragma once
 
-#include "core/runtime/backend.hpp"
+#include "core/device/backend.hpp"
 
 namespace isokern::reference {
 detail::Discovery discover();

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/support/switches.hpp"
+#include "core/support/environment.hpp"
 
 namespace isokern::cpu {
 

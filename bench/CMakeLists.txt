@@ -1,10 +1,11 @@
-add_library(isokern_bench STATIC baselines/baseline.cpp baselines/libraries.cpp baselines/module_api.cpp
+add_library(isokern_bench STATIC baselines/baseline.cpp baselines/libraries.cpp baselines/cuda_hip.cpp
                                  baselines/openmp.cpp charts.cpp cliffs.cpp elementwise.cpp groups.cpp html.cpp
                                  layouts.cpp library.cpp measure.cpp nn.cpp results.cpp runner.cpp workloads.cpp)
 if("opencl" IN_LIST isokern_vendors)
   target_sources(isokern_bench PRIVATE baselines/opencl.cpp)
 endif()
 isokern_configure(isokern_bench)
+isokern_unity_build(isokern_bench)
 target_link_libraries(isokern_bench PRIVATE isokern_conformance isokern_native benchmark::benchmark nlohmann_json::nlohmann_json)
 
 add_executable(isokern_first_launch first_launch.cpp)

@@ -13,7 +13,7 @@ namespace {
 
 using conformance::markup;
 
-constexpr double width = 760;
+constexpr double chart_width = 760;
 constexpr double line_height = 18;
 
 /// Okabe and Ito's, which the colour-blind can tell apart.
@@ -47,7 +47,7 @@ std::string frame(const Chart& chart, std::string body, double bottom) {
   return fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {} {:.0f}" role="img" )"
                      R"(font-family="sans-serif" font-size="12" fill="#767676">{}</svg>)"
                      "\n",
-                     width, bottom + line_height, body);
+                     chart_width, bottom + line_height, body);
 }
 
 std::pair<double, double> range_of(const Chart& chart) {
@@ -65,7 +65,7 @@ std::pair<double, double> range_of(const Chart& chart) {
 std::string bar_chart(const Chart& chart) {
   constexpr double left = 170;
   constexpr double bar = 13;
-  const double scale = (width - left - 80) / range_of(chart).second;
+  const double scale = (chart_width - left - 80) / range_of(chart).second;
   std::string body;
   double y = 4;
   for (size_t k = 0; k < chart.labels.size(); ++k, y += 8) {
@@ -85,7 +85,7 @@ std::string bar_chart(const Chart& chart) {
 
 std::string line_chart(const Chart& chart, const std::string& across) {
   constexpr double left = 70;
-  constexpr double right = width - 30;
+  constexpr double right = chart_width - 30;
   constexpr double top = 28;
   constexpr double bottom = 260;
   const auto [least, most] = range_of(chart);

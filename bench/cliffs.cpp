@@ -23,7 +23,7 @@ double bytes_of(const Array<T>& array, int times) {
 
 /// On what `view` makes of three arrays of the shape.
 template <class T, class View>
-Side triad(const Shape& shape, const View& view, const Device& device) {
+Side cliff_triad(const Shape& shape, const View& view, const Device& device) {
   const Array<T> out = view(zeros<T>(shape, device));
   const Array<T> x = view(small_numbers<T>(shape, 1, device));
   const Array<T> y = view(small_numbers<T>(shape, 2, device));
@@ -38,28 +38,28 @@ Side triad(const Shape& shape, const View& view, const Device& device) {
 
 template <class T>
 Side whole_triad(const Device& device, bool quick) {
-  return triad<T>(large_count(device, quick) / (sizeof(T) > 4 ? 2 : 1), std::identity(), device);
+  return cliff_triad<T>(large_count(device, quick) / (sizeof(T) > 4 ? 2 : 1), std::identity(), device);
 }
 
 /// Columns [first, end) of rows of `length`.
 Side sliced_triad(int64_t length, int64_t first, int64_t end, const Device& device, bool quick) {
   const auto view = [=](const Array<float>& array) { return array.slice(1, first, end); };
-  return triad<float>({large_count(device, quick) / length, length}, view, device);
+  return cliff_triad<float>({large_count(device, quick) / length, length}, view, device);
 }
 
 template <class T>
 Side shifted_triad(const Device& device, bool quick) {
   const auto view = [](const Array<T>& array) { return array.slice(0, 1, INT64_MAX); };
-  return triad<T>(large_count(device, quick), view, device);
+  return cliff_triad<T>(large_count(device, quick), view, device);
 }
 
 Side column_major_triad(const Device& device, bool quick) {
   const int64_t n = square_side(device, quick);
-  return triad<float>(
+  return cliff_triad<float>(
       {n, n}, [](const Array<float>& array) { return array.transpose(); }, device);
 }
 
-Side fill(int64_t first, const Device& device, bool quick) {
+Side cliff_fill(int64_t first, const Device& device, bool quick) {
   const Array<float> out = empty<float>(large_count(device, quick), device).slice(0, first, INT64_MAX);
   const auto run = [=] { launch(out.shape(), [&](const Index& i) { out[i] = 1.5F; }); };
   const auto check = [=] { require_same_samples(out, full<float>(1, 1.5F, device).broadcast_to(out.shape())); };
@@ -86,7 +86,7 @@ Side transpose_of(const Shape& shape, const Device& device) {
 }
 
 template <class T>
-Side transpose(int64_t less, const Device& device, bool quick) {
+Side cliff_transpose(int64_t less, const Device& device, bool quick) {
   const int64_t n = square_side(device, quick) - less;
   return transpose_of<T>({n, n / (sizeof(T) > 4 ? 2 : 1)}, device);
 }
@@ -97,19 +97,20 @@ Side thin_transpose(bool of_columns, const Device& device, bool quick) {
   return transpose_of<float>(of_columns ? Shape{n, 3} : Shape{3, n}, device);
 }
 
-Side stencil(int64_t less, const Device& device, bool quick) {
+Side cliff_stencil(int64_t less, const Device& device, bool quick) {
   const int64_t n = cube_side(device, quick) - less;
   const Array<float> u = noise({n, n, n}, 1, device);
   return {heat_step(empty_like(u), u), bytes_of(u, 2)};
 }
 
-Side total(int64_t less, const Device& device, bool quick) {
+Side cliff_total(int64_t less, const Device& device, bool quick) {
   const Array<float> x = small_numbers<float>(large_count(device, quick) - less, 1, device);
   const auto check = [=] { require_near(sum(x).item(), static_cast<double>(sum(cast<int32_t>(x)).item()), 1e-3); };
   return {{"isokern", repeated([=] { static_cast<void>(sum(x)); }), empty<float>(1, device), check}, bytes_of(x, 1)};
 }
 
-Match prepare(const Make& awkward, const Make& friendly, const Device& device, Baseline& /*baseline*/, bool quick) {
+Match prepare_cliff(const Make& awkward, const Make& friendly, const Device& device, Baseline& /*baseline*/,
+                    bool quick) {
   const Side ours = awkward(device, quick);
   Side theirs = friendly(device, quick);
   theirs.entrant.name = "the friendly case";
@@ -121,7 +122,7 @@ Match prepare(const Make& awkward, const Make& friendly, const Device& device, B
 
 void add_cliffs(std::vector<Workload>& all) {
   const auto add = [&](const std::string& name, const Make& awkward, const Make& friendly) {
-    all.push_back({"cliffs/" + name, std::bind_front(prepare, awkward, friendly)});
+    all.push_back({"cliffs/" + name, std::bind_front(prepare_cliff, awkward, friendly)});
   };
   add("triad/odd-rows", std::bind_front(sliced_triad, 1003, 0, 1001), whole_triad<float>);
   add("triad/offset-rows", std::bind_front(sliced_triad, 1024, 1, 1023), whole_triad<float>);
@@ -130,16 +131,16 @@ void add_cliffs(std::vector<Workload>& all) {
   add("triad/column-major", column_major_triad, whole_triad<float>);
   add("triad/f64", whole_triad<double>, whole_triad<float>);
   add("triad/i8", whole_triad<int8_t>, whole_triad<float>);
-  add("fill/offset", std::bind_front(fill, 1), std::bind_front(fill, 0));
+  add("fill/offset", std::bind_front(cliff_fill, 1), std::bind_front(cliff_fill, 0));
   add("inner3", scaled_points, whole_triad<float>);
-  const Make square = std::bind_front(transpose<float>, 0);
-  add("transpose/odd", std::bind_front(transpose<float>, 37), square);
+  const Make square = std::bind_front(cliff_transpose<float>, 0);
+  add("transpose/odd", std::bind_front(cliff_transpose<float>, 37), square);
   add("transpose/3-columns", std::bind_front(thin_transpose, true), square);
   add("transpose/3-rows", std::bind_front(thin_transpose, false), square);
-  add("transpose/f64", std::bind_front(transpose<double>, 0), square);
-  add("transpose/i8", std::bind_front(transpose<int8_t>, 0), square);
-  add("stencil/odd", std::bind_front(stencil, 3), std::bind_front(stencil, 0));
-  add("sum/odd", std::bind_front(total, 77), std::bind_front(total, 0));
+  add("transpose/f64", std::bind_front(cliff_transpose<double>, 0), square);
+  add("transpose/i8", std::bind_front(cliff_transpose<int8_t>, 0), square);
+  add("stencil/odd", std::bind_front(cliff_stencil, 3), std::bind_front(cliff_stencil, 0));
+  add("sum/odd", std::bind_front(cliff_total, 77), std::bind_front(cliff_total, 0));
 }
 
 }  // namespace isokern::bench

@@ -7,9 +7,9 @@
 #include <isokern/isokern.hpp>
 
 #include "conformance/processes/child.hpp"
-#include "core/runtime/device_state.hpp"
-#include "core/store/collector.hpp"
-#include "core/support/files.hpp"
+#include "core/device/device_state.hpp"
+#include "core/runtime/variants/collector.hpp"
+#include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
 
 namespace isokern::bench {
@@ -59,7 +59,7 @@ std::string dumped_source(const std::string& id) {
   in_child("ISOKERN_DUMP", dumps.path(), [&] { return launch_first(device(id)); });
   for (const std::filesystem::directory_entry& file : std::filesystem::directory_iterator(dumps.path())) {
     if (file.path().extension() != ".ir" && file.path().filename() != detail::ScratchFolder::lock_name)
-      return detail::read_file(file.path());
+      return io::read_file(file.path());
   }
   throw Error("no source was dumped");
 }

@@ -31,7 +31,7 @@ BARRIER;
 for (int k = 0; k < 32; k += 8) if (left + i + k < n && top + j < n) out[(left + i + k) * n + top + j] = tile[j][i + k];
 )";
 
-Grouped transpose(bool large) {
+Grouped grouped_transpose(bool large) {
   const size_t n = large ? 16384 : 4000;
   return {int64_t(n),
           {n, n},
@@ -195,7 +195,8 @@ std::vector<Entrant> entrants(const Grouped& kernel, const Device& device, Basel
   return all;
 }
 
-Match prepare(const std::function<Grouped(bool large)>& make, const Device& device, Baseline& baseline, bool quick) {
+Match prepare_grouped(const std::function<Grouped(bool large)>& make, const Device& device, Baseline& baseline,
+                      bool quick) {
   const Grouped kernel = make(device.info().kind == DeviceKind::gpu && !quick);
   const std::vector<Entrant> own = entrants(kernel, device, baseline, nullptr);
   Match match{own[0],
@@ -216,9 +217,9 @@ Match prepare(const std::function<Grouped(bool large)>& make, const Device& devi
 
 void add_groups(std::vector<Workload>& all) {
   const auto add = [&](const std::string& name, std::function<Grouped(bool)> make) {
-    all.push_back({"groups/" + name, std::bind_front(prepare, std::move(make))});
+    all.push_back({"groups/" + name, std::bind_front(prepare_grouped, std::move(make))});
   };
-  add("transpose", transpose);
+  add("transpose", grouped_transpose);
   add("matmul", matmul);
   add("reduce", std::bind_front(row_sums, 256U, false));
   add("reduce/by-hand", std::bind_front(row_sums, 256U, true));

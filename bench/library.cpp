@@ -125,8 +125,8 @@ void check(const Array<float>& result, const Arrays& arrays, const decltype(Algo
   }
 }
 
-Match prepare(const std::function<Algorithm(const Device&, bool)>& make, const Device& device, Baseline& /*baseline*/,
-              bool quick) {
+Match prepare_call(const std::function<Algorithm(const Device&, bool)>& make, const Device& device,
+                   Baseline& /*baseline*/, bool quick) {
   const Algorithm algorithm = make(device, quick);
   const Arrays& a = algorithm.arrays;
   Match match{
@@ -148,7 +148,7 @@ Match prepare(const std::function<Algorithm(const Device&, bool)>& make, const D
 
 void add_library(std::vector<Workload>& all) {
   const auto add = [&](const std::string& name, std::function<Algorithm(const Device&, bool)> make) {
-    all.push_back({"arrays/" + name, std::bind_front(prepare, std::move(make))});
+    all.push_back({"arrays/" + name, std::bind_front(prepare_call, std::move(make))});
   };
   for (const int rank : {1, 2, 3, 6, 8}) add("sum/rank" + std::to_string(rank), std::bind_front(total, rank));
   add("dot", dot_product);

@@ -1,4 +1,6 @@
 #include "bench/measure.hpp"
+#include "core/device/device_state.hpp"
+#include "core/runtime/store/compile_service.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -32,6 +34,7 @@ Contest::Timed Contest::admit(const Entrant& entrant) {
   } catch (const Error& error) {
     throw Error(entrant.name + ' ' + error.what());
   }
+  entrant.out.device().state().compiler().wait_for_all();  // a faster variant may be on its way
   while (timed.seconds() * static_cast<double>(timed.batch) < batch_seconds / 2) timed.batch *= 2;
   return timed;
 }

@@ -1,7 +1,7 @@
 #include "bench/runner.hpp"
 #include "cli/commands.hpp"
 #include "cli/files.hpp"
-#include "core/support/files.hpp"
+#include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
 
 namespace isokern::cli {
@@ -25,7 +25,7 @@ int run_bench(const Selection& selection, const BenchOptions& options) {
       baseline ? bench::describe_changes(*baseline, results.all) : std::vector<std::string>();
   if (baseline) fmt::print("\nSince {}:\n", options.baseline);
   for (const std::string& change : changes) fmt::print("  {}\n", change);
-  write_output(options.json, detail::read_file(json));
+  write_output(options.json, io::read_file(json));
   write_output(options.html, bench::to_html(results, changes));
   return all_right ? exit_ok : exit_fault;
 }

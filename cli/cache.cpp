@@ -1,5 +1,5 @@
 #include "cli/commands.hpp"
-#include "core/store/disk_cache.hpp"
+#include "core/runtime/store/disk_cache.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::cli {

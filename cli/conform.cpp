@@ -8,7 +8,7 @@
 #include "conformance/processes/schedule.hpp"
 #include "conformance/reports/reports.hpp"
 #include "conformance/suite.hpp"
-#include "core/support/host.hpp"
+#include "core/support/process.hpp"
 
 namespace isokern::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/io/file.hpp"
 #include "core/support/fail.hpp"
+#include "core/support/file.hpp"
 
 namespace isokern::cli {
 

@@ -7,11 +7,11 @@
 #include "backends/common/command.hpp"
 #include "cli/commands.hpp"
 #include "cli/files.hpp"
-#include "core/store/bundle.hpp"
-#include "core/store/collector.hpp"
-#include "core/store/settings.hpp"
-#include "core/support/host.hpp"
-#include "core/support/notice.hpp"
+#include "core/runtime/store/bundle.hpp"
+#include "core/runtime/store/settings.hpp"
+#include "core/runtime/variants/collector.hpp"
+#include "core/support/fail.hpp"
+#include "core/support/process.hpp"
 #include "core/support/scratch.hpp"
 
 namespace isokern::cli {
@@ -51,7 +51,7 @@ void run_workload(const std::string& target, const std::string& folder, const st
   const detail::Ending ending = detail::run_command(command, "", std::chrono::seconds::max());
   if (ending.start_error != 0) fail<Error>("cannot run {}: {}", command[0], std::strerror(ending.start_error));
   if (ending.status == 0) return;
-  fail<Error>("on the stand-in for {}, {} {}, so no bundle was written", target, command[0],
+  fail<Error>("on the proxy device for {}, {} {}, so no bundle was written", target, command[0],
               detail::describe_exit(ending.status));
 }
 
@@ -70,8 +70,8 @@ Section collect(const Target& target, const std::vector<std::string>& command) {
     sources.kernels.merge(one.sections.at(0).kernels);
   }
   if (sources.kernels.empty()) {
-    fail<Error>("{} launched no kernel on the stand-in for {}; it must use ik::device(), or ask for \"{}\"", command[0],
-                target.name, detail::driver_for(target.name).name);
+    fail<Error>("{} launched no kernel on the proxy device for {}; it must use ik::device(), or ask for \"{}\"",
+                command[0], target.name, detail::driver_for(target.name).name);
   }
   return sources;
 }

@@ -5,9 +5,9 @@
 
 #include "backends/cpu/compiler.hpp"
 #include "backends/settings.hpp"
-#include "core/runtime/device_id.hpp"
-#include "core/store/settings.hpp"
-#include "core/support/switches.hpp"
+#include "core/device/backend.hpp"
+#include "core/runtime/store/settings.hpp"
+#include "core/support/environment.hpp"
 
 namespace isokern::cli {
 

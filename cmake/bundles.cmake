@@ -25,7 +25,7 @@ function(isokern_add_bundle name)
 
   string(REGEX REPLACE "([\"\\\\])" "\\\\\\1" quoted "${bundle}")
   file(CONFIGURE OUTPUT ${name}.ikb.cpp @ONLY CONTENT [[
-#include <isokern/bundle.hpp>
+#include <isokern/device.hpp>
 
 asm(R"isokern(
 .pushsection .rodata

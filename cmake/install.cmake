@@ -36,6 +36,7 @@ if(ISOKERN_INSTALL)
   write_basic_package_version_file(isokern-config-version.cmake COMPATIBILITY SameMajorVersion)
   install(FILES cmake/isokern-config.cmake ${PROJECT_BINARY_DIR}/isokern-config-version.cmake cmake/bundles.cmake
           DESTINATION ${isokern_package_dir} COMPONENT isokern)
-  install(FILES README.md CHANGELOG.md DESTINATION ${isokern_doc_dir}/isokern COMPONENT isokern)
+  install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION ${isokern_doc_dir}/isokern COMPONENT isokern)
   install(DIRECTORY docs examples DESTINATION ${isokern_doc_dir}/isokern COMPONENT isokern)
+  install(DIRECTORY conformance/reproducers DESTINATION ${isokern_doc_dir}/isokern/conformance COMPONENT isokern)
 endif()

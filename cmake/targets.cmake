@@ -27,12 +27,26 @@ function(isokern_add_part target type)
                                              VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-# Precompiles the headers that most sources include. It would defeat ccache, and clang-tidy cannot read gcc's.
-function(isokern_precompile_headers target)
-  if(NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT CMAKE_CXX_CLANG_TIDY)
-    target_precompile_headers(${target} PRIVATE <algorithm> <complex> <functional> <map> <memory> <mutex> <optional> <span>
-                              <string> <unordered_map> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
+# isokern_glob(<variable> <folder>...): the C++ sources in those folders, but not in their subfolders.
+function(isokern_glob result)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Compiles the target's sources of each folder as one, since parsing the headers takes most of a small file's time. So
+# the names in a folder's anonymous namespaces must differ. A source with options of its own is compiled alone.
+function(isokern_unity_build target)
+  if(NOT ISOKERN_UNITY_BUILD)
+    return()
   endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "in_${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # Versions a shared library, and has it export only what the public headers declare.

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/runtime/fences.hpp"
+#include "core/runtime/capture/capture.hpp"
 
 namespace isokern::conformance {
 

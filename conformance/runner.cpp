@@ -1,9 +1,9 @@
 // Running one case in this process.
+#include "conformance/guard_zones.hpp"
 #include "conformance/probe.hpp"
 #include "conformance/suite.hpp"
 #include "conformance/symptoms.hpp"
-#include "core/runtime/device_state.hpp"
-#include "core/runtime/fences.hpp"
+#include "core/device/device_state.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -18,11 +18,11 @@ struct Outcome {
 Outcome run_on(const Case& test, const Device& device, const std::function<void()>& still_alive) {
   const UseDevice use(device);
   // `reference` watches every access itself, and must know what has not been written.
-  std::optional<detail::Fences> fences;
-  if (test.fenced && !device.state().checks()) fences.emplace(device.state());
+  std::optional<GuardZones> guard_zones;
+  if (test.has_guard_zones && !device.state().is_interpreter()) guard_zones.emplace(device.state());
   Probe probe(test.specialize, still_alive);
   test.body(probe);
-  if (const auto breach = fences ? fences->breach() : std::nullopt)
+  if (const auto breach = guard_zones ? guard_zones->breach() : std::nullopt)
     return {{}, {Kind::failed, symptom::stray_write, *breach}};
   if (probe.fault()) return {{}, {Kind::failed, symptom::wrong_values, *probe.fault()}};
   return {probe.results(), {}};
@@ -51,7 +51,7 @@ std::string missing(const Needs& needs, const Device& device) {
   if (needs.group_size > info.max_group_size) return "groups of " + std::to_string(needs.group_size);
   if (needs.allocation_bytes > info.max_allocation_bytes)
     return "an allocation of over " + std::to_string(needs.allocation_bytes >> 30) + " GiB";
-  return needs.compiler && device.state().checks() ? "a device that compiles" : "";
+  return needs.compiler && device.state().is_interpreter() ? "a device that compiles" : "";
 }
 
 }  // namespace

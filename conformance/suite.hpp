@@ -29,7 +29,7 @@ struct Case {
   std::function<void(Probe&)> body;
   Needs needs = {};
   Specialize specialize = Specialize::always;
-  bool fenced = true;  // false if it needs the pool, or the handles of arrays, as they are in a program
+  bool has_guard_zones = true;  // false if it needs the pool, or the handles of arrays, as they are in a program
 };
 
 /// From the simplest up. `full` adds those that take minutes or gigabytes.

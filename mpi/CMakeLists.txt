@@ -1,19 +1,6 @@
-isokern_add_part(isokern_mpi SHARED
-  blocks.cpp
-  box.cpp
-  buffer.cpp
-  channel.cpp
-  communicator.cpp
-  decomposition.cpp
-  direct.cpp
-  environment.cpp
-  exchange_plan.cpp
-  halo.cpp
-  lent_gpu.cpp
-  machine.cpp
-  messages.cpp
-  ranks.cpp
-)
+isokern_glob(sources .)
+isokern_add_part(isokern_mpi SHARED ${sources})
+isokern_unity_build(isokern_mpi)
 add_library(isokern::mpi ALIAS isokern_mpi)
 isokern_publish(isokern_mpi)
 set_target_properties(isokern_mpi PROPERTIES EXPORT_NAME mpi)

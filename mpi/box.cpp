@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <isokern/mpi/box.hpp>
+#include <isokern/mpi/decomposition.hpp>
 
 #include "mpi/blocks.hpp"
 

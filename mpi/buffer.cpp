@@ -1,6 +1,6 @@
 #include "mpi/buffer.hpp"
 
-#include "core/support/switches.hpp"
+#include "core/support/environment.hpp"
 #include "mpi/direct.hpp"
 #include "mpi/lent_gpu.hpp"
 

@@ -3,10 +3,10 @@
 
 #include <mpi.h>
 
-#include <isokern/mpi/environment.hpp>
+#include <isokern/mpi/communicator.hpp>
 
 #include "core/support/fail.hpp"
-#include "core/support/hash.hpp"
+#include "core/support/integers.hpp"
 
 namespace isokern::detail {
 

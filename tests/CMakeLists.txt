@@ -14,6 +14,7 @@ function(isokern_add_tests folder)
   list(TRANSFORM ARGN REPLACE "(.+)" "${folder}/\\1.cpp" OUTPUT_VARIABLE sources)
   add_executable(isokern_${folder}_tests ${sources})
   isokern_configure(isokern_${folder}_tests)
+  isokern_unity_build(isokern_${folder}_tests)
   # Many calls are made only to see them throw.
   target_compile_options(isokern_${folder}_tests PRIVATE -O0 -Wno-unused-result)
   target_link_libraries(isokern_${folder}_tests PRIVATE isokern_catch Threads::Threads)
@@ -29,6 +30,8 @@ isokern_add_tests(api
   random_views reports sanitizer schedules shapes structs threads traps wrap)
 # Exits in a C++ loop are found by their return addresses, which an optimiser could change.
 set_source_files_properties(api/traps.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# It replaces operator new.
+set_source_files_properties(api/cache.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 include(mutants.cmake)
 target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)

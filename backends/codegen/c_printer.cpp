@@ -70,7 +70,7 @@ class Printer {
     }
     unpack();
     for (Value v = 0; v < kernel_.size(); ++v) statement(v);
-    if (std::ranges::any_of(kernel_.arrays, &ir::ArrayInfo::streamed)) line("END_STREAMS;");
+    if (std::ranges::any_of(kernel_.arrays, &ir::ArrayInfo::nontemporal)) line("END_STREAMS;");
     close();
     if (dialect_.takes_words) print_entry();
     return std::move(text_);
@@ -210,7 +210,7 @@ class Printer {
     std::vector<std::string> lanes;
     for (size_t k = 1; k < instr.args.size(); ++k) lanes.push_back(x(instr, k));
     const std::string value = dialect_.wide_value(wide_type(instr), fmt::to_string(fmt::join(lanes, ", ")));
-    if (kernel_.arrays[instr.imm].streamed) return line("STREAM(&{}, ({}));", element(instr), value);
+    if (kernel_.arrays[instr.imm].nontemporal) return line("STREAM(&{}, ({}));", element(instr), value);
     line("{} = {};", wide_element(instr), value);
   }
 

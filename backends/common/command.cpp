@@ -13,7 +13,8 @@
 #include <sstream>
 #include <thread>
 
-#include "core/support/files.hpp"
+#include "core/support/environment.hpp"
+#include "core/support/file.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -27,11 +28,10 @@ std::vector<char*> null_terminated(std::vector<std::string>& words) {
 }
 
 std::vector<std::string> environment_with(const std::string& tmpdir) {
-  std::vector<std::string> variables;
-  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
-    if (tmpdir.empty() || !std::string_view(*variable).starts_with("TMPDIR=")) variables.emplace_back(*variable);
-  }
-  if (!tmpdir.empty()) variables.push_back("TMPDIR=" + tmpdir);
+  Environment variables = copy_environment();
+  if (tmpdir.empty()) return variables;
+  std::erase_if(variables, [](const std::string& variable) { return variable.starts_with("TMPDIR="); });
+  variables.push_back("TMPDIR=" + tmpdir);
   return variables;
 }
 
@@ -68,7 +68,7 @@ void kill_with_descendants(pid_t process) {
   kill(process, SIGSTOP);
   std::error_code error;
   for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
-    const std::string status = read_file(entry->path() / "stat");  // "12 (cc1) R 11 ..."
+    const std::string status = io::read_file(entry->path() / "stat");  // "12 (cc1) R 11 ..."
     const size_t name_end = status.rfind(')');
     if (name_end == std::string::npos) continue;
     char state = 0;
@@ -82,15 +82,16 @@ void kill_with_descendants(pid_t process) {
 }  // namespace
 
 Ending run_command(std::vector<std::string> command, const std::string& log, std::chrono::seconds timeout,
-                   const std::string& tmpdir) {
+                   const std::string& tmpdir, const std::stop_token& stop) {
   pid_t child = 0;
   Ending ending{.start_error = spawn(child, command, log, tmpdir)};
   const auto start = std::chrono::steady_clock::now();
   // Asking again needs neither a signal handler, which is the application's to set, nor a recent kernel.
   while (ending.start_error == 0 && waitpid(child, &ending.status, WNOHANG) == 0) {
     const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
-    if (waited >= timeout && !ending.timed_out) kill_with_descendants(child);
-    ending.timed_out = waited >= timeout;
+    const bool is_over = waited >= timeout || stop.stop_requested();
+    if (is_over && !ending.timed_out) kill_with_descendants(child);
+    ending.timed_out = is_over;
     std::this_thread::sleep_for(std::chrono::duration<double>(std::clamp(waited.count() / 64, 0.0005, 0.05)));
   }
   return ending;

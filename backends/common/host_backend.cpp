@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "core/support/fail.hpp"
-#include "core/support/host.hpp"
+#include "core/support/process.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -16,14 +16,14 @@ constexpr size_t cache_line = 64;
 constexpr int64_t max_shared_bytes = int64_t{256} << 10;  // so that the host runs whatever another device does
 constexpr size_t huge_page = size_t{2} << 20;
 
-char* address(Place place) { return static_cast<char*>(place.memory) + place.offset; }
+char* address(DevicePointer place) { return static_cast<char*>(place.memory) + place.offset; }
 
-class HostMarker final : public Marker {
+class HostEvent final : public StreamEvent {
  public:
   void wait() override {}
   bool is_reached() override { return true; }
-  double seconds_since(Marker& start) override {
-    return std::chrono::duration<double>(time_ - static_cast<HostMarker&>(start).time_).count();
+  double seconds_since(StreamEvent& start) override {
+    return std::chrono::duration<double>(time_ - static_cast<HostEvent&>(start).time_).count();
   }
 
  private:
@@ -60,12 +60,18 @@ std::unique_ptr<Stream> HostBackend::adopt_stream(void* native) {
   return create_stream();
 }
 
-std::unique_ptr<Marker> HostStream::mark(bool /*timed*/) { return std::make_unique<HostMarker>(); }
+std::unique_ptr<StreamEvent> HostStream::mark(bool /*timed*/) { return std::make_unique<HostEvent>(); }
 
-void HostStream::upload(Place target, const void* source, size_t bytes) { std::memcpy(address(target), source, bytes); }
+void HostStream::upload(DevicePointer target, const void* source, size_t bytes) {
+  std::memcpy(address(target), source, bytes);
+}
 
-void HostStream::download(void* target, Place source, size_t bytes) { std::memcpy(target, address(source), bytes); }
+void HostStream::download(void* target, DevicePointer source, size_t bytes) {
+  std::memcpy(target, address(source), bytes);
+}
 
-void HostStream::copy(Place target, Place source, size_t bytes) { HostStream::upload(target, address(source), bytes); }
+void HostStream::copy(DevicePointer target, DevicePointer source, size_t bytes) {
+  HostStream::upload(target, address(source), bytes);
+}
 
 }  // namespace isokern::detail

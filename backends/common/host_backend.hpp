@@ -1,18 +1,18 @@
 #pragma once
 
-#include "core/runtime/backend.hpp"
+#include "core/device/backend.hpp"
 
 namespace isokern::detail {
 
 /// Its work is done by the time that it is submitted.
 class HostStream : public Stream {
  public:
-  void upload(Place target, const void* source, size_t bytes) override;
-  void download(void* target, Place source, size_t bytes) override;
-  void copy(Place target, Place source, size_t bytes) override;
+  void upload(DevicePointer target, const void* source, size_t bytes) override;
+  void download(void* target, DevicePointer source, size_t bytes) override;
+  void copy(DevicePointer target, DevicePointer source, size_t bytes) override;
 
-  std::unique_ptr<Marker> mark(bool timed) override;
-  void await(Marker& /*marker*/) override {}
+  std::unique_ptr<StreamEvent> mark(bool timed) override;
+  void await(StreamEvent& /*marker*/) override {}
   void synchronize() override {}
   void* native() override { return nullptr; }
 };

@@ -11,7 +11,7 @@
 
 #include "backends/common/search_path.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/files.hpp"
+#include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
 
 namespace isokern::detail {
@@ -27,7 +27,7 @@ bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 /// The cache of ld.so holds each path as a C string.
 std::string find_in_loader_cache(const std::string& name) {
-  const std::string cache = read_file("/etc/ld.so.cache");
+  const std::string cache = io::read_file("/etc/ld.so.cache");
   const size_t at = cache.find('/' + name + '\0');
   return at == std::string::npos ? "" : &cache[cache.rfind('\0', at) + 1];
 }
@@ -43,7 +43,7 @@ std::string locate(const std::string& name) {
 }
 
 std::unique_ptr<SharedLibrary> load_through(const std::string& file, const std::string& image) {
-  if (const std::error_code error = write_file(file, image))
+  if (const std::error_code error = io::write_file(file, image))
     fail<DeviceError>("cannot write {}: {}", file, error.message());
   return std::make_unique<SharedLibrary>(
       std::vector{file}, "check that the code is for this machine, and that programs may be run from TMPDIR");

@@ -7,10 +7,10 @@
 
 #include "backends/common/command.hpp"
 #include "backends/common/search_path.hpp"
-#include "core/store/settings.hpp"
+#include "core/runtime/store/settings.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/files.hpp"
+#include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
 
 namespace isokern::cpu {
@@ -62,27 +62,27 @@ std::vector<std::string> kernel_options(const std::string& instruction_set) {
   };
 }
 
-std::string compile(const std::string& source, std::vector<std::string> options) {
+std::string compile(const std::string& source, std::vector<std::string> options, const std::stop_token& stop) {
   options.insert(options.end(), {"-fPIC", "-pipe"});
-  return compile_with(find_compiler(), source, options);
+  return compile_with(find_compiler(), source, options, stop);
 }
 
-std::string compile_with(const std::string& program, const std::string& source,
-                         const std::vector<std::string>& options) {
+std::string compile_with(const std::string& program, const std::string& source, const std::vector<std::string>& options,
+                         const std::stop_token& stop) {
   const std::string compiler = locate(program);
   if (compiler.empty()) fail<DeviceError>("there is no {} on the PATH", program);
   const detail::ScratchFolder folder;
   const std::string input = folder.file("kernel.c");
   const std::string output = folder.file("kernel.so");
   const std::string log = folder.file("log");
-  if (const std::error_code error = detail::write_file(input, source)) {
+  if (const std::error_code error = io::write_file(input, source)) {
     fail<DeviceError>("cannot write {}: {}; set TMPDIR to a folder with room", input, error.message());
   }
 
   std::vector<std::string> command{compiler, "-shared", input, "-o", output};
   command.insert(command.end(), options.begin(), options.end());
   const std::chrono::seconds timeout = detail::compile_timeout();
-  const detail::Ending ending = detail::run_command(command, log, timeout, folder.path());
+  const detail::Ending ending = detail::run_command(command, log, timeout, folder.path(), stop);
   if (ending.start_error != 0) {
     fail<DeviceError>("cannot run the C compiler {}: {}; set ISOKERN_CC to gcc or clang", compiler,
                       std::strerror(ending.start_error));
@@ -94,12 +94,12 @@ std::string compile_with(const std::string& program, const std::string& source,
         compiler, timeout.count());
   }
   // If the application ignores SIGCHLD the status is lost, and only the output tells.
-  std::string library = ending.status == 0 ? detail::read_file(output) : "";
+  std::string library = ending.status == 0 ? io::read_file(output) : "";
   if (library.empty()) {
     fail<DeviceError>(
         "the C compiler {} failed; set ISOKERN_CC to a working gcc or clang, or ISOKERN_DUMP to see the "
         "source. It said:\n{:.2000}",
-        compiler, detail::read_file(log));
+        compiler, io::read_file(log));
   }
   return library;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -12,9 +13,9 @@ std::string find_compiler();
 std::vector<std::string> kernel_options(const std::string& instruction_set = "native");
 
 /// Compiles C with the system's compiler, run without a shell, to the bytes of a library. Throws DeviceError.
-std::string compile(const std::string& source, std::vector<std::string> options);
+std::string compile(const std::string& source, std::vector<std::string> options, const std::stop_token& stop = {});
 /// Likewise with any compiler that takes `-shared` and `-o`.
-std::string compile_with(const std::string& program, const std::string& source,
-                         const std::vector<std::string>& options);
+std::string compile_with(const std::string& program, const std::string& source, const std::vector<std::string>& options,
+                         const std::stop_token& stop = {});
 
 }  // namespace isokern::cpu

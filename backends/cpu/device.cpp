@@ -12,7 +12,7 @@
 #include "backends/cpu/dialect.hpp"
 #include "backends/cpu/processor.hpp"
 #include "backends/cpu/thread_pool.hpp"
-#include "core/runtime/dump.hpp"
+#include "core/ir/dump.hpp"
 #include "core/support/float_mode.hpp"
 
 namespace isokern::cpu {
@@ -48,10 +48,10 @@ class CpuBackend final : public detail::HostBackend {
  public:
   explicit CpuBackend(int threads) : pool_(threads) {}
 
-  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
+  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel, const std::stop_token& stop) override {
     const detail::Source source = translate(kernel);
     detail::dump(kernel, source.suffix, source.code);
-    std::string image = cpu::compile(source.code, source.options);
+    std::string image = cpu::compile(source.code, source.options, stop);
     std::unique_ptr<detail::Program> program = load(kernel, image);
     program->code = std::move(image);
     return program;
@@ -60,6 +60,8 @@ class CpuBackend final : public detail::HostBackend {
   std::unique_ptr<detail::Program> load(const ir::Kernel& kernel, const std::string& code) override {
     return std::make_unique<CpuProgram>(kernel, code, pool_);
   }
+
+  bool compiles_in_background() override { return !toolchain().empty(); }
 
   std::string toolchain() override {
     try {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/runtime/backend.hpp"
+#include "core/device/backend.hpp"
 
 namespace isokern::cpu {
 

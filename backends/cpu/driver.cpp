@@ -8,7 +8,7 @@
 #include "backends/cpu/processor.hpp"
 #include "backends/registry.hpp"
 #include "backends/settings.hpp"
-#include "core/support/host.hpp"
+#include "core/support/process.hpp"
 
 namespace isokern::cpu {
 namespace {

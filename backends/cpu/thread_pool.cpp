@@ -9,6 +9,7 @@
 
 #include "core/support/fail.hpp"
 #include "core/support/float_mode.hpp"
+#include "core/support/process.hpp"
 
 namespace isokern::cpu {
 namespace {
@@ -47,18 +48,12 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::start_workers() {
-  // The application's signal handlers should run on its own threads. Faults must still be delivered.
-  sigset_t blocked;
-  sigset_t previous;
-  sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  const detail::SignalsBlocked blocked;
   try {
     while (workers_.size() + 1 < slices_.size()) workers_.emplace_back(&ThreadPool::serve, this, workers_.size() + 1);
   } catch (const std::system_error&) {
     // The threads that there are take over the slices of those that could not start.
   }
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
 void ThreadPool::run(const Job& job) {

@@ -8,15 +8,14 @@
 namespace isokern::cuda {
 namespace {
 
-static_assert(module_api::out_of_memory == CUDA_ERROR_OUT_OF_MEMORY && module_api::no_device == CUDA_ERROR_NO_DEVICE &&
-              module_api::illegal_address == CUDA_ERROR_ILLEGAL_ADDRESS &&
-              module_api::device_pointer_attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER &&
-              module_api::host_pointer_attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER &&
-              module_api::not_ready == CUDA_ERROR_NOT_READY &&
-              module_api::non_blocking_stream == CU_STREAM_NON_BLOCKING &&
-              module_api::event_without_timing == CU_EVENT_DISABLE_TIMING &&
-              module_api::portable_pinned == CU_MEMHOSTALLOC_PORTABLE &&
-              module_api::relaxed_capture == CU_STREAM_CAPTURE_MODE_RELAXED);
+static_assert(cuda_hip::out_of_memory == CUDA_ERROR_OUT_OF_MEMORY && cuda_hip::no_device == CUDA_ERROR_NO_DEVICE &&
+              cuda_hip::illegal_address == CUDA_ERROR_ILLEGAL_ADDRESS &&
+              cuda_hip::device_pointer_attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER &&
+              cuda_hip::host_pointer_attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER &&
+              cuda_hip::not_ready == CUDA_ERROR_NOT_READY && cuda_hip::non_blocking_stream == CU_STREAM_NON_BLOCKING &&
+              cuda_hip::event_without_timing == CU_EVENT_DISABLE_TIMING &&
+              cuda_hip::portable_pinned == CU_MEMHOSTALLOC_PORTABLE &&
+              cuda_hip::relaxed_capture == CU_STREAM_CAPTURE_MODE_RELAXED);
 
 /// What has no twin in HIP.
 struct Driver {
@@ -59,12 +58,12 @@ const char* oldest(const char* symbol) {
   return std::string_view(symbol) == "cuEventElapsedTime_v2" ? "cuEventElapsedTime" : symbol;
 }
 
-module_api::Api load_api() {
+cuda_hip::Api load_api() {
   const detail::SharedLibrary& library = driver().library;
-  module_api::Api table{"CUDA", reinterpret_cast<uintptr_t>(CU_LAUNCH_PARAM_END), explain, make_current};
+  cuda_hip::Api table{"CUDA", reinterpret_cast<uintptr_t>(CU_LAUNCH_PARAM_END), explain, make_current};
   table.keeps_last_error = false;
 #define ISOKERN_BIND(member, name, hip_name, parameters) \
-  module_api::bind(table.member, library.function<decltype(::name)>(oldest(ISOKERN_QUOTE(name))));
+  cuda_hip::bind(table.member, library.function<decltype(::name)>(oldest(ISOKERN_QUOTE(name))));
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
 #undef ISOKERN_BIND
   return table;
@@ -84,8 +83,8 @@ int attribute(int ordinal, CUdevice_attribute which) {
 
 }  // namespace
 
-const module_api::Api& api() {
-  static const module_api::Api table = load_api();
+const cuda_hip::Api& api() {
+  static const cuda_hip::Api table = load_api();
   return table;
 }
 
@@ -108,7 +107,7 @@ Architecture architecture_of(int ordinal) {
           driver_version};
 }
 
-module_api::Gpu open_gpu(int ordinal) {
+cuda_hip::Gpu open_gpu(int ordinal) {
   CUcontext context = nullptr;
   api().check(driver().cuDevicePrimaryCtxRetain(&context, device_at(ordinal)), "opening the device");
   const Architecture architecture = architecture_of(ordinal);
@@ -116,10 +115,10 @@ module_api::Gpu open_gpu(int ordinal) {
           reinterpret_cast<uintptr_t>(context),
           context,
           ".cu",
-          [=](const std::string& source, module_api::Arithmetic arithmetic) {
+          [=](const std::string& source, cuda_hip::Arithmetic arithmetic) {
             return compile(source, arithmetic, architecture);
           },
-          [=] { return compile_options(module_api::Arithmetic::exact, architecture); },
+          [=] { return compile_options(cuda_hip::Arithmetic::exact, architecture); },
           [=] { return toolchain(architecture); }};
 }
 

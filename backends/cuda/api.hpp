@@ -2,12 +2,12 @@
 #pragma once
 
 #include "backends/cuda/compiler.hpp"
-#include "backends/module_api/gpu.hpp"
+#include "backends/cuda_hip/gpu.hpp"
 
 namespace isokern::cuda {
 
 /// Throws DeviceError if there is no driver.
-const module_api::Api& api();
+const cuda_hip::Api& api();
 
 /// Starts the driver.
 int count_devices();
@@ -15,6 +15,6 @@ int count_multiprocessors(int ordinal);
 Architecture architecture_of(int ordinal);
 
 /// Retains the device's primary context, which the CUDA runtime and the libraries on it share, for good.
-module_api::Gpu open_gpu(int ordinal);
+cuda_hip::Gpu open_gpu(int ordinal);
 
 }  // namespace isokern::cuda

@@ -35,21 +35,21 @@ struct Nvrtc {
   ISOKERN_IMPORT(nvrtcGetPTXSize);
   ISOKERN_IMPORT(nvrtcGetPTX);
 
-  module_api::Compiler to_cubin = load_table();
+  cuda_hip::Compiler to_cubin = load_table();
 
-  [[nodiscard]] module_api::Compiler load_table() const {
-    module_api::Compiler table{"NVRTC"};
-    module_api::bind(table.explain, nvrtcGetErrorString);
-#define ISOKERN_BIND(member, name, hip_name, parameters) module_api::bind(table.member, ISOKERN_FIND(name));
+  [[nodiscard]] cuda_hip::Compiler load_table() const {
+    cuda_hip::Compiler table{"NVRTC"};
+    cuda_hip::bind(table.explain, nvrtcGetErrorString);
+#define ISOKERN_BIND(member, name, hip_name, parameters) cuda_hip::bind(table.member, ISOKERN_FIND(name));
     ISOKERN_COMPILER_FUNCTIONS(ISOKERN_BIND)
 #undef ISOKERN_BIND
     return table;
   }
 
-  [[nodiscard]] module_api::Compiler to_ptx() const {
-    module_api::Compiler table = to_cubin;
-    module_api::bind(table.code_size, nvrtcGetPTXSize);
-    module_api::bind(table.code, nvrtcGetPTX);
+  [[nodiscard]] cuda_hip::Compiler to_ptx() const {
+    cuda_hip::Compiler table = to_cubin;
+    cuda_hip::bind(table.code_size, nvrtcGetPTXSize);
+    cuda_hip::bind(table.code, nvrtcGetPTX);
     return table;
   }
 
@@ -83,12 +83,12 @@ const Nvrtc& load_nvrtc(const Architecture& architecture) {
 
 }  // namespace
 
-std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, Architecture architecture) {
+std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, Architecture architecture) {
   const int target = load_nvrtc(architecture).closest(architecture.compute_capability);
   const bool native = target == architecture.compute_capability;
   std::vector<std::string> options{fmt::format("--gpu-architecture={}_{}", native ? "sm" : "compute", target),
                                    "--std=c++17", "-w"};
-  if (arithmetic == module_api::Arithmetic::exact) {
+  if (arithmetic == cuda_hip::Arithmetic::exact) {
     options.insert(options.end(), {"--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});
   }
   return options;
@@ -103,7 +103,7 @@ std::string toolchain(Architecture architecture) {
   }
 }
 
-std::string compile(const std::string& source, module_api::Arithmetic arithmetic, Architecture architecture) {
+std::string compile(const std::string& source, cuda_hip::Arithmetic arithmetic, Architecture architecture) {
   const Nvrtc& nvrtc = load_nvrtc(architecture);
   const bool native = nvrtc.closest(architecture.compute_capability) == architecture.compute_capability;
   return (native ? nvrtc.to_cubin : nvrtc.to_ptx()).compile(source, compile_options(arithmetic, architecture));

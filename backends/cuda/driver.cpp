@@ -2,7 +2,7 @@
 
 #include "backends/cuda/api.hpp"
 #include "backends/cuda/target.hpp"
-#include "backends/module_api/device.hpp"
+#include "backends/cuda_hip/device.hpp"
 #include "backends/registry.hpp"
 
 namespace isokern::cuda {
@@ -13,12 +13,12 @@ detail::Discovery discover() {
   if (count == 0) found.problem = "the NVIDIA driver is installed, but shows no GPU; check CUDA_VISIBLE_DEVICES";
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     const auto [capability, version] = architecture_of(ordinal);
-    DeviceInfo info = module_api::describe(api(), ordinal);
+    DeviceInfo info = cuda_hip::describe(api(), ordinal);
     info.driver = fmt::format("CUDA {}.{}, sm_{}", version / 1000, version % 1000 / 10, capability);
     info.compute_units = count_multiprocessors(ordinal);
     found.devices.push_back({info,
                              target,
-                             [ordinal] { return module_api::open(open_gpu(ordinal)); },
+                             [ordinal] { return cuda_hip::open(open_gpu(ordinal)); },
                              {fmt::format("cuda:sm_{}", capability)},
                              true});
   }

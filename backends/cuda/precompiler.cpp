@@ -4,7 +4,7 @@
 
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/target.hpp"
-#include "backends/module_api/device.hpp"
+#include "backends/cuda_hip/device.hpp"
 #include "backends/registry.hpp"
 #include "core/support/fail.hpp"
 
@@ -19,8 +19,8 @@ detail::Precompiler precompiler(const std::string& name) {
     detail::fail<DeviceError>("expected a compute capability, as in cuda:sm_90, got \"{}\"", name);
 
   const int multiprocessors = architecture.compute_capability == 90 ? 132 : 108;  // an H100, or an A100
-  return module_api::precompiler(name, target, multiprocessors, [=](const std::string& source) {
-    const auto exact = module_api::Arithmetic::exact;
+  return cuda_hip::precompiler(name, target, multiprocessors, [=](const std::string& source) {
+    const auto exact = cuda_hip::Arithmetic::exact;
     if (!compile_options(exact, architecture)[0].ends_with(name.substr(name.find(':') + 1)))
       detail::fail<DeviceError>("this NVRTC does not know {}; check the number, or install a newer toolkit", name);
     return compile(source, exact, architecture);

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "backends/module_api/dialect.hpp"
-#include "core/passes/target.hpp"
+#include "backends/cuda_hip/dialect.hpp"
+#include "core/ir/target.hpp"
 
 namespace isokern::cuda {
 
 inline constexpr ir::Target target{.model = ir::Target::Model::threads,
-                                   .max_parameters = module_api::max_parameters,
-                                   .max_threads = int64_t{INT32_MAX} * module_api::block_size,
+                                   .max_parameters = cuda_hip::max_parameters,
+                                   .max_threads = int64_t{INT32_MAX} * cuda_hip::block_size,
                                    .has_fast_functions = true,
                                    .has_shuffles = true,
                                    .has_float_atomic_add = true,

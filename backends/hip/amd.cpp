@@ -85,14 +85,14 @@ std::vector<std::string> list_architectures() {
   return names;
 }
 
-module_api::Compiler load_compiler() {
+cuda_hip::Compiler load_compiler() {
   // Until some release of ROCm 5, hipRTC was a part of the runtime.
   std::vector<std::string> names = companions({fmt::format("libhiprtc.so.{}", major_version())});
   if (major_version() == 5) names.push_back(runtime_library().name());
   SharedLibrary library(names, remedy);
   library.keep_open();
 
-  module_api::Compiler table{"hipRTC"};
+  cuda_hip::Compiler table{"hipRTC"};
   library.import(table.explain, "hiprtcGetErrorString");
 #define ISOKERN_BIND(member, cuda_name, name, parameters) library.import(table.member, #name);
   ISOKERN_COMPILER_FUNCTIONS(ISOKERN_BIND)
@@ -107,7 +107,7 @@ Runtime load_runtime() {
   // The graphs of HIP 5 are a beta, and are left alone.
   Runtime loaded{.api = {.launch_end = launch_end, .has_graphs = major_version() >= 6},
                  .version = fmt::format("HIP {}", major_version())};
-  module_api::Api& table = loaded.api;
+  cuda_hip::Api& table = loaded.api;
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
 #undef ISOKERN_BIND
   library.import(loaded.get_current, "hipGetDevice");
@@ -116,7 +116,7 @@ Runtime load_runtime() {
   library.function<void()>(properties_layout(major_version()).function);  // to fail now if it is missing
 
   int version = 0;
-  if (library.function<int(int*)>("hipRuntimeGetVersion")(&version) == module_api::success) {
+  if (library.function<int(int*)>("hipRuntimeGetVersion")(&version) == cuda_hip::success) {
     loaded.version += fmt::format(".{}", version / 100000 % 100);
   }
   return loaded;
@@ -134,9 +134,9 @@ Properties properties_of(int ordinal) {
   return properties;
 }
 
-std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, const std::string& architecture) {
+std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, const std::string& architecture) {
   std::vector<std::string> options{"--gpu-architecture=" + architecture, "-O3", "-w"};
-  if (arithmetic == module_api::Arithmetic::exact) {
+  if (arithmetic == cuda_hip::Arithmetic::exact) {
     options.insert(options.end(), {"-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero",
                                    "-fhip-fp32-correctly-rounded-divide-sqrt"});
   }
@@ -147,14 +147,14 @@ std::string compiler_stamp() {
   return detail::stamp_of(runtime_library().path()) + '\n' + detail::stamp_of(detail::locate_library(comgr_names()));
 }
 
-std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture) {
+std::string compile(const std::string& source, cuda_hip::Arithmetic arithmetic, const std::string& architecture) {
   static const auto& known = *new std::vector(list_architectures());
   if (std::ranges::find(known, architecture) == known.end()) {
     detail::fail<DeviceError>(
         "the hipRTC of {} does not know the architecture \"{}\"; install a newer ROCm. It knows {}", runtime().version,
         architecture, fmt::join(known, " "));
   }
-  static const module_api::Compiler compiler = load_compiler();
+  static const cuda_hip::Compiler compiler = load_compiler();
 
   // comgr keeps LLVM's options in global variables.
   static std::mutex one_at_a_time;

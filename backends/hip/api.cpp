@@ -28,16 +28,16 @@ const Runtime& runtime() {
   return *loaded;
 }
 
-module_api::Gpu open_gpu(int ordinal) {
+cuda_hip::Gpu open_gpu(int ordinal) {
   const std::string architecture = properties_of(ordinal).architecture;
   return {runtime().api,
           static_cast<uintptr_t>(ordinal),
           nullptr,
           ".hip",
-          [=](const std::string& source, module_api::Arithmetic arithmetic) {
+          [=](const std::string& source, cuda_hip::Arithmetic arithmetic) {
             return compile(source, arithmetic, architecture);
           },
-          [=] { return compile_options(module_api::Arithmetic::exact, architecture); },
+          [=] { return compile_options(cuda_hip::Arithmetic::exact, architecture); },
           compiler_stamp};
 }
 

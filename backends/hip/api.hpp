@@ -4,13 +4,13 @@
 
 #include <string>
 
-#include "backends/module_api/gpu.hpp"
+#include "backends/cuda_hip/gpu.hpp"
 
 namespace isokern::hip {
 
 /// HIP's own functions, beside the twins of CUDA's.
 struct Runtime {
-  module_api::Api api;
+  cuda_hip::Api api;
   int (*get_current)(int* ordinal) = nullptr;
   int (*set_current)(int ordinal) = nullptr;
   const char* (*error_name)(int status) = nullptr;
@@ -25,13 +25,13 @@ struct Properties {
 // Defined by the platform. Each throws DeviceError.
 Runtime load_runtime();
 Properties properties_of(int ordinal);
-std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, const std::string& architecture);
+std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, const std::string& architecture);
 /// Tells one compiler from another.
 std::string compiler_stamp();
 /// Needs no GPU.
-std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture);
+std::string compile(const std::string& source, cuda_hip::Arithmetic arithmetic, const std::string& architecture);
 
 const Runtime& runtime();
-module_api::Gpu open_gpu(int ordinal);
+cuda_hip::Gpu open_gpu(int ordinal);
 
 }  // namespace isokern::hip

@@ -4,18 +4,18 @@
 #include "backends/hip/api.hpp"
 #include "backends/hip/nvidia_headers.hpp"
 
-#define ISOKERN_BIND(member, cuda_name, name, parameters) module_api::bind(table.member, &name);
+#define ISOKERN_BIND(member, cuda_name, name, parameters) cuda_hip::bind(table.member, &name);
 
 namespace isokern::hip {
 
 Runtime load_runtime() {
   Runtime loaded{.api = {.launch_end = reinterpret_cast<uintptr_t>(HIP_LAUNCH_PARAM_END)},
                  .version = fmt::format("HIP {}.{} on CUDA", HIP_VERSION_MAJOR, HIP_VERSION_MINOR)};
-  module_api::Api& table = loaded.api;
+  cuda_hip::Api& table = loaded.api;
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
-  module_api::bind(loaded.get_current, hipGetDevice);
-  module_api::bind(loaded.set_current, hipSetDevice);
-  module_api::bind(loaded.error_name, hipGetErrorName);
+  cuda_hip::bind(loaded.get_current, hipGetDevice);
+  cuda_hip::bind(loaded.set_current, hipSetDevice);
+  cuda_hip::bind(loaded.error_name, hipGetErrorName);
   return loaded;
 }
 
@@ -25,8 +25,8 @@ Properties properties_of(int ordinal) {
   return {fmt::format("compute_{}{}", properties.major, properties.minor), properties.multiProcessorCount};
 }
 
-std::vector<std::string> compile_options(module_api::Arithmetic arithmetic, const std::string& architecture) {
-  const bool exact = arithmetic == module_api::Arithmetic::exact;
+std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, const std::string& architecture) {
+  const bool exact = arithmetic == cuda_hip::Arithmetic::exact;
   return {"--gpu-architecture=" + architecture, "-w", exact ? "--fmad=false" : "--fmad=true"};
 }
 
@@ -38,9 +38,9 @@ std::string compiler_stamp() {
   return fmt::format("NVRTC {}.{}", major, minor);
 }
 
-std::string compile(const std::string& source, module_api::Arithmetic arithmetic, const std::string& architecture) {
-  module_api::Compiler table{"hipRTC"};
-  module_api::bind(table.explain, hiprtcGetErrorString);
+std::string compile(const std::string& source, cuda_hip::Arithmetic arithmetic, const std::string& architecture) {
+  cuda_hip::Compiler table{"hipRTC"};
+  cuda_hip::bind(table.explain, hiprtcGetErrorString);
   ISOKERN_COMPILER_FUNCTIONS(ISOKERN_BIND)
   return table.compile(source, compile_options(arithmetic, architecture));
 }

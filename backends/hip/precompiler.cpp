@@ -1,6 +1,6 @@
+#include "backends/cuda_hip/device.hpp"
 #include "backends/hip/api.hpp"
 #include "backends/hip/target.hpp"
-#include "backends/module_api/device.hpp"
 #include "backends/registry.hpp"
 #include "core/support/fail.hpp"
 
@@ -12,8 +12,8 @@ detail::Precompiler precompiler(const std::string& name) {
     detail::fail<DeviceError>("expected an architecture without features, as in hip:gfx942, got \"{}\"", name);
 
   const int compute_units = architecture == "gfx942" ? 304 : 104;  // an MI300X, or an MI210
-  return module_api::precompiler(name, target_for(architecture), compute_units, [=](const std::string& source) {
-    return compile(source, module_api::Arithmetic::exact, architecture);
+  return cuda_hip::precompiler(name, target_for(architecture), compute_units, [=](const std::string& source) {
+    return compile(source, cuda_hip::Arithmetic::exact, architecture);
   });
 }
 

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "backends/module_api/dialect.hpp"
-#include "core/passes/target.hpp"
+#include "backends/cuda_hip/dialect.hpp"
+#include "core/ir/target.hpp"
 
 namespace isokern::hip {
 
 // AMD adds hidden arguments of its own, and counts a launch's threads in 32 bits. Which of its square roots are
 // correctly rounded has changed from version to version, so none is trusted.
 inline constexpr ir::Target target{.model = ir::Target::Model::threads,
-                                   .max_parameters = module_api::max_parameters / 2,
-                                   .max_threads = (int64_t{1} << 32) - module_api::block_size,
+                                   .max_parameters = cuda_hip::max_parameters / 2,
+                                   .max_threads = (int64_t{1} << 32) - cuda_hip::block_size,
                                    .inexact = {.sqrt_f32 = true, .sqrt_f64 = true},
                                    .has_fast_functions = true,
                                    .has_shuffles = true,

@@ -12,7 +12,7 @@
 #include "backends/opencl/dialect.hpp"
 #include "backends/opencl/quirks.hpp"
 #include "backends/opencl/stream.hpp"
-#include "core/runtime/dump.hpp"
+#include "core/ir/dump.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::opencl {
@@ -162,7 +162,7 @@ class OpenClBackend final : public detail::Backend {
     return std::make_unique<OpenClStream>(Owned<cl_command_queue>(queue), pinned_);
   }
 
-  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
+  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel, const std::stop_token& /*stop*/) override {
     const detail::Source source = translate(kernel);
     return std::make_unique<OpenClProgram>(
         kernel, form_.from_spirv != nullptr ? from_spirv(source.code) : from_source(source.code, context_.get()),
@@ -175,6 +175,8 @@ class OpenClBackend final : public detail::Backend {
     return std::make_unique<OpenClProgram>(
         kernel, is_spirv ? from_spirv(code) : from_binary(code, context_.get(), device_), device_);
   }
+
+  bool compiles_in_background() override { return form_.refusal.empty(); }
 
   std::string toolchain() override {
     if (!form_.refusal.empty() || quirks_of(device_).has_unfit_binaries) return "";

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "backends/opencl/form.hpp"
-#include "core/runtime/backend.hpp"
+#include "core/device/backend.hpp"
 
 namespace isokern::opencl {
 

@@ -3,7 +3,7 @@
 #include "backends/codegen/spirv_tools.hpp"
 #include "backends/codegen/spirv_writer.hpp"
 #include "backends/settings.hpp"
-#include "core/runtime/dump.hpp"
+#include "core/ir/dump.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::opencl {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/opencl/api.hpp"
-#include "core/passes/target.hpp"
+#include "core/ir/target.hpp"
 
 namespace isokern::opencl {
 

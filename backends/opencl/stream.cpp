@@ -3,9 +3,9 @@
 namespace isokern::opencl {
 namespace {
 
-size_t offset(detail::Place place) { return static_cast<size_t>(place.offset); }
+size_t offset(detail::DevicePointer place) { return static_cast<size_t>(place.offset); }
 
-class OpenClMarker final : public detail::Marker {
+class OpenClMarker final : public detail::StreamEvent {
  public:
   explicit OpenClMarker(cl_command_queue queue) {
     cl_event event = nullptr;
@@ -27,7 +27,7 @@ class OpenClMarker final : public detail::Marker {
     return status == CL_COMPLETE;
   }
 
-  double seconds_since(Marker& start) override {
+  double seconds_since(StreamEvent& start) override {
     return static_cast<double>(nanoseconds() - static_cast<OpenClMarker&>(start).nanoseconds()) * 1e-9;
   }
 
@@ -75,29 +75,29 @@ bool PinnedMemory::holds(const void* address) const {
   return next != ends_.end() && std::less_equal<>()(next->second, static_cast<const char*>(address));
 }
 
-void OpenClStream::upload(detail::Place target, const void* source, size_t bytes) {
+void OpenClStream::upload(detail::DevicePointer target, const void* source, size_t bytes) {
   check(api().clEnqueueWriteBuffer(queue_.get(), buffer(target), pinned_.holds(source) ? CL_FALSE : CL_TRUE,
                                    offset(target), bytes, source, 0, nullptr, nullptr),
         "copying to the device");
 }
 
-void OpenClStream::download(void* target, detail::Place source, size_t bytes) {
+void OpenClStream::download(void* target, detail::DevicePointer source, size_t bytes) {
   check(api().clEnqueueReadBuffer(queue_.get(), buffer(source), pinned_.holds(target) ? CL_FALSE : CL_TRUE,
                                   offset(source), bytes, target, 0, nullptr, nullptr),
         "copying to the host");
 }
 
-void OpenClStream::copy(detail::Place target, detail::Place source, size_t bytes) {
+void OpenClStream::copy(detail::DevicePointer target, detail::DevicePointer source, size_t bytes) {
   check(api().clEnqueueCopyBuffer(queue_.get(), buffer(source), buffer(target), offset(source), offset(target), bytes,
                                   0, nullptr, nullptr),
         "copying");
 }
 
-std::unique_ptr<detail::Marker> OpenClStream::mark(bool /*timed*/) {
+std::unique_ptr<detail::StreamEvent> OpenClStream::mark(bool /*timed*/) {
   return std::make_unique<OpenClMarker>(queue_.get());
 }
 
-void OpenClStream::await(detail::Marker& marker) {
+void OpenClStream::await(detail::StreamEvent& marker) {
   auto* const event = static_cast<OpenClMarker&>(marker).event();
   check(api().clEnqueueBarrierWithWaitList(queue_.get(), 1, &event, nullptr), "ordering two queues");
 }

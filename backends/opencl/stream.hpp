@@ -4,11 +4,11 @@
 #include <mutex>
 
 #include "backends/opencl/api.hpp"
-#include "core/runtime/backend.hpp"
+#include "core/device/backend.hpp"
 
 namespace isokern::opencl {
 
-inline cl_mem buffer(detail::Place place) { return static_cast<cl_mem>(place.memory); }
+inline cl_mem buffer(detail::DevicePointer place) { return static_cast<cl_mem>(place.memory); }
 
 /// Pinned memory, which in OpenCL is a buffer that stays mapped.
 class PinnedMemory {
@@ -31,12 +31,12 @@ class OpenClStream final : public detail::Stream {
  public:
   OpenClStream(Owned<cl_command_queue> queue, const PinnedMemory& pinned) : queue_(std::move(queue)), pinned_(pinned) {}
 
-  void upload(detail::Place target, const void* source, size_t bytes) override;
-  void download(void* target, detail::Place source, size_t bytes) override;
-  void copy(detail::Place target, detail::Place source, size_t bytes) override;
+  void upload(detail::DevicePointer target, const void* source, size_t bytes) override;
+  void download(void* target, detail::DevicePointer source, size_t bytes) override;
+  void copy(detail::DevicePointer target, detail::DevicePointer source, size_t bytes) override;
 
-  std::unique_ptr<detail::Marker> mark(bool timed) override;
-  void await(detail::Marker& marker) override;
+  std::unique_ptr<detail::StreamEvent> mark(bool timed) override;
+  void await(detail::StreamEvent& marker) override;
   void synchronize() override;
   void* native() override { return queue_.get(); }
 

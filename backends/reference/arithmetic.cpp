@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "core/support/wide.hpp"
+#include "core/support/integers.hpp"
 
 namespace isokern::reference {
 namespace {

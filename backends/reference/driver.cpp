@@ -9,18 +9,18 @@ class ReferenceStream final : public detail::HostStream {
  public:
   explicit ReferenceStream(WrittenBytes& written) : written_(written) {}
 
-  void upload(detail::Place target, const void* source, size_t bytes) override {
+  void upload(detail::DevicePointer target, const void* source, size_t bytes) override {
     HostStream::upload(target, source, bytes);
     pass_on(target, nullptr, bytes);
   }
 
-  void copy(detail::Place target, detail::Place source, size_t bytes) override {
+  void copy(detail::DevicePointer target, detail::DevicePointer source, size_t bytes) override {
     HostStream::copy(target, source, bytes);
     pass_on(target, written_.flags(source).get(), bytes);
   }
 
  private:
-  void pass_on(detail::Place target, const uint8_t* source, size_t bytes) {
+  void pass_on(detail::DevicePointer target, const uint8_t* source, size_t bytes) {
     const std::shared_ptr<uint8_t> flags = written_.flags(target);
     if (flags != nullptr) mark_written(flags.get(), source, bytes);
   }
@@ -38,7 +38,9 @@ class ReferenceBackend final : public detail::HostBackend {
   void expose(void* memory) override { written_.drop(memory); }
 
   std::unique_ptr<detail::Stream> create_stream() override { return std::make_unique<ReferenceStream>(written_); }
-  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override { return interpret(kernel, written_); }
+  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel, const std::stop_token& /*stop*/) override {
+    return interpret(kernel, written_);
+  }
 
  private:
   WrittenBytes written_;

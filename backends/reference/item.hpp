@@ -4,7 +4,8 @@
 
 #include "backends/reference/sanitizer.hpp"
 #include "backends/reference/steps.hpp"
-#include "core/support/wide.hpp"
+#include "core/support/integers.hpp"
+#include "core/trace/recording.hpp"
 
 namespace isokern::reference {
 

@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "core/array/view.hpp"
-#include "core/runtime/wording.hpp"
+#include "core/device/view.hpp"
+#include "core/ir/diagnostics.hpp"
 
 namespace isokern::reference {
 namespace {

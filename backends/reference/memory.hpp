@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/reference/written.hpp"
+#include "core/trace/recording.hpp"
 
 namespace isokern::reference {
 

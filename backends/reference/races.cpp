@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/array/view.hpp"
-#include "core/runtime/overlaps.hpp"
+#include "core/device/overlaps.hpp"
+#include "core/device/view.hpp"
 
 namespace isokern::reference {
 namespace {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/reference/memory.hpp"
+#include "core/trace/recording.hpp"
 
 namespace isokern::reference {
 

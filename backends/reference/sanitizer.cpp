@@ -1,6 +1,6 @@
 #include "backends/reference/sanitizer.hpp"
 
-#include "core/runtime/wording.hpp"
+#include "core/ir/diagnostics.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::reference {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/reference/races.hpp"
+#include "core/trace/recording.hpp"
 
 namespace isokern::reference {
 

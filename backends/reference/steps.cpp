@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "core/passes/routes.hpp"
+#include "core/compiler/analysis/analyses.hpp"
 
 namespace isokern::reference {
 namespace {

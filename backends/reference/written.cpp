@@ -17,7 +17,7 @@ void WrittenBytes::drop(void* memory) {
   entries_.erase(memory);
 }
 
-std::shared_ptr<uint8_t> WrittenBytes::flags(detail::Place place) {
+std::shared_ptr<uint8_t> WrittenBytes::flags(detail::DevicePointer place) {
   const std::scoped_lock lock(mutex_);
   const auto known = entries_.find(place.memory);
   if (known == entries_.end()) return nullptr;

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "core/runtime/backend.hpp"
+#include "core/device/backend.hpp"
 
 namespace isokern::reference {
 
@@ -18,7 +18,7 @@ class WrittenBytes {
   void drop(void* memory);
 
   /// A flag for each byte from `place` on, other than 0 if it is written. Null if all count as written.
-  std::shared_ptr<uint8_t> flags(detail::Place place);
+  std::shared_ptr<uint8_t> flags(detail::DevicePointer place);
 
  private:
   struct Entry {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/module_api/gpu.hpp"
+#include "backends/cuda_hip/gpu.hpp"
 
 namespace isokern::bench {
 
@@ -62,7 +62,7 @@ class Baseline {
 std::unique_ptr<Baseline> make_baseline(const Device& device);
 
 std::unique_ptr<Baseline> make_openmp_baseline(const Device& device);
-std::unique_ptr<Baseline> make_module_baseline(const Device& device, module_api::Gpu (*open_gpu)(int ordinal));
+std::unique_ptr<Baseline> make_module_baseline(const Device& device, cuda_hip::Gpu (*open_gpu)(int ordinal));
 std::unique_ptr<Baseline> make_opencl_baseline(const Device& device);
 
 }  // namespace isokern::bench

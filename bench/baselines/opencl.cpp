@@ -9,7 +9,7 @@ namespace {
 using opencl::api;
 using opencl::check;
 
-std::string source(const Native& kernel) {
+std::string opencl_source(const Native& kernel) {
   const char* const functions =
       kernel.fast ? "#define expf native_exp\n#define logf native_log\n#define sinf native_sin\n#define powf(a, b) "
                     "native_powr(a, (T)(b))\n"
@@ -24,7 +24,7 @@ __kernel void baseline(__global T* restrict out, __global const T* restrict xs, 
 })";
 }
 
-constexpr const char* groups_head = R"(#define SHARED __local
+constexpr const char* opencl_groups_head = R"(#define SHARED __local
 #define GLOBAL __global
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define GROUP_X get_group_id(0)
@@ -45,7 +45,7 @@ class OpenClBaseline final : public Baseline {
   [[nodiscard]] const char* name() const override { return "OpenCL C"; }
 
   std::vector<Submit> tunings(const Native& kernel, const Operands& on) override {
-    const std::shared_ptr<_cl_kernel> compiled = build(source(kernel), on);
+    const std::shared_ptr<_cl_kernel> compiled = build(opencl_source(kernel), on);
     check(api().clSetKernelArg(compiled.get(), 3, sizeof on.scalar, &on.scalar), "passing a float");
 
     const auto threads = static_cast<size_t>(kernel.narrow ? on.count : on.count / 4);
@@ -64,7 +64,7 @@ class OpenClBaseline final : public Baseline {
   }
 
   Submit grouped(const NativeGroups& kernel, const Operands& on) override {
-    const std::shared_ptr<_cl_kernel> compiled = build(groups_head + kernel.body + '}', on);
+    const std::shared_ptr<_cl_kernel> compiled = build(opencl_groups_head + kernel.body + '}', on);
     const auto n = static_cast<cl_int>(on.count);
     check(api().clSetKernelArg(compiled.get(), 3, sizeof n, &n), "passing a size");
     return [this, compiled, kernel](int64_t times) {

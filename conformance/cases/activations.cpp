@@ -24,7 +24,7 @@ void values_and_slopes(Probe& probe) {
 }
 
 /// Written with exp, these overflow on the way.
-void known_answers(Probe& probe) {
+void activation_answers(Probe& probe) {
   const Array<float> x = array<float>({11, -11, 50});
   const Array<float> out = Probe::filled<float>(4);
   probe.launch({}, [&](const Index&) {
@@ -39,7 +39,7 @@ void known_answers(Probe& probe) {
 }  // namespace
 
 void add_activations(Cases& cases) {
-  cases.push_back({"activations/known-answers", known_answers});
+  cases.push_back({"activations/known-answers", activation_answers});
   const auto add = [&]<class T>(T) {
     cases.push_back({"activations/" + type_name<T>(), values_and_slopes<T>, needs_for<T>});
   };

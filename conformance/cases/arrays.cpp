@@ -5,7 +5,7 @@
 
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/trees.hpp"
-#include "core/runtime/tilings.hpp"
+#include "kernels/algorithms/tiled.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -74,7 +74,7 @@ void sorting(Probe& probe, const Shape& shape) {
                by_lines(values, shape, [](std::vector<T> line) { return std::ranges::sort(line), line; }));
 }
 
-void product(Probe& probe, int64_t rows, int64_t depth, int64_t columns) {
+void product(Probe& probe, int64_t rows, int64_t depth, int64_t columns, std::optional<detail::Tiling> tiling = {}) {
   std::vector<float> a = rough(rows * depth);
   std::vector<float> b = rough(depth * columns + 1);
   b.erase(b.begin());
@@ -89,20 +89,39 @@ void product(Probe& probe, int64_t rows, int64_t depth, int64_t columns) {
   });
   const Array<float> left = array(a, {rows, depth});
   const Array<float> right = array(b, {depth, columns});
-  probe.expect("matmul", matmul(left, right), expected);
+  const auto times = [&](const Array<float>& x, const Array<float>& y) {
+    if (!tiling) return matmul(x, y);
+    const Location where = Location::here();
+    return Array<float>(detail::multiply(detail::formula_in(x, where), detail::formula_in(y, where), where, tiling));
+  };
+  probe.expect("matmul", times(left, right), expected);
   probe.expect("matmul of transposed operands",
-               matmul(left.transpose().copy().transpose(), right.transpose().copy().transpose()), expected);
+               times(left.transpose().copy().transpose(), right.transpose().copy().transpose()), expected);
 }
 
 /// What a bundle falls back to.
 void general_tilings(Probe& probe) {
-  const detail::ForceGeneralTilings force;
-  const Shape shape{2, 1300, 5};  // which takes two passes
-  const std::vector<float> values = rough(shape.size());
-  probe.expect("sum", sum(array(values, shape), 1),
-               by_lines(values, shape, [](const std::vector<float>& line) { return std::vector{summed(line)}; }));
-  running(probe, {2, 300, 5});
-  product(probe, 33, 35, 5);
+  constexpr auto general = detail::Tiling::general;
+  const Location where = Location::here();
+  const Sum plus;
+  const auto add = detail::on_handles<float>(plus);
+
+  const Shape two_passes{2, 1300, 5};
+  const std::vector<float> terms = rough(two_passes.size());
+  const Array<float> sums(detail::reduce_axes(detail::formula_in(array(terms, two_passes), where),
+                                              {"sum", two_passes, 1, KeepDims::no, where}, {add, ir::Op::add},
+                                              general));
+  probe.expect("sum", sums,
+               by_lines(terms, two_passes, [](const std::vector<float>& line) { return std::vector{summed(line)}; }));
+
+  const Shape two_levels{2, 300, 5};
+  const std::vector<float> values = rough(two_levels.size());
+  const Array<float> totals(detail::scan_axis("cumsum", detail::formula_in(array(values, two_levels), where), 1,
+                                              {add, ir::Op::add}, where, general));
+  probe.expect("cumsum", totals,
+               by_lines(values, two_levels, [](const std::vector<float>& line) { return scanned(line, true); }));
+
+  product(probe, 33, 35, 5, general);
 }
 
 std::string name_of(const Shape& shape) {

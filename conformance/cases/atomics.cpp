@@ -8,14 +8,14 @@
 namespace isokern::conformance {
 namespace {
 
-constexpr int items = 160;
-constexpr int kinds = 8;
+constexpr int atomic_items = 160;
+constexpr int atomic_kinds = 8;
 
 /// Small whole numbers of both signs, or for a wide integer ones that reach into its upper half.
 template <class T>
 T operand(int64_t k) {
   const int64_t scale = detail::Integer<T> && sizeof(T) == 8 ? 0x100000003 : 1;
-  return static_cast<T>((k * 29 % items - 70) * scale);
+  return static_cast<T>((k * 29 % atomic_items - 70) * scale);
 }
 
 /// All items work on `cells`, and keep in `old` what an add of 1 and an exchange gave.
@@ -36,14 +36,14 @@ void contend(const Cells& cells, const Val<T>& x, const Array<T>& old, const Int
 
 template <class T>
 void expect_contended(Probe& probe, const Array<T>& cells, const Array<T>& old) {
-  const std::vector<T> all = tabulate(items, operand<T>);
+  const std::vector<T> all = tabulate(atomic_items, operand<T>);
   const T sum = std::accumulate(all.begin(), all.end(), T{});
   std::vector<T> exchanged = old.at(0, 1).to_vector();
   exchanged.push_back(cells.at(0, 4).item());
   std::vector<T> expected{T(1 + sum),
                           std::min(std::ranges::min(all), T{1}),
                           std::ranges::max(all),
-                          T(1 + items),
+                          T(1 + atomic_items),
                           exchanged.back(),
                           T(1 + 2 * sum),
                           1,
@@ -56,7 +56,7 @@ void expect_contended(Probe& probe, const Array<T>& cells, const Array<T>& old) 
   }
   probe.expect("add, min, max, count, exchange, update, xor, and with or", cells, expected);
   probe.require(
-      std::ranges::is_permutation(old.at(0, 0).to_vector(), tabulate(items, [](int64_t k) { return T(k + 1); })),
+      std::ranges::is_permutation(old.at(0, 0).to_vector(), tabulate(atomic_items, [](int64_t k) { return T(k + 1); })),
       "atomic_add did not give each old value once");
   std::vector<T> stored = all;
   stored.push_back(1);
@@ -65,25 +65,25 @@ void expect_contended(Probe& probe, const Array<T>& cells, const Array<T>& old) 
 
 template <class T>
 void on_device(Probe& probe) {
-  const Array<T> in = array(tabulate(items, operand<T>));
-  const Array<T> cells = Probe::filled<T>({kinds, 2}, 1).at(1, 1);
-  const Array<T> old = Probe::filled<T>({2, items});
-  probe.launch(items, [&](const Index& i) { contend<T>(cells, in[i], old, i); });
+  const Array<T> in = array(tabulate(atomic_items, operand<T>));
+  const Array<T> cells = Probe::filled<T>({atomic_kinds, 2}, 1).at(1, 1);
+  const Array<T> old = Probe::filled<T>({2, atomic_items});
+  probe.launch(atomic_items, [&](const Index& i) { contend<T>(cells, in[i], old, i); });
   expect_contended(probe, cells, old);
 }
 
 template <class T>
 void on_shared(Probe& probe) {
-  const Array<T> in = array(tabulate(items, operand<T>));
-  const Array<T> cells = Probe::filled<T>(kinds);
-  const Array<T> old = Probe::filled<T>({2, items});
-  probe.launch_groups(1, items, [&](const Group& g) {
-    const Shared<T> held = g.shared<T>(kinds);
-    if_(g.local() < kinds, [&] { held[g.local()] = 1; });
+  const Array<T> in = array(tabulate(atomic_items, operand<T>));
+  const Array<T> cells = Probe::filled<T>(atomic_kinds);
+  const Array<T> old = Probe::filled<T>({2, atomic_items});
+  probe.launch_groups(1, atomic_items, [&](const Group& g) {
+    const Shared<T> held = g.shared<T>(atomic_kinds);
+    if_(g.local() < atomic_kinds, [&] { held[g.local()] = 1; });
     g.barrier();
     contend<T>(held, in[g.local()], old, g.local());
     g.barrier();
-    if_(g.local() < kinds, [&] { cells[g.local()] = atomic_load(held[g.local()]); });
+    if_(g.local() < atomic_kinds, [&] { cells[g.local()] = atomic_load(held[g.local()]); });
   });
   expect_contended(probe, cells, old);
 }
@@ -115,11 +115,11 @@ void many_items(Probe& probe) {
 }
 
 template <class T>
-void add_type(Cases& cases) {
+void add_atomics_of(Cases& cases) {
   Needs needs{.fp64 = needs_for<T>.fp64, .atomics64 = sizeof(T) == 8};
   cases.push_back({"atomics/device/" + type_name<T>(), on_device<T>, needs});
   if constexpr (detail::Real<T>) cases.push_back({"atomics/nan/" + type_name<T>(), special_values<T>, needs});
-  needs.group_size = items;
+  needs.group_size = atomic_items;
   cases.push_back({"atomics/shared/" + type_name<T>(), on_shared<T>, needs});
 }
 
@@ -127,7 +127,7 @@ void add_type(Cases& cases) {
 
 void add_atomics(Cases& cases) {
   add_both_variants(cases, {"atomics/many-items", many_items});
-  std::apply([&]<class... T>(T...) { (add_type<T>(cases), ...); },
+  std::apply([&]<class... T>(T...) { (add_atomics_of<T>(cases), ...); },
              std::tuple<int32_t, uint32_t, int64_t, uint64_t, float, double>{});
 }
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "conformance/fuzz/fuzz.hpp"
-#include "core/runtime/submission.hpp"
+#include "core/runtime/queues/submission.hpp"
 
 namespace isokern::conformance {
 namespace {

@@ -6,7 +6,7 @@ namespace isokern::conformance {
 namespace {
 
 template <class Z>
-void operations(Probe& probe) {
+void complex_operations(Probe& probe) {
   const auto pairs = operand_pairs<Z>();
   record_values(probe, pairs[0].shape(), [&](const Index& i, const Outputs& out) {
     const Val<Z> z = pairs[0][i];
@@ -62,7 +62,7 @@ void movement(Probe& probe) {
   }
 }
 
-void known_answers(Probe& probe) {
+void complex_answers(Probe& probe) {
   using Z = std::complex<float>;
   const Array<Z> z = array<Z>({{0, 0}, {-4, 0.0F}, {-4, -0.0F}, {0x3p100F, 0x4p100F}, {1, 1}});
   const Array<Z> out = Probe::filled<Z>(9);
@@ -78,10 +78,10 @@ void known_answers(Probe& probe) {
 }  // namespace
 
 void add_complex(Cases& cases) {
-  cases.push_back({"complex/known-answers", known_answers, needs_for<float>});
+  cases.push_back({"complex/known-answers", complex_answers, needs_for<float>});
   for_complex([&]<class Z>(Z) {
     const std::string name = "complex/" + type_name<Z>();
-    cases.push_back({name, operations<Z>, needs_for<Z>});
+    cases.push_back({name, complex_operations<Z>, needs_for<Z>});
     add_both_variants(cases, {name + "/movement", movement<Z>, {.fp64 = needs_for<Z>.fp64}});
   });
 }

@@ -5,14 +5,14 @@
 namespace isokern::conformance {
 namespace {
 
-constexpr int64_t items = 301;
+constexpr int64_t control_items = 301;
 
 /// `on_device(i, result)` must leave in `result` what `on_host(i)` returns.
 template <class OnDevice, class OnHost>
 void check(Probe& probe, const std::string& label, OnDevice on_device, OnHost on_host) {
-  const Array<int64_t> out = Probe::filled<int64_t>(items, -1);
-  probe.launch(items, [&](const Index& i) { on_device(i, out[i]); });
-  probe.expect<int64_t>(label, out, tabulate(items, on_host));
+  const Array<int64_t> out = Probe::filled<int64_t>(control_items, -1);
+  probe.launch(control_items, [&](const Index& i) { on_device(i, out[i]); });
+  probe.expect<int64_t>(label, out, tabulate(control_items, on_host));
 }
 
 void branches(Probe& probe) {
@@ -127,7 +127,7 @@ void largest_local(Probe& probe) {
 
 /// Each read would be far outside any mapping, in the items that do not use it.
 void stray_reads(Probe& probe) {
-  const Array<int64_t> a = array(ramp<int64_t>(items));
+  const Array<int64_t> a = array(ramp<int64_t>(control_items));
   const Array<int64_t> few = array(ramp<int64_t>(4));
   const Array<int64_t> nothing = empty<int64_t>({0, 3});
   const auto on_device = [&](const Index& i, Int& result) {
@@ -146,7 +146,7 @@ void stray_reads(Probe& probe) {
   };
   check(probe, "reads that go unused", on_device, [](int64_t i) {
     const int64_t small = i < 4 ? 2 * i : 0;
-    return i % 2 != 0 ? small + 1 : small + 5 * i + (i > 9 ? 1 : 0) + (items - 1 - i > 9 ? 1 : 0);
+    return i % 2 != 0 ? small + 1 : small + 5 * i + (i > 9 ? 1 : 0) + (control_items - 1 - i > 9 ? 1 : 0);
   });
 }
 

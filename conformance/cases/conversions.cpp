@@ -33,7 +33,7 @@ void convert(Probe& probe) {
   });
 }
 
-void known_answers(Probe& probe) {
+void conversion_answers(Probe& probe) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   const Array<float> x = array<float>({std::nanf(""), infinity, -infinity, -1.9F, 0x1p31F});
   const Array<int32_t> out = Probe::filled<int32_t>(5);
@@ -44,7 +44,7 @@ void known_answers(Probe& probe) {
 }  // namespace
 
 void add_conversions(Cases& cases) {
-  cases.push_back({"conversions/known-answers", known_answers});
+  cases.push_back({"conversions/known-answers", conversion_answers});
   for_all_types([&]<class T>(T) {
     const std::string name = "conversions/" + type_name<T>();
     cases.push_back({name,

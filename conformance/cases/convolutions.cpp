@@ -1,7 +1,7 @@
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/host_convolution.hpp"
 #include "conformance/cases/waves.hpp"
-#include "core/runtime/tilings.hpp"
+#include "kernels/algorithms/tiled.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -18,8 +18,15 @@ Case against_host(const std::string& name, const Shape& images, const Shape& fil
 }
 
 void general_tiling(Probe& probe) {
-  const detail::ForceGeneralTilings force;
-  against_host<float>("", {2, 4, 9, 11}, {6, 2, 2, 3}, {{2, 1}, {1, 3}, {3, 2}, 2}).body(probe);
+  const nn::ConvOptions options{{2, 1}, {1, 3}, {3, 2}, 2};
+  const Array<float> x = wave_array<float>({2, 4, 9, 11}, 0.9);
+  const Array<float> w = wave_array<float>({6, 2, 2, 3}, 1.7);
+  const Array<float> bias = wave_array<float>(6, 2.3);
+  const Location where = Location::here();
+  const Array<float> result(detail::convolve(detail::formula_in(x, where), detail::formula_in(w, where),
+                                             detail::formula_in(bias, where), {}, options, where,
+                                             detail::Tiling::general));
+  probe.expect("conv2d", result, convolved(x, w, bias, options));
 }
 
 void composed_activation(Probe& probe) {
@@ -30,7 +37,7 @@ void composed_activation(Probe& probe) {
   probe.require(device().stats().launches == before + 1, "it takes more than one kernel");
 }
 
-void gradients(Probe& probe) {
+void convolution_gradients(Probe& probe) {
   const auto loss = [](const Array<float>& x, const Array<float>& w, const Array<float>& bias) {
     return sum(nn::conv2d(x, w, bias, nn::gelu, {.stride = {2, 1}, .padding = 1, .dilation = {1, 2}, .groups = 2}));
   };
@@ -58,7 +65,7 @@ void add_convolutions(Cases& cases) {
                    against_host<half>("f16", {1, 3, 64, 64}, {4, 3, 1, 1}, {}),
                    {"convolutions/composed-activation", composed_activation, needs_for<float>},
                    {"convolutions/general-tiling", general_tiling, needs_for<float>},
-                   {"convolutions/gradients", gradients, needs_for<float>},
+                   {"convolutions/gradients", convolution_gradients, needs_for<float>},
                });
 }
 

@@ -6,7 +6,7 @@ namespace isokern::conformance {
 namespace {
 
 template <class T>
-void operations(Probe& probe) {
+void float_operations(Probe& probe) {
   const auto pairs = operand_pairs<T>();
   const Array<T> third = pairs[1].flip(0);
   record_values(probe, third.shape(), [&](const Index& i, const Outputs& out) {
@@ -173,7 +173,7 @@ void negated_truth(Probe& probe) {
 }
 
 /// None of this needs an exact device.
-void known_answers(Probe& probe) {
+void float_answers(Probe& probe) {
   const Array<float> x = array<float>({0.0F, -0.0F, 3});
   const Array<float> out = Probe::filled<float>({3, 3});
   probe.launch(3, [&](const Index& i) {
@@ -187,7 +187,7 @@ void known_answers(Probe& probe) {
 }  // namespace
 
 void add_floats(Cases& cases) {
-  cases.push_back({"floats/known-answers", known_answers});
+  cases.push_back({"floats/known-answers", float_answers});
   cases.push_back({"floats/subnormal-products", subnormal_products});
   cases.push_back({"floats/subnormal", subnormal, needs_for<float>});
   cases.push_back({"floats/half-columns", half_columns});
@@ -197,7 +197,7 @@ void add_floats(Cases& cases) {
   cases.push_back({"floats/negated-fma/f64", negated_fma<double>, needs_for<double>});
   for_floats([&]<class T>(T) {
     const std::string name = "floats/" + type_name<T>();
-    cases.push_back({name, operations<T>, needs_for<T>});
+    cases.push_back({name, float_operations<T>, needs_for<T>});
     cases.push_back({name + "/composed", composed<T>, needs_for<T>});
     cases.push_back({name + "/contraction", contraction<T>, {.fp64 = needs_for<T>.fp64}});
     if constexpr (detail::Half<T>) cases.push_back({name + "/rounding", rounding<T>, needs_for<T>});

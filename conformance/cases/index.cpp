@@ -146,18 +146,18 @@ void other_shapes(Probe& probe) {
   });
 }
 
-constexpr int64_t far = (int64_t{1} << 32) + 8;
+constexpr int64_t far_stride = (int64_t{1} << 32) + 8;
 
 /// Two elements more than 2^32 apart. The memory between them is never touched, so on a CPU it costs nothing.
 void far_apart(Probe& probe) {
-  const Array<uint8_t> whole = empty<uint8_t>(far + 1);
+  const Array<uint8_t> whole = empty<uint8_t>(far_stride + 1);
   const std::vector<uint8_t> start = ramp<uint8_t>(9);
   whole.slice(0, 0, 9).copy_from(std::span(start)).wait();
-  whole.slice(0, far, far + 1).copy_from(std::span(start).last(1)).wait();
-  const Array<uint8_t> ends = whole.slice(0, 0, far + 1, far);
+  whole.slice(0, far_stride, far_stride + 1).copy_from(std::span(start).last(1)).wait();
+  const Array<uint8_t> ends = whole.slice(0, 0, far_stride + 1, far_stride);
   probe.launch(2, [&](const Index& i) { ends[i] += cast<uint8_t>(i) + 100; });
   probe.expect<uint8_t>("the first elements", whole.slice(0, 0, 9), {100, 1, 2, 3, 4, 5, 6, 7, 8});
-  probe.expect<uint8_t>("the last element", whole.slice(0, far, far + 1), {109});
+  probe.expect<uint8_t>("the last element", whole.slice(0, far_stride, far_stride + 1), {109});
 }
 
 }  // namespace
@@ -168,8 +168,10 @@ void add_index(Cases& cases) {
   add_ranks(cases, Access::computed, {0, 1, 2, 3, 6});
   add_both_variants(cases, {"index/lopsided", lopsided});
   add_both_variants(cases, {"index/other-shapes", other_shapes});
-  cases.push_back(
-      {.name = "index/far-apart", .body = far_apart, .needs = {.allocation_bytes = far + 1}, .fenced = false});
+  cases.push_back({.name = "index/far-apart",
+                   .body = far_apart,
+                   .needs = {.allocation_bytes = far_stride + 1},
+                   .has_guard_zones = false});
 }
 
 }  // namespace isokern::conformance

@@ -1,7 +1,7 @@
 // Every operation on every integer type and on bool, with operands from memory and from constants.
+#include "core/support/integers.hpp"
 #include "conformance/cases/operations.hpp"
 #include "conformance/cases/values.hpp"
-#include "core/support/wide.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -95,7 +95,7 @@ void logic(Probe& probe) {
   });
 }
 
-void known_answers(Probe& probe) {
+void integer_answers(Probe& probe) {
   const Array<int32_t> a = array<int32_t>({-7, 7, -1, INT32_MIN, 7, 255});
   const Array<int32_t> b = array<int32_t>({2, -2, 2, -1, 0, 32});
   const Array<int32_t> out = Probe::filled<int32_t>({5, 6});
@@ -134,7 +134,7 @@ void add_integers(Cases& cases) {
   for_integers([&]<class T>(T) {
     if constexpr (std::is_signed_v<T>) cases.push_back({"integers/negated-least/" + type_name<T>(), negated_least<T>});
   });
-  cases.push_back({"integers/known-answers", known_answers});
+  cases.push_back({"integers/known-answers", integer_answers});
   cases.push_back({"integers/bool", logic});
   for_integers([&]<class T>(T) {
     cases.push_back({"integers/" + type_name<T>(), from_memory<T>});

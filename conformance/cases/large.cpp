@@ -4,10 +4,10 @@
 namespace isokern::conformance {
 namespace {
 
-constexpr int64_t past_32_bits = (int64_t{1} << 32) + 1031;
+constexpr int64_t large_count = (int64_t{1} << 32) + 1031;
 
 /// One item in 2^20 leaves its number and its coordinates, and so does the last.
-void items(Probe& probe, const Shape& shape) {
+void many_items(Probe& probe, const Shape& shape) {
   const int64_t last = shape.size() - 1;
   const int64_t marks = (last >> 20) + 2;
   const Array<int64_t> seen = Probe::filled<int64_t>({marks, 2}, 0);
@@ -26,10 +26,10 @@ void items(Probe& probe, const Shape& shape) {
 }
 
 void elements(Probe& probe) {
-  const Array<uint8_t> bytes = empty<uint8_t>(past_32_bits);
+  const Array<uint8_t> bytes = empty<uint8_t>(large_count);
   probe.still_alive();
   probe.launch(bytes.shape(), [&](const Index& i) { bytes[i] = cast<uint8_t>(i >> 31) * 64 + cast<uint8_t>(i & 63); });
-  for (const int64_t middle : {int64_t{99}, int64_t{1} << 31, int64_t{1} << 32, past_32_bits - 99}) {
+  for (const int64_t middle : {int64_t{99}, int64_t{1} << 31, int64_t{1} << 32, large_count - 99}) {
     probe.expect("around element " + std::to_string(middle), bytes.slice(0, middle - 99, middle + 99),
                  tabulate(198, [&](int64_t k) {
                    return static_cast<uint8_t>(((middle - 99 + k) >> 31) * 64 + ((middle - 99 + k) & 63));
@@ -42,12 +42,12 @@ void elements(Probe& probe) {
 }  // namespace
 
 void add_large(Cases& cases) {
-  for (const Shape& shape : {Shape{past_32_bits}, Shape{65537, 65539}, Shape{past_32_bits / 3 + 1, 3}}) {
+  for (const Shape& shape : {Shape{large_count}, Shape{65537, 65539}, Shape{large_count / 3 + 1, 3}}) {
     cases.push_back({"large/items/" + std::to_string(shape.size() / shape[-1]) + 'x' + std::to_string(shape[-1]),
-                     [shape](Probe& probe) { items(probe, shape); },
+                     [shape](Probe& probe) { many_items(probe, shape); },
                      {.compiler = true}});
   }
-  cases.push_back({"large/elements", elements, {.allocation_bytes = past_32_bits + (1 << 20), .compiler = true}});
+  cases.push_back({"large/elements", elements, {.allocation_bytes = large_count + (1 << 20), .compiler = true}});
 }
 
 }  // namespace isokern::conformance

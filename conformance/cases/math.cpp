@@ -63,7 +63,7 @@ void rare_branches(Probe& probe) {
                 [&](const Index& i, const Outputs& out) { out("an index", x[cast<int64_t>(cos(x[i]) * 9 + 10)]); });
 }
 
-void known_answers(Probe& probe) {
+void math_answers(Probe& probe) {
   const Array<float> x = array<float>({8, 0.5F, 5});
   const Array<float> out = Probe::filled<float>(10);
   probe.launch({}, [&](const Index&) {
@@ -97,7 +97,7 @@ void fast(Probe& probe) {
 
 void add_math(Cases& cases) {
   cases.push_back({"math/basics/general", basics, {}, Specialize::never});
-  cases.push_back({"math/known-answers", known_answers, needs_for<float>});
+  cases.push_back({"math/known-answers", math_answers, needs_for<float>});
   cases.push_back({"math/rare-branches", rare_branches, needs_for<float>});
   for_floats([&]<class T>(T) { add_functions<T>(cases); });
   for_complex([&]<class T>(T) { add_functions<T>(cases); });

@@ -59,7 +59,7 @@ void add_memory(Cases& cases) {
   cases.push_back({"memory/windows/i16", windows<int16_t>});
   cases.push_back({"memory/windows/f32", windows<float>});
   cases.push_back({"memory/windows/i64", windows<int64_t>});
-  add_both_variants(cases, {.name = "memory/aliasing", .body = aliasing, .fenced = false});
+  add_both_variants(cases, {.name = "memory/aliasing", .body = aliasing, .has_guard_zones = false});
 }
 
 }  // namespace isokern::conformance

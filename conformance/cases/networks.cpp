@@ -47,7 +47,7 @@ void derivative_by_input(Probe& probe) {
   });
 }
 
-void gradients(Probe& probe) {
+void network_gradients(Probe& probe) {
   const nn::Chain<float> net = network<float>({3, 5});
   const Array<float> x = wave_array<float>({2100, 3}, 0.37);
   const auto loss = [&](const std::vector<Array<float>>& arrays) { return mean(net.with_parameters(arrays)(x)); };
@@ -63,7 +63,7 @@ void add_networks(Cases& cases) {
                                 in_kernel<float>({131, 141, 19, 10}),
                                 in_kernel<half>({3, 18, 2}),
                                 {"networks/derivative", derivative_by_input, needs_for<float>},
-                                {"networks/gradients", gradients, needs_for<float>},
+                                {"networks/gradients", network_gradients, needs_for<float>},
                             });
 }
 

@@ -6,12 +6,12 @@
 namespace isokern::conformance {
 namespace {
 
-constexpr int64_t size = 32;
+constexpr int64_t queue_items = 32;
 
 /// to = from + 1, after a delay. A short one first gets the kernel compiled.
 void slow_step(const Array<int32_t>& to, const Array<int32_t>& from, bool delay = true) {
   const int64_t rounds = !delay ? 1 : to.device().info().kind == DeviceKind::gpu ? 2000000 : 300;
-  launch(size,
+  launch(queue_items,
          [&](const Index& i) {
            Val<uint32_t> odd = 1;
            for (const Int round : range(param(rounds))) odd = odd * odd + 2 * cast<uint32_t>(round + i);
@@ -20,10 +20,10 @@ void slow_step(const Array<int32_t>& to, const Array<int32_t>& from, bool delay 
          {.name = "conform"});
 }
 
-std::vector<int32_t> all(int32_t value) { return std::vector<int32_t>(size, value); }
+std::vector<int32_t> all(int32_t value) { return std::vector<int32_t>(queue_items, value); }
 
 Array<int32_t> warmed_up(int32_t value) {
-  Array<int32_t> result = Probe::filled<int32_t>(size, 0);
+  Array<int32_t> result = Probe::filled<int32_t>(queue_items, 0);
   result.fill(0);
   slow_step(result, array(all(value - 1)), false);
   device().synchronize();
@@ -78,23 +78,23 @@ void pool(Probe& probe) {
     device().trim();
     on(first, [&] { slow_step(out, array(all(7))); });
     Array<int32_t> next;
-    on(allocating, [&] { next = empty<int32_t>(size); });
+    on(allocating, [&] { next = empty<int32_t>(queue_items); });
     on(second, [&] { next.fill(-1); });
     probe.expect("what the slow kernel read", out, all(8));
   }
 }
 
-void copies(Probe& probe) {
+void queued_copies(Probe& probe) {
   const Array<int32_t> a = warmed_up(0);
   const Array<int32_t> b = warmed_up(0);
-  const Pinned<int32_t> in = pinned<int32_t>(size);
-  const Pinned<int32_t> out = pinned<int32_t>(size);
-  std::ranges::copy(tabulate(size, [](int64_t k) { return static_cast<int32_t>(k); }), in.begin());
+  const Pinned<int32_t> in = pinned<int32_t>(queue_items);
+  const Pinned<int32_t> out = pinned<int32_t>(queue_items);
+  std::ranges::copy(tabulate(queue_items, [](int64_t k) { return static_cast<int32_t>(k); }), in.begin());
   const Queue mover(device());
   on(mover, [&] { a.flip(0).copy_from(in); });
   slow_step(b, a);
   on(mover, [&] { b.copy_to(out).wait(); });
-  probe.require(std::ranges::equal(out, tabulate(size, [](int64_t k) { return size - k; })),
+  probe.require(std::ranges::equal(out, tabulate(queue_items, [](int64_t k) { return queue_items - k; })),
                 "copies to and from pinned memory");
 
   std::vector<int32_t> plain = all(4);
@@ -112,7 +112,7 @@ void graph(Probe& probe) {
     slow_step(b, a);
     const Array<int32_t> two = array(all(2));
     const Array<int32_t> sum = b.copy();
-    probe.launch_groups({}, size,
+    probe.launch_groups({}, queue_items,
                         [&](const Group& g) { a[g.local()] = g.reduce(sum[g.local()], Max{}) * two[g.local()]; });
   });
   probe.expect("before a replay", a, all(0));
@@ -128,9 +128,9 @@ void graph(Probe& probe) {
 void add_queues(Cases& cases) {
   cases.push_back({"queues/automatic", automatic_order});
   cases.push_back({"queues/manual", manual_order});
-  cases.push_back({.name = "queues/pool", .body = pool, .fenced = false});
-  cases.push_back({"queues/copies", copies});
-  cases.push_back({"queues/graph", graph, {.group_size = size}});
+  cases.push_back({.name = "queues/pool", .body = pool, .has_guard_zones = false});
+  cases.push_back({"queues/copies", queued_copies});
+  cases.push_back({"queues/graph", graph, {.group_size = queue_items}});
 }
 
 }  // namespace isokern::conformance

@@ -3,7 +3,7 @@
 namespace isokern::conformance {
 namespace {
 
-void known_answers(Probe& probe) {
+void random_answers(Probe& probe) {
   const Array<uint32_t> out = Probe::filled<uint32_t>(4, 0);
   probe.launch({}, [&](const Index&) {
     const random::Words words = random::philox({out[0], out[1], out[2], out[3]}, {out[0], out[1]});
@@ -25,7 +25,7 @@ void streams(Probe& probe) {
 }  // namespace
 
 void add_random(Cases& cases) {
-  cases.push_back({"random/known-answers", known_answers});
+  cases.push_back({"random/known-answers", random_answers});
   for_floats([&]<class T>(T) { cases.push_back({"random/" + type_name<T>(), streams<T>, needs_for<T>}); });
 }
 

@@ -14,7 +14,7 @@ struct Particle {
   bool alive;
 };
 
-constexpr int64_t count = 21;
+constexpr int64_t struct_count = 21;
 
 Particle particle(int64_t k) {
   const auto x = static_cast<float>(k);
@@ -33,7 +33,7 @@ void expect_particles(Probe& probe, const std::string& label, const Array<Partic
 }
 
 void fields(Probe& probe) {
-  std::vector<Particle> expected = tabulate(count, particle);
+  std::vector<Particle> expected = tabulate(struct_count, particle);
   const Array<Particle> all = array(expected, {3, 7});
   const Array<float> position = all.field(&Particle::position);
   probe.launch(all.shape(), [&](const Index& i) {
@@ -49,14 +49,14 @@ void fields(Probe& probe) {
   expect_particles(probe, "after a kernel", all, expected);
 }
 
-void copies(Probe& probe) {
-  std::vector<Particle> expected = tabulate(count, particle);
+void struct_copies(Probe& probe) {
+  std::vector<Particle> expected = tabulate(struct_count, particle);
   const Array<Particle> all = array(expected);
   expect_particles(probe, "a reversed copy", all.flip(0).copy(), {expected.rbegin(), expected.rend()});
   probe.expect<std::complex<float>>("a copy of a field", all.field(&Particle::phase).slice(0, 1, 4, 2).copy(),
                                     {{101, 201}, {103, 203}});
 
-  all.slice(0, 0, count, 2).fill(particle(77));
+  all.slice(0, 0, struct_count, 2).fill(particle(77));
   all.field(&Particle::phase).slice(0, 0, 3).fill({-1, -2});
   for (size_t k = 0; k < expected.size(); k += 2) expected[k] = particle(77);
   for (size_t k = 0; k < 3; ++k) expected[k].phase = {-1, -2};
@@ -67,7 +67,7 @@ void copies(Probe& probe) {
 
 void add_structs(Cases& cases) {
   add_both_variants(cases, {"structs/fields", fields});
-  cases.push_back({"structs/copies", copies});
+  cases.push_back({"structs/copies", struct_copies});
 }
 
 }  // namespace isokern::conformance

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "conformance/faults/edits.hpp"
-#include "core/capture/image.hpp"
+#include "core/compiler/lower/lower.hpp"
 #include "core/ir/builder.hpp"
-#include "core/passes/passes.hpp"
+#include "core/runtime/capture/image.hpp"
 
 namespace isokern::conformance {
 namespace {

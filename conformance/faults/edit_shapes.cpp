@@ -1,6 +1,6 @@
 #include "conformance/faults/edits.hpp"
-#include "core/array/view.hpp"
-#include "core/capture/image.hpp"
+#include "core/device/view.hpp"
+#include "core/runtime/capture/image.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -15,7 +15,7 @@ Shape with_extent(const Shape& shape, const Cut& cut) {
   return extents;
 }
 
-Shape without(const Shape& shape, int axis) {
+Shape shape_without(const Shape& shape, int axis) {
   std::vector<int64_t> extents(shape.begin(), shape.end());
   extents.erase(extents.begin() + axis);
   return extents;
@@ -71,11 +71,11 @@ Capture without_axis(Capture launch, int axis) {
   for (size_t k = 0; k < launch.arrays.size(); ++k) {
     CapturedArray& array = launch.arrays[k];
     if (array.shape != launch.shape) continue;
-    array.shape = without(array.shape, axis);
+    array.shape = shape_without(array.shape, axis);
     array.strides.erase(array.strides.begin() + axis);
     --kernel.arrays[k].rank;
   }
-  launch.shape = without(launch.shape, axis);
+  launch.shape = shape_without(launch.shape, axis);
   --kernel.rank;
   return launch;
 }

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/capture/capture.hpp"
+#include "core/runtime/capture/capture.hpp"
 
 namespace isokern::conformance {
 

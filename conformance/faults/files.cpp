@@ -8,12 +8,12 @@
 
 #include "backends/codegen/spirv_tools.hpp"
 #include "conformance/faults/reproducer.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/device/device_state.hpp"
 
 namespace isokern::conformance {
 
 void make_files(const detail::Capture& launch, const Device& device, int timeout, const TakeFile& take) {
-  if (device.state().checks()) return;
+  if (device.state().is_interpreter()) return;
   const Script script = script_of(launch, device);
   detail::Backend& backend = device.state().backend();
   const detail::Source source = backend.translate(script.kernel);
@@ -28,7 +28,7 @@ void make_files(const detail::Capture& launch, const Device& device, int timeout
   take("options.txt", fmt::format("{}\n", fmt::join(source.options, " ")));
   take("reproduce.c", write_reproducer(launch, script, source, device, timeout));
   try {
-    take("build.log", backend.compile(script.kernel)->build_log());
+    take("build.log", backend.compile(script.kernel, {})->build_log());
   } catch (const DeviceError& error) {
     take("build.log", error.what());
   }

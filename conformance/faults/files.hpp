@@ -4,7 +4,7 @@
 #include <functional>
 #include <isokern/device.hpp>
 
-#include "core/capture/capture.hpp"
+#include "core/runtime/capture/capture.hpp"
 
 namespace isokern::conformance {
 

@@ -12,7 +12,7 @@
 #include "conformance/reports/text.hpp"
 #include "conformance/symptoms.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/files.hpp"
+#include "core/support/file.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -143,7 +143,7 @@ std::string Investigation::write_report(const std::filesystem::path& parent, con
                                         const std::string& about, const Finding* finding) {
   const std::filesystem::path folder = new_folder(parent, device_.id + '-' + name);
   const auto write = [&](const std::string& file, std::string_view contents) {
-    if (const std::error_code error = detail::write_file(folder / file, contents))
+    if (const std::error_code error = io::write_file(folder / file, contents))
       detail::fail<FileError>("cannot write {}: {}", (folder / file).string(), error.message());
   };
   std::string text = fmt::format("Device:  {}, {}\nDriver:  {}\nisokern: " ISOKERN_VERSION "\n\n{}\n\n", device_.id,

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "conformance/processes/worker.hpp"
-#include "core/capture/capture.hpp"
+#include "core/runtime/capture/capture.hpp"
 
 namespace isokern::conformance {
 

@@ -9,8 +9,8 @@
 #include "conformance/faults/leeway.hpp"
 #include "conformance/probe.hpp"
 #include "conformance/symptoms.hpp"
+#include "core/device/device_state.hpp"
 #include "core/ir/builder.hpp"
-#include "core/runtime/device_state.hpp"
 
 namespace isokern::conformance {
 namespace {

@@ -5,7 +5,7 @@
 #include <isokern/device.hpp>
 
 #include "conformance/verdict.hpp"
-#include "core/capture/image.hpp"
+#include "core/runtime/capture/image.hpp"
 
 namespace isokern::conformance {
 

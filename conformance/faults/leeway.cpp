@@ -42,9 +42,10 @@ class Spread {
   void mark_atomic_targets() {
     std::vector<Atomic> kinds(arrays_.size());
     for (const ir::Instr& instr : kernel_.code) {
-      if (instr.atomic <= Atomic::load) continue;
+      if (ir::operand_count(instr.atomic) == 0) continue;
       const Atomic before = std::exchange(kinds[instr.imm], instr.atomic);
-      if (instr.atomic >= Atomic::exchange || (instr.atomic == Atomic::add && ir::is_float(instr.type)) ||
+      if (instr.atomic == Atomic::exchange || instr.atomic == Atomic::cas ||
+          (instr.atomic == Atomic::add && ir::is_float(instr.type)) ||
           (before != Atomic::none && before != instr.atomic)) {
         mark_array(instr.imm);
       }
@@ -55,7 +56,7 @@ class Spread {
     const ir::Instr& instr = kernel_[v];
     const bool may_round_otherwise = launch_.math == Math::fast && ir::is_float(ir::part_of(instr.type)) &&
                                      (instr.op == Op::add || instr.op == Op::sub || instr.op == Op::div ||
-                                      instr.op == Op::sqrt || (instr.op >= Op::exp && instr.op <= Op::cis));
+                                      instr.op == Op::sqrt || ir::info(instr.op).category == ir::Category::function);
     const bool has_varying_operand = std::ranges::any_of(instr.args, [&](ir::Value arg) { return values_[arg]; });
     const bool is_collective_of_varying = (instr.op == Op::reduce || instr.op == Op::scan) && values_[last_yield_];
     if (instr.op == Op::yield) last_yield_ = v;

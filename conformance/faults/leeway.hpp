@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/capture/capture.hpp"
+#include "core/runtime/capture/capture.hpp"
 
 namespace isokern::conformance {
 

@@ -137,7 +137,7 @@ class Writer {
   }
 
   static std::string pointer(uint64_t word) {
-    const Script::Place place = Script::place_of(word);
+    const Script::DevicePointer place = Script::place_of(word);
     return fmt::format("b[{}], {}", place.buffer, place.offset);
   }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "conformance/faults/script.hpp"
-#include "core/runtime/backend.hpp"
+#include "core/device/backend.hpp"
 
 namespace isokern::conformance {
 

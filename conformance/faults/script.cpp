@@ -3,18 +3,16 @@
 #include <cstring>
 
 #include "backends/common/host_backend.hpp"
-#include "core/capture/image.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/device/device_state.hpp"
+#include "core/runtime/capture/image.hpp"
 
 namespace isokern::conformance {
 namespace {
 
-using Kind = Script::Step::Kind;
-
 /// No memory stands behind an address. Its bits from here up number the buffer.
 constexpr int buffer_shift = 44;
 
-Script::Place place_of(detail::Place place) {
+Script::DevicePointer place_of(detail::DevicePointer place) {
   return Script::place_of(reinterpret_cast<uintptr_t>(place.memory) + static_cast<uint64_t>(place.offset));
 }
 
@@ -22,13 +20,17 @@ class ScriptStream final : public detail::HostStream {
  public:
   explicit ScriptStream(Script& script) : script_(script) {}
 
-  void upload(detail::Place target, const void* source, size_t bytes) override {
-    script_.steps.push_back(
-        {.kind = Kind::upload, .target = place_of(target), .bytes = {static_cast<const char*>(source), bytes}});
+  void upload(detail::DevicePointer target, const void* source, size_t bytes) override {
+    script_.steps.push_back({.kind = Script::Step::Kind::upload,
+                             .target = place_of(target),
+                             .bytes = {static_cast<const char*>(source), bytes}});
   }
-  void download(void* target, detail::Place /*source*/, size_t bytes) override { std::memset(target, 0, bytes); }
-  void copy(detail::Place target, detail::Place source, size_t bytes) override {
-    script_.steps.push_back({Kind::copy, place_of(target), place_of(source), static_cast<int64_t>(bytes)});
+  void download(void* target, detail::DevicePointer /*source*/, size_t bytes) override {
+    std::memset(target, 0, bytes);
+  }
+  void copy(detail::DevicePointer target, detail::DevicePointer source, size_t bytes) override {
+    script_.steps.push_back(
+        {Script::Step::Kind::copy, place_of(target), place_of(source), static_cast<int64_t>(bytes)});
   }
 
  private:
@@ -40,8 +42,9 @@ class ScriptProgram final : public detail::Program {
   explicit ScriptProgram(Script& script) : script_(script) {}
 
   void run(detail::Stream& /*stream*/, const detail::Launch& launch) override {
-    script_.steps.push_back(
-        {.kind = Kind::launch, .count = launch.count, .words = {launch.words.begin(), launch.words.end()}});
+    script_.steps.push_back({.kind = Script::Step::Kind::launch,
+                             .count = launch.count,
+                             .words = {launch.words.begin(), launch.words.end()}});
   }
 
  private:
@@ -58,7 +61,7 @@ class ScriptBackend final : public detail::HostBackend {
   }
   void release(void* /*memory*/) noexcept override {}
   std::unique_ptr<detail::Stream> create_stream() override { return std::make_unique<ScriptStream>(script_); }
-  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel) override {
+  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel, const std::stop_token& /*stop*/) override {
     script_.kernel = kernel;
     return std::make_unique<ScriptProgram>(script_);
   }
@@ -69,7 +72,7 @@ class ScriptBackend final : public detail::HostBackend {
 
 }  // namespace
 
-Script::Place Script::place_of(uint64_t word) {
+Script::DevicePointer Script::place_of(uint64_t word) {
   return {(word >> buffer_shift) - 1, static_cast<int64_t>(word & ((uint64_t{1} << buffer_shift) - 1))};
 }
 

@@ -3,13 +3,13 @@
 
 #include <isokern/device.hpp>
 
-#include "core/capture/capture.hpp"
+#include "core/runtime/capture/capture.hpp"
 
 namespace isokern::conformance {
 
 struct Script {
   /// A byte of one of the buffers.
-  struct Place {
+  struct DevicePointer {
     size_t buffer;
     int64_t offset;
   };
@@ -18,15 +18,15 @@ struct Script {
     enum class Kind : uint8_t { upload, copy, launch };
 
     Kind kind;
-    Place target = {};
-    Place source = {};  // of a copy
-    int64_t count = 0;  // the bytes of a copy; for a launch, as in detail::Launch
+    DevicePointer target = {};
+    DevicePointer source = {};  // of a copy
+    int64_t count = 0;          // the bytes of a copy; for a launch, as in detail::Launch
     std::string bytes = {};
     std::vector<uint64_t> words = {};  // one for each of the kernel's parameters
   };
 
   /// What a word that is a pointer points to.
-  static Place place_of(uint64_t word);
+  static DevicePointer place_of(uint64_t word);
 
   ir::Kernel kernel;          // lowered
   std::vector<size_t> sizes;  // of the buffers: first the capture's, then the runtime's own

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "conformance/fuzz/fuzz.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/device/device_state.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -199,7 +199,7 @@ void run_once(Probe& probe, const Statement& program, const Shape& shape, bool i
   };
 
   LaunchOptions options = probe.options();
-  options.checked = !device().state().checks();
+  options.checked = !device().state().is_interpreter();
   bool has_failed = false;
   try {
     in_groups ? launch_groups(2, group_items, in_group, options)

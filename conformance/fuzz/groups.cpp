@@ -9,9 +9,9 @@
 namespace isokern::conformance {
 namespace {
 
-class Writer {
+class GroupWriter {
  public:
-  Writer(uint64_t seed, const Group& g) : random_(seed), g_(g), cells_(g.shared<int32_t>(g.size())) {
+  GroupWriter(uint64_t seed, const Group& g) : random_(seed), g_(g), cells_(g.shared<int32_t>(g.size())) {
     for (Val<int32_t>& x : own_) x = cast<int32_t>(g.global() * constant(pick(9)) + 1);
     for (Val<int32_t>& x : common_) x = cast<int32_t>(g.index() + constant(pick(3)));
   }
@@ -112,7 +112,7 @@ void fuzz_groups(Probe& probe, uint64_t seed) {
   const Shape group = std::array<Shape, 6>{{2, 4, {2, 3}, 32, {4, 8}, 64}}.at(seed % 6);
   const Array<int32_t> out = probe.output<int32_t>("the result", {3, group.size()});
   const auto body = [&](const Group& g) {
-    Writer writer(seed, g);
+    GroupWriter writer(seed, g);
     writer.block(2, true);
     writer.block(1, true);
     out(g.index(), g.local()) = writer.result();

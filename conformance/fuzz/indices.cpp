@@ -8,9 +8,9 @@
 namespace isokern::conformance {
 namespace {
 
-class Writer {
+class IndexWriter {
  public:
-  Writer(uint64_t seed, const Index& i, const Array<int32_t>& table) : random_(seed), i_(i), table_(table) {}
+  IndexWriter(uint64_t seed, const Index& i, const Array<int32_t>& table) : random_(seed), i_(i), table_(table) {}
 
   Int expression(int depth) {
     if (depth == 0) return leaf();
@@ -81,7 +81,7 @@ void fuzz_indices(Probe& probe, uint64_t seed) {
   const Array<int32_t> table =
       array(tabulate(2048, [](int64_t k) { return static_cast<int32_t>(k - 1000); }), {8, 256});
   record_values(probe, {3, 38}, [&](const Index& i, const Outputs& out) {
-    Writer writer(seed, i, table);
+    IndexWriter writer(seed, i, table);
     for (int k = 0; k < 10; ++k)
       out("result " + std::to_string(k), seed % 2 == 1 && k < 4 ? writer.loop() : writer.expression(1 + k % 3));
   });

@@ -24,9 +24,9 @@ void with_type(Type type, const Visitor& visit) {
   for_floats(attempt);
 }
 
-class Writer {
+class OperationWriter {
  public:
-  Writer(uint64_t seed, Type widest) : random_(seed), widest_(widest) {
+  OperationWriter(uint64_t seed, Type widest) : random_(seed), widest_(widest) {
     constexpr std::array<int64_t, 8> extents{1, 2, 3, 4, 5, 8, 16, 37};
     std::vector<int64_t> chosen(pick(4));
     for (int64_t& extent : chosen) extent = extents.at(pick(5));
@@ -50,9 +50,10 @@ class Writer {
 
  private:
   size_t pick(size_t count) { return random_() % count; }
+  /// One of the element types that are listed from `first` to `last`.
   Type between(Type first, Type last) {
-    return static_cast<Type>(static_cast<size_t>(first) +
-                             pick(static_cast<size_t>(last) - static_cast<size_t>(first) + 1));
+    const auto* const from = std::ranges::find(ir::element_types, first);
+    return from[pick(static_cast<size_t>(std::ranges::find(ir::element_types, last) - from) + 1)];
   }
   Type any_type() { return between(ir::is_float(widest_) && pick(3) > 0 ? Type::f16 : Type::boolean, widest_); }
 
@@ -98,9 +99,13 @@ class Writer {
 
   /// The sign of a NaN is not promised, and copysign would show it. Functions are rare, since they are slow to compile.
   const ir::OpInfo& operation(Type type) {
+    std::vector<const ir::OpInfo*> candidates;
+    for (const ir::OpInfo& op : ir::all_ops()) {
+      if (op.category != ir::Category::other && op.op != Op::constant && op.op != Op::cis) candidates.push_back(&op);
+    }
     for (;;) {
-      const ir::OpInfo& op = ir::all_ops()[1 + pick(static_cast<size_t>(Op::pown))];
-      const bool is_function = op.op >= Op::exp;
+      const ir::OpInfo& op = *candidates[pick(candidates.size())];
+      const bool is_function = op.category == ir::Category::function;
       if (!op.admits(type) || op.op == Op::copysign || op.op == Op::bit_cast || op.op == Op::exponent) continue;
       if (!is_function || pick(24) == 0) return op;
     }
@@ -111,15 +116,19 @@ class Writer {
     const ir::OpInfo& op = operation(type);
     // Each operand is named, since compilers evaluate a call's arguments in different orders.
     const auto next = [&](Type of) { return expression(of, pick(3) == 0 ? 0 : depth - 1); };
-    const Type first = op.form == ir::Form::choice       ? Type::boolean
-                       : op.form == ir::Form::compare    ? between(Type::i8, widest_)
-                       : op.form == ir::Form::conversion ? any_type()
-                                                         : type;
+    const Type first = op.form == ir::OperandForm::choice       ? Type::boolean
+                       : op.form == ir::OperandForm::compare    ? between(Type::i8, widest_)
+                       : op.form == ir::OperandForm::conversion ? any_type()
+                                                                : type;
     const Handle a = expression(first, depth - 1);
-    if (op.form == ir::Form::conversion && first == type) return a;
-    if (op.form == ir::Form::unary || op.form == ir::Form::conversion) return detail::apply(op.op, type, a);
-    const Handle b = next(op.form == ir::Form::shift ? Type::i64 : op.form == ir::Form::compare ? first : type);
-    if (op.form != ir::Form::ternary && op.form != ir::Form::choice) return detail::apply(op.op, type, a, b);
+    if (op.form == ir::OperandForm::conversion && first == type) return a;
+    if (op.form == ir::OperandForm::unary || op.form == ir::OperandForm::conversion)
+      return detail::apply(op.op, type, a);
+    const Handle b = next(op.form == ir::OperandForm::shift     ? Type::i64
+                          : op.form == ir::OperandForm::compare ? first
+                                                                : type);
+    if (op.form != ir::OperandForm::ternary && op.form != ir::OperandForm::choice)
+      return detail::apply(op.op, type, a, b);
     return detail::apply(op.op, type, a, b, next(type));
   }
 
@@ -133,7 +142,7 @@ class Writer {
 }  // namespace
 
 void fuzz_operations(Probe& probe, uint64_t seed, Type widest) {
-  Writer writer(seed, widest);
+  OperationWriter writer(seed, widest);
   probe.launch(writer.shape(), [&](const Index& i) { writer.write(probe, i); });
 }
 

@@ -6,7 +6,7 @@
 #include <isokern/error.hpp>
 
 #include "conformance/processes/worker.hpp"
-#include "core/runtime/backend.hpp"
+#include "core/device/backend.hpp"
 
 namespace isokern::conformance {
 namespace {

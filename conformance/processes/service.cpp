@@ -6,8 +6,8 @@
 #include "conformance/faults/judge.hpp"
 #include "conformance/suite.hpp"
 #include "conformance/symptoms.hpp"
-#include "core/array/view.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/device/device_state.hpp"
+#include "core/device/view.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -34,11 +34,10 @@ bool is_small(const detail::PendingLaunch& launch) {
 
 /// Runs the case again, and shows `see` each small launch before it runs.
 void watch(const Case& test, const Device& device, const Send& send, const std::function<void(Capture)>& see) {
-  device.state().observer = [&](const detail::PendingLaunch& launch) {
+  const detail::CaptureScope scope(device.state(), [&](const detail::PendingLaunch& launch) {
     if (is_small(launch)) see(detail::capture(launch));
-  };
+  });
   run(test, device, [&] { send({reply::alive}); });
-  device.state().observer = nullptr;
 }
 
 /// The first launch that is wrong by itself names the fault. It is legal only if all such are.

@@ -1,8 +1,9 @@
 // Views of the parts of elements.
 #include <numeric>
 
-#include "core/array/view.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/array/elements.hpp"
+#include "core/device/device_state.hpp"
+#include "core/device/view.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {

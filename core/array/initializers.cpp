@@ -5,12 +5,13 @@
 #include <isokern/array.hpp>
 #include <isokern/launch.hpp>
 
-#include "core/array/view.hpp"
-#include "core/derive/ledger.hpp"
-#include "core/runtime/submission.hpp"
+#include "core/array/elements.hpp"
+#include "core/device/view.hpp"
+#include "core/runtime/queues/submission.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/float_mode.hpp"
-#include "core/support/wide.hpp"
+#include "core/support/integers.hpp"
+#include "core/trace/gradient_tape.hpp"
 #include "core/trace/number.hpp"
 #include "core/trace/tape.hpp"
 
@@ -124,7 +125,7 @@ void copy_elements(const ViewPtr& target, const ViewPtr& source, Location where)
 
 ViewPtr duplicate(const ViewPtr& view, Location where) {
   require_host("copying an array", where);
-  if (is_tracked(*view)) return evaluate(formula_of(view, view->ledger->type_of(*view)), where);
+  if (is_tracked(*view)) return evaluate(formula_of(view, view->gradient_tape->type_of(*view)), where);
   ViewPtr result = allocate(view->shape, view->item_size, Device(*view->device), where);
   copy_elements(result, view, where);
   return result;

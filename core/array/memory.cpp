@@ -2,16 +2,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "core/array/view.hpp"
-#include "core/derive/ledger.hpp"
-#include "core/expr/watch.hpp"
-#include "core/runtime/device_state.hpp"
-#include "core/runtime/fences.hpp"
-#include "core/runtime/memory_pool.hpp"
-#include "core/runtime/transcript.hpp"
+#include "core/array/watch.hpp"
+#include "core/device/device_state.hpp"
+#include "core/device/memory_pool.hpp"
+#include "core/device/view.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/host.hpp"
-#include "core/support/wide.hpp"
+#include "core/support/integers.hpp"
+#include "core/support/process.hpp"
+#include "core/trace/gradient_tape.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
@@ -52,40 +50,16 @@ std::shared_ptr<void> borrowed(void* pointer, std::shared_ptr<const void> owner,
           }};
 }
 
-ViewPtr from_pool(const Shape& shape, int item_size, DeviceState& device, Location origin, Fences* fences) {
-  Geometry geometry{
-      .device = &device, .origin = origin, .item_size = item_size, .shape = shape, .strides = row_major_strides(shape)};
-  if (shape.size() > 0 && fences != nullptr) {
-    fences->place(geometry);
-  } else if (shape.size() > 0) {
-    MemoryPool::Allocation allocation = device.pool().allocate(static_cast<size_t>(shape.size() * item_size));
-    geometry.memory = std::move(allocation.memory);
-    geometry.history = std::move(allocation.history);
-  }
-  // A block keeps its History from one owner to the next.
-  if (geometry.history != nullptr) geometry.history->is_exposed.store(false, std::memory_order_relaxed);
-  return make_view(std::move(geometry));
-}
-
 }  // namespace
 
 ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Location where) {
   checked_bytes("allocate", shape, item_size, where);
-  DeviceState& state = device.state();
-  const auto make = [&] {
-    return at_line(where, "allocate", [&] { return from_pool(shape, item_size, state, where, state.fences); });
-  };
-  RepeatedAllocations* const repeated = RepeatedAllocations::active;
-  ViewPtr view =
-      repeated == nullptr
-          ? make()
-          : repeated->allocate({.device = &state, .origin = where, .item_size = item_size, .shape = shape}, make);
+  ViewPtr view = at_line(where, "allocate", [&] {
+    return AllocationScope::allocate(
+        {.device = &device.state(), .origin = where, .item_size = item_size, .shape = shape});
+  });
   note_allocation(view->memory.get());
   return view;
-}
-
-ViewPtr allocate_bytes(size_t bytes, DeviceState& device) {
-  return from_pool(bytes, 1, device, Location::here(), nullptr);
 }
 
 std::shared_ptr<void> allocate_pinned(const Shape& shape, int item_size, const Device& device, Location where) {

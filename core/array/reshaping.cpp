@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/array/view.hpp"
+#include "core/array/elements.hpp"
+#include "core/device/view.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {

@@ -1,11 +1,12 @@
 // Moving elements between the host and devices.
 #include <cstring>
 
-#include "core/array/view.hpp"
-#include "core/derive/ledger.hpp"
-#include "core/runtime/submission.hpp"
+#include "core/array/elements.hpp"
+#include "core/device/view.hpp"
+#include "core/runtime/queues/submission.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/host.hpp"
+#include "core/support/process.hpp"
+#include "core/trace/gradient_tape.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
@@ -52,7 +53,7 @@ Event fetch(const ViewPtr& view, void* target) {
   DeviceState& device = *view->device;
   const ArrayUse source{view};
   const proof::Footprint whole{.reads = true};
-  std::unique_ptr<Marker> start;
+  std::unique_ptr<StreamEvent> start;
   Progress written{};
   submit(device, {.arrays = {&source, 1}, .footprints = {&whole, 1}, .downloads = true}, [&] {
     Submission submission(device, {&source, 1});

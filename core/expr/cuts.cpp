@@ -4,9 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/derive/ledger.hpp"
-#include "core/runtime/device_state.hpp"
-#include "core/runtime/tilings.hpp"
+#include "core/device/device_state.hpp"
+#include "core/expr/tracking.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -61,7 +60,7 @@ bool has_many_tracked_arrays(const Formula& formula) {
 /// Whether a cut may be made by choice: a launch would run now, and the values take a small part of the memory. A
 /// broadcast formula that is only ever reduced can be far larger than the device.
 bool may_cut(const Formula& formula) {
-  if (formula.kind != Kind::apply || Tape::active() != nullptr || Attempt::current != nullptr) return false;
+  if (formula.kind != Kind::apply || Tape::active() != nullptr) return false;
   const Device device = device_of(formula);
   const DeviceInfo& info = device.info();
   return formula.shape.size() <= std::min(info.memory_bytes / 16, info.max_allocation_bytes) / ir::bytes(formula.type);
@@ -71,7 +70,7 @@ bool may_cut(const Formula& formula) {
 /// belong to one call of grad.
 bool may_keep(const Formula& formula) {
   if (formula.kind != Kind::apply || formula.fragment->is_in_graph) return false;
-  return Sequence::recording == nullptr && Attempt::current == nullptr && !is_tracked(formula);
+  return CommandGraph::recording == nullptr && !is_tracked(formula);
 }
 
 /// Straight-line code may read a few nested results too, as a softmax does, but seldom assigns them.
@@ -118,7 +117,7 @@ FormulaPtr cut(const FormulaPtr& formula, Location where);
 /// The values that an earlier cut has settled, or null. A graph reads the inputs instead, so that a replay sees new
 /// values. If a part was cut before ik::record, that would mix old values with new ones, so the rest is cut too.
 FormulaPtr kept_values(const FormulaPtr& formula, Location where) {
-  if (Sequence::recording == nullptr) return formula->kept.get();
+  if (CommandGraph::recording == nullptr) return formula->kept.get();
   if (!formula->follows_cut || !may_cut(*formula) || formula->fragment->is_in_graph) return nullptr;
   const RecordingPause pause;
   return cut(formula, where);
@@ -143,7 +142,7 @@ FormulaPtr cut(const FormulaPtr& formula, Location where) {
   leaf->reads_arrays = formula->reads_arrays;
   leaf->follows_cut = true;
   if (formula->kind == Kind::apply) leaf->generation = formula->fragment->generation;
-  if (Sequence::recording != nullptr) leaf->watch = std::make_shared<Watch>(values, true);
+  if (CommandGraph::recording != nullptr) leaf->watch = std::make_shared<Watch>(values, true);
   if (may_keep(*formula)) formula->kept.set(leaf);
   return leaf;
 }

@@ -3,9 +3,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "core/derive/ledger.hpp"
+#include "core/device/device_state.hpp"
 #include "core/expr/cuts.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {

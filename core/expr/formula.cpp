@@ -5,8 +5,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/array/elements.hpp"
+#include "core/device/device_state.hpp"
 #include "core/expr/cuts.hpp"
-#include "core/runtime/device_state.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {
@@ -85,7 +86,7 @@ FormulaPtr formula_of(const ViewPtr& view, Type type) {
                                            .where = view->origin,
                                            .view = view,
                                            .watch = std::make_shared<Watch>(view),
-                                           .ledger = view->ledger});
+                                           .gradient_tape = view->gradient_tape});
 }
 
 FormulaPtr captured(const ViewPtr& view, Type type, Location where) { return captured(formula_of(view, type), where); }
@@ -191,7 +192,7 @@ FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where
                                              .depth = 1,
                                              .operands = {index},
                                              .source = leaf,
-                                             .ledger = leaf->ledger,
+                                             .gradient_tape = leaf->gradient_tape,
                                              .follows_cut = leaf->follows_cut});
   };
   return Rebuilder(shape, change)(cut_if_reread(formula, where));

@@ -47,7 +47,7 @@ struct Formula {
   std::shared_ptr<const Fragment> fragment = {};
   std::vector<FormulaPtr> operands = {};
   FormulaPtr source = {};
-  std::shared_ptr<Ledger> ledger = {};  // that of its tracked leaves; only a floating formula has any
+  std::shared_ptr<GradientTape> gradient_tape = {};  // that of its tracked leaves; only a floating formula has any
 
   // These decide where it is cut: see core/expr/cuts.hpp.
   int assignments = 0;       // the most that any operand has in it

@@ -5,7 +5,7 @@
 
 #include "core/expr/formula.hpp"
 #include "core/runtime/launcher.hpp"
-#include "core/support/per_thread.hpp"
+#include "core/support/process.hpp"
 #include "core/trace/splice.hpp"
 
 namespace isokern::detail {

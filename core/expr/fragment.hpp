@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "core/expr/watch.hpp"
+#include "core/array/watch.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
@@ -15,7 +15,7 @@ struct Fragment {
   std::vector<Binding> bindings;  // of its scalars
   Shape shape;                    // that of the index
   std::deque<Watch> watches;      // one for each array that it reads, unless it is evaluated only once
-  bool is_in_graph = Sequence::recording != nullptr;  // it was traced inside ik::record
+  bool is_in_graph = CommandGraph::recording != nullptr;  // it was traced inside ik::record
 
   // What has become of its node, and of the views of that. They decide where a formula is cut.
   /// 0 until a kernel computes it, and then one more than the highest among the nodes that earlier kernels computed

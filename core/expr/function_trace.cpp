@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/derive/activity.hpp"
-#include "core/derive/ledger.hpp"
+#include "core/autodiff/activity.hpp"
 #include "core/expr/cuts.hpp"
+#include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 #include "core/trace/host_variables.hpp"
 #include "core/trace/splice.hpp"
@@ -53,7 +53,7 @@ void require_pure(const ir::Kernel& body, const char* operation, bool may_write,
 int64_t cost_of(const ir::Kernel& body) {
   int64_t cost = 0;
   for (const ir::Instr& instr : body.code) {
-    const bool is_function = instr.op >= Op::exp && instr.op <= Op::cis;
+    const bool is_function = ir::info(instr.op).category == ir::Category::function;
     cost += is_function || ir::is_loop(instr.op) ? 30 : instr.args.empty() ? 0 : ir::is_complex(instr.type) ? 6 : 1;
   }
   return cost;
@@ -61,16 +61,16 @@ int64_t cost_of(const ir::Kernel& body) {
 
 /// An integer or a bool has no gradient, so it is a constant, unless it holds the bits of a float.
 void track(Formula& formula, const Recording& recording, uint32_t result, Location where) {
-  formula.ledger = ledger_of(formula.operands, where);
-  if (formula.ledger == nullptr || is_floating(formula.type)) return;
+  formula.gradient_tape = gradient_tape_of(formula.operands, where);
+  if (formula.gradient_tape == nullptr || is_floating(formula.type)) return;
   for (uint32_t node = 0; node < recording.nodes.size(); ++node) {
     const Node& parameter = recording.nodes[node];
     if (parameter.kind != Node::Kind::instr || parameter.op != Op::parameter) continue;
     if (const char* const lost_in = Activity(recording, node, node).lost_in(result))
       refuse_tracked(*formula.operands[parameter.a], lost_in, where);
   }
-  formula.ledger->note_use(formula);
-  formula.ledger = nullptr;
+  note_use(formula);
+  formula.gradient_tape = nullptr;
   Untracker untrack;
   for (FormulaPtr& operand : formula.operands) operand = untrack(operand);
 }

@@ -2,8 +2,7 @@
 
 #include <bit>
 
-#include "core/ir/fold.hpp"
-#include "core/support/hash.hpp"
+#include "core/support/integers.hpp"
 
 namespace isokern::ir {
 namespace {
@@ -14,18 +13,8 @@ auto identity(const Argument& argument) {
 
 }  // namespace
 
-Builder::Builder(const Kernel& model, Stage stage)
-    : kernel_{.name = model.name,
-              .stage = stage,
-              .rank = model.rank,
-              .group_size = model.group_size,
-              .group = model.group,
-              .reports = model.reports,
-              .arrays = model.arrays,
-              .arguments = model.arguments,
-              .cost = model.cost,
-              .lanes = model.lanes,
-              .cells = model.cells} {
+Builder::Builder(const KernelHeader& model, Stage stage) : kernel_{model, {}} {
+  kernel_.stage = stage;
   for (size_t k = 0; k < kernel_.arguments.size(); ++k) arguments_.emplace(identity(kernel_.arguments[k]), k);
 }
 
@@ -61,7 +50,7 @@ Value Builder::emit(Instr instr) {
 }
 
 Value Builder::op(Op op, Value a, Value b) {
-  return emit({op, info(op).form == Form::compare ? Type::boolean : type(a), 0, {a, b}});
+  return emit({op, info(op).form == OperandForm::compare ? Type::boolean : type(a), 0, {a, b}});
 }
 
 Value Builder::real(Type type, double value) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/ir/builder.hpp"
 #include "core/ir/kernel.hpp"
 
 namespace isokern::ir {
@@ -15,7 +16,7 @@ namespace isokern::ir {
 class Builder {
  public:
   /// Starts a kernel with everything of `model` but its code.
-  Builder(const Kernel& model, Stage stage);
+  Builder(const KernelHeader& model, Stage stage);
 
   /// Adds the instruction as it is.
   Value append(Instr instr);
@@ -102,5 +103,12 @@ void rewrite(const Kernel& source, Step&& step) {
   std::vector<Value> values(source.size());
   for (Value old = 0; old < source.size(); ++old) values[old] = step(with_operands(source[old], values), old);
 }
+
+/// A binary operation on the canonical bits of two integers or bools of `type`. The result is not yet canonical.
+std::optional<uint64_t> evaluate(Op op, Type type, uint64_t x, uint64_t y);
+
+/// A simpler value with the result of `instr`, if there is one. May put the operands of `instr` in canonical order.
+/// Only integers and bools fold: float arithmetic stays exactly as written.
+std::optional<Value> fold(Builder& b, Instr& instr);
 
 }  // namespace isokern::ir

@@ -1,4 +1,4 @@
-#include "core/ir/canonical.hpp"
+#include "core/ir/kernel.hpp"
 
 #include <fmt/format.h>
 
@@ -41,6 +41,15 @@ std::vector<uint32_t> inverse(const std::vector<uint32_t>& order) {
   return places;
 }
 
+char letter_of(Parameter::Kind kind) {
+  switch (kind) {
+    case Parameter::Kind::pointer: return 'a';
+    case Parameter::Kind::offset: return 'o';
+    case Parameter::Kind::argument: return 'p';
+    default: return 't';
+  }
+}
+
 }  // namespace
 
 std::vector<Value> canonical_order(const Kernel& kernel) {
@@ -72,7 +81,9 @@ std::string key(const Kernel& kernel) {
   const std::vector<uint32_t> values = inverse(order);
   const std::vector<uint32_t> array_numbers = inverse(arrays);
 
-  Kernel renamed = Builder(kernel, kernel.stage).finish();
+  Kernel renamed{kernel, {}};
+  // A schedule has done its work on the code. Only the length of the vector accesses still comes from it.
+  renamed.schedule = {.vector_width = kernel.schedule.vector_width};
   for (size_t k = 0; k < arrays.size(); ++k) renamed.arrays[k] = kernel.arrays[arrays[k]];
   for (size_t k = 0; k < renamed.arguments.size(); ++k) renamed.arguments[k].name = fmt::format("p{}", k);
   for (const Value v : order) {
@@ -84,7 +95,7 @@ std::string key(const Kernel& kernel) {
   for (const std::vector<Parameter>* list : {&kernel.parameters, &kernel.spilled}) {
     for (const auto [kind, index] : *list) {
       const bool of_array = kind == Parameter::Kind::pointer || kind == Parameter::Kind::offset;
-      text += fmt::format(" {}{}", "aopt"[static_cast<size_t>(kind)], of_array ? array_numbers[index] : index);
+      text += fmt::format(" {}{}", letter_of(kind), of_array ? array_numbers[index] : index);
     }
   }
   return text;

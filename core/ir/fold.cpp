@@ -1,4 +1,4 @@
-#include "core/ir/fold.hpp"
+#include "core/ir/builder.hpp"
 
 #include <utility>
 
@@ -136,12 +136,12 @@ std::optional<Value> fold(Builder& b, Instr& instr) {
   }
   if (!info(instr.op).pure) return std::nullopt;
   switch (info(instr.op).form) {
-    case Form::unary: return fold_unary(b, instr);
-    case Form::binary:
-    case Form::shift:
-    case Form::compare: return fold_binary(b, instr);
-    case Form::choice: return fold_select(b, instr);
-    case Form::conversion: return fold_conversion(b, instr);
+    case OperandForm::unary: return fold_unary(b, instr);
+    case OperandForm::binary:
+    case OperandForm::shift:
+    case OperandForm::compare: return fold_binary(b, instr);
+    case OperandForm::choice: return fold_select(b, instr);
+    case OperandForm::conversion: return fold_conversion(b, instr);
     default: return std::nullopt;
   }
 }

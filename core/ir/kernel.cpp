@@ -38,7 +38,7 @@ bool uses(const Kernel& kernel, Type type) {
          std::ranges::any_of(kernel.arrays, [type](const ArrayInfo& array) { return array.type == type; });
 }
 
-Type parameter_type(const Kernel& kernel, const Parameter& parameter) {
+Type parameter_type(const KernelHeader& kernel, const Parameter& parameter) {
   return parameter.kind == Parameter::Kind::argument ? kernel.arguments[parameter.index].type : Type::u64;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/ir/ops.hpp"
+#include "core/ir/schedule.hpp"
 
 namespace isokern::ir {
 
@@ -64,11 +65,11 @@ struct ArrayInfo {
   int rank = 0;
   std::vector<int64_t> extents = {};  // of a local or shared array
   bool written = false;
-  bool aliased = true;    // it may overlap another array, and one of them is written
-  bool aligned = false;   // its first element is at a multiple of wide_bytes
-  int width = 0;          // of its wide accesses, if they are not the lanes'
-  bool streamed = false;  // its wide stores go past the caches
-  bool internal = false;  // the library's own, which needs no checks
+  bool aliased = true;       // it may overlap another array, and one of them is written
+  bool aligned = false;      // its first element is at a multiple of wide_bytes
+  int width = 0;             // of its wide accesses, if they are not the lanes'
+  bool nontemporal = false;  // its wide stores go past the caches
+  bool internal = false;     // the library's own, which needs no checks
   // For messages: the element type that the user gave, and the line that declares a local or shared array.
   Type declared = type;
   uint32_t site = 0;
@@ -90,15 +91,15 @@ struct ArrayInfo {
 inline constexpr int wide_bytes = 16;
 
 /// The most items in a tile. No GPU has narrower warps.
-inline constexpr int max_tile = 32;
+inline constexpr int max_subgroup = 32;
 
 /// A number that the host works out for each launch.
 struct Argument {
-  enum class Source : uint8_t { scalar, fact };  // a host number of the lambda, or a fact of the launch's layout
+  enum class Source : uint8_t { scalar, shape };  // a host number of the lambda, or a fact of the launch's layout
   enum class Transform : uint8_t { none, multiplier, shift };  // the latter two for dividing by it
 
   Type type = Type::i64;
-  Source source = Source::fact;
+  Source source = Source::shape;
   uint32_t index = 0;
   std::string name = {};
   bool small = false;  // known to be in [0, 2^31)
@@ -121,30 +122,14 @@ struct Parameter {
 
 /// How a kernel that prints, checks or has bounds checks reaches the host.
 struct Reports {
-  uint32_t log = 0;  // an array, laid out as in core/passes/log_format.hpp
+  uint32_t log = 0;  // an array, laid out as in core/ir/log_format.hpp
   /// A host number that tells this launch from others. The size and the extents of each device array follow it.
   uint32_t first_scalar = 0;
 };
 
-/// How the collapsed launch shape is dealt out. It is cut into boxes, the cells, and a team of threads runs `per_team`
-/// of them. A CPU's chunks count cells, and where there are groups, each is a cell.
-struct Cells {
-  /// Two axes that are cut as one, the inner one, so that a cell may reach from the end of a line into the next.
-  struct Joint {
-    size_t outer;
-    size_t inner;
-  };
-
-  std::vector<int> extents = {};  // by axis; empty for cells of one item
-  int slack = 0;                  // how far before its first item a row's first cell may start
-  int team = 1;
-  int per_team = 1;
-  std::optional<Joint> joint = {};
-
-  [[nodiscard]] int extent(size_t axis) const { return extents.empty() ? 1 : extents[axis]; }
-};
-
-struct Kernel {
+/// Everything of a kernel but its code. A pass starts its result from a copy of the whole of it. Once the code is
+/// compiled, it is all that a launch needs.
+struct KernelHeader {
   std::string name = {};  // a C identifier
   Stage stage = Stage::traced;
   int rank = 0;
@@ -153,20 +138,22 @@ struct Kernel {
   std::optional<Reports> reports = {};
   std::vector<ArrayInfo> arrays = {};  // those of the device first
   std::vector<Argument> arguments = {};
-  std::vector<Instr> code = {};
 
   // Set by lowering.
-  int64_t cost = 0;  // a guess at the operations that one item, or one whole cell on a CPU, executes
-  int lanes = 1;     // the neighbouring items that share a wide access
-  Cells cells = {};
+  int64_t cost = 0;  // a guess at the operations that one item, or one whole tile on a CPU, executes
+  Schedule schedule = {};
   std::vector<Parameter> parameters = {};
   std::vector<Parameter> spilled = {};
   bool staged = false;  // too many buffers to pass: the arrays are copied into the table and back
 
-  /// The length of a wide access to an array.
+  /// The elements in a vector access to an array.
   [[nodiscard]] int width(size_t array) const {
-    return arrays[array].width > 0 ? arrays[array].width : lanes * arrays[array].parts;
+    return arrays[array].width > 0 ? arrays[array].width : schedule.vector_width * arrays[array].parts;
   }
+};
+
+struct Kernel : KernelHeader {
+  std::vector<Instr> code = {};
 
   [[nodiscard]] const Instr& operator[](Value value) const { return code[value]; }
   [[nodiscard]] Value size() const { return static_cast<Value>(code.size()); }
@@ -187,7 +174,7 @@ bool uses(const Kernel& kernel, Op op);
 bool uses(const Kernel& kernel, Type type);
 
 /// u64 for all but arguments.
-Type parameter_type(const Kernel& kernel, const Parameter& parameter);
+Type parameter_type(const KernelHeader& kernel, const Parameter& parameter);
 
 /// The bytes of an item's local arrays, or of a group's shared ones.
 int64_t declared_bytes(const Kernel& kernel, Space space);
@@ -204,5 +191,16 @@ void verify(const Kernel& kernel);
 
 /// The kernel as text. Two kernels with the same text behave alike.
 std::string print(const Kernel& kernel);
+
+// One form for kernels that differ only in the order in which the host's compiler evaluated operands.
+
+/// Every instruction, with effects in their order, and those between two effects in the order in which they are needed.
+std::vector<Value> canonical_order(const Kernel& kernel);
+
+/// The numbers of the arrays, by their first use in that order. Those of the device stay first.
+std::vector<uint32_t> arrays_by_first_use(const Kernel& kernel, const std::vector<Value>& order);
+
+/// For a lowered kernel. Two with the same key take the same parameters and behave alike, so they can share code.
+std::string key(const Kernel& kernel);
 
 }  // namespace isokern::ir

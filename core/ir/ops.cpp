@@ -5,87 +5,90 @@
 namespace isokern::ir {
 namespace {
 
-using enum Form;
+using enum OperandForm;
 using enum Stage;
+using enum Category;
 
 // `imm` is the instruction's immediate. docs/semantics.md defines the arithmetic.
 constexpr std::array table = std::to_array<OpInfo>({
-    {Op::constant, "constant", leaf, any_value, traced, lowered, true},  // imm: its bits
-    {Op::add, "add", binary, numbers | complexes, traced, lowered, true},
-    {Op::sub, "sub", binary, numbers | complexes, traced, lowered, true},
-    {Op::mul, "mul", binary, numbers | complexes, traced, lowered, true},
+    {Op::constant, "constant", leaf, any_value, traced, lowered, true, arithmetic},  // imm: its bits
+    {Op::add, "add", binary, numbers | complexes, traced, lowered, true, arithmetic},
+    {Op::sub, "sub", binary, numbers | complexes, traced, lowered, true, arithmetic},
+    {Op::mul, "mul", binary, numbers | complexes, traced, lowered, true, arithmetic},
     // Once lowered, the integer divisor of these two is neither 0 nor -1.
-    {Op::div, "div", binary, numbers | complexes, traced, lowered, true},
-    {Op::rem, "rem", binary, integers, traced, lowered, true},
-    {Op::neg, "neg", unary, numbers | complexes, traced, lowered, true},
-    {Op::abs, "abs", unary, numbers, traced, addressed, true},
-    {Op::min, "min", binary, numbers, traced, addressed, true},
-    {Op::max, "max", binary, numbers, traced, addressed, true},
-    {Op::bit_and, "and", binary, bools | integers, traced, lowered, true},
-    {Op::bit_or, "or", binary, bools | integers, traced, lowered, true},
-    {Op::bit_xor, "xor", binary, bools | integers, traced, lowered, true},
-    {Op::bit_not, "not", unary, bools | integers, traced, lowered, true},
-    {Op::shl, "shl", shift, integers, traced, lowered, true},  // lowered: the count is below the width
-    {Op::shr, "shr", shift, integers, traced, lowered, true},  // likewise
-    {Op::eq, "eq", compare, bools, traced, lowered, true},     // lowered: no comparison takes bools
-    {Op::ne, "ne", compare, bools, traced, lowered, true},
-    {Op::lt, "lt", compare, bools, traced, lowered, true},
-    {Op::le, "le", compare, bools, traced, lowered, true},
-    {Op::select, "select", choice, any_value, traced, lowered, true},
-    {Op::cast, "cast", conversion, any_value, traced, lowered, true},  // lowered: no bools; floats fit their integer
-    {Op::bit_cast, "bit_cast", conversion, numbers, traced, lowered, true},
-    {Op::sqrt, "sqrt", unary, floats | complexes, traced, lowered, true},
-    {Op::fma, "fma", ternary, floats, traced, lowered, true},
-    {Op::floor, "floor", unary, floats, traced, lowered, true},
-    {Op::ceil, "ceil", unary, floats, traced, lowered, true},
-    {Op::trunc, "trunc", unary, floats, traced, lowered, true},
-    {Op::rint, "rint", unary, floats, traced, lowered, true},
-    {Op::popcount, "popcount", unary, integers, traced, lowered, true},  // these three, once expanded: only u32 and u64
-    {Op::clz, "clz", unary, integers, traced, lowered, true},
-    {Op::mul_hi, "mul_hi", binary, integers, traced, lowered, true},
+    {Op::div, "div", binary, numbers | complexes, traced, lowered, true, arithmetic},
+    {Op::rem, "rem", binary, integers, traced, lowered, true, arithmetic},
+    {Op::neg, "neg", unary, numbers | complexes, traced, lowered, true, arithmetic},
+    {Op::abs, "abs", unary, numbers, traced, addressed, true, arithmetic},
+    {Op::min, "min", binary, numbers, traced, addressed, true, arithmetic},
+    {Op::max, "max", binary, numbers, traced, addressed, true, arithmetic},
+    {Op::bit_and, "and", binary, bools | integers, traced, lowered, true, arithmetic},
+    {Op::bit_or, "or", binary, bools | integers, traced, lowered, true, arithmetic},
+    {Op::bit_xor, "xor", binary, bools | integers, traced, lowered, true, arithmetic},
+    {Op::bit_not, "not", unary, bools | integers, traced, lowered, true, arithmetic},
+    {Op::shl, "shl", shift, integers, traced, lowered, true, arithmetic},  // lowered: the count is below the width
+    {Op::shr, "shr", shift, integers, traced, lowered, true, arithmetic},  // likewise
+    {Op::eq, "eq", compare, bools, traced, lowered, true, arithmetic},     // lowered: no comparison takes bools
+    {Op::ne, "ne", compare, bools, traced, lowered, true, arithmetic},
+    {Op::lt, "lt", compare, bools, traced, lowered, true, arithmetic},
+    {Op::le, "le", compare, bools, traced, lowered, true, arithmetic},
+    {Op::select, "select", choice, any_value, traced, lowered, true, arithmetic},
+    {Op::cast, "cast", conversion, any_value, traced, lowered, true,
+     arithmetic},  // lowered: no bools; floats fit their integer
+    {Op::bit_cast, "bit_cast", conversion, numbers, traced, lowered, true, arithmetic},
+    {Op::sqrt, "sqrt", unary, floats | complexes, traced, lowered, true, arithmetic},
+    {Op::fma, "fma", ternary, floats, traced, lowered, true, arithmetic},
+    {Op::floor, "floor", unary, floats, traced, lowered, true, arithmetic},
+    {Op::ceil, "ceil", unary, floats, traced, lowered, true, arithmetic},
+    {Op::trunc, "trunc", unary, floats, traced, lowered, true, arithmetic},
+    {Op::rint, "rint", unary, floats, traced, lowered, true, arithmetic},
+    {Op::popcount, "popcount", unary, integers, traced, lowered, true,
+     arithmetic},  // these three, once expanded: only u32 and u64
+    {Op::clz, "clz", unary, integers, traced, lowered, true, arithmetic},
+    {Op::mul_hi, "mul_hi", binary, integers, traced, lowered, true, arithmetic},
 
-    {Op::exp, "exp", unary, floats | complexes, traced, traced, true},
-    {Op::exp2, "exp2", unary, floats, traced, traced, true},
-    {Op::exp10, "exp10", unary, floats, traced, traced, true},
-    {Op::expm1, "expm1", unary, floats, traced, traced, true},
-    {Op::log, "log", unary, floats | complexes, traced, traced, true},
-    {Op::log2, "log2", unary, floats, traced, traced, true},
-    {Op::log10, "log10", unary, floats, traced, traced, true},
-    {Op::log1p, "log1p", unary, floats, traced, traced, true},
-    {Op::sin, "sin", unary, floats | complexes, traced, traced, true},
-    {Op::cos, "cos", unary, floats | complexes, traced, traced, true},
-    {Op::tan, "tan", unary, floats, traced, traced, true},
-    {Op::sinpi, "sinpi", unary, floats, traced, traced, true},
-    {Op::cospi, "cospi", unary, floats, traced, traced, true},
-    {Op::asin, "asin", unary, floats, traced, traced, true},
-    {Op::acos, "acos", unary, floats, traced, traced, true},
-    {Op::atan, "atan", unary, floats, traced, traced, true},
-    {Op::sinh, "sinh", unary, floats, traced, traced, true},
-    {Op::cosh, "cosh", unary, floats, traced, traced, true},
-    {Op::tanh, "tanh", unary, floats | complexes, traced, traced, true},
-    {Op::asinh, "asinh", unary, floats, traced, traced, true},
-    {Op::acosh, "acosh", unary, floats, traced, traced, true},
-    {Op::atanh, "atanh", unary, floats, traced, traced, true},
-    {Op::cbrt, "cbrt", unary, floats, traced, traced, true},
-    {Op::rsqrt, "rsqrt", unary, floats, traced, traced, true},
-    {Op::erf, "erf", unary, floats, traced, traced, true},
-    {Op::erfc, "erfc", unary, floats, traced, traced, true},
-    {Op::tgamma, "tgamma", unary, floats, traced, traced, true},
-    {Op::lgamma, "lgamma", unary, floats, traced, traced, true},
-    {Op::round, "round", unary, floats, traced, traced, true},
-    {Op::fraction, "fraction", unary, floats, traced, traced, true},         // frexp's, in [1/2, 1)
-    {Op::exponent, "exponent", conversion, integers, traced, traced, true},  // frexp's, an i32
-    {Op::pow, "pow", binary, floats | complexes, traced, traced, true},
-    {Op::atan2, "atan2", binary, floats, traced, traced, true},
-    {Op::hypot, "hypot", binary, floats, traced, traced, true},
-    {Op::fmod, "fmod", binary, floats, traced, traced, true},
-    {Op::remainder, "remainder", binary, floats, traced, traced, true},
-    {Op::copysign, "copysign", binary, floats, traced, traced, true},
-    {Op::nextafter, "nextafter", binary, floats, traced, traced, true},
-    {Op::ldexp, "ldexp", shift, floats, traced, traced, true},
-    {Op::pown, "pown", shift, floats | complexes, traced, traced, true},  // pow, with an i64 exponent
-    {Op::cis, "cis", conversion, complexes, traced, traced, true},        // cos + i sin
-    {Op::complex, "complex", special, complexes, traced, traced, true},   // from its two parts
+    {Op::exp, "exp", unary, floats | complexes, traced, traced, true, function},
+    {Op::exp2, "exp2", unary, floats, traced, traced, true, function},
+    {Op::exp10, "exp10", unary, floats, traced, traced, true, function},
+    {Op::expm1, "expm1", unary, floats, traced, traced, true, function},
+    {Op::log, "log", unary, floats | complexes, traced, traced, true, function},
+    {Op::log2, "log2", unary, floats, traced, traced, true, function},
+    {Op::log10, "log10", unary, floats, traced, traced, true, function},
+    {Op::log1p, "log1p", unary, floats, traced, traced, true, function},
+    {Op::sin, "sin", unary, floats | complexes, traced, traced, true, function},
+    {Op::cos, "cos", unary, floats | complexes, traced, traced, true, function},
+    {Op::tan, "tan", unary, floats, traced, traced, true, function},
+    {Op::sinpi, "sinpi", unary, floats, traced, traced, true, function},
+    {Op::cospi, "cospi", unary, floats, traced, traced, true, function},
+    {Op::asin, "asin", unary, floats, traced, traced, true, function},
+    {Op::acos, "acos", unary, floats, traced, traced, true, function},
+    {Op::atan, "atan", unary, floats, traced, traced, true, function},
+    {Op::sinh, "sinh", unary, floats, traced, traced, true, function},
+    {Op::cosh, "cosh", unary, floats, traced, traced, true, function},
+    {Op::tanh, "tanh", unary, floats | complexes, traced, traced, true, function},
+    {Op::asinh, "asinh", unary, floats, traced, traced, true, function},
+    {Op::acosh, "acosh", unary, floats, traced, traced, true, function},
+    {Op::atanh, "atanh", unary, floats, traced, traced, true, function},
+    {Op::cbrt, "cbrt", unary, floats, traced, traced, true, function},
+    {Op::rsqrt, "rsqrt", unary, floats, traced, traced, true, function},
+    {Op::erf, "erf", unary, floats, traced, traced, true, function},
+    {Op::erfc, "erfc", unary, floats, traced, traced, true, function},
+    {Op::tgamma, "tgamma", unary, floats, traced, traced, true, function},
+    {Op::lgamma, "lgamma", unary, floats, traced, traced, true, function},
+    {Op::round, "round", unary, floats, traced, traced, true, function},
+    {Op::fraction, "fraction", unary, floats, traced, traced, true, function},         // frexp's, in [1/2, 1)
+    {Op::exponent, "exponent", conversion, integers, traced, traced, true, function},  // frexp's, an i32
+    {Op::pow, "pow", binary, floats | complexes, traced, traced, true, function},
+    {Op::atan2, "atan2", binary, floats, traced, traced, true, function},
+    {Op::hypot, "hypot", binary, floats, traced, traced, true, function},
+    {Op::fmod, "fmod", binary, floats, traced, traced, true, function},
+    {Op::remainder, "remainder", binary, floats, traced, traced, true, function},
+    {Op::copysign, "copysign", binary, floats, traced, traced, true, function},
+    {Op::nextafter, "nextafter", binary, floats, traced, traced, true, function},
+    {Op::ldexp, "ldexp", shift, floats, traced, traced, true, function},
+    {Op::pown, "pown", shift, floats | complexes, traced, traced, true, function},  // pow, with an i64 exponent
+    {Op::cis, "cis", conversion, complexes, traced, traced, true, function},        // cos + i sin
+    {Op::complex, "complex", special, complexes, traced, traced, true},             // from its two parts
     {Op::real, "real", special, floats, traced, traced, true},
     {Op::imag, "imag", special, floats, traced, traced, true},
 
@@ -162,13 +165,7 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::return_if, "return_if", test, no_value, traced, lowered, false},
 });
 
-constexpr bool follows_the_enum() {
-  for (size_t k = 0; k < table.size(); ++k) {
-    if (static_cast<size_t>(table[k].op) != k) return false;
-  }
-  return table.back().op == Op::return_if;
-}
-static_assert(follows_the_enum());
+static_assert(is_indexed_by(table, &OpInfo::op) && table.back().op == Op::return_if);
 
 }  // namespace
 

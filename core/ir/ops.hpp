@@ -12,9 +12,10 @@ namespace isokern::ir {
 using detail::Atomic;
 using detail::Op;
 
-/// How far a kernel has come. Each operation exists from one stage to another.
+/// How far the compiler has taken a kernel, from first to last. Each operation exists over a range of stages.
 enum class Stage : uint8_t {
   traced,     // as the user wrote it
+  expanding,  // between two expansion passes: the operations of both neighbouring stages exist
   expanded,   // functions, 16-bit floats and complex numbers spelled out: what `reference` runs
   addressed,  // accesses are offsets, host numbers are constants or arguments
   lowered,    // scheduled, and only operations on which all targets agree: what the code generators print
@@ -30,7 +31,7 @@ constexpr Kinds kind_of(Type type) {
 }
 
 /// The operands that an operation takes; T is the instruction's type.
-enum class Form : uint8_t {
+enum class OperandForm : uint8_t {
   leaf,        // none
   unary,       // T
   binary,      // T, T
@@ -43,14 +44,26 @@ enum class Form : uint8_t {
   special,     // checked case by case
 };
 
+enum class Category : uint8_t {
+  arithmetic,  // what devices compute directly, or `legalize` spells out
+  function,    // what core/math defines in terms of arithmetic
+  other,
+};
+
 struct OpInfo {
   Op op;
   std::string_view name;
-  Form form;
+  OperandForm form;
   uint8_t kinds;  // what T may be
   Stage first;
   Stage last;
   bool pure;  // depends on its operands alone, and may be merged with its twin or dropped
+  Category category = Category::other;
+
+  [[nodiscard]] constexpr bool exists_at(Stage stage) const {
+    if (stage == Stage::expanding) return exists_at(Stage::traced) || exists_at(Stage::expanded);
+    return first <= stage && stage <= last;
+  }
 
   /// Whether T may be `type`.
   [[nodiscard]] constexpr bool admits(Type type) const {
@@ -74,17 +87,45 @@ constexpr bool is_linear_access(Op op) {
 }
 constexpr bool is_coordinate_access(Op op) { return is_element_access(op) && !is_linear_access(op); }
 constexpr bool is_atomic(Op op) { return is_element_atomic(op) || op == Op::atomic; }
-/// Of any stage.
-constexpr bool is_access(Op op) { return op >= Op::load_linear && op <= Op::store_wide && op != Op::lane; }
-constexpr bool is_exit(Op op) { return op == Op::break_if || op == Op::continue_if || op == Op::return_if; }
-/// All items of the group must reach it together.
-constexpr bool is_collective(Op op) { return op >= Op::barrier && op <= Op::ballot; }
-
-constexpr std::string_view name(Atomic kind) {
-  constexpr std::array names{"none", "load", "add", "min", "max", "and", "or", "xor", "exchange", "cas"};
-  return names[static_cast<size_t>(kind)];
+constexpr bool is_offset_access(Op op) {
+  return op == Op::load || op == Op::load_if || op == Op::store || op == Op::atomic || op == Op::load_wide ||
+         op == Op::store_wide;
 }
-/// After the subscripts: the value, or for cas the expected and the desired one.
-constexpr size_t operand_count(Atomic kind) { return kind == Atomic::cas ? 2 : kind > Atomic::load ? 1 : 0; }
+/// Whether the operation reads or writes an array, by subscripts or by an offset.
+constexpr bool is_access(Op op) { return is_element_access(op) || is_offset_access(op); }
+constexpr bool is_exit(Op op) { return op == Op::break_if || op == Op::continue_if || op == Op::return_if; }
+/// Whether all items of the group must reach the operation together.
+constexpr bool is_collective(Op op) {
+  return op == Op::barrier || op == Op::uniform || op == Op::reduce || op == Op::scan || op == Op::broadcast ||
+         op == Op::shuffle || op == Op::ballot;
+}
+/// Whether the operation gives an index that only a launch of groups has.
+constexpr bool is_group_index(Op op) {
+  return op == Op::local_item || op == Op::local_coordinate || op == Op::local_position || op == Op::global_item ||
+         op == Op::global_coordinate;
+}
+
+struct AtomicInfo {
+  Atomic kind;
+  std::string_view name;
+  size_t operands;  // after the subscripts: the value, or for cas the expected and the desired one
+};
+
+inline constexpr std::array atomic_table = std::to_array<AtomicInfo>({
+    {Atomic::none, "none", 0},
+    {Atomic::load, "load", 0},
+    {Atomic::add, "add", 1},
+    {Atomic::min, "min", 1},
+    {Atomic::max, "max", 1},
+    {Atomic::bit_and, "and", 1},
+    {Atomic::bit_or, "or", 1},
+    {Atomic::bit_xor, "xor", 1},
+    {Atomic::exchange, "exchange", 1},
+    {Atomic::cas, "cas", 2},
+});
+static_assert(is_indexed_by(atomic_table, &AtomicInfo::kind));
+
+constexpr std::string_view name(Atomic kind) { return atomic_table[static_cast<size_t>(kind)].name; }
+constexpr size_t operand_count(Atomic kind) { return atomic_table[static_cast<size_t>(kind)].operands; }
 
 }  // namespace isokern::ir

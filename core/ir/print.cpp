@@ -60,18 +60,61 @@ std::string array_text(const Kernel& kernel, const ArrayInfo& array) {
   }
   const std::string access = fmt::format("{}{}", type, array.written ? " written" : "");
   if (kernel.stage < Stage::addressed) return fmt::format("{} rank {}", access, array.rank);
-  return access + (array.aliased ? " aliased" : "") + (array.streamed ? " streamed" : "");
+  return access + (array.aliased ? " aliased" : "") + (array.nontemporal ? " nontemporal" : "");
+}
+
+const char* name_of(Schedule::Kind kind) {
+  switch (kind) {
+    case Schedule::Kind::none: return "none";
+    case Schedule::Kind::one_item: return "one_item";
+    case Schedule::Kind::vectorized: return "vectorized";
+    case Schedule::Kind::peeled: return "peeled";
+    case Schedule::Kind::register_tiled: return "register_tiled";
+    case Schedule::Kind::coarsened: return "coarsened";
+    case Schedule::Kind::register_transpose: return "register_transpose";
+    case Schedule::Kind::shared_transpose: return "shared_transpose";
+    case Schedule::Kind::cached_transpose: return "cached_transpose";
+    case Schedule::Kind::row_loops: return "row_loops";
+    case Schedule::Kind::tile_loops: return "tile_loops";
+    case Schedule::Kind::thread_groups: return "thread_groups";
+    case Schedule::Kind::loop_fission: return "loop_fission";
+  }
+  return "";
 }
 
 }  // namespace
+
+std::string to_string(const Schedule& schedule) {
+  const GridMapping& grid = schedule.grid;
+  std::string text = name_of(schedule.kind);
+  const auto add = [&](const char* name, auto value, bool applies) {
+    if (applies) text += fmt::format(", {} {}", name, value);
+  };
+  add("tile", fmt::format("({})", fmt::join(grid.tile, ", ")), !grid.tile.empty());
+  add("threads", grid.threads, grid.threads > 1);
+  add("tiles", grid.tiles, grid.tiles > 1);
+  add("peel", grid.peel, grid.peel > 0);
+  if (grid.fused) text += fmt::format(", fused axes {} and {}", grid.fused->outer, grid.fused->inner);
+  add("vector width", schedule.vector_width, schedule.vector_width > 1);
+  if (const auto& transpose = schedule.transpose) {
+    text += fmt::format(", write axis {}, read axis {}", transpose->write_axis, transpose->read_axis);
+    add("staged loads", transpose->staged_loads.size(), !transpose->staged_loads.empty());
+  }
+  add("unrolled row", schedule.unrolled_row, schedule.unrolled_row > 0);
+  if (schedule.prescans) text += ", pre-scan";
+  if (schedule.nontemporal) text += ", non-temporal stores";
+  add("merge width", schedule.merge_width, schedule.merge_width > 0);
+  return text;
+}
 
 std::string print(const Kernel& kernel) {
   std::string text = "kernel " + kernel.name;
   if (kernel.stage < Stage::addressed) text += fmt::format(" rank {}", kernel.rank);
   if (kernel.group_size > 0) text += fmt::format(" group ({})", fmt::join(kernel.group, ", "));
-  if (kernel.lanes > 1) text += fmt::format(" lanes {}", kernel.lanes);
+  if (kernel.schedule.vector_width > 1) text += fmt::format(" vector_width {}", kernel.schedule.vector_width);
   if (!kernel.spilled.empty()) text += fmt::format(" spills {}", kernel.spilled.size());
   text += '\n';
+  if (kernel.schedule.kind != Schedule::Kind::none) text += fmt::format("  schedule {}\n", to_string(kernel.schedule));
   for (size_t k = 0; k < kernel.arrays.size(); ++k) {
     const ArrayInfo& array = kernel.arrays[k];
     text += fmt::format("  array a{}: {}{}\n", k, array_text(kernel, array),

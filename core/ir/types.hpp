@@ -10,50 +10,76 @@ namespace isokern::ir {
 
 using detail::Type;
 
-constexpr bool is_signed(Type type) { return type >= Type::i8 && type <= Type::i64; }
-constexpr bool is_unsigned(Type type) { return type >= Type::u8 && type <= Type::u64; }
-constexpr bool is_integer(Type type) { return is_signed(type) || is_unsigned(type); }
-constexpr bool is_float(Type type) { return type >= Type::f16 && type <= Type::f64; }
+struct TypeInfo {
+  enum class Family : uint8_t { none, boolean, signed_integer, unsigned_integer, real, complex };
 
-// These exist only in traced IR, where the constants and host numbers of a 16-bit float hold the bits of an f32.
+  Type type;
+  Family family;
+  int bytes;
+  std::string_view name;      // in printed IR and in .ikr files
+  std::string_view cpp_name;  // as users write it
+};
+
+inline constexpr std::array type_table = [] {
+  using enum TypeInfo::Family;
+  return std::to_array<TypeInfo>({
+      {Type::none, none, 0, "none", "void"},
+      {Type::boolean, boolean, 1, "bool", "bool"},
+      {Type::i8, signed_integer, 1, "i8", "int8_t"},
+      {Type::i16, signed_integer, 2, "i16", "int16_t"},
+      {Type::i32, signed_integer, 4, "i32", "int32_t"},
+      {Type::i64, signed_integer, 8, "i64", "int64_t"},
+      {Type::u8, unsigned_integer, 1, "u8", "uint8_t"},
+      {Type::u16, unsigned_integer, 2, "u16", "uint16_t"},
+      {Type::u32, unsigned_integer, 4, "u32", "uint32_t"},
+      {Type::u64, unsigned_integer, 8, "u64", "uint64_t"},
+      {Type::f16, real, 2, "f16", "half"},
+      {Type::bf16, real, 2, "bf16", "bfloat16"},
+      {Type::f32, real, 4, "f32", "float"},
+      {Type::f64, real, 8, "f64", "double"},
+      {Type::c64, complex, 8, "c64", "std::complex<float>"},
+      {Type::c128, complex, 16, "c128", "std::complex<double>"},
+  });
+}();
+
+/// Whether a table can be indexed by the enumerator that is the `key` of each row.
+template <class Table, class Key>
+constexpr bool is_indexed_by(const Table& table, Key key) {
+  for (size_t k = 0; k < table.size(); ++k) {
+    if (static_cast<size_t>(table[k].*key) != k) return false;
+  }
+  return true;
+}
+static_assert(is_indexed_by(type_table, &TypeInfo::type));
+
+constexpr const TypeInfo& info(Type type) { return type_table[static_cast<size_t>(type)]; }
+
+constexpr bool is_signed(Type type) { return info(type).family == TypeInfo::Family::signed_integer; }
+constexpr bool is_unsigned(Type type) { return info(type).family == TypeInfo::Family::unsigned_integer; }
+constexpr bool is_integer(Type type) { return is_signed(type) || is_unsigned(type); }
+constexpr bool is_float(Type type) { return info(type).family == TypeInfo::Family::real; }
+
+/// A 16-bit float exists only in traced IR, where its constants and host numbers hold the bits of an f32.
 constexpr bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
-constexpr bool is_complex(Type type) { return type >= Type::c64; }
+/// A complex type exists only in traced IR.
+constexpr bool is_complex(Type type) { return info(type).family == TypeInfo::Family::complex; }
 
 /// The type of a complex number's parts; any other type itself.
 constexpr Type part_of(Type type) { return type == Type::c64 ? Type::f32 : type == Type::c128 ? Type::f64 : type; }
 
-constexpr int bytes(Type type) {
-  constexpr std::array sizes{0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
-  return sizes[static_cast<size_t>(type)];
-}
+constexpr int bytes(Type type) { return info(type).bytes; }
 constexpr int bits(Type type) { return 8 * bytes(type); }
+constexpr std::string_view name(Type type) { return info(type).name; }
+constexpr std::string_view cpp_name(Type type) { return info(type).cpp_name; }
 
-constexpr std::string_view name(Type type) {
-  constexpr std::array names{"none", "bool", "i8",  "i16",  "i32", "i64", "u8",  "u16",
-                             "u32",  "u64",  "f16", "bf16", "f32", "f64", "c64", "c128"};
-  return names[static_cast<size_t>(type)];
-}
-
-/// The name that users write.
-constexpr std::string_view cpp_name(Type type) {
-  constexpr std::array names{"void",
-                             "bool",
-                             "int8_t",
-                             "int16_t",
-                             "int32_t",
-                             "int64_t",
-                             "uint8_t",
-                             "uint16_t",
-                             "uint32_t",
-                             "uint64_t",
-                             "half",
-                             "bfloat16",
-                             "float",
-                             "double",
-                             "std::complex<float>",
-                             "std::complex<double>"};
-  return names[static_cast<size_t>(type)];
-}
+/// The types that an element can have: all but `none`.
+inline constexpr std::array element_types = [] {
+  std::array<Type, type_table.size() - 1> types{};
+  for (size_t k = 0; const TypeInfo& row : type_table) {
+    if (row.type != Type::none) types[k++] = row.type;
+  }
+  return types;
+}();
 
 /// The unsigned integer of the same size.
 constexpr Type unsigned_of(Type type) { return detail::integer_type(false, bytes(type)); }

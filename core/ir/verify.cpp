@@ -15,9 +15,9 @@ class Verifier {
     for (at_ = 0; at_ < kernel_.size(); ++at_) {
       const Instr& instr = kernel_[at_];
       const OpInfo& op = info(instr.op);
-      require(op.first <= kernel_.stage && kernel_.stage <= op.last, "does not exist at this stage");
+      require(op.exists_at(kernel_.stage), "does not exist at this stage");
       require(op.admits(instr.type), "cannot have this type");
-      require(kernel_.stage == Stage::traced || !(is_half(instr.type) || is_complex(instr.type)),
+      require(kernel_.stage < Stage::expanded || !(is_half(instr.type) || is_complex(instr.type)),
               "has a type that does not exist at this stage");
       require(kernel_.group_size > 0 || !is_collective(instr.op), "needs a group");
       check_visibility(instr);
@@ -61,45 +61,45 @@ class Verifier {
   }
 
   void check_operands(const Instr& instr) {
-    const Form form = info(instr.op).form;
+    const OperandForm form = info(instr.op).form;
     switch (form) {
-      case Form::leaf:
+      case OperandForm::leaf:
         require_count(instr, 0);
         require(instr.op != Op::argument ||
                     (instr.imm < kernel_.arguments.size() && kernel_.arguments[instr.imm].type == instr.type),
                 "names no such argument");
         if (instr.op == Op::local) declare(instr);
         break;
-      case Form::unary:
-      case Form::binary:
-      case Form::ternary:
-        require_count(instr, form == Form::unary ? 1 : form == Form::binary ? 2 : 3);
+      case OperandForm::unary:
+      case OperandForm::binary:
+      case OperandForm::ternary:
+        require_count(instr, form == OperandForm::unary ? 1 : form == OperandForm::binary ? 2 : 3);
         require_types(instr, 0, instr.args.size(), instr.type);
         require(instr.op != Op::coordinate || instr.imm < static_cast<uint64_t>(kernel_.rank), "names no such axis");
         break;
-      case Form::shift:
+      case OperandForm::shift:
         require_count(instr, 2);
         require_types(instr, 0, 1, instr.type);
         require(is_integer(type(instr, 1)), "needs an integer count");
         break;
-      case Form::compare:
+      case OperandForm::compare:
         require_count(instr, 2);
         require_types(instr, 1, 2, type(instr, 0));
         break;
-      case Form::choice:
+      case OperandForm::choice:
         require_count(instr, 3);
         require_types(instr, 0, 1, Type::boolean);
         require_types(instr, 1, 3, instr.type);
         break;
-      case Form::conversion:
+      case OperandForm::conversion:
         require_count(instr, 1);
         require(instr.op != Op::bit_cast || bytes(type(instr, 0)) == bytes(instr.type), "changes the size");
         break;
-      case Form::test:
+      case OperandForm::test:
         require_count(instr, 1);
         require_types(instr, 0, 1, Type::boolean);
         break;
-      case Form::special: check_special(instr); break;
+      case OperandForm::special: check_special(instr); break;
     }
   }
 
@@ -167,7 +167,7 @@ class Verifier {
       require(kernel_[instr.args[2]].op == Op::constant && kernel_[instr.args[2]].imm == 1, "has a step other than 1");
     } else if (instr.op == Op::cast) {
       require(instr.type != Type::boolean && type(instr, 0) != Type::boolean, "converts a bool");
-    } else if (info(instr.op).form == Form::compare) {
+    } else if (info(instr.op).form == OperandForm::compare) {
       require(type(instr, 0) != Type::boolean, "compares bools");
     } else if (instr.op == Op::return_if) {
       require(inside([](Op op) { return op == Op::block; }), "is outside a block");

@@ -82,7 +82,7 @@ struct Balanced {
 template <class T>
 Z<T> cross(const Z<T>& z, const Z<T>& w) {
   const auto dot = [](const Val<T>& a, const Val<T>& b, const Val<T>& c, const Val<T>& d) {
-    const Pair<T> second = exact_product(c, d);
+    const DoubleWord<T> second = exact_product(c, d);
     return fma(a, b, second.hi) + second.lo;
   };
   const Val<T> re = dot(real(z), real(w), imag(z), imag(w));
@@ -132,7 +132,7 @@ Val<T> times(const Val<T>& factor, const Scaled<T>& big, const Val<T>& x) {
 }
 
 template <class T>
-Z<T> define_exp(const Z<T>& z) {
+Z<T> define_complex_exp(const Z<T>& z) {
   const Val<T> a = real(z);
   const auto [sine, cosine] = sincos(imag(z));
   const Scaled<T> size = exp_scaled(pair_of(a));
@@ -152,21 +152,21 @@ Z<T> stretched(const Val<T>& c, const Val<T>& s, const Val<T>& b) {
 }
 
 template <class T>
-Z<T> define_sin(const Z<T>& z) {
+Z<T> define_complex_sin(const Z<T>& z) {
   const auto [sine, cosine] = sincos(real(z));
   const Z<T> result = stretched(sine, cosine, imag(z));
   return select(isinf(imag(z)) & isnan(sine), make_complex(sine, infinity<T>), result);
 }
 
 template <class T>
-Z<T> define_cos(const Z<T>& z) {
+Z<T> define_complex_cos(const Z<T>& z) {
   const auto [sine, cosine] = sincos(real(z));
   return stretched(cosine, -sine, imag(z));
 }
 
 /// (sinh a cosh a + i sin b cos b) / (sinh^2 a + cos^2 b), which has no cancellation.
 template <class T>
-Z<T> define_tanh(const Z<T>& z) {
+Z<T> define_complex_tanh(const Z<T>& z) {
   const Val<T> a = real(z);
   const Val<T> b = imag(z);
   const auto [sine, cosine] = sincos(b);
@@ -182,25 +182,25 @@ Z<T> define_tanh(const Z<T>& z) {
 
 /// log |z|, for a finite z other than 0.
 template <class T>
-Pair<T> log_of_magnitude(const Z<T>& z) {
+DoubleWord<T> log_of_magnitude(const Z<T>& z) {
   const Balanced<T> balanced(z);
   const Val<T> a = real(balanced.value);
   const Val<T> b = imag(balanced.value);
-  const Pair<T> square = normalized(exact_product(a, a) + exact_product(b, b));
+  const DoubleWord<T> square = normalized(exact_product(a, a) + exact_product(b, b));
   LogParts<T> parts = split_for_log(square.hi);
   parts.e += cast<T>(cast<int32_t>(balanced.field) - constant(bias<T>)) * 2_c;
   return scaled(normalized(precise_log(parts) + square.lo / square.hi), 0.5_c);
 }
 
 template <class T>
-Z<T> define_log(const Z<T>& z) {
+Z<T> define_complex_log(const Z<T>& z) {
   const Val<T> size = select(is_infinite(z), infinity<T>, max(abs(real(z)), abs(imag(z))));
   const Val<T> re = log_or_special(size, log_of_magnitude(z).hi);
   return make_complex(re, arg(z));
 }
 
 template <class T>
-Z<T> define_pow(const Z<T>& z, const Z<T>& w) {
+Z<T> define_complex_pow(const Z<T>& z, const Z<T>& w) {
   const Z<T> logarithm = log(z);
   // A real exponent must not make NaN of an infinite logarithm.
   const Z<T> power = exp(select(imag(w) == 0_c, logarithm * real(w), cross(logarithm, conj(w))));
@@ -209,7 +209,7 @@ Z<T> define_pow(const Z<T>& z, const Z<T>& w) {
 
 /// By repeated squaring, which is exact for as long as the products are.
 template <class T>
-Z<T> define_pown(const Z<T>& z, const Int& n) {
+Z<T> define_complex_pown(const Z<T>& z, const Int& n) {
   const Z<T> square = z * z;
   Z<T> result = select(n == 2_c, square, select(n == 1_c, z, 1_c));
   rarely(cast<uint64_t>(n) > 2_c, [&] {
@@ -235,7 +235,7 @@ void add_casts(Table& table) {
 }
 
 template <class T>
-void add(Table& table) {
+void define_complex(Table& table) {
   define(table, Op::add, define_add<T>);
   define(table, Op::sub, define_sub<T>);
   define(table, Op::neg, define_neg<T>);
@@ -244,13 +244,13 @@ void add(Table& table) {
   define(table, Op::eq, define_eq<T>);
   define(table, Op::ne, define_ne<T>);
   define(table, Op::sqrt, define_sqrt<T>);
-  define(table, Op::exp, define_exp<T>);
-  define(table, Op::log, define_log<T>);
-  define(table, Op::sin, define_sin<T>);
-  define(table, Op::cos, define_cos<T>);
-  define(table, Op::tanh, define_tanh<T>);
-  define(table, Op::pow, define_pow<T>);
-  define(table, Op::pown, define_pown<T>);
+  define(table, Op::exp, define_complex_exp<T>);
+  define(table, Op::log, define_complex_log<T>);
+  define(table, Op::sin, define_complex_sin<T>);
+  define(table, Op::cos, define_complex_cos<T>);
+  define(table, Op::tanh, define_complex_tanh<T>);
+  define(table, Op::pow, define_complex_pow<T>);
+  define(table, Op::pown, define_complex_pown<T>);
   add_casts<std::complex<T>, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, float,
             double, std::complex<float>, std::complex<double>>(table);
 }
@@ -258,8 +258,8 @@ void add(Table& table) {
 }  // namespace
 
 void add_complex(Table& table) {
-  add<float>(table);
-  add<double>(table);
+  define_complex<float>(table);
+  define_complex<double>(table);
 }
 
 }  // namespace isokern::math

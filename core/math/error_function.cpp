@@ -15,7 +15,7 @@ template <class T>
 Val<T> erfc_tail(const Val<T>& magnitude) {
   const Val<T> a = at_most(magnitude, constant(Constants<T>::erfc_end));
   const Val<T> t = (a - constant(Constants<T>::erfc_pole)) / (a + constant(Constants<T>::erfc_pole));
-  const Pair<T> ratio = quick_sum<T>(1_c, polynomial(t, Constants<T>::erfc)) / quick_sum<T>(a + a, 1_c);
+  const DoubleWord<T> ratio = quick_sum<T>(1_c, polynomial(t, Constants<T>::erfc)) / quick_sum<T>(a + a, 1_c);
   const Scaled<T> decay = exp_scaled(exact_product(-a, a));
   return decay.power.times((normalized(decay.value) * ratio).rounded());
 }
@@ -32,7 +32,7 @@ Val<T> define_erfc(const Val<T>& x) {
 }
 
 template <class T>
-void add(Table& table) {
+void define_error_function(Table& table) {
   define(table, Op::erf, define_erf<T>);
   define(table, Op::erfc, define_erfc<T>);
 }
@@ -40,8 +40,8 @@ void add(Table& table) {
 }  // namespace
 
 void add_error_function(Table& table) {
-  add<float>(table);
-  add<double>(table);
+  define_error_function<float>(table);
+  define_error_function<double>(table);
 }
 
 }  // namespace isokern::math

@@ -56,7 +56,7 @@ Val<T> define_tanh(const Val<T>& x) {
 }
 
 template <class T>
-void add(Table& table) {
+void define_exponential(Table& table) {
   define(table, Op::exp, define_exp<T>);
   define(table, Op::exp2, define_exp2<T>);
   define(table, Op::exp10, define_exp10<T>);
@@ -69,8 +69,8 @@ void add(Table& table) {
 }  // namespace
 
 void add_exponential(Table& table) {
-  add<float>(table);
-  add<double>(table);
+  define_exponential<float>(table);
+  define_exponential<double>(table);
 }
 
 }  // namespace isokern::math

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/math/coefficients.hpp"
-#include "core/math/pair.hpp"
+#include "core/math/double_word.hpp"
 
 namespace isokern::math {
 
@@ -28,7 +28,7 @@ struct Power {
 /// value * power.
 template <class T>
 struct Scaled {
-  Pair<T> value;
+  DoubleWord<T> value;
   Power<T> power;
 
   [[nodiscard]] Val<T> rounded() const { return power.times(value.rounded()); }
@@ -47,15 +47,15 @@ Val<T> within(const Val<T>& x, detail::Bound<T> limit) {
 
 /// e^r for |r| <= ln 2 / 2, to about a quarter of an ulp.
 template <class T>
-Pair<T> exp_near_zero(const Pair<T>& r) {
+DoubleWord<T> exp_near_zero(const DoubleWord<T>& r) {
   const Val<T> rest = fma(r.hi * r.hi, polynomial(r.hi, Constants<T>::exp), fma(r.lo, r.hi, r.lo));
-  const Pair<T> sum = quick_sum<T>(1_c, r.hi);
+  const DoubleWord<T> sum = quick_sum<T>(1_c, r.hi);
   return {sum.hi, sum.lo + rest};
 }
 
 /// e^x, for x within the limit.
 template <class T>
-Scaled<T> exp_within_limit(const Pair<T>& x) {
+Scaled<T> exp_within_limit(const DoubleWord<T>& x) {
   using C = Constants<T>;
   const Val<T> shifted = fma(x.hi, constant(C::log2_e[0]), Power<T>::rounder());
   const Val<T> n = shifted - Power<T>::rounder();
@@ -66,7 +66,7 @@ Scaled<T> exp_within_limit(const Pair<T>& x) {
 
 /// e^x, with x.hi clamped to the limit. x.lo may be anything there.
 template <class T>
-Scaled<T> exp_scaled(const Pair<T>& x) {
+Scaled<T> exp_scaled(const DoubleWord<T>& x) {
   const Val<T> clamped = within(x.hi, exp_limit<T>());
   return exp_within_limit<T>({clamped, select(clamped == x.hi, x.lo, 0_c)});
 }
@@ -81,11 +81,11 @@ auto negligible() {
 template <class T>
 std::array<Scaled<T>, 2> hyperbolic(const Val<T>& a) {
   const Scaled<T> e = exp_scaled(pair_of(a));
-  const Pair<T> growing = normalized(e.value);
+  const DoubleWord<T> growing = normalized(e.value);
   const Val<T> shrink = e.power.inverse().times(1_c);
-  const Pair<T> fading = scaled(pair_of<T>(1_c) / growing, shrink * shrink);
+  const DoubleWord<T> fading = scaled(pair_of<T>(1_c) / growing, shrink * shrink);
   // Where sinh a rounds to a, the difference has lost digits.
-  const Pair<T> sinh = choose(a < negligible<T>(), pair_of(a + a), growing + -fading);
+  const DoubleWord<T> sinh = choose(a < negligible<T>(), pair_of(a + a), growing + -fading);
   return {Scaled<T>{sinh, e.power.halved()}, Scaled<T>{growing + fading, e.power.halved()}};
 }
 

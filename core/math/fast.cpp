@@ -7,7 +7,7 @@ namespace isokern::math {
 namespace {
 
 using Float = Val<float>;
-using C = Constants<float>;
+using FloatConstants = Constants<float>;
 
 template <Op Fast>
 Float hardware(const Float& x) {
@@ -15,10 +15,10 @@ Float hardware(const Float& x) {
 }
 
 Float fast_div(const Float& a, const Float& b) { return detail::record<float>(Op::fast_div, a, b); }
-Float fast_exp(const Float& x) { return hardware<Op::fast_exp2>(x * constant(C::log2_e[0])); }
-Float fast_exp10(const Float& x) { return hardware<Op::fast_exp2>(x * constant(C::log2_10)); }
-Float fast_log(const Float& x) { return hardware<Op::fast_log2>(x) * constant(C::ln2[0]); }
-Float fast_log10(const Float& x) { return hardware<Op::fast_log2>(x) * constant(C::log10_2); }
+Float fast_exp(const Float& x) { return hardware<Op::fast_exp2>(x * constant(FloatConstants::log2_e[0])); }
+Float fast_exp10(const Float& x) { return hardware<Op::fast_exp2>(x * constant(FloatConstants::log2_10)); }
+Float fast_log(const Float& x) { return hardware<Op::fast_log2>(x) * constant(FloatConstants::ln2[0]); }
+Float fast_log10(const Float& x) { return hardware<Op::fast_log2>(x) * constant(FloatConstants::log10_2); }
 
 Float fast_tanh(const Float& x) {
   const Float a = at_most(abs(x), 10_c);

@@ -9,35 +9,36 @@ namespace {
 
 /// For a positive finite `a`.
 template <class T>
-Pair<T> log_gamma_of_positive(const Val<T>& a) {
+DoubleWord<T> log_gamma_of_positive(const Val<T>& a) {
   using C = Constants<T>;
   // Up to 8.5, gamma(a + 1) = a gamma(a) leads to within 1/2 of 2.
   const Val<T> steps = rint(a);
   const Val<T> t = a - steps;
-  Pair<T> product = choose(steps == 0_c, quick_sum<T>(1_c, a) * a, pair_of(select(steps == 1_c, a, 1_c)));
+  DoubleWord<T> product = choose(steps == 0_c, quick_sum<T>(1_c, a) * a, pair_of(select(steps == 1_c, a, 1_c)));
   for (int k = 2; k < 8; ++k) product = product * select(steps > constant(k), t + constant(k), 1_c);
   const Val<bool> large = a > 8.5_c;
-  const Pair<T> log = precise_log(choose(large, pair_of(a), normalized(product)));
-  Pair<T> slope = quick_sum<T>(constant(C::lgamma_slope[0]), t * polynomial(t, C::lgamma));
+  const DoubleWord<T> log = precise_log(choose(large, pair_of(a), normalized(product)));
+  DoubleWord<T> slope = quick_sum<T>(constant(C::lgamma_slope[0]), t * polynomial(t, C::lgamma));
   slope.lo += constant(C::lgamma_slope[1]);
-  const Pair<T> shifted = slope * t + choose(steps < 2_c, -log, log);
+  const DoubleWord<T> shifted = slope * t + choose(steps < 2_c, -log, log);
 
   // Stirling's series: (a - 1/2)(log a - 1) + (log 2 pi - 1) / 2 + ...
   const Val<T> inverse = 1_c / a;
-  const Pair<T> leading = quick_sum<T>(a, constant(-0.5)) * (log + Val<T>(constant(-1)));
-  const Pair<T> stirling = leading + pair_of(C::stirling_offset) + inverse * polynomial(inverse * inverse, C::stirling);
+  const DoubleWord<T> leading = quick_sum<T>(a, constant(-0.5)) * (log + Val<T>(constant(-1)));
+  const DoubleWord<T> stirling =
+      leading + pair_of(C::stirling_offset) + inverse * polynomial(inverse * inverse, C::stirling);
   return choose(large, choose(leading.hi < infinity<T>, normalized(stirling), pair_of(leading.hi)),
                 normalized(shifted));
 }
 
 /// For a finite `x` that is no pole. gamma(-a) gamma(a) = -pi / (a sin pi a).
 template <class T>
-Pair<T> log_gamma(const Val<T>& x) {
+DoubleWord<T> log_gamma(const Val<T>& x) {
   const Val<T> a = abs(x);
-  Pair<T> result = log_gamma_of_positive(a);
+  DoubleWord<T> result = log_gamma_of_positive(a);
   rarely(x < either<T>(-0x1p-30, -0x1p-60), [&] {
-    const Pair<T> product = normalized(normalized(half_turns(a).unsigned_sine()) * a);
-    const Pair<T> log = precise_log(choose(product.hi < 0_c, -product, product));
+    const DoubleWord<T> product = normalized(normalized(half_turns(a).unsigned_sine()) * a);
+    const DoubleWord<T> log = precise_log(choose(product.hi < 0_c, -product, product));
     result = normalized(pair_of(Constants<T>::log_pi) + -(log + result));
   });
   return result;
@@ -63,7 +64,7 @@ Val<T> define_tgamma(const Val<T>& x) {
 }
 
 template <class T>
-void add(Table& table) {
+void define_gamma(Table& table) {
   define(table, Op::lgamma, define_lgamma<T>);
   define(table, Op::tgamma, define_tgamma<T>);
 }
@@ -71,8 +72,8 @@ void add(Table& table) {
 }  // namespace
 
 void add_gamma(Table& table) {
-  add<float>(table);
-  add<double>(table);
+  define_gamma<float>(table);
+  define_gamma<double>(table);
 }
 
 }  // namespace isokern::math

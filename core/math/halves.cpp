@@ -6,18 +6,19 @@ namespace isokern::math {
 namespace {
 
 using Float = Val<float>;
-using Word = Val<uint32_t>;
+using FloatBits = Val<uint32_t>;
 
 template <class H>
 constexpr bool is_ieee = std::is_same_v<H, half>;
 
 template <class H>
 Float decode(const Val<uint16_t>& bits) {
-  const Word word = cast<uint32_t>(bits);
+  const FloatBits word = cast<uint32_t>(bits);
   if constexpr (is_ieee<H>) {
-    const Word magnitude = (word & 0x7fff_c) << 13_c;
-    const Word subnormal = to_bits(from_bits<float>(magnitude + constant(113 << 23)) - power_of_two<float>(-14));
-    const Word other = magnitude + select(magnitude >= constant(31 << 23), constant(224U << 23), constant(112U << 23));
+    const FloatBits magnitude = (word & 0x7fff_c) << 13_c;
+    const FloatBits subnormal = to_bits(from_bits<float>(magnitude + constant(113 << 23)) - power_of_two<float>(-14));
+    const FloatBits other =
+        magnitude + select(magnitude >= constant(31 << 23), constant(224U << 23), constant(112U << 23));
     return from_bits<float>(select(magnitude < constant(1 << 23), subnormal, other) | (word & 0x8000_c) << 16_c);
   } else {
     return from_bits<float>(word << 16_c);
@@ -27,9 +28,9 @@ Float decode(const Val<uint16_t>& bits) {
 template <class H>
 Val<uint16_t> encode(const Float& x) {
   if constexpr (is_ieee<H>) {
-    const Word magnitude = to_bits(abs(x));
-    const Word subnormal = to_bits(abs(x) + 0.5_c);  // its last place is that of a subnormal half
-    const Word other = (magnitude >> 13_c) - select(isfinite(x), constant(112U << 10), constant(224U << 10));
+    const FloatBits magnitude = to_bits(abs(x));
+    const FloatBits subnormal = to_bits(abs(x) + 0.5_c);  // its last place is that of a subnormal half
+    const FloatBits other = (magnitude >> 13_c) - select(isfinite(x), constant(112U << 10), constant(224U << 10));
     return cast<uint16_t>(select(abs(x) < power_of_two<float>(-14), subnormal, other) |
                           ((to_bits(x) >> 16_c) & 0x8000_c));
   } else {
@@ -48,7 +49,7 @@ Float from_float(const Float& x) {
     const Float rounded = (a + lever) - lever;
     return flip_sign(select(rounded > 65504_c, infinity<float>, rounded), x);
   } else {
-    const Word bits = to_bits(x);
+    const FloatBits bits = to_bits(x);
     return select(isnan(x), not_a_number<float>,
                   from_bits<float>((bits + 0x7fff_c + ((bits >> 16_c) & 1_c)) & constant(0xffff0000U)));
   }
@@ -58,8 +59,8 @@ Float from_float(const Float& x) {
 /// which is never a tie, so the second rounding goes the way that a single one would.
 template <class H>
 Float from_nearest(const Float& near, const Val<bool>& above, const Val<bool>& below) {
-  const Word bits = to_bits(near);
-  const Word toward_zero = bits - cast<uint32_t>(select(signbit(near), above, below));
+  const FloatBits bits = to_bits(near);
+  const FloatBits toward_zero = bits - cast<uint32_t>(select(signbit(near), above, below));
   return from_float<H>(from_bits<float>(toward_zero | cast<uint32_t>(above | below)));
 }
 
@@ -91,7 +92,7 @@ Float define_fma(const Float& a, const Float& b, const Float& c) {
 }
 
 template <class H>
-Float define_nextafter(const Float& x, const Float& y) {
+Float define_half_nextafter(const Float& x, const Float& y) {
   const Val<uint16_t> bits = encode<H>(x);
   const Val<uint16_t> neighbour = select((y > x) == (x > 0_c), bits + 1_c, bits - 1_c);
   const Float next = decode<H>(select(x == 0_c, (encode<H>(y) & 0x8000_c) | 1_c, neighbour));
@@ -99,7 +100,7 @@ Float define_nextafter(const Float& x, const Float& y) {
 }
 
 template <class H>
-void add(Table& table) {
+void define_halves(Table& table) {
   define(table, Op::bit_cast, decode<H>);
   define(table, Op::bit_cast, encode<H>);
   define(table, Op::cast, from_float<H>);
@@ -109,12 +110,12 @@ void add(Table& table) {
   define(table, Op::cast, from_unsigned<H, uint32_t>);
   define(table, Op::cast, from_unsigned<H, uint64_t>);
   define(table, Op::fma, define_fma<H>);
-  define(table, Op::nextafter, define_nextafter<H>);
+  define(table, Op::nextafter, define_half_nextafter<H>);
 }
 
 }  // namespace
 
-void add_half(Table& table) { add<half>(table); }
-void add_bfloat16(Table& table) { add<bfloat16>(table); }
+void add_half(Table& table) { define_halves<half>(table); }
+void add_bfloat16(Table& table) { define_halves<bfloat16>(table); }
 
 }  // namespace isokern::math

@@ -6,11 +6,11 @@ namespace isokern::math {
 namespace {
 
 template <class T>
-using Word = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+using Unsigned = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
 template <class T>
-Val<Word<T>> word_of(const Val<T>& x) {
-  return cast<Word<T>>(cast<std::make_unsigned_t<T>>(x));
+Val<Unsigned<T>> word_of(const Val<T>& x) {
+  return cast<Unsigned<T>>(cast<std::make_unsigned_t<T>>(x));
 }
 
 template <class T>
@@ -20,7 +20,7 @@ Val<T> define_popcount(const Val<T>& x) {
 
 template <class T>
 Val<T> define_clz(const Val<T>& x) {
-  return cast<T>(clz(word_of(x)) - constant(8 * int{sizeof(Word<T>) - sizeof(T)}));
+  return cast<T>(clz(word_of(x)) - constant(8 * int{sizeof(Unsigned<T>) - sizeof(T)}));
 }
 
 template <class T>
@@ -33,7 +33,7 @@ Val<T> define_mul_hi(const Val<T>& a, const Val<T>& b) {
 }
 
 template <class... T>
-void add(Table& table) {
+void define_integers(Table& table) {
   (define(table, Op::popcount, define_popcount<T>), ...);
   (define(table, Op::clz, define_clz<T>), ...);
   (define(table, Op::mul_hi, define_mul_hi<T>), ...);
@@ -41,6 +41,6 @@ void add(Table& table) {
 
 }  // namespace
 
-void add_integers(Table& table) { add<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t>(table); }
+void add_integers(Table& table) { define_integers<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t>(table); }
 
 }  // namespace isokern::math

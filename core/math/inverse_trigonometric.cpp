@@ -1,29 +1,29 @@
 #include "core/math/coefficients.hpp"
 #include "core/math/define.hpp"
-#include "core/math/pair.hpp"
+#include "core/math/double_word.hpp"
 
 namespace isokern::math {
 namespace {
 
 /// quarters * pi / 2 + angle, where the angle is the smaller unless there are no quarters.
 template <class T>
-Val<T> after_quarters(const Val<T>& quarters, const Pair<T>& angle) {
-  const Pair<T> sum = quick_sum(quarters * constant(Constants<T>::half_pi[0]), angle.hi);
+Val<T> after_quarters(const Val<T>& quarters, const DoubleWord<T>& angle) {
+  const DoubleWord<T> sum = quick_sum(quarters * constant(Constants<T>::half_pi[0]), angle.hi);
   return sum.hi + fma(quarters, constant(Constants<T>::half_pi[1]), sum.lo + angle.lo);
 }
 
 /// asin a up to 1/2, and past that (pi / 2 - asin a) / 2, which is asin sqrt((1 - a) / 2).
 template <class T>
-Pair<T> folded_asin(const Val<T>& a) {
+DoubleWord<T> folded_asin(const Val<T>& a) {
   const Val<bool> folds = a > 0.5_c;
   const Val<T> z = select(folds, fma(a, constant(-0.5), 0.5_c), a * a);
-  const Pair<T> s = choose(folds, square_root(pair_of(z)), pair_of(a));
+  const DoubleWord<T> s = choose(folds, square_root(pair_of(z)), pair_of(a));
   return {s.hi, fma(s.hi * z, polynomial(z, Constants<T>::asin), s.lo)};
 }
 
 template <class T>
 Val<T> define_asin(const Val<T>& x) {
-  const Pair<T> angle = folded_asin(abs(x));
+  const DoubleWord<T> angle = folded_asin(abs(x));
   return copysign(select(abs(x) > 0.5_c, after_quarters<T>(1_c, scaled(angle, constant(-2))), angle.rounded()), x);
 }
 
@@ -57,7 +57,7 @@ Val<T> define_atan(const Val<T>& x) {
 }
 
 template <class T>
-void add(Table& table) {
+void define_inverse_trigonometric(Table& table) {
   define(table, Op::asin, define_asin<T>);
   define(table, Op::acos, define_acos<T>);
   define(table, Op::atan2, define_atan2<T>);
@@ -67,8 +67,8 @@ void add(Table& table) {
 }  // namespace
 
 void add_inverse_trigonometric(Table& table) {
-  add<float>(table);
-  add<double>(table);
+  define_inverse_trigonometric<float>(table);
+  define_inverse_trigonometric<double>(table);
 }
 
 }  // namespace isokern::math

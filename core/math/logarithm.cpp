@@ -26,7 +26,7 @@ Val<T> define_log(const Val<T>& x) {
   const auto [e, f] = split_for_log(x);
   const std::array<Val<T>, 2> tail = log_tail(f);
   const Val<T> small = fma(tail[0], tail[1], e * constant(C::ln2_short[1]));
-  const Pair<T> large = quick_sum(e * constant(C::ln2_short[0]), f);
+  const DoubleWord<T> large = quick_sum(e * constant(C::ln2_short[0]), f);
   return log_or_special(x, large.hi + (large.lo + fma(f * constant(-0.5), f, small)));
 }
 
@@ -42,7 +42,7 @@ Val<T> define_log10(const Val<T>& x) {
 
 template <class T>
 Val<T> define_log1p(const Val<T>& x) {
-  const Pair<T> sum = exact_sum<T>(x, 1_c);
+  const DoubleWord<T> sum = exact_sum<T>(x, 1_c);
   return select(x == 0_c, x, log_or_special(sum.hi, precise_log(sum).rounded()));
 }
 
@@ -50,8 +50,8 @@ Val<T> define_log1p(const Val<T>& x) {
 template <class T>
 Val<T> log_of_root_sum(const Val<T>& a, int one) {
   const Val<bool> huge = a > either<T>(0x1p14, 0x1p29);
-  const Pair<T> sum = normalized(square_root(normalized(exact_product(a, a) + Val<T>(constant(one)))) + a);
-  const Pair<T> log = precise_log(choose(huge, pair_of(a), sum));
+  const DoubleWord<T> sum = normalized(square_root(normalized(exact_product(a, a) + Val<T>(constant(one)))) + a);
+  const DoubleWord<T> log = precise_log(choose(huge, pair_of(a), sum));
   return select(a < infinity<T>, log.hi + (log.lo + select(huge, constant(Constants<T>::ln2[0]), 0_c)), a);
 }
 
@@ -87,7 +87,7 @@ Val<T> pow_or_special(const Val<T>& x, const Val<T>& y, const Val<T>& magnitude,
 template <class T>
 Val<T> define_pow(const Val<T>& x, const Val<T>& y) {
   const auto power = [&](const LogParts<T>& parts) {
-    const Pair<T> product = log_terms(parts) * y;
+    const DoubleWord<T> product = log_terms(parts) * y;
     return select(abs(product.hi) < exp_limit<T>(), exp_within_limit(product).rounded(),
                   select(product.hi > 0_c, infinity<T>, 0_c));
   };
@@ -103,7 +103,7 @@ template <class T>
 Val<T> define_pown(const Val<T>& x, const Int& n) {
   // Both halves of an exponent that can matter are exact.
   const Int low = n % constant(1 << (single<T> ? 20 : 30));
-  const Pair<T> y = quick_sum(cast<T>(n - low), cast<T>(low));
+  const DoubleWord<T> y = quick_sum(cast<T>(n - low), cast<T>(low));
   const Val<T> magnitude = exp_scaled(precise_log(split_for_log(abs(x))) * y).rounded();
   const Val<T> general = pow_or_special(x, y.hi, magnitude, (n & 1_c) != 0_c);
   // An exponent that is compiled in leaves only one of these.
@@ -113,7 +113,7 @@ Val<T> define_pown(const Val<T>& x, const Int& n) {
 }
 
 template <class T>
-void add(Table& table) {
+void define_logarithm(Table& table) {
   define(table, Op::log, define_log<T>);
   define(table, Op::log2, define_log2<T>);
   define(table, Op::log10, define_log10<T>);
@@ -128,8 +128,8 @@ void add(Table& table) {
 }  // namespace
 
 void add_logarithm(Table& table) {
-  add<float>(table);
-  add<double>(table);
+  define_logarithm<float>(table);
+  define_logarithm<double>(table);
 }
 
 }  // namespace isokern::math

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/math/coefficients.hpp"
-#include "core/math/pair.hpp"
+#include "core/math/double_word.hpp"
 
 namespace isokern::math {
 
@@ -34,33 +34,33 @@ LogParts<T> split_for_log(const Val<T>& x) {
 
 /// To about 2^-10 ulp, so that a large multiple of it is still accurate. Not normalized.
 template <class T>
-Pair<T> log_terms(const LogParts<T>& x) {
+DoubleWord<T> log_terms(const LogParts<T>& x) {
   using C = Constants<T>;
   const Val<T> inverse = 1_c / (x.f + 2_c);
   const Val<T> first = x.f * inverse;
-  const Pair<T> s{first, fma(-first, x.f, fma(first, constant(-2), x.f)) * inverse};
-  const Pair<T> square = exact_product(s.hi, s.hi);
-  const Pair<T> cube = square * s.hi;
-  Pair<T> series = quick_sum<T>(constant(C::two_thirds[0]), square.hi * polynomial(square.hi, C::precise_log));
+  const DoubleWord<T> s{first, fma(-first, x.f, fma(first, constant(-2), x.f)) * inverse};
+  const DoubleWord<T> square = exact_product(s.hi, s.hi);
+  const DoubleWord<T> cube = square * s.hi;
+  DoubleWord<T> series = quick_sum<T>(constant(C::two_thirds[0]), square.hi * polynomial(square.hi, C::precise_log));
   series.lo += constant(C::two_thirds[1]);
-  const Pair<T> tail = cube * series;
+  const DoubleWord<T> tail = cube * series;
 
-  const Pair<T> fraction = quick_sum(s.hi + s.hi, tail.hi);
+  const DoubleWord<T> fraction = quick_sum(s.hi + s.hi, tail.hi);
   const Val<T> slope = single<T> ? fma(square.hi, constant(2.05), 2_c) : fma(square.hi, fma(square.hi, 2_c, 2_c), 2_c);
-  const Pair<T> sum = quick_sum(x.e * constant(C::ln2_short[0]), fraction.hi);
+  const DoubleWord<T> sum = quick_sum(x.e * constant(C::ln2_short[0]), fraction.hi);
   const Val<T> low = fma(x.e, constant(C::ln2_short[1]), fma(s.lo, slope, tail.lo) + fraction.lo);
   return {sum.hi, sum.lo + low};
 }
 
 template <class T>
-Pair<T> precise_log(const LogParts<T>& x) {
+DoubleWord<T> precise_log(const LogParts<T>& x) {
   return normalized(log_terms(x));
 }
 
 /// `x` must be normalized, positive and finite.
 template <class T>
-Pair<T> precise_log(const Pair<T>& x) {
-  const Pair<T> log = precise_log(split_for_log(x.hi));
+DoubleWord<T> precise_log(const DoubleWord<T>& x) {
+  const DoubleWord<T> log = precise_log(split_for_log(x.hi));
   return {log.hi, log.lo + x.lo / x.hi};
 }
 

@@ -1,5 +1,5 @@
 #include "core/math/define.hpp"
-#include "core/math/pair.hpp"
+#include "core/math/double_word.hpp"
 
 namespace isokern::math {
 namespace {
@@ -21,7 +21,7 @@ Val<T> define_cbrt(const Val<T>& x) {
   Val<T> y = from_bits<T>(cast<Bits<T>>(top) << constant(below));
   for (int step = 0; step < (single<T> ? 2 : 3); ++step) y = fma(a / (y * y) - y, constant(1.0 / 3), y);
 
-  const Pair<T> square = exact_product(y, y);
+  const DoubleWord<T> square = exact_product(y, y);
   y += fma(-square.lo, y, fma(-square.hi, y, a)) / (square.hi * 3_c);
   return select(is_ordinary(x), copysign(y * select(tiny, power_of_two<T>(-40), 1_c), x), x);
 }
@@ -41,7 +41,7 @@ Val<T> define_hypot(const Val<T>& x, const Val<T>& y) {
 }
 
 template <class T>
-void add(Table& table) {
+void define_roots(Table& table) {
   define(table, Op::rsqrt, define_rsqrt<T>);
   define(table, Op::cbrt, define_cbrt<T>);
   define(table, Op::hypot, define_hypot<T>);
@@ -50,8 +50,8 @@ void add(Table& table) {
 }  // namespace
 
 void add_roots(Table& table) {
-  add<float>(table);
-  add<double>(table);
+  define_roots<float>(table);
+  define_roots<double>(table);
 }
 
 }  // namespace isokern::math

@@ -99,7 +99,7 @@ Val<T> define_remainder(const Val<T>& x, const Val<T>& y) {
 }
 
 template <class T>
-void add(Table& table) {
+void define_rounding(Table& table) {
   define(table, Op::copysign, define_copysign<T>);
   define(table, Op::round, define_round<T>);
   define(table, Op::nextafter, define_nextafter<T>);
@@ -113,8 +113,8 @@ void add(Table& table) {
 }  // namespace
 
 void add_rounding(Table& table) {
-  add<float>(table);
-  add<double>(table);
+  define_rounding<float>(table);
+  define_rounding<double>(table);
 }
 
 }  // namespace isokern::math

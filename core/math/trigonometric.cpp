@@ -51,7 +51,7 @@ Angle<T> reduce_huge(const Val<T>& a) {
   const Val<T> first = piece(cast<std::make_signed_t<Bits<T>>>(joined(high, middle, 2)), 1);
   const Val<T> second = piece(joined(high, middle, 2 + digits), 2);
   const Val<T> third = piece(joined(middle, low, 2 + 2 * digits - width), 3);
-  const Pair<T> fraction = normalized(quick_sum(first, second) + third);
+  const DoubleWord<T> fraction = normalized(quick_sum(first, second) + third);
   return {(high + constant(Bits<T>{1} << (width - 3))) >> constant(width - 2),
           scaled(fraction * pair_of(Constants<T>::pi), 0.5_c)};
 }
@@ -62,8 +62,8 @@ Angle<T> reduce(const Val<T>& a) {
   using C = Constants<T>;
   const Val<T> shifted = fma(a, constant(C::quarters_per_radian), quarter_rounder<T>());
   const Val<T> n = shifted - quarter_rounder<T>();
-  const Pair<T> second = exact_product<T>(n, constant(-C::half_pi[1]));
-  const Pair<T> sum = quick_sum(fma(n, constant(-C::half_pi[0]), a), second.hi);
+  const DoubleWord<T> second = exact_product<T>(n, constant(-C::half_pi[1]));
+  const DoubleWord<T> sum = quick_sum(fma(n, constant(-C::half_pi[0]), a), second.hi);
   Angle<T> angle{to_bits(shifted), {sum.hi, fma(n, constant(-C::half_pi[2]), sum.lo + second.lo)}};
   rarely((a > either<T>(0x1p16, 0x1p30)) & (a < infinity<T>), [&] { angle = reduce_huge(a); });
   return angle;
@@ -88,8 +88,8 @@ Val<std::complex<T>> define_cis(const Val<T>& x) {
 template <class T>
 Val<T> define_tan(const Val<T>& x) {
   const Angle<T> angle = reduce(abs(x));
-  const Pair<T> sine = normalized(angle.rest_sine());
-  const Pair<T> cosine = normalized(angle.rest_cosine());
+  const DoubleWord<T> sine = normalized(angle.rest_sine());
+  const DoubleWord<T> cosine = normalized(angle.rest_cosine());
   return flip_sign((choose(angle.is_odd(), -cosine, sine) / choose(angle.is_odd(), sine, cosine)).rounded(), x);
 }
 
@@ -105,7 +105,7 @@ Val<T> define_cospi(const Val<T>& x) {
 }
 
 template <class T>
-void add(Table& table) {
+void define_trigonometric(Table& table) {
   define(table, Op::sin, define_sin<T>);
   define(table, Op::cos, define_cos<T>);
   define(table, Op::cis, define_cis<T>);
@@ -117,8 +117,8 @@ void add(Table& table) {
 }  // namespace
 
 void add_trigonometric(Table& table) {
-  add<float>(table);
-  add<double>(table);
+  define_trigonometric<float>(table);
+  define_trigonometric<double>(table);
 }
 
 }  // namespace isokern::math

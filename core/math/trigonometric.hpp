@@ -2,25 +2,25 @@
 #pragma once
 
 #include "core/math/coefficients.hpp"
-#include "core/math/pair.hpp"
+#include "core/math/double_word.hpp"
 
 namespace isokern::math {
 
 template <class T>
 struct Angle {
   Val<Bits<T>> quarters;  // modulo 4
-  Pair<T> rest;
+  DoubleWord<T> rest;
 
   /// The same, a quarter turn further: its sine is this one's cosine.
   [[nodiscard]] Angle turned() const { return {quarters + 1_c, rest}; }
 
-  [[nodiscard]] Pair<T> rest_sine() const {
+  [[nodiscard]] DoubleWord<T> rest_sine() const {
     const Val<T> z = rest.hi * rest.hi;
     const Val<T> low = fma(rest.lo * z, constant(-0.5), rest.lo);
     return {rest.hi, fma(rest.hi * z, polynomial(z, Constants<T>::sin), low)};
   }
 
-  [[nodiscard]] Pair<T> rest_cosine() const {
+  [[nodiscard]] DoubleWord<T> rest_cosine() const {
     const Val<T> z = rest.hi * rest.hi;
     const Val<T> minus_half = rest.hi * constant(-0.5);
     const Val<T> high = fma(minus_half, rest.hi, 1_c);
@@ -31,7 +31,7 @@ struct Angle {
   [[nodiscard]] Val<bool> is_odd() const { return (quarters & 1_c) != 0_c; }
 
   /// The sine without its sign, which is that of sine_sign().
-  [[nodiscard]] Pair<T> unsigned_sine() const { return choose(is_odd(), rest_cosine(), rest_sine()); }
+  [[nodiscard]] DoubleWord<T> unsigned_sine() const { return choose(is_odd(), rest_cosine(), rest_sine()); }
   [[nodiscard]] Val<T> sine_sign() const { return from_bits<T>(quarters << constant(8 * int{sizeof(T)} - 2)); }
   [[nodiscard]] Val<T> sine() const {
     return flip_sign(select(is_odd(), rest_cosine().rounded(), rest_sine().rounded()), sine_sign());

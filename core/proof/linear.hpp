@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/passes/intervals.hpp"
+#include "core/compiler/analysis/analyses.hpp"
 
 namespace isokern::proof {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <tuple>
 
-#include "core/passes/routes.hpp"
+#include "core/compiler/analysis/analyses.hpp"
 
 namespace isokern::proof {
 namespace {

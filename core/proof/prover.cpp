@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "core/array/view.hpp"
+#include "core/device/device_state.hpp"
+#include "core/device/view.hpp"
+#include "core/ir/diagnostics.hpp"
 #include "core/proof/races.hpp"
-#include "core/runtime/device_state.hpp"
-#include "core/runtime/wording.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/per_thread.hpp"
+#include "core/support/process.hpp"
 
 namespace isokern::proof {
 namespace {

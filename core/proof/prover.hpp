@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "core/passes/guards.hpp"
+#include "core/compiler/expand/expand.hpp"
 #include "core/proof/outline.hpp"
 #include "core/trace/recording.hpp"
 

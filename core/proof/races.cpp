@@ -7,14 +7,12 @@
 #include <map>
 #include <numeric>
 
-#include "core/array/view.hpp"
-#include "core/runtime/wording.hpp"
+#include "core/device/view.hpp"
+#include "core/ir/diagnostics.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::proof {
 namespace {
-
-using Kind = FreeSymbol::Kind;
 
 constexpr int steps_per_pair = 200;
 constexpr int steps_per_access = 64;
@@ -98,13 +96,15 @@ void add_touches(const Launch& launch, const Access& access, std::vector<Touch>&
   const auto add = [&](const FreeSymbol& symbol) {
     touch.ranges.emplace_back(&symbol, symbolic.constraints.range(symbol.symbol));
   };
-  for (auto symbol = symbolic.free.begin(); symbol != symbolic.free.end() && symbol->kind != Kind::iteration; ++symbol)
+  for (auto symbol = symbolic.free.begin();
+       symbol != symbolic.free.end() && symbol->kind != FreeSymbol::Kind::iteration; ++symbol)
     add(*symbol);
   const auto address = address_of(launch, instr, [&](size_t d) { return symbolic.form(instr.args[d]); });
   const auto is_free = [&](const Linear::Term& term) { return symbolic.find_free(term.symbol) != nullptr; };
   if (!address || !std::ranges::all_of(address->terms(), is_free)) return add_samples(launch, touch, touches);
   for (const Linear::Term& term : address->terms()) {
-    if (const FreeSymbol& symbol = *symbolic.find_free(term.symbol); symbol.kind == Kind::iteration) add(symbol);
+    if (const FreeSymbol& symbol = *symbolic.find_free(term.symbol); symbol.kind == FreeSymbol::Kind::iteration)
+      add(symbol);
   }
   touch.address = *address;
   touches.push_back(std::move(touch));
@@ -162,7 +162,7 @@ class Meeting {
     const int64_t factor = in_a ? a_.address.factor_of(symbol->symbol) : -b_.address.factor_of(symbol->symbol);
     Interval range = in_a && in_b ? Interval{in_a->low - in_b->high, in_a->high - in_b->low} : in_a ? *in_a : *in_b;
     const bool is_shared = launch_.outline.kernel.arrays[instr(a_).imm].space == ir::Space::shared;
-    if (is_shared && symbol->kind == Kind::coordinate && in_a && in_b)
+    if (is_shared && symbol->kind == FreeSymbol::Kind::coordinate && in_a && in_b)
       range = {std::max<Int128>(range.low, 0), std::min<Int128>(range.high, 0)};  // groups share none of it
     unknowns_.push_back({factor, range, symbol, in_a, in_b});
   }
@@ -199,7 +199,8 @@ class Meeting {
 
   [[nodiscard]] bool tells_items_apart() const {
     return std::ranges::any_of(unknowns_, [](const Unknown& x) {
-      return x.symbol != nullptr && x.symbol->kind != Kind::iteration && (x.value != 0 || !x.in_a || !x.in_b);
+      return x.symbol != nullptr && x.symbol->kind != FreeSymbol::Kind::iteration &&
+             (x.value != 0 || !x.in_a || !x.in_b);
     });
   }
 

@@ -1,8 +1,8 @@
 // Races that a launch's numbers prove. What counts as a race is what `reference` counts.
 #pragma once
 
+#include "core/device/overlaps.hpp"
 #include "core/proof/witness.hpp"
-#include "core/runtime/overlaps.hpp"
 
 namespace isokern::proof {
 

@@ -1,13 +1,11 @@
 #include "core/proof/witness.hpp"
 
-#include "core/array/view.hpp"
-#include "core/ir/fold.hpp"
-#include "core/runtime/wording.hpp"
+#include "core/device/view.hpp"
+#include "core/ir/builder.hpp"
+#include "core/ir/diagnostics.hpp"
 
 namespace isokern::proof {
 namespace {
-
-using Kind = FreeSymbol::Kind;
 
 /// The most instructions that are evaluated for one value, and the most conditions for one access.
 constexpr int max_evaluated = 512;
@@ -30,7 +28,7 @@ std::string Launch::describe(const ir::Instr& access, std::span<const int64_t> s
                                 view != nullptr ? view->origin : recording.sites[array.site]);
 }
 
-int64_t Witness::chosen(Kind kind, uint64_t of) const {
+int64_t Witness::chosen(FreeSymbol::Kind kind, uint64_t of) const {
   const std::vector<FreeSymbol>& free = launch_.symbolic.free;
   for (size_t k = 0; k < free.size(); ++k) {
     if (free[k].kind == kind && free[k].of == of) return values_[k];
@@ -41,7 +39,7 @@ int64_t Witness::chosen(Kind kind, uint64_t of) const {
 int64_t Witness::item() const {
   int64_t position = 0;
   for (int axis = 0; axis < launch_.shape.rank(); ++axis)
-    position = position * launch_.shape[axis] + chosen(Kind::coordinate, static_cast<uint64_t>(axis));
+    position = position * launch_.shape[axis] + chosen(FreeSymbol::Kind::coordinate, static_cast<uint64_t>(axis));
   return position;
 }
 
@@ -49,7 +47,7 @@ int64_t Witness::local_item() const {
   const std::vector<int64_t>& group = launch_.outline.kernel.group;
   int64_t position = 0;
   for (size_t axis = 0; axis < group.size(); ++axis)
-    position = position * group[axis] + chosen(Kind::local_position, axis);
+    position = position * group[axis] + chosen(FreeSymbol::Kind::local_position, axis);
   return position;
 }
 
@@ -65,7 +63,7 @@ bool Witness::iterates(Value range) const {
     bounds[k] = static_cast<int64_t>(*bits);
   }
   const auto [start, stop, step] = bounds;
-  const Int128 counter = start + step * chosen(Kind::iteration, range);
+  const Int128 counter = start + step * chosen(FreeSymbol::Kind::iteration, range);
   return step > 0 ? counter < stop : step < 0 && counter > stop;
 }
 
@@ -75,7 +73,7 @@ bool Witness::reaches(uint32_t condition) const {
   if (condition == Outline::never || all[condition].depth > max_evaluated) return false;
   for (; condition != Outline::root; condition = all[condition].parent) {
     const auto [kind, at, parent, depth] = all[condition];
-    if (kind == unknown || (kind == iterates_once && chosen(Kind::iteration, at) > 0)) return false;
+    if (kind == unknown || (kind == iterates_once && chosen(FreeSymbol::Kind::iteration, at) > 0)) return false;
     if (kind == holds || kind == fails ? value(at) != uint64_t{kind == holds} : !this->iterates(at)) return false;
   }
   return true;
@@ -123,11 +121,11 @@ std::optional<uint64_t> Witness::apply(Value v, std::span<const uint64_t> x) con
     case Op::extent: return launch_.shape[instr.imm];
     case Op::item: return item();
     case Op::local_item: return local_item();
-    case Op::local_position: return chosen(Kind::local_position, instr.imm);
+    case Op::local_position: return chosen(FreeSymbol::Kind::local_position, instr.imm);
     case Op::coordinate:
       if (!ir::is_own_coordinate(kernel, instr)) return std::nullopt;
-      return chosen(Kind::coordinate, instr.imm);
-    case Op::range: return x[0] + x[2] * static_cast<uint64_t>(chosen(Kind::iteration, v));
+      return chosen(FreeSymbol::Kind::coordinate, instr.imm);
+    case Op::range: return x[0] + x[2] * static_cast<uint64_t>(chosen(FreeSymbol::Kind::iteration, v));
     case Op::cast: return instr.type == ir::Type::boolean ? uint64_t{x[0] != 0} : x[0];
     case Op::neg: return 0 - x[0];
     case Op::bit_not: return ~x[0];

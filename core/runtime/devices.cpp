@@ -1,14 +1,21 @@
-// Finding devices by name, and the default one. A driver is loaded only when something asks for its devices.
+// Finding devices by name, and opening them. A driver is loaded only when something asks for its devices.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <charconv>
 #include <deque>
+#include <isokern/detail/runtime.hpp>
 #include <isokern/device.hpp>
 #include <utility>
 
-#include "core/runtime/device_id.hpp"
-#include "core/runtime/device_state.hpp"
-#include "core/store/collector.hpp"
+#include "core/device/backend.hpp"
+#include "core/device/device_state.hpp"
+#include "core/device/memory_pool.hpp"
+#include "core/runtime/capture/capture.hpp"
+#include "core/runtime/queues/failure_router.hpp"
+#include "core/runtime/store/program_store.hpp"
+#include "core/runtime/variants/collector.hpp"
+#include "core/runtime/variants/variant_table.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 
@@ -19,11 +26,12 @@ using detail::DeviceState;
 using detail::fail;
 
 thread_local DeviceState* scoped_default = nullptr;
+std::atomic<int> core_sharers = 1;
 
-/// While a workload is precompiled, the stand-in takes its target's place, and no driver is loaded.
+/// While a workload is precompiled, the proxy device takes its target's place, and no driver is loaded.
 detail::Discovery devices_of(const detail::Driver& driver) {
   const std::string target = detail::precompiled_target();
-  if (!target.empty() && &detail::driver_for(target) == &driver) return {{detail::stand_in_for(target)}};
+  if (!target.empty() && &detail::driver_for(target) == &driver) return {{detail::proxy_for(target)}};
   if (!target.empty() && driver.numbered) return {.problem = "this run is precompiled for " + target};
   return driver.discover();
 }
@@ -39,7 +47,9 @@ BackendStatus discover(const detail::Driver& driver) {
   for (detail::DeviceDescription& description : found.devices) {
     description.info.backend = driver.name;
     std::string id = driver.numbered ? fmt::format("{}:{}", driver.name, status.devices.size()) : driver.name;
-    status.devices.emplace_back(*new DeviceState(std::move(id), std::move(description)));
+    auto* const state = new DeviceState(std::move(id), std::move(description));
+    if (!detail::path_setting("ISOKERN_CAPTURE").empty()) state->exchange_capture_sink(detail::save_if_first);
+    status.devices.emplace_back(*state);
   }
   return status;
 }
@@ -88,6 +98,99 @@ Device fastest() {
 }
 
 }  // namespace
+
+namespace detail {
+
+DeviceState::DeviceState(std::string id, DeviceDescription description)
+    : id_(std::move(id)), description_(std::move(description)) {}
+
+DeviceState::~DeviceState() = default;
+
+bool DeviceState::is_inherited() const {
+  const int opened_in = opened_in_;
+  return opened_in != never ? opened_in != generation() : description_.has_started_driver && found_in_ != generation();
+}
+
+void DeviceState::refuse_inherited() const {
+  if (!is_inherited()) return;
+  fail<DeviceError>(
+      "{} was in use before this process was made by fork, which copies neither threads nor a driver's state; fork "
+      "before the first use of isokern, or follow it with exec",
+      id_);
+}
+
+void DeviceState::open() {
+  refuse_inherited();
+  const std::scoped_lock lock(opening_);
+  if (is_open()) return;
+  backend_ = description_.open();
+  timeline_ = std::make_unique<Timeline>(*this, *backend_);
+  pool_ = std::make_unique<MemoryPool>(*backend_, *timeline_, id_, info());
+  failures_ = std::make_unique<FailureRouter>(*this);
+  programs_ = std::make_unique<ProgramStore>(*this);
+  variants_ = std::make_unique<VariantTable>(*this);
+  compiler_ = std::make_unique<CompileService>(*backend_);
+  opened_in_.store(generation(), std::memory_order_release);
+}
+
+DeviceStats DeviceState::stats() const {
+  DeviceStats stats{.compilations = compilations_, .loads = loads_, .cache_hits = hits_};
+  stats.launches = stats.cache_hits + misses_;
+  if (is_open()) pool_->report(stats);
+  return stats;
+}
+
+std::optional<DeviceId> parse_device_id(std::string_view spelling) {
+  const std::string text = normalize_device_id(spelling);
+  const size_t colon = text.find(':');
+  const auto all = drivers();
+  const auto driver = std::ranges::find(all, text.substr(0, colon), &Driver::name);
+  if (driver == all.end()) return std::nullopt;
+
+  DeviceId id{&*driver};
+  if (colon == std::string_view::npos) return id;
+  const char* const end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data() + colon + 1, end, id.number);
+  if (!driver->numbered || parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
+  return id;
+}
+
+void share_cores(int processes) {
+  for (int known = core_sharers; known < processes && !core_sharers.compare_exchange_weak(known, processes);) {
+  }
+}
+
+int processes_on_cores() { return core_sharers; }
+
+}  // namespace detail
+
+const std::string& Device::id() const { return state_->id(); }
+const DeviceInfo& Device::info() const { return state_->info(); }
+DeviceStats Device::stats() const { return state_->stats(); }
+
+NativeDevice Device::native(Location where) const {
+  return detail::at_line(where, "native", [&] {
+    return NativeDevice{state_->backend().native_context(), state_->timeline().own().stream->native()};
+  });
+}
+
+void detail::while_current(const Device& device, const std::function<void()>& work) {
+  device.state().backend().while_current(work);
+}
+
+void Device::synchronize(Location where) const {
+  detail::require_waitable("synchronize()", where);
+  if (!state_->is_open() && !state_->is_inherited()) return;
+  detail::at_line(where, "synchronize", [&] {
+    const detail::Progress progress = state_->failures().progress(detail::Progress::all_queues);
+    state_->timeline().synchronize();
+    state_->failures().conclude(progress);
+  });
+}
+
+void Device::trim(Location where) const {
+  if (state_->is_open()) detail::at_line(where, "trim", [&] { state_->pool().trim(); });
+}
 
 Device device(Location where) {
   if (scoped_default != nullptr) return Device(*scoped_default);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/passes/divide.hpp"
-#include "core/runtime/submission.hpp"
+#include "core/compiler/emit/division.hpp"
+#include "core/runtime/queues/submission.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -12,7 +12,7 @@ using Kind = ir::Parameter::Kind;
 
 class Dispatch {
  public:
-  Dispatch(DeviceState& device, const ir::Kernel& kernel, const Recording& recording, const Plan& plan)
+  Dispatch(DeviceState& device, const ir::KernelHeader& kernel, const Recording& recording, const Plan& plan)
       : device_(device), kernel_(kernel), recording_(recording), plan_(plan) {
     if (kernel.staged || !kernel.spilled.empty()) make_table();
   }
@@ -20,7 +20,7 @@ class Dispatch {
   [[nodiscard]] bool has_table() const { return table_ != nullptr; }
   [[nodiscard]] std::span<const ArrayUse> arrays() const { return has_table() ? with_table_ : recording_.arrays; }
 
-  /// Fills `words`, and the table, from the facts as they stand.
+  /// Fills `words`, and the table, from the shape arguments as they stand.
   void prepare(Submission& submission, std::vector<uint64_t>& words) const {
     if (!kernel_.spilled.empty()) {
       pack(kernel_.spilled, words);
@@ -34,8 +34,8 @@ class Dispatch {
     for (size_t k = 0; k < shifts_.size(); ++k) {
       const Overlaps::Group& group = plan_.overlaps.groups()[k];
       if (group.low == group.high || !(inward || group.written)) continue;
-      const Place home{recording_.arrays[group.array].view->memory.get(), group.low};
-      const Place staged{table_, group.low + shifts_[k]};
+      const DevicePointer home{recording_.arrays[group.array].view->memory.get(), group.low};
+      const DevicePointer staged{table_, group.low + shifts_[k]};
       submission.copy(inward ? staged : home, inward ? home : staged, static_cast<size_t>(group.high - group.low));
     }
   }
@@ -58,15 +58,16 @@ class Dispatch {
   void pack(const std::vector<ir::Parameter>& parameters, std::vector<uint64_t>& words) const {
     words.clear();
     for (const ir::Parameter& parameter : parameters) words.push_back(word(parameter));
+    pack_scalars(kernel_, parameters, recording_.scalars, words);
   }
 
+  /// The word of a parameter that follows from the launch's views; 0 for one that pack_scalars sets.
   [[nodiscard]] uint64_t word(const ir::Parameter& parameter) const {
     if (parameter.kind == Kind::table) return reinterpret_cast<uintptr_t>(table_);
     if (parameter.kind == Kind::argument) {
       const ir::Argument& argument = kernel_.arguments[parameter.index];
-      const bool scalar = argument.source == ir::Argument::Source::scalar;
-      return ir::argument_word(
-          argument, scalar ? recording_.scalars[argument.index] : static_cast<uint64_t>(plan_.facts[argument.index]));
+      if (argument.source == ir::Argument::Source::scalar) return 0;
+      return ir::argument_word(argument, static_cast<uint64_t>(plan_.shape_args[argument.index]));
     }
     // A checked read is clamped to offset 0, so the log stands in for an array that has no elements.
     const bool is_empty = kernel_.reports && recording_.arrays[parameter.index].view->shape.size() == 0;
@@ -79,7 +80,7 @@ class Dispatch {
   }
 
   DeviceState& device_;
-  const ir::Kernel& kernel_;
+  const ir::KernelHeader& kernel_;
   const Recording& recording_;
   const Plan& plan_;
   void* table_ = nullptr;
@@ -87,19 +88,20 @@ class Dispatch {
   std::vector<int64_t> shifts_;  // for each group of staged arrays, from its offsets at home to those in the table
 };
 
-/// Sets the facts about them too.
-int64_t count_threads(const Shape& shape, const ir::Cells& cells, Plan& plan) {
+/// The threads of a launch; its groups if it has any, and its tiles on a CPU. Sets the shape arguments about them too.
+int64_t count_threads(const Shape& shape, const ir::GridMapping& grid, Plan& plan) {
   const size_t axes = plan.layout.axes.size();
-  const auto extent_of = [&](size_t axis) { return plan.facts[ir::fact::collapsed(shape.rank(), axis)]; };
+  const auto extent_of = [&](size_t axis) { return plan.shape_args[ir::shape_arg::collapsed(shape.rank(), axis)]; };
   int64_t count = 1;
   for (size_t axis = 0; axis < axes; ++axis) {
-    int64_t extent = extent_of(axis) + (axis + 1 == axes ? cells.slack : 0);
-    if (cells.joint && axis == cells.joint->outer) extent = 1;
-    if (cells.joint && axis == cells.joint->inner) extent *= extent_of(cells.joint->outer);
-    count *= plan.facts[ir::fact::cells_along(shape.rank(), axes, axis)] = (extent - 1) / cells.extent(axis) + 1;
+    int64_t extent = extent_of(axis) + (axis + 1 == axes ? grid.peel : 0);
+    if (grid.fused && axis == grid.fused->outer) extent = 1;
+    if (grid.fused && axis == grid.fused->inner) extent *= extent_of(grid.fused->outer);
+    count *= plan.shape_args[ir::shape_arg::tiles_along(shape.rank(), axes, axis)] =
+        (extent - 1) / grid.extent(axis) + 1;
   }
-  plan.facts[ir::fact::cells] = count;
-  return plan.facts[ir::fact::threads] = ((count - 1) / cells.per_team + 1) * cells.team;
+  plan.shape_args[ir::shape_arg::tiles] = count;
+  return plan.shape_args[ir::shape_arg::threads] = ((count - 1) / grid.tiles + 1) * grid.threads;
 }
 
 }  // namespace
@@ -113,16 +115,16 @@ std::optional<Launch> dispatch(DeviceState& device, const Variant& variant, cons
     return whole;
   }
 
-  const int64_t total = count_threads(shape, variant.signature.cells, plan);
-  const int group_size = target.model == ir::Target::Model::threads ? variant.signature.group_size : 0;
+  const int64_t total = count_threads(shape, variant.header.schedule.grid, plan);
+  const int group_size = target.model == ir::Target::Model::threads ? variant.header.group_size : 0;
   const int64_t most =
       group_size > 0 ? std::min<int64_t>(target.max_threads / group_size, INT32_MAX) : target.max_threads;
-  const Dispatch call(device, variant.signature, recording, plan);
-  Submission submission(device, call.arrays(), variant.signature.staged);
+  const Dispatch call(device, variant.header, recording, plan);
+  Submission submission(device, call.arrays(), variant.header.staged);
   call.stage(submission, true);
   for (int64_t first = 0; first < total;) {
     const int64_t count = std::min(total - first, most);
-    plan.facts[ir::fact::first_thread] = first;
+    plan.shape_args[ir::shape_arg::first_thread] = first;
     call.prepare(submission, words);
     submission.run(variant.program, {count, words, shape, recording});
     first += count;

@@ -1,13 +1,14 @@
-// The path of every launch: trace, look up, run.
+// Where every launch starts: its trace, and the list of launches that it may belong to.
 #include <isokern/launch.hpp>
 #include <utility>
 
-#include "core/capture/capture.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/device/device_state.hpp"
+#include "core/runtime/launch_list.hpp"
 #include "core/runtime/launcher.hpp"
-#include "core/runtime/sequence.hpp"
+#include "core/runtime/queues/command_graph.hpp"
+#include "core/runtime/store/program_store.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/per_thread.hpp"
+#include "core/support/process.hpp"
 #include "core/trace/host_variables.hpp"
 #include "core/trace/tape.hpp"
 
@@ -52,7 +53,7 @@ Trace::~Trace() {
   workspace_->tape.release_arrays();
 }
 
-void Trace::submit() {
+void Trace::submit(LaunchList* list) {
   Tape& tape = workspace_->tape;
   Tape::stop();
   tape.finish();
@@ -61,15 +62,72 @@ void Trace::submit() {
   const Location where = tape.scopes[0].where;
   DeviceState& state = tape.device != nullptr ? *tape.device : device(where).state();
   // A graph will repeat the launch, so it is worth a variant of its own.
-  if (Sequence::recording != nullptr && options_.specialize == Specialize::automatic)
+  if (CommandGraph::recording != nullptr && options_.specialize == Specialize::automatic)
     options_.specialize = Specialize::always;
-  at_line(where, "launch", [&] {
-    if ((saves_launches() || state.observer) && Sequence::recording == nullptr) [[unlikely]] {
-      const PendingLaunch pending{tape.recording, shape_, options_, state};
-      state.observer ? state.observer(pending) : save_if_first(pending);
+  if (list != nullptr) return list->add(tape.recording, shape_, options_);
+  at_line(where, "launch", [&] { workspace_->launcher.run(state, tape.recording, shape_, options_); });
+}
+
+Limits tiling_limits(const Device& device) { return device.state().programs().limits(); }
+
+bool LaunchList::is_precompiling() const { return static_cast<bool>(device_.collector()); }
+
+bool LaunchList::has_bundle() const { return device_.programs().count_sections() > 0; }
+
+void LaunchList::add(Recording& recording, const Shape& shape, const LaunchOptions& options) {
+  const bool is_done = at_line(recording.where, "launch", [&] {
+    if (purpose_ == Purpose::bundle) {
+      LaunchOptions general = options;
+      general.specialize = Specialize::never;
+      device_.collector()(recording, shape, general);
+      return true;
     }
-    workspace_->launcher.run(state, tape.recording, shape_, options_);
+    if (purpose_ == Purpose::candidate || CommandGraph::recording != nullptr || !held_.empty()) return false;
+    Launcher& launcher = per_thread<Workspace>().launcher;
+    if (!device_.capture_sink()) return launcher.run_if_compiled(device_, recording, shape, options);
+    // A launch is captured before its kernel is compiled, so that one which crashes the compiler is saved.
+    launcher.run(device_, recording, shape, options);
+    return true;
   });
+  if (!is_done) held_.push_back({recording, shape, options});
+}
+
+void LaunchList::append(LaunchList& candidate) {
+  for (Held& launch : candidate.held_) add(launch.recording, launch.shape, launch.options);
+}
+
+bool LaunchList::needs_compiler() {
+  // A small kernel that is missing holds up as much work as the largest array has elements.
+  int64_t largest = 0;
+  for (const Held& launch : held_) {
+    for (const ArrayUse& array : launch.recording.arrays) largest = std::max(largest, array.view->shape.size());
+  }
+  Launcher& launcher = per_thread<Workspace>().launcher;
+  const auto is_missing = [&](Held& launch) {
+    return at_line(launch.recording.where, "launch", [&] {
+      return launcher.look_ahead(device_, {launch.recording, launch.shape, launch.options, Intent::probe, largest}) ==
+             nullptr;
+    });
+  };
+  return std::ranges::count_if(held_, is_missing) > 0;
+}
+
+void LaunchList::finish() {
+  if (held_.empty()) return;
+  Launcher& launcher = per_thread<Workspace>().launcher;
+  std::vector<Held> held = std::exchange(held_, {});
+  for (Held& launch : held) {
+    at_line(launch.recording.where, "launch", [&] {
+      const std::shared_ptr<const Variant> variant =
+          launcher.look_ahead(device_, {launch.recording, launch.shape, launch.options, Intent::prepare});
+      // This thread compiles the first kernel itself.
+      if (&launch != &held.front()) device_.compiler().start(variant->program);
+    });
+  }
+  for (Held& launch : held) {
+    at_line(launch.recording.where, "launch",
+            [&] { launcher.run(device_, launch.recording, launch.shape, launch.options); });
+  }
 }
 
 }  // namespace isokern::detail

@@ -1,22 +1,45 @@
 // Reading environment variables, in the spellings that people and env files give them.
 #pragma once
 
+#include <sys/auxv.h>
 #include <unistd.h>
-
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "core/support/environment.hpp"
+#include "core/support/fail.hpp"
 
 namespace isokern::detail {
+
+/// The environment as "NAME=value" strings. The application may call setenv while a thread of isokern's is at work,
+/// which is not safe beside getenv, so such a thread is given a copy in `inherited_environment`.
+using Environment = std::vector<std::string>;
+inline thread_local const Environment* inherited_environment = nullptr;
+
+inline Environment copy_environment() {
+  if (inherited_environment != nullptr) return *inherited_environment;
+  Environment all;
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) all.emplace_back(*variable);
+  return all;
+}
 
 /// The value of an environment variable; empty if it is not set. Several of them choose code to run, so a setuid
 /// program sees none.
 inline std::string environment(const char* name) {
-  const char* value = secure_getenv(name);
-  return value != nullptr ? value : "";
+  if (inherited_environment == nullptr || getauxval(AT_SECURE) != 0) {
+    const char* value = secure_getenv(name);
+    return value != nullptr ? value : "";
+  }
+  const std::string prefix = std::string(name) + '=';
+  for (const std::string& variable : *inherited_environment) {
+    if (variable.starts_with(prefix)) return variable.substr(prefix.size());
+  }
+  return "";
 }
 
 /// `text` without the white space and the pairs of quotes around it.
@@ -96,6 +119,14 @@ inline std::string normalize_device_id(std::string_view text) {
   const std::string_view whole = id;
   const std::optional<int> number = parse_count(stripped(whole.substr(colon + 1)), 1 << 30);
   return number ? std::string(stripped(whole.substr(0, colon))) + ':' + std::to_string(*number) : id;
+}
+
+/// An environment variable that parse_switch understands. Throws DeviceError if it is set to anything else.
+inline bool is_switched_on(const char* name, bool by_default) {
+  const std::string setting = setting_of(name);
+  if (setting.empty()) return by_default;
+  if (const std::optional<bool> on = parse_switch(setting)) return *on;
+  fail<DeviceError>("{} is \"{}\"; expected 1, 0, on or off, or a word such as true or no", name, setting);
 }
 
 }  // namespace isokern::detail

@@ -3,8 +3,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cstdio>
 #include <isokern/error.hpp>
 #include <isokern/location.hpp>
+#include <mutex>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -40,6 +44,21 @@ auto at_line(Location where, const char* operation, Work&& work) {
   } catch (const FileError& error) {
     fail<FileError>(where, "{}: {}", operation, error.what());
   }
+}
+
+/// `text` with its control characters replaced, so that what comes from a file is safe to show on a terminal.
+inline std::string one_line(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return text;
+}
+
+/// Prints a line on stderr, unless this process already has. For trouble that slows a program but cannot make it wrong.
+inline void notice(const std::string& text) {
+  static std::mutex mutex;
+  static auto& said = *new std::set<std::string>;  // static destructors may still launch
+  const std::scoped_lock lock(mutex);
+  if (said.insert(text).second) std::fprintf(stderr, "isokern: %s\n", one_line(text).c_str());
 }
 
 }  // namespace isokern::detail

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/io/file.hpp"
+#include "core/support/file.hpp"
 
 namespace isokern::detail {
 

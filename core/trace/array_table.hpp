@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/array/view.hpp"
+#include "core/device/view.hpp"
 #include "core/trace/recording.hpp"
 
 namespace isokern::detail {

@@ -39,9 +39,10 @@ Handle collective(const Handle& launch, Op op, Type result, std::span<const Hand
 }
 
 void check_tile(int64_t size, int group_size, Location where) {
-  if (size < 1 || size > ir::max_tile || !std::has_single_bit(static_cast<uint64_t>(size)) || group_size % size != 0) {
+  if (size < 1 || size > ir::max_subgroup || !std::has_single_bit(static_cast<uint64_t>(size)) ||
+      group_size % size != 0) {
     fail<ShapeError>(where, "tile: expected a power of two, at most {}, that divides the group's {} items, got {}",
-                     ir::max_tile, group_size, size);
+                     ir::max_subgroup, group_size, size);
   }
 }
 

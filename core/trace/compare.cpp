@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/array/view.hpp"
+#include "core/device/view.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -24,7 +24,7 @@ size_t count_references(const Node& node) {
     case Kind::assign: return 2;
     case Kind::copy:
     case Kind::operand:
-    case Kind::cell: return 1;
+    case Kind::declared_element: return 1;
     default: return 0;
   }
 }

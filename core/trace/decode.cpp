@@ -85,7 +85,7 @@ class Decoder {
 
   [[nodiscard]] ir::Instr access(uint32_t k) const {
     const Node& node = nodes_[k];
-    ir::Instr load{node.op, node.type, node.kind == Kind::cell ? values_[node.a] : node.a, {}, node.c};
+    ir::Instr load{node.op, node.type, node.kind == Kind::declared_element ? values_[node.a] : node.a, {}, node.c};
     load.in_range = node.b != 0;
     for (uint32_t d = 1; d <= node.count; ++d) load.args.push_back(values_[k + d]);
     return load;

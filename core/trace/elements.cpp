@@ -1,9 +1,9 @@
 // Recording `a[k]`, `a(j, k)`, atomics on them, and the arrays that a kernel declares.
 #include <isokern/val.hpp>
 
-#include "core/derive/ledger.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/device/device_state.hpp"
 #include "core/support/fail.hpp"
+#include "core/trace/gradient_tape.hpp"
 #include "core/trace/probe.hpp"
 #include "core/trace/tape.hpp"
 
@@ -38,7 +38,7 @@ void require_subscripts(const Shape& shape, const Subscripts& at) {
 
 ElementSlot array_element(const ViewPtr& view, Type type, const Subscripts& at) {
   Tape& tape = tape_at("element access", at.where);
-  if (view->ledger != nullptr) [[unlikely]]
+  if (view->gradient_tape != nullptr) [[unlikely]]
     refuse_tracked(*view, "indexing an array in a kernel, in generate or in map", at.where);
   if (tape.device == nullptr) tape.device = view->device;
   if (tape.device != view->device) {
@@ -59,7 +59,8 @@ ElementSlot declared_element(const Handle& array, const Shape& shape, Type type,
                           "made it; declare it further out",
                           array.file, array.line));
   }
-  const ElementSlot slot = push_element(tape, {.kind = Node::Kind::cell, .type = type, .a = array.node}, shape, at);
+  const ElementSlot slot =
+      push_element(tape, {.kind = Node::Kind::declared_element, .type = type, .a = array.node}, shape, at);
   if (!tape.local_copies.empty()) tape.local_copies.access(tape, slot.handle.node, copy);
   return slot;
 }
@@ -96,7 +97,7 @@ Handle atomic(Atomic kind, const Handle& element, std::span<const Handle> operan
   Tape& tape = tape_at("an atomic operation", where);
   const Node target = tape.recording.nodes[tape.use(element)];
   if (target.kind != Node::Kind::element &&
-      !(target.kind == Node::Kind::cell && tape.recording.nodes[target.a].op == Op::shared)) {
+      !(target.kind == Node::Kind::declared_element && tape.recording.nodes[target.a].op == Op::shared)) {
     tape.fail(where,
               fmt::format("an atomic operation needs an element of an Array or of a shared array, but got {}",
                           target.is_element() ? "one of a local array, which no other item sees; assign to it instead"

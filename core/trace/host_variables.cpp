@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "core/support/fail.hpp"
-#include "core/support/hash.hpp"
+#include "core/support/integers.hpp"
 #include "core/trace/endless_loops.hpp"
 #include "core/trace/fault_guard.hpp"
 #include "core/trace/probe.hpp"
@@ -15,7 +15,6 @@ namespace isokern::detail {
 namespace {
 
 using Lambda = Callback<void(const Handle&)>;
-using Kind = Alteration::Kind;
 
 /// A set of bounded size, shared by all threads. A fingerprint that is pushed out is just checked again.
 class FingerprintSet {
@@ -43,6 +42,8 @@ class FingerprintSet {
 /// Of the traces that have passed: the whole fingerprint with the device, and the fingerprint up to the first body.
 constinit FingerprintSet passed;
 
+}  // namespace
+
 /// A probe, and what protects it.
 struct Probing {
   Probing(Tape& tape, const Alteration& alteration, const void* stack_top) : probe(tape, alteration, stack_top) {}
@@ -50,8 +51,6 @@ struct Probing {
   Probe probe;
   std::optional<FaultGuard> guard;
 };
-
-}  // namespace
 
 /// One call of the lambda that is a probe, or may become one at its first body.
 struct TraceAttempt {
@@ -147,7 +146,7 @@ class Checker {
   /// Throws for a mistake; else leaves a plain trace on the tape. That one comes last, so that whatever the lambda
   /// leaves behind, such as an array that it allocated, belongs to the kernel that runs.
   void run(const Outcome& first) {
-    require_no_difference({Kind::repeat});
+    require_no_difference({Alteration::Kind::repeat});
     if (const std::optional<Location> loop = find_endless_loop(baseline_.recording)) {
       fail<KernelError>(*loop,
                         "this ik::while_ can never end: its condition is a host value that holds, and no ik::break_if "
@@ -156,7 +155,7 @@ class Checker {
     skip_bodies();
     if (first.skips) require_same(baseline_, first);
     // The first trace skipped all bodies or none. Making up for the other keeps the counts the same on every device.
-    require_no_difference({first.skips ? Kind::none : Kind::skip});
+    require_no_difference({first.skips ? Alteration::Kind::none : Alteration::Kind::skip});
 
     tape_.restart(kept_nodes_);
     tape_.fingerprint = type_;
@@ -194,10 +193,10 @@ class Checker {
     std::vector<size_t> counts(max_nesting + 1);
     for (const Body& body : baseline_.findings.bodies) ++counts[body.depth];
     for (uint32_t depth = max_nesting; depth > 0; --depth) {
-      if (counts[depth] > 0) require_no_difference({Kind::skip, depth});
+      if (counts[depth] > 0) require_no_difference({Alteration::Kind::skip, depth});
       for (size_t bit = 1; bit < counts[depth]; bit *= 2) {
-        require_no_difference({Kind::skip, depth, bit, 0});
-        require_no_difference({Kind::skip, depth, bit, bit});
+        require_no_difference({Alteration::Kind::skip, depth, bit, 0});
+        require_no_difference({Alteration::Kind::skip, depth, bit, bit});
       }
     }
   }
@@ -206,7 +205,7 @@ class Checker {
     const Outcome altered = trace(alteration);
     if (!differs(altered)) return;
     const std::vector<Body>& bodies = altered.findings.bodies;
-    if (bodies.empty() || differs(trace({Kind::skip, 0, 0, 0, 0}))) refuse_lasting_change(altered);
+    if (bodies.empty() || differs(trace({Alteration::Kind::skip, 0, 0, 0, 0}))) refuse_lasting_change(altered);
     const auto shows_it = [&](size_t limit) {
       alteration.limit = limit;
       return differs(trace(alteration));
@@ -219,12 +218,12 @@ class Checker {
   [[noreturn]] void refuse_lasting_change(const Outcome& altered) {
     if (altered.findings.unsteady_loop) refuse(*altered.findings.unsteady_loop);
     const auto is_steady = [&](size_t limit) {
-      const Alteration alteration{Kind::skip, 0, 0, 0, limit};
+      const Alteration alteration{Alteration::Kind::skip, 0, 0, 0, limit};
       const Outcome before = trace(alteration);
       return !compare(before, trace(alteration));
     };
     if (is_steady(0)) refuse_near(compare(baseline_, altered).value_or(0));
-    const std::vector<Body> outermost = trace({Kind::skip}).findings.bodies;
+    const std::vector<Body> outermost = trace({Alteration::Kind::skip}).findings.bodies;
     if (outermost.empty() || !is_steady(SIZE_MAX)) refuse_near(0);
     refuse(outermost[bisect(outermost.size(), is_steady) - 1]);
   }
@@ -279,7 +278,7 @@ __attribute__((noinline)) void check(TraceAttempt& attempt, bool completed, cons
 
 __attribute__((noinline)) void begin_probe(TraceAttempt& attempt, const Alteration& alteration) {
   attempt.probing = std::make_unique<Probing>(attempt.tape, alteration, attempt.stack_top);
-  if (alteration.kind != Kind::none) attempt.probing->guard.emplace(attempt.recovery);
+  if (alteration.kind != Alteration::Kind::none) attempt.probing->guard.emplace(attempt.recovery);
   attempt.tape.probe = &attempt.probing->probe;
 }
 
@@ -291,7 +290,7 @@ void begin_control_flow(Tape& tape) {
   // A variable from outside the lambda that a body sets, as in `found = true`, keeps its value from trace to trace. It
   // shows only if the bodies are skipped before they have ever run, so the first trace of a new lambda does that.
   attempt.opening = tape.fingerprint;
-  if (!passed.contains(attempt.opening)) begin_probe(attempt, {Kind::skip});
+  if (!passed.contains(attempt.opening)) begin_probe(attempt, {Alteration::Kind::skip});
 }
 
 void trace_checked(Tape& tape, Lambda body, uintptr_t type, const DeviceState* device) {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/passes/log_format.hpp"
+#include "core/ir/log_format.hpp"
 #include "core/trace/tape.hpp"
 
 namespace {

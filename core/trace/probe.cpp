@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <isokern/error.hpp>
 
-#include "core/support/hash.hpp"
+#include "core/support/integers.hpp"
 
 namespace isokern::detail {
 namespace {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/device/view.hpp"
 #include "core/ir/kernel.hpp"
 #include "core/trace/message.hpp"
 
@@ -24,8 +25,8 @@ struct Node {
     operand,  // a belongs to the nearest other node above
     element,  // op is load_linear or load_at; a is an array, b is Subscripts::in_range, c the site; `count` operands
               // follow
-    cell,     // an element of the local or shared array that node a declares
-    array,    // after all others, one for each array; a is its rank; b is 1 if its strides count complex parts
+    declared_element,  // an element of the local or shared array that node a declares
+    array,             // after all others, one for each array; a is its rank; b is 1 if its strides count complex parts
   };
 
   Kind kind = Kind::instr;
@@ -37,7 +38,7 @@ struct Node {
   uint32_t c = 0;
 
   bool operator==(const Node&) const = default;
-  [[nodiscard]] bool is_element() const { return kind == Kind::element || kind == Kind::cell; }
+  [[nodiscard]] bool is_element() const { return kind == Kind::element || kind == Kind::declared_element; }
 };
 static_assert(std::has_unique_object_representations_v<Node>, "nodes are hashed and compared as bytes");
 
@@ -54,12 +55,6 @@ inline std::vector<int64_t> listed_extents(const std::vector<Node>& nodes, uint3
   for (uint32_t d = 1; d <= nodes[k].count; ++d) extents.push_back(nodes[k + d].a);
   return extents;
 }
-
-struct ArrayUse {
-  std::shared_ptr<const View> view;
-  Type type = Type::none;
-  bool written = false;
-};
 
 /// `nodes` alone identifies a kernel. The rest differs from launch to launch.
 struct Recording {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/support/fail.hpp"
-#include "core/support/hash.hpp"
+#include "core/support/integers.hpp"
 #include "core/trace/host_variables.hpp"
 #include "core/trace/probe.hpp"
 #include "core/trace/tape.hpp"

@@ -13,8 +13,9 @@ using Kind = Node::Kind;
 /// Describes a write to `target`, unless that is a variable or an array made from `first` on.
 const char* write_effect(const std::vector<Node>& nodes, uint32_t target, uint32_t first) {
   const Node& node = nodes[target];
-  if (node.kind == Kind::element || (node.kind == Kind::cell && node.a < first)) return "a store to an array";
-  return node.kind != Kind::cell && target < first ? "an assignment to a Val" : nullptr;
+  if (node.kind == Kind::element || (node.kind == Kind::declared_element && node.a < first))
+    return "a store to an array";
+  return node.kind != Kind::declared_element && target < first ? "an assignment to a Val" : nullptr;
 }
 
 /// Describes the first node in [first, end) that changes something outside that stretch; null if none does.

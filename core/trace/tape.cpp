@@ -106,7 +106,7 @@ void Tape::rewind(const Checkpoint& to) {
 void Tape::mark_written(uint32_t target) {
   mark_effect();
   const Node& element = recording.nodes[target];
-  if (element.kind == Node::Kind::cell && !local_copies.empty()) local_copies.write(*this, target);
+  if (element.kind == Node::Kind::declared_element && !local_copies.empty()) local_copies.write(*this, target);
   if (element.kind != Node::Kind::element) return;
   ArrayUse& array = recording.arrays[element.a];
   if (const char* reason = array.view->read_only) {

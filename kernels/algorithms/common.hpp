@@ -7,7 +7,7 @@
 #include <isokern/detail/algorithms.hpp>
 #include <isokern/group.hpp>
 
-#include "core/runtime/tilings.hpp"
+#include "core/runtime/launch_list.hpp"
 
 namespace isokern::detail {
 

@@ -3,6 +3,7 @@
 #include "core/expr/formula.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
+#include "kernels/algorithms/tiled.hpp"
 #include "kernels/gradients/algorithms.hpp"
 
 namespace isokern::detail {
@@ -21,7 +22,7 @@ struct Side {
   }
 };
 
-struct Tiles {
+struct MatmulTiles {
   Side rows;
   Side columns;
   int depth;
@@ -36,9 +37,10 @@ struct Tiles {
   int spare = 0;  // the elements after each line of a panel that is turned, which keep a GPU's banks apart
 };
 
-constexpr Tiles general_tiles{.rows = {16, 2, 1}, .columns = {16, 2, 1}, .depth = 8, .wide = 1, .is_general = true};
+constexpr MatmulTiles general_tiles{
+    .rows = {16, 2, 1}, .columns = {16, 2, 1}, .depth = 8, .wide = 1, .is_general = true};
 
-Tiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int item_size, const Device& device) {
+MatmulTiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int item_size, const Device& device) {
   const Limits info = tiling_limits(device);
   if (rows < 48 || columns < 48 || info.max_group_size < 256) {
     const int across = power_for(columns, 4, 16);
@@ -58,7 +60,7 @@ Tiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int item_size
   const bool fills_device = batches * divide_up(rows, 128) * divide_up(columns, 128) >= info.compute_units;
   const int each = item_size <= 4 && fills_device ? 8 : 4;
   const Side side{16, each, std::min(wide, 4)};
-  Tiles tiles{side, side, item_size <= 4 ? 16 : 8, std::min(wide, 4)};
+  MatmulTiles tiles{side, side, item_size <= 4 ? 16 : 8, std::min(wide, 4)};
   if (int64_t{4} * tiles.depth * (side.extent() + tiles.wide) * item_size <= info.max_shared_bytes) {
     tiles.buffers = 2;
     tiles.spare = tiles.wide;
@@ -82,8 +84,8 @@ Val<T> multiply_add(const Val<T>& a, const Val<T>& b, const Val<T>& sum) {
 template <class T>
 class Panel {
  public:
-  Panel(const Group& g, const Expr<T>& source, const Side& side, const Int& tile, const Tiles& tiles, bool is_broadcast,
-        Location where)
+  Panel(const Group& g, const Expr<T>& source, const Side& side, const Int& tile, const MatmulTiles& tiles,
+        bool is_broadcast, Location where)
       : g_(g),
         source_(source),
         where_(where),
@@ -94,8 +96,8 @@ class Panel {
         along_k_(!tiles.is_general && runs_along_k(source)),
         keeps_k_last_(along_k_ && is_broadcast),
         wide_(source.shape()[along_k_ ? 2 : 1] % tiles.wide == 0 ? tiles.wide : 1),
-        cells_(g.shared<T>(keeps_k_last_ ? Shape{tiles.buffers, extent_, depth_}
-                                         : Shape{tiles.buffers, depth_, extent_ + (along_k_ ? tiles.spare : 0)})) {}
+        buffer_(g.shared<T>(keeps_k_last_ ? Shape{tiles.buffers, extent_, depth_}
+                                          : Shape{tiles.buffers, depth_, extent_ + (along_k_ ? tiles.spare : 0)})) {}
 
   /// The item's share of the operand. What lies outside that becomes 0, and reaches no result.
   [[nodiscard]] std::vector<Val<T>> fetch(const Int& first_k) const {
@@ -120,7 +122,7 @@ class Panel {
   }
 
   Val<T>& operator()(const Int& buffer, const Int& k, const Int& outer) const {
-    return keeps_k_last_ ? cells_(buffer, outer, k) : cells_(buffer, k, outer);
+    return keeps_k_last_ ? buffer_(buffer, outer, k) : buffer_(buffer, k, outer);
   }
 
  private:
@@ -179,17 +181,17 @@ class Panel {
   bool along_k_;       // in the operand's memory
   bool keeps_k_last_;  // a CPU reads the left operand one number at a time, so need not transpose it
   int wide_;
-  Shared<T> cells_;
+  Shared<T> buffer_;
 };
 
 /// `left` is (batch, rows, k) and `right` (batch, columns, k).
 template <class T, class Out>
-void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out>& result, bool skips_zeros,
-                      Tiling tiling, Location where) {
+void multiply_batches(LaunchList& launches, const Expr<T>& left, const Expr<T>& right, const Array<Out>& result,
+                      bool skips_zeros, Tiling tiling, Location where) {
   const Shape& shape = result.shape();
-  const Tiles tiles = tiling == Tiling::general
-                          ? general_tiles
-                          : choose_tiles(shape[0], shape[1], shape[2], sizeof(T), result.device());
+  const MatmulTiles tiles = tiling == Tiling::general
+                                ? general_tiles
+                                : choose_tiles(shape[0], shape[1], shape[2], sizeof(T), result.device());
   const int64_t depth = left.shape()[2];
   const auto whole = param(depth / tiles.depth);
 
@@ -215,8 +217,8 @@ void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out
       }
     };
     const Int first = constant(0);
-    const auto share = [&](const Int& round) {
-      for (const Panel<T>& panel : panels) panel.transfer(round * constant(tiles.depth), first);
+    const auto share = [&](const Int& iteration) {
+      for (const Panel<T>& panel : panels) panel.transfer(iteration * constant(tiles.depth), first);
       g.barrier();
     };
     const auto all_steps = [&](const Int& buffer) {
@@ -224,19 +226,19 @@ void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out
     };
 
     if (tiles.buffers == 1 || depth < tiles.depth) {
-      for (const Int round : range(whole)) {
-        share(round);
+      for (const Int iteration : range(whole)) {
+        share(iteration);
         all_steps(first);
         g.barrier();
       }
     } else {
       share(first);
-      for (const Int round : range(whole)) {
+      for (const Int iteration : range(whole)) {
         // The last round fetches its own panels again, which costs less than a branch.
-        const Int next = min(round + constant(1), whole - constant(1)) * constant(tiles.depth);
+        const Int next = min(iteration + constant(1), whole - constant(1)) * constant(tiles.depth);
         const std::array values{panels[0].fetch(next), panels[1].fetch(next)};
-        all_steps(round & constant(1));
-        for (size_t k = 0; k < panels.size(); ++k) panels[k].put(values[k], (round + constant(1)) & constant(1));
+        all_steps(iteration & constant(1));
+        for (size_t k = 0; k < panels.size(); ++k) panels[k].put(values[k], (iteration + constant(1)) & constant(1));
         g.barrier();
       }
     }
@@ -256,8 +258,9 @@ void multiply_batches(const Expr<T>& left, const Expr<T>& right, const Array<Out
       });
     }
   };
-  launch_groups({shape[0], divide_up(shape[1], tiles.rows.extent()), divide_up(shape[2], tiles.columns.extent())},
-                {tiles.columns.items / tiles.lanes, tiles.rows.items, tiles.lanes}, body, {.name = "matmul"}, where);
+  launches.launch_groups(
+      {shape[0], divide_up(shape[1], tiles.rows.extent()), divide_up(shape[2], tiles.columns.extent())},
+      {tiles.columns.items / tiles.lanes, tiles.rows.items, tiles.lanes}, body, {.name = "matmul"}, where);
 }
 
 /// NumPy's rules.
@@ -300,7 +303,7 @@ struct Shapes {
 
 template <class Out>
 Array<Out> multiply_typed(const Expr<Out>& a, const Expr<Out>& b, const Shapes& shapes, bool skips_zeros,
-                          Location where) {
+                          std::optional<Tiling> required, Location where) {
   using T = std::conditional_t<Half<Out>, float, Out>;
   Array<Out> result = empty<Out>({shapes.result, where}, {a.device(), where});
   if (result.size() == 0 || shapes.depth == 0) {
@@ -308,15 +311,19 @@ Array<Out> multiply_typed(const Expr<Out>& a, const Expr<Out>& b, const Shapes& 
     return result;
   }
   const int64_t batches = Shape(shapes.batch).size();
-  return with_tiling(result.device(), [&](Tiling tiling) {
-    multiply_batches(cast<T>(a, where).reshape({batches, shapes.rows, shapes.depth}),
-                     cast<T>(b, where).reshape({batches, shapes.depth, shapes.columns}).permute({0, 2, 1}),
-                     result.reshape({batches, shapes.rows, shapes.columns}), skips_zeros, tiling, where);
-    return result;
+  const Expr<T> left = cast<T>(a, where).reshape({batches, shapes.rows, shapes.depth});
+  const Expr<T> right = cast<T>(b, where).reshape({batches, shapes.depth, shapes.columns}).permute({0, 2, 1});
+  LaunchList launches(result.device(), required);
+  launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+    multiply_batches(list, left, right, result.reshape({batches, shapes.rows, shapes.columns}), skips_zeros, tiling,
+                     where);
+    return true;
   });
+  launches.finish();
+  return result;
 }
 
-ViewPtr product(std::array<FormulaPtr, 2> operands, bool skips_zeros, Location where) {
+ViewPtr product(std::array<FormulaPtr, 2> operands, bool skips_zeros, std::optional<Tiling> tiling, Location where) {
   share_device("matmul", operands, where);
   const Type type = operands[0]->type;
   const Shapes shapes(operands[0]->shape, operands[1]->shape, where);
@@ -328,7 +335,7 @@ ViewPtr product(std::array<FormulaPtr, 2> operands, bool skips_zeros, Location w
     if constexpr (Boolean<T>) {
       return nullptr;  // refused by the compiler
     } else {
-      return view_of(multiply_typed(Expr<T>(x[0]), Expr<T>(x[1]), shapes, skips_zeros, where));
+      return view_of(multiply_typed(Expr<T>(x[0]), Expr<T>(x[1]), shapes, skips_zeros, tiling, where));
     }
   });
   return step.finish(result, type, product_rule(x[0], x[1], where));
@@ -337,11 +344,15 @@ ViewPtr product(std::array<FormulaPtr, 2> operands, bool skips_zeros, Location w
 }  // namespace
 
 ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Location where) {
-  return product({left, right}, false, where);
+  return multiply(left, right, where, std::nullopt);
+}
+
+ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Location where, std::optional<Tiling> tiling) {
+  return product({left, right}, false, tiling, where);
 }
 
 ViewPtr multiply_gradient(const FormulaPtr& gradient, const FormulaPtr& right, Location where) {
-  return product({gradient, right}, true, where);
+  return product({gradient, right}, true, std::nullopt, where);
 }
 
 }  // namespace isokern::detail

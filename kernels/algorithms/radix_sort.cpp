@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/expr/formula.hpp"
+#include "kernels/algorithms/tiled.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -35,7 +36,16 @@ bool may_fail(const Expr<Key>& keys) {
 }
 
 template <class Key>
-void sort_by_counting(const Array<Key>& keys, SortedStore<Key> store, Location where) {
+void sort_by_counting(LaunchList& launches, const Expr<Key>& lazy_keys, SortedStore<Key> store, Location where) {
+  // Each key is read once for every key of its row, so they are computed first.
+  const Array<Key> keys = empty<Key>(lazy_keys.shape(), {lazy_keys.device(), where});
+  launches.launch(
+      keys.shape(),
+      [&](const Index& i) {
+        keys[i] = lazy_keys({i[0], where}, i[1]);
+      },
+      {.name = "sort_keys"}, where);
+
   const auto length = param(keys.shape()[1]);
   const auto body = [&](const Index& i) {
     const Val<Key> key = keys[i];
@@ -46,14 +56,15 @@ void sort_by_counting(const Array<Key>& keys, SortedStore<Key> store, Location w
     }
     store(i[0] * length + before, key, i[1]);
   };
-  launch(keys.shape(), body, {.name = "sort_short", .checked = false}, where);
+  launches.launch(keys.shape(), body, {.name = "sort_short", .checked = false}, where);
 }
 
 template <class Key>
-class Pass {
+class SortPass {
  public:
   /// Without `origins`, they are the keys' present places.
-  Pass(const Expr<Key>& keys, int byte, bool with_origins, const std::optional<Array<int64_t>>& origins, Location where)
+  SortPass(const Expr<Key>& keys, int byte, bool with_origins, const std::optional<Array<int64_t>>& origins,
+           Location where)
       : keys_(keys),
         origins_(origins),
         with_origins_(with_origins),
@@ -69,10 +80,10 @@ class Pass {
     grid_ = {keys.shape()[0], divide_up(length_, items_ * each_)};
   }
 
-  void run(SortedStore<Key> store) const {
-    const Array<uint32_t> counts = count();
-    const Array<uint64_t> ends = cumsum(counts.reshape(counts.size()), 0, where_).reshape(counts.shape());
-    launch_groups(
+  void add_to(LaunchList& launches, SortedStore<Key> store) const {
+    const Array<uint32_t> counts = count(launches);
+    const Array<uint64_t> ends = running_sums(launches, counts.reshape(counts.size()), where_).reshape(counts.shape());
+    launches.launch_groups(
         grid_, items_, [&](const Group& g) { move(g, counts, ends, store); },
         {.name = "sort", .checked = may_fail(keys_)}, where_);
   }
@@ -100,7 +111,7 @@ class Pass {
   }
 
   /// By row, byte and block, so that their running sum is each one's place in the whole array.
-  [[nodiscard]] Array<uint32_t> count() const {
+  [[nodiscard]] Array<uint32_t> count(LaunchList& launches) const {
     Array<uint32_t> counts = empty<uint32_t>({grid_[0], bins, grid_[1]}, {keys_.device(), where_});
     const auto body = [&](const Group& g) {
       const Shared<uint32_t> own = g.shared<uint32_t>(bins);
@@ -112,7 +123,7 @@ class Pass {
       g.barrier();
       for_each_bin(g, [&](const Int& bin) { counts(g.index()[0], bin, g.index()[1]) = own[bin]; });
     };
-    launch_groups(grid_, items_, body, {.name = "sort_count"}, where_);
+    launches.launch_groups(grid_, items_, body, {.name = "sort_count"}, where_);
     return counts;
   }
 
@@ -137,11 +148,11 @@ class Pass {
       starts(constant(n), g.local()) = cast<uint16_t>(counts >> constant(4 * n)) & constant(15);
     g.barrier();
 
-    const auto cell = [&](int k) -> Val<uint16_t>& { return starts[g.local() * constant(nibbles) + constant(k)]; };
+    const auto start_of = [&](int k) -> Val<uint16_t>& { return starts[g.local() * constant(nibbles) + constant(k)]; };
     Val<uint32_t> total;
-    const auto before = several(nibbles, [&](int k) { return std::exchange(total, total + cell(k)); });
+    const auto before = several(nibbles, [&](int k) { return std::exchange(total, total + start_of(k)); });
     total = g.scan(total, Sum{}) - total;
-    for (int k = 0; k < nibbles; ++k) cell(k) = cast<uint16_t>(total + before[static_cast<size_t>(k)]);
+    for (int k = 0; k < nibbles; ++k) start_of(k) = cast<uint16_t>(total + before[static_cast<size_t>(k)]);
     g.barrier();
 
     for (size_t k = 0; k < keys.size(); ++k) {
@@ -195,34 +206,48 @@ class Pass {
 };
 
 template <class Key>
-void sort_by_bytes(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store, Location where) {
+void sort_by_bytes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store,
+                   Location where) {
+  // The passes write to two buffers by turns.
+  struct Buffer {
+    Array<Key> keys;
+    std::optional<Array<int64_t>> origins;
+  };
+  std::vector<Buffer> buffers;
   Expr<Key> present = keys;
   std::optional<Array<int64_t>> origins;
   for (int byte = 0; byte + 1 < bytes; ++byte) {
-    const Array<Key> next = empty<Key>(keys.shape(), {keys.device(), where});
-    std::optional<Array<int64_t>> next_origins;
-    if (with_origins) next_origins = empty<int64_t>(keys.shape(), {keys.device(), where});
-    Pass<Key>(present, byte, with_origins, origins, where)
-        .run([&](const Int& place, const Val<Key>& key, const Int& origin) {
-          next[place] = key;
-          if (next_origins) (*next_origins)[place] = origin;
+    if (byte < 2) {
+      buffers.push_back({empty<Key>(keys.shape(), {keys.device(), where}), std::nullopt});
+      if (with_origins) buffers.back().origins = empty<int64_t>(keys.shape(), {keys.device(), where});
+    }
+    const Buffer& next = buffers[static_cast<size_t>(byte % 2)];
+    SortPass<Key>(present, byte, with_origins, origins, where)
+        .add_to(launches, [&](const Int& place, const Val<Key>& key, const Int& origin) {
+          next.keys[place] = key;
+          if (next.origins) (*next.origins)[place] = origin;
         });
-    present = next;
-    origins = next_origins;
+    present = next.keys;
+    origins = next.origins;
   }
-  Pass<Key>(present, bytes - 1, with_origins, origins, where).run(store);
+  SortPass<Key>(present, bytes - 1, with_origins, origins, where).add_to(launches, store);
 }
 
 }  // namespace
 
 template <class Key>
 void sort_rows(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store, Location where) {
-  if (keys.shape()[1] > short_row) return sort_by_bytes(keys, bytes, with_origins, store, where);
-  with_tiling(keys.device(), [&](Tiling tiling) {
-    tiling == Tiling::general ? sort_by_bytes(keys, bytes, with_origins, store, where)
-                              : sort_by_counting(keys.eval(where), store, where);
-    return true;
-  });
+  LaunchList launches(keys.device());
+  if (keys.shape()[1] > short_row) {
+    sort_by_bytes(launches, keys, bytes, with_origins, store, where);
+  } else {
+    launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+      tiling == Tiling::general ? sort_by_bytes(list, keys, bytes, with_origins, store, where)
+                                : sort_by_counting(list, keys, store, where);
+      return true;
+    });
+  }
+  launches.finish();
 }
 
 template void sort_rows(const Expr<uint32_t>&, int, bool, SortedStore<uint32_t>, Location);

@@ -5,6 +5,7 @@
 // takes no shuffle on a CPU, and coalesces on a GPU.
 #include "core/expr/formula.hpp"
 #include "kernels/algorithms/common.hpp"
+#include "kernels/algorithms/tiled.hpp"
 #include "kernels/gradients/algorithms.hpp"
 
 namespace isokern::detail {
@@ -12,18 +13,18 @@ namespace {
 
 /// A group has `outer` by `along` by `inner` items. Each gives one folded value, or else combines `run` values, in
 /// each of `columns` neighbouring columns.
-struct Tiles {
+struct ReduceTiles {
   int outer;
   int along;
   int inner;
   int run;
   int columns;
   /// The parts of `along` that a CPU reads by turns, since its prefetchers get further with several than with one.
-  int streams;
+  int partitions;
 };
 
-constexpr Tiles general_tiles(int fold) {
-  return {.outer = 1, .along = 64, .inner = 4, .run = fold > 1 ? 1 : 4, .columns = 1, .streams = 1};
+constexpr ReduceTiles general_reduce_tiles(int fold) {
+  return {.outer = 1, .along = 64, .inner = 4, .run = fold > 1 ? 1 : 4, .columns = 1, .partitions = 1};
 }
 
 constexpr int radix = 4;  // of the levels in shared memory
@@ -39,25 +40,25 @@ int64_t folded_length(int64_t length, int fold) {
 }
 
 /// `length` is the folded one. A cheap expression on a large input is compiled once for each value that an item has.
-Tiles choose_tiles(const Shape& shape, int64_t length, int fold, bool unrolls, int item_size, int64_t inputs,
-                   const Device& device) {
+ReduceTiles choose_reduce_tiles(const Shape& shape, int64_t length, int fold, bool unrolls, int item_size,
+                                int64_t inputs, const Device& device) {
   const bool gpu = is_gpu(device);
   const int items = items_for(device, gpu || !unrolls ? 256 : 1024);
   const int wide = gpu && unrolls && item_size >= 4 ? std::max(1, 16 / item_size) : 1;
-  Tiles tiles{};
+  ReduceTiles tiles{};
   tiles.columns = shape[2] % wide == 0 ? wide : 1;
   tiles.inner = power_for(shape[2] / tiles.columns, 4, gpu ? std::min(16, items) : items);
   tiles.run = fold > 1 ? 1 : power_for(length, 4, unrolls && gpu ? 16 / tiles.columns : 4);
   tiles.along = power_for(divide_up(length, tiles.run), items > 256 ? 2 : 4, items / tiles.inner);
   tiles.outer = power_for(shape[0], 16, items / tiles.inner / tiles.along);
-  tiles.streams = fold > 1 && items > 256 && inputs == 1 && tiles.along >= 4 * fold_step ? 4 : 1;
+  tiles.partitions = fold > 1 && items > 256 && inputs == 1 && tiles.along >= 4 * fold_step ? 4 : 1;
   return tiles;
 }
 
 template <class T>
-class Pass {
+class ReducePass {
  public:
-  Pass(const Expr<T>& input, Combine combine, bool folds, Tiling tiling, Location where)
+  ReducePass(const Expr<T>& input, Combine combine, bool folds, Tiling tiling, Location where)
       : input_(input),
         combine_(combine),
         where_(where),
@@ -69,18 +70,18 @@ class Pass {
                             : power_for(divide_up(shape_[1], fold_step), 4, max_fold)),
         length_(folded_length(shape_[1], fold_)),
         unrolls_(!is_small_ && Access::formula(input)->cost <= 16),
-        tiles_(is_general_ ? general_tiles(fold_)
-                           : choose_tiles(shape_, length_, fold_, unrolls_, sizeof(T),
-                                          count_inputs(*Access::formula(input)), input.device())),
+        tiles_(is_general_ ? general_reduce_tiles(fold_)
+                           : choose_reduce_tiles(shape_, length_, fold_, unrolls_, sizeof(T),
+                                                 count_inputs(*Access::formula(input)), input.device())),
         span_(tiles_.along * tiles_.run),
         grid_(divide_up(shape_[0], tiles_.outer), divide_up(length_, span_),
               divide_up(shape_[2], tiles_.inner * tiles_.columns)),
         output_(empty<T>({shape_[0], grid_[1], shape_[2]}, {input.device(), where})) {}
 
-  Array<T> run(const LaunchOptions& options) {
+  Array<T> add_to(LaunchList& launches, const LaunchOptions& options) {
     // The items along the axis are blocks by streams by lanes, so that a CPU sees how addresses step.
-    launch_groups(
-        grid_, {tiles_.outer, blocks(), tiles_.streams, lanes(), tiles_.inner}, [&](const Group& g) { body(g); },
+    launches.launch_groups(
+        grid_, {tiles_.outer, blocks(), tiles_.partitions, lanes(), tiles_.inner}, [&](const Group& g) { body(g); },
         options, where_);
     return output_;
   }
@@ -90,12 +91,12 @@ class Pass {
 
   [[nodiscard]] int lanes() const { return fold_ > 1 ? std::min(tiles_.along, fold_step) : tiles_.along; }
   /// Of one stream.
-  [[nodiscard]] int blocks() const { return tiles_.along / lanes() / tiles_.streams; }
+  [[nodiscard]] int blocks() const { return tiles_.along / lanes() / tiles_.partitions; }
   [[nodiscard]] Int block_of(const Group& g) const { return g.local()[2] * constant(blocks()) + g.local()[1]; }
 
   /// The item's place in (outer, along, inner).
-  [[nodiscard]] Int cell_of(const Group& g) const {
-    if (tiles_.streams == 1) return g.local();
+  [[nodiscard]] Int slot_of(const Group& g) const {
+    if (tiles_.partitions == 1) return g.local();
     const Int along = block_of(g) * constant(lanes()) + g.local()[3];
     return (g.local()[0] * constant(tiles_.along) + along) * constant(tiles_.inner) + g.local()[4];
   }
@@ -195,25 +196,25 @@ class Pass {
           whole, [&] { fetch(false); }, [&] { fetch(true); });
     }
     if (tiles_.along == 1) return store(g, g.local()[0], g.local()[4], own);
-    const Shared<T> cells = g.shared<T>({g.size(), tiles_.columns});
-    for (size_t c = 0; c < own.size(); ++c) cells(cell_of(g), constant(c)) = own[c];
-    level(g, cells, tiles_.along);
+    const Shared<T> partials = g.shared<T>({g.size(), tiles_.columns});
+    for (size_t c = 0; c < own.size(); ++c) partials(slot_of(g), constant(c)) = own[c];
+    level(g, partials, tiles_.along);
   }
 
   /// `cells` is (outer, along, inner). The first items each combine a few neighbours along the axis.
-  void level(const Group& g, const Shared<T>& cells, int along) const {
+  void level(const Group& g, const Shared<T>& partials, int along) const {
     const int count = std::min(radix, along);
     const int left = along / count;
     const int active = tiles_.outer * left * tiles_.inner;
-    const Shared<T> next = left > 1 ? g.shared<T>({active, tiles_.columns}) : cells;
+    const Shared<T> next = left > 1 ? g.shared<T>({active, tiles_.columns}) : partials;
     g.barrier();
     if_(g.local() < constant(active), [&] {
       const Int inner = g.local() % constant(tiles_.inner);
       // The remainder changes nothing, but shows that each cell is in range, so that its read needs no guard.
       const Int line = g.local() % constant(active) / constant(tiles_.inner);
       const auto leaf = [&](int k) {
-        const Int cell = (line * constant(count) + constant(k)) * constant(tiles_.inner) + inner;
-        return several(tiles_.columns, [&](int c) { return cells(cell, constant(c)); });
+        const Int slot = (line * constant(count) + constant(k)) * constant(tiles_.inner) + inner;
+        return several(tiles_.columns, [&](int c) { return partials(slot, constant(c)); });
       };
       const Int first = g.index()[1] * constant(span_) + line % constant(left) * constant(span_ / left);
       const auto exists = [&](int k) {
@@ -236,7 +237,7 @@ class Pass {
   int fold_;
   int64_t length_;  // once folded
   bool unrolls_;
-  Tiles tiles_;
+  ReduceTiles tiles_;
   int span_;  // the folded values along the axis that one group combines
   Shape grid_;
   Array<T> output_;
@@ -275,21 +276,26 @@ struct Arrangement {
 };
 
 template <class T>
-Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine combine) {
+Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine combine,
+                      std::optional<Tiling> required) {
   const Location where = reduction.where;
   if (reduction.result.size() == 0) return empty<T>(reduction.result, {input.device(), where});
   const Arrangement axes(reduction, main_strides(*Access::formula(input)));
-  const auto later_pass = [&](const Array<T>& partial, Tiling tiling) {
-    return Pass<T>(partial, combine, false, tiling, where).run({.name = "reduce"});
+  const auto later_pass = [&](LaunchList& list, const Array<T>& partial, Tiling tiling) {
+    return ReducePass<T>(partial, combine, false, tiling, where).add_to(list, {.name = "reduce"});
   };
   const Expr<T> lines = input.permute(axes.order).reshape({axes.outer_count, reduction.count, axes.inner_count});
-  Array<T> partial = with_tiling(input.device(), [&](Tiling tiling) {
-    Array<T> first = Pass<T>(lines, combine, combine.is_built_in(), tiling, where).run(reduction.options);
-    if (Attempt::is_rehearsal()) later_pass(first, tiling);  // which a longer input will need
+  LaunchList launches(input.device(), required);
+  Array<T> partial = launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+    Array<T> first =
+        ReducePass<T>(lines, combine, combine.is_built_in(), tiling, where).add_to(list, reduction.options);
+    if (list.is_for_bundle()) later_pass(list, first, tiling);
     return first;
   });
   while (partial.shape()[1] > 1)
-    partial = with_tiling(input.device(), [&](Tiling tiling) { return later_pass(partial, tiling); });
+    partial =
+        launches.with_best_tiling([&](LaunchList& list, Tiling tiling) { return later_pass(list, partial, tiling); });
+  launches.finish();
 
   const Array<T> result = partial.reshape(axes.kept).permute(axes.back);
   const Array<T> flat = result.reshape(result.size(), where);
@@ -299,11 +305,16 @@ Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine 
 }  // namespace
 
 ViewPtr reduce_axes(const FormulaPtr& input, const Reduction& reduction, Combine combine) {
+  return reduce_axes(input, reduction, combine, std::nullopt);
+}
+
+ViewPtr reduce_axes(const FormulaPtr& input, const Reduction& reduction, Combine combine,
+                    std::optional<Tiling> tiling) {
   if (!combine.is_built_in()) refuse_tracked(*input, "reduce with a function of your own", reduction.where);
   const Step step({input}, reduction.where);
   const FormulaPtr& plain = step.inputs()[0];
-  const ViewPtr result =
-      for_type(input->type, [&]<class T>(T) { return view_of(reduce_typed(Expr<T>(plain), reduction, combine)); });
+  const ViewPtr result = for_type(
+      input->type, [&]<class T>(T) { return view_of(reduce_typed(Expr<T>(plain), reduction, combine, tiling)); });
   return step.finish(result, input->type, reduction_rule(combine.op, plain, result, reduction));
 }
 

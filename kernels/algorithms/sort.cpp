@@ -1,8 +1,8 @@
 // Values become unsigned keys that have the same order, and the sorted axis becomes rows.
 #include <numeric>
 
-#include "core/derive/ledger.hpp"
 #include "core/expr/formula.hpp"
+#include "core/expr/tracking.hpp"
 #include "kernels/algorithms/radix_sort.hpp"
 
 namespace isokern::detail {

@@ -1,6 +1,6 @@
 #include "kernels/gradients/algorithms.hpp"
 
-#include "core/derive/rules.hpp"
+#include "core/autodiff/rules.hpp"
 #include "kernels/gradients/formulas.hpp"
 
 namespace isokern::detail {
@@ -61,7 +61,7 @@ FormulaPtr times_conjugate(const FormulaPtr& gradient, const FormulaPtr& other, 
 
 }  // namespace
 
-Pull reduction_rule(Op op, const FormulaPtr& input, const ViewPtr& result, const Reduction& reduction) {
+Vjp reduction_rule(Op op, const FormulaPtr& input, const ViewPtr& result, const Reduction& reduction) {
   return [=](const FormulaPtr& of_result, size_t /*input*/) {
     const auto kept = [&](const FormulaPtr& x) { return reshape(x, reduction.kept, reduction.where); };
     if (op == Op::add) return broadcast(kept(of_result), reduction.input, reduction.where);
@@ -70,7 +70,7 @@ Pull reduction_rule(Op op, const FormulaPtr& input, const ViewPtr& result, const
   };
 }
 
-Pull cumsum_rule(int axis, Location where) {
+Vjp cumsum_rule(int axis, Location where) {
   return [=](const FormulaPtr& gradient, size_t /*input*/) {
     const Type type = gradient->type;
     const auto flipped = [&](const FormulaPtr& x) {
@@ -81,7 +81,7 @@ Pull cumsum_rule(int axis, Location where) {
   };
 }
 
-Pull product_rule(const FormulaPtr& left, const FormulaPtr& right, Location where) {
+Vjp product_rule(const FormulaPtr& left, const FormulaPtr& right, Location where) {
   return [=](const FormulaPtr& of_result, size_t input) {
     std::vector<int64_t> extents(left->shape.begin(), left->shape.end());
     extents.back() = right->shape[-1];
@@ -91,7 +91,7 @@ Pull product_rule(const FormulaPtr& left, const FormulaPtr& right, Location wher
   };
 }
 
-Pull concatenation_rule(const std::vector<FormulaPtr>& parts, int axis, Location where) {
+Vjp concatenation_rule(const std::vector<FormulaPtr>& parts, int axis, Location where) {
   std::vector<int64_t> starts{0};
   for (const FormulaPtr& part : parts) starts.push_back(starts.back() + part->shape[axis]);
   return [=](const FormulaPtr& gradient, size_t k) { return sliced(gradient, axis, starts[k], starts[k + 1], where); };

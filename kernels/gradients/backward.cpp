@@ -1,8 +1,8 @@
-// The way back through a ledger. Each entry's gradient is an array laid out as the entry's own, so the gradient of a
-// view is the same view of it. Nothing is added atomically, so the bits are the same on every device.
+// The way back through a gradient_tape. Each entry's gradient is an array laid out as the entry's own, so the gradient
+// of a view is the same view of it. Nothing is added atomically, so the bits are the same on every device.
 #include <isokern/grad.hpp>
 
-#include "core/derive/ledger.hpp"
+#include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/gradients/formulas.hpp"
 #include "kernels/gradients/pullback.hpp"
@@ -60,24 +60,24 @@ class Total {
 
 class Backward {
  public:
-  Backward(std::vector<Ledger::Entry> entries, const std::shared_ptr<Ledger>& ledger, Location where)
-      : entries_(std::move(entries)), ledger_(ledger), where_(where) {
+  Backward(std::vector<GradientTape::Entry> entries, const std::shared_ptr<GradientTape>& gradient_tape, Location where)
+      : entries_(std::move(entries)), gradient_tape_(gradient_tape), where_(where) {
     totals_.reserve(entries_.size());
-    for (const Ledger::Entry& entry : entries_) totals_.emplace_back(entry.shape, entry.type, where);
+    for (const GradientTape::Entry& entry : entries_) totals_.emplace_back(entry.shape, entry.type, where);
   }
 
   /// The gradients of the first entries, which are the arguments; null for one that the result does not depend on.
   std::vector<ViewPtr> run(const FormulaPtr& result, size_t arguments) {
     const auto one = [](std::span<const Term> x) { return x[0].like(1); };
-    if (result->ledger == ledger_) send(result, mapped("grad", {untracked(result)}, one, where_));
+    if (result->gradient_tape == gradient_tape_) send(result, mapped("grad", {untracked(result)}, one, where_));
     // Each array is dropped as soon as it has been used.
     for (; entries_.size() > arguments; entries_.pop_back(), totals_.pop_back()) {
-      const Ledger::Entry& entry = entries_.back();
+      const GradientTape::Entry& entry = entries_.back();
       if (totals_.back().array() == nullptr) continue;
       const FormulaPtr gradient = formula_of(totals_.back().array(), entry.type);
       for (size_t k = 0; k < entry.inputs.size(); ++k) {
         const FormulaPtr& input = entry.inputs[k];
-        if (input->ledger == ledger_ && input->shape.size() > 0) send(input, entry.pull(gradient, k));
+        if (input->gradient_tape == gradient_tape_ && input->shape.size() > 0) send(input, entry.vjp(gradient, k));
       }
     }
     std::vector<ViewPtr> gradients;
@@ -98,16 +98,16 @@ class Backward {
     }
   }
 
-  std::vector<Ledger::Entry> entries_;
-  std::shared_ptr<Ledger> ledger_;
+  std::vector<GradientTape::Entry> entries_;
+  std::shared_ptr<GradientTape> gradient_tape_;
   Location where_;
   std::vector<Total> totals_;  // for each entry
 };
 
 }  // namespace
 
-GradientTrace::GradientTrace(Location where) : where_(where), ledger_(std::make_shared<Ledger>()) {}
-GradientTrace::~GradientTrace() { ledger_->close(); }
+GradientTrace::GradientTrace(Location where) : where_(where), gradient_tape_(std::make_shared<GradientTape>()) {}
+GradientTrace::~GradientTrace() { gradient_tape_->close(); }
 
 ViewPtr GradientTrace::add_argument(const FormulaPtr& argument, Place place) {
   const Location where = where_.file != nullptr ? where_ : argument->where;
@@ -118,11 +118,11 @@ ViewPtr GradientTrace::add_argument(const FormulaPtr& argument, Place place) {
   if (array == nullptr || is_exposed(*array)) array = evaluate(argument, where);
   place.may_be_unused |= array->shape.size() == 0;
   places_.push_back(place);
-  return ledger_->add(*array, argument->type);
+  return gradient_tape_->add(*array, argument->type);
 }
 
 void GradientTrace::require_used() const {
-  const std::vector<bool> used = ledger_->find_used(places_.size());
+  const std::vector<bool> used = find_used(*gradient_tape_, places_.size());
   for (size_t k = 0; k < places_.size(); ++k) {
     const Place& place = places_[k];
     if (used[k] || place.may_be_unused) continue;
@@ -151,10 +151,10 @@ ViewPtr GradientTrace::go_backward(const FormulaPtr& result) {
                       ir::cpp_name(result->type),
                       ir::is_complex(result->type) ? "take real, abs or abs2 of it" : "that has no gradient");
   }
-  if (result->ledger != ledger_) refuse_tracked(*result, nested_grad, where_);
-  ledger_->note_use(*result);
+  if (result->gradient_tape != gradient_tape_) refuse_tracked(*result, nested_grad, where_);
+  if (result->gradient_tape == gradient_tape_) note_use(*result);
   require_used();
-  gradients_ = Backward(ledger_->close(), ledger_, where_).run(result, places_.size());
+  gradients_ = Backward(gradient_tape_->close(), gradient_tape_, where_).run(result, places_.size());
   return as_array(untracked(result), where_);
 }
 

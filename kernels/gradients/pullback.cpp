@@ -6,7 +6,7 @@
 #include <isokern/derivative.hpp>
 #include <unordered_set>
 
-#include "core/derive/ledger.hpp"
+#include "core/expr/tracking.hpp"
 #include "kernels/gradients/formulas.hpp"
 
 namespace isokern::detail {
@@ -46,11 +46,11 @@ FormulaPtr share_of(const Formula& node, size_t k, const FormulaPtr& gradient) {
 }
 
 /// Adds the tracked nodes, each after its operands.
-void list_nodes(const FormulaPtr& node, const std::shared_ptr<Ledger>& ledger, std::unordered_set<FormulaPtr>& seen,
-                std::vector<FormulaPtr>& order) {
-  if (node->ledger != ledger || !seen.insert(node).second) return;
+void list_nodes(const FormulaPtr& node, const std::shared_ptr<GradientTape>& gradient_tape,
+                std::unordered_set<FormulaPtr>& seen, std::vector<FormulaPtr>& order) {
+  if (node->gradient_tape != gradient_tape || !seen.insert(node).second) return;
   if (node->kind == Kind::apply) {
-    for (const FormulaPtr& operand : node->operands) list_nodes(operand, ledger, seen, order);
+    for (const FormulaPtr& operand : node->operands) list_nodes(operand, gradient_tape, seen, order);
   }
   order.push_back(node);
 }
@@ -65,7 +65,7 @@ bool same_leaf(const Formula& a, const Formula& b) {
 std::vector<Arrival> pull_back(const FormulaPtr& formula, const FormulaPtr& gradient) {
   std::unordered_set<FormulaPtr> seen;
   std::vector<FormulaPtr> order;
-  list_nodes(formula, formula->ledger, seen, order);
+  list_nodes(formula, formula->gradient_tape, seen, order);
 
   Untracker untrack;
   std::unordered_map<FormulaPtr, FormulaPtr> gradients{{formula, gradient}};
@@ -84,7 +84,7 @@ std::vector<Arrival> pull_back(const FormulaPtr& formula, const FormulaPtr& grad
       continue;
     }
     for (size_t k = 0; k < own.operands.size(); ++k) {
-      if (own.operands[k]->ledger != formula->ledger) continue;
+      if (own.operands[k]->gradient_tape != formula->gradient_tape) continue;
       const FormulaPtr share = share_of(*untrack(*node), k, total);
       FormulaPtr& sum = gradients[own.operands[k]];
       sum = sum != nullptr ? added(sum, share, own.where) : share;

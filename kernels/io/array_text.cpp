@@ -1,5 +1,5 @@
 // Which of an array's elements are shown, and where the brackets and line breaks go.
-#include <isokern/array_text.hpp>
+#include <isokern/io.hpp>
 #include <ostream>
 
 #include "core/ir/types.hpp"

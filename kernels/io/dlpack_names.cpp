@@ -50,8 +50,8 @@ bool reaches(const Device& device, dl::Place place) {
 dl::DataType data_type_of(Type type) { return {code_of(type), static_cast<uint8_t>(ir::bits(type)), 1}; }
 
 std::string describe(dl::DataType type) {
-  for (auto k = static_cast<int>(Type::boolean); k <= static_cast<int>(Type::c128); ++k) {
-    if (data_type_of(static_cast<Type>(k)) == type) return std::string(ir::cpp_name(static_cast<Type>(k)));
+  for (const Type candidate : ir::element_types) {
+    if (data_type_of(candidate) == type) return std::string(ir::cpp_name(candidate));
   }
   return fmt::format("DLPack type code {} with {} bits", static_cast<int>(type.code), type.bits);
 }

@@ -1,9 +1,9 @@
 // Moving elements between a .npy file and a device, through a small buffer on the host.
-#include <isokern/npy.hpp>
+#include <isokern/io.hpp>
 
-#include "core/io/file.hpp"
 #include "core/ir/types.hpp"
 #include "core/support/fail.hpp"
+#include "core/support/file.hpp"
 #include "kernels/io/npy_header.hpp"
 #include "kernels/io/pieces.hpp"
 

@@ -29,7 +29,7 @@ std::string excerpt(std::string_view text) {
 }
 
 /// As in "f4".
-std::string code_of(Type type) {
+std::string descriptor_of(Type type) {
   const char number = ir::is_signed(type) ? 'i' : ir::is_unsigned(type) ? 'u' : ir::is_complex(type) ? 'c' : 'f';
   return fmt::format("{}{}", type == Type::boolean ? 'b' : number, ir::bytes(type));
 }
@@ -44,9 +44,9 @@ void read_type(std::string_view descr, NpyHeader& header) {
     header.swapped = (code[0] == '<' || code[0] == '>') && code[0] != host_order;
     code.remove_prefix(1);
   }
-  for (auto k = static_cast<int>(Type::boolean); k <= static_cast<int>(Type::c128); ++k) {
-    header.type = static_cast<Type>(k);
-    if (header.type != Type::bf16 && code_of(header.type) == (code == "?" ? "b1" : code)) return;
+  for (const Type candidate : ir::element_types) {
+    header.type = candidate;
+    if (header.type != Type::bf16 && descriptor_of(header.type) == (code == "?" ? "b1" : code)) return;
   }
   const char* what = "an unknown type";
   if (code.starts_with('O')) what = "pickled Python objects";
@@ -217,7 +217,7 @@ NpyHeader parse_npy_header(std::string_view start) {
 
 std::string make_npy_header(Type type, const Shape& shape) {
   std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                 ir::bytes(type) == 1 ? '|' : host_order, code_of(type),
+                                 ir::bytes(type) == 1 ? '|' : host_order, descriptor_of(type),
                                  fmt::join(shape.begin(), shape.end(), ", "), shape.rank() == 1 ? "," : "");
   // As NumPy does: leave room for the first extent to grow in place, and start the elements at a multiple of 64.
   if (shape.rank() > 0) text.append(21 - std::to_string(shape[0]).size(), ' ');

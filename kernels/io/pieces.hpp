@@ -1,6 +1,6 @@
 #pragma once
 
-#include <isokern/array_text.hpp>
+#include <isokern/io.hpp>
 
 namespace isokern::io {
 

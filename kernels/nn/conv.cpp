@@ -1,7 +1,7 @@
 // The shapes of a convolution, and its place in a gradient.
 #include "kernels/nn/conv.hpp"
 
-#include "core/derive/ledger.hpp"
+#include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/gradients/formulas.hpp"
 
@@ -52,7 +52,7 @@ Convolution describe(const Formula& images, const Shape& w, const nn::ConvOption
           .where = where};
 }
 
-Pull convolution_rule(const Convolution& conv, const FormulaPtr& x, const FormulaPtr& filters) {
+Vjp convolution_rule(const Convolution& conv, const FormulaPtr& x, const FormulaPtr& filters) {
   return [=](const FormulaPtr& of_result, size_t input) {
     const ViewPtr gradient = as_array(of_result, conv.where);
     if (input == 0) return conv_input_gradient(conv, gradient, as_array(filters, conv.where));
@@ -65,6 +65,12 @@ Pull convolution_rule(const Convolution& conv, const FormulaPtr& x, const Formul
 
 ViewPtr convolve(const FormulaPtr& x, const FormulaPtr& filters, const FormulaPtr& bias,
                  const ErasedActivation& activation, const nn::ConvOptions& options, Location where) {
+  return convolve(x, filters, bias, activation, options, where, std::nullopt);
+}
+
+ViewPtr convolve(const FormulaPtr& x, const FormulaPtr& filters, const FormulaPtr& bias,
+                 const ErasedActivation& activation, const nn::ConvOptions& options, Location where,
+                 std::optional<Tiling> tiling) {
   require_host("conv2d", where);
   const Convolution conv = describe(*x, filters->shape, options, where);
   std::vector<FormulaPtr> operands{x, filters};
@@ -82,9 +88,9 @@ ViewPtr convolve(const FormulaPtr& x, const FormulaPtr& filters, const FormulaPt
   const std::vector<FormulaPtr>& plain = step.inputs();
   const auto run = [&](const ErasedActivation& fused) {
     const auto array = [&](size_t k) { return k < plain.size() ? as_array(plain[k], where) : nullptr; };
-    return conv_forward(conv, array(0), array(1), array(2), fused);
+    return conv_forward(conv, array(0), array(1), array(2), fused, tiling);
   };
-  if (ledger_of(operands, where) == nullptr) return run(activation);
+  if (gradient_tape_of(operands, where) == nullptr) return run(activation);
 
   // The way back needs what goes into the activation, so that is kept.
   ViewPtr sums = step.finish(run({}), conv.type, convolution_rule(conv, plain[0], plain[1]));

@@ -3,7 +3,8 @@
 
 #include <isokern/nn/conv.hpp>
 
-#include "core/array/view.hpp"
+#include "core/device/view.hpp"
+#include "kernels/algorithms/tiled.hpp"
 
 namespace isokern::detail {
 
@@ -34,7 +35,7 @@ struct Convolution {
 
 /// `bias` may be null.
 ViewPtr conv_forward(const Convolution& conv, const ViewPtr& x, const ViewPtr& filters, const ViewPtr& bias,
-                     const ErasedActivation& activation);
+                     const ErasedActivation& activation, std::optional<Tiling> required);
 FormulaPtr conv_input_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& filters);
 FormulaPtr conv_filter_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& x);
 

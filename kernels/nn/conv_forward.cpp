@@ -14,7 +14,7 @@ constexpr int64_t small_output = 1 << 14;
 constexpr int64_t short_sum = 64;             // steps. The activation and the stores then take most of the time
 constexpr int64_t max_unrolled_steps = 1200;  // of all of an item's sums together
 
-struct Patch {
+struct RegisterTile {
   int channels;
   int rows;
   int columns;
@@ -22,7 +22,7 @@ struct Patch {
   [[nodiscard]] int pixels() const { return rows * columns; }
 };
 
-Patch choose_tile(const Convolution& conv, const Device& device) {
+RegisterTile choose_tile(const Convolution& conv, const Device& device) {
   const int64_t size = conv.output_shape().size();
   // Short sums gain more from many threads than from sharing their loads.
   const bool is_short = is_gpu(device) && conv.inputs * conv.rows.taps * conv.columns.taps <= short_sum;
@@ -34,10 +34,11 @@ Patch choose_tile(const Convolution& conv, const Device& device) {
 }
 
 /// Where the inputs of an item lie along one axis, while it takes some neighbouring taps.
-class Reach {
+class InputSpan {
  public:
   /// Outputs from `first` to `first + each` in tiles that cover `covered`; `size` taps from `tap` on.
-  Reach(const ConvAxis& axis, const Int& first, int each, int64_t covered, const Int& tap, int size, bool checks_all)
+  InputSpan(const ConvAxis& axis, const Int& first, int each, int64_t covered, const Int& tap, int size,
+            bool checks_all)
       : axis_(axis),
         checks_all_(checks_all),
         origin_(first * axis.stride + tap * axis.dilation - axis.padding),
@@ -72,25 +73,25 @@ class Forward {
         activation_(activation),
         result_(std::move(result)),
         is_general_(tiling == Tiling::general),
-        tile_(is_general_ ? Patch{1, 1, 1} : choose_tile(conv, device_of(*x_))),
+        tile_(is_general_ ? RegisterTile{1, 1, 1} : choose_tile(conv, device_of(*x_))),
         lanes_(is_general_ || is_gpu(device_of(*x_))
                    ? 1
                    : power_for(conv.columns.output, 4, items_for(device_of(*x_), 64))),
         grid_(conv.images, conv.groups, divide_up(conv.outputs, tile_.channels),
               divide_up(conv.rows.output, tile_.rows), divide_up(conv.columns.output, tile_.columns * lanes_)) {}
 
-  void run() const {
+  void add_to(LaunchList& launches) const {
     const LaunchOptions options{.name = "conv2d"};
     if (lanes_ == 1)
-      return launch(
+      return launches.launch(
           grid_, [&](const Index& i) { item(i, i[4]); }, options, conv_.where);
     const auto body = [&](const Group& g) { item(g.index(), g.index()[4] * constant(lanes_) + g.local()); };
-    launch_groups(grid_, lanes_, body, options, conv_.where);
+    launches.launch_groups(grid_, lanes_, body, options, conv_.where);
   }
 
  private:
   /// An item's image and group, and its first output channel within that, row and column.
-  struct Place {
+  struct ItemOrigin {
     Int image;
     Int group;
     Int channel;
@@ -109,8 +110,8 @@ class Forward {
   }
 
   void item(const Index& i, const Int& column) const {
-    const Place at{i[0], along(i, 1), along(i, 2) * constant(tile_.channels), i[3] * constant(tile_.rows),
-                   column * constant(tile_.columns)};
+    const ItemOrigin at{i[0], along(i, 1), along(i, 2) * constant(tile_.channels), i[3] * constant(tile_.rows),
+                        column * constant(tile_.columns)};
     const Sums sums = zero_sums(tile_.channels * tile_.pixels(), conv_.type);
     // Only the innermost axes of the filter can be unrolled, since the steps of a sum keep their order.
     const int64_t room = std::min<int64_t>(max_unrolled_steps / std::ssize(sums), 49);
@@ -135,10 +136,10 @@ class Forward {
     store(at, sums);
   }
 
-  void take_taps(const Place& at, const Sums& sums, const Int& channel, const std::array<Int, 2>& first, int height,
-                 int width) const {
-    const Reach down(conv_.rows, at.row, tile_.rows, covered_rows(), first[0], height, is_general_);
-    const Reach across(conv_.columns, at.column, tile_.columns, covered_columns(), first[1], width, is_general_);
+  void take_taps(const ItemOrigin& at, const Sums& sums, const Int& channel, const std::array<Int, 2>& first,
+                 int height, int width) const {
+    const InputSpan down(conv_.rows, at.row, tile_.rows, covered_rows(), first[0], height, is_general_);
+    const InputSpan across(conv_.columns, at.column, tile_.columns, covered_columns(), first[1], width, is_general_);
     std::map<int64_t, std::map<int64_t, Term>> patch;  // by offsets
     const auto value = [&](int pixel, int tap) -> const Term& {
       auto& line = patch[down.offset(pixel / tile_.columns, tap / width)];
@@ -167,7 +168,7 @@ class Forward {
   }
 
   void load(const std::map<int64_t, std::map<int64_t, Term>>& patch, const Int& image, const Int& channel,
-            const Reach& down, const Reach& across) const {
+            const InputSpan& down, const InputSpan& across) const {
     for (const auto& line : patch) {
       down.if_inside(line.first, [&] {
         // Those that need no branch come together, so that they merge into wide loads.
@@ -182,13 +183,13 @@ class Forward {
   }
 
   /// Those past the group's last repeat it, and are not stored.
-  [[nodiscard]] Int output_channel(const Place& at, const Int& j) const {
+  [[nodiscard]] Int output_channel(const ItemOrigin& at, const Int& j) const {
     const Int own = at.channel + j;
     return at.group * conv_.outputs + (conv_.outputs % tile_.channels == 0 ? own : min(own, Int(conv_.outputs - 1)));
   }
 
   /// A loop over the channels, whose sums move up by turns, so that the activation is compiled for one patch only.
-  void store(const Place& at, const Sums& sums) const {
+  void store(const ItemOrigin& at, const Sums& sums) const {
     const auto pixels = static_cast<size_t>(tile_.pixels());
     if (tile_.channels == 1) return store_patch(at, output_channel(at, constant(0)), sums);
     for (const Int j : range(min(Int(param(tile_.channels)), param(conv_.outputs) - at.channel), conv_.where)) {
@@ -197,7 +198,7 @@ class Forward {
     }
   }
 
-  void store_patch(const Place& at, const Int& channel, const Sums& sums) const {
+  void store_patch(const ItemOrigin& at, const Int& channel, const Sums& sums) const {
     std::optional<Term> bias;
     if (bias_ != nullptr) bias = element(bias_, conv_.type, {channel}, conv_.where).read();
     const auto values = several(
@@ -224,7 +225,7 @@ class Forward {
   const ErasedActivation& activation_;
   ViewPtr result_;
   bool is_general_;
-  Patch tile_;
+  RegisterTile tile_;
   int lanes_;  // the items of a group, along a row; 1 if there are no groups
   Shape grid_;
 };
@@ -232,13 +233,16 @@ class Forward {
 }  // namespace
 
 ViewPtr conv_forward(const Convolution& conv, const ViewPtr& x, const ViewPtr& filters, const ViewPtr& bias,
-                     const ErasedActivation& activation) {
+                     const ErasedActivation& activation, std::optional<Tiling> required) {
   ViewPtr result = allocate(conv.output_shape(), ir::bytes(conv.type), device_of(*x), conv.where);
   if (result->shape.size() == 0) return result;
-  return with_tiling(device_of(*x), [&](Tiling tiling) {
-    Forward(conv, x, filters, bias, activation, result, tiling).run();
-    return result;
+  LaunchList launches(device_of(*x), required);
+  launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+    Forward(conv, x, filters, bias, activation, result, tiling).add_to(list);
+    return true;
   });
+  launches.finish();
+  return result;
 }
 
 }  // namespace isokern::detail

@@ -3,7 +3,7 @@
 
 #include <isokern/nn/layers.hpp>
 
-#include "core/array/view.hpp"
+#include "core/device/view.hpp"
 #include "core/trace/term.hpp"
 
 namespace isokern::detail {

@@ -4,6 +4,8 @@
 
 #include "tests/differences.hpp"
 
+namespace activations_tests {
+
 namespace {
 
 using L = long double;
@@ -131,3 +133,5 @@ TEST_CASE("rrelu's slope follows its seed, and compiles once") {
   CHECK((least >= 0.125 && least < 0.135));
   CHECK((most > 0.32 && most < 1. / 3));
 }
+
+}  // namespace activations_tests

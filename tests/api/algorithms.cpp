@@ -3,6 +3,8 @@
 
 #include "tests/support.hpp"
 
+namespace algorithms_tests {
+
 using I = const ik::Index&;
 using Floats = std::vector<float>;
 using Longs = std::vector<int64_t>;
@@ -170,3 +172,5 @@ TEST_CASE("dot takes the common type, and launch_reduce the options of launch") 
   const auto past_the_end = [&](ik::Index i) { return a[i + 1]; };
   CHECK_THROWS_AS(ik::launch_reduce(4, past_the_end, ik::Sum{}, {.checked = true}).item(), ik::KernelError);
 }
+
+}  // namespace algorithms_tests

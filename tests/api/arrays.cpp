@@ -1,5 +1,7 @@
 #include "tests/support.hpp"
 
+namespace arrays_tests {
+
 using Ints = std::vector<int32_t>;
 
 static_assert(std::is_assignable_v<ik::Array<float>&, ik::Array<float>>);
@@ -118,3 +120,5 @@ TEST_CASE("the pool reuses freed memory, and trim empties it") {
   CHECK(device.stats().bytes_in_use == before.bytes_in_use);
   CHECK(device.stats().bytes_allocated == before.bytes_allocated + 7999);
 }
+
+}  // namespace arrays_tests

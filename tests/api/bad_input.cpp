@@ -1,5 +1,7 @@
 #include "tests/support.hpp"
 
+namespace bad_input_tests {
+
 TEST_CASE("an unknown device") {
   for (const char* id : {"gpu", "", "c pu", "cuda:0,1", "cuda:0.5", "cpu:0", "cuda:", "cuda:-1", "opencl:0x",
                          "opencl:99999999999999999999"}) {
@@ -97,3 +99,5 @@ TEST_CASE("reference reports an access out of range, with its line") {
   CHECK_FAILS(ik::KernelError, run([&](ik::Index i) { out[i] = ik::local<int32_t>(5)[i]; }), "local", "[5]");
   test::check_still_works();
 }
+
+}  // namespace bad_input_tests

@@ -1,6 +1,8 @@
 // No kernel leaves its arrays, on any device, and no sound kernel is told that it has.
 #include "tests/support.hpp"
 
+namespace bounds_tests {
+
 using G = const ik::Group&;
 using I = const ik::Index&;
 
@@ -164,3 +166,5 @@ TEST_CASE("a launch can opt out") {
   CHECK(whole.to_vector() == std::vector<int32_t>{1, 1, 1, 0});
   CHECK_THROWS_AS(ik::launch(3, body), ik::KernelError);
 }
+
+}  // namespace bounds_tests

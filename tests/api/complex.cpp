@@ -4,6 +4,8 @@
 #include "conformance/cases/functions.hpp"
 #include "tests/support.hpp"
 
+namespace complex_tests {
+
 namespace {
 
 using Z = std::complex<float>;
@@ -133,3 +135,5 @@ TEST_CASE("a real operand leaves the imaginary part alone") {
   CHECK(got == std::vector<Z>{3, {infinity, 2}});
   CHECK(std::signbit(got[0].imag()));
 }
+
+}  // namespace complex_tests

@@ -5,6 +5,8 @@
 #include "conformance/cases/rules.hpp"
 #include "tests/differences.hpp"
 
+namespace derivative_tests {
+
 namespace {
 
 using Real = ik::Val<double>;
@@ -184,3 +186,5 @@ TEST_CASE("what has no rule throws") {
   CHECK(at(slope_of([](const Real&) { return 7; }), {1}) == Doubles{0});
   test::check_still_works();
 }
+
+}  // namespace derivative_tests

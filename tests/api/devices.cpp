@@ -3,6 +3,8 @@
 
 #include "tests/support.hpp"
 
+namespace devices_tests {
+
 // ISOKERN_TEST_DEVICES lists, with commas, a part of the id or of the driver's name of each device that must be there.
 TEST_CASE("the expected devices are present") {
   const char* setting = std::getenv("ISOKERN_TEST_DEVICES");
@@ -69,3 +71,5 @@ TEST_CASE("a kernel runs on the device of its arrays, not on the default") {
   ik::launch(2, [&](const ik::Index& i) { out[i] = 1; });
   CHECK(cpu.stats().launches == before + 1);
 }
+
+}  // namespace devices_tests

@@ -9,6 +9,8 @@
 #include <dlpack/dlpack.h>
 #endif
 
+namespace dlpack_tests {
+
 namespace {
 
 namespace dl = ik::io::dl;
@@ -263,3 +265,5 @@ TEST_CASE("a tensor that is refused stays the caller's") {
   }
   CHECK(producer.deletions == 0);
 }
+
+}  // namespace dlpack_tests

@@ -5,6 +5,8 @@
 
 #include "tests/support.hpp"
 
+namespace expressions_tests {
+
 using I = const ik::Index&;
 using Floats = std::vector<float>;
 using Ints = std::vector<int32_t>;
@@ -203,3 +205,5 @@ TEST_CASE("the composed names of <cmath> take arrays and host numbers") {
   const auto total = [&](const auto& v) { return ik::sum(fmax(v, holed)); };
   CHECK(ik::grad(total, x).to_vector() == Values{1, 1, 0});
 }
+
+}  // namespace expressions_tests

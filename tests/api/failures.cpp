@@ -3,6 +3,8 @@
 
 #include "tests/support.hpp"
 
+namespace failures_tests {
+
 using I = const ik::Index&;
 using Ints = ik::Array<int32_t>;
 
@@ -160,3 +162,5 @@ TEST_CASE("a failure follows a long chain of launches that nothing waits for") {
   CHECK(early.to_vector() == std::vector<int32_t>{400, 100});
   CHECK(next.to_vector() == std::vector<int32_t>{40, 10});
 }
+
+}  // namespace failures_tests

@@ -6,6 +6,8 @@
 #include "conformance/cases/waves.hpp"
 #include "tests/differences.hpp"
 
+namespace grad_tests {
+
 namespace {
 
 using ik::conformance::wave_array;
@@ -222,3 +224,5 @@ TEST_CASE("an argument counts as used even where its gradient is zero") {
   for (const auto& function : functions) CHECK(ik::grad(function, c).to_vector() == Doubles{0, 0});
   CHECK(ik::grad([&](const A&) { return ik::sum(c); }, ik::empty<double>(0)).size() == 0);
 }
+
+}  // namespace grad_tests

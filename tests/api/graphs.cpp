@@ -4,6 +4,8 @@
 
 #include "tests/support.hpp"
 
+namespace graphs_tests {
+
 namespace {
 
 using I = const ik::Index&;
@@ -162,3 +164,5 @@ TEST_CASE("checks, spilled arguments, structs and copies with the host repeat") 
   CHECK(host == Ints{605, 604});
   CHECK(calls == 2);
 }
+
+}  // namespace graphs_tests

@@ -1,6 +1,8 @@
 // What launch_groups refuses, on every device alike. The conformance suite has what it accepts.
 #include "tests/support.hpp"
 
+namespace groups_tests {
+
 using test::at;
 
 namespace {
@@ -129,3 +131,5 @@ TEST_CASE("a compare-and-swap loop by hand, begun with a plain read, ends when i
   CHECK(total.at(0, 0).item() == 3000);
   CHECK(std::isnan(total.at(0, 1).item()));
 }
+
+}  // namespace groups_tests

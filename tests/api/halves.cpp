@@ -5,6 +5,8 @@
 
 #include "tests/support.hpp"
 
+namespace halves_tests {
+
 namespace {
 
 static_assert(std::is_same_v<decltype(ik::Val<ik::half>() * 0.5), ik::Val<ik::half>>);
@@ -129,3 +131,5 @@ TEST_CASE("a host number is rounded to half first, and so is each result") {
   ik::launch(3, [&](const ik::Index& i) { a[i] = (a[i] + 1.0001) - nextafter(a[i], 0); });
   CHECK(count_wrong(a, {2, 2, 1}) == 0);
 }
+
+}  // namespace halves_tests

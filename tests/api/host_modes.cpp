@@ -11,6 +11,8 @@
 
 #include "tests/support.hpp"
 
+namespace host_modes_tests {
+
 namespace {
 
 /// Builds a locale that has nothing but a decimal comma and digit groups, and makes it that of C and of C++.
@@ -58,3 +60,5 @@ TEST_CASE("results do not change with flush-to-zero, another rounding mode and a
   std::fesetenv(&saved);
   std::locale::global(std::locale::classic());
 }
+
+}  // namespace host_modes_tests

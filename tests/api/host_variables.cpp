@@ -9,6 +9,8 @@
 
 #include "tests/support.hpp"
 
+namespace host_variables_tests {
+
 namespace {
 
 using I = const ik::Index&;
@@ -314,3 +316,5 @@ TEST_CASE("threads check kernels at the same time") {
   other.join();
   CHECK(refusals == 20);
 }
+
+}  // namespace host_variables_tests

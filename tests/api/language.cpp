@@ -7,6 +7,8 @@
 
 #include "tests/support.hpp"
 
+namespace language_tests {
+
 namespace {
 
 using Ints = std::vector<int64_t>;
@@ -186,3 +188,5 @@ TEST_CASE("the overloads that explain a mistake take no call from a valid progra
 }
 
 }  // namespace own
+
+}  // namespace language_tests

@@ -4,6 +4,8 @@
 
 #include "tests/support.hpp"
 
+namespace large_tests {
+
 namespace {
 
 constexpr int64_t four_gib = int64_t{1} << 32;
@@ -111,3 +113,5 @@ TEST_CASE("arrays past 2^32 elements, interpreted", "[.slow]") {
   const ik::UseDevice use(ik::device("reference"));
   check_past_32_bits(ik::device());
 }
+
+}  // namespace large_tests

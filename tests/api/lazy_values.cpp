@@ -4,6 +4,8 @@
 
 #include "tests/support.hpp"
 
+namespace lazy_values_tests {
+
 namespace {
 
 using A = ik::Array<float>;
@@ -215,3 +217,5 @@ TEST_CASE("writing the result of a read does not change the value") {
   }
   CHECK(total.item() == 20);
 }
+
+}  // namespace lazy_values_tests

@@ -3,6 +3,8 @@
 
 #include "tests/support.hpp"
 
+namespace mistakes_tests {
+
 namespace {
 
 using Float = ik::Val<float>;
@@ -245,3 +247,5 @@ TEST_CASE("the user's own exception passes through, and leaves nothing open") {
   CHECK(test::message_of<std::out_of_range>([&] { ik::launch(1, body); }) == "mine");
   test::check_still_works();
 }
+
+}  // namespace mistakes_tests

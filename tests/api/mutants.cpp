@@ -2,6 +2,8 @@
 #include "mutants.hpp"
 #include "tests/support.hpp"
 
+namespace mutants_tests {
+
 TEST_CASE("reference finds the fault in each mutant of the examples, and its lines") {
   const ik::UseDevice use(ik::device("reference"));
   const mutant::Inputs inputs{.wide = ik::ones<float>({40, 300}),
@@ -23,3 +25,5 @@ TEST_CASE("reference finds the fault in each mutant of the examples, and its lin
     CHECK(starts);
   }
 }
+
+}  // namespace mutants_tests

@@ -4,6 +4,8 @@
 #include "conformance/cases/waves.hpp"
 #include "tests/differences.hpp"
 
+namespace nn_tests {
+
 namespace {
 
 namespace nn = ik::nn;
@@ -147,3 +149,5 @@ TEST_CASE("shapes that do not fit name the layer and both shapes") {
   CHECK_FAILS(ik::ShapeError, nn::conv2d(x, w, {}, {.padding = INT32_MAX}), "too");
   CHECK_FAILS(ik::ShapeError, nn::conv2d(x, w.slice(2, 0, 0)), "at least one row");
 }
+
+}  // namespace nn_tests

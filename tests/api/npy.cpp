@@ -5,17 +5,19 @@
 
 #include <csignal>
 #include <filesystem>
-#include <isokern/npy.hpp>
+#include <isokern/io.hpp>
 #include <numeric>
 
-#include "core/support/files.hpp"
+#include "core/support/file.hpp"
 #include "tests/support.hpp"
+
+namespace npy_tests {
 
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_literals;
-using ik::detail::read_file;
+using ik::io::read_file;
 
 /// A new folder, until the end of the scope.
 struct Folder {
@@ -29,7 +31,7 @@ struct Folder {
 
   /// Writes `file`, and gives its path.
   [[nodiscard]] const fs::path& holding(const std::string& bytes) const {
-    REQUIRE_FALSE(ik::detail::write_file(file, bytes));
+    REQUIRE_FALSE(ik::io::write_file(file, bytes));
     return file;
   }
   [[nodiscard]] auto entries() const { return std::distance(fs::directory_iterator(path), {}); }
@@ -235,3 +237,5 @@ TEST_CASE("a pipe is written to directly, and is not waited for when loading") {
   close(reader);
   CHECK(fs::is_fifo(folder.file));
 }
+
+}  // namespace npy_tests

@@ -1,11 +1,13 @@
 // Each expected text is NumPy's. tests/numpy/exchange.py compares thousands more with NumPy itself.
 #include <cmath>
 #include <iomanip>
-#include <isokern/array_text.hpp>
+#include <isokern/io.hpp>
 #include <locale>
 #include <sstream>
 
 #include "tests/support.hpp"
+
+namespace printing_tests {
 
 namespace {
 
@@ -93,3 +95,5 @@ TEST_CASE("an error in printing names the caller's line") {
   const auto a = ik::zeros<float>(2);
   CHECK_FAILS(ik::KernelError, ik::launch(2, [&](const ik::Index&) { out << a; }), "kernel");
 }
+
+}  // namespace printing_tests

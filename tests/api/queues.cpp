@@ -4,6 +4,8 @@
 
 #include "tests/support.hpp"
 
+namespace queues_tests {
+
 using I = const ik::Index&;
 using Ints = std::vector<int32_t>;
 
@@ -146,3 +148,5 @@ TEST_CASE("a wait while recording throws, and recording then ends") {
   CHECK(a.item() == 0);
   test::check_still_works();
 }
+
+}  // namespace queues_tests

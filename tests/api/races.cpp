@@ -3,6 +3,8 @@
 
 #include "tests/support.hpp"
 
+namespace races_tests {
+
 using G = const ik::Group&;
 using I = const ik::Index&;
 
@@ -99,3 +101,5 @@ TEST_CASE("random kernels are refused for a race only if the interpreter finds o
   CHECK(refused > 100);
   CHECK(missed < refused);
 }
+
+}  // namespace races_tests

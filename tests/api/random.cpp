@@ -3,6 +3,8 @@
 
 #include "tests/support.hpp"
 
+namespace random_tests {
+
 namespace {
 
 constexpr int count = 1 << 18;
@@ -51,3 +53,5 @@ TEST_CASE("a number depends on its seed, stream and index, and not on the shape"
   CHECK(out.to_vector()[0] == flat[29]);
   CHECK(out.to_vector()[1] != flat[29]);
 }
+
+}  // namespace random_tests

@@ -5,6 +5,8 @@
 
 #include "tests/support.hpp"
 
+namespace random_views_tests {
+
 namespace {
 
 using Numbers = std::vector<int64_t>;
@@ -165,3 +167,5 @@ TEST_CASE("random views read and write the elements that the model lists") {
   }
   CHECK(written > 100);
 }
+
+}  // namespace random_views_tests

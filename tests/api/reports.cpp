@@ -7,6 +7,8 @@
 
 #include "tests/support.hpp"
 
+namespace reports_tests {
+
 using I = const ik::Index&;
 
 namespace {
@@ -124,3 +126,5 @@ TEST_CASE("a format that does not suit its values is refused while tracing") {
   CHECK_FAILS(ik::KernelError, ik::launch(1, [](I i) { ik::check(i > 0, "{", i); }), "ik::check");
   CHECK_FAILS(ik::KernelError, ik::print("text"), "outside a kernel");
 }
+
+}  // namespace reports_tests

@@ -1,6 +1,8 @@
 // What `reference` reports, and what it leaves alone.
 #include "tests/support.hpp"
 
+namespace sanitizer_tests {
+
 using test::at;
 using G = const ik::Group&;
 using I = const ik::Index&;
@@ -137,3 +139,5 @@ TEST_CASE("correct kernels give no report") {
     CHECK(small.to_vector() == std::vector<int8_t>{4, 4});
   }
 }
+
+}  // namespace sanitizer_tests

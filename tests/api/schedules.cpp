@@ -5,6 +5,8 @@
 
 #include "tests/support.hpp"
 
+namespace schedules_tests {
+
 namespace {
 
 using Numbers = std::vector<int64_t>;
@@ -205,3 +207,5 @@ TEST_CASE("each schedule works with 64-bit offsets") {
   });
   check(sums, [](int64_t y, int64_t x) { return y * 3 + x + (y > 0 ? (y - 1) * 3 + x : 0) + x; });
 }
+
+}  // namespace schedules_tests

@@ -2,6 +2,8 @@
 
 #include "tests/support.hpp"
 
+namespace shapes_tests {
+
 TEST_CASE("a shape takes any integer types") {
   const std::vector<int> values(3);
   const ik::Shape shape{values.size(), uint8_t{4}, 5L};
@@ -36,3 +38,5 @@ TEST_CASE("shapes are accepted up to their limits and refused past them") {
   CHECK_FAILS(ik::ShapeError, ik::Shape(3, 4)[2], "-2 to 1", "got 2");
   CHECK_FAILS(ik::ShapeError, ik::Shape{}[0], "no axes");
 }
+
+}  // namespace shapes_tests

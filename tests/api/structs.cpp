@@ -1,5 +1,7 @@
 #include "tests/support.hpp"
 
+namespace structs_tests {
+
 namespace {
 
 struct Point {
@@ -57,3 +59,5 @@ TEST_CASE("a packed struct can be moved, but its misaligned member cannot be a f
   CHECK(packed.field(&Packed::tag).to_vector() == std::vector<int8_t>{7, 7, 7});
   CHECK_FAILS(ik::ShapeError, static_cast<void>(packed.field(&Packed::value)), "alignment of 4", "do not pack");
 }
+
+}  // namespace structs_tests

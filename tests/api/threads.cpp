@@ -2,6 +2,8 @@
 
 #include "tests/support.hpp"
 
+namespace threads_tests {
+
 TEST_CASE("threads launch the same kernels at once") {
   ON_EVERY_DEVICE();
   const int64_t size = device.id() == "reference" ? 500 : 50000;
@@ -31,3 +33,5 @@ TEST_CASE("launches keep the host's order across threads") {
   ik::launch(1000, [&](const ik::Index& i) { a[i] *= 5; });
   CHECK(a.to_vector() == std::vector<int32_t>(1000, 15));
 }
+
+}  // namespace threads_tests

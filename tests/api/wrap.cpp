@@ -3,6 +3,8 @@
 
 #include "tests/support.hpp"
 
+namespace wrap_tests {
+
 TEST_CASE("wrapped host memory is used in place") {
   const ik::Device device = ik::device(GENERATE("reference", "cpu"));
   std::vector<float> values{0, 1, 2, 3, 4, 5};
@@ -189,3 +191,5 @@ TEST_CASE("a gradient uses the values that each operation saw in wrapped memory"
   };
   CHECK(ik::grad(squares, w).to_vector() == Floats{4, 8});
 }
+
+}  // namespace wrap_tests

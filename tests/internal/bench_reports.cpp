@@ -4,6 +4,8 @@
 #include "bench/results.hpp"
 #include "tests/support.hpp"
 
+namespace bench_reports_tests {
+
 namespace {
 
 using ik::bench::Result;
@@ -60,3 +62,5 @@ TEST_CASE("the page has a chart for each sweep that ran, and a driver's name sta
   // A namespace is a name, which no browser loads.
   CHECK(!test::has(std::regex_replace(page, std::regex(R"(xmlns="[^"]*")"), ""), "://"));
 }
+
+}  // namespace bench_reports_tests

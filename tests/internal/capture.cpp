@@ -3,10 +3,12 @@
 #include "conformance/faults/leeway.hpp"
 #include "conformance/faults/reproducer.hpp"
 #include "conformance/faults/shrink.hpp"
-#include "core/runtime/device_state.hpp"
-#include "core/runtime/fences.hpp"
-#include "core/support/files.hpp"
+#include "conformance/guard_zones.hpp"
+#include "core/device/device_state.hpp"
+#include "core/support/file.hpp"
 #include "tests/internal/stand_in.hpp"
+
+namespace capture_tests {
 
 namespace {
 
@@ -18,9 +20,9 @@ template <class Action>
 std::vector<Capture> launches_of(const Action& action) {
   const ik::UseDevice use(ik::device("reference"));
   std::vector<Capture> all;
-  ik::device().state().observer = [&](const ik::detail::PendingLaunch& launch) { all.push_back(capture(launch)); };
+  const ik::detail::CaptureScope scope(
+      ik::device().state(), [&](const ik::detail::PendingLaunch& launch) { all.push_back(capture(launch)); });
   action();
-  ik::device().state().observer = nullptr;
   return all;
 }
 
@@ -64,7 +66,7 @@ TEST_CASE("a launch comes back from its file, and runs on any device") {
 }
 
 TEST_CASE("a file of format 1 opens") {
-  const Capture launch = from_ikr(ik::detail::read_file(ISOKERN_TEST_DATA "/format1.ikr"));
+  const Capture launch = from_ikr(ik::io::read_file(ISOKERN_TEST_DATA "/format1.ikr"));
   CHECK(launch.name == "sample");
   CHECK(results_of(launch, ik::device("reference")) == sample_results);
 }
@@ -128,15 +130,15 @@ TEST_CASE("the shrinker leaves the least launch that still has a property") {
   CHECK(results_of(least, ik::device("reference")) == std::vector<uint64_t>{1000});
 }
 
-TEST_CASE("fences poison an array, and see a write on either side of it") {
+TEST_CASE("guard_zones poison an array, and see a write on either side of it") {
   const ik::UseDevice use(ik::device("cpu"));
   for (const int64_t stray : {-1, 3}) {
-    ik::detail::Fences fences(ik::device().state());
+    ik::conformance::GuardZones guard_zones(ik::device().state());
     const auto a = ik::empty<uint8_t>(3);
     CHECK(a.to_vector() == std::vector<uint8_t>(3, ik::detail::poison_byte));
-    CHECK(!fences.breach());
+    CHECK(!guard_zones.breach());
     a.data()[stray] = 0;
-    CHECK(test::has(fences.breach().value_or(""), stray < 0 ? "before" : "past the end"));
+    CHECK(test::has(guard_zones.breach().value_or(""), stray < 0 ? "before" : "past the end"));
   }
 }
 
@@ -194,3 +196,5 @@ TEST_CASE("a flush is legal on a device that says so, also if it leaves a zero a
     CHECK(ik::conformance::judge(launch, ik::device(), [] {}).kind == (exact ? failed : inexact));
   }
 }
+
+}  // namespace capture_tests

@@ -5,6 +5,8 @@
 #include "conformance/reports/text.hpp"
 #include "tests/support.hpp"
 
+namespace conform_reports_tests {
+
 namespace {
 
 using namespace isokern::conformance;
@@ -263,3 +265,5 @@ TEST_CASE("many failures with one symptom do not hide another") {
   device.cases.push_back({"b/last", {Kind::failed, "crashes"}});
   CHECK(in_order(to_html({"1", {device}}, nullptr), {"95 more", "a/99", "</div>", "open=", "b/last"}));
 }
+
+}  // namespace conform_reports_tests

@@ -4,8 +4,10 @@
 #include "backends/cuda/target.hpp"
 #include "conformance/probe.hpp"
 #include "conformance/suite.hpp"
-#include "core/capture/capture.hpp"
+#include "core/runtime/capture/capture.hpp"
 #include "tests/internal/stand_in.hpp"
+
+namespace coverage_tests {
 
 namespace {
 
@@ -17,8 +19,8 @@ struct Seen {
   void add(const ik::ir::Kernel& kernel) {
     for (const ik::ir::Instr& instr : kernel.code) {
       ops.insert(instr.op);
-      typed.emplace(instr.op,
-                    ik::ir::info(instr.op).form == ik::ir::Form::compare ? kernel[instr.args[0]].type : instr.type);
+      typed.emplace(instr.op, ik::ir::info(instr.op).form == ik::ir::OperandForm::compare ? kernel[instr.args[0]].type
+                                                                                          : instr.type);
       atomics.emplace(instr.atomic, instr.type);
     }
     if (ik::ir::declared_bytes(kernel, ik::ir::Space::shared) > 0) ops.insert(Op::shared);
@@ -36,9 +38,9 @@ const std::array<Seen, 2>& traced_and_lowered() {
     for (const ik::ir::Target& target : {ik::ir::Target{}, ik::cuda::target}) {
       const test::ScopedDevice device(
           test::stand_in(target, [&](const ik::ir::Kernel& kernel) { seen[1].add(kernel); }));
-      ik::device().state().observer = [&](const ik::detail::PendingLaunch& launch) {
+      const ik::detail::CaptureScope scope(ik::device().state(), [&](const ik::detail::PendingLaunch& launch) {
         seen[0].add(ik::detail::decode(launch.recording.nodes));
-      };
+      });
       for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
         // A CPU adds only its loops, and the algorithms only take time.
         const bool is_skipped =
@@ -53,9 +55,9 @@ const std::array<Seen, 2>& traced_and_lowered() {
 }
 
 bool takes(const ik::ir::OpInfo& op, Type type) {
-  if (op.form == ik::ir::Form::compare) return type != Type::boolean && !ik::ir::is_complex(type);
+  if (op.form == ik::ir::OperandForm::compare) return type != Type::boolean && !ik::ir::is_complex(type);
   // A function of a 16-bit float only rounds that of a float, so a few stand for all.
-  return op.admits(type) && !(op.op >= Op::exp && ik::ir::is_half(type));
+  return op.admits(type) && !(op.category == ik::ir::Category::function && ik::ir::is_half(type));
 }
 
 }  // namespace
@@ -72,15 +74,19 @@ TEST_CASE("each operation that a user or a code generator can meet is in a confo
 
 TEST_CASE("each arithmetic operation is in a case on every type that it takes") {
   const Seen& traced = traced_and_lowered()[0];
-  for (const ik::ir::OpInfo& op : ik::ir::all_ops().first(static_cast<size_t>(Op::cis))) {
-    for (auto type = Type::boolean; type <= Type::c128; type = static_cast<Type>(static_cast<int>(type) + 1)) {
+  for (const ik::ir::OpInfo& op : ik::ir::all_ops()) {
+    if (op.category == ik::ir::Category::other || op.op == Op::cis) continue;
+    for (const Type type : ik::ir::element_types) {
       INFO(op.name << " on " << ik::ir::name(type));
       if (takes(op, type) && op.op != Op::exponent) CHECK(traced.typed.contains({op.op, type}));
     }
   }
-  for (auto kind = ik::ir::Atomic::load; kind <= ik::ir::Atomic::cas;
-       kind = static_cast<ik::ir::Atomic>(static_cast<int>(kind) + 1)) {
+  for (const ik::ir::AtomicInfo& atomic : ik::ir::atomic_table) {
+    const ik::ir::Atomic kind = atomic.kind;
+    if (kind == ik::ir::Atomic::none) continue;
     INFO("atomic " << ik::ir::name(kind));
     for (const Type type : {Type::i32, Type::u32, Type::i64, Type::u64}) CHECK(traced.atomics.contains({kind, type}));
   }
 }
+
+}  // namespace coverage_tests

@@ -4,6 +4,8 @@
 #include "conformance/cases/values.hpp"
 #include "tests/support.hpp"
 
+namespace exact_tests {
+
 namespace {
 
 using namespace isokern::math;
@@ -99,3 +101,5 @@ TEST_CASE("corrected sqrt, division and fma are exact at edge values") {
 TEST_CASE("corrected sqrt, division and fma are exact on a sample") { check_all(1 << 24); }
 
 TEST_CASE("corrected sqrt, division and fma are exact on 2^32 inputs", "[.slow]") { check_all(int64_t{1} << 32); }
+
+}  // namespace exact_tests

@@ -4,10 +4,11 @@
 #include <csignal>
 #include <filesystem>
 
-#include "core/io/file.hpp"
-#include "core/support/files.hpp"
+#include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
 #include "tests/support.hpp"
+
+namespace files_tests {
 
 namespace {
 
@@ -38,7 +39,7 @@ auto count_files(const std::string& folder) { return std::distance(fs::directory
 TEST_CASE("a process that is killed while it replaces a file leaves only the old file") {
   const ScratchFolder folder;
   const std::string path = folder.file("a.npy");
-  REQUIRE_FALSE(ik::detail::write_file(path, "old"));
+  REQUIRE_FALSE(ik::io::write_file(path, "old"));
   const auto before = count_files(folder.path());
   run_in_child([&] {
     const ik::io::OutputFile file(path, 6);
@@ -46,7 +47,7 @@ TEST_CASE("a process that is killed while it replaces a file leaves only the old
     std::raise(SIGKILL);
   });
   CHECK(count_files(folder.path()) == before);
-  CHECK(ik::detail::read_file(path) == "old");
+  CHECK(ik::io::read_file(path) == "old");
 }
 
 TEST_CASE("each process removes the scratch folders of dead ones, and leaves those of the living") {
@@ -64,3 +65,5 @@ TEST_CASE("each process removes the scratch folders of dead ones, and leaves tho
     CHECK(fs::exists(living.file(ScratchFolder::lock_name)));
   }
 }
+
+}  // namespace files_tests

@@ -3,6 +3,8 @@
 #include "conformance/suite.hpp"
 #include "tests/support.hpp"
 
+namespace fuzz_tests {
+
 TEST_CASE("random kernels agree with reference") {
   for (const ik::Device& device : ik::devices()) {
     for (uint64_t seed = 0; seed < 50; ++seed) {
@@ -34,3 +36,5 @@ TEST_CASE("a random kernel is found by its whole name, and by no other") {
   for (const char* name : {"", "7", "fuzz/*", "fuzz/floats/1207", "fuzz/groups/01207", "groups/barrier/1"})
     CHECK(!fuzz_case_named(name).has_value());
 }
+
+}  // namespace fuzz_tests

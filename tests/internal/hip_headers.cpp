@@ -9,7 +9,9 @@
 #include "backends/hip/api.hpp"
 #include "tests/support.hpp"
 
-namespace api = ik::module_api;
+namespace hip_headers_tests {
+
+namespace api = ik::cuda_hip;
 
 // As in a call of `bind`, which compiles only for a like signature, but with no need to link the function.
 #define CHECK_SIGNATURE(member, cuda_name, name, parameters) \
@@ -51,3 +53,5 @@ TEST_CASE("HIP's signatures, constants and offsets are as the backend takes them
   CHECK(layout.multiprocessors == offsetof(hipDeviceProp_t, multiProcessorCount));
   CHECK(ik::hip::architecture_bytes == sizeof(hipDeviceProp_t::gcnArchName));
 }
+
+}  // namespace hip_headers_tests

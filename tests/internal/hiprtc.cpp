@@ -11,9 +11,11 @@
 #include "backends/registry.hpp"
 #include "conformance/suite.hpp"
 #include "core/support/environment.hpp"
-#include "core/support/files.hpp"
+#include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
 #include "tests/internal/stand_in.hpp"
+
+namespace hiprtc_tests {
 
 namespace {
 
@@ -27,8 +29,8 @@ std::vector<std::string> architectures() {
 }
 
 std::string compile(const ik::ir::Kernel& kernel, const std::string& architecture,
-                    ik::module_api::Arithmetic arithmetic = ik::module_api::Arithmetic::exact) {
-  return ik::hip::compile(ik::codegen::print_c(kernel, ik::module_api::dialect), arithmetic, architecture);
+                    ik::cuda_hip::Arithmetic arithmetic = ik::cuda_hip::Arithmetic::exact) {
+  return ik::hip::compile(ik::codegen::print_c(kernel, ik::cuda_hip::dialect), arithmetic, architecture);
 }
 
 /// Both FLOAT_DENORM_MODE fields of COMPUTE_PGM_RSRC1, from the kernel's descriptor; 0xf keeps all subnormals.
@@ -49,10 +51,10 @@ unsigned denormal_modes(const std::string& code) {
 std::string disassemble(const std::string& code) {
   const ik::detail::ScratchFolder folder;
   const std::string path = folder.file("kernel.hsaco");
-  REQUIRE_FALSE(ik::detail::write_file(path, code));
+  REQUIRE_FALSE(ik::io::write_file(path, code));
   const std::string objdump = ik::detail::environment("ISOKERN_TEST_OBJDUMP");
   REQUIRE(std::system(fmt::format("LD_LIBRARY_PATH= '{0}' -d '{1}' >'{1}.s'", objdump, path).c_str()) == 0);
-  return ik::detail::read_file(path + ".s");
+  return ik::io::read_file(path + ".s");
 }
 
 bool has_fused_multiply_add(const std::string& text) {
@@ -93,13 +95,13 @@ TEST_CASE("AMD's runtime opens with every function, and says so if it has no GPU
   CHECK(has(ik::hip::runtime().version, "HIP "));
   const ik::detail::Discovery status = ik::hip::discover();
   CHECK((!status.devices.empty() || has(status.problem, "is installed, but shows no GPU")));
-  CHECK(ik::hip::runtime().api.explain(ik::module_api::no_device) == "hipErrorNoDevice (100)");
-  CHECK(ik::hip::runtime().api.explain(ik::module_api::out_of_memory) == "hipErrorOutOfMemory (2)");
-  CHECK(ik::hip::runtime().api.explain(ik::module_api::illegal_address) == "hipErrorIllegalAddress (700)");
+  CHECK(ik::hip::runtime().api.explain(ik::cuda_hip::no_device) == "hipErrorNoDevice (100)");
+  CHECK(ik::hip::runtime().api.explain(ik::cuda_hip::out_of_memory) == "hipErrorOutOfMemory (2)");
+  CHECK(ik::hip::runtime().api.explain(ik::cuda_hip::illegal_address) == "hipErrorIllegalAddress (700)");
 }
 
 TEST_CASE("an architecture that hipRTC does not know is refused, and bad source is reported", "[.amd]") {
-  const auto exact = ik::module_api::Arithmetic::exact;
+  const auto exact = ik::cuda_hip::Arithmetic::exact;
   for (const char* unknown : {"gfx9999", "gfx9", "", "sm_90"}) {
     CHECK(has(test::message_of<ik::DeviceError>([&] { ik::hip::compile("", exact, unknown); }), "does not know"));
   }
@@ -121,7 +123,7 @@ TEST_CASE("triad has 16-byte accesses, subnormals and no contraction", "[.amd]")
     }
     // The check does see contraction.
     CHECK(has_fused_multiply_add(
-        disassemble(compile(elementwise<float>(triad), architecture, ik::module_api::Arithmetic::vendor_default))));
+        disassemble(compile(elementwise<float>(triad), architecture, ik::cuda_hip::Arithmetic::vendor_default))));
   }
 }
 
@@ -140,12 +142,12 @@ TEST_CASE("division is AMD's correctly rounded sequence, and sqrt is corrected",
 // Each of these two needs a process of its own, with Debian's ROCm and PoCL.
 TEST_CASE("after OpenCL, a hipRTC on the same LLVM is refused", "[.clash]") {
   CHECK_NOTHROW(ik::device("opencl"));
-  const auto attempt = [] { ik::hip::compile("__global__ void k() {}", ik::module_api::Arithmetic::exact, "gfx90a"); };
+  const auto attempt = [] { ik::hip::compile("__global__ void k() {}", ik::cuda_hip::Arithmetic::exact, "gfx90a"); };
   CHECK(has(test::message_of<ik::DeviceError>(attempt), "cannot share a process"));
 }
 
 TEST_CASE("after hipRTC, an OpenCL driver on the same LLVM is refused", "[.clash]") {
-  CHECK_NOTHROW(ik::hip::compile("__global__ void k() {}", ik::module_api::Arithmetic::exact, "gfx90a"));
+  CHECK_NOTHROW(ik::hip::compile("__global__ void k() {}", ik::cuda_hip::Arithmetic::exact, "gfx90a"));
   CHECK_FAILS(ik::DeviceError, ik::device("opencl"), "cannot share a process");
 }
 
@@ -172,3 +174,5 @@ TEST_CASE("a tile shuffles and votes in registers, with warps of either width", 
 }
 
 TEST_CASE("hipRTC compiles every conformance kernel", "[.amd-full]") { compile_conformance(1); }
+
+}  // namespace hiprtc_tests

@@ -2,11 +2,13 @@
 #include <random>
 #include <set>
 
+#include "core/compiler/emit/division.hpp"
 #include "core/ir/builder.hpp"
-#include "core/passes/divide.hpp"
-#include "core/support/files.hpp"
-#include "core/support/wide.hpp"
+#include "core/support/file.hpp"
+#include "core/support/integers.hpp"
 #include "tests/internal/stand_in.hpp"
+
+namespace ir_tests {
 
 using namespace isokern::ir;
 
@@ -16,7 +18,7 @@ constexpr Type none = Type::none;
 
 /// The verifier's complaint about `code`, after %0: i64 and %1: bool, with a0 a read-only array of rank 2.
 std::string complaint(const std::vector<Instr>& code, Stage stage = Stage::traced) {
-  Kernel kernel{.name = "k", .stage = stage, .rank = 1, .arrays = {{.type = Type::f32, .rank = 2}}};
+  Kernel kernel{{.name = "k", .stage = stage, .rank = 1, .arrays = {{.type = Type::f32, .rank = 2}}}};
   kernel.code = {{Op::constant, Type::i64, 2}, {Op::constant, Type::boolean, 1}};
   kernel.code.insert(kernel.code.end(), code.begin(), code.end());
   return test::message_of<ik::InternalError>([&] { verify(kernel); });
@@ -86,7 +88,7 @@ TEST_CASE("ISOKERN_DUMP gets each kernel's IR and source") {
   std::set<std::string> suffixes;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     suffixes.insert(file.path().extension().string());
-    CHECK(test::has(ik::detail::read_file(file.path().string()), "ik____dumped"));
+    CHECK(test::has(ik::io::read_file(file.path().string()), "ik____dumped"));
   }
   CHECK(suffixes == std::set<std::string>{".c", ".ir"});
   std::filesystem::remove_all(folder.parent_path());
@@ -110,3 +112,5 @@ TEST_CASE("multiply and shift divides exactly, up to half the type's range") {
   }
   CHECK(wrong == 0);
 }
+
+}  // namespace ir_tests

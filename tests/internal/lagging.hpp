@@ -28,37 +28,37 @@ class ThreadStream final : public detail::Stream {
     posted_.notify_one();
   }
 
-  void upload(detail::Place target, const void* source, size_t bytes) override {
+  void upload(detail::DevicePointer target, const void* source, size_t bytes) override {
     post([target, values = std::string(static_cast<const char*>(source), bytes)] {
       detail::HostStream().upload(target, values.data(), values.size());
     });
   }
-  void download(void* target, detail::Place source, size_t bytes) override {
+  void download(void* target, detail::DevicePointer source, size_t bytes) override {
     post([=] { detail::HostStream().download(target, source, bytes); });
     synchronize();
   }
-  void copy(detail::Place target, detail::Place source, size_t bytes) override {
+  void copy(detail::DevicePointer target, detail::DevicePointer source, size_t bytes) override {
     post([=] { detail::HostStream().copy(target, source, bytes); });
   }
 
-  std::unique_ptr<detail::Marker> mark(bool /*timed*/) override {
+  std::unique_ptr<detail::StreamEvent> mark(bool /*timed*/) override {
     const auto promise = std::make_shared<std::promise<void>>();
     auto marker = std::make_unique<Future>(promise->get_future());
     post([promise] { promise->set_value(); });
     return marker;
   }
-  void await(detail::Marker& marker) override {
+  void await(detail::StreamEvent& marker) override {
     post([future = static_cast<Future&>(marker).future] { future.wait(); });
   }
   void synchronize() override { mark(false)->wait(); }
   void* native() override { return this; }
 
  private:
-  struct Future final : detail::Marker {
+  struct Future final : detail::StreamEvent {
     explicit Future(std::shared_future<void> reached) : future(std::move(reached)) {}
     void wait() override { future.wait(); }
     bool is_reached() override { return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
-    double seconds_since(Marker& /*start*/) override { return 0; }
+    double seconds_since(StreamEvent& /*start*/) override { return 0; }
 
     std::shared_future<void> future;
   };
@@ -86,8 +86,9 @@ class LaggingBackend final : public detail::HostBackend {
  public:
   [[nodiscard]] bool is_synchronous() const override { return false; }
   std::unique_ptr<detail::Stream> create_stream() override { return std::make_unique<ThreadStream>(); }
-  std::unique_ptr<detail::Program> compile(const isokern::ir::Kernel& kernel) override {
-    return std::make_unique<Posted>(cpu_->compile(kernel));
+  std::unique_ptr<detail::Program> compile(const isokern::ir::Kernel& kernel,
+                                           const std::stop_token& /*stop*/) override {
+    return std::make_unique<Posted>(cpu_->compile(kernel, {}));
   }
 
  private:

@@ -5,6 +5,8 @@
 #include "conformance/suite.hpp"
 #include "tests/internal/stand_in.hpp"
 
+namespace limits_tests {
+
 namespace {
 
 void check_cases(std::initializer_list<const char*> globs) {
@@ -119,3 +121,5 @@ TEST_CASE("conformance notices a device that writes nothing, and skips only for 
     CHECK(ik::conformance::run(test, ik::device()).kind == expected);
   }
 }
+
+}  // namespace limits_tests

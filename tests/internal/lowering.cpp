@@ -2,8 +2,10 @@
 #include <algorithm>
 
 #include "conformance/cases/functions.hpp"
-#include "core/ir/canonical.hpp"
+#include "core/ir/kernel.hpp"
 #include "tests/internal/stand_in.hpp"
+
+namespace lowering_tests {
 
 using namespace isokern::ir;
 
@@ -40,7 +42,7 @@ TEST_CASE("contiguous arrays collapse to one axis, with 32-bit indices and 16 by
     y(i.coords()) = 2 * x(i.coords());
   };
   const Kernel flat = lowered(105, whole, twice);
-  CHECK(flat.lanes == 4);
+  CHECK(flat.schedule.vector_width == 4);
   CHECK(count(flat, Op::load_wide) == 1);
   CHECK(count(flat, Op::store_wide) == 1);
   CHECK(count(flat, Op::mul_hi) == 0);
@@ -57,7 +59,7 @@ TEST_CASE("a thread has as many lanes as fill 16 bytes of its widest array") {
                                const auto y = ik::empty<To>(99);
                                ik::launch(99, [&](const ik::Index& i) { y[i] = ik::cast<To>(x[i]); });
                              })
-        .lanes;
+        .schedule.vector_width;
   };
   CHECK(lanes(int8_t{}, bool{}) == 16);
   CHECK(lanes(int16_t{}, int8_t{}) == 8);
@@ -66,9 +68,9 @@ TEST_CASE("a thread has as many lanes as fill 16 bytes of its widest array") {
 
 TEST_CASE("accesses are wide only where they are aligned") {
   const auto columns = [](int64_t first) { return [=](const Floats& a) { return a.slice(1, first, 30); }; };
-  CHECK(lowered({5, 32}, columns(4), twice).lanes == 4);
-  CHECK(lowered({5, 32}, columns(1), twice).lanes == 1);
-  CHECK(lowered({5, 33}, columns(0), twice).lanes == 1);
+  CHECK(lowered({5, 32}, columns(4), twice).schedule.vector_width == 4);
+  CHECK(lowered({5, 32}, columns(1), twice).schedule.vector_width == 1);
+  CHECK(lowered({5, 33}, columns(0), twice).schedule.vector_width == 1);
 
   const Kernel stencil = lowered(
       {5, 32}, whole,
@@ -84,7 +86,7 @@ TEST_CASE("a large launch on unaligned views has wide bodies where they are in s
       {70, 83}, [](const Floats& a) { return a.slice(1, 1, 80); }, twice);
   CHECK(count(kernel, Op::load_wide) == 1);
   CHECK(count(kernel, Op::store_wide) == 1);
-  CHECK(kernel.cells.slack == 3);
+  CHECK(kernel.schedule.grid.peel == 3);
 }
 
 TEST_CASE("a large launch on column-major arrays is the same kernel as on row-major ones") {
@@ -95,7 +97,7 @@ TEST_CASE("a large launch on column-major arrays is the same kernel as on row-ma
 TEST_CASE("a large launch that cannot be wide still has four items a thread") {
   const Kernel kernel = lowered(
       {2000, 4}, [](const Floats& a) { return a.slice(1, 0, 3).flip(1); }, twice);
-  CHECK(kernel.cells.per_team == 4 * kernel.cells.team);
+  CHECK(kernel.schedule.grid.tiles == 4 * kernel.schedule.grid.threads);
   CHECK(count(kernel, Op::store) == 4 + 1);
   CHECK_FALSE(computes_with_64_bits(kernel));
 }
@@ -169,7 +171,7 @@ TEST_CASE("a CPU streams only a huge array that the kernel does not read") {
       const auto y = ik::empty<float>(size);
       ik::launch(size, [&](const ik::Index& i) { y[i] = adds ? y[i] + 1 : ik::Val<float>(1); });
     });
-    return kernel.arrays[0].streamed;
+    return kernel.arrays[0].nontemporal;
   };
   CHECK(streams(1 << 24, false));
   CHECK_FALSE(streams(1 << 24, true));
@@ -243,7 +245,7 @@ TEST_CASE("complex numbers and halves move 16 bytes at once") {
       const auto y = ik::empty<T>(99);
       ik::launch(99, [&](const ik::Index& i) { y[i] = x[i] * x[i]; });
     });
-    CHECK(kernel.lanes == lanes);
+    CHECK(kernel.schedule.vector_width == lanes);
     CHECK(count(kernel, Op::load_wide) == 1);
     CHECK(count(kernel, Op::store_wide) == 1);
   };
@@ -258,7 +260,7 @@ TEST_CASE("no float function uses double, and each keeps four lanes") {
         99, whole, [&](const ik::Index& i, const Floats& y, const Floats& x) { y[i] = function.apply(x[i], y[i]); });
     INFO(function.name);
     CHECK_FALSE(uses(kernel, Type::f64));
-    CHECK((kernel.lanes == 4 || function.name.ends_with("gamma")));
+    CHECK((kernel.schedule.vector_width == 4 || function.name.ends_with("gamma")));
   }
 }
 
@@ -286,3 +288,5 @@ TEST_CASE("on a CPU, rare branches are probed for, unless their results steer a 
   CHECK(loops([](const Floats& y, const ik::Index& i) { return sin(y[i]); }) == 4);
   CHECK(loops([](const Floats& y, const ik::Index& i) { return +y[ik::cast<int64_t>(abs(sin(y[i])))]; }) == 1);
 }
+
+}  // namespace lowering_tests

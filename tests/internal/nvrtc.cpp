@@ -4,10 +4,12 @@
 #include "conformance/suite.hpp"
 #include "tests/internal/stand_in.hpp"
 
+namespace nvrtc_tests {
+
 namespace {
 
 std::string compile(const ik::ir::Kernel& kernel, int compute_capability) {
-  return ik::cuda::compile(ik::codegen::print_c(kernel, ik::module_api::dialect), ik::module_api::Arithmetic::exact,
+  return ik::cuda::compile(ik::codegen::print_c(kernel, ik::cuda_hip::dialect), ik::cuda_hip::Arithmetic::exact,
                            {compute_capability, 13000});
 }
 
@@ -35,7 +37,7 @@ TEST_CASE("a sparse row is checked before its loop, which is unrolled") {
       y[i] = sum;
     });
   });
-  const std::string source = ik::codegen::print_c(product, ik::module_api::dialect);
+  const std::string source = ik::codegen::print_c(product, ik::cuda_hip::dialect);
   CHECK(test::has(source, "#pragma unroll 8"));
   CHECK(test::has(source, "__launch_bounds__(256, 2)"));
   CHECK_FALSE(test::has(source, "break"));
@@ -57,3 +59,5 @@ TEST_CASE("for an unknown GPU, triad is PTX with 16-byte accesses, no contractio
   CHECK_FALSE(test::has(ptx, "fma."));
   CHECK_FALSE(test::has(ptx, ".ftz"));
 }
+
+}  // namespace nvrtc_tests

@@ -3,18 +3,20 @@
 
 #include <random>
 
-#include "core/capture/capture.hpp"
-#include "core/io/container.hpp"
-#include "core/store/bundle.hpp"
-#include "core/store/disk_cache.hpp"
-#include "core/support/files.hpp"
+#include "core/runtime/capture/capture.hpp"
+#include "core/runtime/store/bundle.hpp"
+#include "core/runtime/store/disk_cache.hpp"
+#include "core/support/container.hpp"
+#include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
 #include "kernels/io/npy_header.hpp"
 #include "tests/support.hpp"
 
+namespace parsers_tests {
+
 namespace {
 
-using ik::detail::read_file;
+using ik::io::read_file;
 
 class Mutator {
  public:
@@ -33,7 +35,8 @@ class Mutator {
     return text;
   }
 
-  /// A file of core/io/container.hpp. Most get a right frame again, so that the change reaches what lies behind it.
+  /// A file of core/support/container.hpp. Most get a right frame again, so that the change reaches what lies behind
+  /// it.
   std::string framed(const std::string& file) {
     if (below(8) == 0) return (*this)(file);
     const ik::io::Format format{std::string_view(file).substr(0, 8), 1, ""};
@@ -144,7 +147,7 @@ TEST_CASE("the fuzzer of cache entries") {
   const std::string seed = read_file(path);
   fuzz(2000, [&](Mutator& mutate) {
     const std::string file = mutate.framed(seed);
-    REQUIRE(!ik::detail::write_file(path, file));
+    REQUIRE(!ik::io::write_file(path, file));
     const std::optional<std::string> code = cache.find(key);
     if (!code) throw ik::FileError("a miss");
     REQUIRE(file == ik::io::pack({seed.substr(0, 8), 1, ""}, key, std::array<std::string_view, 1>{*code}));
@@ -159,3 +162,5 @@ TEST_CASE("a description that nests too deeply is refused") {
     CHECK(test::has(test::message_of<ik::FileError>(parse), "nests more than 16 deep"));
   }
 }
+
+}  // namespace parsers_tests

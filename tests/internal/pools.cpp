@@ -6,6 +6,8 @@
 #include "backends/cpu/thread_pool.hpp"
 #include "tests/internal/stand_in.hpp"
 
+namespace pools_tests {
+
 namespace {
 
 constexpr int64_t mebibyte = 1 << 20;
@@ -16,7 +18,10 @@ class CountingBackend final : public ik::detail::HostBackend {
   explicit CountingBackend(int& calls) : calls_(calls) {}
 
   void* allocate(size_t /*bytes*/) override { return ++calls_, HostBackend::allocate(1); }
-  std::unique_ptr<ik::detail::Program> compile(const ik::ir::Kernel& /*kernel*/) override { return nullptr; }
+  std::unique_ptr<ik::detail::Program> compile(const ik::ir::Kernel& /*kernel*/,
+                                               const std::stop_token& /*stop*/) override {
+    return nullptr;
+  }
 
  private:
   int& calls_;
@@ -109,3 +114,5 @@ TEST_CASE("the thread pool runs each item once, whether its workers are awake or
   }
   CHECK(wrong == 0);
 }
+
+}  // namespace pools_tests

@@ -7,6 +7,8 @@
 #include "examples/groups/transpose.hpp"
 #include "tests/internal/stand_in.hpp"
 
+namespace proofs_tests {
+
 using I = const ik::Index&;
 using ik::ir::Target;
 
@@ -94,7 +96,7 @@ TEST_CASE("a checked gather keeps its wide accesses") {
     ik::launch(99, [&](I i) { y[i] = x[at[i]]; });
   });
   CHECK(kernel.reports.has_value());
-  CHECK(kernel.lanes == 4);
+  CHECK(kernel.schedule.vector_width == 4);
 }
 
 TEST_CASE("the least recently used kernels leave memory, but not those of a graph") {
@@ -118,3 +120,5 @@ TEST_CASE("the least recently used kernels leave memory, but not those of a grap
   CHECK(a.item() == 100 * 21 + 970 + 1000);
   CHECK_FALSE(add(96));
 }
+
+}  // namespace proofs_tests

@@ -4,6 +4,8 @@
 #include "tests/internal/lagging.hpp"
 #include "tests/internal/stand_in.hpp"
 
+namespace queues_tests {
+
 using I = const ik::Index&;
 
 namespace {
@@ -161,3 +163,5 @@ TEST_CASE("eight threads launch, copy, check and replay at once, on queues of th
   for (const auto& total : totals)
     CHECK((total.to_vector() == std::vector(static_cast<size_t>(size), 32 * rounds + rounds * (rounds - 1) / 2)));
 }
+
+}  // namespace queues_tests

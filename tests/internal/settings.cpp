@@ -1,5 +1,5 @@
 // A setting whose meaning is plain works in any spelling, and any other is refused by name.
-#include "core/store/settings.hpp"
+#include "core/runtime/store/settings.hpp"
 
 #include <filesystem>
 #include <map>
@@ -7,6 +7,8 @@
 #include "backends/settings.hpp"
 #include "core/support/scratch.hpp"
 #include "tests/support.hpp"
+
+namespace settings_tests {
 
 namespace {
 
@@ -85,3 +87,5 @@ TEST_CASE("a path loses the spaces around it, unless it really has them") {
   const test::Setting exact("ISOKERN_DUMP", path + ' ');
   CHECK(read() == path + ' ');
 }
+
+}  // namespace settings_tests

@@ -5,6 +5,8 @@
 #include "conformance/suite.hpp"
 #include "tests/internal/stand_in.hpp"
 
+namespace spirv_tests {
+
 using namespace isokern::codegen;
 using ik::ir::Op;
 
@@ -44,3 +46,5 @@ TEST_CASE("a float kernel has contraction off, wide accesses and no use for Floa
   broken.replace(broken.find("OpFMul"), 6, "OpIMul");
   CHECK(test::has(test::message_of<ik::InternalError>([&] { validate_spirv(assemble_spirv(broken)); }), "IMul"));
 }
+
+}  // namespace spirv_tests

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/common/host_backend.hpp"
-#include "core/runtime/device_state.hpp"
+#include "core/device/device_state.hpp"
 #include "tests/support.hpp"
 
 namespace test {
@@ -13,7 +13,7 @@ class StandInBackend final : public ik::detail::HostBackend {
  public:
   explicit StandInBackend(Inspector inspect) : inspect_(std::move(inspect)) {}
 
-  std::unique_ptr<ik::detail::Program> compile(const ik::ir::Kernel& kernel) override {
+  std::unique_ptr<ik::detail::Program> compile(const ik::ir::Kernel& kernel, const std::stop_token& /*stop*/) override {
     inspect_(kernel);
     return std::make_unique<Idle>();
   }

@@ -4,6 +4,8 @@
 
 #include "tests/mpi/world.hpp"
 
+namespace collectives_tests {
+
 namespace {
 
 struct Particle {
@@ -130,3 +132,5 @@ TEST_CASE("a message may be longer than an int counts", "[.slow]") {
   for (int rank = 0; stacked && rank < world.size(); ++rank)
     CHECK(ik::all(stacked->at(0, rank) == of_rank(rank)).item());
 }
+
+}  // namespace collectives_tests

@@ -2,6 +2,8 @@
 
 #include "tests/mpi/world.hpp"
 
+namespace decomposition_tests {
+
 namespace {
 
 using ik::mpi::Box;
@@ -229,3 +231,5 @@ TEST_CASE("a box grows, moves and stays inside its array") {
   CHECK_FAILS(ik::ShapeError, cell.shifted(0, INT64_MAX), "does not fit");
   CHECK_FAILS(ik::ShapeError, (Box{{0}, {1, 1}}.of(a)), "needs an offset of 2");
 }
+
+}  // namespace decomposition_tests

@@ -1,6 +1,8 @@
 // A mistake on one rank is an error on all, and they stay in step.
 #include "tests/mpi/world.hpp"
 
+namespace mistakes_tests {
+
 namespace {
 
 using ik::ShapeError;
@@ -143,3 +145,5 @@ TEST_CASE_METHOD(OddOneOut, "a rank that has left is an error, from then on") {
   if (is_odd) copy.reset();
   for (int round = 0; copy && round < 2; ++round) CHECK_FAILS(MpiError, copy->barrier(), odd + " has dropped");
 }
+
+}  // namespace mistakes_tests

@@ -5,6 +5,7 @@ set(isokern_mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONF
 
 add_executable(isokern_mpi_tests mpi/collectives.cpp mpi/decomposition.cpp mpi/mistakes.cpp)
 isokern_configure(isokern_mpi_tests)
+isokern_unity_build(isokern_mpi_tests)
 target_compile_options(isokern_mpi_tests PRIVATE -O0 -Wno-unused-result)
 target_link_libraries(isokern_mpi_tests PRIVATE isokern_catch isokern::mpi)
 

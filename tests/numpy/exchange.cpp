@@ -1,9 +1,8 @@
 // The module that exchange.py loads: arrays of any type behind C functions. One that fails leaves a message in
 // exchange_error.
-#include <isokern/array_text.hpp>
 #include <isokern/dlpack.hpp>
+#include <isokern/io.hpp>
 #include <isokern/isokern.hpp>
-#include <isokern/npy.hpp>
 #include <map>
 #include <variant>
 

@@ -19,6 +19,9 @@ Val<T> record_atomic(Atomic kind, const Val<T>& element, Location where, const X
 
 }  // namespace detail
 
+/// @addtogroup api_atomics
+/// @{
+
 // clang-format off
 #define ISOKERN_ATOMIC(name, kind, Valid)                                            \
   template <detail::Valid T, detail::Implicit<T> X>                                  \
@@ -28,31 +31,39 @@ Val<T> record_atomic(Atomic kind, const Val<T>& element, Location where, const X
   template <class T, detail::Operand X> requires(!detail::Implicit<X, T>)            \
   void name(Val<T>&, const X&) ISOKERN_REFUSE("this value needs an ik::cast<T>");
 
-// Each combines the element with `value`, as the operator or function of its name does; exchange just stores it.
+/// Atomically adds `value` to `element`, and gives the old value. The order of additions is not fixed, so a float sum
+/// may differ in its last bits from run to run. On a GPU it may flush subnormals.
 ISOKERN_ATOMIC(atomic_add, add, Algebraic)
+/// Atomically stores `min(element, value)`, and gives the old value. NaN and -0 are treated as by `min`.
 ISOKERN_ATOMIC(atomic_min, min, Numeric)
+/// Atomically stores `max(element, value)`, and gives the old value. NaN and -0 are treated as by `max`.
 ISOKERN_ATOMIC(atomic_max, max, Numeric)
+/// Atomically stores `element & value` in an integer element, and gives the old value.
 ISOKERN_ATOMIC(atomic_and, bit_and, Bitwise)
+/// Atomically stores `element | value` in an integer element, and gives the old value.
 ISOKERN_ATOMIC(atomic_or, bit_or, Bitwise)
+/// Atomically stores `element ^ value` in an integer element, and gives the old value.
 ISOKERN_ATOMIC(atomic_xor, bit_xor, Bitwise)
+/// Atomically stores `value` in `element`, and gives the old value.
 ISOKERN_ATOMIC(atomic_exchange, exchange, Algebraic)
 
 #undef ISOKERN_ATOMIC
 // clang-format on
 
-/// Reads an element that other items change with atomics.
+/// Atomically reads an element that other items change with atomics.
 template <class T>
 Val<T> atomic_load(Val<T>& element, Location where = Location::here()) {
   return detail::record_atomic(detail::Atomic::load, element, where);
 }
 
-/// Stores `desired` if the element has the bits of `expected`.
+/// Atomic compare-and-swap: stores `desired` if `element` has the bits of `expected`, and gives the old value.
 template <class T, detail::Implicit<T> X, detail::Implicit<T> Y>
 Val<T> atomic_cas(Val<T>& element, const X& expected, const Y& desired, Location where = Location::here()) {
   return detail::record_atomic(detail::Atomic::cas, element, where, expected, desired);
 }
 
-/// Replaces the element with `change(old)`, which may be evaluated more than once. Its loop ends also on a NaN.
+/// Atomically replaces `element` with `change(old)`, and gives the old value. It is a compare-and-swap loop, so
+/// `change` may be evaluated more than once. The loop compares bits, so it also ends on a NaN.
 template <class T, class Change>
 Val<T> atomic_update(Val<T>& element, Change&& change, Location where = Location::here()) {
   using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
@@ -66,5 +77,7 @@ Val<T> atomic_update(Val<T>& element, Change&& change, Location where = Location
       [] {}, where);
   return old;
 }
+
+/// @}
 
 }  // namespace isokern

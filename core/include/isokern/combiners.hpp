@@ -17,7 +17,7 @@ Val<T> limit(bool greatest) {
   }
 }
 
-/// The greater or the lesser, also of two bools.
+/// The greater or the lesser of two operands, which may be bools.
 template <class A, class B, class T = Common<A, B>>
 Val<T> extreme(bool greater, const A& a, const B& b) {
   static_assert(!Complex<T>, "isokern: complex numbers have no order; take abs or real first");
@@ -26,55 +26,66 @@ Val<T> extreme(bool greater, const A& a, const B& b) {
 
 }  // namespace detail
 
-// Each `identity` is what combining no values gives.
+/// @addtogroup api_algorithms
+/// @{
 
-/// `a + b`, from 0.
+/// The combiner that adds, for reductions, scans and collectives.
 struct Sum {
+  /// `a + b`. Bools do not compile: cast() them to an integer to count them.
   template <class A, class B>
   auto operator()(const A& a, const B& b) const {
     static_assert(!detail::Boolean<detail::Common<A, B>>, "isokern: to count bools, ik::cast them to an integer");
     return a + b;
   }
+  /// The sum of no values: 0.
   template <class T>
   static Val<T> identity() {
     return constant(0);
   }
 };
 
-/// `a * b`, from 1.
+/// The combiner that multiplies, for reductions, scans and collectives.
 struct Product {
+  /// `a * b`.
   template <class A, class B>
   auto operator()(const A& a, const B& b) const {
     return a * b;
   }
+  /// The product of no values: 1.
   template <class T>
   static Val<T> identity() {
     return constant(1);
   }
 };
 
-/// As ik::min, from the greatest value or infinity. On bools it is `and`.
+/// The combiner that takes the lesser value, for reductions, scans and collectives.
 struct Min {
+  /// `min(a, b)`, or for bools `a & b`. Complex numbers do not compile.
   template <class A, class B>
   auto operator()(const A& a, const B& b) const {
     return detail::extreme(false, a, b);
   }
+  /// The minimum of no values: the greatest `T`, which for a float is infinity.
   template <class T>
   static Val<T> identity() {
     return detail::limit<T>(true);
   }
 };
 
-/// As ik::max, from the least value or minus infinity. On bools it is `or`.
+/// The combiner that takes the greater value, for reductions, scans and collectives.
 struct Max {
+  /// `max(a, b)`, or for bools `a | b`. Complex numbers do not compile.
   template <class A, class B>
   auto operator()(const A& a, const B& b) const {
     return detail::extreme(true, a, b);
   }
+  /// The maximum of no values: the least `T`, which for a float is minus infinity.
   template <class T>
   static Val<T> identity() {
     return detail::limit<T>(false);
   }
 };
+
+/// @}
 
 }  // namespace isokern

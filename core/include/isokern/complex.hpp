@@ -1,11 +1,14 @@
-// The parts of complex Vals. Their arithmetic and elementary functions stand with those of real ones.
+// The parts of complex Vals. Their arithmetic is in operators.hpp, and their elementary functions are in math.hpp.
 #pragma once
 
 #include <isokern/math.hpp>
 
 namespace isokern {
 
-/// `re + i im`.
+/// @addtogroup api_math
+/// @{
+
+/// The complex number `re + i im`, from two real operands.
 template <class A, class B>
 requires detail::RealPair<A, B>
 auto make_complex(const A& re, const B& im) {
@@ -13,7 +16,7 @@ auto make_complex(const A& re, const B& im) {
   return detail::record<detail::PartOf<Z>, Z>(detail::Op::complex, re, im);
 }
 
-/// The real part; of a real number, itself.
+/// The real part of `x`. That of a real number is the number itself.
 template <detail::Traced X, detail::Floating T = detail::ValueOf<X>>
 Val<detail::PartOf<T>> real(const X& x) {
   if constexpr (detail::Complex<T>) {
@@ -23,7 +26,7 @@ Val<detail::PartOf<T>> real(const X& x) {
   }
 }
 
-/// The imaginary part; of a real number, +0.
+/// The imaginary part of `x`. That of a real number is +0.
 template <detail::Traced X, detail::Floating T = detail::ValueOf<X>>
 Val<detail::PartOf<T>> imag([[maybe_unused]] const X& x) {
   if constexpr (detail::Complex<T>) {
@@ -33,7 +36,7 @@ Val<detail::PartOf<T>> imag([[maybe_unused]] const X& x) {
   }
 }
 
-/// The conjugate. A real number stays real.
+/// The complex conjugate of `x`. A real number stays real.
 template <detail::Traced X, detail::Floating T = detail::ValueOf<X>>
 Val<T> conj(const X& x) {
   if constexpr (detail::Complex<T>) {
@@ -43,7 +46,7 @@ Val<T> conj(const X& x) {
   }
 }
 
-/// The squared magnitude, as std::norm.
+/// The squared magnitude of an integer, real or complex `x`, as `std::norm` gives it.
 template <detail::Traced X, detail::Algebraic T = detail::ValueOf<X>>
 Val<detail::PartOf<T>> abs2(const X& x) {
   const Val<T> value = x;
@@ -54,18 +57,20 @@ Val<detail::PartOf<T>> abs2(const X& x) {
   }
 }
 
-/// The angle, in [-pi, pi].
+/// The phase angle of `x`, in [-pi, pi], within 2 ulp.
 template <detail::Traced X, detail::Floating T = detail::ValueOf<X>>
 Val<detail::PartOf<T>> arg(const X& x) {
   return atan2(imag(x), real(x));
 }
 
-/// `radius * (cos angle + i sin angle)`.
+/// The complex number `radius * (cos(angle) + i sin(angle))`, within 3 ulp of its larger part.
 template <class A, class B>
 requires detail::RealPair<A, B>
 auto polar(const A& radius, const B& angle) {
   using Z = detail::ComplexOf<detail::Common<A, B>>;
   return detail::record<detail::PartOf<Z>, Z>(detail::Op::cis, angle) * radius;
 }
+
+/// @}
 
 }  // namespace isokern

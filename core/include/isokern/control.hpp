@@ -41,7 +41,12 @@ __attribute__((always_inline)) inline void prevent_unrolling() {
 
 }  // namespace detail
 
-/// Runs `then` in the items where `condition` holds.
+/// @addtogroup api_kernels
+/// @{
+
+/// A branch on the device: runs `then()` in the items where `condition`, a bool, holds. The body is traced on the host
+/// whatever the condition, so an outer variable that it changes must be a Val. Throws KernelError if the kernel depends
+/// on any other that it changes, or if it records nothing.
 template <class Then>
 void if_(const detail::Condition& condition, Then&& then) {
   detail::Region branch(detail::Op::if_, {&condition.handle, 1}, condition.where);
@@ -49,7 +54,9 @@ void if_(const detail::Condition& condition, Then&& then) {
   branch.close_branch();
 }
 
-/// Runs `then` in the items where `condition` holds, and `otherwise` in the rest.
+/// A branch on the device: runs `then()` in the items where `condition`, a bool, holds, and `otherwise()` in the rest.
+/// Both bodies are traced on the host, so an outer variable that they change must be a Val. Throws KernelError if the
+/// kernel depends on any other that they change.
 template <class Then, class Else>
 void if_(const detail::Condition& condition, Then&& then, Else&& otherwise) {
   detail::Region branch(detail::Op::if_, {&condition.handle, 1}, condition.where);
@@ -59,7 +66,8 @@ void if_(const detail::Condition& condition, Then&& then, Else&& otherwise) {
   branch.close_branch();
 }
 
-/// The value of `then()` where `condition` holds, else that of `otherwise()`. An item runs only one of them.
+/// The value of `then()` where `condition` holds, else that of `otherwise()`. An item runs only one of them, so they
+/// may have effects, unlike the operands of select().
 template <class Then, class Else>
 auto cond(const detail::Condition& condition, Then&& then, Else&& otherwise) {
   using T = detail::Common<std::remove_cvref_t<decltype(then())>, std::remove_cvref_t<decltype(otherwise())>>;
@@ -70,14 +78,15 @@ auto cond(const detail::Condition& condition, Then&& then, Else&& otherwise) {
   return result;
 }
 
-/// Leaves the innermost device loop where `condition` holds. Throws KernelError in a C++ loop inside that one.
+/// Leaves the innermost device loop where `condition` holds. Throws KernelError outside a device loop, and in a C++
+/// loop inside one.
 __attribute__((always_inline)) inline void break_if(const detail::Condition& condition) {
   detail::leave_loop_if(detail::Op::break_if, condition.handle, condition.where);
   detail::prevent_unrolling();
 }
 
-/// Goes on with the next iteration of the innermost device loop where `condition` holds. Throws KernelError in a C++
-/// loop inside that one.
+/// Goes on with the next iteration of the innermost device loop where `condition` holds. Throws KernelError outside a
+/// device loop, and in a C++ loop inside one.
 __attribute__((always_inline)) inline void continue_if(const detail::Condition& condition) {
   detail::leave_loop_if(detail::Op::continue_if, condition.handle, condition.where);
   detail::prevent_unrolling();
@@ -88,7 +97,8 @@ inline void return_if(const detail::Condition& condition) {
   detail::leave_kernel_if(condition.handle, condition.where);
 }
 
-/// Runs `body` for as long as `condition()` holds.
+/// A loop on the device: runs `body()` for as long as `condition()` gives true. An outer variable that they change must
+/// be a Val. Throws KernelError if the loop can never end because each of its exits tests a host value.
 template <class Test, class Body>
 void while_(Test&& condition, Body&& body, Location where = Location::here()) {
   for (detail::Region loop(detail::Op::loop, {}, where); loop.traces_body(); loop.end_iteration()) {
@@ -129,8 +139,11 @@ class Range {
 
 }  // namespace detail
 
-/// Counts from `start` by `step` up to, or down to, but not including `stop`. The bounds are read here, once. A step
-/// of 0 gives no rounds.
+/// A loop on the device, as in `for (auto k : range(start, stop, step))`. The counter, an #Int, goes from `start` by
+/// `step` up to, or down to, but not including `stop`. The bounds are integers, host or symbolic, and are read once. A
+/// step of 0 gives no iterations.
+///
+/// A C++ `break` or `return` out of the loop throws KernelError: use break_if() or return_if().
 template <detail::IntegerOperand Start, detail::IntegerOperand Stop, detail::IntegerOperand Step>
 detail::Range range(const Start& start, const Stop& stop, const Step& step, Location where = Location::here()) {
   detail::visit("range", where);
@@ -138,16 +151,18 @@ detail::Range range(const Start& start, const Stop& stop, const Step& step, Loca
   return {{now(start), now(stop), now(step)}, where};
 }
 
-/// By steps of 1.
+/// A loop on the device from `start` up to but not including `stop`, as in `for (auto k : range(start, stop))`.
 template <detail::IntegerOperand Start, detail::IntegerOperand Stop>
 detail::Range range(const Start& start, const Stop& stop, Location where = Location::here()) {
   return range(start, stop, constant(1), where);
 }
 
-/// From 0, by steps of 1.
+/// A loop on the device from 0 up to but not including `stop`, as in `for (auto k : range(stop))`.
 template <detail::IntegerOperand Stop>
 detail::Range range(const Stop& stop, Location where = Location::here()) {
   return range(constant(0), stop, constant(1), where);
 }
+
+/// @}
 
 }  // namespace isokern

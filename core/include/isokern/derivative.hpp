@@ -11,7 +11,7 @@ namespace detail {
 /// Differentiates what is recorded on the active tape between its construction and `finish`.
 class ISOKERN_API Differentiation {
  public:
-  /// The rates of a 16-bit float are floats.
+  /// The function's value and its tangents. The tangents of a 16-bit float are floats.
   struct Slopes {
     Handle value;
     Handle along_real;
@@ -37,9 +37,15 @@ class ISOKERN_API Differentiation {
 
 }  // namespace detail
 
-/// In a kernel: `function(x)` and its derivative at `x`, which is real or complex. The function may branch, loop, use
-/// local arrays and take derivatives itself. For a complex `x` and a real result, the derivative is d/dRe + i d/dIm.
-/// Throws KernelError if the result depends on `x` through an operation that has no rule.
+/// @addtogroup api_gradients
+/// @{
+
+/// In a kernel, a `std::pair` of `function(x)` and its derivative at `x`, by forward mode. `x` is real or complex. The
+/// function may branch, loop, use local arrays and take derivatives itself. For a complex `x` and a real result, the
+/// derivative is d/dRe + i d/dIm.
+///
+/// Throws KernelError if the result depends on `x` through an operation that has no rule: bit_cast(), a shared array, a
+/// collective, or an Array that the function writes and reads.
 template <class Function, detail::Operand X>
 auto value_and_derivative(Function&& function, const X& x, Location where = Location::here()) {
   using T = detail::ValueOf<X>;
@@ -61,17 +67,19 @@ auto value_and_derivative(Function&& function, const X& x, Location where = Loca
   }
 }
 
-/// The derivative alone.
+/// In a kernel, the derivative of `function` at `x`: the second result of value_and_derivative().
 template <class Function, detail::Operand X>
 auto derivative(Function&& function, const X& x, Location where = Location::here()) {
   return value_and_derivative(function, x, where).second;
 }
 
-/// The derivative of a function of one Val at each element, as an Expr.
+/// A lazy Expr of the derivative of `function`, which takes one Val, at each element of an Array or Expr.
 template <class Function, detail::ArrayLike X>
 auto derivative(Function&& function, const X& x, Location where = Location::here()) {
   return detail::lift(
       "derivative", where, [&](const auto& v) { return derivative(function, v, where); }, x);
 }
+
+/// @}
 
 }  // namespace isokern

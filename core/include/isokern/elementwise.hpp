@@ -7,21 +7,27 @@
 
 namespace isokern {
 
+/// @addtogroup api_elementwise
+/// @{
+
 // clang-format off
 #define ISOKERN_PREFIX(symbol)                                                                                  \
+  /** A lazy Expr of `operator symbol(x)` for each element of an Array or Expr. */                              \
   template <detail::ArrayLike X>                                                                                \
   auto operator symbol(const X& x) {                                                                            \
     return detail::lift("operator" #symbol, {}, [](const auto& v) { return symbol v; }, x);                     \
   }
 
 #define ISOKERN_INFIX(symbol)                                                                                   \
+  /** A lazy Expr of `a symbol b` for each element, after broadcasting. Either may be a host number. */         \
   template <class A, class B> requires detail::ArrayOperands<A, B>                                              \
   auto operator symbol(const A& a, const B& b) {                                                                \
     return detail::lift("operator" #symbol, {}, [](const auto& u, const auto& v) { return u symbol v; }, a, b); \
   }
 
-/// As `assign`, so it is safe under overlap, and works on a temporary view.
+// An update acts as `assign`, so it is safe under overlap, and works on a temporary view.
 #define ISOKERN_UPDATE(symbol)                                                                                  \
+  /** Does `target symbol x` for each element, as Array::assign() does: `x` broadcasts, and may overlap. */     \
   template <Element T, class X> requires detail::ArrayOperands<Array<T>, X>                                     \
   void operator symbol(const Array<T>& target, const X& x) {                                                    \
     const auto change = [](Val<T> u, const auto& v) { return u symbol v; };                                     \
@@ -30,18 +36,21 @@ namespace isokern {
   }
 
 #define ISOKERN_UNARY(name)                                                                                     \
+  /** A lazy Expr of `name` of each element of an Array or Expr. */                                             \
   template <detail::ArrayLike X>                                                                                \
   auto name(const X& x, Location where = Location::here()) {                                                    \
     return detail::lift(#name, where, [](const auto& v) { return isokern::name(v); }, x);                       \
   }
 
 #define ISOKERN_BINARY(name)                                                                                    \
+  /** A lazy Expr of `name` of each pair of elements, after broadcasting. */                                    \
   template <class A, class B> requires detail::ArrayOperands<A, B>                                              \
   auto name(const A& a, const B& b, Location where = Location::here()) {                                        \
     return detail::lift(#name, where, [](const auto& u, const auto& v) { return isokern::name(u, v); }, a, b);  \
   }
 
 #define ISOKERN_TERNARY(name)                                                                                   \
+  /** A lazy Expr of `name(a, b, c)` for each element, after broadcasting. */                                   \
   template <class A, class B, class C> requires detail::ArrayOperands<A, B, C>                                  \
   auto name(const A& a, const B& b, const C& c, Location where = Location::here()) {                            \
     return detail::lift(#name, where, [](const auto&... v) { return isokern::name(v...); }, a, b, c);           \
@@ -71,8 +80,9 @@ ISOKERN_BINARY(mul_hi) ISOKERN_BINARY(rotl) ISOKERN_BINARY(fmin) ISOKERN_BINARY(
 ISOKERN_BINARY(scalbn)
 ISOKERN_TERNARY(fma) ISOKERN_TERNARY(clamp) ISOKERN_TERNARY(select)
 
-// Without these, `using std::max; max(a, b)` would pick std::max.
+// Without these exact overloads, `using std::max; max(a, b)` would pick std::max.
 #define ISOKERN_EXTREME(name, Kind)                                                                             \
+  /** A lazy Expr of `name(a, b)` for each element of two operands of one type, after broadcasting. */          \
   template <Element T>                                                                                          \
   auto name(const Kind<T>& a, const Kind<T>& b, Location where = Location::here()) {                            \
     return detail::lift(#name, where, [](const auto& u, const auto& v) { return isokern::name(u, v); }, a, b);  \
@@ -93,7 +103,7 @@ static_assert(true, "clang-format takes the macros above for the start of a decl
 
 namespace detail {
 
-/// As Refused, for an Array or an Expr.
+/// The parameter of a refused overload that takes any Array or Expr; see Refused.
 struct RefusedArray {
   template <ArrayLike X>
   RefusedArray(const X& /*argument*/) {}
@@ -106,7 +116,7 @@ void min(detail::RefusedArray) ISOKERN_REFUSE("min takes two operands; the least
 template <class = void>
 void max(detail::RefusedArray) ISOKERN_REFUSE("max takes two operands; the greatest element is ik::amax(a)");
 
-/// Each element converted to U, as by the cast of a Val.
+/// A lazy Expr of each element of an Array or Expr converted to `U`, as by the `cast` of a Val.
 template <Element U, detail::ArrayLike X>
 Expr<U> cast(const X& x, Location where = Location::here()) {
   if constexpr (std::is_same_v<detail::ElementOf<X>, U>) {
@@ -117,20 +127,20 @@ Expr<U> cast(const X& x, Location where = Location::here()) {
   }
 }
 
-/// The bits of each element as a U of the same size.
+/// A lazy Expr of the bits of each element of an Array or Expr, as a `U` of the same size.
 template <Element U, detail::ArrayLike X>
 Expr<U> bit_cast(const X& x, Location where = Location::here()) {
   return detail::lift(
       "bit_cast", where, [](const auto& v) { return bit_cast<U>(v); }, x);
 }
 
-/// The sine and the cosine, as a std::pair of two Exprs that are evaluated apart.
+/// A `std::pair` of two lazy Exprs, the sine and the cosine of each element. They are evaluated separately.
 template <detail::ArrayLike X>
 auto sincos(const X& x, Location where = Location::here()) {
   return std::pair(sin(x, where), cos(x, where));
 }
 
-/// The fraction and the exponent.
+/// A `std::pair` of two lazy Exprs: the fraction of each element, and its exponent as an `int32_t`.
 template <detail::ArrayLike X>
 auto frexp(const X& x, Location where = Location::here()) {
   const auto split = [](const auto& v) {
@@ -143,5 +153,7 @@ auto frexp(const X& x, Location where = Location::here()) {
                    detail::lift(
                        "frexp", where, [&](const auto& v) { return split(v).second; }, x));
 }
+
+/// @}
 
 }  // namespace isokern

@@ -1,4 +1,4 @@
-// Elementwise work on whole arrays, which waits so that a chain of it becomes one kernel.
+// Lazy elementwise work on whole arrays. A chain of it is fused into one kernel.
 #pragma once
 
 #include <isokern/array.hpp>
@@ -7,80 +7,104 @@
 
 namespace isokern {
 
-/// A shared handle to an elementwise function of arrays, which it keeps alive. Nothing runs until it is evaluated,
-/// assigned, or given to a function that is not elementwise; that throws if an input has been written meanwhile.
+/// @addtogroup api_expressions
+/// @{
+
+/// A shared handle to a lazy elementwise function of arrays, which it keeps alive. A chain of Exprs becomes one kernel
+/// when it is evaluated, assigned to an Array, or given to an algorithm. Each such use computes it again, and throws
+/// Error if an input has been written since the Expr was formed.
+///
 /// An input that the application can write with no notice, such as wrapped memory, is copied when the Expr is formed.
 template <Element T>
 class [[nodiscard]] Expr {
  public:
+  /// The element type.
   using value_type = T;
 
-  /// The array's own elements.
+  /// Makes an Expr whose elements are those of `array`.
   Expr(const Array<T>& array, Location where = Location::here())
       : formula_(detail::captured(detail::Access::view(array, where), detail::type_of<T>, where)) {}
-  /// Without this, generic code that passes a line would evaluate an Expr to an Array first.
+  /// Makes another handle to `other`. This overload keeps generic code that passes a Location from evaluating it.
   Expr(const Expr& other, Location /*where*/) : Expr(other) {}
+  /// @private Wraps a formula that the library has made.
   explicit Expr(detail::FormulaPtr formula) : formula_(std::move(formula)) {}
+  /// Makes another handle to the same expression, and computes nothing.
   Expr(const Expr&) = default;  // a move copies, so no handle is ever empty
+  /// Drops the handle, and with the last one the expression's hold on its inputs.
   ~Expr() = default;
 
-  /// Rebinds a named handle. A value that a loop keeps extending is evaluated here every few iterations.
+  /// Rebinds a named handle. An expression that a loop keeps extending is evaluated here every few iterations.
   Expr& operator=(const Expr& other) & {
     if (this != &other) formula_ = detail::assigned(other.formula_);
     return *this;
   }
 
+  /// The expression's extents, after broadcasting.
   [[nodiscard]] const Shape& shape() const& { return detail::shape_of(*formula_); }
+  /// The extents of a temporary expression, as a copy, so that no reference dangles.
   [[nodiscard]] Shape shape() const&& { return detail::shape_of(*formula_); }
+  /// The number of axes.
   [[nodiscard]] int rank() const { return shape().rank(); }
+  /// The number of elements.
   [[nodiscard]] int64_t size() const { return shape().size(); }
+  /// The device on which the expression is evaluated.
   [[nodiscard]] Device device() const { return detail::device_of(*formula_); }
 
-  /// A new row-major array.
+  /// Computes the elements into a new row-major array, and does not wait. Throws Error if an input has been written
+  /// since the Expr was formed.
   [[nodiscard]] Array<T> eval(Location where = Location::here()) const {
     return Array<T>(detail::evaluate(formula_, where));
   }
-  /// Evaluates it, and waits for the elements, in row-major order.
+  /// Evaluates the expression, waits, and gives its elements in row-major order.
   [[nodiscard]] std::vector<T> to_vector(Location where = Location::here()) const {
     return eval(where).to_vector(where);
   }
-  /// Likewise, for the only element.
+  /// Evaluates the expression, waits, and gives its only element. Throws ShapeError unless size() is 1.
   [[nodiscard]] T item(Location where = Location::here()) const { return eval(where).item(where); }
 
   template <detail::Host U>
   explicit operator U() const ISOKERN_REFUSE("use .item() for the only element, as in ik::all(a > 0).item()");
 
-  // As those of Array, and just as lazy as the rest.
+  /// A lazy Expr of the same elements in row-major order, with the shape `target`; see Array::reshape().
   [[nodiscard]] Expr reshape(const Shape& target, Location where = Location::here()) const {
     return Expr(detail::reshape(formula_, target, where));
   }
+  /// A lazy Expr whose axis `d` is axis `axes[d]` of this one; see Array::permute().
   [[nodiscard]] Expr permute(const detail::Integers& axes, Location where = Location::here()) const {
     return viewed([&](const detail::View& view) { return detail::permute(view, axes.values, where); });
   }
+  /// A lazy Expr with the order of all axes reversed.
   [[nodiscard]] Expr transpose() const {
     return viewed([](const detail::View& view) { return detail::transpose(view); });
   }
+  /// A lazy Expr with the elements reversed along one axis.
   [[nodiscard]] Expr flip(int64_t axis, Location where = Location::here()) const {
     return viewed([&](const detail::View& view) { return detail::flip(view, axis, where); });
   }
+  /// A lazy Expr that repeats elements by NumPy's rules; see Array::broadcast_to().
   [[nodiscard]] Expr broadcast_to(const Shape& target, Location where = Location::here()) const {
     return viewed([&](const detail::View& view) { return detail::broadcast_to(view, target, where); });
   }
+  /// A lazy Expr of NumPy's `start:stop:step` along one axis; see Array::slice().
   [[nodiscard]] Expr slice(int64_t axis, int64_t start, int64_t stop, int64_t step = 1,
                            Location where = Location::here()) const {
     return viewed([&](const detail::View& view) { return detail::slice(view, axis, start, stop, step, where); });
   }
+  /// A lazy Expr with one coordinate fixed, and its axis dropped; see Array::at().
   [[nodiscard]] Expr at(int64_t axis, int64_t index, Location where = Location::here()) const {
     return viewed([&](const detail::View& view) { return detail::at(view, axis, index, where); });
   }
 
-  // In a kernel, these compute one element.
+  /// In a kernel, computes element `k` in row-major order. The inputs are read at that point of the kernel.
   Val<T> operator[](const detail::Subscript& k) const { return element({{&k.handle, 1}, true, k.where}); }
+  /// In a kernel, computes the element at these coordinates, one for each axis.
   template <detail::IntegerOperand... Rest>
   Val<T> operator()(const detail::Subscript& first, const Rest&... rest) const {
     return element({std::array{first.handle, detail::index_handle(rest)...}, false, first.where});
   }
+  /// In a kernel, computes the element at `coords`: a Coords, a `std::vector` or a `std::array`.
   Val<T> operator()(const detail::CoordinateList& coords) const { return element(coords.subscripts()); }
+  /// In a kernel, computes the only element of an expression of rank 0.
   Val<T> operator()(Location where = Location::here()) const { return element({{}, false, where}); }
 
  private:
@@ -111,7 +135,7 @@ inline constexpr bool is_expr<Expr<T>> = true;
 
 template <class X>
 concept ArrayLike = is_array_like<X>;
-/// Arrays and host numbers, and at least one array.
+/// Operands that are Arrays, Exprs or host numbers, and not all host numbers.
 template <class... X>
 concept ArrayOperands = ((ArrayLike<X> || Host<X> || Forced<X>)&&...) && (ArrayLike<X> || ...);
 
@@ -138,7 +162,7 @@ auto borrowed(const X& x, Location where = Location::here()) {
   }
 }
 
-/// `arguments()` makes the tuple that `function` is applied to, anew for each trace.
+/// Traces `function` into an Expr. `arguments()` makes the tuple that it is applied to, anew for each trace.
 template <class Function, class Arguments>
 auto record_function(FunctionTrace& trace, Function& function, const Arguments& arguments) {
   using Tuple = decltype(arguments());
@@ -152,7 +176,7 @@ auto record_function(FunctionTrace& trace, Function& function, const Arguments& 
   }));
 }
 
-/// `function` of an element of each array, and of each host number as it is.
+/// An Expr of `function` applied elementwise: it gets one element of each array operand, and each host number as it is.
 template <class Function, class... X>
 auto lift(const char* operation, Location where, Function&& function, const X&... x) {
   std::vector<FormulaPtr> operands;
@@ -180,14 +204,16 @@ auto of_index(const char* operation, const Shape& shape, Function& function, boo
 
 }  // namespace detail
 
-/// `function` of the operands' elements, which are Vals, after broadcasting. It is traced at once, and may read other
-/// arrays, but not write them.
+/// A lazy Expr of `function` applied to the elements of `operands`, after broadcasting. The operands are Arrays, Exprs
+/// and host numbers, and `function` gets each element as a Val. It is traced at once, perhaps several times, and may
+/// branch, loop and read other arrays, but not write them. Throws ShapeError if the operands do not broadcast.
 template <class Function, class... X>
 requires detail::ArrayOperands<X...>
 auto map(Function&& function, const X&... operands) { return detail::lift("map", {}, function, operands...); }
 
-/// `function(Index)` for each element of `shape`, likewise. If it reads no array, it is on the device of what it is
-/// combined with, or else on the default one.
+/// A lazy Expr whose elements are `function(Index)`, for each position in `shape`. The function is traced at once,
+/// perhaps several times, and may read arrays, but not write them. If it reads none, the Expr is on the device of what
+/// it is combined with, or else on the default one.
 template <class Function>
 auto generate(const Shape& shape, Function&& function, Location where = Location::here()) {
   return detail::of_index("generate", shape, function, false, where);
@@ -216,5 +242,7 @@ void Array<T>::assign(const X& source, Location where) const {
     assign(detail::lift("assign", where, converted, detail::borrowed(source, where)), where);
   }
 }
+
+/// @}
 
 }  // namespace isokern

@@ -1,3 +1,4 @@
+// Graphs: launches and copies that are recorded once and replayed.
 #pragma once
 
 #include <functional>
@@ -7,21 +8,25 @@
 
 namespace isokern {
 namespace detail {
-class Sequence;
+class CommandGraph;
 }
+
+/// @addtogroup api_queues
+/// @{
 
 /// A shared handle to recorded launches and copies on one device. It keeps their arrays alive.
 class ISOKERN_API Graph {
  public:
-  /// Empty.
+  /// Makes an empty graph, whose replay does nothing.
   Graph() = default;
-  explicit Graph(std::shared_ptr<const detail::Sequence> sequence) : sequence_(std::move(sequence)) {}
+  /// @private Wraps commands that the library has recorded.
+  explicit Graph(std::shared_ptr<const detail::CommandGraph> graph) : graph_(std::move(graph)) {}
 
-  /// Submits the work again, in order and without tracing, to the calling thread's queue.
+  /// Submits the recorded work, in order and without tracing, to the calling thread's queue. It does not wait.
   void replay(Location where = Location::here()) const;
 
  private:
-  std::shared_ptr<const detail::Sequence> sequence_;
+  std::shared_ptr<const detail::CommandGraph> graph_;
 };
 
 namespace detail {
@@ -30,8 +35,8 @@ ISOKERN_API Graph record_graph(const std::function<void()>& work, Location where
 
 }  // namespace detail
 
-/// Keeps the launches and copies that `work` makes instead of running them. Host values are frozen as they are now. A
-/// wait, such as to_vector(), throws.
+/// Records the launches and copies that `work()` makes on one device, and runs none of them. Host values are frozen as
+/// they are now. A wait inside it, such as Array::to_vector(), throws Error.
 ///
 /// `work` is called twice, and both calls get the same new arrays. Throws Error if the second call submits other work
 /// than the first, as after `u = u + 1`, one `std::swap(u, next)` or `t += dt` on a host number.
@@ -39,5 +44,7 @@ template <class Work>
 Graph record(Work&& work, Location where = Location::here()) {
   return detail::record_graph([&] { work(); }, where);
 }
+
+/// @}
 
 }  // namespace isokern

@@ -11,19 +11,21 @@
 namespace isokern {
 namespace detail {
 
-/// Rounds `significand * 2^exponent`, to nearest even. These use integers alone, so no float mode matters.
+/// Rounds `significand * 2^exponent` to a 16-bit float, to nearest even. The conversions use only integer arithmetic,
+/// so the host's float mode does not matter.
 ISOKERN_API uint16_t round_to_16_bits(int fraction_bits, bool negative, uint64_t significand, int exponent);
 ISOKERN_API uint16_t float_to_16_bits(int fraction_bits, uint32_t bits);
 ISOKERN_API uint16_t double_to_16_bits(int fraction_bits, uint64_t bits);
 ISOKERN_API float widen_16_bits(int fraction_bits, uint16_t bits);
 
+/// A 16-bit float on the host, with `FractionBits` stored bits of significand.
 template <int FractionBits>
 class Float16 {
  public:
   static constexpr int fraction_bits = FractionBits;
 
   Float16() = default;
-  /// Each rounds once.
+  /// Converts a number, rounding once to nearest even, as the other constructors do.
   Float16(float value) : bits_(float_to_16_bits(FractionBits, std::bit_cast<uint32_t>(value))) {}
   Float16(double value) : bits_(double_to_16_bits(FractionBits, std::bit_cast<uint64_t>(value))) {}
   template <class I, std::enable_if_t<std::is_integral_v<I>, int> = 0>
@@ -35,7 +37,7 @@ class Float16 {
   template <int Other>
   explicit Float16(Float16<Other> value) : Float16(static_cast<float>(value)) {}
 
-  /// Exact.
+  /// Converts to float, exactly.
   operator float() const { return widen_16_bits(FractionBits, bits_); }
 
   /// The number that has this encoding, which `bits` gives back.
@@ -52,13 +54,23 @@ class Float16 {
 
 }  // namespace detail
 
-/// IEEE 754 binary16.
+/// @addtogroup api_arrays
+/// @{
+
+/// The IEEE 754 binary16 type. In a kernel, each result is rounded to it. On the host it converts to and from numbers,
+/// computes as `float`, and has a `std::numeric_limits`; `x.bits()` gives its encoding, and `half::from_bits(n)` takes
+/// one.
 using half = detail::Float16<10>;
-/// The upper half of a float.
+/// The 16-bit type that is the upper half of a `float`. In a kernel, each result is rounded to it. On the host it
+/// converts to and from numbers, computes as `float`, and has a `std::numeric_limits`; `x.bits()` gives its encoding,
+/// and `bfloat16::from_bits(n)` takes one.
 using bfloat16 = detail::Float16<7>;
+
+/// @}
 
 }  // namespace isokern
 
+// The limits of half and bfloat16, with the standard meanings.
 template <int FractionBits>
 struct std::numeric_limits<isokern::detail::Float16<FractionBits>> {
  private:

@@ -1,3 +1,4 @@
+// An item's position in a launch, as one number or as coordinates.
 #pragma once
 
 #include <initializer_list>
@@ -5,26 +6,40 @@
 
 namespace isokern {
 
-/// One Int per axis. Assignment copies the values, and needs equal ranks.
+/// @addtogroup api_kernels
+/// @{
+
+/// The coordinates of an element in a kernel: one #Int for each axis. `a(coords)` indexes an array with them.
 class ISOKERN_API Coords {
  public:
-  /// `rank` zeros.
+  /// Makes `rank` zeros. Throws ShapeError unless `rank` is from 0 to #max_rank.
   explicit Coords(int rank, Location where = Location::here());
-  /// Copies of the values, one for each axis.
+  /// Makes coordinates from copies of `values`, one for each axis.
   Coords(std::initializer_list<Int> values, Location where = Location::here());
+  /// Copies the values into new variables.
   Coords(const Coords& other);
+  /// Assigns each coordinate. Throws ShapeError if the ranks differ.
   Coords& operator=(const Coords& other) &;
+  /// Ends the variables, which must be in the branch or loop that made them.
   ~Coords();
 
+  /// The number of coordinates, as a host value.
   [[nodiscard]] int rank() const { return rank_; }
 
-  /// Negative axes count from the end.
+  /// The coordinate along `axis`, a host integer that counts from the end if negative. Throws ShapeError if there is no
+  /// such axis.
   Int& operator[](detail::Located axis) { return begin()[resolve(axis)]; }
+  /// The coordinate along `axis`, read-only. A negative axis counts from the end, and one out of range throws
+  /// ShapeError.
   const Int& operator[](detail::Located axis) const { return begin()[resolve(axis)]; }
 
+  /// Points to the first coordinate.
   Int* begin() { return storage_.values; }
+  /// Points past the last coordinate.
   Int* end() { return begin() + rank_; }
+  /// Points to the first coordinate, read-only.
   [[nodiscard]] const Int* begin() const { return storage_.values; }
+  /// Points past the last coordinate, read-only.
   [[nodiscard]] const Int* end() const { return begin() + rank_; }
 
  private:
@@ -47,25 +62,31 @@ class ISOKERN_API Coords {
   int rank_ = 0;
 };
 
-/// A row-major position in the shape of a launch, or of a group. Its coordinates follow its value, also after `i += 1`.
+/// An #Int that is a row-major position in the shape of a launch or of a group. Its coordinates follow its value, also
+/// after `i += 1`.
 class ISOKERN_API Index : public Int {
  public:
+  /// @private Made by a launch.
   Index(const detail::Handle& handle, int rank, detail::Op coordinate = detail::Op::coordinate)
       : Int(handle), rank_(rank), coordinate_(coordinate) {}
   using Int::operator=;
 
-  /// The coordinate along an axis of that shape; negative axes count from the end.
+  /// The coordinate along `axis`, a host integer that counts from the end if negative. Throws ShapeError if there is no
+  /// such axis.
   Int operator[](detail::Located axis) const {
     return Int(detail::coordinate(coordinate_, handle(), rank_, axis.value, axis.where));
   }
 
   /// All coordinates, as variables of their own: changing one does not move the index.
   [[nodiscard]] Coords coords(Location where = Location::here()) const;
+  /// The rank of the shape that the index is a position in, as a host value.
   [[nodiscard]] int rank() const { return rank_; }
 
  private:
   int rank_;
   detail::Op coordinate_;  // tells which shape
 };
+
+/// @}
 
 }  // namespace isokern

@@ -14,7 +14,10 @@ Val<bool> truncated_upward(const Val<T>& remainder, const Val<T>& divisor) {
 
 }  // namespace detail
 
-/// The quotient rounded toward minus infinity; 0 if `b` is 0.
+/// @addtogroup api_math
+/// @{
+
+/// The integer quotient `a / b`, rounded toward minus infinity; 0 if `b` is 0.
 template <class A, class B>
 requires detail::Integral<A, B>
 auto floor_div(const A& a, const B& b) {
@@ -24,7 +27,7 @@ auto floor_div(const A& a, const B& b) {
   return x / y - cast<T>(detail::truncated_upward<T>(x % y, y));
 }
 
-/// The remainder of floor_div, which has the sign of `b`; 0 if `b` is 0.
+/// The remainder of floor_div(), which has the sign of `b`; 0 if `b` is 0.
 template <class A, class B>
 requires detail::Integral<A, B>
 auto mod(const A& a, const B& b) {
@@ -34,31 +37,31 @@ auto mod(const A& a, const B& b) {
   return select(detail::truncated_upward<T>(remainder, y), remainder + y, remainder);
 }
 
-/// The number of bits that are set.
+/// The number of set bits in the integer `x`, in the type of `x`.
 template <detail::Traced X, detail::Integer T = detail::ValueOf<X>>
 Val<T> popcount(const X& x) {
   return detail::record<T>(detail::Op::popcount, x);
 }
 
-/// The zeros above the highest bit that is set; the width for 0.
+/// The number of zeros above the highest set bit of the integer `x`; its width if `x` is 0.
 template <detail::Traced X, detail::Integer T = detail::ValueOf<X>>
 Val<T> clz(const X& x) {
   return detail::record<T>(detail::Op::clz, x);
 }
 
-/// The zeros below the lowest bit that is set; the width for 0.
+/// The number of zeros below the lowest set bit of the integer `x`; its width if `x` is 0.
 template <detail::Traced X, detail::Integer T = detail::ValueOf<X>>
 Val<T> ctz(const X& x) {
   const Val<T> value = x;
   return popcount(~value & (value - constant(1)));
 }
 
-/// The upper half of the full product.
+/// The upper half of the double-width product of two integers.
 template <class A, class B>
 requires detail::Integral<A, B>
 auto mul_hi(const A& a, const B& b) { return detail::combine(detail::Op::mul_hi, a, b); }
 
-/// Rotates left by `count` modulo the width, so a negative count rotates right.
+/// The integer `x` rotated left by `count` modulo its width, so a negative count rotates right.
 template <detail::Traced X, detail::Operand N, detail::Integer T = detail::ValueOf<X>>
 requires detail::Integer<detail::ValueOf<N>> Val<T> rotl(const X& x, const N& count) {
   using Bits = std::make_unsigned_t<T>;
@@ -67,5 +70,7 @@ requires detail::Integer<detail::ValueOf<N>> Val<T> rotl(const X& x, const N& co
   const Val<uint32_t> left = cast<uint32_t>(count);
   return cast<T>((bits << (left & last)) | (bits >> (-left & last)));
 }
+
+/// @}
 
 }  // namespace isokern

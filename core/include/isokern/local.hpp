@@ -6,6 +6,7 @@
 namespace isokern {
 namespace detail {
 
+/// An array that a kernel declares: a Local if `Declaration` is Op::local, and a Shared if it is Op::shared.
 template <Element T, Op Declaration>
 class Declared : public Indexable<T, Declared<T, Declaration>> {
  public:
@@ -35,19 +36,28 @@ class Declared : public Indexable<T, Declared<T, Declaration>> {
 
 }  // namespace detail
 
-/// An array that is private to one item. It is valid only in the launch, branch or loop that made it. A copy shares
-/// the elements, so it is a KernelError to write through one of the two and then use the other.
+/// @addtogroup api_kernels
+/// @{
+
+/// An array that is private to one item, from local(). It is indexed as an Array is, and has `shape()`, `rank()` and
+/// `size()`. It is valid only in the launch, branch or loop that made it. A copy shares the elements, so it is a
+/// KernelError to write through one of the two and then use the other.
 template <Element T>
 using Local = detail::Declared<T, detail::Op::local>;
 
-/// A handle to an array that the items of one group share. It is valid only in the launch, branch or loop that made it.
+/// A handle to an array that the items of one group share, from Group::shared(). It is indexed as an Array is, and has
+/// `shape()`, `rank()` and `size()`. It is valid only in the launch, branch or loop that made it. Its copies name the
+/// same array.
 template <Element T>
 using Shared = detail::Declared<T, detail::Op::shared>;
 
-/// An array of zeros, private to the item. The shape is compiled in; a kernel may have 32 KiB of these in all.
+/// Declares an array of zeros that is private to the item. The shape is compiled in. Throws KernelError if a kernel's
+/// local arrays exceed 32 KiB in all.
 template <Element T>
 Local<T> local(const Shape& shape, Location where = Location::here()) {
   return {shape, where};
 }
+
+/// @}
 
 }  // namespace isokern

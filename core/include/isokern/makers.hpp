@@ -1,4 +1,5 @@
-// Ways to make an Array. New arrays are row-major, on the Device that is given last, or else on the default one.
+// Ways to make an Array, and pinned host memory. New arrays are row-major, on the Device that is given last, or else on
+// the default one.
 #pragma once
 
 #include <isokern/array.hpp>
@@ -30,92 +31,100 @@ Array<T> filled(Array<T> array, const T& value, Location where) {
 
 }  // namespace detail
 
-/// Elements are not initialised.
+/// @addtogroup api_arrays
+/// @{
+
+/// A new array, not initialised, on the Device `on` or the default one. Throws OutOfMemory if there is no room even
+/// with the pool emptied.
 template <Storable T>
 Array<T> empty(const Shape& shape, const detail::Placement& on = detail::anywhere()) {
   return Array<T>(detail::allocate(shape, sizeof(T), on.device, on.where));
 }
 
-/// An uninitialised array with the shape and type of `model`, on its device.
+/// A new array, not initialised, with the shape and type of `model`, on its device.
 template <Storable T>
 Array<T> empty_like(const Array<T>& model, Location where = Location::here()) {
   return empty<T>(model.shape(where), {model.device(where), where});
 }
 
-/// Likewise, on `device`.
+/// A new array, not initialised, with the shape and type of `model`, on `device`.
 template <Storable T>
 Array<T> empty_like(const Array<T>& model, const Device& device, Location where = Location::here()) {
   return empty<T>(model.shape(where), {device, where});
 }
 
-/// Likewise for an Expr, which is not evaluated.
+/// A new array, not initialised, with the shape and type of the Expr `model`, on its device. `model` is not evaluated.
 template <Element T>
 Array<T> empty_like(const Expr<T>& model, Location where = Location::here()) {
   return empty<T>(model.shape(), {model.device(), where});
 }
 
-/// Likewise, on `device`.
+/// A new array, not initialised, with the shape and type of the Expr `model`, on `device`. `model` is not evaluated.
 template <Element T>
 Array<T> empty_like(const Expr<T>& model, const Device& device, Location where = Location::here()) {
   return empty<T>(model.shape(), {device, where});
 }
 
-/// Every element is `value`.
+/// A new array in which every element is `value`, on the Device `on` or the default one.
 template <Storable T>
 Array<T> full(const Shape& shape, T value, const detail::Placement& on = detail::anywhere()) {
   return detail::filled(empty<T>(shape, on), value, on.where);
 }
 
-/// Every element is `T{}`, so a struct gets the defaults of its members.
+/// A new array in which every element is `T{}`, on the Device `on` or the default one. A struct gets the defaults of
+/// its members.
 template <Storable T>
 Array<T> zeros(const Shape& shape, const detail::Placement& on = detail::anywhere()) {
   return full<T>(shape, T{}, on);
 }
 
-/// Every element is 1, or true.
+/// A new array in which every element is 1, or true, on the Device `on` or the default one.
 template <Element T>
 Array<T> ones(const Shape& shape, const detail::Placement& on = detail::anywhere()) {
   return full<T>(shape, T(1), on);
 }
 
-/// `zeros` with the shape and type of an Array or an Expr, on its device.
+/// A new array of zeros with the shape and type of an Array or Expr, on its device. `model` is not evaluated.
 template <class Model, Storable T = typename Model::value_type>
 Array<T> zeros_like(const Model& model, Location where = Location::here()) {
   return detail::filled(empty_like(model, where), T{}, where);
 }
 
-/// Likewise, on `device`.
+/// A new array of zeros with the shape and type of an Array or Expr, on `device`. `model` is not evaluated.
 template <class Model, Storable T = typename Model::value_type>
 Array<T> zeros_like(const Model& model, const Device& device, Location where = Location::here()) {
   return detail::filled(empty_like(model, device, where), T{}, where);
 }
 
-/// `ones` with the shape and type of an Array or an Expr, on its device.
+/// A new array of ones with the shape and type of an Array or Expr, on its device. `model` is not evaluated.
 template <class Model, Element T = typename Model::value_type>
 Array<T> ones_like(const Model& model, Location where = Location::here()) {
   return detail::filled(empty_like(model, where), T(1), where);
 }
 
-/// Likewise, on `device`.
+/// A new array of ones with the shape and type of an Array or Expr, on `device`. `model` is not evaluated.
 template <class Model, Element T = typename Model::value_type>
 Array<T> ones_like(const Model& model, const Device& device, Location where = Location::here()) {
   return detail::filled(empty_like(model, device, where), T(1), where);
 }
 
-/// `start`, `start + 1`, ... below `stop`. Throws ShapeError if one of them does not fit T.
+/// A new array of rank 1 with `start`, `start + 1` and so on below `stop`, on the Device `on` or the default one.
+/// Throws ShapeError if a bound is not finite, or a value does not fit `T`.
 template <detail::Numeric T, detail::Host Start, detail::Host Stop>
 requires(detail::Implicit<Start, T>&& detail::Implicit<Stop, T>) Array<T> arange(
     Start start, Stop stop, const detail::Placement& on = detail::anywhere()) {
   return Array<T>(detail::arange(detail::type_of<T>, detail::number(start), detail::number(stop), on.device, on.where));
 }
 
-/// From 0.
+/// A new array of rank 1 with 0, 1 and so on below `stop`, on the Device `on` or the default one. Throws ShapeError if
+/// `stop` is not finite, or a value does not fit `T`.
 template <detail::Numeric T, detail::Host Stop>
 requires detail::Implicit<Stop, T> Array<T> arange(Stop stop, const detail::Placement& on = detail::anywhere()) {
   return arange<T>(0, stop, on);
 }
 
-/// A copy of `values`, which are in row-major order.
+/// A new array with a copy of `values`, which are in row-major order, on the Device `on` or the default one. Throws
+/// ShapeError unless their number is the size of `shape`.
 template <Storable T>
 Array<T> array(const std::vector<T>& values, const Shape& shape, const detail::Placement& on = detail::anywhere()) {
   if constexpr (detail::Boolean<T>) {
@@ -126,16 +135,19 @@ Array<T> array(const std::vector<T>& values, const Shape& shape, const detail::P
   }
 }
 
-/// A copy of `values`, with rank 1.
+/// A new array of rank 1 with a copy of `values`, on the Device `on` or the default one.
 template <Storable T>
 Array<T> array(const std::vector<T>& values, const detail::Placement& on = detail::anywhere()) {
   return array(values, Shape(values.size()), on);
 }
 
-/// The application's own memory, never copied: a host pointer on `cpu` and `reference`, a device pointer on CUDA and
-/// HIP, a cl_mem of the device's context on OpenCL. `strides` are in elements, row-major if empty. `owner` is kept
-/// until the last view is gone and its kernels have run; without one, the caller keeps the memory alive that long. A
-/// pointer to const gives a read-only array.
+/// An array over the application's own memory on the Device `on`, with no copy. `pointer` is a host pointer on `cpu`
+/// and `reference`, a device, managed or pinned pointer on CUDA and HIP, and a `cl_mem` of the device's context on
+/// OpenCL. A pointer to `const` gives a read-only array.
+///
+/// `strides` are in elements, and row-major if empty. `owner` is kept until the last view is gone and its kernels have
+/// run; without one, keep the memory alive that long. Throws DeviceError for null or misaligned memory, and ShapeError
+/// unless there is one stride for each axis.
 template <class T>
 requires Storable<std::remove_const_t<T>> Array<std::remove_const_t<T>> wrap(T* pointer, const Shape& shape,
                                                                              const detail::Placement& on,
@@ -146,5 +158,40 @@ requires Storable<std::remove_const_t<T>> Array<std::remove_const_t<T>> wrap(T* 
                                std::move(owner)};
   return Array<Stored>(detail::wrap(std::move(memory), shape, sizeof(T), on.device, on.where));
 }
+
+/// A shared handle to pinned host memory, which a device copies to and from while the host goes on. It comes from
+/// pinned(), and converts to `std::span`. Dropping the last handle waits for the device.
+template <Storable T>
+class Pinned {
+ public:
+  /// Makes a handle to no memory, with the size 0.
+  Pinned() = default;
+  /// @private Wraps memory that the library has pinned.
+  Pinned(std::shared_ptr<void> memory, size_t size) : memory_(std::move(memory)), size_(size) {}
+
+  /// The host address of the first element.
+  [[nodiscard]] T* data() const { return static_cast<T*>(memory_.get()); }
+  /// The number of elements.
+  [[nodiscard]] size_t size() const { return memory_ != nullptr ? size_ : 0; }
+  /// Points to the first element.
+  [[nodiscard]] T* begin() const { return data(); }
+  /// Points past the last element.
+  [[nodiscard]] T* end() const { return data() + size(); }
+  /// Element `k`. The index is not checked, and the access does not wait for a copy.
+  T& operator[](size_t k) const { return data()[k]; }
+
+ private:
+  std::shared_ptr<void> memory_;
+  size_t size_ = 0;
+};
+
+/// Pinned host memory for the elements of `shape`, not initialised, for copies with the Device `on` or the default one.
+/// Throws OutOfMemory if that much cannot be pinned.
+template <Storable T>
+Pinned<T> pinned(const Shape& shape, const detail::Placement& on = detail::anywhere()) {
+  return {detail::allocate_pinned(shape, sizeof(T), on.device, on.where), static_cast<size_t>(shape.size())};
+}
+
+/// @}
 
 }  // namespace isokern

@@ -21,7 +21,8 @@ concept Logical = Traced<A, B> && Boolean<ValueOf<A>> && Boolean<ValueOf<B>>;
 template <class A, class B>
 concept Shiftable = Traced<A, B> && Integer<ValueOf<A>> && Integer<ValueOf<B>>;
 
-/// As in C++, a real operand has no imaginary zero that could turn an infinity into NaN or change the sign of a zero.
+/// Arithmetic on one complex and one real operand. As in C++, the real one has no imaginary zero that could turn an
+/// infinity into NaN or change the sign of a zero.
 template <class Z, class A, class B>
 Val<Z> combine_with_real(Op op, const A& a, const B& b) {
   using T = PartOf<Z>;
@@ -66,7 +67,10 @@ Val<bool> logical(Op op, const Decider& a, const B& b) {
 
 // Argument-dependent lookup finds the operators here: Val's base and Bound both belong to this namespace.
 
-// The deleted twin turns a page of rejected candidates into one line that gives the remedy.
+/// @addtogroup api_operators
+/// @{
+
+// Each operator has a deleted overload, which turns a page of rejected candidates into one line with the remedy.
 // clang-format off
 #define ISOKERN_BINARY(symbol, Valid, expression)                                                  \
   template <class A, class B> requires Valid<A, B>                                                 \
@@ -95,33 +99,61 @@ Val<bool> logical(Op op, const Decider& a, const B& b) {
   void operator symbol(Val<T>&, const X&) ISOKERN_REFUSE("these types need an ik::cast<T>")
 // clang-format on
 
+/// The sum of two numbers. Integers wrap.
 ISOKERN_BINARY(+, Arithmetic, combine(Op::add, a, b));
+/// The difference of two numbers. Integers wrap.
 ISOKERN_BINARY(-, Arithmetic, combine(Op::sub, a, b));
+/// The product of two numbers. Integers wrap, and a float product is fused into a sum only under Math::fast.
 ISOKERN_BINARY(*, Arithmetic, combine(Op::mul, a, b));
+/// The quotient of two numbers. An integer quotient truncates; it is 0 if `b` is 0, and `MIN / -1` is `MIN`.
 ISOKERN_BINARY(/, Arithmetic, combine(Op::div, a, b));
+/// The remainder of truncating integer division; 0 if `b` is 0.
 ISOKERN_BINARY(%, Integral, combine(Op::rem, a, b));
+/// The bitwise and of two integers or bools.
 ISOKERN_BINARY(&, BitLogic, combine(Op::bit_and, a, b));
+/// The bitwise or of two integers or bools.
 ISOKERN_BINARY(|, BitLogic, combine(Op::bit_or, a, b));
+/// The bitwise exclusive or of two integers or bools.
 ISOKERN_BINARY(^, BitLogic, combine(Op::bit_xor, a, b));
+/// The integer `a` shifted left, in its own type. A count that is negative, or the width or more, gives 0.
 ISOKERN_BINARY(<<, Shiftable, shift(Op::shl, a, b));
+/// The integer `a` shifted right, in its own type. A count that is negative, or the width or more, gives 0, or -1 for a
+/// negative `a`.
 ISOKERN_BINARY(>>, Shiftable, shift(Op::shr, a, b));
+/// Whether `a` equals `b`, as a `Val<bool>`.
 ISOKERN_BINARY(==, Comparable, compare(Op::eq, a, b));
+/// Whether `a` differs from `b`, as a `Val<bool>`.
 ISOKERN_BINARY(!=, Comparable, compare(Op::ne, a, b));
+/// Whether `a` is less than `b`, as a `Val<bool>`. Complex numbers do not compile.
 ISOKERN_BINARY(<, Ordered, compare(Op::lt, a, b));
+/// Whether `a` is at most `b`, as a `Val<bool>`. Complex numbers do not compile.
 ISOKERN_BINARY(<=, Ordered, compare(Op::le, a, b));
+/// Whether `a` is greater than `b`, as a `Val<bool>`. Complex numbers do not compile.
 ISOKERN_BINARY(>, Ordered, compare(Op::lt, b, a));
+/// Whether `a` is at least `b`, as a `Val<bool>`. Complex numbers do not compile.
 ISOKERN_BINARY(>=, Ordered, compare(Op::le, b, a));
-// These record selects, so that `k > 0 && a[k - 1] > 0` is as safe as in C++.
+/// The logical and of two bools. Both are evaluated, but a stray read in `b` is harmless where `a` is false, as in
+/// `k > 0 && a[k - 1] > 0`. An effect in `b` throws KernelError.
 ISOKERN_LOGICAL(&&, Op::bit_and);
+/// The logical or of two bools. Both are evaluated, but a stray read in `b` is harmless where `a` is true. An effect in
+/// `b` throws KernelError.
 ISOKERN_LOGICAL(||, Op::bit_or);
 
+/// Assigns `target + x` to `target`. `x` must convert to `T` without a cast.
 ISOKERN_COMPOUND(+=, Op::add, Algebraic);
+/// Assigns `target - x` to `target`. `x` must convert to `T` without a cast.
 ISOKERN_COMPOUND(-=, Op::sub, Algebraic);
+/// Assigns `target * x` to `target`. `x` must convert to `T` without a cast.
 ISOKERN_COMPOUND(*=, Op::mul, Algebraic);
+/// Assigns `target / x` to `target`. `x` must convert to `T` without a cast.
 ISOKERN_COMPOUND(/=, Op::div, Algebraic);
+/// Assigns `target % x` to `target`. `x` must convert to `T` without a cast.
 ISOKERN_COMPOUND(%=, Op::rem, Integer);
+/// Assigns `target & x` to `target`. `x` must convert to `T` without a cast.
 ISOKERN_COMPOUND(&=, Op::bit_and, Bitwise);
+/// Assigns `target | x` to `target`. `x` must convert to `T` without a cast.
 ISOKERN_COMPOUND(|=, Op::bit_or, Bitwise);
+/// Assigns `target ^ x` to `target`. `x` must convert to `T` without a cast.
 ISOKERN_COMPOUND(^=, Op::bit_xor, Bitwise);
 
 #undef ISOKERN_BINARY
@@ -130,46 +162,55 @@ ISOKERN_COMPOUND(^=, Op::bit_xor, Bitwise);
 
 void operator<<(Refused<std::ostream>, Refused<Variable>) ISOKERN_REFUSE("in a kernel, use ik::print");
 
+/// Shifts the integer `target` left by `count`, which may have any integer type.
 template <Integer T, Operand X>
 Val<T>& operator<<=(Val<T>& target, const X& count) {
   return target = target << count;
 }
 
+/// Shifts the integer `target` right by `count`, which may have any integer type.
 template <Integer T, Operand X>
 Val<T>& operator>>=(Val<T>& target, const X& count) {
   return target = target >> count;
 }
 
+/// A copy of the number `x`, with no promotion.
 template <Traced X, Algebraic T = ValueOf<X>>
 Val<T> operator+(const X& x) {
   return x;
 }
 
+/// The negation of the number `x`. Integers wrap.
 template <Traced X, Algebraic T = ValueOf<X>>
 Val<T> operator-(const X& x) {
   return record<T>(Op::neg, x);
 }
 
+/// The bitwise complement of the integer `x`.
 template <Traced X, Integer T = ValueOf<X>>
 Val<T> operator~(const X& x) {
   return record<T>(Op::bit_not, x);
 }
 
+/// The logical negation of the bool `x`.
 template <Traced X, Boolean T = ValueOf<X>>
 Val<T> operator!(const X& x) {
   return record<T>(Op::bit_not, x);
 }
 
+/// Adds 1 to `x`, and gives `x`.
 template <Numeric T>
 Val<T>& operator++(Val<T>& x) {
   return x += constant(1);
 }
 
+/// Subtracts 1 from `x`, and gives `x`.
 template <Numeric T>
 Val<T>& operator--(Val<T>& x) {
   return x -= constant(1);
 }
 
+/// Adds 1 to `x`, and gives its old value.
 template <Numeric T>
 Val<T> operator++(Val<T>& x, int) {
   Val<T> before = x;
@@ -177,11 +218,14 @@ Val<T> operator++(Val<T>& x, int) {
   return before;
 }
 
+/// Subtracts 1 from `x`, and gives its old value.
 template <Numeric T>
 Val<T> operator--(Val<T>& x, int) {
   Val<T> before = x;
   --x;
   return before;
 }
+
+/// @}
 
 }  // namespace isokern::detail

@@ -12,7 +12,7 @@ concept Stringlike = std::is_convertible_v<const X&, std::string_view>;
 template <class X>
 concept Printable = Symbolic<X> || Host<X> || Stringlike<X>;
 
-/// A format, and the line that it is on.
+/// A format string, and the source line that it is on.
 struct Format {
   template <Stringlike X>
   Format(const X& x, Location at = Location::here()) : text(x), where(at) {}
@@ -34,19 +34,28 @@ Shown shown(const X& x) {
 
 }  // namespace detail
 
-/// Writes a line to standard output, by the next wait at the latest. Lines are in the order of launches, then of items.
+/// @addtogroup api_kernels
+/// @{
+
+/// In a kernel, writes a line to standard output, by the next wait at the latest. `format` is as for `std::format`,
+/// with up to 32 values: Vals, host numbers and strings. Lines come in the order of launches, then of items. Between
+/// two waits there is room for 4 MiB.
 template <detail::Printable... X>
 void print(const detail::Format& format, const X&... values) {
   const std::array<detail::Shown, sizeof...(X)> all{detail::shown(values)...};
   detail::report(nullptr, format.text, all, format.where);
 }
 
-/// Where `condition` does not hold, the launch fails: a KernelError with `text` is thrown once, by the next wait at the
-/// latest. With `values`, the text is a format.
+/// In a kernel, asserts `condition`: where it does not hold, the launch fails with a KernelError that has `text`. The
+/// launching thread gets the error by its next wait, and so does whoever reads what the kernel may have written. With
+/// `values`, `text` is a format, as for print(). The failing item ends there, unless its group still has a barrier to
+/// reach.
 template <detail::Printable... X>
 void check(const detail::Condition& condition, std::string_view text, const X&... values) {
   const std::array<detail::Shown, sizeof...(X)> all{detail::shown(values)...};
   detail::report(&condition.handle, text, all, condition.where);
 }
+
+/// @}
 
 }  // namespace isokern

@@ -11,17 +11,25 @@ struct QueueState;
 class Timeline;
 }  // namespace detail
 
-/// A point in a queue. A default-constructed one has passed.
+/// @addtogroup api_queues
+/// @{
+
+/// A point in a queue, from Queue::record() or a copy.
 class ISOKERN_API Event {
  public:
+  /// Makes an event that has already passed, and has no time.
   Event() = default;
+  /// @private Wraps an event that the library has recorded.
   explicit Event(std::shared_ptr<const detail::EventState> state) : state_(std::move(state)) {}
 
-  /// Blocks until the work before it is done.
+  /// Blocks until the work before the event is done. Throws KernelError if a kernel that this thread launched on its
+  /// queue has failed, or, for the event of Array::copy_to(), one that wrote the array.
   void wait(Location where = Location::here()) const;
-  /// Whether that work is done. It does not block.
+  /// Whether the work before the event is done. It does not block. For the event of Array::copy_to(), it throws the
+  /// failure of a kernel that wrote the array.
   [[nodiscard]] bool done(Location where = Location::here()) const;
-  /// The time on the device from `start`, an event of the same device, to this one. Waits for both.
+  /// The time on the device from `start` to this event, in seconds. Waits for both. Throws Error unless a queue
+  /// recorded both, and DeviceError if they are of different devices.
   [[nodiscard]] double seconds_since(const Event& start, Location where = Location::here()) const;
 
  private:
@@ -35,31 +43,37 @@ enum class Ordering : uint8_t {
   manual,     ///< work waits for other queues only through Queue::wait
 };
 
-/// A shared handle to a sequence of work on one device. Dropping the last handle waits for that work.
+/// A shared handle to a sequence of work on one device. Work on different queues may overlap; UseQueue chooses the one
+/// that gets it. On `cpu` and `reference`, work is done when the call that submits it returns.
 class ISOKERN_API Queue {
  public:
-  /// A new queue, with a stream of its own.
+  /// Makes a new queue on `device`, with a stream of its own.
   explicit Queue(const Device& device, Ordering ordering = Ordering::automatic, Location where = Location::here());
+  /// Makes another handle to the same queue.
   Queue(const Queue&) = default;  // a move copies, so no handle is ever empty
+  /// Rebinds the handle to another queue.
   Queue& operator=(const Queue&) = default;
+  /// Drops the handle. Dropping the last one waits for the queue's work.
   ~Queue() = default;
 
-  /// A queue that submits to the application's own CUstream, hipStream_t or in-order cl_command_queue, which stays the
-  /// application's to destroy. Null on `cpu` and `reference`.
+  /// A queue that submits to the application's own `CUstream`, `hipStream_t` or in-order `cl_command_queue`, which
+  /// stays the application's to destroy. On `cpu` and `reference`, `stream` is null.
   static Queue adopt(const Device& device, void* stream, Ordering ordering = Ordering::automatic,
                      Location where = Location::here());
-  /// The one that the calling thread submits to on `device`: that of a UseQueue in scope, else the device's own.
+  /// The queue that the calling thread submits to on `device`: that of a UseQueue in scope, else the device's own.
   static Queue current(const Device& device, Location where = Location::here());
 
+  /// The device that runs the queue's work.
   [[nodiscard]] Device device() const;
-  /// The driver's stream or command queue; null on the host.
+  /// The driver's stream or command queue; null on `cpu` and `reference`.
   [[nodiscard]] void* native() const;
 
-  /// Marks the end of the work submitted so far.
+  /// An event at the end of the work submitted so far. It does not wait. It throws inside isokern::record().
   [[nodiscard]] Event record(Location where = Location::here()) const;
-  /// Makes later work wait for `event`. The host blocks only if the event is of another device.
+  /// Makes the queue's later work wait for `event`. The host blocks only if the event is of another device.
   void wait(const Event& event, Location where = Location::here()) const;
-  /// Blocks until the work submitted so far is done.
+  /// Blocks until the work submitted so far is done. Throws KernelError if a kernel that this thread launched on the
+  /// queue has failed since its last wait.
   void synchronize(Location where = Location::here()) const;
 
  private:
@@ -69,13 +83,14 @@ class ISOKERN_API Queue {
   std::shared_ptr<const detail::QueueState> state_;
 };
 
-/// Until the end of the scope, the calling thread's work on the queue's device goes to the queue, and that device is
-/// the default one.
+/// Sends the calling thread's work on a device to a chosen queue, until the end of the scope.
 class ISOKERN_API UseQueue {
  public:
+  /// Makes `queue` the calling thread's queue on its device, and that device the default one.
   explicit UseQueue(const Queue& queue);
   UseQueue(const UseQueue&) = delete;
   UseQueue& operator=(const UseQueue&) = delete;
+  /// Restores the previous queue and default device.
   ~UseQueue();
 
  private:
@@ -88,5 +103,7 @@ class ISOKERN_API UseQueue {
   UseDevice device_;
   const UseQueue* outer_;
 };
+
+/// @}
 
 }  // namespace isokern

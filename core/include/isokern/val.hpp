@@ -1,12 +1,13 @@
+// Val, the variable of the kernel language, with its conversions and select.
 #pragma once
 
 #include <isokern/detail/operand.hpp>
-#include <isokern/detail/refusal.hpp>
+#include <isokern/detail/parameters.hpp>
 
 namespace isokern {
 namespace detail {
 
-/// What a Val is, apart from its type.
+/// The untyped base of Val: a handle to a node of the tape.
 class Variable {
  public:
   Variable(const Variable&) = delete;
@@ -37,32 +38,43 @@ class Evaluated : public Variable {
 
 }  // namespace detail
 
-/// A variable of a kernel, with C++ value semantics. A move acts as a copy. It is valid only in the launch, branch or
-/// loop that made it.
+/// @addtogroup api_kernels
+/// @{
+
+/// A variable of a kernel, with C++ value semantics. Each operation on it is recorded, and runs later on the device, so
+/// it has no value on the host. A move acts as a copy. Using it outside the launch, branch or loop that made it throws
+/// KernelError.
 template <Element T>
 class Val : public detail::Evaluated<T> {
   using Base = detail::Evaluated<T>;
 
  public:
+  /// The type of the value on the device.
   using value_type = T;
 
-  /// Zero.
+  /// Makes a variable that holds zero.
   Val(Location where = Location::here()) : Base(detail::zero(detail::type_of<T>, where)) {}
+  /// Makes a new variable with the current value of `other`. If that is an array's element, this loads it.
   Val(const Val& other) : Base(detail::copy(other.handle())) {}
 
-  /// From a host number, or from a Val that widens to T without loss.
+  /// Makes a variable from a host number, or from a Val that widens to `T` without loss. Throws KernelError for a host
+  /// integer that does not fit `T`.
   template <detail::Implicit<T> X>
   Val(const X& x, Location where = Location::here()) : Base(fresh(x, where)) {}
 
+  /// @private Wraps a node of the tape.
   explicit Val(const detail::Handle& handle) : Base(handle) {}
+  /// Ends the variable. Doing so in a deeper branch or loop than its own makes the launch throw KernelError.
   ~Val() { detail::release(this->handle()); }
 
+  /// Assigns the value of `other`. If this is an array's element, that is a store.
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): recording x = x is harmless
   Val& operator=(const Val& other) & {
     detail::assign(this->handle(), other.handle());
     return *this;
   }
 
+  /// Assigns a host number, or a Val that widens to `T` without loss. Any other value needs a cast().
   template <detail::Implicit<T> X>
   Val& operator=(const X& x) & {
     detail::assign(this->handle(), detail::handle_as<T>(x));
@@ -74,11 +86,12 @@ class Val : public detail::Evaluated<T> {
   Val& operator=(const X&) & ISOKERN_REFUSE("this conversion can lose information; use ik::cast<T>");
   // clang-format on
 
+  /// @private Refuses `if (v)`, with the remedy in the compiler's error.
   __attribute__((unavailable(
       "a Val has no value on the host: use ik::if_, ik::select or ik::while_, and ik::range for a for loop"))) explicit
   operator bool() const;
 
-  // An implicit one would also explain `float f = v`, but would make `flag ? v : 0.0f` ambiguous.
+  // An implicit conversion would also explain `float f = v`, but would make `flag ? v : 0.0f` ambiguous.
   template <detail::Host U>
   explicit operator U() const ISOKERN_REFUSE("a Val has no value on the host; use auto, ik::Val<T> or ik::cast<T>");
 
@@ -96,20 +109,21 @@ class Val : public detail::Evaluated<T> {
 /// The type of indices, coordinates and loop counters.
 using Int = Val<int64_t>;
 
-/// A host number that is compiled into the kernel: each value costs a compilation.
+/// Marks a host number to be compiled into the kernel, where it can be folded. Each new value costs a compilation.
 template <detail::Host T>
 detail::Bound<detail::ValueOf<T>> constant(T value) {
   return {static_cast<detail::ValueOf<T>>(value), detail::Binding::constant};
 }
 
-/// A host number that is passed as an argument from the first launch on.
+/// Marks a host number to be passed as an argument from the first launch on. Without it, an integer is compiled in
+/// until it is seen to change.
 template <detail::Host T>
 detail::Bound<detail::ValueOf<T>> param(T value) {
   return {static_cast<detail::ValueOf<T>>(value), detail::Binding::argument};
 }
 
-/// Converts to U. Integers wrap; float to integer truncates and saturates, and NaN gives 0; a complex number gives its
-/// real part, or to bool whether it is not 0; all else rounds once.
+/// Converts a Val or a host number to a `Val<U>`. Integers wrap. A float to an integer truncates and saturates, and NaN
+/// gives 0. A complex number gives its real part, or to `bool` whether it is not 0. Other conversions round once.
 template <Element U, detail::Operand X>
 Val<U> cast(const X& x) {
   using T = detail::ValueOf<X>;
@@ -120,7 +134,7 @@ Val<U> cast(const X& x) {
   }
 }
 
-/// The bits of `x` as a U of the same size.
+/// The bits of an integer or real `x`, as an integer or real `U` of the same size.
 template <Element U, detail::Operand X>
 requires(detail::Numeric<U>&& detail::Numeric<detail::ValueOf<X>> &&
          sizeof(U) == sizeof(detail::ValueOf<X>)) Val<U> bit_cast(const X& x) {
@@ -159,25 +173,29 @@ Handle converted_handle(const Evaluated<U>& x) {
 }  // namespace detail
 
 /// `x` where `condition` holds, else `y`. Both are evaluated. A stray read on the side not taken is harmless, but an
-/// effect in either, such as an atomic or a store, is a KernelError: use ik::cond.
+/// effect in either, such as an atomic or a store, throws KernelError: use cond(). `last` is not for the caller to
+/// pass.
 template <class X, detail::Operand Y, Element T = detail::Common<Val<X>, Y>>
 Val<T> select(const detail::Selector& condition, detail::Evaluated<X> x, const Y& y, detail::LastArgument last = {}) {
   return Val<T>(detail::record_select(condition, detail::type_of<T>, detail::converted_handle<T>(x),
                                       detail::handle_as<T>(y), last.position, detail::position_of(x)));
 }
 
-/// Likewise, where `x` is a host number.
+/// The host number `x` where `condition` holds, else the Val `y`. `y` is always evaluated, and an effect in it throws
+/// KernelError: use cond().
 template <detail::HostOperand X, class Y, Element T = detail::Common<X, Val<Y>>>
 Val<T> select(const detail::Selector& condition, const X& x, detail::Evaluated<Y> y, detail::LastArgument last = {}) {
   return Val<T>(detail::record_select(condition, detail::type_of<T>, detail::handle_as<T>(x),
                                       detail::converted_handle<T>(y), last.position, detail::position_of(y)));
 }
 
-/// Likewise, where both are.
+/// The host number `x` where `condition` holds, else the host number `y`, as a Val of their common C++ type.
 template <detail::HostOperand X, detail::HostOperand Y, Element T = detail::Common<X, Y>>
 Val<T> select(const detail::Selector& condition, const X& x, const Y& y, detail::LastArgument last = {}) {
   return Val<T>(detail::record_select(condition, detail::type_of<T>, detail::handle_as<T>(x), detail::handle_as<T>(y),
                                       last.position, 0));
 }
+
+/// @}
 
 }  // namespace isokern

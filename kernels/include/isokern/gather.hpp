@@ -1,12 +1,16 @@
-// Arrays put together from the elements of others.
+// Sorting and gathering: arrays put together from the elements of others.
 #pragma once
 
 #include <isokern/detail/algorithms.hpp>
 
 namespace isokern {
 
-/// The slices along `axis` that `indices` names, whose shape takes the place of that axis. A negative index counts from
-/// the end. One out of range is a KernelError, thrown as that of ik::check is.
+/// @addtogroup api_algorithms
+/// @{
+
+/// A new array of the slices of `values` along `axis` that `indices` names. The shape of `indices` takes the place of
+/// that axis. A negative index counts from the end. One out of range is a KernelError, thrown when the result is read
+/// at the latest.
 template <detail::ArrayLike X, detail::ArrayLike Indices, class T = detail::ElementOf<X>>
 requires detail::Integer<detail::ElementOf<Indices>> Array<T> take(const X& values, const Indices& indices,
                                                                    int64_t axis, Location where = Location::here()) {
@@ -21,13 +25,15 @@ requires detail::Integer<detail::ElementOf<Indices>> Array<T> take(const X& valu
   return Array<T>(detail::take_axis(detail::formula_in(values, where), places, axis, where));
 }
 
-/// From all elements in row-major order.
+/// A new array, with the shape of `indices`, of the elements of `values` at those row-major positions. A negative index
+/// counts from the end. One out of range is a KernelError, thrown when the result is read at the latest.
 template <detail::ArrayLike X, detail::ArrayLike Indices>
 auto take(const X& values, const Indices& indices, Location where = Location::here()) {
   return take(detail::borrowed(values, where).reshape(values.size()), indices, 0, where);
 }
 
-/// The parts one after another along `axis`. All their other extents must be equal.
+/// A new array with `parts`, which are Arrays or Exprs, one after another along `axis`. Throws ShapeError if there are
+/// none, or their other extents differ.
 template <detail::ArrayLike X, class T = detail::ElementOf<X>>
 Array<T> concatenate(const std::vector<X>& parts, int64_t axis = 0, Location where = Location::here()) {
   std::vector<detail::FormulaPtr> all;
@@ -36,17 +42,38 @@ Array<T> concatenate(const std::vector<X>& parts, int64_t axis = 0, Location whe
   return Array<T>(detail::join(all, axis, where));
 }
 
-/// From braces: `concatenate({a, b})`.
+/// Joins a list of Arrays, or one of Exprs, along `axis`: `concatenate({a, b})`. Throws ShapeError if their other
+/// extents differ.
 template <detail::ArrayLike X>
 auto concatenate(std::initializer_list<X> parts, int64_t axis = 0, Location where = Location::here()) {
   return concatenate(std::vector<X>(parts), axis, where);
 }
 
-/// For arrays and expressions in one list: `concatenate<float>({a, b * 2})`.
+/// Joins a mixed list of Arrays and Exprs along `axis`: `concatenate<float>({a, b * 2})`. Throws ShapeError if their
+/// other extents differ.
 template <Element T>
 Array<T> concatenate(std::initializer_list<Expr<std::type_identity_t<T>>> parts, int64_t axis = 0,
                      Location where = Location::here()) {
   return concatenate(std::vector<Expr<T>>(parts), axis, where);
 }
+
+/// A new array with the values of an Array or Expr ascending along `axis`, with -0 before +0 and NaNs last. Complex
+/// numbers do not compile.
+template <detail::ArrayLike X, class T = detail::ElementOf<X>>
+[[nodiscard]] Array<T> sort(const X& values, int64_t axis = -1, Location where = Location::here()) {
+  static_assert(!detail::Complex<T>,
+                "isokern: complex numbers have no order; sort abs or real, or use argsort and take");
+  return Array<T>(detail::sort_axis(detail::formula_in(values, where), axis, false, where));
+}
+
+/// A new array with the position along `axis` that each value of sort() comes from. It is stable: equal values keep
+/// their order.
+template <detail::ArrayLike X, class T = detail::ElementOf<X>>
+Array<int64_t> argsort(const X& values, int64_t axis = -1, Location where = Location::here()) {
+  static_assert(!detail::Complex<T>, "isokern: complex numbers have no order; take abs or real first");
+  return Array<int64_t>(detail::sort_axis(detail::formula_in(values, where), axis, true, where));
+}
+
+/// @}
 
 }  // namespace isokern

@@ -10,7 +10,7 @@
 namespace isokern {
 namespace detail {
 
-class Ledger;
+class GradientTape;
 
 /// What ik::maybe_unused gives.
 template <class X>
@@ -18,16 +18,16 @@ struct MaybeUnused {
   X argument;
 };
 
-/// Follows what is computed from its arguments, for as long as it lives.
+/// Records the operations on the arguments of `grad` for the backward pass, for as long as it lives.
 class ISOKERN_API GradientTrace {
  public:
-  /// A null file stands for the line that made the function's result.
+  /// Begins the recording. If `where` has a null file, errors name the line that made the function's result.
   explicit GradientTrace(Location where);
   GradientTrace(const GradientTrace&) = delete;
   GradientTrace& operator=(const GradientTrace&) = delete;
   ~GradientTrace();
 
-  /// The next argument, as the function gets it.
+  /// Registers the next argument, and gives the tracked array that the function gets.
   template <ArrayLike X>
   Array<ElementOf<X>> argument(const X& x, bool may_be_unused = false) {
     return add(x, {++count_, std::nullopt, may_be_unused});
@@ -47,7 +47,7 @@ class ISOKERN_API GradientTrace {
     return argument(x.argument, true);
   }
 
-  /// Works out all gradients, and gives the result as a plain array.
+  /// Runs the backward pass, and gives `result` as a plain array.
   template <class Result>
   auto finish(const Result& result) {
     static_assert(ArrayLike<Result> || Host<Result>, "isokern: the function of grad must return an Array or an Expr");
@@ -58,7 +58,7 @@ class ISOKERN_API GradientTrace {
     }
   }
 
-  /// For what `argument` gave.
+  /// The gradient with respect to an array that `argument` gave. It is known after `finish`.
   template <class T>
   [[nodiscard]] Array<T> gradient(const Array<T>& array) const {
     return Array<T>(gradient_of(*Access::view(array, line())));
@@ -91,10 +91,10 @@ class ISOKERN_API GradientTrace {
   [[nodiscard]] ViewPtr gradient_of(const View& argument) const;
 
   Location where_;
-  std::shared_ptr<Ledger> ledger_;
-  size_t count_ = 0;                // of the arguments so far
-  std::vector<Place> places_;       // for each array among them
-  std::vector<ViewPtr> gradients_;  // likewise
+  std::shared_ptr<GradientTape> gradient_tape_;
+  size_t count_ = 0;                // the number of arguments so far
+  std::vector<Place> places_;       // one for each array among the arguments
+  std::vector<ViewPtr> gradients_;  // one for each array among the arguments
 };
 
 template <class X>
@@ -114,45 +114,55 @@ auto value_and_gradients(Location where, Function& function, const X&... x) {
 
 }  // namespace detail
 
-/// Marks an argument of `grad` or `value_and_grad` that the result need not depend on: an array, or a std::vector of
+/// @addtogroup api_gradients
+/// @{
+
+/// Marks an argument of grad() or value_and_grad() that the result need not depend on: an array, or a `std::vector` of
 /// them. The function gets it as usual, and an array that it leaves unused has a gradient of zeros.
 template <detail::Differentiable X>
 [[nodiscard]] detail::MaybeUnused<X> maybe_unused(X x) {
   return {std::move(x)};
 }
 
-/// `function(x)`, which must be one real number, and its gradient, which has the shape and type of `x`. For complex `x`
-/// that is d/dRe + i d/dIm. `x` is an Array or an Expr, or a std::vector of them; the function gets Arrays. An
-/// operation with no rule throws KernelError, as does an array that the result does not depend on: see maybe_unused.
+/// A `std::pair` of `function(x)` and its gradient, by reverse mode. `x` is a real or complex Array or Expr, or a
+/// `std::vector` of them. The function gets Arrays, and must return an Array or Expr of one real number. The gradient
+/// has the shape and type of `x`; for complex `x` it is d/dRe + i d/dIm.
+///
+/// Throws KernelError for an operation that has no rule, and for an array that the result does not depend on: see
+/// maybe_unused().
 template <class Function, detail::Differentiable X>
 auto value_and_grad(Function&& function, const X& x, Location where = Location::here()) {
   const auto [value, gradients] = detail::value_and_gradients(where, function, x);
   return std::pair(value, std::get<0>(gradients));
 }
 
-/// A std::tuple of the value and then a gradient for each argument.
+/// A `std::tuple` of `function(x, y, ...)` and then its gradient for each argument. The requirements and errors are
+/// those of `value_and_grad(function, x)`.
 template <class Function, detail::Differentiable X, detail::Differentiable Y, detail::Differentiable... More>
 auto value_and_grad(Function&& function, const X& x, const Y& y, const More&... more) {
   const auto [value, gradients] = detail::value_and_gradients({}, function, x, y, more...);
   return std::tuple_cat(std::tuple(value), gradients);
 }
 
-/// The gradient alone.
+/// The gradient of `function` at `x`: the second result of value_and_grad(), with the same requirements and errors.
 template <class Function, detail::Differentiable X>
 auto grad(Function&& function, const X& x, Location where = Location::here()) {
   return value_and_grad(function, x, where).second;
 }
 
-/// A std::tuple with a gradient for each argument.
+/// A `std::tuple` with the gradient of `function` for each argument. The requirements and errors are those of
+/// value_and_grad().
 template <class Function, detail::Differentiable X, detail::Differentiable Y, detail::Differentiable... More>
 auto grad(Function&& function, const X& x, const Y& y, const More&... more) {
   return detail::value_and_gradients({}, function, x, y, more...).second;
 }
 
-/// The same values as a constant: no gradient flows through them, and any operation may use them.
+/// A lazy Expr of the values of `x` as a constant: no gradient flows through them, and any operation may use them.
 template <detail::ArrayLike X>
 Expr<detail::ElementOf<X>> stop_gradient(const X& x, Location where = Location::here()) {
   return Expr<detail::ElementOf<X>>(detail::as_constant(detail::Access::formula(Expr<detail::ElementOf<X>>(x, where))));
 }
+
+/// @}
 
 }  // namespace isokern

@@ -1,4 +1,5 @@
-// Counter-based random numbers: each is a function of a seed and an index, and the same on every device.
+// Counter-based random numbers: each is a function of a seed, an index and a stream, and the same on every exact
+// device.
 #pragma once
 
 #include <array>
@@ -9,10 +10,13 @@
 
 namespace isokern::random {
 
+/// @addtogroup api_random
+/// @{
+
 /// A counter of Philox, or the 128 random bits that it gives.
 using Words = std::array<Val<uint32_t>, 4>;
 
-/// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
+/// In a kernel, the 128 random bits of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011) for `counter` and `key`.
 inline Words philox(Words counter, std::array<Val<uint32_t>, 2> key) {
   const auto even = constant(0xd2511f53U);
   const auto odd = constant(0xcd9e8d57U);
@@ -24,6 +28,8 @@ inline Words philox(Words counter, std::array<Val<uint32_t>, 2> key) {
   }
   return counter;
 }
+
+/// @}
 
 }  // namespace isokern::random
 
@@ -46,7 +52,7 @@ struct RandomWord {
   Val<uint64_t> value;
 };
 
-/// A float takes one word of a block, and a double two.
+/// The block of Philox output that holds the number at one index. A float takes one word of a block, and a double two.
 template <class T>
 class RandomBlock {
  public:
@@ -87,7 +93,11 @@ class RandomBlock {
 
 namespace isokern::random {
 
-/// In a kernel: number `index` of a stream that is uniform on [0, 1).
+/// @addtogroup api_random
+/// @{
+
+/// In a kernel, number `index` of a stream that is uniform on [0, 1). `seed`, `index` and `stream` are integers, host
+/// or symbolic, modulo 2^64.
 template <detail::Real T>
 Val<T> uniform_at(const detail::RandomWord& seed, const detail::RandomWord& index,
                   const detail::RandomWord& stream = constant(0)) {
@@ -95,8 +105,9 @@ Val<T> uniform_at(const detail::RandomWord& seed, const detail::RandomWord& inde
   return cast<T>(block.fraction(block.second(), std::numeric_limits<T>::digits));
 }
 
-/// In a kernel: number `index` of a standard normal stream, by Box and Muller's method. It is made from the same bits
-/// as the uniform stream, so give the two different seeds or streams.
+/// In a kernel, number `index` of a standard normal stream, by Box and Muller's method. `seed`, `index` and `stream`
+/// are integers, host or symbolic, modulo 2^64. The number is made from the same bits as that of uniform_at(), so give
+/// the two different seeds or streams.
 template <detail::Real T>
 Val<T> normal_at(const detail::RandomWord& seed, const detail::RandomWord& index,
                  const detail::RandomWord& stream = constant(0)) {
@@ -108,7 +119,7 @@ Val<T> normal_at(const detail::RandomWord& seed, const detail::RandomWord& index
   return cast<T>(radius * cospi(select(block.second(), half_turns - constant(0.5), half_turns)));
 }
 
-/// An array whose element `k` is `uniform_at<T>(seed, k)`.
+/// A new array whose element `k` is `uniform_at<T>(seed, k)`, on the Device `on` or the default one. It does not wait.
 template <detail::Real T>
 Array<T> uniform(const Shape& shape, uint64_t seed, const detail::Placement& on = detail::anywhere()) {
   Array<T> result = empty<T>(shape, on);
@@ -117,7 +128,7 @@ Array<T> uniform(const Shape& shape, uint64_t seed, const detail::Placement& on 
   return result;
 }
 
-/// An array whose element `k` is `normal_at<T>(seed, k)`.
+/// A new array whose element `k` is `normal_at<T>(seed, k)`, on the Device `on` or the default one. It does not wait.
 template <detail::Real T>
 Array<T> normal(const Shape& shape, uint64_t seed, const detail::Placement& on = detail::anywhere()) {
   Array<T> result = empty<T>(shape, on);
@@ -125,5 +136,7 @@ Array<T> normal(const Shape& shape, uint64_t seed, const detail::Placement& on =
   launch(shape, body, {.name = "normal"}, on.where);
   return result;
 }
+
+/// @}
 
 }  // namespace isokern::random

@@ -1,5 +1,5 @@
-// Reductions over any axes, by default all. Each takes an Array or an Expr, with which it is fused. The order of
-// operations depends only on how many values give one result; docs/algorithms.md has it.
+// Reductions over any axes, and the products `dot` and `matmul`. A reduction takes an Array or an Expr, with which it
+// is fused. The order of operations depends only on how many values give one result; docs/algorithms.md has it.
 #pragma once
 
 #include <isokern/combiners.hpp>
@@ -14,7 +14,7 @@ Array<T> reduce_values(const Expr<T>& input, const Reduction& reduction, Functio
   return Array<T>(reduce_axes(Access::formula(input), reduction, {on_handles<T>(combine), op_of<Function>}));
 }
 
-/// `of_nothing` is the result where there are no values.
+/// Reduces `input`, or if there are no values to combine, fills the result with `of_nothing`.
 template <class T, class Function, class Empty>
 Array<T> reduce_or(const Expr<T>& input, const Reduction& reduction, Function&& combine, const Empty& of_nothing) {
   if (reduction.count > 0) return reduce_values(input, reduction, combine);
@@ -58,6 +58,9 @@ Array<int64_t> place_of_extreme(const Expr<T>& x, const Reduction& reduction) {
 
 }  // namespace detail
 
+/// @addtogroup api_algorithms
+/// @{
+
 // clang-format off
 #define ISOKERN_REDUCTION(name, ...)                                                                       \
   template <detail::ArrayLike X>                                                                           \
@@ -69,35 +72,49 @@ Array<int64_t> place_of_extreme(const Expr<T>& x, const Reduction& reduction) {
     return __VA_ARGS__;                                                                                    \
   }
 
-// Each is `name(values)`, `name(values, axis)` or `name(values, {axes})`, and takes ik::keepdims last.
-
-// Bools and integers are summed and multiplied as 64 bits, and 16-bit floats as float. Nothing gives 0, or 1.
+/// A new array with the sums of an Array or Expr over `axes`, by default all. Bools and integers are summed as 64 bits,
+/// and 16-bit floats as `float`. The sum of no values is 0. The rounding error grows with the logarithm of the count.
 ISOKERN_REDUCTION(sum, detail::total(x, over))
+/// A new array with the products of an Array or Expr over `axes`, by default all. Bools and integers are multiplied as
+/// 64 bits, and 16-bit floats as `float`. The product of no values is 1.
 ISOKERN_REDUCTION(prod, detail::reduce_or(cast<detail::SumOf<T>>(x, where), over, Product{}, constant(1)))
 
-// NaN if any value is, and -0 is below +0. Nothing gives ShapeError.
+/// A new array with the least values of an Array or Expr over `axes`, by default all. A result is NaN if any value is,
+/// and -0 is below +0. Throws ShapeError if a result has no values.
 ISOKERN_REDUCTION(amin, detail::reduce_values(x, over, Min{}))
+/// A new array with the greatest values of an Array or Expr over `axes`, by default all. A result is NaN if any value
+/// is, and +0 is above -0. Throws ShapeError if a result has no values.
 ISOKERN_REDUCTION(amax, detail::reduce_values(x, over, Max{}))
 
-// The row-major place, among the reduced axes, of the first NaN or else the first extreme.
+/// A new `int64_t` array with the row-major position, among `axes`, of the first NaN or else the first least value. It
+/// reads the input twice. Throws ShapeError if a result has no values.
 ISOKERN_REDUCTION(argmin, detail::place_of_extreme<Min>(x, over))
+/// A new `int64_t` array with the row-major position, among `axes`, of the first NaN or else the first greatest value.
+/// It reads the input twice. Throws ShapeError if a result has no values.
 ISOKERN_REDUCTION(argmax, detail::place_of_extreme<Max>(x, over))
 
-// Whether a value is not 0; whether all are.
+/// A new `bool` array that tells whether some value over `axes`, by default all, is not 0. No values give false.
 ISOKERN_REDUCTION(any, detail::reduce_or(cast<bool>(x, where), over, Max{}, false))
+/// A new `bool` array that tells whether every value over `axes`, by default all, is not 0. No values give true.
 ISOKERN_REDUCTION(all, detail::reduce_or(cast<bool>(x, where), over, Min{}, true))
 
-// These compute bools and integers as double. `var` divides by the count, and `norm` is the Euclidean one.
+/// A new array with the means of an Array or Expr over `axes`, by default all. Bools and integers are computed as
+/// `double`, and 16-bit floats as `float`. The mean of no values is NaN.
 ISOKERN_REDUCTION(mean, detail::average(x, over).eval(where))
+/// A new array with the variances of an Array or Expr over `axes`, by default all. It divides by the count. Bools and
+/// integers are computed as `double`, and 16-bit floats as `float`. The variance of no values is NaN.
 ISOKERN_REDUCTION(var, detail::variance(x, over).eval(where))
+/// A new array with the Euclidean norms of an Array or Expr over `axes`, by default all, in the type of var(). The
+/// squares are not scaled, so they can overflow. The norm of no values is 0.
 ISOKERN_REDUCTION(norm, sqrt(detail::total(abs2(cast<detail::MeanOf<T>>(x, where), where), over), where).eval(where))
 
 #undef ISOKERN_REDUCTION
 
 // clang-format on
 
-/// `combine(initial, all values combined)`, or `initial` if there are none. `combine` takes two Vals, and must be
-/// associative, but need not be commutative.
+/// A new array with `combine(initial, all values combined)` over `axes`, by default all, in the values' own type. No
+/// values give `initial`. `combine` is Sum, Product, Min, Max or a lambda of two Vals, which must be associative, but
+/// need not be commutative.
 template <detail::ArrayLike X, class Combine, class T = detail::ElementOf<X>, detail::Implicit<T> Initial>
 Array<T> reduce(const X& values, const Initial& initial, Combine&& combine, const detail::Axes& axes = KeepDims::no,
                 KeepDims keep = KeepDims::no, Location where = Location::here()) {
@@ -109,11 +126,12 @@ Array<T> reduce(const X& values, const Initial& initial, Combine&& combine, cons
 }
 
 namespace detail {
-/// Throws ShapeError unless they are equal.
+/// Throws ShapeError unless `a` equals `b`.
 ISOKERN_API void require_equal_shapes(const char* operation, const Shape& a, const Shape& b, Location where);
 }  // namespace detail
 
-/// The sum of the products of two arrays of one shape, with rank 0. Neither is conjugated.
+/// A new array of rank 0 with the sum of the products of two Arrays or Exprs, in the type of sum(). Neither is
+/// conjugated. Throws ShapeError if their shapes differ.
 template <detail::ArrayLike A, detail::ArrayLike B>
 auto dot(const A& a, const B& b, Location where = Location::here()) {
   using Common = detail::Common<Val<detail::ElementOf<A>>, Val<detail::ElementOf<B>>>;
@@ -125,9 +143,9 @@ auto dot(const A& a, const B& b, Location where = Location::here()) {
   return sum(products, KeepDims::no, KeepDims::no, where);
 }
 
-/// Runs `body(Index)` once for each element of `shape`, as `launch` does, and combines what it returns, in the order of
-/// `reduce`, to an array of rank 0. Sum and Product widen as `sum` does. An empty shape gives 0 or 1 for those two, and
-/// ShapeError for any other.
+/// Runs `body(Index)` once for each element of `shape`, as launch() does, and combines what it returns into an array of
+/// rank 0. `body` may write arrays. `combine` and the order of operations are as for reduce(), but Sum and Product
+/// widen as sum() does. An empty shape gives 0 or 1 for those two, and throws ShapeError for any other combiner.
 template <class Body, class Combine>
 auto launch_reduce(const Shape& shape, Body&& body, Combine&& combine, const LaunchOptions& options = {},
                    Location where = Location::here()) {
@@ -143,5 +161,18 @@ auto launch_reduce(const Shape& shape, Body&& body, Combine&& combine, const Lau
     return detail::reduce_values(values, over, combine);
   }
 }
+
+/// A new array with the matrix product of two Arrays or Exprs over the last two axes, by NumPy's rules for batches and
+/// vectors. Each element is one chain of `fma` from +0 in ascending k. 16-bit floats run it in `float`, and round once
+/// at the end; integers wrap. Throws ShapeError if the shapes do not multiply.
+template <detail::ArrayLike A, detail::ArrayLike B,
+          class T = detail::Common<Val<detail::ElementOf<A>>, Val<detail::ElementOf<B>>>>
+auto matmul(const A& a, const B& b, Location where = Location::here()) {
+  static_assert(detail::Algebraic<T>, "isokern: matmul needs numbers of one type; use ik::cast<T>");
+  return Array<T>(detail::multiply(detail::formula_in(cast<T>(detail::borrowed(a, where), where), where),
+                                   detail::formula_in(cast<T>(detail::borrowed(b, where), where), where), where));
+}
+
+/// @}
 
 }  // namespace isokern

@@ -14,8 +14,12 @@ Array<T> scan_values(const char* operation, const Expr<T>& x, int64_t axis, Func
 
 }  // namespace detail
 
-/// Each value combined with all before it. `combine` takes two Vals, and must be associative, but need not be
-/// commutative. The order depends on the length alone.
+/// @addtogroup api_algorithms
+/// @{
+
+/// The inclusive scan of an Array or Expr along `axis`: a new array with each value combined with all before it.
+/// `combine` takes two Vals, and must be associative, but need not be commutative. The order of operations depends on
+/// the length alone.
 template <detail::ArrayLike X, class Combine, class T = detail::ElementOf<X>>
 requires(!detail::Operand<std::remove_cvref_t<Combine>>) Array<T> scan(const X& values, Combine&& combine,
                                                                        int64_t axis = -1,
@@ -23,7 +27,8 @@ requires(!detail::Operand<std::remove_cvref_t<Combine>>) Array<T> scan(const X& 
   return detail::scan_values("scan", detail::borrowed(values, where), axis, combine, where);
 }
 
-/// Likewise, with `combine(initial, first value)` in place of the first value.
+/// The inclusive scan of an Array or Expr along `axis`, with `combine(initial, first value)` in place of the first
+/// value. `combine` takes two Vals, and must be associative.
 template <detail::ArrayLike X, class Combine, class T = detail::ElementOf<X>, detail::Implicit<T> Initial>
 Array<T> scan(const X& values, const Initial& initial, Combine&& combine, int64_t axis = -1,
               Location where = Location::here()) {
@@ -38,17 +43,19 @@ Array<T> scan(const X& values, const Initial& initial, Combine&& combine, int64_
   return scan(map(started, detail::borrowed(values, where), is_first), combine, axis, where);
 }
 
-/// Running sums, in the type of `sum`.
+/// A new array of the running sums of an Array or Expr along `axis`, in the type of sum().
 template <detail::ArrayLike X>
 auto cumsum(const X& values, int64_t axis, Location where = Location::here()) {
   const auto wide = cast<detail::SumOf<detail::ElementOf<X>>>(detail::borrowed(values, where), where);
   return detail::scan_values("cumsum", wide, axis, Sum{}, where);
 }
 
-/// Over all elements in row-major order, with rank 1.
+/// A new array of rank 1 with the running sums of all elements in row-major order, in the type of sum().
 template <detail::ArrayLike X>
 auto cumsum(const X& values, Location where = Location::here()) {
   return cumsum(detail::borrowed(values, where).reshape(values.size()), 0, where);
 }
+
+/// @}
 
 }  // namespace isokern

@@ -2,7 +2,5 @@
 #pragma once
 
 #include <isokern/isokern.hpp>
-#include <isokern/mpi/box.hpp>
 #include <isokern/mpi/communicator.hpp>
 #include <isokern/mpi/decomposition.hpp>
-#include <isokern/mpi/environment.hpp>

@@ -4,7 +4,7 @@
 
 namespace isokern::detail {
 
-/// Refers to a callable, for as long as that lives.
+/// A non-owning reference to a callable, valid for as long as that lives.
 template <class Signature>
 class Callback;
 

@@ -5,26 +5,30 @@
 
 namespace isokern::detail {
 
-/// What a group and a tile can do together. Every item of the group must reach the call. None of them is a barrier.
+/// The collectives that Group and Tile share. Every item of the group must reach the call. None of them is a barrier.
 class Collectives {
  public:
-  /// The number of items.
+  /// The number of items, as a host value.
   [[nodiscard]] int size() const { return size_; }
 
-  /// All values combined, given to every item. Neighbours are combined in pairs, then the pairs, and so on; an odd one
-  /// out waits for the next level. `combine` needs to be associative, but not commutative.
+  /// Gives every item the `value` of all items, combined in its own type. Neighbours are combined in pairs, then the
+  /// pairs, and so on; an odd one out waits for the next level.
+  ///
+  /// `combine` is Sum, Product, Min, Max or a lambda of two Vals. It must be associative, but need not be commutative.
+  /// It may not assign outside itself, nor use a captured value that differs between items.
   template <Operand X, class Combine, class T = ValueOf<X>>
   Val<T> reduce(const X& value, Combine&& combine, Location where = Location::here()) const {
     return combined<T>(Op::reduce, value, combine, where);
   }
 
-  /// What `reduce` would give over the items up to this one.
+  /// The inclusive scan: gives each item the reduce() of `value` over the items up to and including itself.
   template <Operand X, class Combine, class T = ValueOf<X>>
   Val<T> scan(const X& value, Combine&& combine, Location where = Location::here()) const {
     return combined<T>(Op::scan, value, combine, where);
   }
 
-  /// The `scan` of the item before. The first item gets the identity of `combine`, or 0 if it declares none.
+  /// Gives each item the scan() of the item before it. The first gets the identity of `combine`, or 0 if that declares
+  /// none.
   template <Operand X, class Combine, class T = ValueOf<X>>
   Val<T> exclusive_scan(const X& value, Combine&& combine, Location where = Location::here()) const {
     const Val<T> before = shuffle(scan(value, combine, where), place(where) - constant(1), where);
@@ -35,7 +39,8 @@ class Collectives {
     }
   }
 
-  /// Likewise, but the first item gets `initial`, and each other `combine(initial, before)`.
+  /// Gives the first item `initial`, and each other `combine(initial, s)`, where `s` is the scan() of the item before
+  /// it.
   template <Operand X, class Combine, class T = ValueOf<X>, Implicit<T> Initial>
   Val<T> exclusive_scan(const X& value, const Initial& initial, Combine&& combine,
                         Location where = Location::here()) const {
@@ -45,13 +50,13 @@ class Collectives {
     return result;
   }
 
-  /// The value of item `from`, modulo size(). Each item may name another.
+  /// Gives each item the `value` of item `from`, modulo size(). Each item may name a different one.
   template <Operand X, IntegerOperand From, class T = ValueOf<X>>
   Val<T> shuffle(const X& value, const From& from, Location where = Location::here()) const {
     return fetched<T>(Op::shuffle, value, from, where);
   }
 
-  /// Likewise, where all items name the same one.
+  /// Gives every item the `value` of item `from`, modulo size(). In a Group, `from` must be uniform.
   template <Operand X, IntegerOperand From, class T = ValueOf<X>>
   Val<T> broadcast(const X& value, const From& from, Location where = Location::here()) const {
     return fetched<T>(width_ == whole_group ? Op::broadcast : Op::shuffle, value, from, where);
@@ -64,7 +69,7 @@ class Collectives {
   [[nodiscard]] Handle together(Op op, Type result, std::span<const Handle> operands, Location where) const {
     return collective(launch_, op, result, operands, width_, where);
   }
-  /// The item's number among these.
+  /// The item's position in this group or tile.
   [[nodiscard]] Int place(Location where) const {
     const Int in_group(own_index(launch_, Op::local_item, where));
     return width_ == whole_group ? in_group : in_group & constant(width_ - 1);

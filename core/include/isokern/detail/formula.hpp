@@ -1,4 +1,4 @@
-// What Expr<T> does, apart from its type.
+// The untyped implementation of Expr. A Formula is a node of an expression graph.
 #pragma once
 
 #include <isokern/detail/callback.hpp>
@@ -28,33 +28,35 @@ ISOKERN_API Device device_of(const Formula& formula);
 ISOKERN_API FormulaPtr untracked(const FormulaPtr& formula);
 /// As `untracked`, for values that may still bear on the result of `grad`, so that their arguments count as used.
 ISOKERN_API FormulaPtr as_constant(const FormulaPtr& formula);
-/// Applies a view function to all inputs.
+/// The formula with `view_function` applied to each of its inputs.
 ISOKERN_API FormulaPtr rearrange(const FormulaPtr& formula, Callback<ViewPtr(const View&)> view_function);
 ISOKERN_API FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where);
 
-/// Records its value in the kernel that is being traced.
+/// Records the computation of one element of `formula` in the kernel that is being traced.
 ISOKERN_API Handle element_of(const Formula& formula, const Subscripts& at);
 ISOKERN_API ViewPtr evaluate(const FormulaPtr& formula, Location where);
 ISOKERN_API void assign(const ViewPtr& target, const FormulaPtr& formula, Location where);
 
-/// For the formula of a function of an index, which will run once for each item. If the function writes an array,
+/// Checks the formula of a function of an index, which will run once for each item. If the function writes an array,
 /// throws KernelError for an index out of range or a race that the numbers prove, as a launch does.
 ISOKERN_API void prove_function(const Formula& formula, const LaunchOptions& options);
 
 class Tape;
 
-/// Records a function of elements for as long as it lives.
+/// Records an elementwise function on a tape of its own, for as long as it lives.
 class ISOKERN_API FunctionTrace {
  public:
-  /// A null file stands for the line that made the first operand.
+  /// Begins a function of the elements of `operands`. If `where` has a null file, errors name the line that made the
+  /// first operand.
   FunctionTrace(const char* operation, std::span<const FormulaPtr> operands, Location where);
-  /// For a function of an index. It may write arrays only if `once`, which promises one evaluation of each element.
+  /// Begins a function of an index into `shape`. It may write arrays only if `once`, which promises that each element
+  /// is evaluated once.
   FunctionTrace(const char* operation, const Shape& shape, bool once, Location where);
   FunctionTrace(const FunctionTrace&) = delete;
   FunctionTrace& operator=(const FunctionTrace&) = delete;
   ~FunctionTrace();
 
-  /// An element of the next operand, or the index.
+  /// The function's next parameter: an element of the next operand, or the index.
   Handle next_parameter();
   /// Traces `function`, which takes its parameters and gives its result, as often as the checks of host variables need.
   FormulaPtr record(Callback<Handle()> function);

@@ -61,7 +61,7 @@ class CoordinateList {
   Location where_;
 };
 
-/// The base of an array of structs.
+/// The base of an Array of structs, which refuses element access with a remedy.
 struct NotIndexable {
   __attribute__((unavailable("a kernel cannot hold a struct: index a.field(&Struct::member) instead"))) void operator[](
       const Subscript&) const;
@@ -74,16 +74,23 @@ struct NotIndexable {
 template <class T, class Self>
 class Indexable {
  public:
-  /// Element `k` in row-major order, whatever the rank and strides.
+  /// In a kernel, element `k` in row-major order, whatever the rank and strides. It touches no memory: each use of the
+  /// result as a value loads, each assignment to it stores, and a copy of it is a plain variable. The reference is
+  /// valid until the launch returns.
+  ///
+  /// `k` is an integer, host or symbolic, and does not count from the end. An index out of range is a KernelError, as
+  /// is a call outside a kernel.
   Val<T>& operator[](const Subscript& k) const { return place({{&k.handle, 1}, true, k.where}); }
 
-  /// The element at these coordinates, one per axis.
+  /// In a kernel, the element at these coordinates, one integer for each axis. Loads and stores are as for `a[k]`.
   template <IntegerOperand... Rest>
   Val<T>& operator()(const Subscript& first, const Rest&... rest) const {
     const std::array handles{first.handle, index_handle(rest)...};
     return place({handles, false, first.where});
   }
+  /// In a kernel, the element at `coords`: a Coords, a `std::vector` or a `std::array`.
   Val<T>& operator()(const CoordinateList& coords) const { return place(coords.subscripts()); }
+  /// In a kernel, the only element of an array of rank 0.
   Val<T>& operator()(Location where = Location::here()) const { return place({{}, false, where}); }
 
  private:

@@ -155,7 +155,7 @@ enum class Op : uint8_t {
 /// What an atomic access does.
 enum class Atomic : uint8_t { none, load, add, min, max, bit_and, bit_or, bit_xor, exchange, cas };
 
-/// As the width of a collective: not a tile, but all items of the group.
+/// The width of a collective that spans all items of the group, and not one tile.
 inline constexpr int whole_group = 0;
 
 }  // namespace isokern::detail

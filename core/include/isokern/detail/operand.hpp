@@ -44,7 +44,7 @@ concept HostOperand = Forced<X> || Host<X>;
 template <class X>
 concept Operand = Symbolic<X> || HostOperand<X>;
 
-/// Operands of which at least one belongs to a kernel.
+/// Operands of which at least one is a Val, or comes from ik::constant or ik::param.
 template <class... X>
 concept Traced = (Operand<X> && ...) && (!Host<X> || ...);
 
@@ -65,7 +65,7 @@ constexpr auto value_tag() {
 template <class X>
 using ValueOf = typename decltype(value_tag<X>())::type;
 
-/// Every From is exactly a To, and both are of one kind, or From is real and To complex.
+/// Whether From converts to To without loss, and both are of one kind, or From is real and To complex.
 template <class From, class To>
 concept Widens = (Boolean<From> && Boolean<To>) ||
                  (Floating<From> && Floating<To> &&
@@ -75,7 +75,7 @@ concept Widens = (Boolean<From> && Boolean<To>) ||
                   (std::is_signed_v<From> == std::is_signed_v<To> ? sizeof(From) <= sizeof(To)
                                                                   : std::is_signed_v<To> && sizeof(From) < sizeof(To)));
 
-/// X becomes a Val<T> without a cast.
+/// Whether X converts to a `Val<T>` without a cast.
 template <class X, class T>
 concept Implicit = (Symbolic<X> && Widens<ValueOf<X>, T>) ||
                    (Operand<X> && !Symbolic<X> &&

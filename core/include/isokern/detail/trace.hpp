@@ -34,8 +34,9 @@ struct Number {
   Binding binding;
 };
 
-/// Outside a kernel these two give a handle that throws when used.
+/// Records a variable that holds zero. Outside a kernel, it gives a handle that throws when used.
 ISOKERN_API Handle zero(Type type, Location where);
+/// Records a host number as a value of `type`. Outside a kernel, it gives a handle that throws when used.
 ISOKERN_API Handle literal(Type type, Number number, Location where);
 
 ISOKERN_API Handle copy(const Handle& source);
@@ -69,11 +70,12 @@ ISOKERN_API Handle record_logical(Op op, const Decider& left, const Handle& righ
 /// Makes `where` the line that later errors name. Throws outside a kernel.
 ISOKERN_API void visit(const char* operation, Location where);
 
+/// The index of one element access: a row-major position if `linear`, else one coordinate for each axis.
 struct Subscripts {
   std::span<const Handle> values;
   bool linear;
   Location where;
-  bool in_range = false;  // a promise, which spares a read its guard
+  bool in_range = false;  // the caller's promise, so that a read needs no bounds check
 };
 
 /// An element, and room for the Val that stands for it until the launch ends.
@@ -83,18 +85,20 @@ struct ElementSlot {
 };
 
 ISOKERN_API ElementSlot array_element(const std::shared_ptr<const View>& view, Type type, const Subscripts& at);
-/// `copy` is 0, or what `copy_local` gave.
+/// An element of a local or shared array. `copy` is 0 for the original array, or what `copy_local` gave.
 ISOKERN_API ElementSlot declared_element(const Handle& array, const Shape& shape, Type type, const Subscripts& at,
                                          uint32_t copy = 0);
 /// Notes that a Local is copied, and returns a number for the copy. `from` is that of the source, or 0 for the
 /// original.
 ISOKERN_API uint32_t copy_local(const Handle& array, uint32_t from);
-/// `op` is local or shared.
+/// Declares an array in the kernel; `op` is Op::local or Op::shared.
 ISOKERN_API Handle declare_array(Op op, Type type, const Shape& shape, Location where);
 ISOKERN_API Handle atomic(Atomic kind, const Handle& element, std::span<const Handle> operands, Location where);
 
-// In these two, `launch` is the launch's own item, which must be in scope.
+/// Records the index that `op` names, such as the item's in its group. `launch` is the launch's own item, which must be
+/// in scope.
 ISOKERN_API Handle own_index(const Handle& launch, Op op, Location where);
+/// Records a barrier or a collective over `width` items. `launch` is the launch's own item, which must be in scope.
 ISOKERN_API Handle collective(const Handle& launch, Op op, Type result, std::span<const Handle> operands, int width,
                               Location where);
 /// Throws ShapeError unless a group of `group_size` can have tiles of `size`.
@@ -120,7 +124,7 @@ ISOKERN_API void report(const Handle* condition, std::string_view format, std::s
 #define ISOKERN_NO_DUPLICATE
 #endif
 
-/// `op` is break_if or continue_if.
+/// Records a conditional exit from a loop or its iteration; `op` is Op::break_if or Op::continue_if.
 ISOKERN_NO_DUPLICATE ISOKERN_API void leave_loop_if(Op op, const Handle& condition, Location where);
 ISOKERN_API void leave_kernel_if(const Handle& condition, Location where);
 
@@ -129,7 +133,7 @@ ISOKERN_API void leave_kernel_if(const Handle& condition, Location where);
 /// An open branch, loop or function. Destroying it unclosed makes the launch throw.
 class ISOKERN_API Region {
  public:
-  /// `op` is if_ (with its condition), loop, range (with start, stop and step), or function.
+  /// Opens a region. `op` is if_ (with its condition), loop, range (with start, stop and step), or function.
   Region(Op op, std::span<const Handle> operands, Location where);
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;

@@ -41,19 +41,23 @@ template <class T>
 using ComplexOf = std::complex<std::conditional_t<std::is_same_v<PartOf<T>, double>, double, float>>;
 
 constexpr Type integer_type(bool is_signed, int bytes) {
-  const int rung = bytes == 1 ? 0 : bytes == 2 ? 1 : bytes == 4 ? 2 : 3;
-  return static_cast<Type>(static_cast<int>(is_signed ? Type::i8 : Type::u8) + rung);
+  if (is_signed) return bytes == 1 ? Type::i8 : bytes == 2 ? Type::i16 : bytes == 4 ? Type::i32 : Type::i64;
+  return bytes == 1 ? Type::u8 : bytes == 2 ? Type::u16 : bytes == 4 ? Type::u32 : Type::u64;
 }
 
 }  // namespace detail
 
-/// A type that kernels compute with: bool, an integer of 8 to 64 bits, half, bfloat16, float, double, or a
-/// std::complex of float or double.
+/// @addtogroup api_arrays
+/// @{
+
+/// A type that kernels compute with: `bool`, an integer of 8 to 64 bits, `half`, `bfloat16`, `float`, `double`, or a
+/// `std::complex` of `float` or `double`.
 template <class T>
 concept Element = std::is_same_v<T, std::remove_cv_t<T>> &&
     ((std::is_integral_v<T> && sizeof(T) <= 8) || detail::Floating<T>);
 
-/// A type that an Array can hold: an Element, or a trivially copyable struct, which kernels reach through `field`.
+/// A type that an Array can hold: an Element, or a trivially copyable struct, which kernels reach through
+/// Array::field().
 template <class T>
 concept Storable = Element<T> ||
     (std::is_class_v<T>&& std::is_same_v<T, std::remove_cv_t<T>>&& std::is_trivially_copyable_v<T>);
@@ -69,4 +73,6 @@ inline constexpr Type type_of = Boolean<T>       ? Type::boolean
                                                  : Type::f64;
 
 }  // namespace detail
+/// @}
+
 }  // namespace isokern

@@ -1,4 +1,4 @@
-// What Array<T> does, apart from its type.
+// The untyped implementation of Array. A View is a shape and strides over an allocation.
 #pragma once
 
 #include <isokern/detail/export.hpp>

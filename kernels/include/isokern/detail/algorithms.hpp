@@ -1,4 +1,4 @@
-// The array library, apart from element types.
+// The untyped implementation of the array algorithms, and the arguments that they share.
 #pragma once
 
 #include <isokern/combiners.hpp>
@@ -8,10 +8,16 @@
 
 namespace isokern {
 
-/// Whether the result of a reduction keeps the rank of its input.
-enum class KeepDims : uint8_t { no, yes };
+/// @addtogroup api_algorithms
+/// @{
 
-/// Makes a reduction leave an extent of 1 in place of each axis that it reduces.
+/// Whether the result of a reduction keeps the rank of its input.
+enum class KeepDims : uint8_t {
+  no,  ///< drop the reduced axes
+  yes  ///< leave each reduced axis with the extent 1
+};
+
+/// The argument that makes a reduction leave an extent of 1 in place of each axis that it reduces.
 inline constexpr KeepDims keepdims = KeepDims::yes;
 
 namespace detail {
@@ -30,7 +36,7 @@ struct Axes {
   KeepDims keep = KeepDims::no;
 };
 
-/// A reduction of one shape.
+/// The geometry of one reduction: its input shape, its axes and its result shape.
 struct ISOKERN_API Reduction {
   /// Throws ShapeError for an axis that is out of range or repeated.
   Reduction(const char* name, const Shape& of, const Axes& axes, KeepDims keep, Location at);
@@ -42,17 +48,19 @@ struct ISOKERN_API Reduction {
   Location where;
   Shape input;
   std::vector<int64_t> reduced;  // ascending
-  int64_t count = 1;             // of the values that give one result
+  int64_t count = 1;             // the number of values that give one result
   Shape kept;                    // the input, with 1 for each reduced extent
   Shape result;
   LaunchOptions options = {.name = "reduce"};  // of the kernel that reads the input
 };
 
+/// A combiner with its type erased.
 struct Combine {
   Callback<Handle(const Handle&, const Handle&)> apply;
   Op op;  // add, mul, min or max; `function` for the user's own
 
-  /// Then it commutes, and no operands can make it fail or hang. Any other must see only real values, never padding.
+  /// Whether the combiner is one of the library's, which commute, and which no operands can make fail or hang. Any
+  /// other must see only real values, never padding.
   [[nodiscard]] bool is_built_in() const { return op != Op::function; }
 };
 
@@ -63,7 +71,7 @@ inline constexpr Op op_of = std::is_same_v<Kind, Sum>       ? Op::add
                             : std::is_same_v<Kind, Max>     ? Op::max
                                                             : Op::function;
 
-/// `combine` on two Val<T>, for a Combine to refer to.
+/// Adapts `combine`, which takes two Vals, to handles, for a Combine to refer to.
 template <class T, class Function>
 auto on_handles(Function& combine) {
   return [&combine](const Handle& left, const Handle& right) {
@@ -78,18 +86,20 @@ using SumOf = std::conditional_t<
     Half<T>, float,
     std::conditional_t<Floating<T>, T, std::conditional_t<std::is_signed_v<T> || Boolean<T>, int64_t, uint64_t>>>;
 
-/// `reduction.count` is not 0, unless the result is empty.
+/// Reduces `input`. Requires that `reduction.count` is not 0, unless the result is empty.
 ISOKERN_API ViewPtr reduce_axes(const FormulaPtr& input, const Reduction& reduction, Combine combine);
-/// For each element, its row-major place among those that it is reduced with.
+/// For each element of the input, its row-major position among those that it is reduced with.
 ISOKERN_API Expr<int64_t> places_in(const Reduction& reduction);
 
 ISOKERN_API ViewPtr scan_axis(const char* operation, const FormulaPtr& input, int64_t axis, Combine combine,
                               Location where);
-/// The sorted values, or with `places` where each came from.
+/// The values sorted along `axis`, or if `places` the position that each came from.
 ISOKERN_API ViewPtr sort_axis(const FormulaPtr& input, int64_t axis, bool places, Location where);
 ISOKERN_API ViewPtr take_axis(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t axis, Location where);
 ISOKERN_API ViewPtr join(std::span<FormulaPtr> parts, int64_t axis, Location where);
 ISOKERN_API ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Location where);
 
 }  // namespace detail
+/// @}
+
 }  // namespace isokern

@@ -1,3 +1,4 @@
+// Two-dimensional convolution.
 #pragma once
 
 #include <isokern/nn/layers.hpp>
@@ -5,28 +6,35 @@
 namespace isokern {
 namespace nn {
 
-/// One number for both axes of an image, or `{rows, columns}`.
+/// @addtogroup api_nn
+/// @{
+
+/// A setting for the two axes of an image: one number for both, or `{rows, columns}`.
 struct PerAxis {
+  /// Uses one number for both axes.
   constexpr PerAxis(int64_t both) : rows(both), columns(both) {}
+  /// Uses one number for the vertical axis, and another for the horizontal one.
   constexpr PerAxis(int64_t along_rows, int64_t along_columns) : rows(along_rows), columns(along_columns) {}
 
-  int64_t rows;
-  int64_t columns;
+  int64_t rows;     ///< the setting along the image's height
+  int64_t columns;  ///< the setting along the image's width
 };
 
-/// As the arguments of the same names of PyTorch's conv2d.
+/// The options of conv2d(), which mean what the arguments of the same names do in PyTorch.
 struct ConvOptions {
-  PerAxis stride = 1;
-  PerAxis padding = 0;  ///< zeros, on each side
-  PerAxis dilation = 1;
-  int64_t groups = 1;
+  PerAxis stride = 1;    ///< the step from one position of the filter to the next
+  PerAxis padding = 0;   ///< the number of zeros added on each side of the image
+  PerAxis dilation = 1;  ///< the spacing of the filter's elements
+  int64_t groups = 1;    ///< the number of groups of channels that are convolved separately
 };
+
+/// @}
 
 }  // namespace nn
 
 namespace detail {
 
-/// `bias` may be null.
+/// The untyped implementation of conv2d. `bias` may be null, and `activation` empty.
 ISOKERN_API ViewPtr convolve(const FormulaPtr& x, const FormulaPtr& filters, const FormulaPtr& bias,
                              const ErasedActivation& activation, const nn::ConvOptions& options, Location where);
 
@@ -48,9 +56,16 @@ concept ConvOperands = ArrayLike<X> && ArrayLike<W> && Real<ElementOf<X>> && std
 
 namespace nn {
 
-/// The cross-correlation of images (n, channels, height, width) with filters (out, channels / groups, height, width),
-/// plus a bias (out) or `{}`, through an activation: any callable on a Val. On Arrays it is one kernel. Each sum is one
-/// chain of `fma` from +0 in the filter's row-major order, padding included, and then the bias.
+/// @addtogroup api_nn
+/// @{
+
+/// The cross-correlation of images with filters, plus a bias, through an activation. `x` is (n, channels, height,
+/// width), `filters` is (out, channels / groups, height, width), and `bias` is (out) or `{}`. Each is a real Array or
+/// Expr of one type, and `activation` is any callable on a Val.
+///
+/// On Arrays it is one kernel, except under grad(), and it does not wait. Each sum is one chain of `fma` from +0 in the
+/// filter's row-major order, padding included, and then the bias. Throws ShapeError if the shapes or options do not
+/// fit.
 template <class X, class W, class T = typename X::value_type, detail::ActivationFor<T> Function>
 requires detail::ConvOperands<X, W> Array<T> conv2d(const X& x, const W& filters,
                                                     const detail::OptionalFormula<std::type_identity_t<T>>& bias,
@@ -60,7 +75,9 @@ requires detail::ConvOperands<X, W> Array<T> conv2d(const X& x, const W& filters
                                    detail::erase_activation<T>(std::move(activation)), options, where));
 }
 
-/// With no activation.
+/// The cross-correlation of images with filters, plus a bias, with no activation. `x` is (n, channels, height, width),
+/// `filters` is (out, channels / groups, height, width), and `bias` is (out) or `{}`. It does not wait. Throws
+/// ShapeError if the shapes or options do not fit.
 template <class X, class W, class T = typename X::value_type>
 requires detail::ConvOperands<X, W> Array<T> conv2d(const X& x, const W& filters,
                                                     const detail::OptionalFormula<std::type_identity_t<T>>& bias = {},
@@ -69,6 +86,8 @@ requires detail::ConvOperands<X, W> Array<T> conv2d(const X& x, const W& filters
   return Array<T>(detail::convolve(detail::formula_in(x, where), detail::formula_in(filters, where), bias.formula, {},
                                    options, where));
 }
+
+/// @}
 
 }  // namespace nn
 }  // namespace isokern

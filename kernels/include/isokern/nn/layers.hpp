@@ -10,7 +10,7 @@
 namespace isokern {
 namespace detail {
 
-/// An activation on the active tape. Empty for none.
+/// An activation with its type erased, which records on the active tape. It is empty for none.
 using ErasedActivation = std::function<Handle(const Handle&)>;
 
 template <class Function, class T>
@@ -31,8 +31,9 @@ struct LayerData {
   ErasedActivation activation;
 };
 
-/// Each throws ShapeError. A layer must suit its own arrays, and a chain's layers each other.
+/// Throws ShapeError unless the layer's weight and bias have shapes that suit it.
 ISOKERN_API void check_layer(const LayerData& layer, Location where);
+/// Throws ShapeError unless each layer takes as many values as the one before it gives.
 ISOKERN_API void check_chain(std::span<const LayerData> layers, Location where);
 
 ISOKERN_API std::vector<ViewPtr> parameters_of(std::span<const LayerData> layers);
@@ -45,24 +46,31 @@ ISOKERN_API std::vector<Handle> run_in_kernel(std::span<const LayerData> layers,
 
 namespace nn {
 
+/// @addtogroup api_nn
+/// @{
+
 /// Layers that are applied one after another. Each layer is a Chain of its own, so chains nest. A Chain holds handles
 /// to its arrays: writing them changes the network, and compiles nothing.
 template <detail::Real T>
 class Chain {
  public:
-  /// Throws ShapeError, which names the layer, unless each takes as many values as the one before gives.
+  /// Joins layers or chains, in order. Throws ShapeError, which names the layer, unless each takes as many values as
+  /// the one before it gives.
   Chain(std::initializer_list<Chain> parts, Location where = Location::here()) : Chain(std::span(parts), where) {}
+  /// Joins the layers or chains of a vector, in order. Throws ShapeError if there are none, or their sizes do not fit.
   template <std::derived_from<Chain> Part>
   explicit Chain(const std::vector<Part>& parts, Location where = Location::here()) : Chain(std::span(parts), where) {}
 
-  /// On a batch: (..., in) gives (..., out). `grad` works through it.
+  /// Applies the network to a batch: an Array or Expr (..., in) gives an array (..., out). It does not wait, and
+  /// isokern::grad() works through it. Throws ShapeError if the last extent does not fit.
   template <detail::ArrayLike X>
   requires std::is_same_v<detail::ElementOf<X>, T> Array<T>
   operator()(const X& batch, Location where = Location::here()) const {
     return Array<T>(detail::run_on_batch(layers_, detail::formula_in(batch, where), where));
   }
 
-  /// In a kernel, on the values of one point. `derivative` works through it.
+  /// In a kernel, applies the network to the values of one point, with the same bits as on a batch.
+  /// isokern::derivative() works through it.
   std::vector<Val<T>> operator()(const std::vector<Val<T>>& values, Location where = Location::here()) const {
     std::vector<detail::Handle> handles;
     handles.reserve(values.size());
@@ -71,13 +79,14 @@ class Chain {
     return std::vector<Val<T>>(handles.begin(), handles.end());
   }
 
-  /// Each layer's weight, and then its bias if it has one.
+  /// Handles to the network's arrays: each layer's weight, and then its bias if it has one.
   [[nodiscard]] std::vector<Array<T>> parameters() const {
     const std::vector<detail::ViewPtr> views = detail::parameters_of(layers_);
     return std::vector<Array<T>>(views.begin(), views.end());
   }
 
-  /// The same network with other arrays, of the same shapes, in place of `parameters()`.
+  /// The same network with `arrays` in place of parameters(), as isokern::grad() needs. Throws ShapeError if their
+  /// number or shapes differ.
   [[nodiscard]] Chain with_parameters(const std::vector<Array<T>>& arrays, Location where = Location::here()) const {
     std::vector<detail::ViewPtr> views;
     views.reserve(arrays.size());
@@ -88,6 +97,7 @@ class Chain {
   }
 
  protected:
+  /// @private Makes a chain of one layer, for Dense and Scale.
   Chain(bool dense, const Array<T>& weight, const std::optional<Array<T>>& bias, detail::ErasedActivation activation,
         Location where)
       : layers_{{dense, detail::Access::view(weight, where), bias ? detail::Access::view(*bias, where) : nullptr,
@@ -105,26 +115,33 @@ class Chain {
   std::vector<detail::LayerData> layers_;
 };
 
-/// `activation(weight x + bias)`, where the weight is (out, in) and the bias (out), or `{}` for none. Each sum is one
-/// chain of `fma` from +0 in ascending order, and then the bias. The activation is any callable on a Val<T>.
+/// A fully connected layer, `activation(weight x + bias)`. Each sum is one chain of `fma` from +0 in ascending order,
+/// and then the bias.
 template <detail::Real T>
 class Dense : public Chain<T> {
  public:
+  /// Makes a layer with no activation. `weight` is (out, in), and `bias` is (out) or `{}`; other shapes throw
+  /// ShapeError.
   explicit Dense(const Array<T>& weight, const std::optional<Array<T>>& bias = {}, Location where = Location::here())
       : Chain<T>(true, weight, bias, {}, where) {}
+  /// Makes a layer whose `activation` is any callable on a `Val<T>`. `weight` is (out, in), and `bias` is (out) or
+  /// `{}`; other shapes throw ShapeError.
   template <detail::ActivationFor<T> Function>
   Dense(const Array<T>& weight, const std::optional<Array<T>>& bias, Function activation,
         Location where = Location::here())
       : Chain<T>(true, weight, bias, detail::erase_activation<T>(std::move(activation)), where) {}
 };
 
-/// `fma(x, factor, shift)` for each value, to scale a network's inputs or outputs. Both arrays have one axis.
+/// A layer that gives `fma(x, factor, shift)` for each value, to scale a network's inputs or outputs.
 template <detail::Real T>
 class Scale : public Chain<T> {
  public:
+  /// Makes the layer from two arrays of rank 1 and one length; `shift` may be `{}`. Other shapes throw ShapeError.
   explicit Scale(const Array<T>& factor, const std::optional<Array<T>>& shift = {}, Location where = Location::here())
       : Chain<T>(false, factor, shift, {}, where) {}
 };
+
+/// @}
 
 }  // namespace nn
 }  // namespace isokern

@@ -1,0 +1,178 @@
+#include "backends/cuda_hip/device.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "backends/cuda_hip/dialect.hpp"
+#include "backends/cuda_hip/stream.hpp"
+#include "core/ir/dump.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::cuda_hip {
+namespace {
+
+/// What every GPU of either vendor allows a kernel to declare.
+constexpr int64_t max_shared_bytes = int64_t{48} << 10;
+
+void* marker(uintptr_t value) { return reinterpret_cast<void*>(value); }  // NOLINT(performance-no-int-to-ptr)
+
+class ModuleProgram final : public detail::Program {
+ public:
+  ModuleProgram(const ir::Kernel& kernel, Owned module, const Gpu& gpu)
+      : gpu_(gpu),
+        module_(std::move(module)),
+        function_(gpu.find(module_, kernel.name)),
+        group_size_(static_cast<unsigned>(kernel.group_size)) {
+    for (const ir::Parameter& parameter : kernel.parameters) {
+      const auto size = static_cast<size_t>(ir::bytes(ir::parameter_type(kernel, parameter)));
+      offsets_.push_back((bytes_ + size - 1) / size * size);
+      bytes_ = offsets_.back() + size;
+    }
+  }
+
+  // The arguments go in one buffer, which is the only way that HIP 5 documents.
+  void run(detail::Stream& stream, const detail::Launch& launch) override {
+    alignas(uint64_t) std::array<char, (max_parameters + 1) * sizeof(uint64_t)> buffer;
+    // A narrow argument's spare bytes are overwritten by the next one.
+    for (size_t k = 0; k < offsets_.size(); ++k) std::memcpy(&buffer[offsets_[k]], &launch.words[k], sizeof(uint64_t));
+    size_t bytes = bytes_;
+    std::array<void*, 5> options{marker(launch_buffer), buffer.data(), marker(launch_buffer_size), &bytes,
+                                 marker(gpu_.api.launch_end)};
+    const auto blocks = static_cast<unsigned>(group_size_ > 0 ? launch.count : (launch.count - 1) / block_size + 1);
+    const Gpu::Use use(gpu_);
+    gpu_.api.check(gpu_.api.launch(function_, blocks, 1, 1, group_size_ > 0 ? group_size_ : block_size, 1, 1, 0,
+                                   stream.native(), nullptr, bytes > 0 ? options.data() : nullptr),
+                   "launching a kernel");
+  }
+
+ private:
+  const Gpu& gpu_;
+  Owned module_;
+  void* function_;
+  unsigned group_size_;
+  std::vector<size_t> offsets_;
+  size_t bytes_ = 0;
+};
+
+class ModuleBackend final : public detail::Backend {
+ public:
+  explicit ModuleBackend(Gpu gpu) : gpu_(std::move(gpu)), api_(gpu_.api) {}
+
+  void* allocate(size_t bytes) override {
+    const Gpu::Use use(gpu_);
+    void* memory = nullptr;
+    const int status = api_.allocate(&memory, bytes);
+    if (status == out_of_memory) return nullptr;
+    api_.check(status, "allocating");
+    return memory;
+  }
+
+  void release(void* memory) noexcept override {
+    const Gpu::Use use(gpu_);
+    api_.free(memory);
+  }
+
+  std::shared_ptr<void> allocate_pinned(size_t bytes) override {
+    const Gpu::Use use(gpu_);
+    void* memory = nullptr;
+    const int status = api_.allocate_pinned(&memory, bytes, portable_pinned);
+    if (status == out_of_memory) return nullptr;
+    api_.check(status, "pinning memory");
+    return gpu_.own(memory, api_.free_pinned);
+  }
+
+  void check_foreign(void* memory, int64_t low, int64_t high) override {
+    const Gpu::Use use(gpu_);
+    for (const int64_t offset : {low, high - 1}) {
+      uint64_t mapped = 0;
+      const uint64_t byte = address({memory, offset});
+      if (api_.pointer_attribute(&mapped, device_pointer_attribute, byte) != success || mapped != byte) {
+        detail::fail<DeviceError>(
+            "the GPU cannot reach byte {} from the pointer {}; pass device, managed or pinned "
+            "memory that holds the whole shape, or copy with ik::array",
+            offset, memory);
+      }
+    }
+  }
+
+  bool is_host_writable(void* memory) override {
+    if (api_.keeps_last_error) return true;
+    const Gpu::Use use(gpu_);
+    void* mapped = nullptr;
+    return api_.pointer_attribute(static_cast<void*>(&mapped), host_pointer_attribute, address({memory, 0})) == success;
+  }
+
+  // With no flags, a stream is ordered with the default one, on which an application's plain calls run.
+  std::unique_ptr<detail::Stream> create_stream() override { return std::make_unique<ModuleStream>(gpu_, 0U); }
+  std::unique_ptr<detail::Stream> adopt_stream(void* native) override {
+    return std::make_unique<ModuleStream>(gpu_, native);
+  }
+  Work capture(const Work& work) override { return cuda_hip::capture(gpu_, work); }
+
+  std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel, const std::stop_token& /*stop*/) override {
+    const std::string source = codegen::print_c(kernel, dialect);
+    detail::dump(kernel, gpu_.source_suffix, source);
+    std::string image = gpu_.compile(source, Arithmetic::exact);
+    std::unique_ptr<detail::Program> program = load(kernel, image);
+    program->code = std::move(image);
+    return program;
+  }
+
+  std::unique_ptr<detail::Program> load(const ir::Kernel& kernel, const std::string& code) override {
+    return std::make_unique<ModuleProgram>(kernel, gpu_.load(code), gpu_);
+  }
+
+  bool compiles_in_background() override { return !toolchain().empty(); }
+
+  std::string toolchain() override { return gpu_.toolchain(); }
+
+  detail::Source translate(const ir::Kernel& kernel) override {
+    return {gpu_.source_suffix, codegen::print_c(kernel, dialect), gpu_.exact_options(), block_size};
+  }
+
+  void* native_context() override { return gpu_.native_context; }
+  void while_current(const std::function<void()>& work) override {
+    const Gpu::Use use(gpu_);
+    work();
+  }
+
+ private:
+  Gpu gpu_;
+  const Api& api_;
+};
+
+}  // namespace
+
+DeviceInfo describe(const Api& api, int ordinal) {
+  const char* const action = "describing a device";
+  int device = 0;
+  api.check(api.get_device(&device, ordinal), action);
+  std::array<char, 256> name{};
+  api.check(api.device_name(name.data(), name.size() - 1, device), action);
+  size_t memory = 0;
+  api.check(api.device_memory(&memory, device), action);
+  return {.backend = {},
+          .name = name.data(),
+          .driver = {},
+          .kind = DeviceKind::gpu,
+          .memory_bytes = static_cast<int64_t>(memory),
+          .max_allocation_bytes = static_cast<int64_t>(memory),
+          .max_shared_bytes = max_shared_bytes};
+}
+
+detail::Precompiler precompiler(const std::string& section, const ir::Target& target, int compute_units,
+                                const std::function<std::string(const std::string&)>& compile) {
+  DeviceInfo info;
+  info.kind = DeviceKind::gpu;
+  info.compute_units = compute_units;
+  info.max_shared_bytes = max_shared_bytes;
+  return {info,
+          {target},
+          [](const ir::Kernel& kernel) { return codegen::print_c(kernel, dialect); },
+          {section},
+          [compile](const std::string& source, const std::string& /*section*/) { return compile(source); }};
+}
+
+std::unique_ptr<detail::Backend> open(Gpu gpu) { return std::make_unique<ModuleBackend>(std::move(gpu)); }
+
+}  // namespace isokern::cuda_hip

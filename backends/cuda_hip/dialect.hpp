@@ -1,0 +1,106 @@
+// CUDA C++, which is HIP C++ too. It serves warps of 32 and of 64.
+#pragma once
+
+#include <fmt/format.h>
+#include <map>
+
+#include "backends/codegen/c_printer.hpp"
+
+namespace isokern::cuda_hip {
+
+/// For a kernel without groups.
+inline constexpr unsigned block_size = 256;
+
+inline constexpr size_t max_parameters = 4096 / 8;
+
+inline std::string atomic(const codegen::AtomicCall& call) {
+  using enum ir::Atomic;
+  if (call.kind == load) return fmt::format("*(volatile {}*){}", ir::name(call.type), call.address);
+  const std::map<ir::Atomic, const char*> names{{add, "Add"},   {min, "Min"},     {max, "Max"},       {bit_and, "And"},
+                                                {bit_or, "Or"}, {bit_xor, "Xor"}, {exchange, "Exch"}, {cas, "CAS"}};
+  if ((call.kind == min || call.kind == max) && call.type == ir::Type::i64) {
+    return fmt::format("ATOMIC_{}_i64((long long*){}{})", call.kind == min ? "MIN" : "MAX", call.address,
+                       call.operands);
+  }
+  const bool is_wide_integer = ir::is_integer(call.type) && ir::bytes(call.type) == 8;
+  return fmt::format("atomic{}(({}*){}{})", names.at(call.kind),
+                     is_wide_integer ? "unsigned long long" : ir::name(call.type), call.address, call.operands);
+}
+
+/// A thread that carries this many sums around a loop needs about 128 registers. Left alone, ptxas may take a few more,
+/// and then only one block of 256 fits a multiprocessor. In a sparse row it takes too few: to stay within 32, it waits
+/// for one load before it starts the next.
+inline std::string qualifiers(const ir::Kernel& kernel) {
+  const int threads = kernel.group_size > 0 ? kernel.group_size : int{block_size};
+  const int64_t registers = ir::carried_bytes(kernel) / 4;
+  bool wants_two_blocks = registers >= 56 && registers <= 80;
+  for (ir::Value v = 0; v < kernel.size() && registers < 56 && !wants_two_blocks; ++v)
+    wants_two_blocks = ir::walks_sparse_row(kernel, v);
+  return fmt::format(R"(extern "C" __global__ __launch_bounds__({}{}) void)", threads,
+                     threads == 256 && wants_two_blocks ? ", 2" : "");
+}
+
+inline constexpr codegen::Dialect dialect{
+    .prelude = R"c(typedef signed char i8; typedef float f32; typedef double f64;
+template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alias)) Wide { T lane[N]; };
+#define SQRT_f32 __fsqrt_rn
+#define SQRT_f64 __dsqrt_rn
+#define FMA_f32 __fmaf_rn
+#define FMA_f64 __fma_rn
+#define FLOOR_f32 floorf
+#define FLOOR_f64 floor
+#define CEIL_f32 ceilf
+#define CEIL_f64 ceil
+#define TRUNC_f32 truncf
+#define TRUNC_f64 trunc
+#define RINT_f32 rintf
+#define RINT_f64 rint
+#define POPCOUNT_u32 __popc
+#define POPCOUNT_u64 __popcll
+#define CLZ_u32 __clz
+#define CLZ_u64 __clzll
+#define FAST_EXP2_f32 exp2f
+#define FAST_LOG2_f32 __log2f
+#define FAST_SIN_f32 __sinf
+#define FAST_COS_f32 __cosf
+#define FAST_DIV_f32 __fdividef
+#define MUL_HI_u32 __umulhi
+#define MUL_HI_u64 __umul64hi
+#define BITS_OF_f32 __float_as_uint
+#define BITS_OF_f64 __double_as_longlong
+#define FROM_BITS_f32 __uint_as_float
+#define FROM_BITS_f64 __longlong_as_double
+#define THREAD_u32 (blockIdx.x * blockDim.x + threadIdx.x)
+#define THREAD_u64 ((u64)blockIdx.x * blockDim.x + threadIdx.x)
+#define GROUP blockIdx.x
+#define LOCAL_ITEM threadIdx.x
+#define BARRIER __syncthreads()
+#define SHARED_BARRIER __syncthreads()
+#ifdef __AMDGCN__
+#define FAST_RSQRT_f32 rsqrtf
+#define ATOMIC_MIN_i64(address, x) __atomic_fetch_min(address, x, __ATOMIC_RELAXED) /* HIP 5 has no overload */
+#define ATOMIC_MAX_i64(address, x) __atomic_fetch_max(address, x, __ATOMIC_RELAXED)
+#define SHUFFLE __shfl
+#define VOTES(c, width) (__ballot(c) >> (__lane_id() & -width))
+#else
+/* rsqrtf would spend three more instructions on subnormals */
+__device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+#define ATOMIC_MIN_i64 atomicMin
+#define ATOMIC_MAX_i64 atomicMax
+#define SHUFFLE(x, from, width) __shfl_sync(~0U, x, from, width)
+#define VOTES(c, width) (__ballot_sync(~0U, c) >> (threadIdx.x & 31 & -width))
+#endif
+#define BALLOT(c, width) ((u32)VOTES(c, width) & ~0U >> (32 - width))
+#define ROUNDED(x) x
+)c",
+    .qualifiers = qualifiers,
+    .atomic = atomic,
+    .shared_space = "__shared__ ",
+    .restrict_keyword = "__restrict__",
+    .sparse_row_pragma = "#pragma unroll 8",
+    .wide_type = [](ir::Type type, int lanes) { return fmt::format("Wide<{}, {}>", ir::name(type), lanes); },
+    .wide_value = [](const std::string& type, const std::string& lanes) { return type + "{{" + lanes + "}}"; },
+    .wide_lane = [](const std::string& vector, uint64_t lane) { return fmt::format("{}.lane[{}]", vector, lane); },
+};
+
+}  // namespace isokern::cuda_hip

@@ -1,0 +1,87 @@
+// A traced value of any type as u32 or u64 words, in which it can be sent to another item or to the host.
+#pragma once
+
+#include <map>
+
+#include "core/ir/builder.hpp"
+
+namespace isokern::ir {
+
+/// Two for a complex number, else one. A 16-bit float goes as a float.
+inline std::vector<Value> to_words(Builder& b, Value value) {
+  const Type type = b.type(value);
+  if (is_complex(type)) {
+    const auto part = [&](Op which) { return to_words(b, b.append({which, part_of(type), 0, {value}}))[0]; };
+    return {part(Op::real), part(Op::imag)};
+  }
+  if (is_half(type)) return to_words(b, b.append({Op::cast, Type::f32, 0, {value}}));
+  return {b.append({is_float(type) ? Op::bit_cast : Op::cast, bytes(type) == 8 ? Type::u64 : Type::u32, 0, {value}})};
+}
+
+inline Value from_words(Builder& b, Type type, const std::vector<Value>& words) {
+  if (is_complex(type)) {
+    return b.append(
+        {Op::complex, type, 0, {from_words(b, part_of(type), {words[0]}), from_words(b, part_of(type), {words[1]})}});
+  }
+  if (is_half(type)) return b.append({Op::cast, type, 0, {from_words(b, Type::f32, words)}});
+  return b.append({is_float(type) ? Op::bit_cast : Op::cast, type, 0, words});
+}
+
+// How the items of a group pass values to each other: through shared memory, or by a GPU's shuffles.
+
+class Exchange {
+ public:
+  explicit Exchange(Builder& b) : b_(b) {}
+
+  Value integer(int64_t value) { return b_.integer(Type::i64, value); }
+  Value item() { return b_.emit({Op::local_item, Type::i64}); }
+  Value masked(Value index, int64_t mask) { return b_.op(Op::bit_and, index, integer(mask)); }
+  Value plus(Value index, int64_t step) { return b_.op(Op::add, index, integer(step)); }
+  void barrier() { b_.append({Op::barrier, Type::none, 1}); }
+
+  /// Makes the scratch memory hold `count` values of `type`. Each use of it must end with a barrier.
+  void reserve(Type type, int64_t count) {
+    type_ = type;
+    count_ = count;
+    const Type word = bytes(part_of(type)) == 8 ? Type::u64 : Type::u32;
+    const auto [entry, is_new] = arrays_.try_emplace(word);
+    if (is_new) entry->second = b_.add_buffer(Space::shared, word, 0);
+    array_ = entry->second;
+    int64_t& size = b_.kernel().arrays[array_].extents[0];
+    size = std::max(size, count * (is_complex(type) ? 2 : 1));
+  }
+
+  void put(Value slot, Value value) {
+    for (const Value word : to_words(b_, value)) {
+      b_.append({Op::store_linear, Type::none, array_, {slot, word}});
+      slot = plus(slot, count_);
+    }
+  }
+
+  Value get(Value slot) {
+    const auto word = [&](Value at) {
+      return b_.append({Op::load_linear, b_.kernel().arrays[array_].type, array_, {at}});
+    };
+    std::vector<Value> words{word(slot)};
+    if (is_complex(type_)) words.push_back(word(plus(slot, count_)));
+    return from_words(b_, type_, words);
+  }
+
+  /// The value of item `from` of the tile, modulo `width`.
+  Value shuffle(Value value, Value from, int64_t width) {
+    const Value lane = b_.cast(Type::i32, masked(from, width - 1));
+    std::vector<Value> words = to_words(b_, value);
+    for (Value& word : words)
+      word = b_.append({Op::shuffle, b_.type(word), static_cast<uint64_t>(width), {word, lane}});
+    return from_words(b_, b_.type(value), words);
+  }
+
+ private:
+  Builder& b_;
+  std::map<Type, uint64_t> arrays_;  // by the type of their words
+  uint64_t array_ = 0;
+  Type type_ = Type::none;
+  int64_t count_ = 0;
+};
+
+}  // namespace isokern::ir

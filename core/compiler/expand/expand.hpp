@@ -1,0 +1,68 @@
+// The passes from traced to expanded IR, which is what `reference` runs. core/compiler/pipeline.cpp has their order.
+#pragma once
+
+#include <cstdint>
+#include <isokern/location.hpp>
+#include <span>
+#include <vector>
+
+#include "core/ir/kernel.hpp"
+#include "core/ir/target.hpp"
+
+namespace isokern::ir {
+
+/// The bounds check that one subscript needs.
+struct Guard {
+  enum class Kind : uint8_t {
+    none,               ///< it is always in range
+    unused_if_outside,  ///< it is in range whenever the value that is read is used
+    narrow,             ///< it fits 32 bits, and so does its extent, which is not 0
+    wide,
+  };
+
+  Kind kind = Kind::none;
+  /// The first guard with the same subscript and extent that every item meets before this one; else this one.
+  uint32_t leader = 0;
+
+  [[nodiscard]] bool checks() const { return kind == Kind::narrow || kind == Kind::wide; }
+  bool operator==(const Guard&) const = default;
+};
+
+/// One for each subscript of each access to an array of the user's, in order.
+using Guards = std::vector<Guard>;
+
+/// Throws KernelError if a traced kernel has a barrier or a collective that not all items of a group are sure to reach.
+void check_groups(const Kernel& kernel, std::span<const Location> sites);
+
+/// Rewrites an item's global index, and its coordinates in its group, in terms of simpler indices.
+Kernel expand_indices(const Kernel& kernel);
+
+/// Rewrites collectives with barriers and shared memory, and with shuffles where the target has them.
+Kernel expand_collectives(const Kernel& kernel, const Target& target);
+
+/// Adds the log as the last device array, and sets Kernel::reports. The lambda has `scalar_count` host numbers.
+Kernel add_log(Kernel kernel, size_t scalar_count);
+
+/// Keeps the subscripts that have guards inside their arrays, and reports those that were outside. It also ends the
+/// loops that might spin after a failure that the item outlives. The kernel must have a log.
+Kernel check_bounds(const Kernel& kernel, const Guards& guards);
+
+/// Turns prints and checks into stores to the log.
+Kernel write_reports(const Kernel& kernel);
+
+/// For Math::fast: contracts products and sums into fma, and uses the target's approximate functions.
+Kernel rewrite_fast_math(const Kernel& kernel, const Target& target);
+
+/// Holds 16-bit floats as f32 values that are rounded after each operation, and as u16 in memory.
+Kernel widen_halves(const Kernel& kernel);
+
+/// Replaces each operation that core/math defines with its definition.
+Kernel expand_functions(const Kernel& kernel);
+
+/// Holds each complex number as two floats. Complex arithmetic must have been expanded.
+Kernel split_complex(const Kernel& kernel);
+
+/// Adds a correction to each operation that the target does not round correctly.
+Kernel correct_rounding(const Kernel& kernel, const Inexact& inexact);
+
+}  // namespace isokern::ir

@@ -1,0 +1,251 @@
+// One tree serves every form. At level s = 1, 2, 4, ..., each aligned run of s items is combined with the run after
+// it. A reduction does that once for the two runs; a scan, for each item of the second (Sklansky, 1960).
+#include <bit>
+#include <functional>
+
+#include "core/compiler/emit/exchange.hpp"
+#include "core/compiler/expand/expand.hpp"
+
+namespace isokern::ir {
+namespace {
+
+struct Combiner {
+  std::function<Value(Value, Value)> apply;
+  bool pure;  // it may be applied to values that the tree does not pair
+};
+
+/// For any device. The items that work are always the first ones, so a CPU loops over those alone.
+class InMemory {
+ public:
+  InMemory(Builder& b, Exchange& exchange) : b_(b), x_(exchange), size_(b.kernel().group_size) {}
+
+  Value reduce(Value value, int64_t width, const Combiner& combine) {
+    share(value, size_ + (size_ + 1) / 2);
+    int64_t from = 0;
+    for (int64_t run = 1, count = size_; run < width; run *= 2, count = (count + 1) / 2) {
+      const int64_t to = from == 0 ? size_ : 0;
+      for_first(count / 2, [&] {
+        const Value pair = x_.plus(b_.op(Op::mul, x_.item(), x_.integer(2)), from);
+        const Value left = x_.get(pair);
+        x_.put(x_.plus(x_.item(), to), combine.apply(left, x_.get(x_.plus(pair, 1))));
+      });
+      if (count % 2 != 0)
+        for_first(1, [&] { x_.put(x_.integer(to + count / 2), x_.get(x_.integer(from + count - 1))); });
+      x_.barrier();
+      from = to;
+    }
+    return take(x_.plus(width == size_ ? x_.integer(0) : b_.op(Op::div, x_.item(), x_.integer(width)), from));
+  }
+
+  Value scan(Value value, int64_t width, const Combiner& combine) {
+    share(value, size_);
+    for (int64_t run = 1; run < width; run *= 2) {
+      for_first(size_ / (2 * run) * run + std::max<int64_t>(size_ % (2 * run) - run, 0), [&] {
+        const Value second = x_.plus(b_.op(Op::mul, x_.masked(x_.item(), -run), x_.integer(2)), run);
+        const Value slot = b_.op(Op::add, second, x_.masked(x_.item(), run - 1));
+        const Value left = x_.get(x_.plus(second, -1));
+        x_.put(slot, combine.apply(left, x_.get(slot)));
+      });
+      x_.barrier();
+    }
+    return take(x_.item());
+  }
+
+  Value shuffle(Value value, Value from, int64_t width) {
+    share(value, size_);
+    const Value first = width == size_ ? x_.integer(0) : x_.masked(x_.item(), -width);
+    return take(b_.op(Op::add, first, wrapped(from, width)));
+  }
+
+  Value broadcast(Value value, Value from) {
+    x_.reserve(b_.type(value), 1);
+    b_.when(b_.op(Op::eq, x_.item(), wrapped(from, size_)), [&] { x_.put(x_.integer(0), value); });
+    x_.barrier();
+    return take(x_.integer(0));
+  }
+
+  Value ballot(Value condition, int64_t width) {
+    const Value bit = b_.op(Op::shl, b_.cast(Type::u32, condition), x_.masked(x_.item(), width - 1));
+    return reduce(bit, width, {[&](Value low, Value high) { return b_.op(Op::bit_or, low, high); }, true});
+  }
+
+ private:
+  void share(Value value, int64_t room) {
+    x_.reserve(b_.type(value), room);
+    x_.put(x_.item(), value);
+    x_.barrier();
+  }
+
+  Value take(Value slot) {
+    const Value result = x_.get(slot);
+    x_.barrier();
+    return result;
+  }
+
+  template <class Body>
+  void for_first(int64_t count, Body&& body) {
+    b_.when(b_.op(Op::lt, x_.item(), x_.integer(count)), body);
+  }
+
+  Value wrapped(Value index, int64_t count) {
+    if (std::has_single_bit(static_cast<uint64_t>(count))) return x_.masked(index, count - 1);
+    const Value rest = b_.op(Op::rem, index, x_.integer(count));
+    return b_.select(b_.op(Op::lt, rest, x_.integer(0)), x_.plus(rest, count), rest);
+  }
+
+  Builder& b_;
+  Exchange& x_;
+  int64_t size_;
+};
+
+/// For a width that is a tile's, or a multiple of the largest. Only the totals of those go through memory.
+class ByShuffles {
+ public:
+  ByShuffles(Builder& b, Exchange& exchange) : b_(b), x_(exchange) {}
+
+  static bool is_subgroup(int64_t width) {
+    return width <= max_subgroup && std::has_single_bit(static_cast<uint64_t>(width));
+  }
+  static bool suits(int64_t width) { return is_subgroup(width) || width % max_subgroup == 0; }
+
+  Value reduce(Value value, int64_t width, const Combiner& combine) {
+    const int64_t subgroup = std::min<int64_t>(width, max_subgroup);
+    value = into_first(value, subgroup, subgroup, combine);
+    if (width > subgroup) value = into_first(totals(value, 0, width / subgroup), width / subgroup, subgroup, combine);
+    return x_.shuffle(value, x_.integer(0), subgroup);
+  }
+
+  Value scan(Value value, int64_t width, const Combiner& combine) {
+    const int64_t subgroup = std::min<int64_t>(width, max_subgroup);
+    const Value lane = x_.masked(x_.item(), subgroup - 1);
+    // The item at `place` takes in the total of the run before its own, if its own is a second one.
+    const auto step = [&](Value own, Value runs, Value place, int64_t run, Value wanted) {
+      const Value left = x_.shuffle(runs, x_.plus(x_.masked(place, -run), -1), subgroup);
+      const Value second = b_.op(Op::ne, x_.masked(place, run), x_.integer(0));
+      return combine_if(b_.op(Op::bit_and, second, wanted), own, left, own, combine);
+    };
+    const Value always = b_.bits(Type::boolean, 1);
+    for (int64_t run = 1; run < subgroup; run *= 2) value = step(value, value, lane, run, always);
+    if (width == subgroup) return value;
+
+    const int64_t subgroups = width / subgroup;
+    Value runs = totals(value, subgroup - 1, subgroups);
+    for (int64_t run = 1; run < subgroups; run *= 2) {
+      value = step(value, runs, own_subgroup(), run, always);
+      if (2 * run < subgroups) runs = step(runs, runs, lane, run, b_.op(Op::lt, lane, x_.integer(subgroups)));
+    }
+    return value;
+  }
+
+ private:
+  Value own_subgroup() { return b_.op(Op::div, x_.item(), x_.integer(max_subgroup)); }
+
+  Value combine_if(Value condition, Value otherwise, Value left, Value right, const Combiner& combine) {
+    const Value result = b_.variable(otherwise);
+    b_.when(condition, [&] { b_.write(result, combine.apply(left, right)); });
+    return b_.read(result);
+  }
+
+  /// Leaves the total of each tile's first `count` values in its first item.
+  Value into_first(Value value, int64_t count, int64_t subgroup, const Combiner& combine) {
+    const Value lane = x_.masked(x_.item(), subgroup - 1);
+    for (int64_t run = 1; run < count; run *= 2) {
+      const Value right = x_.shuffle(value, x_.plus(lane, run), subgroup);
+      if (combine.pure && count % (2 * run) == 0) {
+        value = combine.apply(value, right);
+      } else {
+        const Value first = b_.op(Op::eq, x_.masked(lane, 2 * run - 1), x_.integer(0));
+        const Value paired = b_.op(Op::lt, lane, x_.integer(count - run));
+        value = combine_if(b_.op(Op::bit_and, first, paired), value, value, right, combine);
+      }
+    }
+    return value;
+  }
+
+  /// Gives item k of every tile the value that item `holder` of tile k has.
+  Value totals(Value value, int64_t holder, int64_t subgroups) {
+    const Value lane = x_.masked(x_.item(), max_subgroup - 1);
+    x_.reserve(b_.type(value), subgroups);
+    b_.when(b_.op(Op::eq, lane, x_.integer(holder)), [&] { x_.put(own_subgroup(), value); });
+    x_.barrier();
+    const Value result = x_.get(b_.op(Op::min, lane, x_.integer(subgroups - 1)));
+    x_.barrier();
+    return result;
+  }
+
+  Builder& b_;
+  Exchange& x_;
+};
+
+class CollectiveExpander {
+ public:
+  CollectiveExpander(const Kernel& source, const Target& target)
+      : source_(source), target_(target), b_(source, source.stage), values_(source.size()) {}
+
+  Kernel run() {
+    const std::vector<Value> match = match_regions(source_);
+    for (Value v = 0; v < source_.size(); ++v) {
+      if (source_[v].op == Op::function) {
+        combiner_ = function(v + 1, match[v] - 1);
+        v = match[v];
+      } else {
+        values_[v] = expanded(with_operands(source_[v], values_));
+      }
+    }
+    return b_.finish();
+  }
+
+ private:
+  Combiner function(Value first, Value yield) {
+    const auto apply = [this, first, yield](Value left, Value right) {
+      for (Value v = first; v < yield; ++v) {
+        const Instr& instr = source_[v];
+        values_[v] = instr.op != Op::parameter ? b_.append(with_operands(instr, values_))
+                     : instr.imm == 0          ? left
+                                               : right;
+      }
+      return values_[source_[yield].args[0]];
+    };
+    return {apply, std::all_of(&source_[first], &source_[yield],
+                               [](const Instr& instr) { return info(instr.op).pure || instr.op == Op::parameter; })};
+  }
+
+  Value expanded(const Instr& instr) {
+    if (!is_collective(instr.op) || instr.op == Op::barrier || instr.op == Op::uniform) return b_.append(instr);
+    const bool whole = instr.imm == detail::whole_group;
+    const int64_t width = whole ? source_.group_size : static_cast<int64_t>(instr.imm);
+    const bool by_shuffles = target_.has_shuffles && ByShuffles::suits(width);
+    const Value value = instr.args[0];
+    switch (instr.op) {
+      case Op::reduce: {
+        if (!by_shuffles) return in_memory_.reduce(value, width, combiner_);
+        const Value total = by_shuffles_.reduce(value, width, combiner_);
+        return whole ? b_.append({Op::uniform, instr.type, 0, {total}}) : total;
+      }
+      case Op::scan:
+        return by_shuffles ? by_shuffles_.scan(value, width, combiner_) : in_memory_.scan(value, width, combiner_);
+      case Op::broadcast: return in_memory_.broadcast(value, instr.args[1]);
+      case Op::ballot: return by_shuffles ? b_.append(instr) : in_memory_.ballot(value, width);
+      default:
+        return by_shuffles && ByShuffles::is_subgroup(width) ? exchange_.shuffle(value, instr.args[1], width)
+                                                             : in_memory_.shuffle(value, instr.args[1], width);
+    }
+  }
+
+  const Kernel& source_;
+  const Target& target_;
+  Builder b_;
+  std::vector<Value> values_;
+  Exchange exchange_{b_};
+  InMemory in_memory_{b_, exchange_};
+  ByShuffles by_shuffles_{b_, exchange_};
+  Combiner combiner_;
+};
+
+}  // namespace
+
+Kernel expand_collectives(const Kernel& kernel, const Target& target) {
+  return CollectiveExpander(kernel, target).run();
+}
+
+}  // namespace isokern::ir

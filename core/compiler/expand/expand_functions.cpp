@@ -1,0 +1,77 @@
+// The passes that replace an operation with one of the definitions in core/math.
+
+#include "core/compiler/expand/expand.hpp"
+#include "core/ir/builder.hpp"
+#include "core/math/definitions.hpp"
+
+namespace isokern::ir {
+
+namespace {
+
+Value contracted(Builder& b, const Instr& sum) {
+  for (const size_t side : {0U, 1U}) {
+    if (b[sum.args[side]].op != Op::mul) continue;
+    std::vector<Value> operands = b[sum.args[side]].args;
+    operands.push_back(sum.args[1 - side]);
+    Value& subtracted = side == 0 ? operands[2] : operands[0];
+    if (sum.op == Op::sub) subtracted = b.append({Op::neg, sum.type, 0, {subtracted}});
+    return b.append({Op::fma, sum.type, 0, operands});
+  }
+  return b.append(sum);
+}
+
+}  // namespace
+
+// It runs before functions are expanded, since their definitions depend on each of their roundings.
+Kernel rewrite_fast_math(const Kernel& kernel, const Target& target) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    const bool fuses = instr.type == Type::f64 || (instr.type == Type::f32 && !target.inexact.fma_f32);
+    if (fuses && (instr.op == Op::add || instr.op == Op::sub)) return contracted(b, instr);
+    const math::Definition* definition = target.has_fast_functions ? math::fast_functions().find(b, instr) : nullptr;
+    return definition != nullptr ? definition->splice(b, instr.args) : b.append(instr);
+  });
+  return b.finish();
+}
+
+namespace {
+
+Value expanded(Builder& b, const Instr& instr) {
+  const math::Definition* definition = math::functions().find(b, instr);
+  if (definition == nullptr) return b.append(instr);
+  return definition->splice(instr.args, [&](const Instr& step) { return expanded(b, step); });
+}
+
+}  // namespace
+
+Kernel expand_functions(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) { return expanded(b, instr); });
+  return b.finish();
+}
+
+namespace {
+
+bool is_inexact(const Instr& instr, const Inexact& inexact) {
+  if (instr.type == Type::f64) return instr.op == Op::sqrt && inexact.sqrt_f64;
+  return (instr.op == Op::sqrt && inexact.sqrt_f32) || (instr.op == Op::div && inexact.divide_f32) ||
+         (instr.op == Op::fma && inexact.fma_f32) || (instr.op == Op::cast && inexact.i64_to_f32);
+}
+
+/// A correction makes do with the driver's other operations, but needs a true fma.
+Value corrected(Builder& b, const Instr& instr, const Inexact& inexact) {
+  const math::Definition* definition = is_inexact(instr, inexact) ? math::corrections().find(b, instr) : nullptr;
+  if (definition == nullptr) return b.append(instr);
+  return definition->splice(instr.args,
+                            [&](const Instr& step) { return corrected(b, step, {.fma_f32 = inexact.fma_f32}); });
+}
+
+}  // namespace
+
+Kernel correct_rounding(const Kernel& kernel, const Inexact& inexact) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) { return corrected(b, instr, inexact); });
+  return b.finish();
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,110 @@
+// The passes that remove the types which only traced IR has: 16-bit floats and complex numbers.
+
+#include <algorithm>
+
+#include "core/compiler/expand/expand.hpp"
+#include "core/ir/builder.hpp"
+#include "core/math/definitions.hpp"
+
+namespace isokern::ir {
+
+namespace {
+
+/// Whether the result is a 16-bit float already if the operands are.
+bool needs_no_rounding(Op op) {
+  constexpr std::array ops{Op::constant, Op::scalar, Op::variable, Op::read,      Op::select, Op::neg,  Op::abs,
+                           Op::min,      Op::max,    Op::floor,    Op::ceil,      Op::trunc,  Op::rint, Op::round,
+                           Op::copysign, Op::fmod,   Op::fraction, Op::remainder, Op::uniform};
+  return std::ranges::find(ops, op) != ops.end();
+}
+
+class Widener {
+ public:
+  explicit Widener(const Kernel& source) : source_(source), b_(source, source.stage) {
+    for (ArrayInfo& array : b_.kernel().arrays) {
+      if (is_half(array.type)) array.type = Type::u16;
+    }
+  }
+
+  Kernel run() {
+    rewrite(source_, [&](const Instr& instr, Value old) { return widened(instr, source_[old]); });
+    return b_.finish();
+  }
+
+ private:
+  /// Applies one of the definitions of core/math/halves.cpp.
+  Value apply(Type half, Op op, Type result, const std::vector<Value>& operands) {
+    return math::half_functions(half).find(b_, {op, result, 0, operands})->splice(b_, operands);
+  }
+
+  Value unary(Op op, Type type, Value x) { return b_.append({op, type, 0, {x}}); }
+  Value decode(Type half, Value bits) { return apply(half, Op::bit_cast, Type::f32, {bits}); }
+  Value encode(Type half, Value x) { return apply(half, Op::bit_cast, Type::u16, {x}); }
+
+  Value rounded(Type half, Value x) {
+    const Type from = b_.type(x);
+    if (is_complex(from)) return rounded(half, unary(Op::real, part_of(from), x));
+    if (bytes(from) < 4) return rounded(half, unary(Op::cast, Type::f32, x));
+    return apply(half, Op::cast, Type::f32, {x});
+  }
+
+  Value widened(Instr instr, const Instr& was) {
+    const Type half = instr.type;
+    if (is_element_store(instr.op) && is_half(source_.arrays[instr.imm].type)) {
+      instr.args.back() = encode(source_.arrays[instr.imm].type, instr.args.back());
+    } else if (instr.op == Op::bit_cast) {
+      const Type from = source_[was.args[0]].type;
+      if (is_half(from)) instr.args[0] = encode(from, instr.args[0]);
+      if (is_half(half)) return decode(half, unary(Op::bit_cast, Type::u16, instr.args[0]));
+    }
+    if (!is_half(half)) return b_.append(std::move(instr));
+
+    if (instr.op == Op::cast) return rounded(half, instr.args[0]);
+    if (instr.op == Op::fma || instr.op == Op::nextafter) return apply(half, instr.op, Type::f32, instr.args);
+    const Op op = instr.op;
+    instr.type = is_element_load(op) ? Type::u16 : Type::f32;
+    const Value result = b_.append(std::move(instr));
+    // A float has over twice the digits, so for + - * / and sqrt two roundings give what one would.
+    return is_element_load(op) ? decode(half, result) : needs_no_rounding(op) ? result : rounded(half, result);
+  }
+
+  const Kernel& source_;
+  Builder b_;
+};
+
+}  // namespace
+
+Kernel widen_halves(const Kernel& kernel) { return Widener(kernel).run(); }
+
+// What is left of complex numbers only moves them, so it is done once for each part.
+Kernel split_complex(const Kernel& kernel) {
+  Builder b(kernel, Stage::expanded);
+  for (ArrayInfo& array : b.kernel().arrays) {
+    if (is_complex(array.type)) array.parts = 2;
+    array.type = part_of(array.type);
+  }
+
+  std::vector<std::array<Value, 2>> parts(kernel.size());  // a value that is not complex is both
+  for (Value old = 0; old < kernel.size(); ++old) {
+    const Instr& instr = kernel[old];
+    if (instr.op == Op::complex) {
+      parts[old] = {parts[instr.args[0]][0], parts[instr.args[1]][0]};
+    } else if (instr.op == Op::real || instr.op == Op::imag) {
+      parts[old].fill(parts[instr.args[0]][instr.op == Op::imag ? 1 : 0]);
+    } else {
+      const auto emit = [&](uint8_t part) {
+        Instr copy = instr;
+        copy.type = part_of(instr.type);
+        if (is_element_access(instr.op)) copy.part = part;
+        for (Value& arg : copy.args) arg = parts[arg][part];
+        return b.append(std::move(copy));
+      };
+      parts[old].fill(emit(0));
+      if (is_complex(instr.type) || (!instr.args.empty() && is_complex(kernel[instr.args.back()].type)))
+        parts[old][1] = emit(1);
+    }
+  }
+  return b.finish();
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,90 @@
+// The passes that rewrite atomics for targets that lack them, or do not need them.
+
+#include "core/compiler/lower/lower.hpp"
+#include "core/ir/builder.hpp"
+
+namespace isokern::ir {
+
+namespace {
+
+Value on_words(Builder& b, Instr instr, Atomic kind, const std::vector<Value>& operands) {
+  instr.type = unsigned_of(instr.type);
+  instr.atomic = kind;
+  instr.args.resize(1);
+  for (const Value operand : operands) instr.args.push_back(b.bit_cast(instr.type, operand));
+  return b.append(std::move(instr));
+}
+
+/// It compares bits, so it ends on a NaN too.
+Value by_compare_and_swap(Builder& b, const Instr& instr) {
+  const Op op = instr.atomic == Atomic::add ? Op::add : instr.atomic == Atomic::min ? Op::min : Op::max;
+  const Value seen = b.variable(on_words(b, instr, Atomic::load, {}));
+  b.control(Op::loop);
+  const Value expected = b.read(seen);
+  const Value desired = b.bit_cast(b.type(seen), b.op(op, b.bit_cast(instr.type, expected), instr.args[1]));
+  b.control(Op::break_if, {b.op(Op::eq, desired, expected)});
+  const Value found = on_words(b, instr, Atomic::cas, {expected, desired});
+  b.write(seen, found);
+  b.control(Op::break_if, {b.op(Op::eq, found, expected)});
+  b.control(Op::end);
+  return b.read(seen);
+}
+
+Value lowered(Builder& b, const Instr& instr, const Target& target) {
+  ArrayInfo& array = b.kernel().arrays[instr.imm];
+  const bool on_cpu = target.model == Target::Model::loops;
+  const bool serial = on_cpu && array.space == Space::shared;
+  const bool extreme = instr.atomic == Atomic::min || instr.atomic == Atomic::max;
+  const bool native = is_float(instr.type) ? instr.atomic == Atomic::add && (serial || target.has_float_atomic_add)
+                                           : !extreme || serial || !on_cpu;
+  if (array.space == Space::device) array.aliased = true;  // it is reached as other types too
+  if (native) return b.append(instr);
+  const Value old = extreme || instr.atomic == Atomic::add
+                        ? by_compare_and_swap(b, instr)
+                        : on_words(b, instr, instr.atomic, {instr.args.begin() + 1, instr.args.end()});
+  return b.bit_cast(instr.type, old);
+}
+
+}  // namespace
+
+Kernel lower_atomics(const Kernel& kernel, const Target& target) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    return instr.op == Op::atomic ? lowered(b, instr, target) : b.append(instr);
+  });
+  return b.finish();
+}
+
+namespace {
+
+Value updated(Builder& b, const Instr& instr, Value old) {
+  const Value x = instr.args[1];
+  switch (instr.atomic) {
+    case Atomic::add: return b.op(Op::add, old, x);
+    case Atomic::min: return lesser(b, x, old);
+    case Atomic::max: return greater(b, x, old);
+    case Atomic::bit_and: return b.op(Op::bit_and, old, x);
+    case Atomic::bit_or: return b.op(Op::bit_or, old, x);
+    case Atomic::bit_xor: return b.op(Op::bit_xor, old, x);
+    case Atomic::cas: return b.select(b.op(Op::eq, old, x), instr.args[2], old);
+    default: return x;
+  }
+}
+
+}  // namespace
+
+Kernel serialize_atomics(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    if (instr.op != Op::atomic || kernel.arrays[instr.imm].space != Space::shared) return b.append(instr);
+    const Type stored = kernel.arrays[instr.imm].type;
+    const Value old = b.bit_cast(instr.type, b.append({Op::load, stored, instr.imm, {instr.args[0]}}));
+    if (instr.atomic != Atomic::load) {
+      b.append({Op::store, Type::none, instr.imm, {instr.args[0], b.bit_cast(stored, updated(b, instr, old))}});
+    }
+    return old;
+  });
+  return b.finish();
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,58 @@
+// The passes from expanded to lowered IR, apart from those of schedules. core/compiler/pipeline.cpp has their order.
+#pragma once
+
+#include <span>
+
+#include "core/compiler/analysis/access_patterns.hpp"
+#include "core/ir/kernel.hpp"
+#include "core/ir/layout_key.hpp"
+#include "core/ir/target.hpp"
+
+namespace isokern::ir {
+
+/// Turns element accesses into accesses by offset, and host numbers into constants or arguments.
+Kernel resolve_addresses(const Kernel& kernel, const AccessPatterns& patterns, const LayoutKey& layout,
+                         std::span<const ScalarClass> scalars);
+
+/// Computes with 32 bits where the result is provably the same, and divides by arguments by multiply and shift.
+Kernel narrow_integers(const Kernel& kernel, const LayoutKey& layout, const Target& target);
+
+/// Builds the atomics that the target lacks from compare-and-swap.
+Kernel lower_atomics(const Kernel& kernel, const Target& target);
+
+/// Spells out the cases that C, OpenCL and GPUs leave undefined or disagree on.
+Kernel legalize(const Kernel& kernel);
+
+/// Rewrites each select of 8-bit integers with masks.
+Kernel mask_byte_selects(const Kernel& kernel);
+
+/// Rewrites the negations of floats as integer operations, if the kernel has an fma.
+Kernel flip_signs(const Kernel& kernel);
+
+/// Passes as an argument the zero in each negation of an integer, and in each select that might give -0.
+Kernel hide_zeros(const Kernel& kernel);
+
+/// Drops the instructions that have no effect and whose values nothing uses.
+Kernel remove_dead_code(const Kernel& kernel);
+
+/// Makes atomics on shared memory plain accesses, for a schedule in which one thread runs the whole group.
+Kernel serialize_atomics(const Kernel& kernel);
+
+/// Merges a thread's accesses to `max_width` neighbouring elements, or to wide_bytes if those are fewer, into one
+/// vector access, wherever they are provably aligned.
+Kernel merge_accesses(const Kernel& kernel, int max_width);
+
+/// Marks the written device arrays as aliased, since a compiler may move an access through a `restrict` pointer across
+/// a barrier.
+Kernel alias_across_barriers(Kernel kernel);
+
+/// Makes the offsets of complex arrays count parts instead of numbers.
+Kernel address_parts(const Kernel& kernel);
+
+/// Rewrites each 32-bit offset into shared memory as a 64-bit sum, whose second term is a constant.
+Kernel split_offsets(const Kernel& kernel);
+
+/// Drops unused arguments, and decides which parameters are passed and which are spilled to a table.
+Kernel assign_parameters(Kernel kernel, const Target& target);
+
+}  // namespace isokern::ir

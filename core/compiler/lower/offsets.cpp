@@ -1,0 +1,66 @@
+// The passes that give the offsets of a scheduled kernel their final form.
+
+#include "core/compiler/lower/lower.hpp"
+#include "core/ir/builder.hpp"
+
+namespace isokern::ir {
+
+Kernel address_parts(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](Instr instr, Value) {
+    if (is_access(instr.op) && kernel.arrays[instr.imm].parts > 1) {
+      const Value offset = instr.args[0];
+      const Value first = b.op(Op::mul, offset, b.like(offset, kernel.arrays[instr.imm].pitch));
+      instr.args[0] = b.op(Op::add, first, b.like(offset, instr.part));
+      instr.part = 0;
+    }
+    return b.append(std::move(instr));
+  });
+  return b.finish();
+}
+
+// An access can add a constant to its address for nothing. But a compiler that widens a 32-bit sum cannot take the
+// constant out of it, since the sum might wrap, and then it spends an instruction and a register on each address.
+
+namespace {
+
+/// An i32, modulo 2^32.
+struct Split {
+  Value base;
+  uint32_t constant = 0;
+};
+
+}  // namespace
+
+Kernel split_offsets(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  std::vector<Split> splits(kernel.size());
+  const auto split = [&](const Instr& instr, Value value) -> Split {
+    const auto operand = [&](size_t k) { return splits[instr.args[k]]; };
+    if (instr.op == Op::constant) return {b.like(value, 0), static_cast<uint32_t>(instr.imm)};
+    if (instr.op == Op::add)
+      return {b.op(Op::add, operand(0).base, operand(1).base), operand(0).constant + operand(1).constant};
+    if (instr.op != Op::mul || kernel[instr.args[1]].op != Op::constant) return {value};
+    const uint32_t factor = operand(1).constant;
+    return {b.op(Op::mul, operand(0).base, b.bits(Type::i32, factor)), operand(0).constant * factor};
+  };
+
+  rewrite(kernel, [&](Instr instr, Value old) {
+    if (is_access(instr.op) && kernel.arrays[instr.imm].space == Space::shared && b.type(instr.args[0]) == Type::i32) {
+      // An offset that is used is in the array, so if the constant is too, their difference has not wrapped.
+      const auto [base, constant] = splits[kernel[old].args[0]];
+      const ArrayInfo& array = kernel.arrays[instr.imm];
+      if (constant < array.local_size() * array.parts) {
+        const Value wide = b.cast(Type::i64, base);
+        instr.args[0] = b.op(Op::add, wide, b.like(wide, constant));
+      }
+    }
+    const bool is_arithmetic = instr.type == Type::i32 && (instr.op == Op::add || instr.op == Op::mul);
+    const Value value = is_arithmetic ? b.emit(std::move(instr)) : b.append(std::move(instr));
+    if (kernel[old].type == Type::i32) splits[old] = split(kernel[old], value);
+    return value;
+  });
+  return b.finish();
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,173 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/compiler/emit/division.hpp"
+#include "core/compiler/lower/lower.hpp"
+
+namespace isokern::ir {
+namespace {
+
+/// An element's offset, and whether its subscripts are in range.
+struct Address {
+  Value offset;
+  Value valid;
+};
+
+class Resolver {
+ public:
+  Resolver(const Kernel& source, const AccessPatterns& patterns, const LayoutKey& layout,
+           std::span<const ScalarClass> scalars)
+      : source_(source), patterns_(patterns), layout_(layout), scalars_(scalars), b_(source, Stage::addressed) {
+    std::vector<ArrayInfo>& arrays = b_.kernel().arrays;
+    for (size_t k = 0; k < arrays.size(); ++k) {
+      if (arrays[k].type == Type::boolean) arrays[k].type = Type::u8;
+      if (arrays[k].space != Space::device) continue;
+      arrays[k].aliased = layout.arrays[k].aliased;
+      arrays[k].aligned = layout.arrays[k].aligned;
+    }
+  }
+
+  Kernel run() {
+    rewrite(source_, [&](Instr instr, Value old) {
+      if (is_element_access(instr.op)) return access(instr, old);
+      if (instr.op == Op::scalar) return scalar(instr);
+      if (instr.op == Op::coordinate) return coordinate(instr.args[0], static_cast<int>(instr.imm));
+      if (instr.op == Op::extent) return launch_extent(static_cast<int>(instr.imm));
+      return b_.emit(std::move(instr));
+    });
+    return b_.finish();
+  }
+
+ private:
+  Value integer(int64_t value) { return b_.integer(Type::i64, value); }
+  Value position(size_t axis) { return b_.emit({Op::position, Type::i64, axis}); }
+
+  [[nodiscard]] Argument count(uint32_t shape_arg, std::string name) const {
+    return {.index = shape_arg, .name = std::move(name), .small = layout_.narrow};
+  }
+
+  Value scalar(const Instr& instr) {
+    const ScalarClass& known = scalars_[instr.imm];
+    if (known.kind == ScalarClass::Kind::constant) return b_.bits(instr.type, known.value);
+    // No device compiler sees a parameter narrower than 32 bits.
+    const Type passed = bytes(instr.type) < 4 ? Type::i32 : instr.type;
+    return b_.cast(instr.type, b_.argument({.type = passed,
+                                            .source = Argument::Source::scalar,
+                                            .index = static_cast<uint32_t>(instr.imm),
+                                            .name = fmt::format("s{}", instr.imm),
+                                            .small = known.kind == ScalarClass::Kind::small}));
+  }
+
+  Value coordinate(Value index, int axis) {
+    if (b_[index].op == Op::item) {
+      const auto kept = std::ranges::find(layout_.axes, axis);
+      if (kept != layout_.axes.end()) return position(static_cast<size_t>(kept - layout_.axes.begin()));
+    }
+    std::vector<Value> extents;
+    extents.reserve(static_cast<size_t>(source_.rank));
+    for (int d = 0; d < source_.rank; ++d) extents.push_back(launch_extent(d));
+    return coordinate_of(b_, index, extents, static_cast<size_t>(axis));
+  }
+
+  Value launch_extent(int axis) { return b_.argument(count(shape_arg::shape(axis), fmt::format("shape{}", axis))); }
+
+  Value access(const Instr& instr, Value old) {
+    const ArrayInfo& array = source_.arrays[instr.imm];
+    const Address address = array.space != Space::device ? local_address(array, instr)
+                                                         : device_address(patterns_.of_access[old], subscripts(instr));
+    const Type stored = b_.kernel().arrays[instr.imm].type;
+    if (is_element_atomic(instr.op)) {
+      Instr atomic{
+          .op = Op::atomic, .type = instr.type, .imm = instr.imm, .args = {address.offset}, .atomic = instr.atomic};
+      atomic.args.insert(atomic.args.end(), instr.args.end() - static_cast<ptrdiff_t>(operand_count(instr.atomic)),
+                         instr.args.end());
+      return b_.emit(std::move(atomic));
+    }
+    if (is_element_store(instr.op)) {
+      return b_.emit(
+          {Op::store, Type::none, instr.imm, {address.offset, b_.cast(stored, instr.args.back())}, 0, instr.part});
+    }
+    const Value loaded = patterns_.speculative[old]
+                             ? b_.emit({Op::load_if, stored, instr.imm, {address.offset, address.valid}, 0, instr.part})
+                             : b_.emit({Op::load, stored, instr.imm, {address.offset}, 0, instr.part});
+    return b_.cast(instr.type, loaded);
+  }
+
+  Address origin() { return {integer(0), b_.bits(Type::boolean, 1)}; }
+
+  void advance(Address& address, Value index, Value stride) {
+    address.offset = b_.op(Op::add, address.offset, b_.op(Op::mul, index, stride));
+  }
+
+  void bound(Address& address, Value index, Value extent) {
+    address.valid = b_.op(Op::bit_and, address.valid, b_.op(Op::le, integer(0), index));
+    address.valid = b_.op(Op::bit_and, address.valid, b_.op(Op::lt, index, extent));
+  }
+
+  Address local_address(const ArrayInfo& array, const Instr& instr) {
+    const std::vector<int64_t> extents = is_linear_access(instr.op) ? std::vector{array.local_size()} : array.extents;
+    Address address = origin();
+    int64_t stride = array.local_size();
+    for (size_t d = 0; d < extents.size(); ++d) {
+      stride /= extents[d];
+      advance(address, instr.args[d], integer(stride));
+      bound(address, instr.args[d], integer(extents[d]));
+    }
+    return address;
+  }
+
+  Value stride(uint32_t pattern, uint32_t axis) {
+    const PatternLayout& layout = layout_.patterns[pattern];
+    if ((layout.unit_axes >> axis & 1) != 0) return integer(1);
+    if (layout.is_broadcast && axis + 1 == layout.rank) return integer(0);
+    const ArrayInfo& array = source_.arrays[patterns_.all[pattern].array];
+    const int multiple = layout.aligned ? wide_bytes / (bytes(array.type) * array.pitch) : 1;
+    return b_.argument(
+        {.index = layout.stride_arg(axis), .name = fmt::format("r{}_stride{}", pattern, axis), .multiple = multiple});
+  }
+
+  [[nodiscard]] Argument extent(uint32_t pattern, uint32_t axis) const {
+    return count(layout_.patterns[pattern].extent_arg(axis), fmt::format("r{}_extent{}", pattern, axis));
+  }
+
+  Address device_address(uint32_t pattern, std::span<const Value> indices) {
+    const PatternLayout& layout = layout_.patterns[pattern];
+    if (!layout.is_affine && patterns_.all[pattern].linear) return linear_address(pattern, indices[0]);
+    Address address = origin();
+    for (uint32_t d = 0; d < layout.rank; ++d) {
+      const Value index = layout.is_affine ? position(d) : indices[d];
+      advance(address, index, stride(pattern, d));
+      if (!layout.is_affine) bound(address, index, b_.argument(extent(pattern, d)));
+    }
+    return address;
+  }
+
+  Address linear_address(uint32_t pattern, Value index) {
+    const PatternLayout& layout = layout_.patterns[pattern];
+    Address address = origin();
+    bound(address, index, b_.argument(count(layout.size_arg(), fmt::format("r{}_size", pattern))));
+    for (uint32_t d = layout.rank - 1U; d > 0; --d) {
+      const Quotient parts = divide(b_, b_.cast(layout_.number_type(), index), extent(pattern, d));
+      advance(address, b_.cast(Type::i64, parts.remainder), stride(pattern, d));
+      index = b_.cast(Type::i64, parts.quotient);
+    }
+    advance(address, index, stride(pattern, 0));
+    return address;
+  }
+
+  const Kernel& source_;
+  const AccessPatterns& patterns_;
+  const LayoutKey& layout_;
+  std::span<const ScalarClass> scalars_;
+  Builder b_;
+};
+
+}  // namespace
+
+Kernel resolve_addresses(const Kernel& kernel, const AccessPatterns& patterns, const LayoutKey& layout,
+                         std::span<const ScalarClass> scalars) {
+  return Resolver(kernel, patterns, layout, scalars).run();
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,99 @@
+// The passes that steer around faults of vendors' compilers. docs/drivers.md describes each fault.
+
+#include <bit>
+
+#include "core/compiler/lower/lower.hpp"
+#include "core/ir/builder.hpp"
+
+namespace isokern::ir {
+
+Kernel mask_byte_selects(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    if (instr.op != Op::select || !is_integer(instr.type) || bytes(instr.type) != 1) return b.emit(instr);
+    const Value all = b.integer(Type::i32, -1);
+    const Value mask = b.cast(instr.type, b.select(instr.args[0], all, b.like(all, 0)));
+    return b.op(Op::bit_xor, instr.args[2], b.op(Op::bit_and, mask, b.op(Op::bit_xor, instr.args[1], instr.args[2])));
+  });
+  return b.finish();
+}
+
+// gcc makes -(a * b) - c of -fma(a, b, c), which is +0 where that is -0. It does not see through an xor.
+
+namespace {
+
+/// The x of -x, x * -1, x / -1 and -0 - x.
+std::optional<Value> float_negated_by(const Builder& b, const Instr& instr) {
+  if (!is_float(instr.type)) return std::nullopt;
+  const auto holds = [&](size_t k, double value) {
+    const uint64_t bits =
+        instr.type == Type::f64 ? std::bit_cast<uint64_t>(value) : std::bit_cast<uint32_t>(static_cast<float>(value));
+    return b[instr.args[k]].op == Op::constant && b[instr.args[k]].imm == bits;
+  };
+  if (instr.op == Op::neg || ((instr.op == Op::mul || instr.op == Op::div) && holds(1, -1))) return instr.args[0];
+  if ((instr.op == Op::mul && holds(0, -1)) || (instr.op == Op::sub && holds(0, -0.0))) return instr.args[1];
+  return std::nullopt;
+}
+
+}  // namespace
+
+Kernel flip_signs(const Kernel& kernel) {
+  if (!uses(kernel, Op::fma)) return kernel;
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    const std::optional<Value> x = float_negated_by(b, instr);
+    // Any other value may turn out to be an fma, once the compiler has simplified it.
+    if (!x || b[*x].op == Op::constant || b[*x].op == Op::argument) return b.append(instr);
+    const Type word = unsigned_of(instr.type);
+    const Value sign = b.bits(word, uint64_t{1} << (bits(word) - 1));
+    return b.bit_cast(instr.type, b.op(Op::bit_xor, b.bit_cast(word, *x), sign));
+  });
+  return b.finish();
+}
+
+// NVIDIA's ptxas takes a negated integer for one that cannot be the least, and makes +0 of a -0 that is selected beside
+// -1. It can do neither with a zero that comes as an argument.
+
+namespace {
+
+/// The x of -x, x * -1 and 0 - x.
+std::optional<Value> integer_negated_by(const Builder& b, const Instr& instr) {
+  if (!is_integer(instr.type)) return std::nullopt;
+  const auto holds = [&](size_t k, uint64_t value) { return b.known(instr.args[k]) == canonical(instr.type, value); };
+  if (instr.op == Op::neg || (instr.op == Op::mul && holds(1, UINT64_MAX))) return instr.args[0];
+  if ((instr.op == Op::mul && holds(0, UINT64_MAX)) || (instr.op == Op::sub && holds(0, 0))) return instr.args[1];
+  return std::nullopt;
+}
+
+Value hidden_zero(Builder& b, Type type) {
+  const Type word = bytes(type) == 8 ? Type::u64 : Type::u32;
+  const Value zero =
+      b.argument({.type = word, .index = shape_arg::zero, .name = word == Type::u64 ? "zero64" : "zero32"});
+  return is_float(type) ? b.bit_cast(type, zero) : b.cast(type, zero);
+}
+
+Value hidden_if_zero(Builder& b, Value arm) {
+  const Instr constant = b[arm];
+  if (constant.op != Op::constant) return arm;
+  if (constant.imm == 0) return hidden_zero(b, constant.type);
+  const bool is_negative_zero = is_float(constant.type) && constant.imm == uint64_t{1} << (bits(constant.type) - 1);
+  return is_negative_zero ? b.op(Op::neg, hidden_zero(b, constant.type)) : arm;
+}
+
+}  // namespace
+
+Kernel hide_zeros(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](Instr instr, Value) {
+    if (const std::optional<Value> x = integer_negated_by(b, instr))
+      return b.op(Op::sub, hidden_zero(b, instr.type), *x);
+    // A choice between two integers becomes one between two floats if it is converted.
+    const bool chooses_number = instr.op == Op::select && instr.type != Type::boolean &&
+                                (is_float(instr.type) || (b.known(instr.args[1]) && b.known(instr.args[2])));
+    for (size_t k = 1; chooses_number && k < 3; ++k) instr.args[k] = hidden_if_zero(b, instr.args[k]);
+    return b.append(std::move(instr));
+  });
+  return b.finish();
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,155 @@
+#include "core/compiler/pipeline.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+#include "core/compiler/analysis/analyses.hpp"
+#include "core/compiler/lower/lower.hpp"
+#include "core/compiler/schedule/schedule.hpp"
+#include "core/ir/dump.hpp"
+#include "core/support/fail.hpp"
+#include "core/support/float_mode.hpp"
+
+namespace isokern::ir {
+namespace {
+
+using Context = const PassContext&;
+
+/// Adapts a pass that needs nothing but the kernel.
+template <auto pass>
+Kernel plain(Kernel& kernel, Context /*context*/) {
+  return pass(std::move(kernel));
+}
+
+/// Adapts a pass that also needs the target.
+template <auto pass>
+Kernel for_target(Kernel& kernel, Context context) {
+  return pass(std::move(kernel), context.target);
+}
+
+bool has_groups(const Kernel& kernel, Context /*context*/) { return kernel.group_size > 0; }
+bool has_log(const Kernel& kernel, Context /*context*/) { return kernel.reports.has_value(); }
+
+bool needs_log(const Kernel& kernel, Context context) {
+  return !context.guards.empty() || uses(kernel, Op::print) || uses(kernel, Op::check);
+}
+
+bool may_outlive_failure(const Kernel& kernel, Context context) {
+  return !context.guards.empty() || (kernel.reports && Failures(kernel).has_lasting_check);
+}
+
+template <bool Target::*fault>
+bool has_fault(const Kernel& /*kernel*/, Context context) {
+  return context.target.*fault;
+}
+
+bool has_fission(const Kernel& kernel, Context /*context*/) {
+  return kernel.schedule.kind == Schedule::Kind::loop_fission;
+}
+
+constexpr Pass dead_code{Phase::lower, "remove_dead_code", plain<remove_dead_code>};
+
+// clang-format off
+constexpr std::array passes = std::to_array<Pass>({
+  {Phase::prepare, "check_groups", [](Kernel& k, Context c) { check_groups(k, c.sites); return std::move(k); }, has_groups},
+  {Phase::prepare, "expand_indices", plain<expand_indices>, has_groups},
+  {Phase::prepare, "expand_collectives", for_target<expand_collectives>, has_groups},
+
+  {Phase::expand, "add_log", [](Kernel& k, Context c) { return add_log(std::move(k), c.scalar_count); }, needs_log},
+  {Phase::expand, "check_bounds", [](Kernel& k, Context c) { return check_bounds(k, c.guards); }, may_outlive_failure},
+  {Phase::expand, "write_reports", plain<write_reports>, has_log},
+  {Phase::expand, "rewrite_fast_math", for_target<rewrite_fast_math>, [](const Kernel&, Context c) { return c.fast_math; }},
+  {Phase::expand, "widen_halves", plain<widen_halves>},
+  {Phase::expand, "expand_functions", plain<expand_functions>},
+  {Phase::expand, "split_complex", plain<split_complex>},
+  {Phase::expand, "correct_rounding", [](Kernel& k, Context c) { return correct_rounding(k, c.target.inexact); }},
+
+  // The code of one item.
+  {Phase::lower, "resolve_addresses", [](Kernel& k, Context c) { return resolve_addresses(k, c.patterns, c.layout, c.scalars); }},
+  dead_code,
+  {Phase::lower, "narrow_integers", [](Kernel& k, Context c) { return narrow_integers(k, c.layout, c.target); }},
+  dead_code,
+  {Phase::lower, "lower_atomics", for_target<lower_atomics>},
+  {Phase::lower, "legalize", plain<legalize>},
+  dead_code,
+  {Phase::lower, "mask_byte_selects", plain<mask_byte_selects>, has_fault<&Target::cannot_select_bytes>},
+  {Phase::lower, "flip_signs", plain<flip_signs>, has_fault<&Target::cannot_negate_fma>},
+  {Phase::lower, "hide_zeros", plain<hide_zeros>, has_fault<&Target::mistakes_signs>},
+
+  // From one item to a thread or a loop nest.
+  {Phase::lower, "choose_schedule", [](Kernel& k, Context c) { return choose_schedule(std::move(k), c.layout, c.target); }},
+  {Phase::lower, "split_strided_loops", plain<split_strided_loops>, has_fission},
+  {Phase::lower, "repeat_exits", plain<repeat_exits>, has_fission},
+  {Phase::lower, "apply_schedule", [](Kernel& k, Context c) { return apply_schedule(k, c.layout, c.target); }},
+  {Phase::lower, "serialize_atomics", plain<serialize_atomics>, has_fission},
+  {Phase::lower, "merge_accesses", [](Kernel& k, Context) { return merge_accesses(k, k.schedule.merge_width); },
+   [](const Kernel& k, Context) { return k.schedule.merge_width > 0; }},
+  {Phase::lower, "alias_across_barriers", plain<alias_across_barriers>,
+   [](const Kernel& k, Context) { return k.schedule.kind == Schedule::Kind::thread_groups && uses(k, Op::barrier); }},
+
+  // The final form.
+  {Phase::lower, "address_parts", plain<address_parts>},
+  {Phase::lower, "split_offsets", plain<split_offsets>,
+   [](const Kernel& k, Context c) { return c.target.model == Target::Model::threads && k.group_size > 0; }},
+  dead_code,
+  {Phase::lower, "assign_parameters", for_target<assign_parameters>},
+});
+// clang-format on
+
+#ifdef ISOKERN_VERIFY_PASSES
+constexpr bool is_debug_build = true;
+#else
+constexpr bool is_debug_build = false;
+#endif
+
+constexpr const char* history_suffix = ".passes.ir";
+
+void verify_after(std::string_view pass, const Kernel& kernel) {
+  try {
+    verify(kernel);
+  } catch (const InternalError& error) {
+    detail::fail<InternalError>("{}, after the pass {}", error.what(), pass);
+  }
+}
+
+void run_pass(const Pass& pass, Compiled& state, Context context, bool dumps) {
+  const auto start = std::chrono::steady_clock::now();
+  state.kernel = pass.run(state.kernel, context);
+  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  if (dumps) {
+    state.history += fmt::format("\n== {}: {:.3f} ms, {} instructions\n{}", pass.name, time.count(),
+                                 state.kernel.size(), print(state.kernel));
+  }
+  if (dumps || is_debug_build) verify_after(pass.name, state.kernel);
+}
+
+}  // namespace
+
+std::span<const Pass> all_passes() { return passes; }
+
+Compiled run_passes(Phase phase, Compiled input, const PassContext& context) {
+  const detail::IeeeFloatMode mode;  // passes fold constants with the host's arithmetic
+  const bool dumps = detail::is_dumping();
+  Kernel& kernel = input.kernel;
+  if (phase == Phase::prepare) verify(kernel);
+  if (phase == Phase::prepare && dumps) input.history = "== traced\n" + print(kernel);
+  if (phase == Phase::expand) kernel.stage = Stage::expanding;
+
+  const Kernel unchanged = dumps ? kernel : Kernel();  // names the dump if a pass throws
+  try {
+    for (const Pass& pass : passes) {
+      if (pass.phase == phase && (pass.applies == nullptr || pass.applies(kernel, context)))
+        run_pass(pass, input, context, dumps);
+    }
+    verify(kernel);
+  } catch (const Error&) {
+    detail::dump(unchanged, history_suffix, input.history);
+    throw;
+  }
+  const Phase last = context.target.model == Target::Model::interpreter ? Phase::expand : Phase::lower;
+  if (phase == last) detail::dump(kernel, history_suffix, input.history);
+  return input;
+}
+
+}  // namespace isokern::ir

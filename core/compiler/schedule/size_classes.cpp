@@ -1,0 +1,167 @@
+#include "core/compiler/schedule/size_classes.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+namespace isokern::detail {
+namespace {
+
+constexpr int64_t max_small_items = 1 << 12;
+/// Tiles are 32 items or more on a side, and a shorter axis would leave most of each empty.
+constexpr int64_t min_tiled_extent = 16;
+/// Shorter rows are still in a cache when the next one reads the same lines.
+constexpr int64_t min_skinny_row = 1024;
+constexpr int64_t min_long_extent = 32;
+constexpr int64_t max_short_row = min_tiled_extent - 1;
+/// More than the last cache that a group of cores shares, on most processors.
+constexpr int64_t cache_bytes = int64_t{64} << 20;
+/// The lines at the ends of a row are not streamed.
+constexpr int64_t min_long_row_bytes = 1024;
+
+class Classifier {
+ public:
+  Classifier(const Request& request, std::span<int64_t> shape_args, ir::LayoutKey& layout)
+      : request_(request), shape_args_(shape_args), layout_(layout), last_(layout.last()) {}
+
+  void run() {
+    layout_.size.large = true;
+    find_transposed_axis();
+    if (layout_.size.transposed_axis >= 0 && layout_.size.skinny_extent == 0) describe_transpose();
+    find_main_output();
+    if (has_threads()) {
+      for (size_t axis = 0; axis <= last_; ++axis)
+        layout_.size.long_axes |= uint64_t{extent(axis) >= min_long_extent} << axis;
+      if (layout_.size.main_output >= 0 && layout_.size.is_long(last_))
+        find_alike(static_cast<size_t>(layout_.size.main_output));
+    } else {
+      if (last_ > 0 && extent(last_) <= max_short_row) layout_.size.short_row = static_cast<int>(extent(last_));
+      layout_.size.exceeds_caches =
+          layout_.size.main_output >= 0 && exceeds_caches(static_cast<size_t>(layout_.size.main_output));
+    }
+  }
+
+ private:
+  [[nodiscard]] bool has_threads() const { return request_.target.model == ir::Target::Model::threads; }
+  [[nodiscard]] int64_t extent(size_t axis) const {
+    return shape_args_[ir::shape_arg::collapsed(request_.shape.rank(), axis)];
+  }
+  [[nodiscard]] int size_of(size_t array) const { return ir::bytes(request_.kernel.arrays[array].type); }
+  [[nodiscard]] uintptr_t first_element(size_t array) const {
+    return request_.address(array) / static_cast<uintptr_t>(size_of(array));
+  }
+  /// Whether offsets count whole elements from an address that is a multiple of their size.
+  [[nodiscard]] bool is_plain(size_t array) const {
+    return request_.kernel.arrays[array].parts == 1 && request_.recording.arrays[array].view->unit == size_of(array) &&
+           request_.address(array) % static_cast<uintptr_t>(size_of(array)) == 0;
+  }
+  [[nodiscard]] bool runs_along_rows(const ir::PatternLayout& pattern) const {
+    return pattern.is_affine && (pattern.unit_axes >> last_ & 1) != 0;
+  }
+
+  /// A long axis goes before a thin one, then one that is written, and then an inner one.
+  void find_transposed_axis() {
+    if (last_ == 0 || extent(last_) < min_tiled_extent) return;
+    std::tuple best{false, false, -1};
+    for (size_t k = 0; k < layout_.patterns.size(); ++k) {
+      const ir::PatternLayout& pattern = layout_.patterns[k];
+      const auto axis = static_cast<size_t>(std::bit_width(pattern.unit_axes)) - 1;
+      if (!pattern.is_affine || pattern.is_broadcast || axis >= last_) continue;
+      const bool is_long = extent(axis) >= min_tiled_extent;
+      if (!is_long && extent(last_) < min_skinny_row) continue;
+      const bool is_written = request_.kernel.arrays[request_.patterns.all[k].array].written;
+      best = std::max(best, std::tuple(is_long, is_long && is_written, static_cast<int>(axis)));
+    }
+    const auto [is_long, is_written, axis] = best;
+    layout_.size.transposed_axis = axis;
+    layout_.size.writes_transposed = is_written;
+    if (axis >= 0 && !is_long) layout_.size.skinny_extent = static_cast<int>(extent(static_cast<size_t>(axis)));
+  }
+
+  void describe_transpose() {
+    const auto along = static_cast<uint32_t>(layout_.write_axis());
+    const size_t across = layout_.read_axis();
+    for (size_t k = 0; k < layout_.patterns.size(); ++k) {
+      const ir::PatternLayout& pattern = layout_.patterns[k];
+      const size_t array = request_.patterns.all[k].array;
+      if (!pattern.is_affine) continue;
+      const int64_t stride = shape_args_[pattern.stride_arg(along)];
+      if (stride != 0 && stride != 1 && (pattern.unit_axes >> across & 1) != 0)
+        layout_.arrays[array].is_transposed = true;
+      if (stride != 1 || !request_.kernel.arrays[array].written || !has_threads()) continue;
+      for (uint32_t axis = 0; axis <= last_ && layout_.size.continuing_axis < 0; ++axis) {
+        if (axis != across && shape_args_[pattern.stride_arg(axis)] == extent(along))
+          layout_.size.continuing_axis = static_cast<int>(axis);
+      }
+    }
+  }
+
+  void find_main_output() {
+    const int main_output = request_.patterns.first_stored;
+    if (main_output < 0 || layout_.size.transposed_axis >= 0 || !is_plain(static_cast<size_t>(main_output))) return;
+    layout_.size.main_output = main_output;
+    shape_args_[ir::shape_arg::misalignment] =
+        static_cast<int64_t>(first_element(static_cast<size_t>(main_output)) % ir::line_bytes);
+  }
+
+  [[nodiscard]] const ir::PatternLayout& first_pattern(size_t array) const {
+    return layout_.patterns[request_.patterns.first_of(array)];
+  }
+
+  /// Whether its every offset is the item's number.
+  [[nodiscard]] bool is_in_item_order(size_t array) const {
+    const ir::PatternLayout& pattern = first_pattern(array);
+    if (!pattern.is_affine || std::ranges::count(request_.patterns.all, array, &ir::AccessPattern::array) > 1)
+      return false;
+    int64_t stride = 1;
+    for (size_t axis = last_ + 1; axis-- > 0; stride *= extent(axis)) {
+      if (extent(axis) > 1 && shape_args_[pattern.stride_arg(static_cast<uint32_t>(axis))] != stride) return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool exceeds_caches(size_t main_output) const {
+    if (request_.shape.size() < cache_bytes / size_of(main_output)) return false;
+    const int64_t least_items = min_long_row_bytes / size_of(main_output);
+    if (layout_.size.short_row == 0) return extent(last_) >= least_items;
+    return extent(last_ - 1) >= least_items && is_in_item_order(main_output) &&
+           request_.address(main_output) % ir::wide_bytes == 0;
+  }
+
+  void find_alike(size_t main_output) {
+    const std::vector<ir::AccessPattern>& patterns = request_.patterns.all;
+    const ir::PatternLayout& model = first_pattern(main_output);
+    if (model.aligned || !runs_along_rows(model)) return;
+    for (size_t array = 0; array < layout_.arrays.size(); ++array) layout_.arrays[array].is_aligned_alike = true;
+    for (size_t k = 0; k < patterns.size(); ++k) {
+      const size_t array = patterns[k].array;
+      const ir::PatternLayout& pattern = layout_.patterns[k];
+      const auto width = static_cast<uint64_t>(ir::wide_bytes / std::max(size_of(array), size_of(main_output)));
+      const auto agree = [&](auto a, auto b) {
+        return (static_cast<uint64_t>(a) - static_cast<uint64_t>(b)) % width == 0;
+      };
+      bool& is_aligned_alike = layout_.arrays[array].is_aligned_alike;
+      is_aligned_alike = is_aligned_alike && is_plain(array) && runs_along_rows(pattern) &&
+                         agree(first_element(array), first_element(main_output));
+      for (uint32_t axis = 0; is_aligned_alike && axis < last_; ++axis)
+        is_aligned_alike = agree(shape_args_[pattern.stride_arg(axis)], shape_args_[model.stride_arg(axis)]);
+    }
+  }
+
+  const Request& request_;
+  std::span<int64_t> shape_args_;
+  ir::LayoutKey& layout_;
+  size_t last_;
+};
+
+}  // namespace
+
+bool is_large(const Request& request) {
+  return request.kernel.group_size == 0 && request.shape.size() > max_small_items;
+}
+
+void classify_size(const Request& request, std::span<int64_t> shape_args, ir::LayoutKey& layout) {
+  Classifier(request, shape_args, layout).run();
+}
+
+}  // namespace isokern::detail

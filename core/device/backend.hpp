@@ -1,0 +1,190 @@
+// What a backend provides. It only allocates, copies, compiles, launches and waits; core does the rest.
+// Every function may be called from any thread, and reports failure as
+// DeviceError or OutOfMemory, without a source line.
+#pragma once
+
+#include <functional>
+#include <isokern/device.hpp>
+#include <isokern/error.hpp>
+#include <isokern/launch.hpp>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "core/ir/kernel.hpp"
+#include "core/ir/target.hpp"
+
+namespace isokern::detail {
+
+struct Recording;
+
+/// A byte of device memory: what `allocate` returned, or the application's pointer, and an offset from it.
+struct DevicePointer {
+  void* memory;
+  int64_t offset;
+};
+
+struct Launch {
+  /// The groups, if the kernel has them. Else the items for Model::loops, and the threads for Model::threads.
+  int64_t count;
+  /// One for each of the kernel's `parameters`. A narrower value is in the low bytes.
+  std::span<const uint64_t> words;
+  /// What Model::interpreter works from instead.
+  const Shape& shape;
+  const Recording& recording;
+};
+
+struct Interface {
+  Interface() = default;
+  Interface(const Interface&) = delete;
+  Interface& operator=(const Interface&) = delete;
+  virtual ~Interface() = default;
+};
+
+/// A point in a stream.
+class StreamEvent : Interface {
+ public:
+  virtual void wait() = 0;
+  virtual bool is_reached() = 0;
+  /// Both are reached, timed, and of one backend.
+  virtual double seconds_since(StreamEvent& start) = 0;
+};
+
+/// Work that runs in the order of submission.
+class Stream : Interface {
+ public:
+  // Unless the host's memory is pinned, these two are done with it when they return.
+  virtual void upload(DevicePointer target, const void* source, size_t bytes) = 0;
+  virtual void download(void* target, DevicePointer source, size_t bytes) = 0;
+  /// The two do not overlap.
+  virtual void copy(DevicePointer target, DevicePointer source, size_t bytes) = 0;
+
+  virtual std::unique_ptr<StreamEvent> mark(bool timed) = 0;
+  /// Later work waits for a event of another stream of this backend.
+  virtual void await(StreamEvent& event) = 0;
+  virtual void synchronize() = 0;
+  virtual void* native() = 0;
+};
+
+/// What a vendor's compiler is given.
+struct Source {
+  std::string suffix = {};  // of a file that holds it: ".cl", ".spv"
+  std::string code = {};
+  std::vector<std::string> options = {};
+  /// For a kernel without groups, the threads that a launch puts in one. A driver may allow fewer.
+  size_t block_size = 0;
+};
+
+/// A compiled kernel.
+class Program : Interface {
+ public:
+  virtual void run(Stream& stream, const Launch& launch) = 0;
+  /// What the compiler said, although it succeeded.
+  [[nodiscard]] virtual std::string build_log() const { return {}; }
+  /// What Backend::load takes; empty if there is no such thing. Called at most once, and only after `compile`.
+  virtual std::string take_code() { return std::move(code); }
+
+  std::string code;  // set by a `compile` that has it at hand
+};
+
+/// One open device.
+class Backend : Interface {
+ public:
+  using Work = std::function<void(Stream&)>;
+
+  /// Memory aligned to at least ir::wide_bytes, or null if there is not enough.
+  virtual void* allocate(size_t bytes) = 0;
+  /// No work uses the memory any more.
+  virtual void release(void* memory) noexcept = 0;
+  /// Host memory, or null if there is not enough.
+  virtual std::shared_ptr<void> allocate_pinned(size_t bytes) = 0;
+  /// Throws if it can tell that the bytes [low, high) from the application's pointer are not the device's to use.
+  virtual void check_foreign(void* memory, int64_t low, int64_t high) = 0;
+  /// Whether the host may be able to write the application's memory with plain stores, which no queue orders.
+  virtual bool is_host_writable(void* /*memory*/) { return false; }
+  // For a backend that knows what has been written: an allocation has a new owner; the application has its address.
+  virtual void forget(void* /*memory*/, size_t /*bytes*/) {}
+  virtual void expose(void* /*memory*/) {}
+
+  /// Whether work is done by the time that it is submitted.
+  [[nodiscard]] virtual bool is_synchronous() const { return false; }
+  virtual std::unique_ptr<Stream> create_stream() = 0;
+  virtual std::unique_ptr<Stream> adopt_stream(void* native) = 0;
+  /// The launches and copies of `work` as one graph of the driver's, none of them run. Empty if it has no graphs.
+  virtual Work capture(const Work& /*work*/) { return {}; }
+
+  /// The kernel is `expanded` for Model::interpreter, else `lowered`.
+  /// Once `stop` is requested, nobody wants the result: a compiler that can be stopped is, and then this throws.
+  virtual std::unique_ptr<Program> compile(const ir::Kernel& kernel, const std::stop_token& stop) = 0;
+  /// Whether a compiler is present and is worth running on other threads, for several kernels at once.
+  virtual bool compiles_in_background() { return false; }
+  /// What `compile` would hand over, if anything.
+  virtual Source translate(const ir::Kernel& /*kernel*/) { return {}; }
+  /// The kernel's program, from what Program::take_code or a Precompiler gave for one with the same ir::key.
+  virtual std::unique_ptr<Program> load(const ir::Kernel& /*kernel*/, const std::string& /*code*/) {
+    throw DeviceError("it loads no compiled code");
+  }
+  /// All that compiled code depends on, beside the kernel, the release and the DeviceInfo's name and driver. It loads
+  /// no compiler if it can help it. Empty if code is not to be kept on disk.
+  virtual std::string toolchain() { return {}; }
+  virtual void* native_context() = 0;
+  /// Calls `work`, with this device as the thread's current one if the driver has such a thing.
+  virtual void while_current(const std::function<void()>& work) { work(); }
+};
+
+/// A device that was found. Opening it, which can be slow, waits until it is used.
+struct DeviceDescription {
+  DeviceInfo info;
+  ir::Target target;
+  std::function<std::unique_ptr<Backend>()> open;
+  /// The sections of a bundle whose code it runs, the best first.
+  std::vector<std::string> bundle_targets = {};
+  /// Whether finding it has started a driver, which a forked child cannot use.
+  bool has_started_driver = false;
+  /// Set only on the proxy device of `isokern precompile`. It is called for each launch that repeats no recent one.
+  std::function<void(const Recording&, const Shape&, const LaunchOptions&)> collect = {};
+};
+
+/// How to compile for a device that is not there.
+struct Precompiler {
+  DeviceInfo info;
+  /// More than one if it is not known which driver will run the code.
+  std::vector<ir::Target> lowerings;
+  std::function<std::string(const ir::Kernel&)> translate;
+  /// The sections of a bundle that it makes, each from the same sources.
+  std::vector<std::string> sections;
+  std::function<std::string(const std::string& source, const std::string& section)> compile;
+};
+
+struct Discovery {
+  std::vector<DeviceDescription> devices = {};
+  std::string problem = {};  // why there are none, or why some are left out
+};
+
+struct Driver {
+  const char* name;
+  bool numbered;  // its devices are called "name:n"
+  /// Loads the driver. A DeviceError from it is the problem.
+  Discovery (*discover)();
+  /// What its targets start with: "cuda" for "cuda:sm_90".
+  std::string_view target_family = {};
+  /// Loads nothing. Throws DeviceError for a target that it cannot make.
+  Precompiler (*precompiler)(const std::string& target) = nullptr;
+};
+
+/// Defined by the registry in backends/. The earlier of two GPUs is the default.
+std::span<const Driver> drivers();
+
+/// What an id such as "cpu" or "opencl:1" names.
+struct DeviceId {
+  const Driver* driver;
+  size_t number = 0;
+};
+
+/// Nothing if `spelling` could name no device. It loads no driver to see if one is there.
+std::optional<DeviceId> parse_device_id(std::string_view spelling);
+
+}  // namespace isokern::detail

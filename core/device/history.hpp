@@ -1,0 +1,89 @@
+// What is remembered about each allocation: the work that has touched it, and who wants to know when it is written.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <span>
+#include <unordered_set>
+#include <vector>
+
+#include "core/device/view.hpp"
+
+namespace isokern::detail {
+
+class WriteWatch;
+
+/// The number of a submission, from one rising count for each device.
+using SequenceNumber = uint64_t;
+
+/// The work that has touched an allocation. Its device's Timeline guards it.
+struct History {
+  struct OnQueue {
+    size_t queue;
+    SequenceNumber used = 0;
+    SequenceNumber written = 0;
+    SequenceNumber inherited = 0;  // the last use by an earlier owner of the memory
+  };
+
+  std::vector<OnQueue> queues;
+
+  // WriteWatch::mutex guards the set.
+  std::atomic<bool> is_watched = false;
+  std::unordered_set<WriteWatch*> watches;
+  /// The application has the memory's address, so it may write it with no notice.
+  std::atomic<bool> is_exposed = false;
+};
+
+/// Whether the application can write the view's memory with no notice: it is wrapped, or data() has given its address.
+inline bool is_exposed(const View& view) {
+  return view.history != nullptr && (view.is_wrapped || view.history->is_exposed.load(std::memory_order_relaxed));
+}
+
+/// Notices when isokern writes any element of a view. It is the base of Watch, in core/array.
+class WriteWatch {
+ public:
+  WriteWatch(const WriteWatch&) = delete;
+  WriteWatch& operator=(const WriteWatch&) = delete;
+
+  /// To be called with the arrays of each submission.
+  static void note(std::span<const ArrayUse> arrays) {
+    for (const ArrayUse& array : arrays) {
+      if (array.written && array.view->history != nullptr &&
+          array.view->history->is_watched.load(std::memory_order_relaxed)) [[unlikely]]
+        note_write(*array.view);
+    }
+  }
+
+ protected:
+  explicit WriteWatch(ViewPtr view) : view_(std::move(view)) {}
+  ~WriteWatch() = default;
+
+  // Between these two calls the watch is listed in its History, where other threads can see it.
+  void attach() {
+    if (view_->history == nullptr) return;
+    const std::scoped_lock lock(mutex);
+    view_->history->watches.insert(this);
+    view_->history->is_watched = true;
+  }
+  void detach() {
+    if (view_->history == nullptr) return;
+    const std::scoped_lock lock(mutex);
+    view_->history->watches.erase(this);
+    view_->history->is_watched = !view_->history->watches.empty();
+  }
+
+  static inline std::mutex mutex;  // for the watches of every History
+
+  ViewPtr view_;
+  std::atomic<bool> changed_ = false;
+
+ private:
+  __attribute__((noinline)) static void note_write(const View& written) {
+    const std::scoped_lock lock(mutex);
+    for (WriteWatch* const watch : written.history->watches) {
+      if (may_overlap(written, *watch->view_)) watch->changed_ = true;
+    }
+  }
+};
+
+}  // namespace isokern::detail

@@ -1,0 +1,76 @@
+// What an Array points to. A View never changes once it is made.
+#pragma once
+
+#include <isokern/detail/view.hpp>
+#include <memory>
+#include <vector>
+
+namespace isokern::detail {
+
+class DeviceState;
+class GradientTape;
+struct History;
+
+/// Strided memory, before anything is derived from it.
+struct Geometry {
+  DeviceState* device = nullptr;
+  /// The backend's handle to the memory, which it keeps alive. Null for an empty array.
+  std::shared_ptr<void> memory = {};
+  std::shared_ptr<History> history = {};  // null where `memory` is
+  bool is_wrapped = false;
+  Location origin = Location::here();  // where it was allocated or wrapped
+  int64_t offset = 0;                  // bytes from the handle to the first element
+  int item_size = 0;
+  /// The bytes that a stride of 1 means. It is item_size, or in some fields of structs a divisor of that.
+  int unit = item_size;
+  Shape shape = {};
+  std::vector<int64_t> strides = {};  // in units
+  const char* read_only = nullptr;    // if so, why
+  // If it depends on an argument of `grad`: see core/trace/gradient_tape.hpp.
+  std::shared_ptr<GradientTape> gradient_tape = {};
+  size_t entry = 0;
+  /// Not 0 if ik::record has handed the memory out again. It tells the second call's array from the first call's.
+  uint64_t reissue = 0;
+};
+
+struct Dimension {
+  int64_t extent;
+  int64_t stride;
+};
+
+struct View : Geometry {
+  explicit View(Geometry geometry);
+
+  [[nodiscard]] bool contiguous() const { return unit == item_size && flat.size() == 1 && flat[0].stride == 1; }
+  [[nodiscard]] size_t bytes() const { return static_cast<size_t>(shape.size()) * static_cast<size_t>(item_size); }
+
+  /// The fewest dimensions, at least one, that give the same elements in the same order.
+  std::vector<Dimension> flat;
+  /// The elements lie in the bytes [low, high) from the handle.
+  int64_t low = 0;
+  int64_t high = 0;
+  uint64_t hash = 0;
+  uint64_t serial;  // no other View of this process ever has it
+};
+
+/// An array that a launch or a copy touches. Only those of a launch have a type.
+struct ArrayUse {
+  std::shared_ptr<const View> view;
+  Type type = Type::none;
+  bool written = false;
+};
+
+inline ViewPtr make_view(Geometry geometry) { return std::make_shared<const View>(std::move(geometry)); }
+
+/// Whether a kernel can use either in place of the other.
+bool same_elements(const View& a, const View& b);
+
+/// False if they surely have no byte in common.
+bool may_overlap(const View& a, const View& b);
+
+std::vector<int64_t> row_major_strides(const Shape& shape);
+
+/// The bytes that `shape` needs. Throws ShapeError if they are too many to count.
+int64_t checked_bytes(const char* operation, const Shape& shape, int item_size, Location where);
+
+}  // namespace isokern::detail

@@ -1,0 +1,67 @@
+#include "core/ir/diagnostics.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/support/fail.hpp"
+
+namespace isokern::detail {
+namespace {
+
+std::string place_in(const Shape& shape, int64_t index) {
+  if (shape.rank() <= 1) return std::to_string(index);
+  std::vector<int64_t> coordinates(static_cast<size_t>(shape.rank()));
+  for (size_t axis = coordinates.size(); axis-- > 0; index /= shape[axis]) coordinates[axis] = index % shape[axis];
+  return fmt::format("({})", fmt::join(coordinates, ", "));
+}
+
+}  // namespace
+
+std::string identifier(std::string_view name) {
+  std::string result = name.empty() ? "ik_kernel" : "ik_";
+  for (const char c : name.substr(0, 48)) {
+    const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+    result += plain ? c : '_';
+  }
+  return result;
+}
+
+std::string describe_array(ir::Space space, Type type, const Shape& shape, Location origin) {
+  const char* const kind = space == ir::Space::device ? "an" : space == ir::Space::shared ? "a shared" : "a local";
+  return fmt::format("{} array of {} with shape {}, made at {}", kind, ir::cpp_name(type), to_string(shape),
+                     to_string(origin));
+}
+
+std::string describe_item(const ir::Kernel& kernel, const Shape& shape, int64_t item, int64_t local_item) {
+  if (kernel.group_size == 0) return fmt::format("item {}", item);
+  return fmt::format("item {} of group {}", place_in(Shape(kernel.group), local_item), place_in(shape, item));
+}
+
+std::string describe_element(bool linear, std::span<const int64_t> subscripts) {
+  return fmt::format("element {}{}{}", linear ? '[' : '(', fmt::join(subscripts, ", "), linear ? ']' : ')');
+}
+
+std::string describe_stray(bool writes, const std::string& item, const std::string& element) {
+  return fmt::format("{0} out of range: {1} {0}s {2}; guard it with {3}, or launch over a smaller shape",
+                     writes ? "write" : "read", item, element,
+                     writes ? "ik::if_ or ik::return_if" : "ik::select or ik::if_");
+}
+
+const char* verb_of(const ir::Instr& access) {
+  if (ir::is_element_store(access.op)) return "writes";
+  return ir::is_element_load(access.op) || access.atomic == ir::Atomic::load ? "reads" : "atomically changes";
+}
+
+std::string describe_race(const RaceSide& later, const RaceSide& earlier, bool is_one_array, bool has_groups,
+                          bool is_one_group) {
+  const char* const remedy =
+      is_one_group
+          ? "no barrier stands between the two, and a collective is none; add g.barrier(), or use atomics for both"
+      : has_groups ? "nothing orders groups, so use atomics for both, or two launches"
+                   : "nothing orders items, so write to another array, use atomics for both, or make two launches";
+  return fmt::format("{}: race: {} {} {}, while at {} {} {} {}; {}", to_string(later.line), later.item, later.verb,
+                     later.element, to_string(earlier.line), earlier.item, earlier.verb,
+                     is_one_array ? "it" : "the same memory as " + earlier.element, remedy);
+}
+
+}  // namespace isokern::detail

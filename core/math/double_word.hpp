@@ -1,0 +1,107 @@
+// Numbers of twice the precision, as unevaluated sums (Dekker, 1971). None of this survives an infinity.
+#pragma once
+
+#include "core/math/bits.hpp"
+
+namespace isokern::math {
+
+template <class T>
+struct DoubleWord {
+  Val<T> hi;
+  Val<T> lo;
+
+  [[nodiscard]] Val<T> rounded() const { return hi + lo; }
+};
+
+template <class T>
+DoubleWord<T> pair_of(const Val<T>& x) {
+  return {x, 0_c};
+}
+
+template <class T>
+DoubleWord<T> pair_of(const std::array<T, 2>& value) {
+  return {constant(value[0]), constant(value[1])};
+}
+
+/// Exact if `a` is 0, or a multiple of the last place of `b`, as it is when it is the larger.
+template <class T>
+DoubleWord<T> quick_sum(const Val<T>& a, const Val<T>& b) {
+  const Val<T> sum = a + b;
+  return {sum, b - (sum - a)};
+}
+
+template <class T>
+DoubleWord<T> exact_sum(const Val<T>& a, const Val<T>& b) {
+  const Val<T> sum = a + b;
+  const Val<T> from_b = sum - a;
+  return {sum, (a - (sum - from_b)) + (b - from_b)};
+}
+
+template <class T>
+DoubleWord<T> exact_product(const Val<T>& a, const Val<T>& b) {
+  const Val<T> product = a * b;
+  return {product, fma(a, b, -product)};
+}
+
+/// Makes `hi` the rounded value.
+template <class T>
+DoubleWord<T> normalized(const DoubleWord<T>& x) {
+  return quick_sum(x.hi, x.lo);
+}
+
+template <class T>
+DoubleWord<T> choose(const Val<bool>& condition, const DoubleWord<T>& a, const DoubleWord<T>& b) {
+  return {select(condition, a.hi, b.hi), select(condition, a.lo, b.lo)};
+}
+
+/// Times a power of two.
+template <class T, class Factor>
+DoubleWord<T> scaled(const DoubleWord<T>& x, const Factor& factor) {
+  return {x.hi * factor, x.lo * factor};
+}
+
+template <class T>
+DoubleWord<T> operator-(const DoubleWord<T>& x) {
+  return {-x.hi, -x.lo};
+}
+
+template <class T>
+DoubleWord<T> operator+(const DoubleWord<T>& a, const DoubleWord<T>& b) {
+  const DoubleWord<T> sum = exact_sum(a.hi, b.hi);
+  return {sum.hi, sum.lo + (a.lo + b.lo)};
+}
+
+template <class T>
+DoubleWord<T> operator+(const DoubleWord<T>& a, const Val<T>& b) {
+  const DoubleWord<T> sum = exact_sum(a.hi, b);
+  return {sum.hi, sum.lo + a.lo};
+}
+
+template <class T>
+DoubleWord<T> operator*(const DoubleWord<T>& a, const Val<T>& b) {
+  const DoubleWord<T> product = exact_product(a.hi, b);
+  return {product.hi, fma(a.lo, b, product.lo)};
+}
+
+template <class T>
+DoubleWord<T> operator*(const DoubleWord<T>& a, const DoubleWord<T>& b) {
+  const DoubleWord<T> product = a * b.hi;
+  return {product.hi, fma(a.hi, b.lo, product.lo)};
+}
+
+/// `b` must be normalized.
+template <class T>
+DoubleWord<T> operator/(const DoubleWord<T>& a, const DoubleWord<T>& b) {
+  const Val<T> inverse = 1_c / b.hi;
+  const Val<T> quotient = a.hi * inverse;
+  return {quotient, fma(-quotient, b.lo, fma(-quotient, b.hi, a.hi) + a.lo) * inverse};
+}
+
+/// `x` must be normalized.
+template <class T>
+DoubleWord<T> square_root(const DoubleWord<T>& x) {
+  const Val<T> root = sqrt(x.hi);
+  return {root, select(root == 0_c, 0_c, (fma(-root, root, x.hi) + x.lo) / (root + root))};
+}
+
+}  // namespace isokern::math

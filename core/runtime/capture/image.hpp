@@ -1,0 +1,42 @@
+// A capture's buffers as bytes, and running it on them.
+#pragma once
+
+#include <isokern/detail/formula.hpp>
+
+#include "core/runtime/capture/capture.hpp"
+
+namespace isokern::detail {
+
+/// Only the parts of each buffer that are in or near an array, so that far-apart elements cost no memory.
+struct Image {
+  struct Piece {
+    uint32_t buffer;
+    int64_t offset;
+    std::string bytes;
+  };
+
+  std::vector<int64_t> sizes;  // of the buffers
+  std::vector<Piece> pieces;   // in order, and apart
+
+  /// The byte must be in a piece.
+  [[nodiscard]] const char* at(uint32_t buffer, int64_t offset) const;
+  char* at(uint32_t buffer, int64_t offset);
+};
+
+/// Calls `visit(index, offset, length)` for each run of neighbouring elements: where it is in `bytes` and in the
+/// buffer, and its bytes.
+void for_each_run(const CapturedArray& array, Callback<void(size_t, int64_t, size_t)> visit);
+
+/// Ranges [first, second) of the buffer that hold all of the array's elements.
+std::vector<std::pair<int64_t, int64_t>> ranges_of(const CapturedArray& array);
+
+/// Numbers the buffers from 0, and moves each one's arrays to its start, past a guard zone. Alignment is kept.
+void settle_buffers(Capture& capture);
+
+/// The buffers before the launch. Whatever is not an element is poison, and so are guard zones around the arrays.
+Image lay_out(const Capture& capture);
+
+/// Runs the launch and returns the buffers after it. They are the first that it allocates, in order.
+Image replay(const Capture& capture, DeviceState& device);
+
+}  // namespace isokern::detail

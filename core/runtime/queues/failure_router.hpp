@@ -1,0 +1,93 @@
+// Brings each failure of a kernel to those whom it concerns: to whoever reads what the kernel wrote or fed, every time;
+// and once to the thread that launched it.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <set>
+#include <shared_mutex>
+
+#include "core/device/device_state.hpp"
+#include "core/runtime/queues/report_log.hpp"
+#include "core/runtime/queues/taint.hpp"
+
+namespace isokern::detail {
+
+/// What one launch or copy does with its arrays.
+struct Effects {
+  std::span<const ArrayUse> arrays;
+  std::span<const proof::Footprint> footprints;  // for those arrays, but for the log
+  std::shared_ptr<const LaunchNote> note = {};   // if it writes to the log
+  bool downloads = false;
+};
+
+/// The work that a wait covers: what was submitted to one queue, or to all, before a point in time.
+struct Progress {
+  static constexpr size_t all_queues = SIZE_MAX;
+
+  size_t queue;
+  uint64_t serial;
+  Outcomes read = {};  // those of the elements that the waiting thread is given
+};
+
+class FailureRouter {
+ public:
+  explicit FailureRouter(DeviceState& device) : device_(device), log_(device) {}
+  FailureRouter(const FailureRouter&) = delete;
+  FailureRouter& operator=(const FailureRouter&) = delete;
+  ~FailureRouter();
+
+  ReportLog& log() { return log_; }
+  /// Whether no work may have failed that a wait could still report.
+  [[nodiscard]] bool is_idle() const { return is_idle_; }
+
+  /// Whether work that writes no log can be submitted without this router: it can neither fail nor inherit a failure.
+  [[nodiscard]] bool has_nothing_to_follow() const { return is_idle_ && !device_.is_interpreter(); }
+
+  /// Calls `work`, which submits what has these effects to the calling thread's queue. Where work is done by then, its
+  /// failure is thrown.
+  void submit(std::span<const Effects> effects, Callback<void()> work);
+
+  /// To be taken before a wait for a queue begins. `read` is the array that the wait is for, if any.
+  Progress progress(size_t queue, const View* read = nullptr);
+  /// To be called after that wait. Prints what kernels have printed, and throws KernelError for a failure of what was
+  /// read, or else for one of the calling thread's that it has not had yet.
+  void conclude(const Progress& progress);
+
+  /// Notes that a wait has ended, and reports nothing.
+  void note_completed(const Progress& progress);
+  /// At exit: prints what no wait has taken.
+  void flush();
+
+ private:
+  bool must_drain_before(std::span<const Effects> effects);
+  /// Returns how many outcomes are then pending.
+  size_t track(std::span<const Effects> effects, const std::shared_ptr<Failure>& failure);
+  std::shared_ptr<Outcome> add(Outcome outcome);
+  void collect_reports(const Outcomes& needed, bool all);
+  void settle(const ReportLog::Messages& messages);
+  [[nodiscard]] bool is_completed(const Outcome& outcome) const;
+  void update_idleness();
+
+  DeviceState& device_;
+  ReportLog log_;
+  std::atomic<bool> is_idle_ = true;
+  std::atomic<uint64_t> serial_ = 0;
+  std::once_flag registered_;  // to be flushed at exit
+
+  // These locks are taken in this order.
+  std::mutex reading_;         // the log
+  std::mutex turnstile_;       // so that launches cannot starve a drain
+  std::shared_mutex writing_;  // shared while a launch that writes to the log is submitted
+  std::mutex mutex_;           // for what follows; never held while waiting for the device
+
+  Outcomes pending_;                      // in the order of submission, so each comes after its sources
+  std::set<uint32_t> printing_;           // the numbers of the pending launches that print
+  std::map<size_t, uint64_t> completed_;  // by queue, the serial below which all has run
+  Taint taint_;
+  std::map<uint64_t, std::vector<std::shared_ptr<Failure>>> owed_;  // by thread
+  Outcomes sources_;                                                // reused by `track`
+};
+
+}  // namespace isokern::detail

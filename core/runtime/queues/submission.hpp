@@ -1,0 +1,76 @@
+// The one way by which work reaches a device: in its place among the queues, or into the graph being recorded.
+#pragma once
+
+#include <span>
+
+#include "core/device/device_state.hpp"
+#include "core/device/history.hpp"
+#include "core/device/memory_pool.hpp"
+#include "core/device/timeline.hpp"
+#include "core/runtime/queues/command_graph.hpp"
+
+namespace isokern::detail {
+
+/// What an Event refers to.
+struct EventState {
+  DeviceState& device;
+  std::shared_ptr<StreamEvent> event;
+  Progress progress;
+};
+
+class Submission {
+ public:
+  /// The work touches `arrays`, which must outlive this. It waits for other queues even on a manual one if `forced`.
+  Submission(DeviceState& device, std::span<const ArrayUse> arrays, bool forced = false)
+      : device_(device),
+        timeline_(device.timeline()),
+        queue_(timeline_.current()),
+        arrays_(arrays),
+        graph_(CommandGraph::recording),
+        lock_(device.lock_submission()) {
+    WriteWatch::note(arrays);
+    graph_ != nullptr ? graph_->touch(device, arrays) : timeline_.order(queue_, arrays, forced);
+  }
+  Submission(const Submission&) = delete;
+  Submission& operator=(const Submission&) = delete;
+  /// Also after an exception, since some of the work may be under way.
+  ~Submission();
+
+  /// Runs `owner->get()`, a Program, which a graph keeps alive through its owner.
+  template <class Owner>
+  void run(const std::shared_ptr<Owner>& owner, const Launch& launch) {
+    graph_ != nullptr ? graph_->add({owner, &owner->get()}, launch) : owner->get().run(*queue_.stream, launch);
+  }
+  void copy(DevicePointer target, DevicePointer source, size_t bytes);
+  void upload(DevicePointer target, const void* source, size_t bytes);
+  void download(void* target, DevicePointer source, size_t bytes);
+
+  /// Null while recording.
+  [[nodiscard]] Stream* stream() const { return graph_ != nullptr ? nullptr : queue_.stream.get(); }
+
+ private:
+  DeviceState& device_;
+  Timeline& timeline_;
+  QueueSlot& queue_;
+  std::span<const ArrayUse> arrays_;
+  CommandGraph* graph_;
+  std::unique_lock<std::mutex> lock_;
+};
+
+/// Calls `work`, which makes a Submission with these effects, and has failures follow them.
+inline void submit(DeviceState& device, const Effects& effects, Callback<void()> work) {
+  if (CommandGraph::recording == nullptr) return device.failures().submit({&effects, 1}, work);
+  work();
+  CommandGraph::recording->add(effects);
+}
+
+/// The event after what the calling thread has submitted to `device`. While recording, one that has passed. A wait for
+/// it hands out the elements of `read`, if that is given.
+Event submitted_so_far(DeviceState& device, const View* read = nullptr);
+
+/// Copies bytes of an allocation to the host, after its writers, and waits.
+void read_now(const ViewPtr& view, int64_t offset, void* target, size_t bytes);
+/// Copies bytes from the host to an allocation, after its users, and waits. No graph records it.
+void write_now(const ViewPtr& view, int64_t offset, const void* source, size_t bytes);
+
+}  // namespace isokern::detail

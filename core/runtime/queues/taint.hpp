@@ -1,0 +1,74 @@
+// Which bytes of a device's arrays come from work that has failed, or that may yet turn out to have.
+#pragma once
+
+#include <isokern/detail/callback.hpp>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "core/device/view.hpp"
+#include "core/proof/prover.hpp"
+
+namespace isokern::detail {
+
+struct LaunchNote;
+
+struct Failure {
+  std::string message;
+  bool is_thrown = false;
+};
+
+/// How one launch or copy ends. It fails if its own kernel does, or else if one of its sources has.
+struct Outcome {
+  std::shared_ptr<const LaunchNote> note = {};  // null if it has no failure of its own
+  std::vector<std::shared_ptr<Outcome>> sources = {};
+  uint64_t thread = 0;    // that submitted it
+  size_t queue = 0;       // that it runs on
+  uint64_t serial = 0;    // rises with each submission
+  bool delivers = false;  // it writes memory that the application reads by itself
+
+  bool has_run = false;  // as far as is known, before the log was last read
+  bool is_settled = false;
+  std::shared_ptr<Failure> failure = {};
+
+  [[nodiscard]] bool is_sound() const { return is_settled && failure == nullptr; }
+};
+
+using Outcomes = std::vector<std::shared_ptr<Outcome>>;
+
+/// It keeps no array alive, and has no lock of its own.
+class Taint {
+ public:
+  /// Gives the outcome of work that depends on both.
+  using Join = Callback<std::shared_ptr<Outcome>(const std::shared_ptr<Outcome>&, const std::shared_ptr<Outcome>&)>;
+
+  [[nodiscard]] bool empty() const { return marks_.empty(); }
+
+  /// Adds the outcomes that the view's elements depend on.
+  void collect(const View& view, Outcomes& outcomes) const;
+  /// Notes a write to the view by work with this outcome; null for work that is sound.
+  void write(const View& view, const proof::Footprint& footprint, const std::shared_ptr<Outcome>& outcome, Join join);
+  /// Forgets what has turned out to be sound, and memory that has been dropped.
+  void prune();
+
+ private:
+  struct Mark {
+    std::weak_ptr<void> memory;
+    uintptr_t buffer;  // 0 where memory has addresses
+    int64_t low;       // an address, or an offset in the buffer
+    int64_t high;
+    ViewPtr pattern;  // which of those bytes; null for all
+    bool is_exposed;
+    std::shared_ptr<Outcome> outcome;
+
+    [[nodiscard]] bool is_live() const;
+    [[nodiscard]] bool has_pattern_of(const View& view) const;
+  };
+
+  static Mark extent_of(const View& view);
+
+  std::unordered_map<const History*, std::vector<Mark>> marks_;
+};
+
+}  // namespace isokern::detail

@@ -1,0 +1,37 @@
+// The whole public API of isokern.
+#pragma once
+
+#include <isokern/array.hpp>
+#include <isokern/atomic.hpp>
+#include <isokern/combiners.hpp>
+#include <isokern/complex.hpp>
+#include <isokern/control.hpp>
+#include <isokern/derivative.hpp>
+#include <isokern/device.hpp>
+#include <isokern/dlpack.hpp>
+#include <isokern/elementwise.hpp>
+#include <isokern/error.hpp>
+#include <isokern/expr.hpp>
+#include <isokern/gather.hpp>
+#include <isokern/grad.hpp>
+#include <isokern/graph.hpp>
+#include <isokern/group.hpp>
+#include <isokern/half.hpp>
+#include <isokern/index.hpp>
+#include <isokern/integer.hpp>
+#include <isokern/io.hpp>
+#include <isokern/launch.hpp>
+#include <isokern/local.hpp>
+#include <isokern/makers.hpp>
+#include <isokern/math.hpp>
+#include <isokern/nn/activations.hpp>
+#include <isokern/nn/conv.hpp>
+#include <isokern/nn/layers.hpp>
+#include <isokern/operators.hpp>
+#include <isokern/print.hpp>
+#include <isokern/queue.hpp>
+#include <isokern/random.hpp>
+#include <isokern/reduce.hpp>
+#include <isokern/scan.hpp>
+#include <isokern/shape.hpp>
+#include <isokern/val.hpp>

@@ -15,6 +15,8 @@ STEPS = 100
 RUNS = 3
 # As in the tests: Open MPI otherwise refuses a container's root, and can hide OpenCL drivers (docs/mpi.md).
 DEFAULTS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "HWLOC_COMPONENTS": "-opencl"}
+# It also refuses to start where there is no ssh, although all ranks are on this machine.
+DEFAULTS["OMPI_MCA_plm_rsh_agent"] = "false"
 
 
 def measure(program: str, device: str, side: int, ranks: int, threads: int) -> tuple[str, str, float]:

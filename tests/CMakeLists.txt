@@ -38,15 +38,31 @@ target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)
 # These fill a device's memory.
 set_tests_properties(api.bad_input api.large PROPERTIES RUN_SERIAL ON)
 
-# NumPy judges files, DLPack, printing and random programs. Debian's serves only the system's Python.
-find_program(ISOKERN_PYTHON NAMES python3 HINTS /usr/bin)
+# Sets `variable` to a Python that has the module: that on the PATH, or else the system's, which is the only one that
+# Debian's packages serve. If neither has it, the test that needs it reports a skip.
+find_program(ISOKERN_PYTHON python3)
+function(isokern_find_python_with module variable)
+  foreach(python ${${variable}} ${ISOKERN_PYTHON} /usr/bin/python3)
+    execute_process(COMMAND ${python} -c "import importlib.util as u, sys; sys.exit(not u.find_spec('${module}'))"
+                    RESULT_VARIABLE lacks_it OUTPUT_QUIET ERROR_QUIET)
+    if(NOT lacks_it)
+      set(${variable} ${python} PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+  set(${variable} ${ISOKERN_PYTHON} PARENT_SCOPE)
+endfunction()
+isokern_find_python_with(numpy ISOKERN_NUMPY_PYTHON)
+isokern_find_python_with(torch ISOKERN_TORCH_PYTHON)
+
+# NumPy judges files, DLPack, printing and random programs.
 foreach(name exchange programs)
   add_library(isokern_numpy_${name} MODULE numpy/${name}.cpp)
   isokern_configure(isokern_numpy_${name})
   target_compile_options(isokern_numpy_${name} PRIVATE -O0)
   target_link_libraries(isokern_numpy_${name} PRIVATE isokern::isokern)
   if(ISOKERN_PYTHON)
-    add_test(NAME numpy.${name} COMMAND ${ISOKERN_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/numpy/${name}.py $<TARGET_FILE:isokern_numpy_${name}>)
+    add_test(NAME numpy.${name} COMMAND ${ISOKERN_NUMPY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/numpy/${name}.py $<TARGET_FILE:isokern_numpy_${name}>)
     set_tests_properties(numpy.${name} PROPERTIES SKIP_RETURN_CODE 77)
   endif()
 endforeach()
@@ -57,7 +73,7 @@ isokern_configure(isokern_torch_results)
 target_compile_options(isokern_torch_results PRIVATE -O0)
 target_link_libraries(isokern_torch_results PRIVATE isokern::isokern)
 if(ISOKERN_PYTHON)
-  add_test(NAME torch COMMAND ${ISOKERN_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/torch/compare.py $<TARGET_FILE:isokern_torch_results> cpu)
+  add_test(NAME torch COMMAND ${ISOKERN_TORCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/torch/compare.py $<TARGET_FILE:isokern_torch_results> cpu)
   set_tests_properties(torch PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
@@ -81,8 +97,8 @@ else()
 endif()
 
 # On the library's parts.
-set(internal_tests bench_reports capture conform_reports coverage exact files fuzz ir limits lowering parsers pools proofs queues
-                   settings)
+set(internal_tests bench_reports capture compilations conform_reports coverage exact files fuzz ir limits lowering parsers
+                   passes pools proofs queues settings)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)
 endif()
@@ -100,12 +116,19 @@ endif()
 target_link_libraries(isokern_internal_tests PRIVATE isokern_bench isokern_conformance isokern_core isokern_backends isokern_kernels)
 target_compile_definitions(isokern_internal_tests PRIVATE ISOKERN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
-# What ./dev sanitize needs, and no more.
-add_executable(isokern_sanitized_tests EXCLUDE_FROM_ALL internal/parsers.cpp internal/pools.cpp internal/queues.cpp
-                                                        ${PROJECT_SOURCE_DIR}/kernels/io/npy_header.cpp)
-isokern_configure(isokern_sanitized_tests)
-target_link_libraries(isokern_sanitized_tests PRIVATE isokern_catch isokern_core isokern_backends)
-target_compile_definitions(isokern_sanitized_tests PRIVATE ISOKERN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+# What ./dev sanitize runs. ThreadSanitizer gets only the runtime, and ASan the library's algorithms and file formats too.
+foreach(kind threads memory)
+  set(program isokern_${kind}_tests)
+  add_executable(${program} EXCLUDE_FROM_ALL internal/compilations.cpp internal/pools.cpp internal/queues.cpp)
+  isokern_configure(${program})
+  target_link_libraries(${program} PRIVATE isokern_catch isokern_core isokern_backends)
+  target_compile_definitions(${program} PRIVATE ISOKERN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+endforeach()
+target_sources(isokern_memory_tests PRIVATE internal/parsers.cpp api/algorithms.cpp api/dlpack.cpp api/grad.cpp api/nn.cpp
+                                            api/npy.cpp api/printing.cpp)
+target_link_libraries(isokern_memory_tests PRIVATE isokern_kernels)
+isokern_unity_build(isokern_threads_tests)
+isokern_unity_build(isokern_memory_tests)
 
 if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
   foreach(major 5 6 7)
@@ -165,6 +188,9 @@ target_link_libraries(isokern_unwaited PRIVATE isokern::isokern)
 add_test(NAME cli COMMAND ${CMAKE_COMMAND} -DISOKERN=$<TARGET_FILE:isokern_cli> -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}
                           -DUNWAITED=$<TARGET_FILE:isokern_unwaited> -DHIP_PLATFORM=${ISOKERN_HIP_PLATFORM}
                           -P ${CMAKE_CURRENT_SOURCE_DIR}/cli.cmake)
+if(ISOKERN_PYTHON)
+  add_test(NAME layers COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${PROJECT_SOURCE_DIR} ${isokern_layers})
+endif()
 add_test(NAME refusals COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} -DROOT=${PROJECT_SOURCE_DIR}
                                -P ${CMAKE_CURRENT_SOURCE_DIR}/refusals.cmake)
 foreach(library isokern isokern_mpi)

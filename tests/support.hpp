@@ -18,6 +18,14 @@
 
 namespace ik = isokern;
 
+/// Runs the rest of the test once for each device that meets the condition, as the default `device`. If none does, the
+/// test fails.
+#define ON_DEVICES_WHERE(condition)                                                                                \
+  const ik::Device device = GENERATE_COPY(                                                                         \
+      filter([=]([[maybe_unused]] const ik::Device& candidate) { return condition; }, from_range(ik::devices()))); \
+  const ik::UseDevice use_device(device);                                                                          \
+  INFO("on " << device.id())
+
 /// Runs the rest of the test once for each device present, as the default `device`.
 #define ON_EVERY_DEVICE()                                        \
   const ik::Device device = GENERATE(from_range(ik::devices())); \

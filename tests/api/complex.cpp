@@ -118,8 +118,7 @@ TEST_CASE("complex division by zero and by infinity") {
 }
 
 TEST_CASE("the complex results that other runtimes got wrong") {
-  ON_EVERY_DEVICE();
-  if (!device.info().exact) return;
+  ON_DEVICES_WHERE(candidate.info().exact);
   const auto near = [](Z got, Z expected) { return std::abs(got - expected) <= 3e-7F * std::abs(expected); };
   const std::vector<Z> sizes =
       on_device({{1e20F, 1e20F}, {2.5e-20F, -3e-20F}}, [](const Symbolic& z) { return abs(z); });

@@ -142,10 +142,8 @@ TEST_CASE("a cap on the iterations that is a host variable") {
 }
 
 TEST_CASE("a counter on the stack that shows only after many iterations") {
-  if (has_fake_stack()) {
-    SUCCEED();
-    return;
-  }
+  INFO("under AddressSanitizer, this needs ASAN_OPTIONS=detect_stack_use_after_return=0");
+  REQUIRE_FALSE(has_fake_stack());
   const ik::UseDevice use(ik::device("reference"));
   check_refused(below(2), KERNEL {
     int count = 0;

@@ -173,13 +173,9 @@ TEST_CASE("so is one with short rows") {
 }
 
 TEST_CASE("each schedule works with 64-bit offsets") {
-  ON_EVERY_DEVICE();
   constexpr int64_t n = 70;
   constexpr int64_t pitch = int64_t{1} << 25;  // the memory between rows is never touched
-  if (device.id() == "reference" || device.info().max_allocation_bytes < n * pitch) {
-    SUCCEED("it has no schedules, or too little memory");
-    return;
-  }
+  ON_DEVICES_WHERE(candidate.id() != "reference" && candidate.info().max_allocation_bytes >= n * pitch);
   const ik::Array<uint8_t> rows = ik::empty<uint8_t>({n, pitch});
   const int64_t first = GENERATE(0, 1);  // aligned, or not
   const ik::Array<uint8_t> far = rows.slice(1, first, first + n);

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
 #include <fstream>
 #include <isokern/isokern.hpp>
@@ -74,6 +75,32 @@ void forks() {
   require(a->to_vector().back() == 2, "the parent's array");
 }
 
+/// Leaves a better variant compiling in the background. With a `compiler`, that is what compiles it on `cpu`.
+void start_background_compilation(const char* compiler) {
+  const auto a = ik::zeros<float>(1000);
+  const auto step = [&](ik::Specialize when) {
+    ik::launch(a.shape(), [&](const ik::Index& i) { a[i] = ik::tgamma(a[i] + 3) - ik::sin(a[i]); },
+               {.specialize = when});
+  };
+  step(ik::Specialize::never);
+  require(a.to_vector().back() == 2, "the general variant's result");
+  if (compiler != nullptr) setenv("ISOKERN_CC", compiler, 1);
+  const int64_t before = ik::device().stats().compilations;
+  step(ik::Specialize::automatic);
+  require(ik::device().stats().compilations == before + 1, "a second compilation");
+  unsetenv("ISOKERN_CC");
+}
+
+/// Ends the process in one of several ways, while a compilation is under way.
+void ends_early(const std::string& how, const char* compiler) {
+  start_background_compilation(compiler);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // so that the compiler has most likely begun
+  if (how == "fork") in_child([] {});
+  if (how != "thread") return;
+  std::puts("done early");
+  std::jthread([] { std::exit(0); });
+}
+
 void threads() {
   std::vector<std::jthread> all;
   all.reserve(5);
@@ -131,6 +158,7 @@ void stays_flat(int64_t rounds) {
 int main(int argc, char** argv) {
   const std::string mode = argc > 1 ? argv[1] : "";
   if (mode == "fork") forks();
+  if (mode == "early") ends_early(argv[2], argv[3]);
   if (mode == "threads") threads();
   if (mode == "static") survivor.values = ik::arange<int64_t>(0, 10);
   if (mode == "flat") stays_flat(std::stoll(argv[2]));

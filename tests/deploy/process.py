@@ -15,6 +15,16 @@ class Process(Case):
     def test_five_new_threads_start_a_device_at_once(self):
         self.check("threads")
 
+    def test_exit_and_fork_are_safe_while_a_variant_compiles(self):
+        for how in ("return", "fork", "thread"):
+            self.check("early", how)
+
+    def test_a_hung_compiler_holds_up_neither_a_launch_nor_exit(self):
+        hung = self.script("hung", "exec sleep 100000")
+        for how in ("return", "thread"):
+            self.check("early", how, hung, where=lambda device: device["id"] == "cpu")
+        self.assertEqual(list(self.folder.glob("isokern-scratch-*")), [])
+
     def test_a_static_array_outlives_main(self):
         self.check("static")
         self.check("static", expected="survived", where=lambda device: device["id"] == "cpu")

@@ -25,8 +25,7 @@ struct OddOneOut {
 
 }  // namespace
 
-TEST_CASE_METHOD(OddOneOut, "ranks that differ in a shape get a ShapeError") {
-  if (world.size() == 1) return;
+TEST_CASE_METHOD(OddOneOut, "ranks that differ in a shape get a ShapeError", "[several-ranks]") {
   CHECK_FAILS(ShapeError, Decomposition(world, {64, is_odd ? 9 : 8}), "rank 0 has shape (64, 8)",
               odd + " has shape (64, 9)");
   CHECK_FAILS(ShapeError, Decomposition(world, is_odd ? ik::Shape{64, 1} : 64), odd + " has shape (64, 1)");
@@ -47,8 +46,7 @@ TEST_CASE_METHOD(OddOneOut, "ranks that differ in a shape get a ShapeError") {
   CHECK_FAILS(ShapeError, own.gather(ik::zeros<float>(own.padded_shape())), "shape (64)", "shape (96)");
 }
 
-TEST_CASE_METHOD(OddOneOut, "ranks that make different calls get an MpiError") {
-  if (world.size() == 1) return;
+TEST_CASE_METHOD(OddOneOut, "ranks that make different calls get an MpiError", "[several-ranks]") {
   CHECK_FAILS(MpiError, is_odd ? world.all_reduce(1, ik::Max{}) : world.all_reduce(1, ik::Sum{}), "ik::Sum", "ik::Max");
   const Decomposition blocks(world, 64);
   const auto a = ik::zeros<float>(blocks.padded_shape());

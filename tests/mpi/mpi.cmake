@@ -2,6 +2,8 @@ set(isokern_mpirun ${MPIEXEC_EXECUTABLE} -n)
 # Open MPI otherwise refuses more ranks than cores, and a container's root, and can hide OpenCL drivers (docs/mpi.md).
 set(isokern_mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
                             PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe HWLOC_COMPONENTS=-opencl)
+# It also refuses to start if it finds no program to reach other machines with, although these tests need none.
+list(APPEND isokern_mpi_environment OMPI_MCA_plm_rsh_agent=false)
 
 add_executable(isokern_mpi_tests mpi/collectives.cpp mpi/decomposition.cpp mpi/mistakes.cpp)
 isokern_configure(isokern_mpi_tests)
@@ -16,7 +18,8 @@ function(isokern_add_mpi_test name setting)
 endfunction()
 
 set(suite $<TARGET_FILE:isokern_mpi_tests> --warn NoAssertions)
-foreach(ranks 1 2 3 4)
+isokern_add_mpi_test(ranks1 "" ${isokern_mpirun} 1 ${suite} ~[several-ranks]~[.])
+foreach(ranks 2 3 4)
   isokern_add_mpi_test(ranks${ranks} "" ${isokern_mpirun} ${ranks} ${suite})
 endforeach()
 isokern_add_mpi_test(staged ISOKERN_MPI_DIRECT=0 ${isokern_mpirun} 2 ${suite})

@@ -38,7 +38,7 @@ isokern_add_part(isokern_math OBJECT ${sources})
 isokern_unity_build(isokern_math)
 target_compile_options(isokern_math PRIVATE -O0)
 target_sources(isokern_core INTERFACE $<TARGET_OBJECTS:isokern_math>)
-set_source_files_properties(autodiff/rules.cpp autodiff/digamma.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(autodiff/rules.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # What turns a lowered kernel into code, and calls that code. A change to any of it makes stored code stale.
 file(GLOB_RECURSE isokern_generators CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/*pp ${PROJECT_SOURCE_DIR}/core/ir/*pp)

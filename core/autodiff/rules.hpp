@@ -33,7 +33,4 @@ Term apply_rule(Op op, std::span<const Term> operands, const Term& y, std::span<
 /// `t * factor`, except that a zero `t` wins over an infinite or NaN factor.
 Term times(const Term& t, const Term& factor);
 
-/// The derivative of lgamma.
-Term digamma(const Term& x);
-
 }  // namespace isokern::detail

@@ -1,4 +1,4 @@
-#include "core/expr/cuts.hpp"
+#include "core/expr/formula.hpp"
 
 #include <mutex>
 #include <unordered_map>

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "core/device/device_state.hpp"
-#include "core/expr/cuts.hpp"
+#include "core/expr/formula.hpp"
 #include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 

@@ -7,7 +7,6 @@
 
 #include "core/array/elements.hpp"
 #include "core/device/device_state.hpp"
-#include "core/expr/cuts.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {

@@ -49,7 +49,7 @@ struct Formula {
   FormulaPtr source = {};
   std::shared_ptr<GradientTape> gradient_tape = {};  // that of its tracked leaves; only a floating formula has any
 
-  // These decide where it is cut: see core/expr/cuts.hpp.
+  // These decide where it is cut: see cuts.cpp.
   int assignments = 0;       // the most that any operand has in it
   int generation = 0;        // of the node whose values this leaf holds
   bool follows_cut = false;  // a leaf holds the values of a cut
@@ -84,5 +84,20 @@ void require_one_device(const char* operation, const DeviceState& one, const Dev
 
 /// Calls `visit(node, in_place)` for each node. It is in place if it is evaluated at the same index as the root.
 void visit_nodes(const Formula& root, Callback<void(const Formula&, bool)> visit);
+
+/// The highest generation that is counted. See Fragment::generation.
+inline constexpr int max_generation = 4;
+
+/// `formula`, or its values if a loop appears to extend it and read it by turns.
+FormulaPtr cut_if_reread(const FormulaPtr& formula, Location where);
+
+/// As cut_if_reread, and also if it is too large to be extended. For an operand of a new node.
+FormulaPtr cut_if_large(const FormulaPtr& formula, Location where);
+
+/// As cut_if_reread, for each of its parts. For a formula that is about to be computed.
+FormulaPtr with_parts_cut(const FormulaPtr& formula, Location where);
+
+/// The most assignments to an Expr on any path through the formula, that of the formula itself included.
+int assignments_in(const Formula& formula);
 
 }  // namespace isokern::detail

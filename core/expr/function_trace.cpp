@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "core/autodiff/activity.hpp"
-#include "core/expr/cuts.hpp"
+#include "core/expr/formula.hpp"
 #include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 #include "core/trace/host_variables.hpp"

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "core/expr/cuts.hpp"
+#include "core/expr/formula.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {

@@ -1,7 +1,7 @@
 // Correctly rounded operations, for drivers that do not promise them. Each takes the driver's own as `rough`.
 #pragma once
 
-#include "core/math/bits.hpp"
+#include "core/math/define.hpp"
 
 namespace isokern::math {
 

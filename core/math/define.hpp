@@ -1,11 +1,110 @@
+// What all definitions use: constants, the encoding of float and double, and rare branches.
 #pragma once
 
+#include <cmath>
+#include <isokern/control.hpp>
+#include <isokern/integer.hpp>
+#include <isokern/math.hpp>
 #include <isokern/val.hpp>
+#include <limits>
 #include <tuple>
 
 #include "core/math/definitions.hpp"
 
 namespace isokern::math {
+
+// ik::constant, in brief: 2_c, 0.5_c.
+constexpr detail::Bound<int> operator""_c(unsigned long long value) {
+  return {static_cast<int>(value), detail::Binding::constant};
+}
+constexpr detail::Bound<double> operator""_c(long double value) {
+  return {static_cast<double>(value), detail::Binding::constant};
+}
+
+template <class T>
+inline constexpr bool single = sizeof(T) == 4;
+
+template <class T>
+using Bits = std::conditional_t<single<T>, uint32_t, uint64_t>;
+
+template <class T>
+inline constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
+
+template <class T>
+inline constexpr int bias = std::numeric_limits<T>::max_exponent - 1;
+
+template <class T>
+inline constexpr detail::Bound<T> infinity{std::numeric_limits<T>::infinity(), detail::Binding::constant};
+
+template <class T>
+inline constexpr detail::Bound<T> not_a_number{std::numeric_limits<T>::quiet_NaN(), detail::Binding::constant};
+
+template <class T>
+inline constexpr detail::Bound<Bits<T>> sign_bit{Bits<T>{1} << (8 * sizeof(T) - 1), detail::Binding::constant};
+
+/// One constant for float, and another for double.
+template <class T>
+detail::Bound<T> either(double for_float, double for_double) {
+  return constant(static_cast<T>(single<T> ? for_float : for_double));
+}
+
+template <class T>
+detail::Bound<T> power_of_two(int exponent) {
+  return constant(std::ldexp(T{1}, exponent));
+}
+
+template <class T>
+Val<Bits<T>> to_bits(const Val<T>& x) {
+  return bit_cast<Bits<T>>(x);
+}
+
+template <class T>
+Val<T> from_bits(const Val<Bits<T>>& bits) {
+  return bit_cast<T>(bits);
+}
+
+/// The biased exponent of a number that is not negative.
+template <class T>
+Val<Bits<T>> exponent_field(const Val<T>& x) {
+  return to_bits(x) >> constant(fraction_bits<T>);
+}
+
+/// `x`, negated if `by` has its sign bit set.
+template <class T>
+Val<T> flip_sign(const Val<T>& x, const Val<T>& by) {
+  return from_bits<T>(to_bits(x) ^ (to_bits(by) & sign_bit<T>));
+}
+
+/// Neither zero, nor infinite, nor NaN.
+template <class T>
+Val<bool> is_ordinary(const Val<T>& x) {
+  return (x != 0_c) & isfinite(x);
+}
+
+// These two are cheaper than min and max, and leave a NaN `x` as it is.
+template <class T, class Limit>
+Val<T> at_most(const Val<T>& x, const Limit& limit) {
+  return select(x > limit, limit, x);
+}
+
+template <class T, class Limit>
+Val<T> at_least(const Val<T>& x, const Limit& limit) {
+  return select(x < limit, limit, x);
+}
+
+/// The coefficients start with the highest power's.
+template <class T, size_t N>
+Val<T> polynomial(const Val<T>& x, const std::array<T, N>& coefficients) {
+  Val<T> sum = constant(coefficients[0]);
+  for (size_t k = 1; k < N; ++k) sum = fma(sum, x, constant(coefficients[k]));
+  return sum;
+}
+
+/// A branch off the fast path; see ir::is_rare.
+template <class Body>
+void rarely(const Val<bool>& condition, Body&& body) {
+  if_(condition, body);
+}
 
 using ir::Op;
 

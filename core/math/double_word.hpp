@@ -1,7 +1,7 @@
 // Numbers of twice the precision, as unevaluated sums (Dekker, 1971). None of this survives an infinity.
 #pragma once
 
-#include "core/math/bits.hpp"
+#include "core/math/define.hpp"
 
 namespace isokern::math {
 

@@ -1,5 +1,4 @@
 // Math::fast on a GPU: float functions from the hardware's approximations.
-#include "core/math/bits.hpp"
 #include "core/math/coefficients.hpp"
 #include "core/math/define.hpp"
 

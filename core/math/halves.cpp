@@ -1,5 +1,4 @@
 // half and bfloat16, held as the floats of equal value. No device needs 16-bit arithmetic for these.
-#include "core/math/bits.hpp"
 #include "core/math/define.hpp"
 
 namespace isokern::math {

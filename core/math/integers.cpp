@@ -1,5 +1,4 @@
 // Bit counts and upper halves of products for every integer type, from those of u32 and u64.
-#include "core/math/bits.hpp"
 #include "core/math/define.hpp"
 
 namespace isokern::math {

@@ -5,7 +5,7 @@
 #include "core/device/device_state.hpp"
 #include "core/device/view.hpp"
 #include "core/ir/diagnostics.hpp"
-#include "core/proof/races.hpp"
+#include "core/proof/witness.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/process.hpp"
 

@@ -1,7 +1,7 @@
 // Where the addresses of two accesses are linear in the free symbols, making them equal is a bounded linear
 // Diophantine equation. A short search proposes solutions, and two witnesses confirm each. An address that is not
 // linear, such as that of `a[(i + 1) % n]`, takes part with its values at a few items.
-#include "core/proof/races.hpp"
+#include "core/proof/witness.hpp"
 
 #include <algorithm>
 #include <map>

@@ -2,6 +2,7 @@
 // a witness shows it, so no error rests on the approximations of the symbolic analysis.
 #pragma once
 
+#include "core/device/overlaps.hpp"
 #include "core/proof/symbolic.hpp"
 #include "core/trace/recording.hpp"
 
@@ -51,5 +52,8 @@ class Witness {
   const Launch& launch_;
   std::vector<int64_t> values_;
 };
+
+/// Throws KernelError if two items are sure to touch one byte, one of them to write it, with nothing to order them.
+void refuse_races(const Launch& launch, const detail::Overlaps& overlaps);
 
 }  // namespace isokern::proof

@@ -11,7 +11,6 @@
 #include <string_view>
 #include <vector>
 
-#include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {

@@ -1,4 +1,4 @@
-#include "core/trace/message.hpp"
+#include "core/trace/recording.hpp"
 
 #include <fmt/args.h>
 #include <fmt/format.h>

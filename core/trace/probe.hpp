@@ -2,6 +2,7 @@
 // traced for many iterations. A body is that of a device loop, or one side of a device branch.
 #pragma once
 
+#include <csetjmp>
 #include <optional>
 #include <unordered_set>
 #include <vector>
@@ -106,6 +107,17 @@ class Probe {
   std::optional<Repetition> repetition_;
   std::array<size_t, 3> nodes_spent_{};  // for each budget
   Comparer comparer_;
+};
+
+/// While it lives, an invalid access, an integer division by zero or a failed assertion on this thread jumps to
+/// `recovery`, with no destructors run on the way. Signals on other threads go to the handlers that were there before,
+/// which are put back when the last guard ends.
+class FaultGuard {
+ public:
+  explicit FaultGuard(sigjmp_buf& recovery);
+  FaultGuard(const FaultGuard&) = delete;
+  FaultGuard& operator=(const FaultGuard&) = delete;
+  ~FaultGuard();
 };
 
 }  // namespace isokern::detail

@@ -4,11 +4,12 @@
 #include <cstdint>
 #include <isokern/detail/trace.hpp>
 #include <memory>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "core/device/view.hpp"
 #include "core/ir/kernel.hpp"
-#include "core/trace/message.hpp"
 
 namespace isokern::detail {
 
@@ -55,6 +56,27 @@ inline std::vector<int64_t> listed_extents(const std::vector<Node>& nodes, uint3
   for (uint32_t d = 1; d <= nodes[k].count; ++d) extents.push_back(nodes[k + d].a);
   return extents;
 }
+
+struct Message {
+  struct Field {
+    Type type;  // none for a string
+    bool symbolic;
+    std::array<uint64_t, 2> parts;  // of a host number
+    std::string text;
+
+    bool operator==(const Field&) const = default;
+  };
+
+  uint32_t site = 0;
+  std::string format = {};
+  std::vector<Field> fields = {};
+  bool is_check = false;  // then, with no fields, braces mean nothing
+
+  /// The words that the device sends: one for each real Val, two for each complex one.
+  [[nodiscard]] size_t word_count() const;
+  /// A 16-bit float's word holds a float. Throws fmt::format_error.
+  [[nodiscard]] std::string render(std::span<const uint64_t> words) const;
+};
 
 /// `nodes` alone identifies a kernel. The rest differs from launch to launch.
 struct Recording {

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "core/trace/array_table.hpp"
+#include "core/device/view.hpp"
 #include "core/trace/local_copies.hpp"
 #include "core/trace/recording.hpp"
 
@@ -20,6 +21,21 @@ struct TraceAttempt;
 inline constexpr uint32_t max_nodes = 1 << 20;
 inline constexpr uint32_t max_nesting = 100;
 inline constexpr int64_t max_local_bytes = int64_t{32} * 1024;
+
+/// Numbers the arrays of a recording. Equal views get one number, however many handles they come through.
+class ArrayTable {
+ public:
+  void clear() { buckets_.clear(); }
+
+  /// The position of the view in `arrays`, to which it is added if new.
+  uint32_t number(std::vector<ArrayUse>& arrays, const ViewPtr& view, Type type);
+
+ private:
+  uint32_t indexed_number(std::vector<ArrayUse>& arrays, const ViewPtr& view, Type type);
+  uint32_t& bucket(const std::vector<ArrayUse>& arrays, const View& view, Type type);
+
+  std::vector<uint32_t> buckets_;  // open addressing: a position plus one, or 0
+};
 
 /// The launch (depth 0), or an open branch side, loop body or function.
 struct Scope {

@@ -1,4 +1,4 @@
-// Views of the parts of elements.
+// Views of the parts of elements: a member of a struct, or the words of an element.
 #include <numeric>
 
 #include "core/array/elements.hpp"
@@ -14,7 +14,8 @@ void change_unit(Geometry& geometry, int unit) {
   geometry.unit = unit;
 }
 
-/// Where the view starts, for telling its alignment. A buffer starts aligned.
+/// The address of the view's first element, for finding its alignment. On a device without addresses it is the offset,
+/// since a buffer starts aligned.
 int64_t first_address(const View& view) {
   return view.offset + (view.device->target().has_addresses ? reinterpret_cast<intptr_t>(view.memory.get()) : 0);
 }

@@ -1,5 +1,5 @@
-// The kernels behind fill(), copy() and arange(). The first two move bits, so one kernel serves all types of a size,
-// and a device without fp64 can still hold doubles.
+// The kernels behind fill(), copy() and arange(). fill() and copy() only move bits, so one kernel serves all types of a
+// size, and a device without fp64 can still hold doubles.
 #include <cmath>
 #include <cstring>
 #include <isokern/array.hpp>

@@ -38,7 +38,7 @@ bool repeats_elements(const Geometry& geometry) {
   return false;
 }
 
-/// `pointer`, which holds on to `owner` until the work that may use it is done.
+/// `pointer` as a shared_ptr that keeps `owner` alive until the device's work that may use it is done.
 std::shared_ptr<void> borrowed(void* pointer, std::shared_ptr<const void> owner, DeviceState& device) {
   if (owner.use_count() == 0) return {pointer, [](void*) {}};
   return {pointer, [owner = std::move(owner), &device](void*) {

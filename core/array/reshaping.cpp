@@ -12,7 +12,7 @@
 namespace isokern::detail {
 namespace {
 
-/// A view's axes, open for editing.
+/// A mutable copy of a view's extents and strides, from which `finish` makes a new view.
 struct Axes {
   explicit Axes(const View& view) : extents(view.shape.begin(), view.shape.end()), geometry(view) {}
 

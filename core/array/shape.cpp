@@ -1,3 +1,4 @@
+// Constructing and printing a Shape, and checking ranks and axes.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 

@@ -38,7 +38,7 @@ void gather(const View& view, const char* first, void* target) {
   }
 }
 
-/// The view is contiguous.
+/// Submits a copy from host memory to `view`, which must be contiguous.
 void send(const ViewPtr& view, const void* source) {
   const ArrayUse target{view, Type::none, true};
   const proof::Footprint whole{.last = INT64_MAX, .fills = true};
@@ -47,8 +47,8 @@ void send(const ViewPtr& view, const void* source) {
   });
 }
 
-/// The view is contiguous. Unless the host's memory is pinned, the copy is done on return, and then a failure of the
-/// work that wrote the view is thrown here.
+/// Submits a copy from `view`, which must be contiguous, to host memory. Unless that memory is pinned, the copy is done
+/// on return, and a failure of the work that wrote the view is then thrown here.
 Event fetch(const ViewPtr& view, void* target) {
   DeviceState& device = *view->device;
   const ArrayUse source{view};

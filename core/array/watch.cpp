@@ -10,10 +10,12 @@
 namespace isokern::detail {
 namespace {
 
-/// Elements are copied one by one, and not with the gaps between them, if they fill less than this part of their span.
+/// A snapshot copies only a view's elements, and not the gaps between them, if they fill less than 1 / sparse_ratio of
+/// their span.
 constexpr int64_t sparse_ratio = 2;
 
-/// A row-major copy. Inside ik::record it is made at each replay, and also at once, for an Expr that is used before.
+/// A row-major copy of `view`. Inside ik::record the copy is made at each replay, and also at once, for an Expr that is
+/// used before the first replay.
 ViewPtr copy_of(const ViewPtr& view, Location where) {
   ViewPtr result = allocate(view->shape, view->item_size, device_of(*view), where);
   if (CommandGraph::recording != nullptr) copy_elements(result, view, where);

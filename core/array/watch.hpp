@@ -10,11 +10,12 @@
 
 namespace isokern::detail {
 
-/// Guards an input of a formula. It notices when isokern writes the view. A write to exposed memory cannot be noticed,
-/// so there it keeps a snapshot, which kernels read in place of the view.
+/// Keeps a lazy formula from reading an input that has changed. A Watch notices when isokern writes its view. Writes to
+/// exposed memory, whose address the application has, cannot be noticed, so for such memory it keeps a snapshot, which
+/// kernels read in place of the view.
 class Watch : private WriteWatch {
  public:
-  /// `awaits_replay`: only a graph writes the view, which has no values until that is replayed.
+  /// `awaits_replay` means that only a command graph writes the view, which has no values until the graph is replayed.
   explicit Watch(ViewPtr view, bool awaits_replay = false);
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
@@ -25,12 +26,14 @@ class Watch : private WriteWatch {
 
   /// Takes a snapshot if the view is exposed and has none.
   void take_snapshot(Location where);
-  /// As take_snapshot, and returns the view to read. For elements that lie far apart, that is a compact copy.
+  /// Preserves the present values if the view is exposed, and returns the view to read. That is the watched view, with
+  /// a snapshot taken, or a compact copy if its elements lie far apart.
   [[nodiscard]] ViewPtr capture(Location where);
-  /// Where to read `part`, which is some of the watched elements: in the snapshot if there is one.
+  /// The view from which to read `part`, a subset of the watched elements: its image in the snapshot if there is one,
+  /// else `part` itself.
   [[nodiscard]] ViewPtr source(const ViewPtr& part) const;
 
-  /// To be called when the application gets the view's address. The watches on its memory take a snapshot.
+  /// Makes the watches on the view's memory take a snapshot. Call it when the application gets the view's address.
   static void note_exposure(const View& view, Location where);
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 using Kind = Node::Kind;
 
-constexpr uint32_t device_array = 1U << 31;  // plus its number
+constexpr uint32_t device_array = 1U << 31;  // a device array's holder is this plus the array's number
 
 }  // namespace
 
@@ -114,7 +114,7 @@ void Activity::visit(uint32_t node) {
       return join(node, state(found.a));
     case Kind::instr:
       if (found.op == Op::yield) combiner_ = state(found.a);
-      // A comparison changes only in steps, wherever its operands came from.
+      // A comparison is piecewise constant, so its derivative is 0 wherever its operands came from.
       if (found.type != Type::none && found.type != Type::boolean) join(node, result_of(found));
       return;
     default: return;

@@ -1,4 +1,5 @@
-// Which variables of a stretch of tape depend on the argument of a derivative.
+// Activity analysis: given a recording and the argument of a derivative, finds the variables that depend on the
+// argument.
 #pragma once
 
 #include <map>
@@ -7,21 +8,24 @@
 
 namespace isokern::detail {
 
-/// The operands of a node that are other nodes. `Kind::operand` is left to the node that it belongs to.
+/// Pointers to the fields of `node` that refer to other nodes. A `Kind::operand` node gives none: it is handled with
+/// the node that it belongs to.
 std::vector<uint32_t*> references(Node& node);
 
-/// The `Kind::operand` nodes that follow a node.
+/// The number of `Kind::operand` nodes that follow `node`.
 uint32_t trailing_operands(const Node& node);
 
-/// The answer holds for a variable's whole life, so that it holds in every round of a loop.
+/// Finds the active variables of a recording. The analysis is flow-insensitive: a result holds for a variable's whole
+/// life, and so in every iteration of a loop.
 class Activity {
  public:
-  /// Looks at the nodes from `first` on.
+  /// Analyses the nodes from `first` on for dependence on the node `argument`.
   Activity(const Recording& recording, uint32_t first, uint32_t argument);
 
-  /// Whether it has a derivative that may not be 0.
+  /// Whether `node` has a derivative that may be non-zero.
   [[nodiscard]] bool is_active(uint32_t node) const;
-  /// If it depends on the argument by way of something that has no rule, the name of that; else null.
+  /// If `node` depends on the argument through something that has no derivative rule, the name of that thing; else
+  /// null.
   [[nodiscard]] const char* lost_in(uint32_t node) const { return state(node).lost_in; }
   /// The active variables and local arrays that were made before `first`, in order.
   [[nodiscard]] std::vector<uint32_t> active_before(uint32_t first) const;
@@ -32,7 +36,8 @@ class Activity {
     const char* lost_in = nullptr;
   };
 
-  /// What holds a node's value: itself, the declaration of its local or shared array, or an array of the device.
+  /// Identifies the storage of a node's value: the node itself, the declaration of its local or shared array, or a
+  /// device array.
   [[nodiscard]] uint32_t holder(uint32_t node) const;
   [[nodiscard]] State state(uint32_t node) const;
   void join(uint32_t holder, State more);
@@ -42,7 +47,7 @@ class Activity {
 
   const Recording& recording_;
   std::map<uint32_t, State> states_;  // by holder
-  State combiner_;                    // of the latest function's result
+  State combiner_;                    // the state of the latest combiner's result
   bool changed_ = true;
 };
 

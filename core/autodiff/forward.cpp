@@ -1,6 +1,6 @@
-// Forward mode. The function is traced as usual. Its nodes are then taken off the tape and recorded again, each active
-// one followed by its rate of change, so that branches and loops carry both. What results is plain code, which an
-// enclosing derivative can treat in the same way.
+// Forward-mode differentiation, for ik::derivative. The function is traced as usual. Its nodes are then taken off the
+// tape and recorded again, each active one followed by its tangent, so that branches and loops carry both. The result
+// is plain code, which an enclosing derivative can differentiate in the same way.
 #include <isokern/derivative.hpp>
 
 #include "core/autodiff/activity.hpp"
@@ -14,8 +14,8 @@ namespace {
 
 using Kind = Node::Kind;
 
-/// One for each direction in which the argument moves. Those of 16-bit floats are floats.
-using Rates = std::vector<Term>;
+/// The tangents of a value, one for each direction in which the argument moves. A 16-bit float has float tangents.
+using Tangents = std::vector<Term>;
 
 class Rewriter {
  public:
@@ -36,12 +36,12 @@ class Rewriter {
     sites.resize(first_site);
   }
 
-  /// Returns where the last node now stands.
+  /// Records the body again with its tangents. Returns the new position of the body's last node.
   uint32_t run(uint32_t argument) {
-    for (const uint32_t node : outer_) start_still(node);
+    for (const uint32_t node : outer_) add_zero_tangents(node);
     const Term point = term(argument).widened();
-    rates_[argument] = {point.like(1)};
-    if (directions_ == 2) rates_[argument].push_back(complex_of(real_part(point).like(0), real_part(point).like(1)));
+    tangents_[argument] = {point.like(1)};
+    if (directions_ == 2) tangents_[argument].push_back(complex_of(real_part(point).like(0), real_part(point).like(1)));
 
     std::vector<Message>& messages = tape_.recording.messages;
     auto message = std::ranges::lower_bound(messages, first_site_, {}, &Message::site);
@@ -53,16 +53,17 @@ class Rewriter {
     return moved_.back();
   }
 
-  /// Those of a variable, or the elements that hold those of an element; none if it is not active.
-  Rates rates(uint32_t node) {
+  /// The tangents of a variable or, for an element of a local array, the elements that hold its tangents. Empty if the
+  /// node is not active.
+  Tangents tangents(uint32_t node) {
     const Node found = nodes_[node];
-    const auto known = rates_.find(found.kind == Kind::declared_element ? found.a : node);
-    if (known == rates_.end()) return {};
+    const auto known = tangents_.find(found.kind == Kind::declared_element ? found.a : node);
+    if (known == tangents_.end()) return {};
     if (found.kind != Kind::declared_element) return known->second;
     std::vector<Handle> subscripts;
     for (uint32_t d = 1; d <= found.count; ++d) subscripts.push_back(tape_.handle(node + d));
     const Subscripts at{subscripts, found.op == Op::load_linear, tape_.recording.sites[found.c], found.b != 0};
-    Rates elements;
+    Tangents elements;
     for (const Term& array : known->second)
       elements.emplace_back(declared_element(array.handle(), listed_extents(nodes_, found.a), array.type(), at).handle);
     return elements;
@@ -72,13 +73,13 @@ class Rewriter {
   [[nodiscard]] Term term(uint32_t node) const { return Term(tape_.handle(node)); }
   [[nodiscard]] uint32_t moved(uint32_t node) const { return node < first_ ? node : moved_[node - first_]; }
 
-  /// Gives a variable or a local array rates that start at 0.
-  void start_still(uint32_t node) {
+  /// Gives a variable or a local array tangents that start at 0.
+  void add_zero_tangents(uint32_t node) {
     const bool is_array = nodes_[node].kind == Kind::instr && nodes_[node].op == Op::local;
     const Type type = widened(nodes_[node].type);
     for (size_t d = 0; d < directions_; ++d) {
-      rates_[node].emplace_back(is_array ? declare_array(Op::local, type, listed_extents(nodes_, node), tape_.near)
-                                         : zero(type, tape_.near));
+      tangents_[node].emplace_back(is_array ? declare_array(Op::local, type, listed_extents(nodes_, node), tape_.near)
+                                            : zero(type, tape_.near));
     }
   }
 
@@ -89,46 +90,47 @@ class Rewriter {
       sites_.pop_back();
       if (node.is_element()) node.c = site;
     }
-    const uint32_t place = moved_.emplace_back(tape_.push(node).node);
+    const uint32_t position = moved_.emplace_back(tape_.push(node).node);
     for (uint32_t d = 1; d <= trailing_operands(node); ++d) {
       Node operand = body_[k + d];
       if (node.op != Op::local && node.op != Op::shared) operand.a = moved(operand.a);  // else it is an extent
       moved_.push_back(tape_.push(operand).node);
     }
-    return place;
+    return position;
   }
 
   void record(size_t k) {
     Node node = body_[k];
     for (uint32_t* const field : references(node)) *field = moved(*field);
     if (active_[k] && node.kind == Kind::instr) return record_operation(node, k);
-    const uint32_t place = push(node, k);
+    const uint32_t position = push(node, k);
     if (node.kind == Kind::assign) {
-      const Rates targets = rates(node.a);
-      const Rates sources = targets.empty() ? Rates() : rates(node.b);
+      const Tangents targets = tangents(node.a);
+      const Tangents sources = targets.empty() ? Tangents() : tangents(node.b);
       for (size_t d = 0; d < targets.size(); ++d) targets[d].write(sources.empty() ? targets[d].like(0) : sources[d]);
     } else if (active_[k] && !node.is_element()) {
-      for (const Term& rate : node.kind == Kind::copy ? rates(node.a) : Rates()) rates_[place].push_back(rate.read());
-      if (!rates_.contains(place)) start_still(place);
+      for (const Term& tangent : node.kind == Kind::copy ? tangents(node.a) : Tangents())
+        tangents_[position].push_back(tangent.read());
+      if (!tangents_.contains(position)) add_zero_tangents(position);
     }
   }
 
   void record_operation(Node node, size_t k) {
     const Rule* const rule = find_rule(node.op);
     std::vector<Term> operands;
-    std::vector<std::vector<std::optional<Term>>> operand_rates(directions_);
+    std::vector<std::vector<std::optional<Term>>> operand_tangents(directions_);
     bool changes = false;
     for (uint32_t* const field : references(node)) {
-      const Rates own = rule != nullptr && (*rule)[operands.size()] != nullptr ? rates(*field) : Rates();
+      const Tangents own = rule != nullptr && (*rule)[operands.size()] != nullptr ? tangents(*field) : Tangents();
       changes = changes || !own.empty();
       for (size_t d = 0; d < directions_; ++d)
-        operand_rates[d].push_back(own.empty() ? std::nullopt : std::optional(own[d].read()));
+        operand_tangents[d].push_back(own.empty() ? std::nullopt : std::optional(own[d].read()));
       *field = operands.emplace_back(term(*field).read()).handle().node;  // an element is loaded once
     }
-    const uint32_t place = push(node, k);
-    if (!changes) return start_still(place);  // until it is assigned to
-    for (const auto& along : operand_rates)
-      rates_[place].push_back(apply_rule(node.op, operands, term(place), along).read());
+    const uint32_t position = push(node, k);
+    if (!changes) return add_zero_tangents(position);  // its tangents are 0 until it is assigned to
+    for (const auto& along : operand_tangents)
+      tangents_[position].push_back(apply_rule(node.op, operands, term(position), along).read());
   }
 
   Tape& tape_;
@@ -139,9 +141,9 @@ class Rewriter {
   std::vector<uint32_t> outer_;
   std::vector<Node> body_;
   std::vector<bool> active_;     // for each node of the body
-  std::vector<uint32_t> moved_;  // likewise: where it stands now
-  std::vector<Location> sites_;  // those of the body that are still to come, the next one last
-  std::map<uint32_t, Rates> rates_;
+  std::vector<uint32_t> moved_;  // for each node of the body, its new position on the tape
+  std::vector<Location> sites_;  // the body's sites that are still to be recorded, in reverse order
+  std::map<uint32_t, Tangents> tangents_;
 };
 
 }  // namespace
@@ -151,7 +153,7 @@ Differentiation::Differentiation(const char* operation, const Handle& point, Loc
   Tape& tape = tape_at(operation, where);
   argument_ = copy(point);
   first_site_ = tape.recording.sites.size();
-  // A scope with no region: the nodes will move, so no Val made from here on may outlive the function.
+  // Open a scope but record no region. The nodes will move, so no Val made from here on may outlive the function.
   depth_ = tape.open_scope(Op::block, where);
 }
 
@@ -169,7 +171,7 @@ Differentiation::Slopes Differentiation::finish(const Handle& result, bool along
                                   operation_, ir::cpp_name(type)));
   }
   if (tape.probe != nullptr) {
-    // A skipped body would change which of the other nodes get rates, and a probe is never run.
+    // A probe records no tangents: it is never run, and a skipped body would change which of the other nodes get them.
     tape.probe->omit_derivative();
     tape.depth = std::exchange(depth_, 0) - 1;
     return {tape.handle(last.handle().node), zero(widened(type), where_), zero(widened(type), where_)};
@@ -185,10 +187,10 @@ Differentiation::Slopes Differentiation::finish(const Handle& result, bool along
   tape.local_copies.forget_arrays_from(argument_.node);
   Rewriter rewriter(tape, argument_.node + 1, first_site_, activity, along_both_axes ? 2 : 1);
   const uint32_t value = rewriter.run(argument_.node);
-  Rates rates = rewriter.rates(value);
-  while (rates.size() < 2) rates.push_back(Term::of(widened(type), 0));
+  Tangents tangents = rewriter.tangents(value);
+  while (tangents.size() < 2) tangents.push_back(Term::of(widened(type), 0));
   tape.near = where_;
-  return {tape.handle(value), rates[0].handle(), rates[1].handle()};
+  return {tape.handle(value), tangents[0].handle(), tangents[1].handle()};
 }
 
 }  // namespace isokern::detail

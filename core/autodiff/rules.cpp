@@ -11,22 +11,23 @@ using std::numbers::ln10;
 using std::numbers::ln2;
 using std::numbers::pi;
 
-/// Testing `t` alone would be wrong for the next derivative, since a rate that is 0 may itself be changing.
-Term unless_still(const Term& t, const Term& rate) { return choose((t == 0) & is_nan(rate), 0, rate); }
-Term over(const Term& t, const Term& divisor) { return unless_still(t, t / divisor); }
+/// `product`, or 0 where the tangent `t` is 0 and `product` is NaN. Testing `t` alone would break the next derivative,
+/// since a tangent that is 0 may have a non-zero tangent of its own.
+Term unless_zero_tangent(const Term& t, const Term& product) { return choose((t == 0) & is_nan(product), 0, product); }
+Term over(const Term& t, const Term& divisor) { return unless_zero_tangent(t, t / divisor); }
 Term root(const Term& x) { return call(Op::sqrt, x); }
 Term one_minus_square(const Term& x) { return (1 - x) * (1 + x); }
-/// The sign of a NaN differs between devices, so a NaN stays one.
+/// `t` times the sign of `x`. A NaN `x` gives NaN, because the sign of a NaN differs between devices.
 Term signed_as(const Term& x, const Term& t) { return choose(x > 0, t, choose(x < 0, -t, choose(x == 0, 0, x))); }
 Term gaussian(const Term& x) { return 2 * inv_sqrtpi * call(Op::exp, -(x * x)); }
 
-/// 1 - y^2 would lose all digits where y is near 1.
+/// The derivative of tanh at `x`. The usual 1 - y^2 would lose all digits where y is near 1.
 Term tanh_slope(const Term& x) {
   const Term e = call(Op::exp, 2 * choose(real_part(x) < 0, x, -x));
   return 4 * e / ((1 + e) * (1 + e));
 }
 
-/// For the operand `own` of `max`. A tie gives half to each.
+/// The share of the tangent `t` that `max` passes on from its operand `own`. A tie gives half to each operand.
 Term if_greater(const Term& own, const Term& other, const Term& t) {
   return choose(own < other, 0, choose(own == other, 0.5 * t, t));
 }
@@ -39,13 +40,16 @@ Term angle_slope(const Application& f, const Term& part) {
 
 Term quotient_of(const Application& f) { return call(Op::rint, (f.a - f.y) / f.b); }
 Term binary_exponent(const Term& x) { return Term(apply(Op::exponent, Type::i32, x.handle())).as(Type::i64); }
-Term turned(const Term& z) { return complex_of(-imaginary_part(z), real_part(z)); }
+Term times_i(const Term& z) { return complex_of(-imaginary_part(z), real_part(z)); }
 
+/// The derivative of lgamma. It is made of operations that have rules, so that lgamma and tgamma have derivatives of
+/// every order.
 Term digamma(const Term& x) {
   const Term reflected = x < 0;
   const Term a = choose(reflected, 1 - x, x);
 
-  // digamma(a) = digamma(a + 1) - 1 / a leads to where the asymptotic series is within an ulp.
+  // The recurrence digamma(a) = digamma(a + 1) - 1 / a raises the argument until the asymptotic series is within an
+  // ulp.
   const int steps = x.type() == Type::f64 ? 10 : 4;
   Term climbed = a.like(0);
   for (int k = steps; k-- > 0;) climbed = climbed + 1 / (k == 0 ? a : a + k);
@@ -126,7 +130,7 @@ std::map<Op, Rule> make_table() {
       {Op::copysign, {D(signed_as(f.a, t) * call(Op::copysign, t.like(1), f.b))}},
       {Op::nextafter, {same}},
       {Op::ldexp, {D(call(Op::ldexp, t, f.b))}},
-      {Op::cis, {D(times(t.as(f.y.type()), turned(f.y)))}},
+      {Op::cis, {D(times(t.as(f.y.type()), times_i(f.y)))}},
       {Op::complex, {D(complex_of(t, t.like(0))), D(complex_of(t.like(0), t))}},
       {Op::real, {D(real_part(t))}},
       {Op::imag, {D(imaginary_part(t))}},
@@ -137,7 +141,7 @@ std::map<Op, Rule> make_table() {
 
 }  // namespace
 
-Term times(const Term& t, const Term& factor) { return unless_still(t, t * factor); }
+Term times(const Term& t, const Term& factor) { return unless_zero_tangent(t, t * factor); }
 
 const Rule* find_rule(Op op) {
   static const auto& table = *new std::map(make_table());  // never destroyed: static destructors may launch too
@@ -145,15 +149,15 @@ const Rule* find_rule(Op op) {
   return entry != table.end() ? &entry->second : nullptr;
 }
 
-Term apply_rule(Op op, std::span<const Term> operands, const Term& y, std::span<const std::optional<Term>> rates) {
+Term apply_rule(Op op, std::span<const Term> operands, const Term& y, std::span<const std::optional<Term>> tangents) {
   const auto operand = [&](size_t k) { return operands[k < operands.size() ? k : 0].widened(); };
   const Application f{operand(0), operand(1), operand(2), y.widened()};
   std::optional<Term> sum;
   for (size_t k = 0; k < operands.size(); ++k) {
     const Partial partial = (*find_rule(op))[k];
-    if (partial == nullptr || !rates[k]) continue;
-    const Term rate = partial(f, *rates[k]);
-    sum = sum ? *sum + rate : rate;
+    if (partial == nullptr || !tangents[k]) continue;
+    const Term tangent = partial(f, *tangents[k]);
+    sum = sum ? *sum + tangent : tangent;
   }
   return sum.value();
 }

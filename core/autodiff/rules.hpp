@@ -1,5 +1,5 @@
-// The one table of derivative rules. `derivative` applies it to a kernel's code, and `grad` to each function of
-// elements that an array passes through.
+// The one table of derivative rules. `derivative` applies it to a kernel's code, and `grad` to each elementwise
+// function that an array passes through.
 #pragma once
 
 #include <array>
@@ -17,20 +17,21 @@ struct Application {
   Term y;
 };
 
-/// How fast the result changes while one operand changes at the rate `t`. Its own operations all have rules, so it can
-/// be differentiated again.
+/// The contribution of one operand, whose tangent is `t`, to the tangent of the result. A Partial records only
+/// operations that have rules, so it can be differentiated again.
 using Partial = Term (*)(const Application& f, const Term& t);
 
-/// A Partial for each operand; null where the result does not change with it, except in steps.
+/// A Partial for each operand; null where the result is piecewise constant in that operand.
 using Rule = std::array<Partial, 3>;
 
-/// Null if the operation has none.
+/// The derivative rule of `op`, or null if it has none.
 const Rule* find_rule(Op op);
 
-/// The rate of `y = op(operands)`, from those of the operands that change. At least one with a Partial does.
-Term apply_rule(Op op, std::span<const Term> operands, const Term& y, std::span<const std::optional<Term>> rates);
+/// The tangent of `y = op(operands)`, given the tangents of the active operands. At least one operand that has a
+/// Partial must be active.
+Term apply_rule(Op op, std::span<const Term> operands, const Term& y, std::span<const std::optional<Term>> tangents);
 
-/// `t * factor`, except that a zero `t` wins over an infinite or NaN factor.
+/// `t * factor`, except that a zero `t` gives 0 even with an infinite or NaN factor.
 Term times(const Term& t, const Term& factor);
 
 }  // namespace isokern::detail

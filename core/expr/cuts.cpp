@@ -1,10 +1,14 @@
-#include "core/expr/formula.hpp"
+// Cutting a formula: evaluating a part of it, and replacing that part with a leaf that holds the values.
+//
+// A formula that a loop extends would be a new and larger kernel at each iteration. Cuts fall at the same point of each
+// iteration, or of every few, so that the kernels between them repeat. They change no value.
 
 #include <mutex>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "core/device/device_state.hpp"
+#include "core/expr/formula.hpp"
 #include "core/expr/tracking.hpp"
 
 namespace isokern::detail {
@@ -12,7 +16,7 @@ namespace {
 
 using Kind = Formula::Kind;
 
-std::mutex keeping;  // for every KeptValues
+std::mutex keeping;  // guards every KeptValues
 
 /// A formula is cut once it reaches `length`, or has more than `nodes`. Each view of a formula copies its nodes, so a
 /// stencil multiplies them at each iteration. Most lengths have many divisors, so that an iteration of a few
@@ -22,20 +26,22 @@ struct Limit {
   int nodes;
 };
 
-// In assignments. A formula that has been cut before is known to be in a loop, and is cut sooner.
+// Limits whose length counts assignments to an Expr. A formula that has been cut before is known to be in a loop, and
+// is cut sooner.
 constexpr Limit first_assigned{32, 256};
 constexpr Limit later_assigned{12, 64};
-// The way back takes a kernel for each leaf of a tracked formula, and those kernels differ.
+// Tracked formulas are cut sooner still: the backward pass takes a kernel for each of their leaves, and those kernels
+// differ.
 constexpr Limit first_tracked{4, 100};
 constexpr Limit later_tracked{1, 100};
 
-// In depth, for loops that assign nothing, such as those that append to a vector.
+// Limits whose length is the formula's depth, for loops that assign nothing, such as those that append to a vector.
 constexpr Limit any_chain{240, 1000};
 constexpr Limit tracked_chain{1000, 100};
-// In distinct tracked arrays, for the same loops under grad.
+// Limits on the number of distinct tracked arrays, for loops under grad that assign nothing.
 constexpr size_t first_tracked_arrays = 8;
 constexpr size_t later_tracked_arrays = 3;
-// Past this, a formula is cut even if its values take much memory, since it would overflow the stack or the tape.
+// Past this limit, a formula is cut even if its values take much memory, since it would overflow the stack or the tape.
 constexpr Limit longest_chain{1000, 4000};
 
 bool has_more_nodes(const Formula& formula, int limit) {
@@ -57,8 +63,8 @@ bool has_many_tracked_arrays(const Formula& formula) {
   return entries.size() >= (formula.follows_cut ? later_tracked_arrays : first_tracked_arrays);
 }
 
-/// Whether a cut may be made by choice: a launch would run now, and the values take a small part of the memory. A
-/// broadcast formula that is only ever reduced can be far larger than the device.
+/// Whether an optional cut is allowed: no kernel is being traced, and the values take a small part of the device's
+/// memory. A broadcast formula that is only ever reduced can be far larger than that memory.
 bool may_cut(const Formula& formula) {
   if (formula.kind != Kind::apply || Tape::active() != nullptr) return false;
   const Device device = device_of(formula);
@@ -66,21 +72,22 @@ bool may_cut(const Formula& formula) {
   return formula.shape.size() <= std::min(info.memory_bytes / 16, info.max_allocation_bytes) / ir::bytes(formula.type);
 }
 
-/// Whether the values of a cut hold for all later uses. Those in a graph change with each replay, and tracked ones
-/// belong to one call of grad.
+/// Whether the values of a cut stay valid for all later uses. Those in a command graph change with each replay, and
+/// tracked ones belong to one call of grad.
 bool may_keep(const Formula& formula) {
   if (formula.kind != Kind::apply || formula.fragment->is_in_graph) return false;
   return CommandGraph::recording == nullptr && !is_tracked(formula);
 }
 
-/// Straight-line code may read a few nested results too, as a softmax does, but seldom assigns them.
+/// Whether a loop appears to extend the formula and read it alternately. Straight-line code may read a few nested
+/// results too, as a softmax does, but seldom assigns them.
 bool is_reread(const Formula& formula) {
   if (formula.kind != Kind::apply) return false;
   const Fragment& fragment = *formula.fragment;
   return fragment.generation >= (fragment.is_assigned ? max_generation - 1 : max_generation) && may_cut(formula);
 }
 
-/// Replaces the parts for which `values_of` gives values, and keeps what is shared shared.
+/// Replaces the parts for which `values_of` gives values, and keeps shared nodes shared.
 class Substitution {
  public:
   using ValuesOf = FormulaPtr (*)(const FormulaPtr&, Location);
@@ -114,8 +121,8 @@ class Substitution {
 
 FormulaPtr cut(const FormulaPtr& formula, Location where);
 
-/// The values that an earlier cut has settled, or null. A graph reads the inputs instead, so that a replay sees new
-/// values. If a part was cut before ik::record, that would mix old values with new ones, so the rest is cut too.
+/// The values that an earlier cut has kept, or null. A command graph reads the inputs instead, so that a replay sees
+/// new values. If a part was cut before ik::record, that would mix old values with new ones, so the rest is cut too.
 FormulaPtr kept_values(const FormulaPtr& formula, Location where) {
   if (CommandGraph::recording == nullptr) return formula->kept.get();
   if (!formula->follows_cut || !may_cut(*formula) || formula->fragment->is_in_graph) return nullptr;
@@ -123,14 +130,14 @@ FormulaPtr kept_values(const FormulaPtr& formula, Location where) {
   return cut(formula, where);
 }
 
-/// A history is computed one iteration at a time, so that one kernel serves all its members. Null for other formulas,
-/// unless their values are kept.
+/// The values of a formula that belongs to a history (see Fragment::is_earlier_iteration). A history is computed one
+/// iteration at a time, so that one kernel serves all its members. For any other formula, its kept values or null.
 FormulaPtr values_if_in_history(const FormulaPtr& formula, Location where) {
   const bool is_cut = formula->fragment->is_earlier_iteration && may_keep(*formula) && may_cut(*formula);
   return is_cut ? cut(formula, where) : kept_values(formula, where);
 }
 
-/// The formula's values, as a leaf.
+/// Evaluates the formula, unless its values are kept, and returns them as a leaf.
 FormulaPtr cut(const FormulaPtr& formula, Location where) {
   if (FormulaPtr kept = kept_values(formula, where)) return kept;
   const bool is_in_history = formula->kind == Kind::apply && formula->fragment->is_earlier_iteration;
@@ -147,12 +154,13 @@ FormulaPtr cut(const FormulaPtr& formula, Location where) {
   return leaf;
 }
 
-/// Null unless the values are kept, or are worth keeping.
+/// The formula's values as a leaf if they are kept or are worth keeping; else null.
 FormulaPtr values_if_reread(const FormulaPtr& formula, Location where) {
   return is_reread(*formula) && may_keep(*formula) ? cut(formula, where) : values_if_in_history(formula, where);
 }
 
-/// As `cut`, for a formula that a loop has made. `is_iteration` tells the nodes at which its iterations end.
+/// Cuts a formula that a loop has built, and marks its earlier iterations. `is_iteration` identifies the nodes at which
+/// iterations end.
 FormulaPtr cut_loop(const FormulaPtr& formula, bool (*is_iteration)(const FormulaPtr&), Location where) {
   FormulaPtr leaf = cut(formula, where);
   visit_nodes(*formula, [&](const Formula& node, bool /*in_place*/) {
@@ -164,7 +172,7 @@ FormulaPtr cut_loop(const FormulaPtr& formula, bool (*is_iteration)(const Formul
   return leaf;
 }
 
-// These two leave out short formulas, which are more likely constants that each iteration uses.
+// The two tests for an iteration leave out short formulas, which are more likely constants that each iteration uses.
 constexpr int min_iteration_depth = 6;
 bool is_assigned_iteration(const FormulaPtr& node) { return node->fragment->is_assigned && assignments_in(*node) > 1; }
 bool is_stored_iteration(const FormulaPtr& node) { return node.use_count() > 1 && node->depth >= min_iteration_depth; }

@@ -13,13 +13,13 @@ namespace {
 
 using Kind = Formula::Kind;
 
-/// The nodes of one graph at one index.
+/// Records the value of a formula at one index, computing each node once.
 class Evaluation {
  public:
-  /// `own`: the index is the item's, in a launch over the formula's shape.
+  /// `own` means that the index is the item's own, in a launch over the formula's shape.
   Evaluation(Tape& tape, const Subscripts& at, bool own) : tape_(tape), at_(at), own_(own) {}
 
-  /// Records the root's element, and gives the nodes that no kernel has computed before their generation.
+  /// Records the root's element, and sets the generation of the nodes that no kernel has computed before.
   Handle record(const Formula& root) {
     const Handle value = (*this)(root);
     int newest = 0;
@@ -115,7 +115,7 @@ bool interferes(const View& target, const Formula& formula) {
   return found;
 }
 
-/// The formula as `shape`, to which it must broadcast once its leading extents of 1 are dropped.
+/// Broadcasts the formula to `shape`. Leading extents of 1 beyond the rank of `shape` are dropped first.
 FormulaPtr fitted(const FormulaPtr& formula, const Shape& shape, Location where) {
   const Shape& own = formula->shape;
   for (int back = 1; back <= own.rank(); ++back) {

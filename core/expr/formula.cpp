@@ -1,4 +1,4 @@
-// Leaves, views, and questions about a formula.
+// Making the leaves and views of formulas, moving formulas between devices, and querying them.
 #include "core/expr/formula.hpp"
 
 #include <algorithm>
@@ -21,7 +21,7 @@ FormulaPtr with_view(const Formula& leaf, ViewPtr view) {
   return result;
 }
 
-/// Replaces the leaves that are evaluated in place, and keeps what is shared shared.
+/// Applies `change` to the leaves that are evaluated at the root's index, and keeps shared nodes shared.
 class Rebuilder {
  public:
   Rebuilder(const Shape& shape, Callback<FormulaPtr(const FormulaPtr&)> change) : shape_(shape), change_(change) {}
@@ -42,7 +42,7 @@ class Rebuilder {
   std::unordered_map<const Formula*, FormulaPtr> done_;
 };
 
-/// Moves every node to one device, and keeps what is shared shared.
+/// Moves every node to one device, and keeps shared nodes shared.
 class Mover {
  public:
   Mover(DeviceState& device, Location where) : device_(device), where_(where) {}
@@ -68,9 +68,9 @@ class Mover {
   std::unordered_map<const Formula*, FormulaPtr> done_;
 };
 
-/// A new leaf, which keeps the values that it has now.
+/// A leaf that keeps the present values of `leaf`, even if the application later writes its exposed memory.
 FormulaPtr captured(const FormulaPtr& leaf, Location where) {
-  // In a kernel that is being traced, an Expr is read by that kernel.
+  // An Expr that is formed while a kernel is traced is read by that kernel, so it needs no snapshot.
   if (!is_exposed(*leaf->view) || Tape::active() != nullptr) return leaf;
   return with_view(*leaf, leaf->watch->capture(where));
 }

@@ -1,5 +1,5 @@
-// What an Expr points to: a graph whose nodes all have one shape. A view of it is the same graph on views of its
-// leaves.
+// A formula is the expression graph behind an Expr. All its nodes have one shape. A view of a formula is the same graph
+// on views of its leaves.
 #pragma once
 
 #include <isokern/detail/formula.hpp>
@@ -8,7 +8,8 @@
 
 namespace isokern::detail {
 
-/// The values of a node that has been cut, for its other users. A copy of a node is made to be changed, so it has none.
+/// The cached values of a node that has been cut, for the node's other users. A node is copied only to be changed, so a
+/// copy starts empty.
 class KeptValues {
  public:
   KeptValues() = default;
@@ -16,7 +17,7 @@ class KeptValues {
   KeptValues& operator=(const KeptValues&) = delete;
   ~KeptValues() = default;
 
-  /// A leaf, or null.
+  /// The leaf that holds the values, or null.
   [[nodiscard]] FormulaPtr get() const;
   void set(const FormulaPtr& leaf) const;
 
@@ -25,6 +26,7 @@ class KeptValues {
   mutable FormulaPtr leaf_;
 };
 
+/// One node of an expression graph.
 struct Formula {
   enum class Kind : uint8_t {
     array,
@@ -38,7 +40,7 @@ struct Formula {
   Shape shape;
   DeviceState* device;
   Location where;
-  bool reads_arrays = true;  // else any device will do; the values of a cut move with it
+  bool reads_arrays = true;  // if false, any device will do, and the values of a cut move with the formula
   int64_t cost = 1;          // the operations that one element takes, roughly
   int depth = 0;
 
@@ -47,57 +49,61 @@ struct Formula {
   std::shared_ptr<const Fragment> fragment = {};
   std::vector<FormulaPtr> operands = {};
   FormulaPtr source = {};
-  std::shared_ptr<GradientTape> gradient_tape = {};  // that of its tracked leaves; only a floating formula has any
+  std::shared_ptr<GradientTape> gradient_tape = {};  // of its tracked leaves; only a floating formula has one
 
-  // These decide where it is cut: see cuts.cpp.
-  int assignments = 0;       // the most that any operand has in it
-  int generation = 0;        // of the node whose values this leaf holds
-  bool follows_cut = false;  // a leaf holds the values of a cut
+  // The remaining fields decide where the formula is cut: see cuts.cpp.
+  int assignments = 0;       // the greatest assignments_in() of any operand
+  int generation = 0;        // for the leaf of a cut, the generation of the node that it replaces
+  bool follows_cut = false;  // some leaf of the formula holds the values of a cut
   KeptValues kept = {};
 };
 
+/// A leaf with no memory, whose element is the dot product of its coordinates and `strides`.
 FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where);
 FormulaPtr broadcast(const FormulaPtr& formula, const Shape& shape, Location where);
 
-/// A new array of the values of an untracked formula, by one kernel.
+/// Computes an untracked formula into a new array, with one kernel.
 ViewPtr compute(const Formula& formula, Location where);
 
-/// A new array of its values, as a leaf.
+/// Evaluates a formula into a new array, and returns that as a leaf.
 inline FormulaPtr evaluated(const FormulaPtr& formula, Location where) {
   return formula_of(evaluate(formula, where), formula->type);
 }
 
-/// The strides of the input that most of its loads are likely to go to; row-major ones if it has none.
+/// The strides of the input that most of the formula's loads are likely to go to; row-major strides if it has no input.
 std::vector<int64_t> main_strides(const Formula& formula);
 
-/// The arrays that it reads in step with its own index.
+/// The number of distinct views that the formula reads at its own index.
 int64_t count_inputs(const Formula& formula);
 
-/// The formula on `device`. It must read no array, or be there already.
+/// The formula on `device`. It must read no array, or be on that device already.
 FormulaPtr moved_to(DeviceState& device, const FormulaPtr& formula, Location where);
 
-/// Moves those that read no array to the device of the others. Throws KernelError if those are on two.
+/// Moves the formulas that read no array to the device of the others. Throws KernelError if the others are on two
+/// devices.
 void share_device(const char* operation, std::span<FormulaPtr> formulas, Location where);
 
-/// Throws KernelError if they differ.
+/// Throws KernelError if the two devices differ.
 void require_one_device(const char* operation, const DeviceState& one, const DeviceState& other, Location where);
 
-/// Calls `visit(node, in_place)` for each node. It is in place if it is evaluated at the same index as the root.
+/// Calls `visit(node, in_place)` for each node. A node is in place if it is evaluated at the same index as the root.
 void visit_nodes(const Formula& root, Callback<void(const Formula&, bool)> visit);
 
 /// The highest generation that is counted. See Fragment::generation.
 inline constexpr int max_generation = 4;
 
-/// `formula`, or its values if a loop appears to extend it and read it by turns.
+/// Returns `formula`, or its values as a leaf (a cut: see cuts.cpp) if a loop appears to extend it and read it
+/// alternately.
 FormulaPtr cut_if_reread(const FormulaPtr& formula, Location where);
 
-/// As cut_if_reread, and also if it is too large to be extended. For an operand of a new node.
+/// Cuts as cut_if_reread does, and also if the formula is too large to be extended. Call it on each operand of a new
+/// node.
 FormulaPtr cut_if_large(const FormulaPtr& formula, Location where);
 
-/// As cut_if_reread, for each of its parts. For a formula that is about to be computed.
+/// Cuts each part of the formula as cut_if_reread does. Call it on a formula that is about to be computed.
 FormulaPtr with_parts_cut(const FormulaPtr& formula, Location where);
 
-/// The most assignments to an Expr on any path through the formula, that of the formula itself included.
+/// The greatest number of assignments to an Expr on any path through the formula, including that of the formula itself.
 int assignments_in(const Formula& formula);
 
 }  // namespace isokern::detail

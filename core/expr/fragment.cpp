@@ -30,7 +30,7 @@ bool Fragment::uses_operand(size_t k) const {
 }
 
 Handle Fragment::splice(Tape& tape, std::span<const Handle> operands) const {
-  // However often it is spliced, its host numbers are passed once.
+  // However often a fragment is spliced, its host numbers are passed once.
   std::vector<uint64_t>& scalars = tape.recording.scalars;
   const auto [entry, is_new] = tape.spliced.try_emplace(this, scalars.size());
   if (is_new) scalars.insert(scalars.end(), recording.scalars.begin(), recording.scalars.end());
@@ -57,7 +57,7 @@ void prove_function(const Formula& formula, const LaunchOptions& options) {
   if (std::ranges::none_of(fragment.recording.arrays, &ArrayUse::written) || fragment.shape.size() == 0 ||
       !is_checked(options, formula.where))
     return;
-  // A solver's loop calls a few such functions by turns.
+  // Several provers are cached, because a solver's loop alternates between a few such functions.
   constexpr size_t max_known = 16;
   struct Known {
     ir::Kernel body;

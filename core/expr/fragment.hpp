@@ -11,31 +11,37 @@ namespace isokern::detail {
 struct Fragment {
   ir::Kernel body;
   ir::Value result = 0;
-  Recording recording;            // without its nodes
-  std::vector<Binding> bindings;  // of its scalars
-  Shape shape;                    // that of the index
+  Recording recording;            // what `body` refers to; the nodes are dropped
+  std::vector<Binding> bindings;  // one for each of the recording's scalars
+  Shape shape;                    // the shape that the index ranges over
   std::deque<Watch> watches;      // one for each array that it reads, unless it is evaluated only once
   bool is_in_graph = CommandGraph::recording != nullptr;  // it was traced inside ik::record
 
-  // What has become of its node, and of the views of that. They decide where a formula is cut.
-  /// 0 until a kernel computes it, and then one more than the highest among the nodes that earlier kernels computed
-  /// for it. It rises where a program extends a formula and reads it by turns.
+  // The remaining fields record how the fragment's node and its views have been used. They decide where a formula is
+  // cut.
+
+  /// 0 until a kernel computes the node. It is then one more than the highest generation among those nodes of that
+  /// kernel's formula that earlier kernels computed. It rises where a program alternately extends a formula and reads
+  /// it.
   mutable std::atomic<int> generation = 0;
-  mutable std::atomic<bool> is_assigned = false;  // to an Expr
-  /// It is an earlier iteration of a loop whose formula has been cut. If it is read again, it is one of a history.
+  mutable std::atomic<bool> is_assigned = false;  // the node has been assigned to an Expr
+  /// Whether the node is an earlier iteration of a loop whose formula has been cut. If such a node is read again, the
+  /// program is keeping a history of the iterations.
   mutable std::atomic<bool> is_earlier_iteration = false;
 
-  /// A function of an index has that as operand 0, and then its coordinates.
+  /// For a function of an index, which operands it reads. Operand 0 is the index, and its coordinates follow.
   [[nodiscard]] std::vector<bool> used_index_operands() const;
-  /// For a function of elements: whether it reads that of operand `k` at all.
+  /// For a function of elements, whether it reads the element of operand `k` at all.
   [[nodiscard]] bool uses_operand(size_t k) const;
+  /// Records the function on `tape`, applied to `operands`, and returns its result.
   Handle splice(Tape& tape, std::span<const Handle> operands) const;
 };
 
-// Arithmetic on indices, recorded on the active tape.
+/// Records an index that is compiled in, on the active tape.
 Handle index_constant(int64_t value);
-/// Compiled in until it is seen to change.
+/// Records an index that is compiled in until it is seen to change between launches.
 Handle index_number(int64_t value);
+/// Records the coordinate along `axis` of the row-major position `index` in `shape`.
 Handle coordinate_in(const Shape& shape, const Handle& index, int axis);
 
 }  // namespace isokern::detail

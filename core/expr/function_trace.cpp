@@ -1,3 +1,4 @@
+// Tracing a function of elements, or of an index, into a Fragment and the formula node that applies it.
 #include <algorithm>
 #include <utility>
 
@@ -12,13 +13,13 @@
 namespace isokern::detail {
 namespace {
 
-/// An operator has no way to learn its own line.
+/// The name of an operation for error messages. An operator cannot learn its own line, so its errors cite an operand's.
 std::string title(const char* operation, bool has_own_line) {
   return has_own_line ? operation : fmt::format("{}, on what was made here", operation);
 }
 
 Shape broadcast_shape(const std::string& operation, std::span<const FormulaPtr> operands, Location where) {
-  std::vector<int64_t> extents;  // from the last
+  std::vector<int64_t> extents;  // the last axis first
   for (const FormulaPtr& operand : operands) {
     const Shape& shape = operand->shape;
     const std::vector<int64_t> before(extents.rbegin(), extents.rend());
@@ -59,7 +60,8 @@ int64_t cost_of(const ir::Kernel& body) {
   return cost;
 }
 
-/// An integer or a bool has no gradient, so it is a constant, unless it holds the bits of a float.
+/// Gives a new node the gradient tape of its operands. An integer or a bool has no gradient, so such a node is an
+/// untracked constant; if it holds the bits of a tracked float, this throws.
 void track(Formula& formula, const Recording& recording, uint32_t result, Location where) {
   formula.gradient_tape = gradient_tape_of(formula.operands, where);
   if (formula.gradient_tape == nullptr || is_floating(formula.type)) return;

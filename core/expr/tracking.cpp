@@ -8,7 +8,7 @@
 namespace isokern::detail {
 namespace {
 
-/// Has the leaves that read exposed memory keep its present values.
+/// Takes a snapshot for each leaf that reads exposed memory.
 void take_snapshots(const Formula& formula, Location where) {
   visit_nodes(formula, [&](const Formula& node, bool /*in_place*/) {
     if (node.kind == Formula::Kind::array && is_exposed(*node.view)) node.watch->take_snapshot(where);

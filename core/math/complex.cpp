@@ -56,7 +56,8 @@ Val<To> define_cast(const Val<From>& x) {
   }
 }
 
-/// The sign of a NaN differs between devices, so it must not reach a zero or an infinity.
+/// `x` as the source of a sign, with NaN replaced by 0. The sign of a NaN differs between devices, so it must not reach
+/// a zero or an infinity.
 template <class T>
 Val<T> sign_of(const Val<T>& x) {
   return select(isnan(x), 0_c, x);
@@ -135,13 +136,13 @@ template <class T>
 Z<T> define_complex_exp(const Z<T>& z) {
   const Val<T> a = real(z);
   const auto [sine, cosine] = sincos(imag(z));
-  const Scaled<T> size = exp_scaled(pair_of(a));
+  const Scaled<T> size = exp_scaled(double_word(a));
   const Z<T> result = make_complex(times(cosine, size, a), times(sine, size, a));
   const Z<T> without_angle = select(a > 0_c, make_complex(a, not_a_number<T>), 0_c);
   return select(isinf(a) & !isfinite(imag(z)), without_angle, result);
 }
 
-/// c cosh b + i s sinh b.
+/// Returns c cosh b + i s sinh b, from which the complex sine and cosine are made.
 template <class T>
 Z<T> stretched(const Val<T>& c, const Val<T>& s, const Val<T>& b) {
   const Val<T> size = abs(b);
@@ -164,7 +165,7 @@ Z<T> define_complex_cos(const Z<T>& z) {
   return stretched(cosine, -sine, imag(z));
 }
 
-/// (sinh a cosh a + i sin b cos b) / (sinh^2 a + cos^2 b), which has no cancellation.
+/// tanh(a + i b) = (sinh a cosh a + i sin b cos b) / (sinh^2 a + cos^2 b), which has no cancellation.
 template <class T>
 Z<T> define_complex_tanh(const Z<T>& z) {
   const Val<T> a = real(z);
@@ -207,7 +208,7 @@ Z<T> define_complex_pow(const Z<T>& z, const Z<T>& w) {
   return select(w == 0_c, 1_c, select((z == 0_c) & (real(w) > 0_c), 0_c, power));
 }
 
-/// By repeated squaring, which is exact for as long as the products are.
+/// z^n by repeated squaring, which is exact for as long as the products are.
 template <class T>
 Z<T> define_complex_pown(const Z<T>& z, const Int& n) {
   const Z<T> square = z * z;

@@ -1,3 +1,4 @@
+// The table of the correctly rounded operations in corrections.hpp.
 #include "core/math/corrections.hpp"
 
 #include "core/math/define.hpp"

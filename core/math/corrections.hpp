@@ -1,14 +1,15 @@
-// Correctly rounded operations, for drivers that do not promise them. Each takes the driver's own as `rough`.
+// Correctly rounded operations, for drivers that do not promise them. A parameter `rough` is the driver's own
+// operation.
 #pragma once
 
 #include "core/math/define.hpp"
 
 namespace isokern::math {
 
-/// `rough` may be off by 64 ulp for float, and by 2^-22 of the result for double.
+/// The correctly rounded square root. `rough` may be off by 64 ulp for float, and by 2^-22 of the result for double.
 template <class T, class Rough>
 Val<T> exact_sqrt(const Val<T>& x, Rough rough) {
-  // Scaled so that no residual underflows.
+  // A tiny `x` is scaled up so that no residual underflows.
   constexpr int lift = single<T> ? 40 : 200;
   const Val<bool> tiny = x < power_of_two<T>(single<T> ? -64 : -800);
   const Val<T> scaled = select(tiny, x * power_of_two<T>(2 * lift), x);
@@ -18,7 +19,7 @@ Val<T> exact_sqrt(const Val<T>& x, Rough rough) {
   const Val<T> slope = 0.5_c / first;
   for (int step = 0; step < (single<T> ? 1 : 2); ++step) root = fma(fma(-root, root, scaled), slope, root);
 
-  // Now within an ulp. Tuckerman's test: the right one has below * root < x <= root * above.
+  // `root` is within an ulp here. By Tuckerman's test, the correctly rounded root has below * root < x <= root * above.
   const Val<T> below = from_bits<T>(to_bits(root) - 1_c);
   const Val<T> above = from_bits<T>(to_bits(root) + 1_c);
   const Val<T> nearest =
@@ -27,7 +28,8 @@ Val<T> exact_sqrt(const Val<T>& x, Rough rough) {
   return select((x > 0_c) & (x < infinity<T>), result, first);
 }
 
-/// For a conversion that goes by way of double. Bits that double would lose are first folded into one that it keeps.
+/// Converts an integer to float with a single rounding, even if the driver converts by way of double. The bits that
+/// double would lose are first folded into a sticky bit that it keeps.
 inline Val<float> exact_float(const Int& x) {
   const Int sticky = (x | ((x & 0x7ff_c) + 0x7ff_c)) & constant(~int64_t{0x7ff});
   return cast<float>(select(abs(x) < constant(int64_t{1} << 53), x, sticky));
@@ -46,7 +48,7 @@ struct Unpacked {
   Val<int32_t> exponent;
 };
 
-/// Rounds word * 2^(exponent - 152), where the word is in [2^25, 2^26) and its last bit stands for all that follow.
+/// Rounds word * 2^(exponent - 152) to a float. The word is in [2^25, 2^26), and its last bit is a sticky bit.
 inline Val<float> pack(const Val<uint32_t>& word, const Val<int32_t>& exponent) {
   const Val<int32_t> shift = min(max(3_c - exponent, 2_c), 31_c);
   const Val<uint32_t> half = Val<uint32_t>(1_c) << (shift - 1_c);
@@ -55,7 +57,8 @@ inline Val<float> pack(const Val<uint32_t>& word, const Val<int32_t>& exponent) 
   return select(exponent >= 255_c, infinity<float>, from_bits<float>(field + rounded));
 }
 
-/// `rough` may be off by 32 ulp. It only guesses a quotient of integers, which the exact remainder then corrects.
+/// The correctly rounded quotient. `rough` may be off by 32 ulp: it only estimates a quotient of integers, which the
+/// exact remainder then corrects.
 template <class Rough>
 Val<float> exact_divide(const Val<float>& a, const Val<float>& b, Rough rough) {
   const Unpacked x(a);
@@ -76,7 +79,7 @@ Val<float> exact_divide(const Val<float>& a, const Val<float>& b, Rough rough) {
   return select(is_ordinary(a) & is_ordinary(b), from_bits<float>(to_bits(magnitude) | sign), rough(a, b));
 }
 
-/// Sums the product and the addend as integers, with their top bits at 60 or 61.
+/// The correctly rounded fma. It sums the product and the addend as integers, with their top bits at 60 or 61.
 inline Val<float> exact_fma(const Val<float>& a, const Val<float>& b, const Val<float>& c) {
   const Unpacked x(a);
   const Unpacked y(b);

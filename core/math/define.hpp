@@ -1,4 +1,5 @@
-// What all definitions use: constants, the encoding of float and double, and rare branches.
+// What every definition uses: constants, the encoding of float and double, rare branches, and `define`, which adds a
+// function to a Table.
 #pragma once
 
 #include <cmath>
@@ -13,7 +14,7 @@
 
 namespace isokern::math {
 
-// ik::constant, in brief: 2_c, 0.5_c.
+// The literals 2_c and 0.5_c are short for ik::constant(2) and ik::constant(0.5).
 constexpr detail::Bound<int> operator""_c(unsigned long long value) {
   return {static_cast<int>(value), detail::Binding::constant};
 }
@@ -21,6 +22,7 @@ constexpr detail::Bound<double> operator""_c(long double value) {
   return {static_cast<double>(value), detail::Binding::constant};
 }
 
+/// Whether T is float, as opposed to double.
 template <class T>
 inline constexpr bool single = sizeof(T) == 4;
 
@@ -42,7 +44,7 @@ inline constexpr detail::Bound<T> not_a_number{std::numeric_limits<T>::quiet_NaN
 template <class T>
 inline constexpr detail::Bound<Bits<T>> sign_bit{Bits<T>{1} << (8 * sizeof(T) - 1), detail::Binding::constant};
 
-/// One constant for float, and another for double.
+/// The constant `for_float` if T is float, else `for_double`.
 template <class T>
 detail::Bound<T> either(double for_float, double for_double) {
   return constant(static_cast<T>(single<T> ? for_float : for_double));
@@ -75,13 +77,13 @@ Val<T> flip_sign(const Val<T>& x, const Val<T>& by) {
   return from_bits<T>(to_bits(x) ^ (to_bits(by) & sign_bit<T>));
 }
 
-/// Neither zero, nor infinite, nor NaN.
+/// Whether `x` is finite and not zero.
 template <class T>
 Val<bool> is_ordinary(const Val<T>& x) {
   return (x != 0_c) & isfinite(x);
 }
 
-// These two are cheaper than min and max, and leave a NaN `x` as it is.
+// at_most and at_least are cheaper than min and max, and leave a NaN `x` as it is.
 template <class T, class Limit>
 Val<T> at_most(const Val<T>& x, const Limit& limit) {
   return select(x > limit, limit, x);
@@ -92,7 +94,7 @@ Val<T> at_least(const Val<T>& x, const Limit& limit) {
   return select(x < limit, limit, x);
 }
 
-/// The coefficients start with the highest power's.
+/// Evaluates a polynomial by Horner's rule. The coefficient of the highest power comes first.
 template <class T, size_t N>
 Val<T> polynomial(const Val<T>& x, const std::array<T, N>& coefficients) {
   Val<T> sum = constant(coefficients[0]);
@@ -100,7 +102,7 @@ Val<T> polynomial(const Val<T>& x, const std::array<T, N>& coefficients) {
   return sum;
 }
 
-/// A branch off the fast path; see ir::is_rare.
+/// Records a rare branch: one that is off the fast path. See ir::is_rare.
 template <class Body>
 void rarely(const Val<bool>& condition, Body&& body) {
   if_(condition, body);
@@ -108,6 +110,7 @@ void rarely(const Val<bool>& condition, Body&& body) {
 
 using ir::Op;
 
+/// Records a placeholder for the next operand of a definition.
 template <class T>
 Val<T> operand() {
   const detail::Number slot{0, ir::Type::i64, detail::Binding::argument};

@@ -9,12 +9,13 @@
 namespace isokern::math {
 namespace {
 
-/// A definition's numbers must all be constants: its only scalars are its operands.
+/// Traces a definition into IR on a tape of its own. Its host numbers must all be constants, since its scalars stand
+/// for its operands.
 Definition trace(const Table::Tracer& tracer, ir::Type result, size_t operands) {
   const detail::IeeeFloatMode mode;
   const auto tape = std::make_unique<detail::Tape>();
   tape->start(Location::here());
-  detail::apply(ir::Op::cast, result, tracer());  // it changes nothing, and has the result as its operand
+  detail::apply(ir::Op::cast, result, tracer());  // a no-op cast, whose operand identifies the result
   detail::Tape::stop();
   tape->finish();
   if (tape->recording.scalars.size() != operands) detail::bug("a definition has a host number that is no constant");
@@ -28,7 +29,7 @@ Definition trace(const Table::Tracer& tracer, ir::Type result, size_t operands) 
   return definition;
 }
 
-/// Never destroyed: static destructors may launch too.
+/// Builds a table that is never destroyed, because static destructors may launch kernels too.
 const Table& make_table(std::initializer_list<void (*)(Table&)> parts) {
   auto* const table = new Table;
   for (const auto add : parts) add(*table);

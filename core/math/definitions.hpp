@@ -1,4 +1,5 @@
-// Operations that are written once, in the kernel language, in terms of simpler ones.
+// Tables of operations that are written once, in the kernel language, in terms of simpler ones. A pass looks an
+// instruction up in a table, and splices its definition in its place.
 #pragma once
 
 #include <functional>
@@ -15,20 +16,23 @@ struct Definition {
   ir::Kernel body;
   ir::Value result = 0;
 
-  /// Passes each instruction to `add`, and returns the result.
+  /// Instantiates the body on `operands`: passes each instruction to `add`, and returns the value of the result.
   ir::Value splice(const std::vector<ir::Value>& operands, const std::function<ir::Value(const ir::Instr&)>& add) const;
   ir::Value splice(ir::Builder& b, const std::vector<ir::Value>& operands) const;
 };
 
+/// Definitions, by operation and types.
 class Table {
  public:
   /// Records a definition on the active tape, and returns its result.
   using Tracer = std::function<detail::Handle()>;
 
-  /// `types` are those of the result and the operands. core/math/define.hpp has the convenient form.
+  /// Adds a definition of `op`. `types` are those of the result and then of the operands. `define`, in define.hpp,
+  /// deduces them.
   void add(ir::Op op, std::vector<ir::Type> types, Tracer tracer);
 
-  /// Null if there is none for the instruction's types. Traces it on first use, so no kernel may be being traced.
+  /// The definition of an instruction, or null if there is none for its types. A definition is traced on first use, so
+  /// no kernel may be being traced.
   [[nodiscard]] const Definition* find(const ir::Builder& b, const ir::Instr& instr) const;
 
  private:
@@ -41,16 +45,17 @@ class Table {
   std::map<ir::Op, std::map<std::vector<ir::Type>, Entry>> entries_;
 };
 
-/// All that expanded IR lacks.
+/// The definitions of the operations that expanded IR does not have.
 const Table& functions();
 /// Replacements for Math::fast, where a target has fast functions.
 const Table& fast_functions();
-/// Correctly rounded operations, in terms of rough ones.
+/// Correctly rounded operations, in terms of a driver's approximate ones.
 const Table& corrections();
-/// For f16 or bf16, held as f32: `bit_cast` to and from u16, `cast` to round, `fma` and `nextafter`.
+/// The operations on f16 or bf16 values that are held as f32: `bit_cast` to and from u16, `cast` to round, `fma` and
+/// `nextafter`.
 const Table& half_functions(ir::Type half);
 
-// One for each file of definitions.
+// Each of these functions adds one family of definitions to a table.
 void add_complex(Table& table);
 void add_corrections(Table& table);
 void add_error_function(Table& table);

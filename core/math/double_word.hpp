@@ -1,4 +1,5 @@
-// Numbers of twice the precision, as unevaluated sums (Dekker, 1971). None of this survives an infinity.
+// Double-word arithmetic: numbers of twice the precision, as unevaluated sums (Dekker, 1971). None of these functions
+// is valid for infinities.
 #pragma once
 
 #include "core/math/define.hpp"
@@ -14,22 +15,23 @@ struct DoubleWord {
 };
 
 template <class T>
-DoubleWord<T> pair_of(const Val<T>& x) {
+DoubleWord<T> double_word(const Val<T>& x) {
   return {x, 0_c};
 }
 
 template <class T>
-DoubleWord<T> pair_of(const std::array<T, 2>& value) {
+DoubleWord<T> double_word(const std::array<T, 2>& value) {
   return {constant(value[0]), constant(value[1])};
 }
 
-/// Exact if `a` is 0, or a multiple of the last place of `b`, as it is when it is the larger.
+/// Fast2Sum: a + b as a double-word. It is exact if `a` is 0 or a multiple of the ulp of `b`, as it is when |a| >= |b|.
 template <class T>
 DoubleWord<T> quick_sum(const Val<T>& a, const Val<T>& b) {
   const Val<T> sum = a + b;
   return {sum, b - (sum - a)};
 }
 
+/// 2Sum: a + b exactly, whichever is larger.
 template <class T>
 DoubleWord<T> exact_sum(const Val<T>& a, const Val<T>& b) {
   const Val<T> sum = a + b;
@@ -43,7 +45,7 @@ DoubleWord<T> exact_product(const Val<T>& a, const Val<T>& b) {
   return {product, fma(a, b, -product)};
 }
 
-/// Makes `hi` the rounded value.
+/// The same number, with `hi` as its rounded value.
 template <class T>
 DoubleWord<T> normalized(const DoubleWord<T>& x) {
   return quick_sum(x.hi, x.lo);
@@ -54,7 +56,7 @@ DoubleWord<T> choose(const Val<bool>& condition, const DoubleWord<T>& a, const D
   return {select(condition, a.hi, b.hi), select(condition, a.lo, b.lo)};
 }
 
-/// Times a power of two.
+/// `x` times `factor`, which must be a power of two.
 template <class T, class Factor>
 DoubleWord<T> scaled(const DoubleWord<T>& x, const Factor& factor) {
   return {x.hi * factor, x.lo * factor};
@@ -89,7 +91,7 @@ DoubleWord<T> operator*(const DoubleWord<T>& a, const DoubleWord<T>& b) {
   return {product.hi, fma(a.hi, b.lo, product.lo)};
 }
 
-/// `b` must be normalized.
+/// The quotient of two double-words. `b` must be normalized.
 template <class T>
 DoubleWord<T> operator/(const DoubleWord<T>& a, const DoubleWord<T>& b) {
   const Val<T> inverse = 1_c / b.hi;
@@ -97,7 +99,7 @@ DoubleWord<T> operator/(const DoubleWord<T>& a, const DoubleWord<T>& b) {
   return {quotient, fma(-quotient, b.lo, fma(-quotient, b.hi, a.hi) + a.lo) * inverse};
 }
 
-/// `x` must be normalized.
+/// The square root of a double-word, which must be normalized.
 template <class T>
 DoubleWord<T> square_root(const DoubleWord<T>& x) {
   const Val<T> root = sqrt(x.hi);

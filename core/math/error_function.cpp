@@ -1,16 +1,17 @@
+// erf and erfc.
 #include "core/math/define.hpp"
 #include "core/math/exponential.hpp"
 
 namespace isokern::math {
 namespace {
 
-/// For |x| <= 1.
+/// erf x, for |x| <= 1.
 template <class T>
 Val<T> erf_series(const Val<T>& x) {
   return fma(x, polynomial(x * x, Constants<T>::erf), x);
 }
 
-/// For a >= 1/2. (1 + 2a) e^(a^2) erfc a is nearly constant, and smooth in t (Shepherd and Laframboise, 1981).
+/// erfc a, for a >= 1/2. (1 + 2a) e^(a^2) erfc a is nearly constant, and smooth in t (Shepherd and Laframboise, 1981).
 template <class T>
 Val<T> erfc_tail(const Val<T>& magnitude) {
   const Val<T> a = at_most(magnitude, constant(Constants<T>::erfc_end));

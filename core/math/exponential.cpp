@@ -1,3 +1,4 @@
+// The exponential and hyperbolic functions.
 #include "core/math/exponential.hpp"
 
 #include "core/math/define.hpp"
@@ -5,7 +6,7 @@
 namespace isokern::math {
 namespace {
 
-/// As exp_scaled, without the low parts that only other functions need.
+/// e^x by the method of exp_scaled, without the low words, which only other functions need.
 template <class T>
 Val<T> define_exp(const Val<T>& x) {
   using C = Constants<T>;
@@ -21,17 +22,17 @@ Val<T> define_exp2(const Val<T>& x) {
   const Val<T> clamped = within(x, exp_limit<T>());
   const Val<T> shifted = clamped + Power<T>::rounder();
   const Val<T> fraction = clamped - (shifted - Power<T>::rounder());
-  return Scaled<T>{exp_near_zero(pair_of(Constants<T>::ln2) * fraction), {to_bits(shifted)}}.rounded();
+  return Scaled<T>{exp_near_zero(double_word(Constants<T>::ln2) * fraction), {to_bits(shifted)}}.rounded();
 }
 
 template <class T>
 Val<T> define_exp10(const Val<T>& x) {
-  return exp_scaled(pair_of(Constants<T>::ln10) * x).rounded();
+  return exp_scaled(double_word(Constants<T>::ln10) * x).rounded();
 }
 
 template <class T>
 Val<T> define_expm1(const Val<T>& x) {
-  const Scaled<T> e = exp_scaled(pair_of(at_least(x, constant(-40))));
+  const Scaled<T> e = exp_scaled(double_word(at_least(x, constant(-40))));
   const Val<T> one = e.power.inverse().times(1_c);
   return copysign(e.power.times((e.value + -one).rounded()), x);
 }

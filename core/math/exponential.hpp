@@ -9,10 +9,10 @@ namespace isokern::math {
 /// 2^n, where |n| may be nearly twice the largest exponent.
 template <class T>
 struct Power {
-  /// Adding this to a number rounds it to an integer n, and leaves n + 2 bias in the low bits.
+  /// Adding this constant to a number rounds it to an integer n, and leaves n + 2 bias in the low bits.
   static auto rounder() { return constant(static_cast<T>((Bits<T>{3} << (fraction_bits<T> - 1)) + 2 * bias<T>)); }
 
-  /// Only the second product can round or overflow.
+  /// x * 2^n, in two multiplications, of which only the second can round or overflow.
   [[nodiscard]] Val<T> times(const Val<T>& x) const {
     const Val<Bits<T>> half = code >> 1_c;
     const Val<T> partial = x * from_bits<T>(half << constant(fraction_bits<T>));
@@ -25,7 +25,7 @@ struct Power {
   Val<Bits<T>> code;  // n + 2 bias, in the low bits
 };
 
-/// value * power.
+/// The number value * power, kept as two factors so that it neither overflows nor underflows.
 template <class T>
 struct Scaled {
   DoubleWord<T> value;
@@ -34,7 +34,7 @@ struct Scaled {
   [[nodiscard]] Val<T> rounded() const { return power.times(value.rounded()); }
 };
 
-/// Well past where e^x overflows, and within what a Power holds.
+/// The bound to which the argument of e^x is clamped: well past where e^x overflows, and within what a Power holds.
 template <class T>
 auto exp_limit() {
   return either<T>(170, 1400);
@@ -53,7 +53,7 @@ DoubleWord<T> exp_near_zero(const DoubleWord<T>& r) {
   return {sum.hi, sum.lo + rest};
 }
 
-/// e^x, for x within the limit.
+/// e^x, for |x| <= exp_limit().
 template <class T>
 Scaled<T> exp_within_limit(const DoubleWord<T>& x) {
   using C = Constants<T>;
@@ -64,14 +64,14 @@ Scaled<T> exp_within_limit(const DoubleWord<T>& x) {
   return {exp_near_zero(quick_sum(high, low)), {to_bits(shifted)}};
 }
 
-/// e^x, with x.hi clamped to the limit. x.lo may be anything there.
+/// e^x, with x.hi clamped to exp_limit(). Where it is clamped, x.lo is ignored.
 template <class T>
 Scaled<T> exp_scaled(const DoubleWord<T>& x) {
   const Val<T> clamped = within(x.hi, exp_limit<T>());
   return exp_within_limit<T>({clamped, select(clamped == x.hi, x.lo, 0_c)});
 }
 
-/// Below this, x^2 is lost beside 1.
+/// The magnitude below which x^2 is negligible beside 1.
 template <class T>
 auto negligible() {
   return either<T>(0x1p-12, 0x1p-27);
@@ -80,12 +80,12 @@ auto negligible() {
 /// sinh and cosh of a number that is not negative.
 template <class T>
 std::array<Scaled<T>, 2> hyperbolic(const Val<T>& a) {
-  const Scaled<T> e = exp_scaled(pair_of(a));
+  const Scaled<T> e = exp_scaled(double_word(a));
   const DoubleWord<T> growing = normalized(e.value);
   const Val<T> shrink = e.power.inverse().times(1_c);
-  const DoubleWord<T> fading = scaled(pair_of<T>(1_c) / growing, shrink * shrink);
+  const DoubleWord<T> fading = scaled(double_word<T>(1_c) / growing, shrink * shrink);
   // Where sinh a rounds to a, the difference has lost digits.
-  const DoubleWord<T> sinh = choose(a < negligible<T>(), pair_of(a + a), growing + -fading);
+  const DoubleWord<T> sinh = choose(a < negligible<T>(), double_word(a + a), growing + -fading);
   return {Scaled<T>{sinh, e.power.halved()}, Scaled<T>{growing + fading, e.power.halved()}};
 }
 

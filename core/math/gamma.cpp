@@ -1,4 +1,4 @@
-// Both functions come from log |gamma|, in twice the precision.
+// lgamma and tgamma. Both come from log |gamma|, computed as a double-word.
 #include "core/math/define.hpp"
 #include "core/math/exponential.hpp"
 #include "core/math/logarithm.hpp"
@@ -7,17 +7,17 @@
 namespace isokern::math {
 namespace {
 
-/// For a positive finite `a`.
+/// log gamma(a), for a positive finite `a`.
 template <class T>
 DoubleWord<T> log_gamma_of_positive(const Val<T>& a) {
   using C = Constants<T>;
-  // Up to 8.5, gamma(a + 1) = a gamma(a) leads to within 1/2 of 2.
+  // Up to 8.5, the recurrence gamma(a + 1) = a gamma(a) brings the argument within 1/2 of 2.
   const Val<T> steps = rint(a);
   const Val<T> t = a - steps;
-  DoubleWord<T> product = choose(steps == 0_c, quick_sum<T>(1_c, a) * a, pair_of(select(steps == 1_c, a, 1_c)));
+  DoubleWord<T> product = choose(steps == 0_c, quick_sum<T>(1_c, a) * a, double_word(select(steps == 1_c, a, 1_c)));
   for (int k = 2; k < 8; ++k) product = product * select(steps > constant(k), t + constant(k), 1_c);
   const Val<bool> large = a > 8.5_c;
-  const DoubleWord<T> log = precise_log(choose(large, pair_of(a), normalized(product)));
+  const DoubleWord<T> log = precise_log(choose(large, double_word(a), normalized(product)));
   DoubleWord<T> slope = quick_sum<T>(constant(C::lgamma_slope[0]), t * polynomial(t, C::lgamma));
   slope.lo += constant(C::lgamma_slope[1]);
   const DoubleWord<T> shifted = slope * t + choose(steps < 2_c, -log, log);
@@ -26,12 +26,13 @@ DoubleWord<T> log_gamma_of_positive(const Val<T>& a) {
   const Val<T> inverse = 1_c / a;
   const DoubleWord<T> leading = quick_sum<T>(a, constant(-0.5)) * (log + Val<T>(constant(-1)));
   const DoubleWord<T> stirling =
-      leading + pair_of(C::stirling_offset) + inverse * polynomial(inverse * inverse, C::stirling);
-  return choose(large, choose(leading.hi < infinity<T>, normalized(stirling), pair_of(leading.hi)),
+      leading + double_word(C::stirling_offset) + inverse * polynomial(inverse * inverse, C::stirling);
+  return choose(large, choose(leading.hi < infinity<T>, normalized(stirling), double_word(leading.hi)),
                 normalized(shifted));
 }
 
-/// For a finite `x` that is no pole. gamma(-a) gamma(a) = -pi / (a sin pi a).
+/// log |gamma(x)|, for a finite `x` that is not a pole. A negative `x` uses the reflection formula, gamma(-a) gamma(a)
+/// = -pi / (a sin pi a).
 template <class T>
 DoubleWord<T> log_gamma(const Val<T>& x) {
   const Val<T> a = abs(x);
@@ -39,7 +40,7 @@ DoubleWord<T> log_gamma(const Val<T>& x) {
   rarely(x < either<T>(-0x1p-30, -0x1p-60), [&] {
     const DoubleWord<T> product = normalized(normalized(half_turns(a).unsigned_sine()) * a);
     const DoubleWord<T> log = precise_log(choose(product.hi < 0_c, -product, product));
-    result = normalized(pair_of(Constants<T>::log_pi) + -(log + result));
+    result = normalized(double_word(Constants<T>::log_pi) + -(log + result));
   });
   return result;
 }

@@ -1,4 +1,5 @@
-// half and bfloat16, held as the floats of equal value. No device needs 16-bit arithmetic for these.
+// Operations on half and bfloat16, which are held as the floats of equal value, so that no device needs 16-bit
+// arithmetic.
 #include "core/math/define.hpp"
 
 namespace isokern::math {
@@ -28,7 +29,7 @@ template <class H>
 Val<uint16_t> encode(const Float& x) {
   if constexpr (is_ieee<H>) {
     const FloatBits magnitude = to_bits(abs(x));
-    const FloatBits subnormal = to_bits(abs(x) + 0.5_c);  // its last place is that of a subnormal half
+    const FloatBits subnormal = to_bits(abs(x) + 0.5_c);  // the sum's ulp is that of a subnormal half
     const FloatBits other = (magnitude >> 13_c) - select(isfinite(x), constant(112U << 10), constant(224U << 10));
     return cast<uint16_t>(select(abs(x) < power_of_two<float>(-14), subnormal, other) |
                           ((to_bits(x) >> 16_c) & 0x8000_c));
@@ -40,7 +41,7 @@ Val<uint16_t> encode(const Float& x) {
 template <class H>
 Float from_float(const Float& x) {
   if constexpr (is_ieee<H>) {
-    // Adding a number with the half's last place rounds to that place.
+    // Adding a number whose ulp is that of the half rounds to the half's precision.
     const Float a = at_most(abs(x), 65536_c);
     const Float binade =
         from_bits<float>(to_bits(at_least(a, power_of_two<float>(-14))) & to_bits<float>(infinity<float>));
@@ -54,8 +55,8 @@ Float from_float(const Float& x) {
   }
 }
 
-/// Rounds a number that `near` is the nearest float to. Of the two floats around an inexact one this takes the odd,
-/// which is never a tie, so the second rounding goes the way that a single one would.
+/// Rounds to H a number whose nearest float is `near`, and which may lie `above` or `below` that. An inexact number is
+/// first rounded to odd, which never gives a tie, so the second rounding goes the way that a single one would.
 template <class H>
 Float from_nearest(const Float& near, const Val<bool>& above, const Val<bool>& below) {
   const FloatBits bits = to_bits(near);
@@ -69,7 +70,7 @@ Float from_double(const Val<double>& x) {
   return from_nearest<H>(near, x > near, x < near);
 }
 
-/// Bits that float would lose are first folded into the last one that it keeps.
+/// Rounds an unsigned integer to H. The bits that float would lose are first folded into a sticky bit that it keeps.
 template <class H, class U>
 Float from_unsigned(const Val<U>& x) {
   const Val<U> dropped = Val<U>(constant(std::numeric_limits<U>::max() >> 24)) >> clz(x);
@@ -82,7 +83,7 @@ Float from_signed(const Val<I>& x) {
   return select(x < 0_c, -magnitude, magnitude);
 }
 
-/// The product has few digits, so subtracting the sum from the larger term leaves no error.
+/// fma with a single rounding to H. The product has few digits, so subtracting the sum from the larger term is exact.
 template <class H>
 Float define_fma(const Float& a, const Float& b, const Float& c) {
   const Float sum = fma(a, b, c);

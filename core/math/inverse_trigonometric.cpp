@@ -1,3 +1,4 @@
+// asin, acos, atan and atan2.
 #include "core/math/coefficients.hpp"
 #include "core/math/define.hpp"
 #include "core/math/double_word.hpp"
@@ -5,19 +6,19 @@
 namespace isokern::math {
 namespace {
 
-/// quarters * pi / 2 + angle, where the angle is the smaller unless there are no quarters.
+/// quarters * pi / 2 + angle. The angle must be the smaller term unless `quarters` is 0.
 template <class T>
 Val<T> after_quarters(const Val<T>& quarters, const DoubleWord<T>& angle) {
   const DoubleWord<T> sum = quick_sum(quarters * constant(Constants<T>::half_pi[0]), angle.hi);
   return sum.hi + fma(quarters, constant(Constants<T>::half_pi[1]), sum.lo + angle.lo);
 }
 
-/// asin a up to 1/2, and past that (pi / 2 - asin a) / 2, which is asin sqrt((1 - a) / 2).
+/// asin a for a <= 1/2; for a larger `a`, (pi / 2 - asin a) / 2, which is asin sqrt((1 - a) / 2).
 template <class T>
 DoubleWord<T> folded_asin(const Val<T>& a) {
   const Val<bool> folds = a > 0.5_c;
   const Val<T> z = select(folds, fma(a, constant(-0.5), 0.5_c), a * a);
-  const DoubleWord<T> s = choose(folds, square_root(pair_of(z)), pair_of(a));
+  const DoubleWord<T> s = choose(folds, square_root(double_word(z)), double_word(a));
   return {s.hi, fma(s.hi * z, polynomial(z, Constants<T>::asin), s.lo)};
 }
 
@@ -47,8 +48,8 @@ Val<T> define_atan2(const Val<T>& y, const Val<T>& x) {
   const Val<bool> behind = signbit(x);
   const Val<T> signed_q = select(steep != behind, -q, q);
   const Val<T> quarters = select(steep, 1_c, select(behind, Val<T>(2_c), 0_c));
-  const Val<T> turned = after_quarters<T>(quarters, {signed_q, signed_q * z * rest});
-  return copysign(select(steep | behind, turned, fma(q * z, rest, q)), y);
+  const Val<T> rotated = after_quarters<T>(quarters, {signed_q, signed_q * z * rest});
+  return copysign(select(steep | behind, rotated, fma(q * z, rest, q)), y);
 }
 
 template <class T>

@@ -1,4 +1,4 @@
-// The logarithms, and the functions that are made of one.
+// The logarithms, and the functions that are computed from one: asinh, acosh, atanh, pow and pown.
 #include "core/math/logarithm.hpp"
 
 #include "core/math/define.hpp"
@@ -32,12 +32,12 @@ Val<T> define_log(const Val<T>& x) {
 
 template <class T>
 Val<T> define_log2(const Val<T>& x) {
-  return log_or_special(x, (precise_log(split_for_log(x)) * pair_of(Constants<T>::log2_e)).rounded());
+  return log_or_special(x, (precise_log(split_for_log(x)) * double_word(Constants<T>::log2_e)).rounded());
 }
 
 template <class T>
 Val<T> define_log10(const Val<T>& x) {
-  return log_or_special(x, (precise_log(split_for_log(x)) * pair_of(Constants<T>::log10_e)).rounded());
+  return log_or_special(x, (precise_log(split_for_log(x)) * double_word(Constants<T>::log10_e)).rounded());
 }
 
 template <class T>
@@ -51,7 +51,7 @@ template <class T>
 Val<T> log_of_root_sum(const Val<T>& a, int one) {
   const Val<bool> huge = a > either<T>(0x1p14, 0x1p29);
   const DoubleWord<T> sum = normalized(square_root(normalized(exact_product(a, a) + Val<T>(constant(one)))) + a);
-  const DoubleWord<T> log = precise_log(choose(huge, pair_of(a), sum));
+  const DoubleWord<T> log = precise_log(choose(huge, double_word(a), sum));
   return select(a < infinity<T>, log.hi + (log.lo + select(huge, constant(Constants<T>::ln2[0]), 0_c)), a);
 }
 
@@ -73,7 +73,8 @@ Val<T> define_atanh(const Val<T>& x) {
   return select(a < negligible<T>(), x, copysign(select(a < 1_c, inside, edge), x));
 }
 
-/// Mends `magnitude`, which is |x|^y if x is ordinary and y finite.
+/// x^y, with its sign and its special cases. `magnitude` is |x|^y if x is finite and not zero and y is finite. `odd`
+/// says that y is an odd integer.
 template <class T>
 Val<T> pow_or_special(const Val<T>& x, const Val<T>& y, const Val<T>& magnitude, const Val<bool>& odd) {
   const Val<T> a = abs(x);
@@ -101,12 +102,12 @@ Val<T> define_pow(const Val<T>& x, const Val<T>& y) {
 
 template <class T>
 Val<T> define_pown(const Val<T>& x, const Int& n) {
-  // Both halves of an exponent that can matter are exact.
+  // The exponent is split in two parts, which convert exactly unless it is too large to matter.
   const Int low = n % constant(1 << (single<T> ? 20 : 30));
   const DoubleWord<T> y = quick_sum(cast<T>(n - low), cast<T>(low));
   const Val<T> magnitude = exp_scaled(precise_log(split_for_log(abs(x))) * y).rounded();
   const Val<T> general = pow_or_special(x, y.hi, magnitude, (n & 1_c) != 0_c);
-  // An exponent that is compiled in leaves only one of these.
+  // If the exponent is compiled in, these selects fold to a single case.
   const Val<T> square = x * x;
   return select(n == 2_c, square,
                 select(n == 3_c, square * x, select(n == 1_c, x, select(n == constant(-1), 1_c / x, general))));

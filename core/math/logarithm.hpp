@@ -6,13 +6,15 @@
 
 namespace isokern::math {
 
+/// The number 2^e (1 + f).
 template <class T>
 struct LogParts {
   Val<T> e;
   Val<T> f;
 };
 
-/// For a positive normal `x`. One that is `lifted` was multiplied by 2^fraction_bits.
+/// Splits a positive normal `x` into e and f. If `lifted`, `x` has been multiplied by 2^fraction_bits, and e undoes
+/// that.
 template <class T>
 LogParts<T> split_normal(const Val<T>& x, const Val<bool>& lifted = constant(false)) {
   constexpr int width = fraction_bits<T>;
@@ -25,14 +27,14 @@ LogParts<T> split_normal(const Val<T>& x, const Val<bool>& lifted = constant(fal
           from_bits<T>((bits & constant((Bits<T>{1} << width) - 1)) + constant(low)) - 1_c};
 }
 
-/// For a positive finite `x`.
+/// Splits a positive finite `x`, which may be subnormal, into e and f.
 template <class T>
 LogParts<T> split_for_log(const Val<T>& x) {
   const Val<bool> subnormal = x < power_of_two<T>(1 - bias<T>);
   return split_normal(select(subnormal, x * power_of_two<T>(fraction_bits<T>), x), subnormal);
 }
 
-/// To about 2^-10 ulp, so that a large multiple of it is still accurate. Not normalized.
+/// log x to about 2^-10 ulp, so that a large multiple of it is still accurate. The result is not normalized.
 template <class T>
 DoubleWord<T> log_terms(const LogParts<T>& x) {
   using C = Constants<T>;
@@ -57,7 +59,7 @@ DoubleWord<T> precise_log(const LogParts<T>& x) {
   return normalized(log_terms(x));
 }
 
-/// `x` must be normalized, positive and finite.
+/// The logarithm of a double-word, which must be normalized, positive and finite.
 template <class T>
 DoubleWord<T> precise_log(const DoubleWord<T>& x) {
   const DoubleWord<T> log = precise_log(split_for_log(x.hi));

@@ -1,3 +1,4 @@
+// rsqrt, cbrt and hypot.
 #include "core/math/define.hpp"
 #include "core/math/double_word.hpp"
 
@@ -11,10 +12,10 @@ Val<T> define_rsqrt(const Val<T>& x) {
 
 template <class T>
 Val<T> define_cbrt(const Val<T>& x) {
-  // Scaled so that the last residual does not underflow.
+  // A tiny `x` is scaled up so that the last residual does not underflow.
   const Val<bool> tiny = abs(x) < either<T>(0x1p-60, 0x1p-900);
   const Val<T> a = abs(x) * select(tiny, power_of_two<T>(120), 1_c);
-  // A third of the top bits, rebiased, is a third of the logarithm: within 6%.
+  // The first guess, within 6%: dividing the top bits by 3, and rebiasing, divides the logarithm by 3.
   constexpr int below = 8 * sizeof(T) - 32;
   constexpr uint32_t rebias = (uint32_t{bias<T>} << (fraction_bits<T> - below)) / 3 * 2;
   const Val<uint32_t> top = cast<uint32_t>(to_bits(a) >> constant(below)) / 3_c + constant(rebias);

@@ -1,4 +1,4 @@
-// The functions whose results are exact.
+// The functions whose results are exact: rounding, remainders, and those that work on a float's sign and exponent.
 #include "core/math/define.hpp"
 #include "core/math/exponential.hpp"
 
@@ -58,7 +58,7 @@ struct Division {
   Val<T> rest;
 };
 
-/// For a >= 0 and b > 0, with a quotient that has digits to spare.
+/// The truncated quotient and the remainder, for a >= 0 and b > 0. The quotient must have fewer digits than T holds.
 template <class T>
 Division<T> divide_short(const Val<T>& a, const Val<T>& b) {
   const Val<T> quotient = trunc(a / b);
@@ -67,7 +67,7 @@ Division<T> divide_short(const Val<T>& a, const Val<T>& b) {
   return {select(too_far, quotient - 1_c, quotient), select(a < b, a, select(too_far, rest + b, rest))};
 }
 
-/// For any a >= 0 and b >= 0. The quotient is right modulo 2.
+/// The truncated quotient and the remainder, for any a >= 0 and b >= 0. The quotient is right only modulo 2.
 template <class T>
 Division<T> divide(const Val<T>& a, const Val<T>& b) {
   constexpr int digits = fraction_bits<T> - 2;

@@ -25,7 +25,7 @@ std::array<Val<Bits<T>>, 3> window(const Val<Bits<T>>& position) {
   return {joined(0), joined(1), joined(2)};
 }
 
-/// Payne and Hanek's reduction. Earlier bits of 2 / pi than the window's only add whole turns.
+/// Reduces a large angle by Payne and Hanek's method. The bits of 2 / pi before the window only add whole turns.
 template <class T>
 Angle<T> reduce_huge(const Val<T>& a) {
   using Word = Val<Bits<T>>;
@@ -44,19 +44,19 @@ Angle<T> reduce_huge(const Val<T>& a) {
   const auto joined = [](const Word& x, const Word& y, int shift) {
     return (x << constant(shift)) | (y >> constant(width - shift));
   };
-  const auto piece = [](const auto& word, int place) {
+  const auto piece = [](const auto& word, int ordinal) {
     return cast<T>(cast<std::make_signed_t<Bits<T>>>(word >> constant(width - digits))) *
-           power_of_two<T>(-place * digits);
+           power_of_two<T>(-ordinal * digits);
   };
   const Val<T> first = piece(cast<std::make_signed_t<Bits<T>>>(joined(high, middle, 2)), 1);
   const Val<T> second = piece(joined(high, middle, 2 + digits), 2);
   const Val<T> third = piece(joined(middle, low, 2 + 2 * digits - width), 3);
   const DoubleWord<T> fraction = normalized(quick_sum(first, second) + third);
   return {(high + constant(Bits<T>{1} << (width - 3))) >> constant(width - 2),
-          scaled(fraction * pair_of(Constants<T>::pi), 0.5_c)};
+          scaled(fraction * double_word(Constants<T>::pi), 0.5_c)};
 }
 
-/// The angle a, for a >= 0. Cody and Waite's reduction, with pi / 2 in three parts.
+/// Reduces an angle a >= 0 by Cody and Waite's method, with pi / 2 in three parts.
 template <class T>
 Angle<T> reduce(const Val<T>& a) {
   using C = Constants<T>;
@@ -76,13 +76,13 @@ Val<T> define_sin(const Val<T>& x) {
 
 template <class T>
 Val<T> define_cos(const Val<T>& x) {
-  return reduce(abs(x)).turned().sine();
+  return reduce(abs(x)).plus_quarter_turn().sine();
 }
 
 template <class T>
 Val<std::complex<T>> define_cis(const Val<T>& x) {
   const Angle<T> angle = reduce(abs(x));
-  return make_complex(angle.turned().sine(), flip_sign(angle.sine(), x));
+  return make_complex(angle.plus_quarter_turn().sine(), flip_sign(angle.sine(), x));
 }
 
 template <class T>
@@ -93,7 +93,7 @@ Val<T> define_tan(const Val<T>& x) {
   return flip_sign((choose(angle.is_odd(), -cosine, sine) / choose(angle.is_odd(), sine, cosine)).rounded(), x);
 }
 
-// Adding 0 makes every zero positive.
+// In sinpi and cospi, adding 0 turns a negative zero into a positive one.
 template <class T>
 Val<T> define_sinpi(const Val<T>& x) {
   return flip_sign(half_turns(abs(x)).sine() + 0_c, x);
@@ -101,7 +101,7 @@ Val<T> define_sinpi(const Val<T>& x) {
 
 template <class T>
 Val<T> define_cospi(const Val<T>& x) {
-  return half_turns(abs(x)).turned().sine() + 0_c;
+  return half_turns(abs(x)).plus_quarter_turn().sine() + 0_c;
 }
 
 template <class T>

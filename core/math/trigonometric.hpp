@@ -1,4 +1,4 @@
-// An angle is reduced to a number of quarter turns and a rest of at most about pi / 4.
+// Range reduction: an angle becomes a number of quarter turns and a remainder, `rest`, of at most about pi / 4.
 #pragma once
 
 #include "core/math/coefficients.hpp"
@@ -11,8 +11,8 @@ struct Angle {
   Val<Bits<T>> quarters;  // modulo 4
   DoubleWord<T> rest;
 
-  /// The same, a quarter turn further: its sine is this one's cosine.
-  [[nodiscard]] Angle turned() const { return {quarters + 1_c, rest}; }
+  /// This angle plus a quarter turn. The sine of that is the cosine of this.
+  [[nodiscard]] Angle plus_quarter_turn() const { return {quarters + 1_c, rest}; }
 
   [[nodiscard]] DoubleWord<T> rest_sine() const {
     const Val<T> z = rest.hi * rest.hi;
@@ -30,7 +30,7 @@ struct Angle {
 
   [[nodiscard]] Val<bool> is_odd() const { return (quarters & 1_c) != 0_c; }
 
-  /// The sine without its sign, which is that of sine_sign().
+  /// The sine before the quadrant's sign, which sine_sign() gives, is applied.
   [[nodiscard]] DoubleWord<T> unsigned_sine() const { return choose(is_odd(), rest_cosine(), rest_sine()); }
   [[nodiscard]] Val<T> sine_sign() const { return from_bits<T>(quarters << constant(8 * int{sizeof(T)} - 2)); }
   [[nodiscard]] Val<T> sine() const {
@@ -38,19 +38,19 @@ struct Angle {
   }
 };
 
-/// Adding this to a number rounds it to an integer, which the low bits then hold.
+/// Adding this constant to a number rounds it to an integer, which the low bits then hold.
 template <class T>
 auto quarter_rounder() {
   return constant(static_cast<T>(Bits<T>{3} << (fraction_bits<T> - 1)));
 }
 
-/// The angle pi a, for a >= 0.
+/// Reduces the angle pi * a, for a >= 0.
 template <class T>
 Angle<T> half_turns(const Val<T>& a) {
   const Val<T> within_turn = fma(rint(a * 0.5_c), constant(-2), a);
   const Val<T> shifted = fma(within_turn, 2_c, quarter_rounder<T>());
   const Val<T> rest = fma(shifted - quarter_rounder<T>(), constant(-0.5), within_turn);
-  return {to_bits(shifted), pair_of(Constants<T>::pi) * rest};
+  return {to_bits(shifted), double_word(Constants<T>::pi) * rest};
 }
 
 }  // namespace isokern::math

@@ -6,12 +6,12 @@
 namespace isokern::proof {
 namespace {
 
-// With these, no bound of a form over 64-bit symbols overflows 128 bits.
+// With these limits, no bound of an expression over 64-bit symbols overflows 128 bits.
 constexpr Int128 max_factor = Int128{1} << 56;
 constexpr Int128 max_constant = Int128{1} << 100;
 constexpr Int128 unreachable_goal = -(Int128{1} << 126);
 
-/// Older facts are ignored, so that a query costs the same in a kernel of any length.
+/// A query searches only this many of the latest facts, so that it costs the same in a kernel of any length.
 constexpr size_t max_facts_searched = 24;
 constexpr int max_steps = 256;
 
@@ -20,9 +20,9 @@ bool exceeds(Int128 value, Int128 limit) { return value > limit || value < -limi
 }  // namespace
 
 Linear Linear::of(Symbol symbol) {
-  Linear form;
-  form.append({symbol, 1});
-  return form;
+  Linear expr;
+  expr.append({symbol, 1});
+  return expr;
 }
 
 int64_t Linear::factor_of(Symbol symbol) const {
@@ -81,22 +81,22 @@ Symbol Constraints::add_symbol(const Interval& range) {
   return static_cast<Symbol>(symbols_.size() - 1);
 }
 
-void Constraints::define(Symbol symbol, const std::optional<Linear>& form) {
-  if (!form) return;
-  definitions_.push_back(*form);
+void Constraints::define(Symbol symbol, const std::optional<Linear>& expr) {
+  if (!expr) return;
+  definitions_.push_back(*expr);
   symbols_[symbol].end_definition = definitions_.size();
 }
 
-void Constraints::assume(Linear form) {
-  const Interval known = bounds(form);
+void Constraints::assume(Linear expr) {
+  const Interval known = bounds(expr);
   is_contradictory_ = is_contradictory_ || known.low > 0;
-  if (is_contradictory_ || form.terms().empty()) return;
+  if (is_contradictory_ || expr.terms().empty()) return;
 
   // The symbols are integers, so 4 x <= 7 means x <= 1.
   int64_t divisor = 0;
-  for (const Linear::Term& term : form.terms()) divisor = std::gcd(divisor, term.factor);
-  Linear reduced(-floor_divide(-form.constant, divisor));
-  for (const Linear::Term& term : form.terms()) reduced.append({term.symbol, term.factor / divisor});
+  for (const Linear::Term& term : expr.terms()) divisor = std::gcd(divisor, term.factor);
+  Linear reduced(-floor_divide(-expr.constant, divisor));
+  for (const Linear::Term& term : expr.terms()) reduced.append({term.symbol, term.factor / divisor});
   if (reduced.terms().size() > 1) {
     facts_.push_back(reduced);
     return assume_coarser(reduced);
@@ -109,7 +109,8 @@ void Constraints::assume(Linear form) {
   if (sign < 0) limits.low = std::max(limits.low, reduced.constant);
 }
 
-/// Without its finest term, a fact may round to more than elimination finds: 4 x + y <= 7 with y >= 0 means x <= 1.
+/// Also assumes `fact` with the term of its smallest factor replaced by a bound. Rounding that to integers may give
+/// more than elimination finds: 4 x + y <= 7 with y >= 0 means x <= 1.
 void Constraints::assume_coarser(const Linear& fact) {
   const Linear::Term finest =
       std::ranges::min(fact.terms(), {}, [](const Linear::Term& term) { return std::abs(term.factor); });
@@ -131,9 +132,9 @@ void Constraints::undo(const Mark& mark) {
   is_contradictory_ = mark.is_contradictory;
 }
 
-Interval Constraints::box(const Linear& form) const {
-  Interval sum{form.constant, form.constant};
-  for (const auto [symbol, factor] : form.terms()) {
+Interval Constraints::box(const Linear& expr) const {
+  Interval sum{expr.constant, expr.constant};
+  for (const auto [symbol, factor] : expr.terms()) {
     const Interval& limits = range(symbol);
     sum.low += factor * (factor > 0 ? limits.low : limits.high);
     sum.high += factor * (factor > 0 ? limits.high : limits.low);
@@ -141,22 +142,22 @@ Interval Constraints::box(const Linear& form) const {
   return sum;
 }
 
-Int128 Constraints::upper(const Linear& form, Int128 goal, int depth, int& fuel) const {
-  Int128 best = box(form).high;
-  // Subtracting a multiple of a fact, which is at most 0, cancels one symbol and can only raise the form.
+Int128 Constraints::upper(const Linear& expr, Int128 goal, int depth, int& fuel) const {
+  Int128 best = box(expr).high;
+  // Subtracting a multiple of a fact, which is at most 0, cancels one symbol and can only raise the expression.
   const auto eliminate = [&](const Linear::Term& term, const Linear& fact) {
     const int64_t factor = fact.factor_of(term.symbol);
     if (best <= goal || factor == 0 || (factor > 0) != (term.factor > 0) || --fuel < 0) return;
     const int64_t common = std::gcd(factor, term.factor);
     const Int128 scale = std::abs(factor) / common;
-    const std::optional<Linear> rest = combine(form, scale, fact, -std::abs(term.factor) / common);
+    const std::optional<Linear> rest = combine(expr, scale, fact, -std::abs(term.factor) / common);
     if (!rest) return;
     Int128 scaled_goal = 0;
     if (__builtin_mul_overflow(goal, scale, &scaled_goal)) scaled_goal = unreachable_goal;
     best = std::min(best, floor_divide(upper(*rest, scaled_goal, depth - 1, fuel), scale));
   };
   if (depth == 0 || best <= goal) return best;
-  for (const Linear::Term& term : form.terms()) {
+  for (const Linear::Term& term : expr.terms()) {
     for (size_t k = facts_.size(); k-- > 0 && facts_.size() - k <= max_facts_searched;) eliminate(term, facts_[k]);
     const SymbolInfo& info = symbols_[term.symbol];
     for (size_t k = info.first_definition; k < info.end_definition; ++k) eliminate(term, definitions_[k]);
@@ -164,21 +165,21 @@ Int128 Constraints::upper(const Linear& form, Int128 goal, int depth, int& fuel)
   return best;
 }
 
-Interval Constraints::bounds(const Linear& form) const {
+Interval Constraints::bounds(const Linear& expr) const {
   int fuel = max_steps;
-  const Int128 high = upper(form, unreachable_goal, 1, fuel);
-  return {-upper(-form, unreachable_goal, 1, fuel), high};
+  const Int128 high = upper(expr, unreachable_goal, 1, fuel);
+  return {-upper(-expr, unreachable_goal, 1, fuel), high};
 }
 
-bool Constraints::within(const Linear& form, const Interval& limits) const {
+bool Constraints::within(const Linear& expr, const Interval& limits) const {
   const auto is_at_most = [&](const Linear& side, Int128 goal) {
     for (int depth = 1, fuel = max_steps; depth <= 3; ++depth) {
       if (upper(side, goal, depth, fuel) <= goal) return true;
     }
     return false;
   };
-  return is_contradictory_ || box(form).within(limits) ||
-         (is_at_most(form, limits.high) && is_at_most(-form, -limits.low));
+  return is_contradictory_ || box(expr).within(limits) ||
+         (is_at_most(expr, limits.high) && is_at_most(-expr, -limits.low));
 }
 
 }  // namespace isokern::proof

@@ -17,7 +17,7 @@ bool is_users_access(const ir::Kernel& kernel, const ir::Instr& instr) {
   return ir::is_element_access(instr.op) && !kernel.arrays[instr.imm].internal;
 }
 
-/// Common subexpression elimination on integers. What is replaced stays in place, as dead code.
+/// Common subexpression elimination on integers. A replaced instruction stays in place, as dead code.
 void merge_equal_values(ir::Kernel& kernel) {
   using Key = std::tuple<Op, ir::Type, uint64_t, std::vector<Value>>;
   std::map<Key, Value> visible;
@@ -45,11 +45,11 @@ class ConditionFinder {
     out_.conditions.push_back({Kind::holds, 0, Outline::root, 0});
   }
 
-  void find_positions() {
+  void find_path_conditions() {
     const std::vector<Value> match = ir::match_regions(kernel_);
     for (Value v = 0; v < kernel_.size(); ++v) {
       const ir::Instr& instr = kernel_[v];
-      out_.position.push_back(here_);
+      out_.path_condition.push_back(here_);
       if (ir::opens_region(instr.op)) open_.push_back({v, here_});
       if (instr.op == Op::if_) here_ = child(here_, Kind::holds, instr.args[0]);
       if (instr.op == Op::else_) here_ = child(open_.back().outside, Kind::fails, kernel_[open_.back().opener].args[0]);
@@ -60,17 +60,17 @@ class ConditionFinder {
     }
   }
 
-  void find_uses() {
-    out_.use.assign(kernel_.size(), Outline::never);
+  void find_use_conditions() {
+    out_.use_condition.assign(kernel_.size(), Outline::never);
     for (Value v = kernel_.size(); v-- > 0;) {
       const ir::Instr& instr = kernel_[v];
-      if (!ir::info(instr.op).pure && !ir::is_element_load(instr.op)) out_.use[v] = out_.position[v];
-      if (out_.use[v] == Outline::never) continue;
+      if (!ir::info(instr.op).pure && !ir::is_element_load(instr.op)) out_.use_condition[v] = out_.path_condition[v];
+      if (out_.use_condition[v] == Outline::never) continue;
       for (size_t k = 0; k < instr.args.size(); ++k) {
-        uint32_t when = out_.use[v];
+        uint32_t when = out_.use_condition[v];
         if (instr.op == Op::select && k > 0) when = child(when, k == 1 ? Kind::holds : Kind::fails, instr.args[0]);
         if (instr.op == Op::check && k > 0) when = child(when, Kind::fails, instr.args[0]);
-        out_.use[instr.args[k]] = common(out_.use[instr.args[k]], when);
+        out_.use_condition[instr.args[k]] = common(out_.use_condition[instr.args[k]], when);
       }
     }
   }
@@ -79,7 +79,7 @@ class ConditionFinder {
   struct Region {
     Value opener;
     uint32_t outside;
-    bool is_left = false;  // an exit in it also skips what follows it
+    bool is_left = false;  // an exit in the region may also skip the code after it
   };
 
   uint32_t child(uint32_t parent, Kind kind, Value value) {
@@ -140,8 +140,8 @@ void find_accesses(Outline& out) {
   }
 }
 
-/// The backward slice from the subscripts and from the conditions of the accesses. It stops at what is not followed:
-/// loads, floats and the results of other items.
+/// Computes the backward slice from the subscripts and the conditions of the accesses. The slice stops at what the
+/// analysis does not follow: loads, floats and the results of other items.
 class Slicer {
  public:
   explicit Slicer(const Outline& outline)
@@ -154,8 +154,8 @@ class Slicer {
   std::vector<bool> run() {
     for (const Access& access : out_.accesses) {
       for (const Value index : ir::subscripts(kernel_[access.at])) need(index);
-      need_conditions(out_.position[access.at]);
-      if (out_.use[access.at] != Outline::never) need_conditions(out_.use[access.at]);
+      need_conditions(out_.path_condition[access.at]);
+      if (out_.use_condition[access.at] != Outline::never) need_conditions(out_.use_condition[access.at]);
     }
     while (!pending_.empty()) {
       const Value v = pending_.back();
@@ -180,7 +180,7 @@ class Slicer {
 
   void follow(Value v) {
     const ir::Instr& instr = kernel_[v];
-    need_conditions(out_.position[v]);
+    need_conditions(out_.path_condition[v]);
     if (instr.op == Op::variable) {
       for (const Value write : writes_[v]) need(write);
     }
@@ -241,8 +241,8 @@ void find_steps(Outline& out) {
 Outline::Outline(ir::Kernel traced) : kernel(std::move(traced)) {
   merge_equal_values(kernel);
   ConditionFinder finder(*this);
-  finder.find_positions();
-  finder.find_uses();
+  finder.find_path_conditions();
+  finder.find_use_conditions();
   find_accesses(*this);
   find_steps(*this);
 }

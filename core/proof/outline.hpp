@@ -1,5 +1,5 @@
-// The part of a kernel that decides its indices, and the conditions under which each instruction matters. This depends
-// on the kernel alone, so it is worked out once.
+// The outline of a kernel: the slice that computes its indices, and the conditions under which each instruction runs
+// and is used. It depends on the kernel alone, not on a launch, so it is computed once.
 #pragma once
 
 #include <unordered_map>
@@ -12,13 +12,14 @@ namespace isokern::proof {
 using ir::Op;
 using ir::Value;
 
-/// A node of a tree. An item is at a condition if that holds, and so do all above it.
+/// A node of the tree of path conditions. An item is at a node if that node's condition and those of all its ancestors
+/// hold.
 struct Condition {
   enum class Kind : uint8_t {
     holds,          // the bool `value` is true
-    fails,          // it is false
+    fails,          // the bool `value` is false
     iterates,       // the counter of the range `value` has not reached its stop
-    iterates_once,  // likewise, but only the first iteration is sure to be reached, with no barrier before it
+    iterates_once,  // as `iterates`, but only the first iteration is sure to be reached with no barrier before it
     unknown,        // the item may have left by an exit that is not followed here
   };
 
@@ -28,11 +29,11 @@ struct Condition {
   uint32_t depth;
 };
 
-/// A load, store or atomic on an array of the user's.
+/// A load, store or atomic operation on one of the user's arrays.
 struct Access {
   Value at;
-  uint32_t first_guard;  // each of its subscripts has one
-  uint32_t barriers;     // the user's barriers that stand before it
+  uint32_t first_guard;  // the number of its first subscript's guard; the others follow
+  uint32_t barriers;     // the number of the user's barriers that precede it
   bool is_demanded;      // it writes, or its value is used whenever it runs
 };
 
@@ -40,30 +41,34 @@ struct Outline {
   static constexpr uint32_t root = 0;
   static constexpr uint32_t never = UINT32_MAX;
 
-  /// `traced` has had its collectives expanded.
+  /// `traced` must have had its collectives expanded.
   explicit Outline(ir::Kernel traced);
 
+  /// Whether `ancestor` is `condition` or one of its ancestors.
   [[nodiscard]] bool is_above(uint32_t ancestor, uint32_t condition) const;
 
-  /// Equal pure values are one value here. Each instruction keeps its position.
+  /// The kernel after common subexpression elimination on integers and bools. Each instruction keeps its position.
   ir::Kernel kernel;
   std::vector<Condition> conditions;
   /// For each instruction, the condition at which it runs.
-  std::vector<uint32_t> position;
+  std::vector<uint32_t> path_condition;
   /// For each instruction, a condition that holds whenever its value is used; or `never`.
-  std::vector<uint32_t> use;
+  std::vector<uint32_t> use_condition;
   std::vector<Access> accesses;
   uint32_t subscript_count = 0;
 
-  /// In order: the instructions that subscripts and conditions are computed from, and all regions.
+  /// The instructions that Symbolic interprets, in order: those that subscripts and conditions are computed from, and
+  /// those that delimit regions.
   std::vector<Value> steps;
-  /// For each instruction among the steps, its number in them; else `never`.
+  /// For each instruction in the slice, its index in `steps`; `never` for the others.
   std::vector<uint32_t> step_of;
-  /// The host numbers among the steps.
+  /// The host numbers that the steps use, as indices into the recording's scalars.
   std::vector<uint32_t> scalars;
-  /// For each region's opener, the variables among the steps that are older than the region and written in it.
+  /// For each instruction that opens a region, the variables in the slice that are declared before the region and
+  /// written in it.
   std::unordered_map<Value, std::vector<Value>> written_in;
-  /// For a variable that loops only add host numbers to, or take them from: those additions and subtractions.
+  /// For each variable that loops write: the additions and subtractions of host numbers that do so, or nothing if a
+  /// loop writes it in any other way.
   std::unordered_map<Value, std::optional<std::vector<Value>>> increments;
 };
 

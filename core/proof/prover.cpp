@@ -15,17 +15,18 @@ namespace {
 using ir::Guard;
 
 constexpr size_t max_recent_proofs = 16;
-/// How far back a subscript looks for an equal one, whose check it can share.
+/// The number of earlier checks among which a subscript looks for an equal one to share.
 constexpr size_t max_shared_distance = 16;
 
-/// What a thread's next proof can reuse.
+/// Per-thread buffers, which are reused from proof to proof.
 struct Scratch {
   Symbolic symbolic;
   detail::Overlaps overlaps;
   std::vector<int64_t> geometry;
 };
 
-/// The first item that is out of range, if `excess` is linear in the free symbols and is positive just for those.
+/// The first item that is out of range, provided that `excess` is linear in the free symbols and is positive exactly
+/// for the items that are.
 Witness first_in_excess(const Launch& launch, const Linear& excess) {
   Witness witness(launch);
   const Constraints& constraints = launch.symbolic.constraints;
@@ -47,6 +48,7 @@ Witness last_item(const Launch& launch) {
   return witness;
 }
 
+/// Fills in the guards and footprints of a Proof. Throws KernelError for an index that is certain to be out of range.
 class BoundsProver {
  public:
   BoundsProver(const Launch& launch, Proof& proof)
@@ -73,16 +75,16 @@ class BoundsProver {
 
   void guard(const Access& access, uint32_t subscript) {
     const ir::Instr& instr = outline_.kernel[access.at];
-    const Check check{access.first_guard + subscript, outline_.position[access.at], instr.args[subscript],
+    const Check check{access.first_guard + subscript, outline_.path_condition[access.at], instr.args[subscript],
                       launch_.extent(instr, subscript)};
-    const Linear& index = symbolic_.form(check.index);
+    const Linear& index = symbolic_.expr_of(check.index);
     const auto is_within = [&](uint32_t condition, const Interval& limits) {
       if (condition != Outline::never) symbolic_.enter(condition);
       return condition == Outline::never || symbolic_.constraints.within(index, limits);
     };
     Guard& result = proof_.guards[check.guard];
     if (is_within(check.condition, {0, check.extent - 1})) return;
-    if (!access.is_demanded && !instr.in_range && is_within(outline_.use[access.at], {0, check.extent - 1})) {
+    if (!access.is_demanded && !instr.in_range && is_within(outline_.use_condition[access.at], {0, check.extent - 1})) {
       result.kind = Guard::Kind::unused_if_outside;
       return;
     }
@@ -92,7 +94,7 @@ class BoundsProver {
     if (access.is_demanded) refuse_if_certain(access, index, check.extent);
 
     for (const Check& earlier : std::span(checks_).last(std::min(checks_.size(), max_shared_distance))) {
-      if (earlier.extent != check.extent || symbolic_.form(earlier.index) != index) continue;
+      if (earlier.extent != check.extent || symbolic_.expr_of(earlier.index) != index) continue;
       if (!outline_.is_above(earlier.condition, check.condition)) continue;
       result = proof_.guards[earlier.guard];
       return;
@@ -105,7 +107,7 @@ class BoundsProver {
     for (const Witness& witness :
          {first_in_excess(launch_, -index), first_in_excess(launch_, index + (1 - extent)), last_item(launch_)}) {
       const auto subscripts = witness.subscripts(instr);
-      if (!subscripts || !witness.reaches(outline_.position[access.at])) continue;
+      if (!subscripts || !witness.reaches(outline_.path_condition[access.at])) continue;
       for (size_t d = 0; d < subscripts->size(); ++d) {
         if ((*subscripts)[d] >= 0 && (*subscripts)[d] < launch_.extent(instr, d)) continue;
         detail::fail<KernelError>(launch_.recording.sites[instr.site], "{}",
@@ -118,7 +120,7 @@ class BoundsProver {
   void add_footprint(const Access& access, Footprint& footprint) const {
     const ir::Instr& instr = outline_.kernel[access.at];
     footprint.reads = footprint.reads || !ir::is_element_store(instr.op);
-    symbolic_.enter(outline_.position[access.at]);
+    symbolic_.enter(outline_.path_condition[access.at]);
     if (ir::is_element_load(instr.op) || symbolic_.constraints.is_contradictory()) return;
 
     std::optional<Linear> position = 0;
@@ -126,16 +128,16 @@ class BoundsProver {
     for (size_t d = 0; d < ir::subscripts(instr).size(); ++d) {
       const int64_t extent = launch_.extent(instr, d);
       if (extent == 0) return;
-      const Interval bounds = symbolic_.constraints.bounds(symbolic_.form(instr.args[d]));
+      const Interval bounds = symbolic_.constraints.bounds(symbolic_.expr_of(instr.args[d]));
       span = {span.low * extent + std::clamp<Int128>(bounds.low, 0, extent - 1),
               span.high * extent + std::clamp<Int128>(bounds.high, 0, extent - 1)};
-      if (position) position = combine(*position, extent, symbolic_.form(instr.args[d]), 1);
+      if (position) position = combine(*position, extent, symbolic_.expr_of(instr.args[d]), 1);
     }
     const bool is_first = footprint.first > footprint.last;
     footprint.first = static_cast<int64_t>(is_first ? span.low : std::min<Int128>(span.low, footprint.first));
     footprint.last = static_cast<int64_t>(std::max<Int128>(span.high, footprint.last));
     footprint.fills =
-        footprint.fills || (outline_.position[access.at] == Outline::root && position == symbolic_.item() &&
+        footprint.fills || (outline_.path_condition[access.at] == Outline::root && position == symbolic_.item() &&
                             launch_.recording.arrays[instr.imm].view->shape.size() == launch_.shape.size());
   }
 
@@ -146,8 +148,8 @@ class BoundsProver {
   std::vector<Check> checks_;
 };
 
-/// All that a proof depends on, other than host numbers. Addresses matter only as distances between arrays that
-/// overlap.
+/// Writes to `scratch.geometry` all that a proof depends on, other than host numbers. Addresses matter only as
+/// distances between arrays that overlap.
 void describe_geometry(const Shape& shape, const detail::Recording& recording, Scratch& scratch) {
   std::vector<int64_t>& numbers = scratch.geometry;
   numbers.assign(shape.begin(), shape.end());

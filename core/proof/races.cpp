@@ -1,7 +1,6 @@
-// Where the addresses of two accesses are linear in the free symbols, making them equal is a bounded linear
-// Diophantine equation. A short search proposes solutions, and two witnesses confirm each. An address that is not
-// linear, such as that of `a[(i + 1) % n]`, takes part with its values at a few items.
-#include "core/proof/witness.hpp"
+// Static race detection. Where the addresses of two accesses are linear in the free symbols, making them equal is a
+// bounded linear Diophantine equation. A short search proposes solutions, and two witnesses confirm each. An address
+// that is not linear, such as that of `a[(i + 1) % n]`, takes part with its values at a few items.
 
 #include <algorithm>
 #include <map>
@@ -9,6 +8,7 @@
 
 #include "core/device/view.hpp"
 #include "core/ir/diagnostics.hpp"
+#include "core/proof/witness.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::proof {
@@ -18,13 +18,13 @@ constexpr int steps_per_pair = 200;
 constexpr int steps_per_access = 64;
 constexpr int spare_steps = 4096;
 
-/// An access whose address is linear, for all items or for one.
+/// An access with its address as a linear expression: either for all items, or for one sampled item.
 struct Touch {
   const Access* access;
-  uint32_t condition;  // at which it counts
+  uint32_t condition;  // the condition under which the access counts
   Linear address;      // in bytes
   int size;
-  /// The free symbols that tell items apart or are in the address, with their ranges at the condition.
+  /// The free symbols that identify the item or occur in the address, with their ranges under `condition`.
   std::vector<std::pair<const FreeSymbol*, Interval>> ranges;
 };
 
@@ -40,7 +40,7 @@ std::optional<Linear> linear_offset(const Symbolic& symbolic, const detail::View
   return offset ? combine(*offset, 1, index, Int128{view.flat[0].stride} * view.unit) : std::nullopt;
 }
 
-/// `index(d)` gives a subscript as a Linear.
+/// The byte address of an access, or nothing if it is not linear. `index(d)` gives subscript d as a Linear.
 template <class Subscript>
 std::optional<Linear> address_of(const Launch& launch, const ir::Instr& instr, const Subscript& index) {
   const ir::ArrayInfo& array = launch.outline.kernel.arrays[instr.imm];
@@ -63,7 +63,8 @@ std::optional<Linear> address_of(const Launch& launch, const ir::Instr& instr, c
   return address;
 }
 
-/// Adds the access as the first item makes it, as its neighbours along each axis do, and as the last item does.
+/// Samples an access whose address is not linear: adds a Touch for the first item, for its neighbour along each axis,
+/// and for the last item.
 void add_samples(const Launch& launch, const Touch& all, std::vector<Touch>& touches) {
   const ir::Instr& instr = launch.outline.kernel[all.access->at];
   const size_t axes = all.ranges.size();
@@ -76,7 +77,7 @@ void add_samples(const Launch& launch, const Touch& all, std::vector<Touch>& tou
       item[*symbol] = static_cast<int64_t>(range.low);
     }
     const std::optional<std::vector<int64_t>> subscripts = item.subscripts(instr);
-    if (!subscripts) return;  // it depends on the values in an array
+    if (!subscripts) return;  // the subscripts depend on the values in an array
     if (const auto address = address_of(launch, instr, [&](size_t d) { return Linear((*subscripts)[d]); })) {
       one.address = *address;
       touches.push_back(std::move(one));
@@ -86,7 +87,7 @@ void add_samples(const Launch& launch, const Touch& all, std::vector<Touch>& tou
 
 void add_touches(const Launch& launch, const Access& access, std::vector<Touch>& touches) {
   const ir::Instr& instr = launch.outline.kernel[access.at];
-  const uint32_t condition = launch.outline.use[access.at];
+  const uint32_t condition = launch.outline.use_condition[access.at];
   if (condition == Outline::never) return;
   Symbolic& symbolic = launch.symbolic;
   symbolic.enter(condition);
@@ -99,7 +100,7 @@ void add_touches(const Launch& launch, const Access& access, std::vector<Touch>&
   for (auto symbol = symbolic.free.begin();
        symbol != symbolic.free.end() && symbol->kind != FreeSymbol::Kind::iteration; ++symbol)
     add(*symbol);
-  const auto address = address_of(launch, instr, [&](size_t d) { return symbolic.form(instr.args[d]); });
+  const auto address = address_of(launch, instr, [&](size_t d) { return symbolic.expr_of(instr.args[d]); });
   const auto is_free = [&](const Linear::Term& term) { return symbolic.find_free(term.symbol) != nullptr; };
   if (!address || !std::ranges::all_of(address->terms(), is_free)) return add_samples(launch, touch, touches);
   for (const Linear::Term& term : address->terms()) {
@@ -111,15 +112,16 @@ void add_touches(const Launch& launch, const Access& access, std::vector<Touch>&
 }
 
 struct Race {
-  /// The later item, its access, and the earlier item. The least of these is the race that `reference` meets first.
+  /// The later item, its access, and the earlier item. The race with the least order is the one that the `reference`
+  /// device meets first.
   std::tuple<int64_t, int64_t, Value, int64_t, int64_t> order;
   std::string message;
 };
 
 /// The search for two items of which one makes the access `a` and the other `b`, at one address.
-class Meeting {
+class RaceSearch {
  public:
-  Meeting(const Launch& launch, const Touch& a, const Touch& b, std::optional<Race>& first)
+  RaceSearch(const Launch& launch, const Touch& a, const Touch& b, std::optional<Race>& first)
       : launch_(launch), a_(a), b_(b), first_(first) {
     auto other = b.ranges.begin();
     for (const auto& [symbol, range] : a.ranges) {
@@ -134,19 +136,20 @@ class Meeting {
       }
     }
     for (; other != b.ranges.end(); ++other) add_unknown(other->first, {}, other->second);
-    // Elements of two sizes also meet if one starts inside the other.
+    // Elements of two sizes also overlap if one starts inside the other.
     if (a.size != b.size) unknowns_.push_back({.factor = 1, .range = {1 - b.size, a.size - 1}});
     std::ranges::stable_sort(unknowns_, std::greater(), [](const Unknown& x) { return std::abs(x.factor); });
   }
 
-  /// Returns the steps that it took.
+  /// Searches, and leaves in `first` the earliest race so far. Returns the number of steps taken.
   int search() {
     solve(0, b_.address.constant - a_.address.constant);
     return steps_;
   }
 
  private:
-  /// A symbol of one of the two items; or, if both addresses have one factor for it, a's value less b's.
+  /// An unknown of the equation: a symbol of one of the two items or, if both addresses have the same factor for it,
+  /// its value in a minus its value in b.
   struct Unknown {
     int64_t factor;
     Interval range;
@@ -163,7 +166,7 @@ class Meeting {
     Interval range = in_a && in_b ? Interval{in_a->low - in_b->high, in_a->high - in_b->low} : in_a ? *in_a : *in_b;
     const bool is_shared = launch_.outline.kernel.arrays[instr(a_).imm].space == ir::Space::shared;
     if (is_shared && symbol->kind == FreeSymbol::Kind::coordinate && in_a && in_b)
-      range = {std::max<Int128>(range.low, 0), std::min<Int128>(range.high, 0)};  // groups share none of it
+      range = {std::max<Int128>(range.low, 0), std::min<Int128>(range.high, 0)};  // each group has its own
     unknowns_.push_back({factor, range, symbol, in_a, in_b});
   }
 
@@ -191,8 +194,8 @@ class Meeting {
     if (range.low > range.high) return;
     const Int128 middle = std::clamp<Int128>(0, range.low, range.high);
     const Int128 reach = unknown.factor == 0 ? 1 : std::max(range.high - middle, middle - range.low);
-    for (Int128 turn = 0; turn <= 2 * reach && ++steps_ < steps_per_pair; ++turn) {
-      unknown.value = middle + (turn % 2 == 0 ? -turn / 2 : (turn + 1) / 2);
+    for (Int128 attempt = 0; attempt <= 2 * reach && ++steps_ < steps_per_pair; ++attempt) {
+      unknown.value = middle + (attempt % 2 == 0 ? -attempt / 2 : (attempt + 1) / 2);
       if (unknown.value >= range.low && unknown.value <= range.high) solve(k + 1, sum - unknown.factor * unknown.value);
     }
   }
@@ -231,7 +234,7 @@ class Meeting {
     return subscripts.has_value();
   }
 
-  /// Two writes of one value are no race.
+  /// Whether both accesses are stores that may write the same value, which is not a race.
   [[nodiscard]] bool may_write_alike(const Witness& a, const Witness& b) const {
     if (!ir::is_element_store(instr(a_).op) || !ir::is_element_store(instr(b_).op)) return false;
     const ir::Kernel& kernel = launch_.outline.kernel;
@@ -273,7 +276,8 @@ class Meeting {
 
 bool writes(const ir::Instr& instr) { return !ir::is_element_load(instr.op) && instr.atomic != ir::Atomic::load; }
 
-/// `write` writes. A plain read may be the first guess of a loop of compare-and-swap.
+/// Whether `write` races with `other` if they are unordered and at one address. If the kernel has a compare-and-swap, a
+/// plain read does not race with an atomic: it may be the first guess of a compare-and-swap loop.
 bool conflict(const ir::Instr& write, const ir::Instr& other, bool has_swaps) {
   if (!ir::is_atomic(write.op)) return true;
   return ir::is_element_load(other.op) && !has_swaps;
@@ -284,7 +288,7 @@ bool are_apart(const Touch& a, const Touch& b) {
          (a.address.constant + a.size <= b.address.constant || b.address.constant + b.size <= a.address.constant);
 }
 
-/// The accesses to each stretch of memory that is written and that items share.
+/// The accesses to each shared array, and to each written set of overlapping device arrays.
 std::map<size_t, std::vector<Touch>> find_touches(const Launch& launch, const detail::Overlaps& overlaps) {
   const ir::Kernel& kernel = launch.outline.kernel;
   std::map<size_t, std::vector<Touch>> touches;
@@ -314,7 +318,7 @@ void refuse_races(const Launch& launch, const detail::Overlaps& overlaps) {
         const bool is_ordered =
             kernel.arrays[write.imm].space == ir::Space::shared && a.access->barriers != b->access->barriers;
         if (!is_ordered && !are_apart(a, *b) && conflict(write, other, has_swaps))
-          steps_left -= Meeting(launch, a, *b, first).search();
+          steps_left -= RaceSearch(launch, a, *b, first).search();
       }
     }
   }

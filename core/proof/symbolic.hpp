@@ -1,5 +1,5 @@
-// Abstract interpretation of an Outline with the numbers of one launch. Each integer becomes a linear form over the
-// item's coordinates, the iterations of loops, and a further symbol for each value that is not linear in those.
+// Abstract interpretation of an Outline with the numbers of one launch. Each integer becomes a linear expression over
+// the item's coordinates, the iterations of loops, and a further symbol for each value that is not linear in those.
 #pragma once
 
 #include <isokern/shape.hpp>
@@ -9,38 +9,38 @@
 
 namespace isokern::proof {
 
-/// A symbol that takes every value from 0 to its greatest, whatever the others are.
+/// A symbol that takes every value from 0 to its maximum, independently of the other free symbols.
 struct FreeSymbol {
   enum class Kind : uint8_t { coordinate, local_position, iteration };
 
   Kind kind;
   Symbol symbol;
-  uint32_t of;  // the axis, or the range
+  uint32_t of;  // the axis; for an iteration, the loop's Op::range instruction
 };
 
-/// Reusing the object allocates little.
+/// The abstract interpreter. An object that is reused from launch to launch allocates little.
 class Symbolic {
  public:
-  /// The arguments must outlive all later calls.
+  /// Interprets `outline` for one launch. The arguments must outlive all later calls.
   void run(const Outline& outline, const Shape& shape, std::span<const uint64_t> scalars);
 
-  /// Makes `constraints` those that hold at a condition of the outline.
+  /// Sets `constraints` to those that hold at a condition of the outline.
   void enter(uint32_t condition);
-  /// Of one of the outline's steps.
-  [[nodiscard]] const Linear& form(Value value) const { return forms_[outline_->step_of[value]]; }
+  /// The linear expression of `value`, which must be one of the outline's steps.
+  [[nodiscard]] const Linear& expr_of(Value value) const { return exprs_[outline_->step_of[value]]; }
   [[nodiscard]] const Linear& item() const { return item_; }
 
   /// The quotient and the remainder of a division that rounds toward minus infinity, if both are linear.
   [[nodiscard]] std::optional<std::pair<Linear, Linear>> split(const Linear& x, Int128 positive) const;
-  /// Null if the symbol is not free.
+  /// The entry of `free` for `symbol`, or null if the symbol is not free.
   [[nodiscard]] const FreeSymbol* find_free(Symbol symbol) const;
 
   Constraints constraints;
-  /// Sorted by symbol: the coordinates, then the positions in a group, then the iterations.
+  /// The free symbols, sorted by symbol: the coordinates, then the positions in a group, then the iterations.
   std::vector<FreeSymbol> free;
 
  private:
-  /// A value that a variable may have after a branch, with its bounds on that side. None if no item takes the side.
+  /// The value and bounds of a variable at the end of one side of a branch. Empty if no item takes that side.
   using Side = std::optional<std::pair<Linear, Interval>>;
 
   struct Region {
@@ -49,7 +49,7 @@ class Symbolic {
     bool has_else = false;
   };
 
-  Linear& slot(Value value) { return forms_[outline_->step_of[value]]; }
+  Linear& slot(Value value) { return exprs_[outline_->step_of[value]]; }
   Linear add_axes(FreeSymbol::Kind kind, std::span<const int64_t> extents, std::vector<Linear>& axes);
   Linear any_in(const Interval& range);
   Linear any_of(ir::Type type);
@@ -87,7 +87,7 @@ class Symbolic {
   const Outline* outline_ = nullptr;
   const Shape* shape_ = nullptr;
   std::span<const uint64_t> scalars_;
-  std::vector<Linear> forms_;  // by step. That of a variable is its present value
+  std::vector<Linear> exprs_;  // by step; a variable's entry is its present value
   std::vector<Linear> coordinates_;
   std::vector<Linear> local_positions_;
   Linear item_;
@@ -97,7 +97,7 @@ class Symbolic {
   std::vector<uint32_t> descent_;
   std::vector<Region> open_;
   std::vector<Linear> before_;  // the variables that each open region writes, as they were at its start
-  std::vector<Side> then_;      // and at the end of a branch's first side
+  std::vector<Side> then_;      // the same variables at the end of a branch's first side
 };
 
 /// The number that the canonical bits of an integer or a bool stand for.

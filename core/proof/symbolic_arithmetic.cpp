@@ -19,14 +19,14 @@ Int128 power_above(Int128 x) { return Int128{1} << std::bit_width(static_cast<ui
 
 Linear Symbolic::any_in(const Interval& range) {
   if (range.low >= range.high) return range.low;
-  // A value has 64 bits, even where the bounds of its form are wider.
+  // A value has 64 bits, even where the bounds of its expression are wider.
   const Interval limited{std::max<Int128>(range.low, INT64_MIN), std::min<Int128>(range.high, UINT64_MAX)};
   return limited.low > limited.high ? 0 : Linear::of(constraints.add_symbol(limited));
 }
 
 Linear Symbolic::any_of(ir::Type type) { return any_in(Interval::of(type)); }
 
-/// The exact result, unless it may wrap.
+/// `exact` if it provably fits `type`; else, since it may wrap, a new symbol for any value of the type.
 Linear Symbolic::fitted(const MaybeLinear& exact, ir::Type type) {
   return exact && constraints.within(*exact, Interval::of(type)) ? *exact : any_of(type);
 }
@@ -35,7 +35,7 @@ MaybeLinear Symbolic::evaluate(Value v) {
   const ir::Instr& instr = outline_->kernel[v];
   const auto is_followed = [&](Value arg) { return outline_->step_of[arg] != Outline::never; };
   if (ir::is_access(instr.op) || !std::ranges::all_of(instr.args, is_followed)) return std::nullopt;
-  const auto x = [&](size_t k) -> const Linear& { return form(instr.args[k]); };
+  const auto x = [&](size_t k) -> const Linear& { return expr_of(instr.args[k]); };
   switch (instr.op) {
     case Op::constant: return number_of(instr.type, instr.imm);
     case Op::scalar: return number_of(instr.type, scalars_[instr.imm]);
@@ -99,7 +99,7 @@ MaybeLinear Symbolic::comparison(Op op, const Linear& x, const Linear& y) const 
   return low == high ? MaybeLinear(op == Op::eq ? 1 : 0) : std::nullopt;
 }
 
-/// If just one operand is known, it is `y`.
+/// The result of a bitwise operation. If only one operand is a known constant, that must be `y`.
 MaybeLinear Symbolic::bitwise(Op op, const Linear& x, const Linear& y) {
   if (x.known() && y.known()) {
     return op == Op::bit_and  ? x.constant & y.constant
@@ -129,7 +129,7 @@ MaybeLinear Symbolic::product(const Linear& x, const Linear& y) {
   return Interval{low, high}.within(signed_range) ? MaybeLinear(any_in({low, high})) : std::nullopt;
 }
 
-/// It truncates, and gives 0 for a divisor of 0.
+/// The result of Op::div or Op::rem, which truncate, and give 0 for a divisor of 0.
 MaybeLinear Symbolic::division(Op op, const Linear& x, const Linear& y) {
   if (y.known() == 0) return 0;
   const Interval a = constraints.bounds(x);
@@ -201,15 +201,15 @@ Linear Symbolic::coordinate(const ir::Instr& instr) {
   if (ir::is_own_coordinate(outline_->kernel, instr)) return coordinates_[instr.imm];
   Int128 block = 1;
   for (auto axis = static_cast<int>(instr.imm) + 1; axis < shape_->rank(); ++axis) block *= (*shape_)[axis];
-  const Linear blocks = quotient(form(instr.args[0]), block);
+  const Linear blocks = quotient(expr_of(instr.args[0]), block);
   return instr.imm == 0 ? blocks : modulo(blocks, (*shape_)[instr.imm]);
 }
 
 Linear Symbolic::counter(Value range) {
   const std::vector<Value>& operands = outline_->kernel[range].args;
-  const Linear& start = form(operands[0]);
-  const std::optional<Int128> step = form(operands[2]).known();
-  const MaybeLinear span = combine(form(operands[1]), 1, start, -1);
+  const Linear& start = expr_of(operands[0]);
+  const std::optional<Int128> step = expr_of(operands[2]).known();
+  const MaybeLinear span = combine(expr_of(operands[1]), 1, start, -1);
   if (step && *step != 0 && span) {
     const Int128 longest = constraints.bounds(*step > 0 ? *span : -*span).high;
     const Int128 last = floor_divide(longest - 1, *step > 0 ? *step : -*step);
@@ -224,7 +224,7 @@ Linear Symbolic::counter(Value range) {
     }
   }
   const Interval first = constraints.bounds(start);
-  const Interval stop = constraints.bounds(form(operands[1]));
+  const Interval stop = constraints.bounds(expr_of(operands[1]));
   return any_in({std::min(first.low, stop.low), std::max(first.high, stop.high)});
 }
 

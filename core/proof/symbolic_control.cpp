@@ -6,7 +6,7 @@
 namespace isokern::proof {
 namespace {
 
-/// The parts of one condition that are looked at.
+/// The maximum number of subexpressions of one condition that are examined.
 constexpr int max_assumptions = 128;
 constexpr int max_small_step = 16;
 
@@ -19,13 +19,14 @@ void Symbolic::run(const Outline& outline, const Shape& shape, std::span<const u
   constraints.clear();
   free.clear();
   path_.clear();
-  forms_.resize(outline.steps.size());
+  exprs_.resize(outline.steps.size());
   item_ = add_axes(FreeSymbol::Kind::coordinate, {shape.begin(), shape.end()}, coordinates_);
   local_item_ = add_axes(FreeSymbol::Kind::local_position, outline.kernel.group, local_positions_);
   for (const Value v : outline.steps) step(v);
 }
 
-/// Returns the row-major position.
+/// Fills `axes` with a coordinate for each extent: a free symbol, or 0 for an extent of 1. Returns the row-major
+/// position.
 Linear Symbolic::add_axes(FreeSymbol::Kind kind, std::span<const int64_t> extents, std::vector<Linear>& axes) {
   axes.clear();
   std::optional<Linear> position = 0;
@@ -70,7 +71,7 @@ void Symbolic::enter(uint32_t condition) {
 
 void Symbolic::assume(Value condition, bool holds, int& fuel) {
   if (outline_->step_of[condition] == Outline::never || constraints.is_contradictory() || --fuel < 0) return;
-  constraints.assume(holds ? -form(condition) + 1 : form(condition));
+  constraints.assume(holds ? -expr_of(condition) + 1 : expr_of(condition));
   const ir::Instr& instr = outline_->kernel[condition];
   const auto is_constant = [&](size_t k, uint64_t bit) {
     return outline_->kernel[instr.args[k]].op == Op::constant && outline_->kernel[instr.args[k]].imm == bit;
@@ -96,7 +97,7 @@ void Symbolic::assume(Value condition, bool holds, int& fuel) {
   }
 }
 
-/// A disjunction tells something only if one side implies the other, as one that cannot hold does.
+/// Assumes a disjunction. That tells something only if one side implies the other, as a side that cannot hold does.
 void Symbolic::assume_either(Value a, bool a_holds, Value b, bool b_holds, int& fuel) {
   const auto implies = [&](Value premise, bool premise_holds, Value conclusion, bool conclusion_holds) {
     const Constraints::Mark mark = constraints.mark();
@@ -113,13 +114,13 @@ void Symbolic::assume_either(Value a, bool a_holds, Value b, bool b_holds, int& 
 void Symbolic::assume_order(const ir::Instr& comparison, bool holds) {
   Value left = comparison.args[0];
   const Value right = comparison.args[1];
-  if (outline_->step_of[left] == Outline::never) return;  // floats
-  // `floor_div` and `mod` ask whether x ^ y is negative, which for a y that is not means whether x is.
+  if (outline_->step_of[left] == Outline::never) return;  // the operands are floats
+  // `floor_div` and `mod` test x ^ y < 0, which for y >= 0 is the same as x < 0.
   const ir::Instr& inner = outline_->kernel[left];
-  if (comparison.op == Op::lt && inner.op == Op::bit_xor && form(right).known() == 0 &&
-      constraints.box(form(inner.args[1])).low >= 0)
+  if (comparison.op == Op::lt && inner.op == Op::bit_xor && expr_of(right).known() == 0 &&
+      constraints.box(expr_of(inner.args[1])).low >= 0)
     left = inner.args[0];
-  const std::optional<Linear> difference = combine(form(left), 1, form(right), -1);
+  const std::optional<Linear> difference = combine(expr_of(left), 1, expr_of(right), -1);
   if (!difference) return;
   const Linear excess = *difference + (comparison.op == Op::lt ? 1 : 0);
   constraints.assume(holds ? excess : -excess + 1);
@@ -127,7 +128,7 @@ void Symbolic::assume_order(const ir::Instr& comparison, bool holds) {
 
 void Symbolic::assume_equality(const ir::Instr& comparison, bool holds) {
   if (outline_->step_of[comparison.args[0]] == Outline::never) return;
-  const std::optional<Linear> difference = combine(form(comparison.args[0]), 1, form(comparison.args[1]), -1);
+  const std::optional<Linear> difference = combine(expr_of(comparison.args[0]), 1, expr_of(comparison.args[1]), -1);
   if (!difference) return;
   if (holds) {
     constraints.assume(*difference);
@@ -141,11 +142,11 @@ void Symbolic::assume_equality(const ir::Instr& comparison, bool holds) {
 void Symbolic::assume_iterates(Value range) {
   if (outline_->step_of[range] == Outline::never) return;
   const std::vector<Value>& bounds = outline_->kernel[range].args;
-  const Interval step = constraints.box(form(bounds[2]));
-  const std::optional<Linear> passed = combine(form(range), 1, form(bounds[0]), -1);
-  const std::optional<Linear> excess = combine(form(range), 1, form(bounds[1]), -1);
+  const Interval step = constraints.box(expr_of(bounds[2]));
+  const std::optional<Linear> passed = combine(expr_of(range), 1, expr_of(bounds[0]), -1);
+  const std::optional<Linear> excess = combine(expr_of(range), 1, expr_of(bounds[1]), -1);
   if (!passed || !excess) return;
-  // A step of 0 gives no iterations, so both of these hold for it.
+  // A step of 0 gives no iterations, so both assumptions hold for it.
   if (step.low >= 0) constraints.assume(-*passed), constraints.assume(*excess + 1);
   if (step.high <= 0) constraints.assume(*passed), constraints.assume(-*excess + 1);
 }
@@ -174,9 +175,9 @@ void Symbolic::step(Value v) {
   if (instr.op == Op::else_) return switch_sides(v);
   if (instr.op == Op::end) return close(v);
   if (instr.op == Op::write) {
-    slot(instr.args[0]) = form(instr.args[1]);
+    slot(instr.args[0]) = expr_of(instr.args[1]);
   } else if (outline_->step_of[v] != Outline::never) {
-    enter(outline_->position[v]);
+    enter(outline_->path_condition[v]);
     slot(v) = constraints.is_contradictory() ? 0 : fitted(evaluate(v), instr.type);
   }
   if (ir::opens_region(instr.op)) open(v);
@@ -189,7 +190,7 @@ std::span<const Value> Symbolic::written_in(Value opener) const {
 
 void Symbolic::open(Value v) {
   open_.push_back({v, before_.size()});
-  for (const Value variable : written_in(v)) before_.push_back(form(variable));
+  for (const Value variable : written_in(v)) before_.push_back(expr_of(variable));
   then_.resize(before_.size());
   if (ir::is_loop(outline_->kernel[v].op)) forget_written(open_.back());
 }
@@ -208,12 +209,12 @@ Interval Symbolic::growth(Value variable) const {
   return all;
 }
 
-/// In a loop, and after it, a variable that it writes can be anything. But small steps in one direction keep a 64-bit
-/// one on that side of its first value, since it would take years for them to wrap it.
+/// Widens the variables that a loop writes: in the loop and after it, they can have any value. But small steps in one
+/// direction keep a 64-bit variable on that side of its first value, since they would take years to wrap it.
 void Symbolic::forget_written(const Region& loop) {
   size_t k = loop.first_saved;
   for (const Value variable : written_in(loop.opener)) {
-    enter(outline_->position[loop.opener]);
+    enter(outline_->path_condition[loop.opener]);
     const Interval first = constraints.bounds(before_[k++]);
     Interval range = Interval::of(outline_->kernel[variable].type);
     if (outline_->kernel[variable].type == ir::Type::i64 && first.within({range.low / 4, range.high / 4})) {
@@ -229,8 +230,8 @@ void Symbolic::switch_sides(Value v) {
   region.has_else = true;
   size_t k = region.first_saved;
   for (const Value variable : written_in(region.opener)) {
-    enter(outline_->position[v]);
-    then_[k] = side(form(variable));
+    enter(outline_->path_condition[v]);
+    then_[k] = side(expr_of(variable));
     slot(variable) = before_[k++];
   }
 }
@@ -241,9 +242,9 @@ void Symbolic::close(Value v) {
   if (opener.op != Op::if_) forget_written(region);
   size_t k = region.first_saved;
   for (const Value variable : opener.op == Op::if_ ? written_in(region.opener) : std::span<const Value>()) {
-    enter(outline_->position[v]);
-    const Side last = side(form(variable));
-    enter(outline_->position[region.opener]);
+    enter(outline_->path_condition[v]);
+    const Side last = side(expr_of(variable));
+    enter(outline_->path_condition[region.opener]);
     slot(variable) = merged(last, region.has_else ? then_[k] : side_where(opener.args[0], false, before_[k]));
     ++k;
   }

@@ -7,7 +7,7 @@
 namespace isokern::proof {
 namespace {
 
-/// The most instructions that are evaluated for one value, and the most conditions for one access.
+/// The maximum number of instructions that are evaluated for one value, and of conditions for one access.
 constexpr int max_evaluated = 512;
 
 }  // namespace

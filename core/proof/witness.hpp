@@ -1,5 +1,5 @@
-// One item of a launch, in one iteration of each loop, evaluated with the launch's numbers. A fault is certain only if
-// a witness shows it, so no error rests on the approximations of the symbolic analysis.
+// A witness is one item of a launch, in one iteration of each loop, evaluated exactly with the launch's numbers. A
+// fault is certain only if a witness shows it, so no error rests on the approximations of the symbolic analysis.
 #pragma once
 
 #include "core/device/overlaps.hpp"
@@ -17,13 +17,14 @@ struct Launch {
 
   /// The extent that a subscript of an access must stay below.
   [[nodiscard]] int64_t extent(const ir::Instr& access, size_t subscript) const;
-  /// As in "element (0, 7) of a shared array of float with shape (2, 7), made at a.cpp:7".
+  /// Describes the accessed element for an error message, as in "element (0, 7) of a shared array of float with shape
+  /// (2, 7), made at a.cpp:7".
   [[nodiscard]] std::string describe(const ir::Instr& access, std::span<const int64_t> subscripts) const;
 };
 
 class Witness {
  public:
-  /// The first item, in the first iterations.
+  /// Starts as the first item, in the first iteration of each loop.
   explicit Witness(const Launch& launch) : launch_(launch), values_(launch.symbolic.free.size()) {}
 
   /// The value of one of the free symbols.
@@ -31,16 +32,16 @@ class Witness {
     return values_[static_cast<size_t>(&symbol - launch_.symbolic.free.data())];
   }
 
-  /// With groups, this is the group.
+  /// The row-major position of the item or, in a launch of groups, of its group.
   [[nodiscard]] int64_t item() const;
   [[nodiscard]] int64_t local_item() const;
   [[nodiscard]] std::string describe() const;
 
-  /// Whether it is sure to be at a condition of the outline.
+  /// Whether this item is certain to reach a condition of the outline.
   [[nodiscard]] bool reaches(uint32_t condition) const;
   /// The canonical bits of an integer or a bool, if the launch's numbers decide them.
   [[nodiscard]] std::optional<uint64_t> value(Value v) const;
-  /// Likewise, all subscripts of an access.
+  /// The subscripts of an access, if the launch's numbers decide all of them.
   [[nodiscard]] std::optional<std::vector<int64_t>> subscripts(const ir::Instr& access) const;
 
  private:
@@ -53,7 +54,8 @@ class Witness {
   std::vector<int64_t> values_;
 };
 
-/// Throws KernelError if two items are sure to touch one byte, one of them to write it, with nothing to order them.
+/// Throws KernelError if two items are certain to touch the same byte, at least one of them writes it, and nothing
+/// orders them. The definition of a race is that of the `reference` device.
 void refuse_races(const Launch& launch, const detail::Overlaps& overlaps);
 
 }  // namespace isokern::proof

@@ -1,5 +1,6 @@
-// The frame of every binary file of ours. Its words are 64-bit and little-endian:
-// 8 bytes of magic, the version, the sizes of the description and of the data, those two, and FNV-1a of all before it.
+// The container format of every binary file that isokern writes. In order: 8 bytes of magic, the version, the size of
+// the description, the size of the data, the description, the data, and the FNV-1a checksum of all that precedes it.
+// Numbers are 64-bit and little-endian.
 #pragma once
 
 #include <cstdint>
@@ -12,13 +13,14 @@
 
 namespace isokern::io {
 
+/// One kind of container file, and the version of it that this release reads and writes.
 struct Format {
   std::string_view magic;
   uint64_t version;
   const char* not_one;  // the message for a file with another magic
 };
 
-/// A file of the right kind, in a version that this release does not know.
+/// Thrown for a file of the right kind in a version that this release does not know.
 class OtherVersion : public FileError {
  public:
   using FileError::FileError;
@@ -29,18 +31,21 @@ struct Contents {
   std::string_view data;
 };
 
-/// The data is the parts, one after another.
+/// The bytes of a container file whose data is the concatenation of `parts`.
 std::string pack(const Format& format, std::string_view description, std::span<const std::string_view> parts);
 
-/// Views into `file`. Throws FileError, with a message that calls the file "it".
+/// Validates the bytes of a container file and returns views into them. Throws FileError, with a message that calls the
+/// file "it".
 Contents unpack(const Format& format, std::string_view file);
 
-/// The whole file, unless its first bytes show that `unpack` would refuse it. Throws as that does.
+/// Reads a whole container file. Throws FileError first, as `unpack` would, if its header is invalid, and also if it
+/// would take more than half of the host's memory.
 std::string read_framed(const Format& format, const InputFile& file);
 
+/// The error for a corrupt container file.
 FileError damaged(std::string_view reason);
 
-/// FNV-1a.
+/// The 64-bit FNV-1a hash of `bytes`.
 uint64_t checksum(std::string_view bytes);
 
 }  // namespace isokern::io

@@ -1,3 +1,4 @@
+// Parsing a container's description as JSON. This is separate from container.hpp because nlohmann is slow to compile.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -8,9 +9,9 @@ namespace isokern::io {
 
 inline constexpr int max_description_depth = 16;
 
-/// Throws FileError if it nests too deeply, and else what the JSON parser throws.
+/// Parses the description. Throws FileError if it nests too deeply; errors of the JSON parser pass through.
 inline nlohmann::json parse_description(const Contents& contents) {
-  // The parser's own callback would make it quadratic in the length of a list.
+  // The depth is checked here because the parser's own callback takes time quadratic in the length of a list.
   int depth = 0;
   bool quoted = false;
   for (size_t k = 0; k < contents.description.size(); ++k) {

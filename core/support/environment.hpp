@@ -27,7 +27,7 @@ inline Environment copy_environment() {
   return all;
 }
 
-/// The value of an environment variable; empty if it is not set. Several of them choose code to run, so a setuid
+/// The value of an environment variable; empty if it is not set. Several variables choose code to run, so a setuid
 /// program sees none.
 inline std::string environment(const char* name) {
   if (inherited_environment == nullptr || getauxval(AT_SECURE) != 0) {
@@ -51,7 +51,7 @@ inline std::string_view stripped(std::string_view text) {
   return quoted ? stripped(text.substr(1, text.size() - 2)) : text;
 }
 
-/// For ASCII letters only, so that the application's locale has no effect.
+/// `text` with its ASCII letters in lowercase. The application's locale has no effect.
 inline std::string lowercase(std::string_view text) {
   std::string result(text);
   for (char& letter : result) {
@@ -63,8 +63,8 @@ inline std::string lowercase(std::string_view text) {
 /// The stripped value of a variable that holds a word or a number.
 inline std::string setting_of(const char* name) { return std::string(stripped(environment(name))); }
 
-/// The value of a variable that names a file or a folder. Unless one has exactly that name, the value is stripped and
-/// a leading "~/" is the home folder.
+/// The value of a variable that names a file or a folder. Unless a file or folder has exactly that name, the value is
+/// stripped and a leading "~/" stands for the home folder.
 inline std::string path_setting(const char* name) {
   std::string exact = environment(name);
   if (exact.empty() || access(exact.c_str(), F_OK) == 0) return exact;
@@ -73,7 +73,7 @@ inline std::string path_setting(const char* name) {
   return path.starts_with("~/") && !home.empty() ? home + path.substr(1) : path;
 }
 
-/// What a word such as "on", "No" or "1" says, or nothing if it is no such word.
+/// Parses a word such as "on", "No" or "1" as a bool. Returns nothing for any other text.
 inline std::optional<bool> parse_switch(std::string_view text) {
   const std::string word = lowercase(text);
   for (const char* on : {"1", "on", "true", "yes", "y", "enable", "enabled"}) {
@@ -93,7 +93,7 @@ struct Quantity {
   [[nodiscard]] bool is_whole() const { return number == std::floor(number); }
 };
 
-/// Nothing unless `text` starts with such a number.
+/// Parses a number and its unit. Returns nothing unless `text` starts with a finite number that is not negative.
 inline std::optional<Quantity> parse_quantity(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
   if (text.find_first_of("0123456789.") != 0) return std::nullopt;
@@ -103,7 +103,7 @@ inline std::optional<Quantity> parse_quantity(std::string_view text) {
   return Quantity{number, lowercase(stripped({rest, text.data() + text.size()}))};
 }
 
-/// A whole number from 0 to `most`, with no unit.
+/// Parses a whole number from 0 to `most`, with no unit. Returns nothing for any other text.
 inline std::optional<int> parse_count(std::string_view text, int most) {
   const std::optional<Quantity> count = parse_quantity(text);
   if (!count || !count->unit.empty() || !count->is_whole() || count->number > most) return std::nullopt;
@@ -120,7 +120,8 @@ inline std::string normalize_device_id(std::string_view text) {
   return number ? std::string(stripped(whole.substr(0, colon))) + ':' + std::to_string(*number) : id;
 }
 
-/// An environment variable that parse_switch understands. Throws DeviceError if it is set to anything else.
+/// Reads an environment variable with parse_switch; `by_default` if it is unset or empty. Throws DeviceError if it is
+/// set to anything else.
 inline bool is_switched_on(const char* name, bool by_default) {
   const std::string setting = setting_of(name);
   if (setting.empty()) return by_default;

@@ -1,4 +1,4 @@
-// Throwing errors in the project's one format: "file:line: operation: what came; the remedy".
+// Throwing errors in the project's one format: "file:line: operation: what went wrong; the remedy".
 #pragma once
 
 #include <fmt/format.h>
@@ -21,7 +21,8 @@ template <class E, class... Args>
   throw E(to_string(where) + ": " + fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// For code that does not know the user's line; `at_line` adds it further up.
+/// Throws E with no location, for code that does not know the user's line. `at_line` adds the line further up the
+/// stack.
 template <class E, class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw E(fmt::format(format, std::forward<Args>(args)...));
@@ -53,7 +54,8 @@ inline std::string one_line(std::string text) {
   return text;
 }
 
-/// Prints a line on stderr, unless this process already has. For trouble that slows a program but cannot make it wrong.
+/// Prints a line on stderr, once a process for each text. It is for problems that slow a program but cannot make it
+/// wrong.
 inline void notice(const std::string& text) {
   static std::mutex mutex;
   static auto& said = *new std::set<std::string>;  // static destructors may still launch

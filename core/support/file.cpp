@@ -50,14 +50,16 @@ std::string follow_links(std::filesystem::path path) {
   fail_to("follow the link", ELOOP);
 }
 
-/// Only root can give a file away, and some file systems have no owners or modes, so failures here are no errors.
+/// Gives `file` the owner and mode of the file that it replaces. Failures are ignored: only root can change the owner,
+/// and some file systems have no owners or modes.
 void inherit_access(int file, const struct stat& old) {
   const bool same_group =
       fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, static_cast<uid_t>(-1), old.st_gid) == 0;
   fchmod(file, old.st_mode & (same_group ? 0777 : 0707));
 }
 
-/// Refuses what would only fill the disk. Some file systems give no sizes; there, a write finds out.
+/// Throws if the disk has no room for `size` bytes, so that a write that must fail does not fill it first. On a file
+/// system that reports no sizes, the write itself finds out.
 void require_room(int file, uint64_t size) {
   struct statvfs disk {};
   if (fstatvfs(file, &disk) != 0 || disk.f_blocks == 0 || disk.f_frsize == 0) return;
@@ -161,7 +163,7 @@ void OutputFile::write(std::string_view bytes) const {
 
 void OutputFile::commit() {
   const bool replaces = !target_.empty();
-  // Otherwise a power cut could leave the new name without its data. Network disks report being full only here.
+  // Without fsync, a power cut could leave the new name without its data. Network disks report being full only here.
   if (replaces && fsync(file_.get()) != 0 && errno != EINVAL) fail_to("write the file");
   if (replaces && temporary_.path.empty()) {
     const std::string unnamed = fmt::format("{}/{}", open_files, file_.get());

@@ -1,4 +1,5 @@
-// Files to read, and files that take another's place only when whole. Failures are FileErrors with no line or name.
+// Reading files, and replacing them atomically. Failures are FileErrors whose messages name neither the user's line nor
+// the file.
 #pragma once
 
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 
 namespace isokern::io {
 
+/// Owns a file descriptor.
 class Descriptor {
  public:
   Descriptor() = default;
@@ -21,7 +23,7 @@ class Descriptor {
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor() { close(); }
 
-  // These three set errno if they fail.
+  // open, write and close return false and set errno if they fail.
   bool open(const std::string& path, int flags, unsigned mode = 0, int folder = AT_FDCWD);
   [[nodiscard]] bool write(std::string_view bytes) const;
   bool close();
@@ -47,24 +49,25 @@ class InputFile {
   uint64_t size_ = 0;
 };
 
-/// Until `commit`, what is at `path` stays as it was. A pipe or a device cannot be replaced, so it is written directly.
+/// Writes a file atomically: until `commit`, what is at `path` stays as it was. A pipe or a device cannot be replaced,
+/// so it is written directly.
 class OutputFile {
  public:
-  /// `size` is what will be written.
+  /// `size` is the number of bytes that will be written. Throws if the disk has no room for them.
   OutputFile(const std::string& path, uint64_t size);
 
   void write(std::string_view bytes) const;
   void commit();
 
  private:
-  /// Removes the file of that name, if there is a name.
+  /// Removes the file at `path` when destroyed, unless `path` is empty.
   struct Temporary {
     ~Temporary();
     std::string path;
   };
 
   void create_temporary(unsigned mode);
-  /// Tries new names in the target's folder until `create` makes a file of one. It sets errno if it fails.
+  /// Tries new names in the target's folder until `create` succeeds with one. `create` must set errno when it fails.
   void name_temporary(const std::function<bool(const std::string&)>& create);
 
   std::string target_;
@@ -85,7 +88,7 @@ inline std::error_code write_file(const std::string& path, std::string_view cont
 inline std::string read_file(const std::string& path) {
   std::ifstream in(path, std::ios::binary);
   std::ostringstream all;
-  all << in.rdbuf();  // which, unlike an iterator, throws nothing when a read fails
+  all << in.rdbuf();  // unlike an iterator, this throws nothing when a read fails
   return std::move(all).str();
 }
 

@@ -8,14 +8,15 @@
 
 namespace isokern::detail {
 
-/// Until the end of the scope: round to nearest, keep subnormals and trap on nothing, whatever the host program chose.
+/// While it lives, this thread rounds to nearest, keeps subnormals and traps on nothing, whatever floating-point mode
+/// the application has set.
 class IeeeFloatMode {
  public:
   IeeeFloatMode(const IeeeFloatMode&) = delete;
   IeeeFloatMode& operator=(const IeeeFloatMode&) = delete;
 
 #if defined(__x86_64__)
-  // Writing the register is slow, so it is left alone when it already differs in status flags only.
+  // Writing MXCSR is slow, so it is left alone when it differs from the standard mode only in its status flags.
   IeeeFloatMode() : saved_(_mm_getcsr()) {
     if (differs()) _mm_setcsr(standard);
   }

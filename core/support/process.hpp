@@ -12,13 +12,13 @@
 
 namespace isokern::detail {
 
-/// The machine's physical memory.
+/// The size of the machine's physical memory.
 inline int64_t host_memory_bytes() {
   static const int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
   return bytes;
 }
 
-/// The cores in this thread's affinity mask, if that can be read.
+/// The number of cores in this thread's affinity mask, or nothing if the mask cannot be read.
 inline std::optional<int> allowed_cores() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return std::nullopt;
@@ -28,7 +28,7 @@ inline std::optional<int> allowed_cores() {
 inline std::atomic<int> forks_since_load = 0;
 inline const int counts_forks = pthread_atfork(nullptr, nullptr, [] { ++forks_since_load; });
 
-/// Higher in a forked child than in its parent. Unlike getpid, it costs no system call.
+/// A number that is higher in a forked child than in its parent. Unlike getpid, it detects a fork with no system call.
 inline int generation() { return forks_since_load.load(std::memory_order_relaxed); }
 
 /// The calling thread's own T. Unlike a plain thread_local it can still be used after the thread's destructors have

@@ -21,7 +21,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view prefix = "isokern-scratch-";
 constexpr std::string_view random_part = "XXXXXX";
 
-/// The lock file goes last, so that a removal that is cut short leaves a folder that the next process recognises.
+/// Removes a scratch folder. The lock file goes last, so that an interrupted removal leaves a folder that the next
+/// process recognises.
 void remove_folder(const fs::path& folder, io::Descriptor& lock) {
   std::error_code error;
   bool emptied = true;
@@ -45,13 +46,13 @@ bool is_own_scratch_folder(const fs::path& path) {
 void remove_if_abandoned(const fs::path& folder) {
   io::Descriptor lock;
   if (!lock.open(folder / ScratchFolder::lock_name, O_RDWR | O_NOFOLLOW)) {
-    rmdir(folder.c_str());  // which succeeds only if its process got no further than making it
+    rmdir(folder.c_str());  // succeeds only if the folder's process ended just after making it
   } else if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) {
     remove_folder(folder, lock);
   }
 }
 
-/// TMPDIR may hold many files, so a process lists it once.
+/// Removes the abandoned scratch folders in `parent`. TMPDIR may hold many files, so a process lists it only once.
 void remove_abandoned_once(const std::string& parent) {
   static std::atomic<size_t> listed = 0;
   const size_t key = std::hash<std::string>()(parent) + static_cast<size_t>(generation());

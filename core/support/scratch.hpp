@@ -8,8 +8,8 @@ namespace isokern::detail {
 
 /// A private folder in TMPDIR, removed with its contents at the end of the scope. Throws DeviceError.
 ///
-/// Its process holds a lock on a file in it, which the system releases however the process ends. The first
-/// ScratchFolder of each process removes the user's folders that are no longer locked.
+/// The owning process holds a lock on a file in the folder, which the system releases however the process ends. The
+/// first ScratchFolder of each process removes the user's folders that are no longer locked.
 class ScratchFolder {
  public:
   static constexpr const char* lock_name = "owner.lock";
@@ -23,7 +23,7 @@ class ScratchFolder {
   [[nodiscard]] std::string file(const char* name) const { return path_ + '/' + name; }
 
  private:
-  /// False if another process took the new folder for an abandoned one before it was locked.
+  /// Creates and locks the folder. Returns false if another process took it for an abandoned one before it was locked.
   bool create_in(const std::string& parent);
 
   std::string path_;

@@ -1,4 +1,4 @@
-// Recording what a Group does.
+// Recording the operations of a Group: its indices, barriers and collectives.
 #include <bit>
 
 #include "core/support/fail.hpp"

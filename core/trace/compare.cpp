@@ -16,7 +16,7 @@ bool lists_extents(const Node& node) {
   return node.kind == Kind::group || is_instr(node, Op::local) || is_instr(node, Op::shared);
 }
 
-/// How many of the fields a, b and c, in this order, name other nodes.
+/// The number of fields that refer to other nodes. They are the first of a, b and c.
 size_t count_references(const Node& node) {
   switch (node.kind) {
     case Kind::instr: return lists_extents(node) || has_message(node) ? 0 : node.count;
@@ -32,18 +32,18 @@ size_t count_references(const Node& node) {
 bool same_message(const Message& a, const Message& b) { return a.format == b.format && a.fields == b.fields; }
 
 struct Cursor {
-  explicit Cursor(const Stretch& over) : stretch(over), position(over.first), messages(over.first_message) {}
+  explicit Cursor(const NodeRange& over) : range(over), position(over.first), messages(over.first_message) {}
 
-  [[nodiscard]] bool at_end() const { return position == stretch.end; }
-  [[nodiscard]] const Node& node() const { return stretch.recording.nodes[position]; }
-  [[nodiscard]] const Message& message() const { return stretch.recording.messages[messages]; }
+  [[nodiscard]] bool at_end() const { return position == range.end; }
+  [[nodiscard]] const Node& node() const { return range.recording.nodes[position]; }
+  [[nodiscard]] const Message& message() const { return range.recording.messages[messages]; }
 
   void advance() {
     if (has_message(node())) ++messages;
     ++position;
   }
 
-  /// From the first node of a body to the else_ or end after it.
+  /// Advances from the first node of a body to the else_ or end that closes it.
   void skip_body() {
     for (int depth = 0; !at_end(); advance()) {
       if (node().kind != Kind::instr) continue;
@@ -52,7 +52,7 @@ struct Cursor {
     }
   }
 
-  const Stretch& stretch;
+  const NodeRange& range;
   uint32_t position;
   size_t messages;
 };
@@ -70,7 +70,7 @@ bool Comparer::same_array(const ArrayUse& a, const ArrayUse& b) const {
          x.strides == y.strides;
 }
 
-bool Comparer::same_node(const Stretch& expected, Node a, const Stretch& found, Node b, bool is_extent) const {
+bool Comparer::same_node(const NodeRange& expected, Node a, const NodeRange& found, Node b, bool is_extent) const {
   if (a.kind != b.kind || a.op != b.op) return false;
   const std::array fields{&b.a, &b.b, &b.c};
   for (uint32_t* const field : std::span(fields).first(is_extent ? 0 : count_references(b))) {
@@ -78,7 +78,7 @@ bool Comparer::same_node(const Stretch& expected, Node a, const Stretch& found, 
     if (*field - found.first >= partners_.size()) return false;
     *field = partners_[*field - found.first];
   }
-  // Sites, arrays and scalars are numbered as they come, so their numbers may differ.
+  // Sites, arrays and scalars are numbered in order of first use, so their numbers may differ.
   if (a.is_element()) b.c = a.c;
   if (a.kind == Kind::element) {
     if (!same_array(expected.recording.arrays[a.a], found.recording.arrays[b.a])) return false;
@@ -90,7 +90,7 @@ bool Comparer::same_node(const Stretch& expected, Node a, const Stretch& found, 
   return a == b;
 }
 
-std::optional<uint32_t> Comparer::first_difference(const Stretch& expected, const Stretch& found,
+std::optional<uint32_t> Comparer::first_difference(const NodeRange& expected, const NodeRange& found,
                                                    std::span<const uint32_t> skipped) {
   partners_.clear();
   Cursor a(expected);

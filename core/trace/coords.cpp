@@ -1,3 +1,4 @@
+// Coords: a list of symbolic integers whose length is known only at run time.
 #include <isokern/detail/indexable.hpp>
 #include <isokern/index.hpp>
 #include <memory>

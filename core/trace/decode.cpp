@@ -1,3 +1,4 @@
+// Turns the nodes of a recording into IR.
 #include "core/trace/recording.hpp"
 
 namespace isokern::detail {
@@ -6,8 +7,8 @@ namespace {
 using ir::Value;
 using Kind = Node::Kind;
 
-/// The nodes that are assigned in a deeper region than their own. Only these need an IR variable: for all others, an
-/// assignment just makes the node stand for another value.
+/// Marks the nodes that are assigned to in a deeper region than their own. Only those need an IR variable: for any
+/// other node, an assignment just makes it stand for another value.
 std::vector<bool> find_variables(const std::vector<Node>& nodes) {
   std::vector<bool> variables(nodes.size());
   std::vector<int> depths(nodes.size());
@@ -125,7 +126,7 @@ class Decoder {
     }
   }
 
-  /// Returns the number of `operand` nodes that it has used up.
+  /// Decodes the instruction at node `k`. Returns the number of trailing `operand` nodes that it consumed.
   uint32_t instruction(uint32_t k) {
     const Node& node = nodes_[k];
     if (node.op == Op::local || node.op == Op::shared) {
@@ -145,7 +146,7 @@ class Decoder {
   std::vector<bool> variables_;
   std::vector<Value> values_;  // for each node its value, its variable, or the number of its local or shared array
   uint32_t sites_ = 0;
-  uint32_t site_ = 0;  // the latest
+  uint32_t site_ = 0;  // the site of the latest node that has one
   ir::Kernel kernel_;
 };
 

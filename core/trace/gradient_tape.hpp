@@ -1,9 +1,9 @@
-// What reverse mode remembers while its function runs.
+// The gradient tape: what reverse mode records while the differentiated function runs.
 //
-// An array that depends on an argument of `grad` is *tracked*: it names an entry of the gradient tape, as do its views,
-// and the formulas that read it name the gradient tape. An operation with a rule works on untracked twins of its
-// inputs, and adds an entry. Every other way to reach the elements of a tracked array throws, so no gradient is ever
-// dropped.
+// An array that depends on an argument of `grad` is *tracked*: it and its views refer to an entry of the gradient tape,
+// and the formulas that read it refer to the tape. An operation with a derivative rule works on untracked aliases of
+// its inputs, and adds an entry. Every other way to reach the elements of a tracked array throws, so no gradient is
+// ever dropped.
 #pragma once
 
 #include <atomic>
@@ -17,28 +17,29 @@
 
 namespace isokern::detail {
 
-/// A vector-Jacobian product: the gradient of one input, with its shape and type, from that of the result.
+/// A vector-Jacobian product: given the gradient of the result, returns the gradient of one input, with that input's
+/// shape and type.
 using Vjp = std::function<FormulaPtr(const FormulaPtr& gradient, size_t input)>;
 
 class GradientTape : public std::enable_shared_from_this<GradientTape> {
  public:
-  /// How a row-major array was made. An argument has no inputs.
+  /// The operation that produced one row-major array. The entry of an argument of `grad` has no inputs.
   struct Entry {
     Shape shape;
     Type type;
     int64_t offset;  // of the array's view
     std::vector<FormulaPtr> inputs;
     Vjp vjp;
-    bool is_used = false;  // the result may depend on it, if only with a gradient of zero
+    bool is_used = false;  // grad's result may depend on the array, if only with a gradient of zero
   };
 
-  /// `array`, which is contiguous, as a tracked one.
+  /// Adds an entry for `array`, which must be contiguous, and returns a tracked view of it.
   ViewPtr add(const View& array, Type type, std::vector<FormulaPtr> inputs = {}, Vjp vjp = {});
   [[nodiscard]] Type type_of(const View& tracked);
-  /// Calls `work` with the entries, which are none once the tape is closed, while no other thread can change them.
+  /// Calls `work` on the entries, under the tape's lock. A closed tape has no entries.
   void with_entries(Callback<void(std::vector<Entry>&)> work);
 
-  /// Hands over the entries. From then on its arrays are plain ones.
+  /// Closes the tape and returns its entries. From then on its arrays are no longer tracked.
   std::vector<Entry> close();
   [[nodiscard]] bool is_open() const { return open_; }
 

@@ -1,3 +1,4 @@
+#include "core/trace/host_variables.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -6,7 +7,6 @@
 
 #include "core/support/fail.hpp"
 #include "core/support/integers.hpp"
-#include "core/trace/host_variables.hpp"
 #include "core/trace/probe.hpp"
 
 namespace isokern::detail {
@@ -14,7 +14,7 @@ namespace isokern::detail {
 namespace {
 
 using Kind = Node::Kind;
-/// The value of a bool, if the host knows it.
+/// The value of a bool, if it is known at trace time.
 using Known = std::optional<bool>;
 
 Known evaluate(const Recording& recording, const Node& node, const std::vector<Known>& known) {
@@ -37,7 +37,8 @@ Known evaluate(const Recording& recording, const Node& node, const std::vector<K
   }
 }
 
-/// For each node. Nothing is known of a variable that is assigned to anywhere.
+/// Constant propagation of bools: returns what is known of each node. Nothing is known of a variable that is assigned
+/// to anywhere.
 std::vector<Known> propagate_host_bools(const Recording& recording) {
   const std::vector<Node>& nodes = recording.nodes;
   std::vector<bool> assigned(nodes.size());
@@ -86,7 +87,8 @@ std::optional<Location> find_endless_loop(const Recording& recording) {
 
 using Lambda = Callback<void(const Handle&)>;
 
-/// A set of bounded size, shared by all threads. A fingerprint that is pushed out is just checked again.
+/// A set of fingerprints of bounded size, shared by all threads. A trace whose fingerprint is evicted is just checked
+/// again.
 class FingerprintSet {
  public:
   [[nodiscard]] bool contains(uint64_t key) {
@@ -109,12 +111,13 @@ class FingerprintSet {
   std::array<Bucket, 2048> buckets_{};
 };
 
-/// Of the traces that have passed: the whole fingerprint with the device, and the fingerprint up to the first body.
+/// Two keys for each trace that has passed the checks: its full fingerprint with the device, and its fingerprint up to
+/// the first body.
 constinit FingerprintSet passed;
 
 }  // namespace
 
-/// A probe, and what protects it.
+/// A probe and, if it alters the trace, the guard that catches its crashes.
 struct Probing {
   Probing(Tape& tape, const Alteration& alteration, const void* stack_top) : probe(tape, alteration, stack_top) {}
 
@@ -135,7 +138,7 @@ struct TraceAttempt {
     probing.reset();
   }
 
-  /// Returns false if an altered trace threw or crashed. What other traces throw passes through.
+  /// Calls the lambda. Returns false if an altered trace threw or crashed; an exception of any other trace propagates.
   __attribute__((noinline)) bool run(const Lambda& lambda) {
     stack_top = __builtin_frame_address(0);
     if (sigsetjmp(recovery, 0) != 0) return false;
@@ -159,7 +162,7 @@ struct TraceAttempt {
 
 namespace {
 
-/// What one trace left.
+/// The result of one trace.
 struct Outcome {
   Recording recording;
   Findings findings;
@@ -188,7 +191,7 @@ Outcome outcome_of(const TraceAttempt& attempt, bool completed) {
                     user_name(body.op));
 }
 
-/// The least count in [1, most] for which `holds`, which it does for `most` and all above the least.
+/// The least count in [1, most] for which `holds` is true. `holds` must be monotonic, and true for `most`.
 template <class Test>
 size_t bisect(size_t most, Test holds) {
   size_t low = 1;
@@ -203,6 +206,7 @@ size_t bisect(size_t most, Test holds) {
   return most;
 }
 
+/// Traces a lambda several times, as probes, and compares the recordings.
 class Checker {
  public:
   Checker(Tape& tape, const Lambda& lambda, uintptr_t type, size_t kept_nodes)
@@ -213,8 +217,8 @@ class Checker {
         comparer_(tape.new_memory),
         baseline_(trace({})) {}
 
-  /// Throws for a mistake; else leaves a plain trace on the tape. That one comes last, so that whatever the lambda
-  /// leaves behind, such as an array that it allocated, belongs to the kernel that runs.
+  /// Throws KernelError if a check fails; else leaves a plain trace on the tape. The plain trace comes last, so that
+  /// whatever the lambda leaves behind, such as an array that it allocated, belongs to the kernel that runs.
   void run(const Outcome& first) {
     require_no_difference({Alteration::Kind::repeat});
     if (const std::optional<Location> loop = find_endless_loop(baseline_.recording)) {
@@ -224,7 +228,8 @@ class Checker {
     }
     skip_bodies();
     if (first.skips) require_same(baseline_, first);
-    // The first trace skipped all bodies or none. Making up for the other keeps the counts the same on every device.
+    // The first trace skipped all bodies or none. Doing the other here makes the lambda and its bodies run the same
+    // number of times on every device.
     require_no_difference({first.skips ? Alteration::Kind::none : Alteration::Kind::skip});
 
     tape_.restart(kept_nodes_);
@@ -244,21 +249,23 @@ class Checker {
     return outcome_of(attempt, completed);
   }
 
-  /// The position in `expected` of the first difference.
+  /// The position in `expected` of the first difference, or nothing if the traces agree.
   std::optional<uint32_t> compare(const Outcome& expected, const Outcome& found) {
     std::vector<uint32_t> skipped;
     for (const Body& body : found.findings.bodies) {
       if (found.skips) skipped.push_back(body.first_node);
     }
-    const Stretch all = whole(expected.recording);
+    const NodeRange all = whole(expected.recording);
     const std::optional<uint32_t> position = comparer_.first_difference(all, whole(found.recording), skipped);
     return position || (found.completed && !found.findings.unsteady_loop) ? position : all.end;
   }
 
   bool differs(const Outcome& found) { return compare(baseline_, found).has_value(); }
 
-  /// A body may matter to what follows it, and to any later body. So at each depth all bodies are skipped, and then
-  /// for each bit of their numbers either half, which parts every two of them. Inner bodies come first, to be named.
+  /// Checks that skipping bodies changes nothing else. A body may affect the code after it, or any later body. So at
+  /// each depth all bodies are skipped, and then, for each bit of their numbers, those with the bit clear and those
+  /// with it set; that separates every two bodies. Inner bodies come first, so that an error names the innermost
+  /// culprit.
   void skip_bodies() {
     std::vector<size_t> counts(max_nesting + 1);
     for (const Body& body : baseline_.findings.bodies) ++counts[body.depth];
@@ -283,8 +290,8 @@ class Checker {
     refuse(bodies[bisect(bodies.size(), shows_it) - 1]);
   }
 
-  /// For a variable that outlives the lambda, and so changes from trace to trace. The guilty body, if any, is the one
-  /// that must be skipped for two traces to agree.
+  /// Throws the error for a variable that outlives the lambda, and so changes from trace to trace. The culprit, if any,
+  /// is the body that must be skipped for two traces to agree.
   [[noreturn]] void refuse_lasting_change(const Outcome& altered) {
     if (altered.findings.unsteady_loop) refuse(*altered.findings.unsteady_loop);
     const auto is_steady = [&](size_t limit) {
@@ -302,7 +309,7 @@ class Checker {
     if (const std::optional<uint32_t> position = compare(expected, found)) refuse_near(*position);
   }
 
-  /// For a change that cannot be made to happen again: names the last body that begins before the difference.
+  /// Throws the error for a change that cannot be reproduced. It names the last body that begins before the difference.
   [[noreturn]] void refuse_near(uint32_t position) const {
     const std::vector<Body>& bodies = baseline_.findings.bodies;
     const auto after = std::ranges::upper_bound(bodies, position, {}, &Body::first_node);
@@ -334,7 +341,7 @@ uint64_t full_fingerprint(const Tape& tape, const DeviceState* fallback) {
   return mix(mix(tape.fingerprint, tape.position()), reinterpret_cast<uintptr_t>(state));
 }
 
-/// The rest of trace_checked, for a first trace that is not known to pass.
+/// The slow path of trace_checked, for a first trace that is not known to pass.
 __attribute__((noinline)) void check(TraceAttempt& attempt, bool completed, const Lambda& lambda, uintptr_t type,
                                      size_t kept_nodes, const DeviceState* device) {
   Tape& tape = attempt.tape;

@@ -46,7 +46,7 @@ void LocalCopies::use(const Tape& tape, Name& name, Location where) {
 }
 
 uint32_t LocalCopies::copy(const Tape& tape, const Handle& array, uint32_t from) {
-  // The last trace, which is no probe, finds every mistake.
+  // Probes are not checked: the last trace, which is a plain one, finds every mistake.
   if (tape.probe != nullptr) return 0;
   if (find(array.node, 0) == nullptr) names_.push_back({array.node, array.node});
   if (Name* const source = find(array.node, from)) use(tape, *source, tape.near);
@@ -54,17 +54,17 @@ uint32_t LocalCopies::copy(const Tape& tape, const Handle& array, uint32_t from)
   return static_cast<uint32_t>(names_.size() - 1);
 }
 
-void LocalCopies::access(const Tape& tape, uint32_t cell, uint32_t through) {
-  Name* const name = tape.probe == nullptr ? find(tape.recording.nodes[cell].a, through) : nullptr;
+void LocalCopies::access(const Tape& tape, uint32_t node, uint32_t through) {
+  Name* const name = tape.probe == nullptr ? find(tape.recording.nodes[node].a, through) : nullptr;
   if (name == nullptr) return;
   use(tape, *name, tape.near);
-  if (through != 0) cells_.push_back({cell, through});
+  if (through != 0) elements_.push_back({node, through});
 }
 
-void LocalCopies::write(const Tape& tape, uint32_t cell) {
-  const Node& element = tape.recording.nodes[cell];
-  const auto known = std::ranges::lower_bound(cells_, cell, {}, &Cell::node);
-  Name* const writer = find(element.a, known != cells_.end() && known->node == cell ? known->name : 0);
+void LocalCopies::write(const Tape& tape, uint32_t node) {
+  const Node& element = tape.recording.nodes[node];
+  const auto known = std::ranges::lower_bound(elements_, node, {}, &CopyElement::node);
+  Name* const writer = find(element.a, known != elements_.end() && known->node == node ? known->name : 0);
   if (writer == nullptr || tape.probe != nullptr) return;
   const Location where = tape.recording.sites[element.c];
   use(tape, *writer, where);

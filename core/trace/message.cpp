@@ -1,4 +1,4 @@
-#include "core/trace/recording.hpp"
+// Recording ik::print and ik::check, and formatting their messages on the host.
 
 #include <fmt/args.h>
 #include <fmt/format.h>
@@ -7,11 +7,12 @@
 #include <bit>
 
 #include "core/ir/log_format.hpp"
+#include "core/trace/recording.hpp"
 #include "core/trace/tape.hpp"
 
 namespace {
 
-/// A complex number. The format's specification applies to each part.
+/// A complex number to format. The format specification applies to each part.
 template <class T>
 struct Parts {
   T real;

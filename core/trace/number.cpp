@@ -1,3 +1,5 @@
+// Conversions of host numbers between element types, including the host's conversions of 16-bit floats.
+#include "core/trace/number.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -5,7 +7,6 @@
 
 #include "core/ir/types.hpp"
 #include "core/support/float_mode.hpp"
-#include "core/trace/number.hpp"
 
 namespace isokern::detail {
 
@@ -35,7 +36,7 @@ uint64_t to_half(const Number& number) {
 }  // namespace
 
 std::optional<uint64_t> convert(const Number& number, Type type) {
-  if (number.type == type || number.bits == 0) return number.bits;  // a zero is one of every type, complex too
+  if (number.type == type || number.bits == 0) return number.bits;  // zero has the same bits in every type, complex too
   if (ir::is_half(type)) return type == Type::f16 ? to_half<half>(number) : to_half<bfloat16>(number);
   if (ir::is_float(type)) {
     const IeeeFloatMode mode;
@@ -52,7 +53,7 @@ std::string to_string(const Number& integer) {
   return integer.type == Type::i64 ? std::to_string(static_cast<int64_t>(integer.bits)) : std::to_string(integer.bits);
 }
 
-// The host's conversions of 16-bit floats. They share nothing with those of kernels, in core/math/halves.cpp.
+// The 16-bit conversions below share no code with those that kernels use, in core/math/halves.cpp.
 
 namespace {
 

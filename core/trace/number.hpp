@@ -6,10 +6,11 @@
 
 namespace isokern::detail {
 
-/// A host number as the canonical bits of `type`. A float type rounds; an integer that does not fit gives nothing.
+/// Converts a host number to the canonical bits of `type`. A float type rounds. Returns nothing for an integer that
+/// does not fit.
 std::optional<uint64_t> convert(const Number& number, Type type);
 
-/// The value of a host integer.
+/// A host integer in decimal.
 std::string to_string(const Number& integer);
 
 }  // namespace isokern::detail

@@ -1,6 +1,8 @@
+#include "core/trace/probe.hpp"
 
 #include <unistd.h>
 #include <unwind.h>
+
 #include <algorithm>
 #include <array>
 #include <csignal>
@@ -9,35 +11,35 @@
 #include <utility>
 
 #include "core/support/integers.hpp"
-#include "core/trace/probe.hpp"
 
 namespace isokern::detail {
 
 namespace {
 
-/// How long a loop is repeated. It may record half of the nodes that earlier loops have left of the budget.
+/// Limits on how long a probe repeats a loop. One loop may record half of the nodes that earlier loops have left of the
+/// budget.
 struct Budget {
   size_t iterations;
   size_t nodes;
 };
 
-/// A cap such as `it < 1000` shows only in the iteration that reaches it. There are two signs that a loop has one: it
-/// records a host bool, and a counter moves on the stack. The budget goes by how many of them it shows.
+/// The budgets, indexed by the number of signs that a loop has a host cap such as `it < 1000`, which shows only in the
+/// iteration that reaches it. There are two signs: the loop records a host bool, and a counter moves on the stack.
 constexpr std::array<Budget, 3> budgets{{{260, 1 << 15}, {1 << 17, 1 << 24}, {1 << 24, 1 << 27}}};
 
-/// Every loop gets so many iterations, in which counters are looked for.
+/// The number of iterations that every repeated loop gets. Counters are looked for during them.
 constexpr size_t min_iterations = 9;
 
 bool is_host_bool(const Node& node) {
   return node.kind == Node::Kind::instr && node.op == Op::scalar && node.type == Type::boolean;
 }
 
-/// Frames hold padding and the sanitizers' red zones, and the word is used only as a hint.
+/// Reads word `k` of the stack, unseen by sanitizers: frames hold padding and red zones, and the word is only a hint.
 __attribute__((no_sanitize("address", "thread"), noinline)) int32_t read_stack_word(const void* bottom, size_t k) {
   return static_cast<const volatile int32_t*>(bottom)[k];
 }
 
-/// Of the return addresses in the frames below `top`.
+/// A hash of the return addresses in the frames below `top`.
 uint64_t hash_call_stack(const void* top) {
   struct Walk {
     uintptr_t top;
@@ -115,8 +117,8 @@ bool Probe::begin_repetition() {
 bool Probe::matches_first_iteration() {
   const Tape::Checkpoint& after_first = repetition_->after_first;
   const auto second = static_cast<uint32_t>(after_first.nodes);
-  const Stretch first{tape_.recording, tape_.scopes[tape_.depth].first_node, second,
-                      levels_[tape_.depth].first_message};
+  const NodeRange first{tape_.recording, tape_.scopes[tape_.depth].first_node, second,
+                        levels_[tape_.depth].first_message};
   return !comparer_.first_difference(first, {tape_.recording, second, tape_.position(), after_first.messages});
 }
 
@@ -178,7 +180,7 @@ std::mutex mutex;
 int guards = 0;
 std::array<Interception, 4> interceptions{{{SIGSEGV}, {SIGBUS}, {SIGFPE}, {SIGABRT}}};
 
-// Read in a signal handler, where the other models may allocate.
+// A signal handler reads this variable, and TLS models other than initial-exec may allocate.
 __attribute__((tls_model("initial-exec"))) thread_local sigjmp_buf* thread_recovery = nullptr;
 
 void pass_on(const struct sigaction& previous, int signal, siginfo_t* info, void* context) {
@@ -209,7 +211,8 @@ void install(Interception& interception) {
   sigaction(interception.signal, &action, &interception.previous);
 }
 
-/// A handler that came after ours may pass signals on to it, so then both stay.
+/// Restores the previous handler. A handler installed after ours may pass signals on to ours, so in that case both
+/// stay.
 void uninstall(Interception& interception) {
   struct sigaction current = {};
   sigaction(interception.signal, nullptr, &current);

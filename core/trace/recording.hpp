@@ -1,4 +1,4 @@
-// What tracing a lambda leaves: small nodes that are cheap to write, hash and compare. `decode` makes IR of them.
+// The result of tracing a lambda: small nodes that are cheap to write, hash and compare. `decode` turns them into IR.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 
 namespace isokern::detail {
 
-/// Each node with a type is a variable, which `assign` may change. Unused fields are zero.
+/// One recorded operation. Each node with a type is also a variable, which `assign` may change. Unused fields are zero.
 struct Node {
   enum class Kind : uint8_t {
     instr,   // `op` on `count` of the nodes a, b and c. constant: the bits are b:a; scalar: a is the slot, b its
@@ -23,7 +23,7 @@ struct Node {
     group,   // after the item, in a launch of groups: the group's extents follow as `count` operands
     copy,    // the value that node a has now
     assign,  // node a takes the value of node b
-    operand,  // a belongs to the nearest other node above
+    operand,  // a is one more operand of the last preceding node of another kind
     element,  // op is load_linear or load_at; a is an array, b is Subscripts::in_range, c the site; `count` operands
               // follow
     declared_element,  // an element of the local or shared array that node a declares
@@ -57,11 +57,12 @@ inline std::vector<int64_t> listed_extents(const std::vector<Node>& nodes, uint3
   return extents;
 }
 
+/// The host's part of an ik::print or an ik::check. The device sends only the values of its Vals.
 struct Message {
   struct Field {
     Type type;  // none for a string
     bool symbolic;
-    std::array<uint64_t, 2> parts;  // of a host number
+    std::array<uint64_t, 2> parts;  // the bits of a host number: real part, imaginary part
     std::string text;
 
     bool operator==(const Field&) const = default;
@@ -70,15 +71,16 @@ struct Message {
   uint32_t site = 0;
   std::string format = {};
   std::vector<Field> fields = {};
-  bool is_check = false;  // then, with no fields, braces mean nothing
+  bool is_check = false;  // a check with no fields has a plain text, in which braces mean nothing
 
-  /// The words that the device sends: one for each real Val, two for each complex one.
+  /// The number of words that the device sends: one for each real Val, two for each complex one.
   [[nodiscard]] size_t word_count() const;
-  /// A 16-bit float's word holds a float. Throws fmt::format_error.
+  /// Formats the message with the `words` that the device sent, in which a 16-bit float is held as a float. Throws
+  /// fmt::format_error.
   [[nodiscard]] std::string render(std::span<const uint64_t> words) const;
 };
 
-/// `nodes` alone identifies a kernel. The rest differs from launch to launch.
+/// All that one trace records. `nodes` alone identifies the kernel; the rest may differ from launch to launch.
 struct Recording {
   std::vector<Node> nodes;
   std::vector<uint64_t> scalars;  // host numbers, as ir::canonical bits
@@ -86,10 +88,10 @@ struct Recording {
   Location where = {};  // of the launch
   std::vector<Location> sites;
   std::vector<Message> messages;  // of prints and checks
-  bool moves_bytes = false;       // it is the library's copy, which may move memory that was never written
+  bool moves_bytes = false;       // the kernel is the library's copy, which may read uninitialised memory
 };
 
-/// The recording as IR at the stage `traced`, without copies.
+/// Turns the nodes of a recording into IR at the stage `traced`. Copy nodes leave no instructions.
 ir::Kernel decode(const std::vector<Node>& nodes);
 
 }  // namespace isokern::detail

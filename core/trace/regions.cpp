@@ -104,10 +104,10 @@ void Region::close_function(const Handle& result) {
 }
 
 void Region::end_iteration() {
-  // A probe looks for counters on the stack above repeat_or_close. This puts those in the caller's registers there.
+  // A probe looks for counters on the stack above repeat_or_close, so spill the caller's registers there.
   __builtin_unwind_init();
   repeat_or_close();
-  asm volatile("");  // no tail call, which would take them off again
+  asm volatile("");  // prevents a tail call, which would pop the spilled registers
 }
 
 __attribute__((noinline)) void Region::repeat_or_close() {

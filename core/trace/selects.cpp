@@ -1,5 +1,6 @@
-// Recording ik::select, && and ||. Both of their sides are evaluated, so an effect in one only looks conditional, and
-// is refused. The headers note positions on the tape between the arguments, which delimit the nodes of those sides.
+// Recording ik::select, && and ||. Both sides of each are evaluated, so a side effect in one only looks conditional,
+// and is refused. The public headers note the tape's position between the arguments, which delimits the nodes of each
+// side.
 #include <algorithm>
 
 #include "core/support/fail.hpp"
@@ -10,7 +11,8 @@ namespace {
 
 using Kind = Node::Kind;
 
-/// Describes a write to `target`, unless that is a variable or an array made from `first` on.
+/// Describes a write to `target` for an error message. Null if `target` is a variable or an array made at node `first`
+/// or later.
 const char* write_effect(const std::vector<Node>& nodes, uint32_t target, uint32_t first) {
   const Node& node = nodes[target];
   if (node.kind == Kind::element || (node.kind == Kind::declared_element && node.a < first))
@@ -18,7 +20,7 @@ const char* write_effect(const std::vector<Node>& nodes, uint32_t target, uint32
   return node.kind != Kind::declared_element && target < first ? "an assignment to a Val" : nullptr;
 }
 
-/// Describes the first node in [first, end) that changes something outside that stretch; null if none does.
+/// Describes the first node in [first, end) that changes something outside that range; null if none does.
 const char* find_effect(const std::vector<Node>& nodes, uint32_t first, uint32_t end) {
   std::vector<Op> open;
   for (uint32_t k = first; k < end; ++k) {

@@ -5,7 +5,8 @@
 namespace isokern::detail {
 namespace {
 
-/// Regions need no scopes here, since the body has been checked once.
+/// Records IR instructions on a tape. It opens no scopes for regions, since the body was checked when it was first
+/// traced.
 class Splicer {
  public:
   Splicer(Tape& tape, const TracedBody& source) : tape_(tape), source_(source), declared_(source.body.arrays.size()) {

@@ -12,17 +12,18 @@ namespace isokern::detail {
 struct TracedBody {
   const ir::Kernel& body;
   const Recording& recording;         // its nodes are not used
-  std::span<const Binding> bindings;  // of its scalars
-  size_t first_scalar;                // where those stand among the tape's
+  std::span<const Binding> bindings;  // one for each of the recording's scalars
+  size_t first_scalar;                // the position of those scalars among the tape's
 };
 
-/// Gives the value of an instruction, from its operands, or nothing if it is to be recorded as it is.
+/// Given an instruction and its operands, returns a value to use in its place, or nothing to have it recorded
+/// unchanged.
 using Substitute = Callback<std::optional<Handle>(const ir::Instr&, std::span<const Handle>)>;
 
-/// Returns the value of each instruction.
+/// Records the instructions of `source` on `tape`, and returns the value of each.
 std::vector<Handle> splice(Tape& tape, const TracedBody& source, Substitute substitute);
 
-/// For each of the recording's scalars.
+/// The Binding of each of the recording's scalars.
 std::vector<Binding> bindings_of(const Recording& recording);
 
 }  // namespace isokern::detail

@@ -1,10 +1,10 @@
+#include "core/trace/tape.hpp"
 
 #include <algorithm>
 #include <atomic>
 
 #include "core/support/fail.hpp"
 #include "core/trace/probe.hpp"
-#include "core/trace/tape.hpp"
 
 namespace isokern::detail {
 
@@ -21,8 +21,8 @@ bool is_use_of(const ArrayUse& known, const View& view, Type type) {
 }  // namespace
 
 uint32_t& ArrayTable::bucket(const std::vector<ArrayUse>& arrays, const View& view, Type type) {
-  for (uint64_t probe = view.hash;; ++probe) {
-    uint32_t& entry = buckets_[probe & (buckets_.size() - 1)];
+  for (uint64_t k = view.hash;; ++k) {
+    uint32_t& entry = buckets_[k & (buckets_.size() - 1)];
     if (entry == 0 || is_use_of(arrays[entry - 1], view, type)) return entry;
   }
 }
@@ -55,7 +55,7 @@ namespace {
 
 Location origin(const Handle& handle) { return {handle.file, handle.line}; }
 
-/// One at a time, since dropping wrapped memory runs the application's code, which may launch.
+/// Releases the arrays one at a time, since releasing wrapped memory runs the application's code, which may launch.
 void drop(std::vector<ArrayUse>& arrays) {
   while (!arrays.empty()) {
     const ArrayUse last = std::move(arrays.back());
@@ -176,7 +176,7 @@ uint32_t Tape::open_scope(Op op, Location where) {
 }
 
 void Tape::renew_scope() {
-  // Serials come in blocks, so that threads never share one and seldom touch the counter.
+  // Threads take serial numbers in blocks, so that no two share a number and they seldom touch the counter.
   if (next_serial_ == end_serial_) {
     constexpr uint64_t block = 1 << 16;
     static std::atomic<uint64_t> next_block{1};

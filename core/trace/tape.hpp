@@ -27,7 +27,7 @@ class ArrayTable {
  public:
   void clear() { buckets_.clear(); }
 
-  /// The position of the view in `arrays`, to which it is added if new.
+  /// Returns the position of `view` in `arrays`, and appends it if it is new.
   uint32_t number(std::vector<ArrayUse>& arrays, const ViewPtr& view, Type type);
 
  private:
@@ -43,7 +43,7 @@ struct Scope {
   Op op = Op::block;
   Location where = {};
   uint32_t first_node = 0;       // the position after the node that opens it
-  uint32_t first_else_node = 0;  // likewise for the second side of a branch, once that has begun
+  uint32_t first_else_node = 0;  // the position after a branch's else_, or 0 until that is recorded
 };
 
 class Tape {
@@ -55,30 +55,30 @@ class Tape {
   void start(Location launch);
   /// Clears all but the first `nodes` nodes, to trace the same lambda again.
   void restart(size_t nodes);
-  /// Makes it inactive, and leaves the recording as it is.
+  /// Makes the calling thread's tape inactive, and leaves its recording as it is.
   static void stop() { active_ = nullptr; }
-  /// Throws the mistake that a destructor noted, if any, and if a scope is still open.
+  /// Throws KernelError if an error has been deferred (see defer), or if a scope is still open.
   void require_complete() const;
-  /// Likewise, and then completes the recording.
+  /// Calls require_complete, and then ends the recording with a node for each array.
   void finish();
   /// Drops all references to arrays. The tape must be inactive, since that may run the application's code.
   void release_arrays();
 
-  /// How much has been recorded.
+  /// How much had been recorded at some point, for truncate and rewind.
   struct Checkpoint {
     size_t nodes, scalars, sites, messages, slots;
     uint64_t next_serial, end_serial;
   };
   [[nodiscard]] Checkpoint checkpoint() const;
-  /// Forgets what has been recorded since, apart from arrays.
+  /// Discards what has been recorded since the checkpoint, apart from arrays.
   void truncate(const Checkpoint& to);
-  /// Likewise, and gives the scopes that follow the same identities again, so that their handles repeat too.
+  /// Truncates to the checkpoint, and also reuses the scope ids given out since, so that handles repeat too.
   void rewind(const Checkpoint& to);
 
   [[nodiscard]] uint32_t position() const { return static_cast<uint32_t>(recording.nodes.size()); }
 
-  // Inlined and by value, so that the node goes from registers to the tape. Written to the stack field by field and
-  // then copied whole, it would stall the processor for longer than all the rest takes.
+  // push is inlined and takes the node by value, so that it goes from registers to the tape. If it were written to the
+  // stack field by field and then copied whole, the store-forwarding stall would take longer than all the rest.
   __attribute__((always_inline)) Handle push(Node node) {
     std::vector<Node>& nodes = recording.nodes;
     const size_t position = nodes.size();
@@ -95,7 +95,7 @@ class Tape {
   }
   static uint32_t depth_of(const Handle& handle) { return handle.scope & 0xff; }
 
-  /// The node of `handle`. Throws unless it can be used here.
+  /// The node of `handle`. Throws KernelError if the handle is out of scope.
   [[nodiscard]] uint32_t use(const Handle& handle) const {
     if (!in_scope(handle)) [[unlikely]]
       fail_escaped(handle);
@@ -112,12 +112,12 @@ class Tape {
   /// Notes that the next node has an effect: a write, a message or an exit.
   void mark_effect() { effects_end = position() + 1; }
 
-  /// Returns its depth. Throws if there are too many.
+  /// Opens a scope and returns its depth. Throws KernelError if scopes nest more than max_nesting deep.
   uint32_t open_scope(Op op, Location where);
   /// Gives the innermost scope a new identity, which ends the life of the Vals made in it.
   void renew_scope();
 
-  /// Room for a Val, until the next start().
+  /// Storage for one Val, valid until the next start().
   void* slot() {
     if (slots_used_ / slots_per_block == slots_.size()) [[unlikely]]
       add_slots();
@@ -125,15 +125,16 @@ class Tape {
     return &(*slots_[k / slots_per_block])[k % slots_per_block];
   }
 
-  /// Notes a mistake where it cannot be thrown. It is thrown in place of the next one, or by finish().
+  /// Notes an error from code that cannot throw, such as a destructor. It is thrown in place of the next error, or by
+  /// finish().
   void defer(Location where, const std::string& message);
   [[noreturn]] void fail(Location where, const std::string& message) const;
 
   Recording recording;
   ArrayTable array_table;
-  std::map<const void*, size_t> spliced;  // the functions of Exprs so far, and the first scalar of each
-  DeviceState* device = nullptr;          // that of the arrays touched so far
-  Location near = {};                     // the latest known line
+  std::map<const void*, size_t> spliced;  // each Fragment spliced so far, and its first scalar
+  DeviceState* device = nullptr;          // the device of the arrays touched so far
+  Location near = {};                     // the latest known line of the user's code
   int64_t local_bytes = 0;
   uint32_t depth = 0;
   uint32_t effects_end = 0;  // no node from here on has an effect
@@ -141,7 +142,7 @@ class Tape {
 
   // For the checks of host variables: see host_variables.hpp.
   bool has_control_flow = false;
-  uint64_t fingerprint = 0;             // of the lambda's type, and of where its branches and loops stand
+  uint64_t fingerprint = 0;             // a hash of the lambda's type and of where its branches and loops are
   TraceAttempt* attempt = nullptr;      // set while a trace may become a probe
   Probe* probe = nullptr;               // set from the first branch or loop of a probe on
   std::vector<const void*> new_memory;  // what the lambda has allocated, in any trace since start()
@@ -154,10 +155,10 @@ class Tape {
   void add_slots();
   [[noreturn]] void fail_escaped(const Handle& handle) const;
 
-  // Read for every operation traced: initial-exec spares a call into the dynamic linker.
+  // Every traced operation reads this variable, and initial-exec saves a call into the dynamic linker.
   __attribute__((tls_model("initial-exec"))) static inline thread_local Tape* active_ = nullptr;
 
-  std::vector<ArrayUse> earlier_arrays_;  // those of the traces before a restart()
+  std::vector<ArrayUse> earlier_arrays_;  // the arrays of the traces before a restart()
   std::string deferred_;
   static constexpr size_t slots_per_block = 32;
   std::vector<std::unique_ptr<std::array<Handle, slots_per_block>>> slots_;
@@ -166,19 +167,20 @@ class Tape {
   uint64_t end_serial_ = 0;
 };
 
-/// What the user calls a branch, a loop, an exit or a combiner's function.
+/// The name, for error messages, of a branch, a loop, an exit or a combiner's function.
 const char* user_name(Op op);
 
 [[noreturn]] void fail_outside_kernel(const Handle& handle);
 
-/// The active tape, for an operation on `handle`.
+/// The active tape, for an operation on `handle`. Throws KernelError if there is none.
 inline Tape& tape_for(const Handle& handle) {
   if (Tape::active() == nullptr) [[unlikely]]
     fail_outside_kernel(handle);
   return *Tape::active();
 }
 
-/// The active tape, told of the line of `operation`.
+/// The active tape, with `where` noted as its latest line. Throws a KernelError that names `operation` if there is
+/// none.
 Tape& tape_at(const char* operation, Location where);
 
 /// Tells the active tape, if any, of memory that its lambda has allocated.
@@ -189,7 +191,7 @@ inline void note_allocation(const void* memory) {
 /// Throws ShapeError unless `at` is linear or has a coordinate for each axis.
 void require_subscripts(const Shape& shape, const Subscripts& at);
 
-/// Throws if a kernel is being traced: for host operations that launch or wait.
+/// Throws KernelError if a kernel is being traced. Host operations that launch or wait call it first.
 void require_host(const char* operation, Location where);
 
 }  // namespace isokern::detail

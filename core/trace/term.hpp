@@ -21,7 +21,7 @@ class Term {
   [[nodiscard]] Type type() const;
   [[nodiscard]] Term like(double value) const { return of(type(), value); }
   [[nodiscard]] Term as(Type to) const;
-  /// As float if it has 16 bits.
+  /// This value as a float if it is a 16-bit float; else unchanged.
   [[nodiscard]] Term widened() const;
   /// A new variable with the value that this has now.
   [[nodiscard]] Term read() const { return Term(copy(handle_)); }
@@ -35,12 +35,12 @@ constexpr bool is_floating(Type type) { return ir::is_float(type) || ir::is_comp
 /// The type that arithmetic on `type` is done in.
 constexpr Type widened(Type type) { return ir::is_half(type) ? Type::f32 : type; }
 
-/// An operation whose result has the type of its first operand.
+/// Records an operation whose result has the type of its first operand.
 Term call(Op op, const Term& a);
 Term call(Op op, const Term& a, const Term& b);
 Term call(Op op, const Term& a, const Term& b, const Term& c);
 
-/// One of two operands: a Term, or a number that takes the other's type.
+/// The operands of a binary operation: two Terms, or a Term and a number, which takes the Term's type.
 template <class A, class B>
 concept Terms = (std::is_same_v<A, Term> && (std::is_same_v<B, Term> || std::is_arithmetic_v<B>)) ||
                 (std::is_arithmetic_v<A> && std::is_same_v<B, Term>);
@@ -72,13 +72,14 @@ requires Terms<A, B> Term choose(const Term& condition, const A& a, const B& b) 
 }
 
 Term is_nan(const Term& x);
-// These three take real numbers too.
+// real_part, imaginary_part and conjugate accept real numbers too.
 Term real_part(const Term& z);
 Term imaginary_part(const Term& z);
 Term conjugate(const Term& z);
 Term complex_of(const Term& re, const Term& im);
 
-/// An element of an array, which must exist even if its value goes unused. With one subscript it is in row-major order.
+/// An element of an array. The subscripts must be in range even if the value goes unused. A single subscript is a
+/// row-major position.
 Term element(const ViewPtr& view, Type type, std::initializer_list<Int> subscripts, Location where);
 
 }  // namespace isokern::detail

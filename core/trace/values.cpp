@@ -1,4 +1,4 @@
-// Recording what is done with a Val.
+// Recording the operations on a Val: literals, copies, assignments and arithmetic.
 #include "core/support/fail.hpp"
 #include "core/trace/number.hpp"
 #include "core/trace/tape.hpp"

@@ -2,13 +2,13 @@
 
 #include <unordered_set>
 
-#include "core/expr/cuts.hpp"
+#include "core/expr/formula.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {
 namespace {
 
-/// Has the leaves that read exposed memory keep its present values.
+/// Takes a snapshot for each leaf that reads exposed memory.
 void take_snapshots(const Formula& formula, Location where) {
   visit_nodes(formula, [&](const Formula& node, bool /*in_place*/) {
     if (node.kind == Formula::Kind::array && is_exposed(*node.view)) node.watch->take_snapshot(where);

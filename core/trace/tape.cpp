@@ -7,11 +7,55 @@
 #include "core/trace/probe.hpp"
 
 namespace isokern::detail {
+
+namespace {
+
+/// Up to this many arrays are searched one by one, which is faster than clearing a table.
+constexpr size_t max_unindexed = 8;
+
+bool is_use_of(const ArrayUse& known, const View& view, Type type) {
+  return known.view->hash == view.hash && known.type == type &&
+         (known.view.get() == &view || same_elements(*known.view, view));
+}
+
+}  // namespace
+
+uint32_t& ArrayTable::bucket(const std::vector<ArrayUse>& arrays, const View& view, Type type) {
+  for (uint64_t k = view.hash;; ++k) {
+    uint32_t& entry = buckets_[k & (buckets_.size() - 1)];
+    if (entry == 0 || is_use_of(arrays[entry - 1], view, type)) return entry;
+  }
+}
+
+uint32_t ArrayTable::number(std::vector<ArrayUse>& arrays, const ViewPtr& view, Type type) {
+  if (arrays.size() >= max_unindexed) return indexed_number(arrays, view, type);
+  uint32_t k = 0;
+  for (const ArrayUse& known : arrays) {
+    if (is_use_of(known, *view, type)) return k;
+    ++k;
+  }
+  arrays.push_back({view, type});
+  return k;
+}
+
+uint32_t ArrayTable::indexed_number(std::vector<ArrayUse>& arrays, const ViewPtr& view, Type type) {
+  if (2 * arrays.size() >= buckets_.size()) {
+    buckets_.assign(std::max(4 * max_unindexed, 2 * buckets_.size()), 0);
+    for (uint32_t k = 0; k < arrays.size(); ++k) bucket(arrays, *arrays[k].view, arrays[k].type) = k + 1;
+  }
+  uint32_t& entry = bucket(arrays, *view, type);
+  if (entry == 0) {
+    arrays.push_back({view, type});
+    entry = static_cast<uint32_t>(arrays.size());
+  }
+  return entry - 1;
+}
+
 namespace {
 
 Location origin(const Handle& handle) { return {handle.file, handle.line}; }
 
-/// One at a time, since dropping wrapped memory runs the application's code, which may launch.
+/// Releases the arrays one at a time, since releasing wrapped memory runs the application's code, which may launch.
 void drop(std::vector<ArrayUse>& arrays) {
   while (!arrays.empty()) {
     const ArrayUse last = std::move(arrays.back());
@@ -132,7 +176,7 @@ uint32_t Tape::open_scope(Op op, Location where) {
 }
 
 void Tape::renew_scope() {
-  // Serials come in blocks, so that threads never share one and seldom touch the counter.
+  // Threads take serial numbers in blocks, so that no two share a number and they seldom touch the counter.
   if (next_serial_ == end_serial_) {
     constexpr uint64_t block = 1 << 16;
     static std::atomic<uint64_t> next_block{1};

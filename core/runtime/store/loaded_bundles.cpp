@@ -7,7 +7,6 @@
 #include <mutex>
 
 #include "core/runtime/store/settings.hpp"
-#include "core/runtime/variants/collector.hpp"
 #include "core/support/container.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"

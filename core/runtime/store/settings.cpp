@@ -75,4 +75,6 @@ size_t max_kernels() {
   return static_cast<size_t>(std::min<double>(count->number, INT_MAX));
 }
 
+std::string precompiled_target() { return environment(target_variable); }
+
 }  // namespace isokern::detail

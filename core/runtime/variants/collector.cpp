@@ -20,7 +20,7 @@
 namespace isokern::detail {
 namespace {
 
-/// Lowers the variants that a bundle holds for each launch, for one way of lowering that the target has.
+/// Lowers the variants that a bundle holds for each launch, for one of Precompiler::lowerings.
 class BundleLowering {
  public:
   using Take = std::function<void(const ir::Kernel&, const char* variant)>;
@@ -28,8 +28,9 @@ class BundleLowering {
   BundleLowering(const std::string& target, const DeviceInfo& info, const ir::Target& lowering)
       : device_(target, {info, lowering, {}}), table_(device_) {}
 
-  /// Gives `take` each of these that is new: the general variants, and unless the launch's options rule it out, the
-  /// variant for its layout, that with no integer compiled in, and that for any size.
+  /// Calls `take` with each variant of the launch that has not been lowered before. Those are the general variants and,
+  /// unless the launch's options rule them out, the variant for its layout key, the same with no integer compiled in,
+  /// and the one for any size.
   void lower(const Recording& recording, const Shape& shape, const LaunchOptions& options, const Take& take) {
     const std::shared_ptr<KernelEntry> entry = table_.find(recording, options);
     KernelEntry::Lock lock(entry->mutex);
@@ -118,8 +119,6 @@ class Collector {
 };
 
 }  // namespace
-
-std::string precompiled_target() { return environment(target_variable); }
 
 const Driver& driver_for(const std::string& target) {
   const std::string_view family = std::string_view(target).substr(0, target.find(':'));

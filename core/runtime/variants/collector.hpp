@@ -4,20 +4,14 @@
 #pragma once
 
 #include "core/device/backend.hpp"
+#include "core/runtime/store/settings.hpp"
 
 namespace isokern::detail {
-
-// The variables through which the command tells the workload.
-inline constexpr const char* target_variable = "ISOKERN_PRECOMPILE_TARGET";
-inline constexpr const char* folder_variable = "ISOKERN_PRECOMPILE_FOLDER";
-
-/// Empty unless this process is such a workload.
-std::string precompiled_target();
 
 /// The driver that a target such as "cuda:sm_90" belongs to. Throws DeviceError.
 const Driver& driver_for(const std::string& target);
 
-/// Its one device, in a workload. Each file that it writes is a bundle of one kernel, whose code is source.
+/// The proxy device for a target. Each file that it writes is a bundle of one kernel, whose code is source text.
 DeviceDescription proxy_for(const std::string& target);
 
 }  // namespace isokern::detail

@@ -27,16 +27,19 @@ struct DevicePointer {
   int64_t offset;
 };
 
+/// One call of a program.
 struct Launch {
-  /// The groups, if the kernel has them. Else the items for Model::loops, and the threads for Model::threads.
+  /// The number of groups, if the kernel has them. Else it counts tiles for Model::loops, and threads for
+  /// Model::threads.
   int64_t count;
-  /// One for each of the kernel's `parameters`. A narrower value is in the low bytes.
+  /// One word for each of the kernel's `parameters`. A narrower value is in the low bytes.
   std::span<const uint64_t> words;
-  /// What Model::interpreter works from instead.
+  /// The launch's shape and recording, which Model::interpreter works from instead of `words`.
   const Shape& shape;
   const Recording& recording;
 };
 
+/// The base of the classes that a backend implements: polymorphic, and not copyable.
 struct Interface {
   Interface() = default;
   Interface(const Interface&) = delete;
@@ -49,21 +52,22 @@ class StreamEvent : Interface {
  public:
   virtual void wait() = 0;
   virtual bool is_reached() = 0;
-  /// Both are reached, timed, and of one backend.
+  /// The time since `start`. Both events must be reached, timed, and of one backend.
   virtual double seconds_since(StreamEvent& start) = 0;
 };
 
 /// Work that runs in the order of submission.
 class Stream : Interface {
  public:
-  // Unless the host's memory is pinned, these two are done with it when they return.
+  // Unless the host's memory is pinned, `upload` and `download` are done with it when they return.
   virtual void upload(DevicePointer target, const void* source, size_t bytes) = 0;
   virtual void download(void* target, DevicePointer source, size_t bytes) = 0;
-  /// The two do not overlap.
+  /// Copies between two ranges of device memory that do not overlap.
   virtual void copy(DevicePointer target, DevicePointer source, size_t bytes) = 0;
 
+  /// Records an event after the work so far.
   virtual std::unique_ptr<StreamEvent> mark(bool timed) = 0;
-  /// Later work waits for a event of another stream of this backend.
+  /// Makes later work wait for an event of another stream of this backend.
   virtual void await(StreamEvent& event) = 0;
   virtual void synchronize() = 0;
   virtual void* native() = 0;
@@ -74,7 +78,7 @@ struct Source {
   std::string suffix = {};  // of a file that holds it: ".cl", ".spv"
   std::string code = {};
   std::vector<std::string> options = {};
-  /// For a kernel without groups, the threads that a launch puts in one. A driver may allow fewer.
+  /// For a kernel without groups, the threads that a launch puts in one block. A driver may allow fewer.
   size_t block_size = 0;
 };
 
@@ -84,7 +88,8 @@ class Program : Interface {
   virtual void run(Stream& stream, const Launch& launch) = 0;
   /// What the compiler said, although it succeeded.
   [[nodiscard]] virtual std::string build_log() const { return {}; }
-  /// What Backend::load takes; empty if there is no such thing. Called at most once, and only after `compile`.
+  /// The compiled code, as Backend::load takes it; empty if it cannot be saved. Called at most once, and only on a
+  /// program from Backend::compile.
   virtual std::string take_code() { return std::move(code); }
 
   std::string code;  // set by a `compile` that has it at hand
@@ -95,17 +100,18 @@ class Backend : Interface {
  public:
   using Work = std::function<void(Stream&)>;
 
-  /// Memory aligned to at least ir::wide_bytes, or null if there is not enough.
+  /// Allocates device memory that is aligned to at least ir::wide_bytes. Returns null if there is not enough.
   virtual void* allocate(size_t bytes) = 0;
-  /// No work uses the memory any more.
+  /// Frees memory from `allocate`, which no work uses any more.
   virtual void release(void* memory) noexcept = 0;
-  /// Host memory, or null if there is not enough.
+  /// Allocates pinned host memory. Returns null if there is not enough.
   virtual std::shared_ptr<void> allocate_pinned(size_t bytes) = 0;
   /// Throws if it can tell that the bytes [low, high) from the application's pointer are not the device's to use.
   virtual void check_foreign(void* memory, int64_t low, int64_t high) = 0;
   /// Whether the host may be able to write the application's memory with plain stores, which no queue orders.
   virtual bool is_host_writable(void* /*memory*/) { return false; }
-  // For a backend that knows what has been written: an allocation has a new owner; the application has its address.
+  // Two notices for a backend that tracks which bytes have been written. `forget` says that an allocation has a new
+  // owner, and `expose` that the application has been given its address.
   virtual void forget(void* /*memory*/, size_t /*bytes*/) {}
   virtual void expose(void* /*memory*/) {}
 
@@ -113,22 +119,24 @@ class Backend : Interface {
   [[nodiscard]] virtual bool is_synchronous() const { return false; }
   virtual std::unique_ptr<Stream> create_stream() = 0;
   virtual std::unique_ptr<Stream> adopt_stream(void* native) = 0;
-  /// The launches and copies of `work` as one graph of the driver's, none of them run. Empty if it has no graphs.
+  /// Records the launches and copies of `work` as one graph of the driver's, without running them, and returns the work
+  /// of replaying it. The result is empty if the driver has no graphs.
   virtual Work capture(const Work& /*work*/) { return {}; }
 
-  /// The kernel is `expanded` for Model::interpreter, else `lowered`.
-  /// Once `stop` is requested, nobody wants the result: a compiler that can be stopped is, and then this throws.
+  /// Compiles a kernel, whose stage is `expanded` for Model::interpreter, and else `lowered`. Once `stop` is requested,
+  /// nobody wants the result: the compiler is stopped if it can be, and then this throws.
   virtual std::unique_ptr<Program> compile(const ir::Kernel& kernel, const std::stop_token& stop) = 0;
   /// Whether a compiler is present and is worth running on other threads, for several kernels at once.
   virtual bool compiles_in_background() { return false; }
-  /// What `compile` would hand over, if anything.
+  /// The source that `compile` would give the vendor's compiler; empty if there is none.
   virtual Source translate(const ir::Kernel& /*kernel*/) { return {}; }
   /// The kernel's program, from what Program::take_code or a Precompiler gave for one with the same ir::key.
   virtual std::unique_ptr<Program> load(const ir::Kernel& /*kernel*/, const std::string& /*code*/) {
     throw DeviceError("it loads no compiled code");
   }
-  /// All that compiled code depends on, beside the kernel, the release and the DeviceInfo's name and driver. It loads
-  /// no compiler if it can help it. Empty if code is not to be kept on disk.
+  /// A text that identifies all that compiled code depends on, beside the kernel, the release and the DeviceInfo's name
+  /// and driver. It is found without loading a compiler where that is possible. Empty if code is not to be kept on
+  /// disk.
   virtual std::string toolchain() { return {}; }
   virtual void* native_context() = 0;
   /// Calls `work`, with this device as the thread's current one if the driver has such a thing.
@@ -140,9 +148,9 @@ struct DeviceDescription {
   DeviceInfo info;
   ir::Target target;
   std::function<std::unique_ptr<Backend>()> open;
-  /// The sections of a bundle whose code it runs, the best first.
+  /// The targets of the bundle sections whose code the device runs, the best first.
   std::vector<std::string> bundle_targets = {};
-  /// Whether finding it has started a driver, which a forked child cannot use.
+  /// Whether finding the device has started a driver, which a forked child cannot use.
   bool has_started_driver = false;
   /// Set only on the proxy device of `isokern precompile`. It is called for each launch that repeats no recent one.
   std::function<void(const Recording&, const Shape&, const LaunchOptions&)> collect = {};
@@ -151,10 +159,10 @@ struct DeviceDescription {
 /// How to compile for a device that is not there.
 struct Precompiler {
   DeviceInfo info;
-  /// More than one if it is not known which driver will run the code.
+  /// The targets to lower each kernel for: more than one if it is not known which driver will run the code.
   std::vector<ir::Target> lowerings;
   std::function<std::string(const ir::Kernel&)> translate;
-  /// The sections of a bundle that it makes, each from the same sources.
+  /// The bundle sections to make, each from the same sources.
   std::vector<std::string> sections;
   std::function<std::string(const std::string& source, const std::string& section)> compile;
 };
@@ -167,15 +175,15 @@ struct Discovery {
 struct Driver {
   const char* name;
   bool numbered;  // its devices are called "name:n"
-  /// Loads the driver. A DeviceError from it is the problem.
+  /// Loads the driver and lists its devices. If it throws DeviceError, the message becomes Discovery::problem.
   Discovery (*discover)();
-  /// What its targets start with: "cuda" for "cuda:sm_90".
+  /// The prefix of the driver's precompilation targets: "cuda" for "cuda:sm_90".
   std::string_view target_family = {};
-  /// Loads nothing. Throws DeviceError for a target that it cannot make.
+  /// Makes the Precompiler for a target, without loading a driver. Throws DeviceError for a target that it cannot make.
   Precompiler (*precompiler)(const std::string& target) = nullptr;
 };
 
-/// Defined by the registry in backends/. The earlier of two GPUs is the default.
+/// All drivers, as the registry in backends/ lists them. Of two GPUs, that of the earlier driver is the default device.
 std::span<const Driver> drivers();
 
 /// What an id such as "cpu" or "opencl:1" names.
@@ -184,7 +192,7 @@ struct DeviceId {
   size_t number = 0;
 };
 
-/// Nothing if `spelling` could name no device. It loads no driver to see if one is there.
+/// Parses a device id, and gives nothing if `spelling` could name no device. It loads no driver to see if one is there.
 std::optional<DeviceId> parse_device_id(std::string_view spelling);
 
 }  // namespace isokern::detail

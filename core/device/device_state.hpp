@@ -19,7 +19,7 @@ class Timeline;
 class VariantTable;
 struct PendingLaunch;
 
-/// Is shown each launch just before it is submitted, unless a graph records it.
+/// A function that is called with each launch just before it is submitted, unless a command graph records the launch.
 using CaptureSink = std::function<void(const PendingLaunch&)>;
 
 /// What a Device refers to: its description, and once it is open, its backend and the runtime's services for it. Most
@@ -36,15 +36,16 @@ class DeviceState {
   [[nodiscard]] const ir::Target& target() const { return description_.target; }
   [[nodiscard]] const std::vector<std::string>& bundle_targets() const { return description_.bundle_targets; }
   [[nodiscard]] const auto& collector() const { return description_.collect; }
-  /// Whether it is `reference`, which runs expanded IR and looks for mistakes at the cost of speed.
+  /// Whether the device is `reference`, which runs expanded IR and looks for mistakes at the cost of speed.
   [[nodiscard]] bool is_interpreter() const { return target().model == ir::Target::Model::interpreter; }
   [[nodiscard]] bool is_open() const { return opened_in_.load(std::memory_order_acquire) == generation(); }
-  /// Whether it belongs to the process that this one was forked from. Then it is not open, and cannot be opened.
+  /// Whether the device belongs to the process that this one was forked from. Then it is not open, and cannot be
+  /// opened.
   [[nodiscard]] bool is_inherited() const;
-  /// Throws DeviceError if it is.
+  /// Throws DeviceError if is_inherited().
   void refuse_inherited() const;
 
-  // These open the device if need be.
+  // Each of these accessors opens the device if it is not yet open.
   Backend& backend() { return *opened().backend_; }
   Timeline& timeline() { return *opened().timeline_; }
   FailureRouter& failures() { return *opened().failures_; }
@@ -59,13 +60,13 @@ class DeviceState {
   void count_load() { loads_.fetch_add(1, std::memory_order_relaxed); }
   [[nodiscard]] DeviceStats stats() const;
 
-  /// To be held while submitting. Where arrays can be staged, copying them back would otherwise undo a write that
-  /// another thread made to their gaps in the meantime.
+  /// The lock to hold while submitting work. On a device whose arrays can be staged, copying them back would otherwise
+  /// undo a write that another thread made to their gaps in the meantime.
   [[nodiscard]] std::unique_lock<std::mutex> lock_submission() {
     return target().has_addresses ? std::unique_lock<std::mutex>() : std::unique_lock(submission_);
   }
 
-  /// Empty unless launches are captured.
+  /// The capture sink, which is empty unless launches are captured.
   [[nodiscard]] const CaptureSink& capture_sink() const { return capture_sink_; }
   CaptureSink exchange_capture_sink(CaptureSink sink) { return std::exchange(capture_sink_, std::move(sink)); }
 

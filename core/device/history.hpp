@@ -16,8 +16,9 @@ class WriteWatch;
 /// The number of a submission, from one rising count for each device.
 using SequenceNumber = uint64_t;
 
-/// The work that has touched an allocation. Its device's Timeline guards it.
+/// The work that has touched an allocation. The mutex of its device's Timeline guards `queues`.
 struct History {
+  /// The latest submissions to one queue that have used and written the allocation.
   struct OnQueue {
     size_t queue;
     SequenceNumber used = 0;
@@ -27,7 +28,7 @@ struct History {
 
   std::vector<OnQueue> queues;
 
-  // WriteWatch::mutex guards the set.
+  // The watches on this allocation, and whether there are any. WriteWatch::mutex guards the set.
   std::atomic<bool> is_watched = false;
   std::unordered_set<WriteWatch*> watches;
   /// The application has the memory's address, so it may write it with no notice.
@@ -45,7 +46,7 @@ class WriteWatch {
   WriteWatch(const WriteWatch&) = delete;
   WriteWatch& operator=(const WriteWatch&) = delete;
 
-  /// To be called with the arrays of each submission.
+  /// Marks the watches that a submission writes to. It must be called with the arrays of each submission.
   static void note(std::span<const ArrayUse> arrays) {
     for (const ArrayUse& array : arrays) {
       if (array.written && array.view->history != nullptr &&
@@ -58,7 +59,7 @@ class WriteWatch {
   explicit WriteWatch(ViewPtr view) : view_(std::move(view)) {}
   ~WriteWatch() = default;
 
-  // Between these two calls the watch is listed in its History, where other threads can see it.
+  // Between attach() and detach(), the watch is listed in its History, where other threads can see it.
   void attach() {
     if (view_->history == nullptr) return;
     const std::scoped_lock lock(mutex);

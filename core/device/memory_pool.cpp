@@ -9,10 +9,11 @@
 namespace isokern::detail {
 namespace {
 
-/// A pool of this size is never worth a wait for the device.
+/// The pool's limit is never below this, since freeing so little is not worth a wait for the device.
 constexpr size_t min_limit = size_t{16} << 20;
 
-/// Eight sizes to each doubling: at most an eighth is wasted, and arrays that grow slowly still find a block.
+/// Rounds a size up to one of eight classes for each doubling: at most an eighth is wasted, and arrays that grow slowly
+/// still find a block.
 size_t size_class(size_t bytes) {
   const size_t step = std::max<size_t>(std::bit_floor(bytes) / 8, 256);
   return (bytes + step - 1) / step * step;
@@ -85,7 +86,7 @@ void* MemoryPool::acquire(size_t size) {
     // Going well below the limit keeps the next allocations from waiting for the device too.
     const size_t target = limit - limit / 6;
     release_unused(target - std::min(target, in_use_ + size));
-    if (void* const memory = reuse(size)) return memory;  // one that another queue was using until that wait
+    if (void* const memory = reuse(size)) return memory;  // a block that another queue was using until that wait
   }
   if (void* const memory = pooled_ <= capacity_ / 4 ? obtain(size) : nullptr) return memory;
   release_unused();

@@ -1,3 +1,4 @@
+// Allocation of device memory for arrays.
 #pragma once
 
 #include <isokern/device.hpp>
@@ -13,11 +14,11 @@
 
 namespace isokern::detail {
 
-/// Keeps freed blocks for reuse. One is handed out only if no other queue than the caller's still uses it, and whatever
-/// queue the new owner then takes waits for that one.
+/// Keeps freed blocks for reuse. A block is handed out only if no queue but the caller's still uses it. If the new
+/// owner then takes another queue, that one waits for the block's earlier work.
 ///
-/// It holds at most three times the peak in use. At that limit an allocation takes a larger unused block if there is
-/// one, so that a loop over several sizes settles; otherwise the least recently used blocks go back to the driver.
+/// The pool holds at most three times the peak in use. At that limit an allocation takes a larger unused block if there
+/// is one, so that a loop over several sizes settles; otherwise the least recently used blocks go back to the driver.
 class MemoryPool {
  public:
   struct Allocation {
@@ -30,10 +31,10 @@ class MemoryPool {
   MemoryPool& operator=(const MemoryPool&) = delete;
   ~MemoryPool();
 
-  /// At least `bytes`. Throws OutOfMemory.
+  /// Allocates at least `bytes`. Throws OutOfMemory.
   Allocation allocate(size_t bytes);
-  /// For memory that is wrapped. Nothing tells which of the application's pointers belong together, so all that are
-  /// not the pool's own count as one allocation.
+  /// The History for memory that the application wraps. Nothing tells which of the application's pointers belong
+  /// together, so all that are not the pool's own count as one allocation.
   std::shared_ptr<History> history_of(void* pointer, bool has_addresses) const;
 
   void trim();
@@ -71,7 +72,7 @@ class MemoryPool {
   size_t in_use_ = 0;
   size_t pooled_ = 0;
   size_t needed_ = 0;  // what in_use_ would be if no array had a block of a larger size class
-  size_t peak_ = 0;    // of needed_, since the last trim
+  size_t peak_ = 0;    // the maximum of needed_ since the last trim
   uint64_t frees_ = 0;
 };
 
@@ -82,8 +83,8 @@ ViewPtr allocate_from_pool(Geometry wanted);
 /// Memory from the pool, for the runtime's own use.
 ViewPtr allocate_bytes(size_t bytes, DeviceState& device);
 
-/// While one lives, it provides the memory of the arrays that the calling thread makes. ik::record uses one to give
-/// both calls of its function the same arrays.
+/// While an AllocationScope lives, it provides the memory of the arrays that the calling thread makes. ik::record uses
+/// one to give both calls of its function the same arrays.
 class AllocationScope {
  public:
   AllocationScope(const AllocationScope&) = delete;

@@ -1,6 +1,6 @@
-// A device's queues, and the order between them. Each submission gets a sequence_number from one rising count. An
-// allocation remembers its latest numbers on each queue, and a queue what it has waited for, so events are made only
-// when needed.
+// A device's queues, and the order between them. Each submission gets a sequence number from one rising count. An
+// allocation remembers its latest numbers on each queue, and a queue remembers what it has waited for, so events are
+// made only when needed.
 #pragma once
 
 #include <atomic>
@@ -18,8 +18,9 @@ namespace isokern::detail {
 
 class DeviceState;
 
-/// A queue's place in its Timeline. It is reused once the queue is closed.
+/// A queue's state in its Timeline. The slot is reused once the queue is closed.
 struct QueueSlot {
+  /// An event that is reached once the queue has run all submissions up to the sequence number.
   struct Mark {
     SequenceNumber sequence_number;
     std::shared_ptr<StreamEvent> event;
@@ -28,12 +29,13 @@ struct QueueSlot {
   size_t number = 0;
   std::shared_ptr<Stream> stream = {};  // null if closed
   bool manual = false;
-  /// The application may destroy the stream once its work is done, so each submission is marked at once.
+  /// Whether the stream is the application's. That may destroy it once its work is done, so an event is recorded right
+  /// after each submission.
   bool adopted = false;
 
   SequenceNumber submitted = 0;
-  SequenceNumber completed = 0;              // as far as is known
-  std::vector<SequenceNumber> awaited = {};  // for each other queue
+  SequenceNumber completed = 0;              // the latest submission that is known to have run
+  std::vector<SequenceNumber> awaited = {};  // by queue: its latest submission that this one has waited for
   std::deque<Mark> marks = {};               // the latest few
 };
 
@@ -43,20 +45,21 @@ class Timeline {
 
   /// The device's own queue.
   QueueSlot& own() { return *own_; }
-  /// The one that the calling thread submits to.
+  /// The queue that the calling thread submits to.
   QueueSlot& current();
   QueueSlot& open(std::unique_ptr<Stream> stream, bool manual, bool adopted);
-  /// Waits for the queue's work.
+  /// Waits for the queue's work, and frees its slot.
   void close(QueueSlot& queue) noexcept;
 
-  /// Makes the queue's next work wait for conflicting work on others. A manual queue does only if `forced`.
+  /// Makes the queue's next work wait for conflicting work on other queues. A manual queue waits only if `forced`.
   void order(QueueSlot& queue, std::span<const ArrayUse> arrays, bool forced);
   /// Notes work that has just been given to the queue's stream.
   void commit(QueueSlot& queue, std::span<const ArrayUse> arrays);
-  /// A event after the queue's work so far, which can be timed.
+  /// Records an event after the queue's work so far. The event can be timed.
   std::shared_ptr<StreamEvent> mark(QueueSlot& queue);
 
-  /// Lets other queues wait for the current one's work so far, and no more.
+  /// Records an event on the current queue, so that other queues can wait for its work so far without waiting for later
+  /// work.
   void checkpoint();
 
   /// Waits for all queues.
@@ -71,9 +74,9 @@ class Timeline {
   void finish(QueueSlot& queue);
 
   const DeviceState& device_;
-  bool tracks_;  // not where work is done by the time it is submitted
-  // Until a second queue is opened nothing is noted, which keeps a launch cheap. All others then start after that
-  // point.
+  bool tracks_;  // false on a synchronous backend, whose work needs no ordering
+  // Until a second queue is opened nothing is noted, which keeps a launch cheap. Every further queue first waits for
+  // `end_of_unnoted_`, the event after that work.
   std::atomic<bool> has_others_ = false;
   std::unique_ptr<StreamEvent> end_of_unnoted_;
 

@@ -12,7 +12,7 @@
 namespace isokern::detail {
 namespace {
 
-using Steps = std::map<int64_t, int64_t, std::greater<>>;  // how many there are of each length
+using Steps = std::map<int64_t, int64_t, std::greater<>>;  // by length: how many steps have it
 
 /// Whether some of the steps add up to `distance`; also true once the `tries` are spent.
 bool may_add_up(Steps::const_iterator step, Steps::const_iterator end, int64_t distance, int& tries) {
@@ -62,7 +62,7 @@ bool may_overlap(const View& a, const View& b) {
   if (!a.device->target().has_addresses && base(a) != base(b)) return false;
   if (base(a) + a.high <= base(b) + b.low || base(b) + b.high <= base(a) + a.low) return false;
 
-  // Views that interleave, such as two columns, start at different places within a common stride.
+  // Views that interleave, such as two columns, start at different offsets within a common stride.
   int64_t period = 0;
   for (const View* const view : {&a, &b}) {
     for (const Dimension& dimension : view->flat)
@@ -72,7 +72,8 @@ bool may_overlap(const View& a, const View& b) {
   const int64_t apart = ((base(b) + b.offset - base(a) - a.offset) % period + period) % period;
   if (apart >= a.item_size && period - apart >= b.item_size) return false;
 
-  // They meet if steps up from the lowest byte of the one, and down from the highest of the other, close the gap.
+  // The views overlap if steps up from the lowest byte of one, and down from the highest byte of the other, can close
+  // the gap.
   Steps steps{{1, a.item_size + b.item_size - 2}};
   for (const View* const view : {&a, &b}) {
     for (const Dimension& dimension : view->flat) {

@@ -16,7 +16,7 @@ struct Geometry {
   DeviceState* device = nullptr;
   /// The backend's handle to the memory, which it keeps alive. Null for an empty array.
   std::shared_ptr<void> memory = {};
-  std::shared_ptr<History> history = {};  // null where `memory` is
+  std::shared_ptr<History> history = {};  // null if `memory` is null
   bool is_wrapped = false;
   Location origin = Location::here();  // where it was allocated or wrapped
   int64_t offset = 0;                  // bytes from the handle to the first element
@@ -25,8 +25,8 @@ struct Geometry {
   int unit = item_size;
   Shape shape = {};
   std::vector<int64_t> strides = {};  // in units
-  const char* read_only = nullptr;    // if so, why
-  // If it depends on an argument of `grad`: see core/trace/gradient_tape.hpp.
+  const char* read_only = nullptr;    // null for a writable array; else the reason why it is read-only
+  // Set if the array depends on an argument of `grad`: see core/trace/gradient_tape.hpp.
   std::shared_ptr<GradientTape> gradient_tape = {};
   size_t entry = 0;
   /// Not 0 if ik::record has handed the memory out again. It tells the second call's array from the first call's.
@@ -62,10 +62,10 @@ struct ArrayUse {
 
 inline ViewPtr make_view(Geometry geometry) { return std::make_shared<const View>(std::move(geometry)); }
 
-/// Whether a kernel can use either in place of the other.
+/// Whether the views are interchangeable in a kernel.
 bool same_elements(const View& a, const View& b);
 
-/// False if they surely have no byte in common.
+/// Whether the views may have a byte in common. It is conservative: false only if they surely have none.
 bool may_overlap(const View& a, const View& b);
 
 std::vector<int64_t> row_major_strides(const Shape& shape);

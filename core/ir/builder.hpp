@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/ir/builder.hpp"
 #include "core/ir/kernel.hpp"
 
 namespace isokern::ir {
@@ -38,7 +37,7 @@ class Builder {
   Value argument(const Argument& argument);
 
   Value range(Value start, Value stop) { return emit({Op::range, type(start), 0, {start, stop, like(start, 1)}}); }
-  /// Opens a loop, of i64, none of whose rounds reads what another writes.
+  /// Opens a loop with an i64 counter, none of whose iterations reads what another writes.
   Value independent_range(Value start, Value stop) {
     return append({Op::range, Type::i64, 1, {start, stop, like(start, 1)}});
   }
@@ -55,7 +54,7 @@ class Builder {
     control(Op::end);
   }
 
-  /// Returns the array's number.
+  /// Adds an array to the kernel, and returns its number.
   uint64_t add_array(ArrayInfo array) {
     kernel_.arrays.push_back(std::move(array));
     return kernel_.arrays.size() - 1;
@@ -64,7 +63,7 @@ class Builder {
   /// Declares a local or shared array of the library's own, which is not cleared, and returns its number.
   uint64_t add_buffer(Space space, Type type, int64_t size);
 
-  /// The reference lasts until the next instruction is added.
+  /// The instruction that gives `value`. The reference lasts until the next instruction is added.
   [[nodiscard]] const Instr& operator[](Value value) const { return kernel_[value]; }
   [[nodiscard]] Type type(Value value) const { return kernel_[value].type; }
   /// The canonical bits of a constant integer or bool.
@@ -83,11 +82,12 @@ class Builder {
   Kernel kernel_;
   std::unordered_map<Instr, Value, Hash> visible_;
   std::vector<Value> merged_;    // the entries of visible_, oldest first
-  std::vector<size_t> regions_;  // for each open region, how many there were at its start
+  std::vector<size_t> regions_;  // for each open region, the size of merged_ at its start
   std::map<std::tuple<Argument::Source, uint32_t, Argument::Transform, Type>, uint64_t> arguments_;
 };
 
-// By a comparison, since lowered IR has no min or max. Each gives `y` if the two are equal or unordered.
+// `lesser` and `greater` emit a comparison and a select, since lowered IR has no min or max. Each gives `y` if the two
+// are equal or unordered.
 inline Value lesser(Builder& b, Value x, Value y) { return b.select(b.op(Op::lt, x, y), x, y); }
 inline Value greater(Builder& b, Value x, Value y) { return b.select(b.op(Op::lt, y, x), x, y); }
 

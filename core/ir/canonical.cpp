@@ -13,12 +13,12 @@ namespace {
 bool is_fixed(const Instr& instr) { return has_effect(instr) || is_collective(instr.op); }
 bool names_array(const Instr& instr) { return is_access(instr.op) || instr.op == Op::local; }
 
-/// When a walk from each effect through its operands has finished with each instruction.
+/// The post-order number of each instruction, in a depth-first search from each effect through its operands.
 std::vector<Value> finishing_times(const Kernel& kernel) {
   constexpr Value unseen = UINT32_MAX;
   std::vector<Value> times(kernel.size(), unseen);
   Value clock = 0;
-  std::vector<std::pair<Value, size_t>> path;  // with the next operand of each
+  std::vector<std::pair<Value, size_t>> path;  // each instruction on it, with its next operand
   for (Value root = 0; root < kernel.size(); ++root) {
     if (is_fixed(kernel[root])) path.emplace_back(root, 0);
     while (!path.empty()) {
@@ -36,9 +36,9 @@ std::vector<Value> finishing_times(const Kernel& kernel) {
 }
 
 std::vector<uint32_t> inverse(const std::vector<uint32_t>& order) {
-  std::vector<uint32_t> places(order.size());
-  for (uint32_t k = 0; k < order.size(); ++k) places[order[k]] = k;
-  return places;
+  std::vector<uint32_t> positions(order.size());
+  for (uint32_t k = 0; k < order.size(); ++k) positions[order[k]] = k;
+  return positions;
 }
 
 char letter_of(Parameter::Kind kind) {

@@ -8,7 +8,7 @@
 namespace isokern::detail {
 namespace {
 
-std::string place_in(const Shape& shape, int64_t index) {
+std::string coordinates_text(const Shape& shape, int64_t index) {
   if (shape.rank() <= 1) return std::to_string(index);
   std::vector<int64_t> coordinates(static_cast<size_t>(shape.rank()));
   for (size_t axis = coordinates.size(); axis-- > 0; index /= shape[axis]) coordinates[axis] = index % shape[axis];
@@ -34,7 +34,8 @@ std::string describe_array(ir::Space space, Type type, const Shape& shape, Locat
 
 std::string describe_item(const ir::Kernel& kernel, const Shape& shape, int64_t item, int64_t local_item) {
   if (kernel.group_size == 0) return fmt::format("item {}", item);
-  return fmt::format("item {} of group {}", place_in(Shape(kernel.group), local_item), place_in(shape, item));
+  return fmt::format("item {} of group {}", coordinates_text(Shape(kernel.group), local_item),
+                     coordinates_text(shape, item));
 }
 
 std::string describe_element(bool linear, std::span<const int64_t> subscripts) {

@@ -9,19 +9,20 @@
 
 namespace isokern::detail {
 
-/// Whatever the name holds, this is an identifier and no keyword. PoCL makes file names of it, so it stays short.
+/// Makes a C identifier, which is no keyword, from any kernel name. PoCL makes file names of it, so it stays short.
 std::string identifier(std::string_view name);
 
-/// As in "a shared array of float with shape (32, 33), made at a.cpp:7".
+/// Describes an array, as in "a shared array of float with shape (32, 33), made at a.cpp:7".
 std::string describe_array(ir::Space space, Type type, const Shape& shape, Location origin);
 
-/// As in "item 7", or "item (1, 3) of group (0, 2)". With groups, `item` is the group's number in `shape`.
+/// Describes an item, as in "item 7" or "item (1, 3) of group (0, 2)". With groups, `item` is the group's number in
+/// `shape`.
 std::string describe_item(const ir::Kernel& kernel, const Shape& shape, int64_t item, int64_t local_item);
 
-/// As in "element [7]", or for coordinates "element (0, 7)".
+/// Describes an element, as in "element [7]", or for coordinates "element (0, 7)".
 std::string describe_element(bool linear, std::span<const int64_t> subscripts);
 
-/// As in "read out of range: item 7 reads element [8] of ...", with the remedy.
+/// Describes an access out of range and its remedy, as in "read out of range: item 7 reads element [8] of ...".
 std::string describe_stray(bool writes, const std::string& item, const std::string& element);
 
 /// What an access does to its element: "reads", "writes" or "atomically changes".
@@ -35,7 +36,7 @@ struct RaceSide {
   std::string element;
 };
 
-/// The whole message, from the line of `later` to the remedy.
+/// The whole message about a race, from the source line of `later` to the remedy.
 std::string describe_race(const RaceSide& later, const RaceSide& earlier, bool is_one_array, bool has_groups,
                           bool is_one_group);
 

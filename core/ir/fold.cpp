@@ -17,7 +17,7 @@ uint64_t quotient(Type type, uint64_t x, uint64_t y) {
   return y == ~uint64_t{0} ? 0 - x : static_cast<uint64_t>(static_cast<int64_t>(x) / static_cast<int64_t>(y));
 }
 
-// A negative count is huge here, as it should be.
+// A negative count is a huge unsigned one here, and so shifts all bits out, as it should.
 uint64_t shifted_right(Type type, uint64_t x, uint64_t count) {
   const bool too_far = count >= static_cast<uint64_t>(bits(type));
   if (is_signed(type)) return static_cast<uint64_t>(static_cast<int64_t>(x) >> (too_far ? 63 : count));

@@ -1,4 +1,4 @@
-// The IR: a flat list of instructions in SSA form, in which regions nest by markers (`if` ... `else` ... `end`).
+// The IR: a flat list of instructions in SSA form, in which regions are bracketed (`if` ... `else` ... `end`).
 // A value is visible from its instruction to the end of its region; `variable`s carry values out and around loops.
 #pragma once
 
@@ -24,29 +24,30 @@ struct Instr {
   uint32_t site = 0;  // which of the launch's source lines it is on, if that is known
   uint8_t part = 0;   // an access to a complex array, once expanded: 1 for the imaginary part
   Atomic atomic = Atomic::none;
-  bool in_range = false;   // an element's load that is promised to be, so is never speculative
-  bool may_stray = false;  // an element's load that has been found speculative, and must stay so
+  bool in_range = false;   // an element load that is promised to be in range, so is never speculative
+  bool may_stray = false;  // an element load that has been found speculative, and must stay so
 
   bool operator==(const Instr&) const = default;
 };
 
-/// A branch that few items take: the slow path of a function's definition, or the report of a failed bounds check. It
-/// has no `else`, touches no array of the user's, and is skipped if its condition comes from a read out of range.
+/// Whether the instruction opens a rare branch, which few items take: the slow path of a function's definition, or the
+/// report of a failed bounds check. Such a branch has no `else`, touches no array of the user's, and is skipped if its
+/// condition comes from a read out of range.
 inline bool is_rare(const Instr& instr) { return instr.op == Op::if_ && instr.imm != 0; }
 
-/// A barrier of a collective's, or of a report's. It orders only their own memory.
+/// Whether a barrier belongs to a collective or a report. Such a barrier orders only their own memory.
 inline bool is_internal(const Instr& barrier) { return barrier.imm != 0; }
 
-/// A lowered loop over the items of a group, none of whose rounds reads what another writes.
+/// Whether the instruction opens a lowered loop over items, none of whose iterations reads what another writes.
 inline bool is_independent(const Instr& instr) { return instr.op == Op::range && instr.imm != 0; }
 
 /// How the depth of nested regions changes at an operation.
 constexpr int depth_change(Op op) { return opens_region(op) ? 1 : op == Op::end ? -1 : 0; }
 
-/// Of one element, once addressed.
+/// Whether the instruction of an addressed or lowered kernel loads one element.
 inline bool is_load(const Instr& instr) { return instr.op == Op::load || instr.op == Op::load_if; }
 
-/// Whether it is needed even if its value is not.
+/// Whether the instruction is needed even if its value is not.
 inline bool has_effect(const Instr& instr) {
   return instr.type == Type::none || instr.op == Op::range || is_atomic(instr.op);
 }
@@ -63,19 +64,20 @@ struct ArrayInfo {
   Type type = Type::none;
   Space space = Space::device;
   int rank = 0;
-  std::vector<int64_t> extents = {};  // of a local or shared array
+  std::vector<int64_t> extents = {};  // only for a local or shared array
   bool written = false;
-  bool aliased = true;       // it may overlap another array, and one of them is written
+  bool aliased = true;       // the array may overlap another, and one of them is written
   bool aligned = false;      // its first element is at a multiple of wide_bytes
-  int width = 0;             // of its wide accesses, if they are not the lanes'
-  bool nontemporal = false;  // its wide stores go past the caches
-  bool internal = false;     // the library's own, which needs no checks
+  int width = 0;             // the width of its vector accesses; 0 if that follows from Schedule::vector_width
+  bool nontemporal = false;  // its vector stores are non-temporal
+  bool internal = false;     // the array is the library's own, so it needs no bounds checks
   // For messages: the element type that the user gave, and the line that declares a local or shared array.
   Type declared = type;
   uint32_t site = 0;
   // Once expanded, a complex array has the type of its parts.
   int parts = 1;
-  /// The parts from one offset to the next: 2, but 1 in a struct whose size is no multiple of the number's.
+  /// For a complex array, the parts from one offset to the next: 2, but 1 in a struct whose size is no multiple of the
+  /// number's.
   int pitch = 1;
 
   [[nodiscard]] int64_t local_size() const {
@@ -90,13 +92,13 @@ struct ArrayInfo {
 /// The size of the widest access that a GPU thread can make.
 inline constexpr int wide_bytes = 16;
 
-/// The most items in a tile. No GPU has narrower warps.
+/// The most items in a subgroup (an ik::Tile). No GPU has narrower warps.
 inline constexpr int max_subgroup = 32;
 
 /// A number that the host works out for each launch.
 struct Argument {
-  enum class Source : uint8_t { scalar, shape };  // a host number of the lambda, or a fact of the launch's layout
-  enum class Transform : uint8_t { none, multiplier, shift };  // the latter two for dividing by it
+  enum class Source : uint8_t { scalar, shape };               // a host number of the lambda, or a shape argument
+  enum class Transform : uint8_t { none, multiplier, shift };  // the last two are for dividing by the number
 
   Type type = Type::i64;
   Source source = Source::shape;
@@ -123,7 +125,8 @@ struct Parameter {
 /// How a kernel that prints, checks or has bounds checks reaches the host.
 struct Reports {
   uint32_t log = 0;  // an array, laid out as in core/ir/log_format.hpp
-  /// A host number that tells this launch from others. The size and the extents of each device array follow it.
+  /// The index of a host number that tells this launch from others. The size and the extents of each device array
+  /// follow it.
   uint32_t first_scalar = 0;
 };
 
@@ -136,7 +139,7 @@ struct KernelHeader {
   int group_size = 0;  // 0 if the items are not in groups
   std::vector<int64_t> group = {};
   std::optional<Reports> reports = {};
-  std::vector<ArrayInfo> arrays = {};  // those of the device first
+  std::vector<ArrayInfo> arrays = {};  // device arrays come first
   std::vector<Argument> arguments = {};
 
   // Set by lowering.
@@ -165,7 +168,7 @@ std::vector<Value> match_regions(const Kernel& kernel);
 /// The last instruction of the statement that starts at `first`: itself, or the `end` of the region that it opens.
 Value end_of(const Kernel& kernel, const std::vector<Value>& match, Value first);
 
-/// Whether it is a coordinate of the item itself, and not of an index computed from it.
+/// Whether the instruction is a coordinate of the item itself, and not of an index computed from it.
 inline bool is_own_coordinate(const Kernel& kernel, const Instr& instr) {
   return instr.op == Op::coordinate && kernel[instr.args[0]].op == Op::item;
 }
@@ -173,7 +176,7 @@ inline bool is_own_coordinate(const Kernel& kernel, const Instr& instr) {
 bool uses(const Kernel& kernel, Op op);
 bool uses(const Kernel& kernel, Type type);
 
-/// u64 for all but arguments.
+/// The type of a parameter: its argument's type if it is an argument, and else u64.
 Type parameter_type(const KernelHeader& kernel, const Parameter& parameter);
 
 /// The bytes of an item's local arrays, or of a group's shared ones.
@@ -192,15 +195,17 @@ void verify(const Kernel& kernel);
 /// The kernel as text. Two kernels with the same text behave alike.
 std::string print(const Kernel& kernel);
 
-// One form for kernels that differ only in the order in which the host's compiler evaluated operands.
+// Canonicalisation, which makes kernels equal if they differ only in the order in which the host's compiler evaluated
+// operands.
 
 /// Every instruction, with effects in their order, and those between two effects in the order in which they are needed.
 std::vector<Value> canonical_order(const Kernel& kernel);
 
-/// The numbers of the arrays, by their first use in that order. Those of the device stay first.
+/// The numbers of the arrays, sorted by their first use in `order`. Device arrays stay first.
 std::vector<uint32_t> arrays_by_first_use(const Kernel& kernel, const std::vector<Value>& order);
 
-/// For a lowered kernel. Two with the same key take the same parameters and behave alike, so they can share code.
+/// The key of a lowered kernel. Two kernels with the same key take the same parameters and behave alike, so they can
+/// share code.
 std::string key(const Kernel& kernel);
 
 }  // namespace isokern::ir

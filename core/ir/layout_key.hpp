@@ -14,7 +14,7 @@ struct ScalarClass {
   enum class Kind : uint8_t { constant, small, any };  // small: in [0, 2^31)
 
   Kind kind = Kind::any;
-  uint64_t value = 0;  // the first one seen
+  uint64_t value = 0;  // the first value that the host number was seen to have
 };
 
 /// What is compiled in about the strides of one AccessPattern.
@@ -25,7 +25,7 @@ struct PatternLayout {
   bool is_broadcast = false;  // the last stride is 0
   bool aligned = false;       // every stride but those of 1 is a multiple of wide_bytes
   uint8_t rank = 0;
-  uint32_t first_arg = 0;  // among the shape arguments
+  uint32_t first_arg = 0;  // the position of its first shape argument
   uint64_t unit_axes = 0;  // a bit for each stride of 1
 
   // The positions of the pattern's shape arguments. An affine pattern has only strides.
@@ -50,7 +50,7 @@ struct ArrayLayout {
 /// Coarse measurements of a launch, which the choice of a schedule consults. They are all at their defaults unless the
 /// launch is large.
 struct SizeClass {
-  bool large = false;  // it has no groups, and enough items to be worth a longer schedule
+  bool large = false;  // the launch has no groups, and enough items to be worth a longer schedule
   /// A collapsed axis, not the last, along which an array is contiguous; else -1.
   int transposed_axis = -1;
   bool writes_transposed = false;  // such an array is written

@@ -27,7 +27,7 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::bit_xor, "xor", binary, bools | integers, traced, lowered, true, arithmetic},
     {Op::bit_not, "not", unary, bools | integers, traced, lowered, true, arithmetic},
     {Op::shl, "shl", shift, integers, traced, lowered, true, arithmetic},  // lowered: the count is below the width
-    {Op::shr, "shr", shift, integers, traced, lowered, true, arithmetic},  // likewise
+    {Op::shr, "shr", shift, integers, traced, lowered, true, arithmetic},  // lowered: the count is below the width
     {Op::eq, "eq", compare, bools, traced, lowered, true, arithmetic},     // lowered: no comparison takes bools
     {Op::ne, "ne", compare, bools, traced, lowered, true, arithmetic},
     {Op::lt, "lt", compare, bools, traced, lowered, true, arithmetic},
@@ -113,7 +113,7 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::global_coordinate, "global_coordinate", unary, integers, traced, traced, true},
     {Op::argument, "argument", leaf, numbers, addressed, lowered, true},       // imm: which of Kernel::arguments
     {Op::thread, "thread", leaf, integers, lowered, lowered, true},            // its number in this part of a launch
-    {Op::group, "group", leaf, integers, lowered, lowered, true},              // likewise
+    {Op::group, "group", leaf, integers, lowered, lowered, true},              // its number in this part of a launch
     {Op::chunk_begin, "chunk_begin", leaf, integers, lowered, lowered, true},  // the items of this call, on a CPU
     {Op::chunk_end, "chunk_end", leaf, integers, lowered, lowered, true},
 
@@ -140,11 +140,11 @@ constexpr std::array table = std::to_array<OpInfo>({
 
     {Op::barrier, "barrier", leaf, no_value, traced, lowered, false},  // imm: see is_internal
     {Op::uniform, "uniform", unary, any_value, traced, addressed, false},
-    // From here to ballot, imm is a tile's size or whole_group. The first two use the function that ended last.
+    // From here to ballot, imm is a subgroup's size or whole_group. The first two use the function that ended last.
     {Op::reduce, "reduce", unary, any_value, traced, traced, false},
     {Op::scan, "scan", unary, any_value, traced, traced, false},
     {Op::broadcast, "broadcast", shift, any_value, traced, traced, false},  // value, item
-    {Op::shuffle, "shuffle", shift, any_value, traced, lowered, false},     // once expanded: a u32 or u64, in a tile
+    {Op::shuffle, "shuffle", shift, any_value, traced, lowered, false},     // once expanded: u32 or u64, in a subgroup
     {Op::ballot, "ballot", conversion, integers, traced, lowered, false},
     {Op::function, "function", leaf, no_value, traced, traced, false},
     {Op::parameter, "parameter", leaf, any_value, traced, traced, false},  // imm: 0 for the left, 1 for the right

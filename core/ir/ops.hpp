@@ -57,7 +57,7 @@ struct OpInfo {
   uint8_t kinds;  // what T may be
   Stage first;
   Stage last;
-  bool pure;  // depends on its operands alone, and may be merged with its twin or dropped
+  bool pure;  // depends on its operands alone, and may be merged with an equal one or dropped
   Category category = Category::other;
 
   [[nodiscard]] constexpr bool exists_at(Stage stage) const {

@@ -63,8 +63,8 @@ struct Schedule {
   struct Transpose {
     size_t write_axis = 0;
     size_t read_axis = 0;
-    Size items = {};     // of one thread
-    Size threads = {};   // of one tile
+    Size items = {};     // the items of one thread
+    Size threads = {};   // the threads of one tile
     int warp_width = 1;  // the threads of a warp that are neighbours along the write axis
     /// The loads that go through a buffer before the tile's items run.
     std::vector<uint32_t> staged_loads = {};
@@ -78,8 +78,8 @@ struct Schedule {
   std::vector<size_t> register_axes = {};  // for `register_tiled`: the one or two axes along which a thread's items lie
   std::optional<Transpose> transpose = {};
   int unrolled_row = 0;  // on a CPU: the extent of the last axis, if it is short and so is compiled in
-  bool prescans =
-      false;  // on a CPU: blocks of items are first scanned for rare branches, and run without if none has one
+  /// On a CPU: each block of items is pre-scanned, and runs without the rare branches if no item takes one.
+  bool prescans = false;
   bool nontemporal = false;  // on a CPU: the main output is written with non-temporal stores
   /// If not 0, up to this many accesses of one thread to neighbouring elements are merged into a vector access.
   int merge_width = 0;

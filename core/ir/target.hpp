@@ -1,3 +1,4 @@
+// What the compiler is told about a device: its execution model, its features and the faults of its driver.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +18,7 @@ struct Inexact {
 /// The barriers that a driver compiles wrongly. A kernel with one runs each group in one thread, as on a CPU.
 enum class FaultyBarriers : uint8_t {
   none,
-  conditional,  // in a branch, in a loop with an exit, or after one
+  conditional,  // those in a branch, in a loop with an exit, or after an exit
   all,          // also those that the driver adds to a kernel that has none
 };
 
@@ -40,14 +41,14 @@ struct Target {
   /// The threads that one launch may have: a multiple of every group size that the backend chooses.
   int64_t max_threads = INT64_MAX;
   Inexact inexact = {};
-  /// Whether it has the operations fast_exp2 to fast_div in hardware.
+  /// Whether the device has the operations fast_exp2 to fast_div in hardware.
   bool has_fast_functions = false;
-  /// Whether it has shuffle and ballot.
+  /// Whether the device has the operations shuffle and ballot.
   bool has_shuffles = false;
-  /// Whether it runs groups of large_group_size.
+  /// Whether the device runs groups of large_group_size.
   bool has_large_groups = true;
   bool has_float_atomic_add = false;
-  // Faults of its compiler.
+  // Faults of the device's compiler.
   bool cannot_select_bytes = false;  // see mask_byte_selects
   bool cannot_negate_fma = false;    // see flip_signs
   bool mistakes_signs = false;       // see hide_zeros

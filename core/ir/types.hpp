@@ -1,4 +1,4 @@
-// Facts about the IR's types.
+// The IR's types and their properties.
 #pragma once
 
 #include <array>

@@ -54,7 +54,8 @@ BackendStatus discover(const detail::Driver& driver) {
   return status;
 }
 
-/// Never destroyed: a static Array may outlive main, and drivers do not survive being closed during exit.
+/// The driver's devices, which are discovered at the first call. They are never destroyed: a static Array may outlive
+/// main, and drivers do not survive being closed during exit.
 const BackendStatus& status_of(const detail::Driver& driver) {
   struct Slot {
     std::once_flag once;

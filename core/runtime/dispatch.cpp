@@ -34,9 +34,10 @@ class Dispatch {
     for (size_t k = 0; k < shifts_.size(); ++k) {
       const Overlaps::Group& group = plan_.overlaps.groups()[k];
       if (group.low == group.high || !(inward || group.written)) continue;
-      const DevicePointer home{recording_.arrays[group.array].view->memory.get(), group.low};
+      const DevicePointer original{recording_.arrays[group.array].view->memory.get(), group.low};
       const DevicePointer staged{table_, group.low + shifts_[k]};
-      submission.copy(inward ? staged : home, inward ? home : staged, static_cast<size_t>(group.high - group.low));
+      submission.copy(inward ? staged : original, inward ? original : staged,
+                      static_cast<size_t>(group.high - group.low));
     }
   }
 
@@ -69,7 +70,7 @@ class Dispatch {
       if (argument.source == ir::Argument::Source::scalar) return 0;
       return ir::argument_word(argument, static_cast<uint64_t>(plan_.shape_args[argument.index]));
     }
-    // A checked read is clamped to offset 0, so the log stands in for an array that has no elements.
+    // A checked read is clamped to offset 0, so the log is passed instead of an array that has no elements.
     const bool is_empty = kernel_.reports && recording_.arrays[parameter.index].view->shape.size() == 0;
     const size_t array = is_empty ? kernel_.reports->log : parameter.index;
     const View& view = *recording_.arrays[array].view;
@@ -85,10 +86,11 @@ class Dispatch {
   const Plan& plan_;
   void* table_ = nullptr;
   std::vector<ArrayUse> with_table_;
-  std::vector<int64_t> shifts_;  // for each group of staged arrays, from its offsets at home to those in the table
+  std::vector<int64_t> shifts_;  // for each group of staged arrays: its offset in the table minus its own offset
 };
 
-/// The threads of a launch; its groups if it has any, and its tiles on a CPU. Sets the shape arguments about them too.
+/// Counts the threads of a launch: its groups if it has any, and its tiles on a CPU. It also sets the shape arguments
+/// that count threads and tiles.
 int64_t count_threads(const Shape& shape, const ir::GridMapping& grid, Plan& plan) {
   const size_t axes = plan.layout.axes.size();
   const auto extent_of = [&](size_t axis) { return plan.shape_args[ir::shape_arg::collapsed(shape.rank(), axis)]; };

@@ -1,4 +1,5 @@
-// Analyses of a kernel, each in the file of its name. Their results are indexed by instruction.
+// Analyses of a kernel: uniformity, the handling of failed checks, integer intervals, strides between neighbouring
+// items, and demanded values. Their results are indexed by instruction.
 #pragma once
 
 #include <optional>
@@ -10,21 +11,19 @@
 
 namespace isokern::ir {
 
-// What is the same in all items of a group.
-
-/// Both are by instruction.
+/// Which values and branches are the same in all items of a group. Both vectors are indexed by instruction.
 struct Uniformity {
-  /// Items may differ in its value or its effect. For a variable: at any time. For a region: in how they go through it.
+  /// Whether items may differ in the instruction's value or effect. A variable is varying if it may differ at any time,
+  /// and a region if items may take different paths through it.
   std::vector<bool> varying;
-  /// The branch, loop or exit because of which only some items may reach it.
+  /// The divergent branch, loop or exit because of which only some items may reach the instruction, if there is one.
   std::vector<std::optional<Value>> divider;
 };
 
-/// For a kernel that is not yet lowered.
+/// Runs the uniformity (divergence) analysis on a kernel that is not yet lowered.
 Uniformity find_uniformity(const Kernel& kernel);
 
-// What an item can do when a check fails. It ends, unless others would then wait for it at a barrier.
-
+/// Decides what an item does when a check fails. The item ends, unless others would then wait for it at a barrier.
 class Failures {
  public:
   explicit Failures(const Kernel& kernel) : uniformity(find_uniformity(kernel)), earliest_(kernel.size()) {
@@ -45,7 +44,9 @@ class Failures {
 
   /// The first instruction that can run after `v`.
   [[nodiscard]] Value earliest_after(Value v) const { return earliest_[v]; }
+  /// Whether a barrier or a collective can run after `v`.
   [[nodiscard]] bool precedes_collective(Value v) const { return earliest_[v] < collectives_end_; }
+  /// Whether an item that fails `check` can end at once.
   [[nodiscard]] bool can_end(const Kernel& kernel, Value check) const {
     return !precedes_collective(check) || !(uniformity.divider[check] || uniformity.varying[kernel[check].args[0]]);
   }
@@ -70,17 +71,18 @@ struct Interval {
 /// An interval for each integer and bool of an addressed kernel whose launch has at most `max_items` items, or groups.
 std::vector<Interval> find_intervals(const Kernel& kernel, int64_t max_items);
 
-/// How an integer changes from one item to the next along the last axis. Unless that is unknown, it depends only on the
-/// item's place and on arguments.
+/// How an integer changes from one item to the next along the last axis. If the step is known, the integer depends only
+/// on the item's position and on arguments.
 struct InnerStride {
   enum class Step : uint8_t { none, one, unknown };
 
   Step step = Step::unknown;
-  int zeros = 0;  // the low bits that are 0 in the first item
+  int zeros = 0;  // how many low bits are 0 in the first item of a run
 };
 
-/// By instruction, within a run of 2^`log_lanes` items that starts at a multiple of that; for 0, in any run.
-std::vector<InnerStride> find_inner_strides(const Kernel& kernel, const LayoutKey& layout, int log_lanes = 0);
+/// The InnerStride of each instruction, within a run of 2^`log_width` items that starts at a multiple of that width.
+/// With a `log_width` of 0, the result holds for any run.
+std::vector<InnerStride> find_inner_strides(const Kernel& kernel, const LayoutKey& layout, int log_width = 0);
 
 /// For each instruction, whether its value is sure to reach a store or a branch whenever it is computed.
 std::vector<bool> find_demanded_values(const Kernel& kernel);

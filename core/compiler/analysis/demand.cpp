@@ -111,7 +111,7 @@ class Demand {
       case Op::if_:
       case Op::range:
       case Op::loop:
-        if (op != Op::loop) live_.keep(open_.back().other_side);  // a range may have no rounds
+        if (op != Op::loop) live_.keep(open_.back().other_side);  // a range may have no iterations
         if (op != Op::if_ && std::exchange(head(v), live_) != live_) changed_ = true;
         open_.pop_back();
         break;

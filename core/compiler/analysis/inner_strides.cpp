@@ -15,7 +15,7 @@ InnerStride sum(const InnerStride& a, const InnerStride& b, bool subtract) {
 
 }  // namespace
 
-std::vector<InnerStride> find_inner_strides(const Kernel& kernel, const LayoutKey& layout, int log_lanes) {
+std::vector<InnerStride> find_inner_strides(const Kernel& kernel, const LayoutKey& layout, int log_width) {
   std::vector<InnerStride> strides(kernel.size());
   const auto stride_of = [&](const Instr& instr) -> InnerStride {
     const auto operand = [&](size_t k) { return strides[instr.args[k]]; };
@@ -26,13 +26,13 @@ std::vector<InnerStride> find_inner_strides(const Kernel& kernel, const LayoutKe
     switch (instr.op) {
       case Op::constant: return {plain, std::countr_zero(instr.imm)};
       case Op::argument: return {plain, std::countr_zero(static_cast<unsigned>(kernel.arguments[instr.imm].multiple))};
-      case Op::item: return {Step::one, layout.axes.size() == 1 ? log_lanes : 0};
-      case Op::position: return instr.imm == layout.last() ? InnerStride{Step::one, log_lanes} : InnerStride{plain};
+      case Op::item: return {Step::one, layout.axes.size() == 1 ? log_width : 0};
+      case Op::position: return instr.imm == layout.last() ? InnerStride{Step::one, log_width} : InnerStride{plain};
       case Op::add:
       case Op::sub: return sum(operand(0), operand(1), instr.op == Op::sub);
       case Op::mul: return {plain, std::min(operand(0).zeros + operand(1).zeros, 64)};
-      // An aligned run of lanes cannot straddle the point where an integer wraps, so a conversion keeps it a run.
-      case Op::cast: return uniform || (log_lanes > 0 && operand(0).zeros >= log_lanes) ? operand(0) : InnerStride{};
+      // An aligned run of values cannot straddle the point where an integer wraps, so it is still a run after a cast.
+      case Op::cast: return uniform || (log_width > 0 && operand(0).zeros >= log_width) ? operand(0) : InnerStride{};
       default: return {plain};
     }
   };

@@ -1,5 +1,5 @@
-// A forward analysis. It follows each variable through the code, so one that differs between items is uniform again
-// once all of them assign the same value to it.
+// The uniformity analysis, a forward data-flow analysis. It follows each variable through the code, so a variable that
+// differs between items is uniform again once all of them assign the same value to it.
 #include "core/compiler/analysis/analyses.hpp"
 
 #include <algorithm>
@@ -22,7 +22,7 @@ class Analysis {
   Uniformity run() {
     do {
       changed_ = false;
-      mixed_ = VariableSet(variables_.count, false);
+      divergent_ = VariableSet(variables_.count, false);
       open_.assign(1, {});
       for (Value v = 0; v < kernel_.size(); ++v) step(v);
     } while (changed_);
@@ -31,15 +31,15 @@ class Analysis {
 
  private:
   struct Loop {
-    VariableSet head;                   // what is mixed when a round repeats
-    std::optional<Value> divider = {};  // why items may leave it in different rounds
+    VariableSet head;                   // the variables that may differ when an iteration repeats
+    std::optional<Value> divider = {};  // why items may leave the loop in different iterations
   };
 
   struct Region {
     Loop* loop = nullptr;
     std::optional<Value> first_divider = {};  // at the start of each side
     std::optional<Value> divider = {};
-    VariableSet other_way = {};  // what is mixed on the other ways to its end
+    VariableSet other_way = {};  // the variables that may differ on the other paths to the region's end
   };
 
   [[nodiscard]] bool varies(const Instr& instr) const {
@@ -56,7 +56,7 @@ class Analysis {
       case Op::reduce: return instr.imm != detail::whole_group;
       case Op::broadcast:
       case Op::uniform: return false;
-      case Op::read: return mixed_.contains(variables_.number[instr.args[0]]);
+      case Op::read: return divergent_.contains(variables_.number[instr.args[0]]);
       case Op::write: return result_.varying[instr.args[1]];
       default: return std::ranges::any_of(instr.args, [&](Value arg) { return result_.varying[arg]; });
     }
@@ -70,18 +70,18 @@ class Analysis {
 
     if (instr.op == Op::variable || instr.op == Op::write) {
       const Value variable = instr.op == Op::write ? instr.args[0] : v;
-      mixed_.remove(variables_.number[variable]);
+      divergent_.remove(variables_.number[variable]);
       if (!varying) return;
-      mixed_.add(variables_.number[variable]);
+      divergent_.add(variables_.number[variable]);
       result_.varying[variable] = true;
     } else if (opens_region(instr.op)) {
       enter(v, varying);
     } else if (instr.op == Op::else_) {
       open_.back().divider = open_.back().first_divider;
-      std::swap(mixed_, open_.back().other_way);
+      std::swap(divergent_, open_.back().other_way);
     } else if (instr.op == Op::end) {
-      if (open_.back().loop != nullptr) changed_ |= open_.back().loop->head.add(mixed_);
-      mixed_.add(open_.back().other_way);
+      if (open_.back().loop != nullptr) changed_ |= open_.back().loop->head.add(divergent_);
+      divergent_.add(open_.back().other_way);
       open_.pop_back();
     } else if (is_exit(instr.op)) {
       leave(v, varying);
@@ -93,12 +93,12 @@ class Analysis {
     if (varying && !region.divider) region.divider = v;
     if (is_loop(kernel_[v].op)) {
       region.loop = &loops_.try_emplace(v, Loop{VariableSet(variables_.count, false)}).first->second;
-      mixed_.add(region.loop->head);
+      divergent_.add(region.loop->head);
       if (!region.divider) region.divider = region.loop->divider;
       if (region.divider) result_.varying[v] = true;
     }
     region.first_divider = region.divider;
-    region.other_way = mixed_;
+    region.other_way = divergent_;
     open_.push_back(std::move(region));
   }
 
@@ -112,8 +112,8 @@ class Analysis {
         region->loop->divider = cause;
         changed_ = true;
       }
-      if (op == Op::break_if) region->other_way.add(mixed_);
-      if (op == Op::continue_if) changed_ |= region->loop->head.add(mixed_);
+      if (op == Op::break_if) region->other_way.add(divergent_);
+      if (op == Op::continue_if) changed_ |= region->loop->head.add(divergent_);
       if (op != Op::return_if) return;
     }
   }
@@ -123,7 +123,7 @@ class Analysis {
   Uniformity result_;
 
   std::unordered_map<Value, Loop> loops_;
-  VariableSet mixed_;  // the variables whose present values may differ
+  VariableSet divergent_;  // the variables whose present values may differ
   std::vector<Region> open_;
   bool changed_ = false;
 };

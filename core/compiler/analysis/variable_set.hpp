@@ -1,3 +1,4 @@
+// Bit sets of a kernel's variables, for data-flow analyses.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@ struct Variables {
   size_t count = 0;
 };
 
-/// A set of those numbers.
+/// A set of variables, by the numbers that Variables gives them.
 class VariableSet {
  public:
   VariableSet() = default;
@@ -27,16 +28,17 @@ class VariableSet {
 
   [[nodiscard]] bool contains(size_t k) const { return (words_[k / 64] & bit(k)) != 0; }
   void add(size_t k) { words_[k / 64] |= bit(k); }
-  /// Returns whether it was there.
+  /// Removes variable `k`, and returns whether it was in the set.
   bool remove(size_t k) {
     const bool present = contains(k);
     words_[k / 64] &= ~bit(k);
     return present;
   }
+  /// Intersects this set with `other`.
   void keep(const VariableSet& other) {
     for (size_t k = 0; k < words_.size(); ++k) words_[k] &= other.words_[k];
   }
-  /// Returns whether any was new.
+  /// Adds the variables of `other`, and returns whether any of them was new.
   bool add(const VariableSet& other) {
     uint64_t added = 0;
     for (size_t k = 0; k < words_.size(); ++k) {

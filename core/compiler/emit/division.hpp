@@ -15,15 +15,15 @@ struct Quotient {
 /// `argument` as another type, under a name of its own.
 Argument retyped(Argument argument, Type type);
 
-/// Divides a u32 or a u64. Both it and the divisor must be below half the type's range; a divisor of 0 acts as 1 in the
-/// quotient.
+/// Emits the division of a u32 or a u64 by an argument. Both the dividend and the divisor must be below half the type's
+/// range. A divisor of 0 acts as 1 in the quotient.
 Quotient divide(Builder& b, Value dividend, const Argument& divisor);
 
 /// What the host passes for `argument`, whose source has `value`.
 uint64_t argument_word(const Argument& argument, uint64_t value);
 
-/// Along one axis of a shape, the coordinate of any row-major index. One outside the shape has a first coordinate out
-/// of range, and the others in range.
+/// Emits the coordinate along `axis` of a row-major index in a shape with these extents. An index outside the shape has
+/// its first coordinate out of range, and the others in range.
 inline Value coordinate_of(Builder& b, Value index, std::span<const Value> extents, size_t axis) {
   const auto floor_divide = [&](Value x, Value positive) {
     const Value borrow = b.cast(Type::i64, b.op(Op::lt, b.op(Op::rem, x, positive), b.like(x, 0)));

@@ -1,4 +1,4 @@
-// A traced value of any type as u32 or u64 words, in which it can be sent to another item or to the host.
+// Emits the code that sends a value of any type to another item or to the host, as u32 or u64 words.
 #pragma once
 
 #include <map>
@@ -7,7 +7,7 @@
 
 namespace isokern::ir {
 
-/// Two for a complex number, else one. A 16-bit float goes as a float.
+/// Converts a value to words: two for a complex number, else one. A 16-bit float is sent as an f32.
 inline std::vector<Value> to_words(Builder& b, Value value) {
   const Type type = b.type(value);
   if (is_complex(type)) {
@@ -18,6 +18,7 @@ inline std::vector<Value> to_words(Builder& b, Value value) {
   return {b.append({is_float(type) ? Op::bit_cast : Op::cast, bytes(type) == 8 ? Type::u64 : Type::u32, 0, {value}})};
 }
 
+/// The inverse of to_words.
 inline Value from_words(Builder& b, Type type, const std::vector<Value>& words) {
   if (is_complex(type)) {
     return b.append(
@@ -27,8 +28,7 @@ inline Value from_words(Builder& b, Type type, const std::vector<Value>& words) 
   return b.append({is_float(type) ? Op::bit_cast : Op::cast, type, 0, words});
 }
 
-// How the items of a group pass values to each other: through shared memory, or by a GPU's shuffles.
-
+/// Emits the code by which the items of a group pass values to each other, through shared memory or by shuffles.
 class Exchange {
  public:
   explicit Exchange(Builder& b) : b_(b) {}
@@ -67,7 +67,7 @@ class Exchange {
     return from_words(b_, type_, words);
   }
 
-  /// The value of item `from` of the tile, modulo `width`.
+  /// The `value` of lane `from`, modulo `width`, in the item's subgroup of `width` items.
   Value shuffle(Value value, Value from, int64_t width) {
     const Value lane = b_.cast(Type::i32, masked(from, width - 1));
     std::vector<Value> words = to_words(b_, value);

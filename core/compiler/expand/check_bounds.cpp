@@ -1,9 +1,9 @@
-// A checked read is clamped or predicated, and a checked write predicated. The item notes a failure in registers, goes
-// on, and reports when it ends.
+// Inserts bounds checks. A checked read is clamped or predicated, and a checked write is predicated. The item notes a
+// failure in registers, goes on, and reports the failure when it ends.
 //
-// A read out of range is a failure only if its value is used, so values carry poison, which spreads as it does on
-// `reference`. Most of that is followed here and not on the device: a value's poison is a set of sources, and code is
-// needed only where a select or a variable chooses between two sets.
+// A read out of range is a failure only if its value is used, so values carry poison, which propagates as it does on
+// `reference`. Most of the propagation is done at compile time: a value's poison is a set of sources, and device code
+// is needed only where a select or a variable chooses between two sets.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -17,7 +17,7 @@ namespace {
 
 /// A set of more sources is merged into one, so that the work stays linear in the kernel's length.
 constexpr size_t max_sources = 8;
-/// Each takes a register for the whole kernel.
+/// The maximum number of HighMarks, since each takes a register for the whole kernel.
 constexpr size_t max_high_marks = 8;
 
 /// A subscript that may be out of range.
@@ -28,7 +28,7 @@ struct Source {
   bool is_read = true;
 };
 
-/// Sources, by a number that the guards with one leader share.
+/// The sources that may poison a value. The key is a number that all guards with the same leader share.
 using Poison = std::map<uint32_t, Source>;
 
 /// One subscript of an access of the source kernel.
@@ -145,7 +145,8 @@ class Checker {
     }
   }
 
-  /// For the subscripts in the most loops. A read outside all loops counts if its value may be used in one.
+  /// Gives HighMarks to the subscripts that are nested in the most loops. A read outside all loops is a candidate too
+  /// if its value may be used in a loop.
   void choose_high_marks() {
     std::vector<int> loops(source_.size() + 1);
     const std::vector<Value> match = match_regions(source_);
@@ -184,7 +185,7 @@ class Checker {
       b_.when(b_.op(Op::bit_not, has_strayed()), [&] { b_.append(instr); });
       return 0;
     }
-    if (passes_poison_on(instr)) spread(instr, old);
+    if (passes_poison_on(instr)) propagate_poison(instr, old);
     const Value value = first_guards_.contains(old) ? access(instr, old) : b_.append(instr);
     if (demanded_[old]) note(std::exchange(poisons_[old], {}));
     return value;
@@ -238,7 +239,7 @@ class Checker {
     b_.append({Op::check, Type::none, 0, {passes, found.stray, found.index}, log::out_of_range});
   }
 
-  /// From here to the end of the region, these sources have been accounted for.
+  /// Emits the code that records a failure of any of these sources, unless an enclosing region already has such code.
   void note(const Poison& poison) {
     for (const auto& [number, source] : poison) {
       if (!noted_.insert(number).second) continue;
@@ -294,7 +295,7 @@ class Checker {
     return both;
   }
 
-  void spread(const Instr& instr, Value old) {
+  void propagate_poison(const Instr& instr, Value old) {
     const std::vector<Value>& operands = source_[old].args;
     Poison& poison = poisons_[old];
     if (instr.op == Op::variable || instr.op == Op::write) {
@@ -322,7 +323,8 @@ class Checker {
 
   // Accesses.
 
-  /// An array's extent bounds the loop, so it needs no other limit.
+  /// Opens a range whose stop is clamped to the extents that its counter indexes. Those bound the loop, so it needs
+  /// nothing from LoopLimits.
   Value open_clamped(Instr range, Value old) {
     for (const auto& entry : hoisted_.at(old)) {
       range.args[1] = clamp_range(b_, range, extent(subscripts_[entry.first], Type::i64), [&](Value is_cut, Value at) {
@@ -375,14 +377,15 @@ class Checker {
   Guards guards_;  // without those that are hoisted
   Failures failures_;
   std::vector<bool> demanded_;
-  std::vector<bool> tainted_;  // may carry poison
+  std::vector<bool> tainted_;  // by instruction: it may carry poison
   std::vector<Poison> poisons_;
-  std::map<Value, std::pair<Value, Value>> shadows_;  // for each tainted variable, two with its stray and its index
-  uint32_t next_number_;                              // for a source that merges others
+  /// For each tainted variable, the two variables that hold its poison: the packed log::Stray, and the index.
+  std::map<Value, std::pair<Value, Value>> shadows_;
+  uint32_t next_number_;  // the next key for a source that merges others
 
   std::vector<Subscript> subscripts_;     // by guard
   std::map<Value, size_t> first_guards_;  // by access
-  std::vector<uint32_t> first_scalars_;   // for each device array
+  std::vector<uint32_t> first_scalars_;   // by device array: the host number that is its size
 
   /// For a loop, the subscripts that are checked before it, by their guards' leaders.
   std::map<Value, std::map<uint32_t, Subscript>> hoisted_;
@@ -392,7 +395,8 @@ class Checker {
   std::vector<Region> open_{{0, false}};
 
   Builder b_;
-  // Variables: the item's first stray, or 0; its index; and whether the item has outlived a failed check.
+  // Three variables of the kernel: the item's first packed log::Stray, or 0; the index that was out of range; and
+  // whether the item has gone on after a failed check.
   Value stray_ = 0;
   Value index_ = 0;
   Value check_failed_ = 0;

@@ -22,7 +22,8 @@ const char* user_name(Op op) {
   }
 }
 
-/// A function is evaluated by other items than its caller, and as often as the tree needs.
+/// Throws if a collective's function has side effects. It is evaluated by other items than its caller, and as often as
+/// the combining tree needs.
 void check_function(const Kernel& kernel, Value opener, Value end, Location where) {
   std::vector<Op> open;
   for (Value v = opener + 1; v < end; ++v) {
@@ -42,7 +43,7 @@ void check_function(const Kernel& kernel, Value opener, Value end, Location wher
   }
 }
 
-/// Nor may it depend on which item evaluates it.
+/// Throws if a collective's function captures a value that depends on which item evaluates the function.
 void check_captures(const Kernel& kernel, const Uniformity& uniformity, Value opener, Value end, Location where) {
   for (Value v = opener + 1; v < end; ++v) {
     const Instr& instr = kernel[v];

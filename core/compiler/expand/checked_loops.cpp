@@ -1,9 +1,14 @@
+#include "core/compiler/expand/checked_loops.hpp"
 
 #include <algorithm>
 
-#include "core/compiler/expand/checked_loops.hpp"
-
 namespace isokern::ir {
+namespace {
+
+/// The iterations between two polls for a failure, in loops where polling in each iteration would cost speed.
+constexpr int64_t strip_length = 1024;
+
+}  // namespace
 
 bool is_counted(const Kernel& kernel, const std::vector<Value>& match, Value access, size_t subscript) {
   const Value loop = kernel[access].args[subscript];
@@ -45,13 +50,6 @@ Value clamp_range(Builder& b, const Instr& range, Value extent, const std::funct
   return clamped;
 }
 
-namespace {
-
-/// The iterations between two questions, where asking in each would cost speed.
-constexpr int64_t strip_length = 1024;
-
-}  // namespace
-
 LoopLimits::LoopLimits(Builder& b, const Kernel& source, const Failures& failures, Value first, Hooks hooks)
     : b_(b),
       source_(source),
@@ -82,7 +80,7 @@ Value LoopLimits::open(const Instr& instr, Value old) {
   if (old < first_) return b_.append(instr);
   const bool has_exit = has_own_break(old) || contains(old, [](Op op) { return op == Op::return_if; });
   if (!has_exit && !from_data_[old]) return b_.append(instr);
-  if (has_exit || instr.op != Op::range || contains(old, is_collective)) return open_asking(instr, old, strip_length);
+  if (has_exit || instr.op != Op::range || contains(old, is_collective)) return open_polling(instr, old, strip_length);
   return open_in_strips(instr, old);
 }
 
@@ -91,8 +89,9 @@ void LoopLimits::close(Value old) {
   if (in_strips_[match_[old]]) b_.control(Op::end);
 }
 
-/// An item just leaves the loop, unless all of its group must. Those vote, once in `period` iterations.
-Value LoopLimits::open_asking(const Instr& instr, Value old, int64_t period) {
+/// Opens a loop that polls for a failure. A failed item just leaves the loop, unless the whole group must leave
+/// together. In that case the group votes, once in `period` iterations.
+Value LoopLimits::open_polling(const Instr& instr, Value old, int64_t period) {
   if (!failures_.precedes_collective(old) || failures_.uniformity.varying[old]) {
     const Value counter = b_.append(instr);
     b_.control(Op::break_if, {hooks_.has_failed()});
@@ -106,7 +105,8 @@ Value LoopLimits::open_asking(const Instr& instr, Value old, int64_t period) {
   return counter;
 }
 
-/// Strip mining: the inner loop gets no second exit, so a compiler still unrolls it and has several loads under way.
+/// Opens a strip-mined range, whose outer loop polls. The inner loop gets no second exit, so a compiler still unrolls
+/// it and keeps several loads in flight.
 Value LoopLimits::open_in_strips(const Instr& instr, Value old) {
   in_strips_[old] = true;
   const Value stop = instr.args[1];
@@ -114,7 +114,7 @@ Value LoopLimits::open_in_strips(const Instr& instr, Value old) {
   const Value limit = x_.integer(INT64_MAX / strip_length);
   const Value is_small = b_.op(Op::bit_and, b_.op(Op::lt, step, limit), b_.op(Op::lt, b_.op(Op::neg, limit), step));
   const Value span = b_.select(is_small, b_.op(Op::mul, step, x_.integer(strip_length)), step);
-  const Value first = open_asking({Op::range, Type::i64, 0, {instr.args[0], stop, span}}, old, 2);
+  const Value first = open_polling({Op::range, Type::i64, 0, {instr.args[0], stop, span}}, old, 2);
 
   const Value sum = b_.op(Op::add, first, span);
   const Value goes_up = b_.op(Op::lt, x_.integer(0), step);
@@ -123,21 +123,25 @@ Value LoopLimits::open_in_strips(const Instr& instr, Value old) {
   return b_.append({Op::range, Type::i64, 0, {first, last, step}, instr.site});
 }
 
+/// Emits a vote through shared memory, which ends all items of the group if any has failed.
 void LoopLimits::vote() {
-  if (!alarm_) alarm_ = b_.add_buffer(Space::shared, Type::u32, 1);
-  const Value cell = x_.integer(0);
+  if (!vote_array_) vote_array_ = b_.add_buffer(Space::shared, Type::u32, 1);
+  const Value slot = x_.integer(0);
   const Value no = b_.integer(Type::u32, 0);
   const Value yes = b_.integer(Type::u32, 1);
   hooks_.report();
   x_.barrier();
-  b_.when(b_.op(Op::eq, x_.item(), cell), [&] { b_.append({Op::store_linear, Type::none, *alarm_, {cell, no}}); });
+  b_.when(b_.op(Op::eq, x_.item(), slot), [&] { b_.append({Op::store_linear, Type::none, *vote_array_, {slot, no}}); });
   x_.barrier();
   b_.when(hooks_.has_failed(), [&] {
-    b_.append(
-        {.op = Op::atomic_linear, .type = Type::u32, .imm = *alarm_, .args = {cell, yes}, .atomic = Atomic::exchange});
+    b_.append({.op = Op::atomic_linear,
+               .type = Type::u32,
+               .imm = *vote_array_,
+               .args = {slot, yes},
+               .atomic = Atomic::exchange});
   });
   x_.barrier();
-  b_.control(Op::return_if, {b_.op(Op::ne, b_.append({Op::load_linear, Type::u32, *alarm_, {cell}}), no)});
+  b_.control(Op::return_if, {b_.op(Op::ne, b_.append({Op::load_linear, Type::u32, *vote_array_, {slot}}), no)});
 }
 
 }  // namespace isokern::ir

@@ -14,10 +14,10 @@ namespace isokern::ir {
 /// The bounds check that one subscript needs.
 struct Guard {
   enum class Kind : uint8_t {
-    none,               ///< it is always in range
-    unused_if_outside,  ///< it is in range whenever the value that is read is used
-    narrow,             ///< it fits 32 bits, and so does its extent, which is not 0
-    wide,
+    none,               ///< the subscript is always in range
+    unused_if_outside,  ///< the subscript is in range whenever the value that is read is used
+    narrow,             ///< a 32-bit check: the subscript and its extent fit 32 bits, and the extent is not 0
+    wide,               ///< a 64-bit check
   };
 
   Kind kind = Kind::none;
@@ -28,7 +28,7 @@ struct Guard {
   bool operator==(const Guard&) const = default;
 };
 
-/// One for each subscript of each access to an array of the user's, in order.
+/// A kernel's guards: one for each subscript of each access to an array of the user's, in the order of the code.
 using Guards = std::vector<Guard>;
 
 /// Throws KernelError if a traced kernel has a barrier or a collective that not all items of a group are sure to reach.

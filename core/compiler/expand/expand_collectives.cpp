@@ -1,5 +1,6 @@
-// One tree serves every form. At level s = 1, 2, 4, ..., each aligned run of s items is combined with the run after
-// it. A reduction does that once for the two runs; a scan, for each item of the second (Sklansky, 1960).
+// Every implementation of a collective combines values in the same tree, so all give the same bits. At level s = 1, 2,
+// 4, ..., each aligned run of s items is combined with the run after it. A reduction does that once for the two runs; a
+// scan does it for each item of the second run (Sklansky, 1960).
 #include <bit>
 #include <functional>
 
@@ -11,10 +12,11 @@ namespace {
 
 struct Combiner {
   std::function<Value(Value, Value)> apply;
-  bool pure;  // it may be applied to values that the tree does not pair
+  bool pure;  // the function has no effects, so it may be applied to values that the tree does not pair
 };
 
-/// For any device. The items that work are always the first ones, so a CPU loops over those alone.
+/// Collectives through shared memory, for any device. The active items are always the first ones of the group, so a CPU
+/// loops over those alone.
 class InMemory {
  public:
   InMemory(Builder& b, Exchange& exchange) : b_(b), x_(exchange), size_(b.kernel().group_size) {}
@@ -98,7 +100,8 @@ class InMemory {
   int64_t size_;
 };
 
-/// For a width that is a tile's, or a multiple of the largest. Only the totals of those go through memory.
+/// Collectives by shuffles, for a width that is a subgroup's or a multiple of max_subgroup. Only the totals of the
+/// subgroups go through shared memory.
 class ByShuffles {
  public:
   ByShuffles(Builder& b, Exchange& exchange) : b_(b), x_(exchange) {}
@@ -118,10 +121,10 @@ class ByShuffles {
   Value scan(Value value, int64_t width, const Combiner& combine) {
     const int64_t subgroup = std::min<int64_t>(width, max_subgroup);
     const Value lane = x_.masked(x_.item(), subgroup - 1);
-    // The item at `place` takes in the total of the run before its own, if its own is a second one.
-    const auto step = [&](Value own, Value runs, Value place, int64_t run, Value wanted) {
-      const Value left = x_.shuffle(runs, x_.plus(x_.masked(place, -run), -1), subgroup);
-      const Value second = b_.op(Op::ne, x_.masked(place, run), x_.integer(0));
+    // The item at `position` takes in the total of the run before its own, if its own run is the second of a pair.
+    const auto step = [&](Value own, Value runs, Value position, int64_t run, Value wanted) {
+      const Value left = x_.shuffle(runs, x_.plus(x_.masked(position, -run), -1), subgroup);
+      const Value second = b_.op(Op::ne, x_.masked(position, run), x_.integer(0));
       return combine_if(b_.op(Op::bit_and, second, wanted), own, left, own, combine);
     };
     const Value always = b_.bits(Type::boolean, 1);
@@ -146,7 +149,7 @@ class ByShuffles {
     return b_.read(result);
   }
 
-  /// Leaves the total of each tile's first `count` values in its first item.
+  /// Reduces the first `count` values of each subgroup, and leaves the total in its first item.
   Value into_first(Value value, int64_t count, int64_t subgroup, const Combiner& combine) {
     const Value lane = x_.masked(x_.item(), subgroup - 1);
     for (int64_t run = 1; run < count; run *= 2) {
@@ -162,7 +165,7 @@ class ByShuffles {
     return value;
   }
 
-  /// Gives item k of every tile the value that item `holder` of tile k has.
+  /// Gives lane k of every subgroup the value that lane `holder` of subgroup k has.
   Value totals(Value value, int64_t holder, int64_t subgroups) {
     const Value lane = x_.masked(x_.item(), max_subgroup - 1);
     x_.reserve(b_.type(value), subgroups);

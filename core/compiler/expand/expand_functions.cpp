@@ -1,13 +1,12 @@
 // The passes that replace an operation with one of the definitions in core/math.
-
 #include "core/compiler/expand/expand.hpp"
 #include "core/ir/builder.hpp"
 #include "core/math/definitions.hpp"
 
 namespace isokern::ir {
-
 namespace {
 
+/// Emits an add or a sub as an fma if one of its operands is a product.
 Value contracted(Builder& b, const Instr& sum) {
   for (const size_t side : {0U, 1U}) {
     if (b[sum.args[side]].op != Op::mul) continue;
@@ -20,9 +19,30 @@ Value contracted(Builder& b, const Instr& sum) {
   return b.append(sum);
 }
 
+Value expanded(Builder& b, const Instr& instr) {
+  const math::Definition* definition = math::functions().find(b, instr);
+  if (definition == nullptr) return b.append(instr);
+  return definition->splice(instr.args, [&](const Instr& step) { return expanded(b, step); });
+}
+
+bool is_inexact(const Instr& instr, const Inexact& inexact) {
+  if (instr.type == Type::f64) return instr.op == Op::sqrt && inexact.sqrt_f64;
+  return (instr.op == Op::sqrt && inexact.sqrt_f32) || (instr.op == Op::div && inexact.divide_f32) ||
+         (instr.op == Op::fma && inexact.fma_f32) || (instr.op == Op::cast && inexact.i64_to_f32);
+}
+
+/// Emits an instruction, with a correction if the target rounds it wrongly. A correction can use the target's other
+/// inexact operations as they are, but needs a true fma.
+Value corrected(Builder& b, const Instr& instr, const Inexact& inexact) {
+  const math::Definition* definition = is_inexact(instr, inexact) ? math::corrections().find(b, instr) : nullptr;
+  if (definition == nullptr) return b.append(instr);
+  return definition->splice(instr.args,
+                            [&](const Instr& step) { return corrected(b, step, {.fma_f32 = inexact.fma_f32}); });
+}
+
 }  // namespace
 
-// It runs before functions are expanded, since their definitions depend on each of their roundings.
+// This pass runs before expand_functions, since the definitions in core/math depend on each of their own roundings.
 Kernel rewrite_fast_math(const Kernel& kernel, const Target& target) {
   Builder b(kernel, kernel.stage);
   rewrite(kernel, [&](const Instr& instr, Value) {
@@ -34,39 +54,11 @@ Kernel rewrite_fast_math(const Kernel& kernel, const Target& target) {
   return b.finish();
 }
 
-namespace {
-
-Value expanded(Builder& b, const Instr& instr) {
-  const math::Definition* definition = math::functions().find(b, instr);
-  if (definition == nullptr) return b.append(instr);
-  return definition->splice(instr.args, [&](const Instr& step) { return expanded(b, step); });
-}
-
-}  // namespace
-
 Kernel expand_functions(const Kernel& kernel) {
   Builder b(kernel, kernel.stage);
   rewrite(kernel, [&](const Instr& instr, Value) { return expanded(b, instr); });
   return b.finish();
 }
-
-namespace {
-
-bool is_inexact(const Instr& instr, const Inexact& inexact) {
-  if (instr.type == Type::f64) return instr.op == Op::sqrt && inexact.sqrt_f64;
-  return (instr.op == Op::sqrt && inexact.sqrt_f32) || (instr.op == Op::div && inexact.divide_f32) ||
-         (instr.op == Op::fma && inexact.fma_f32) || (instr.op == Op::cast && inexact.i64_to_f32);
-}
-
-/// A correction makes do with the driver's other operations, but needs a true fma.
-Value corrected(Builder& b, const Instr& instr, const Inexact& inexact) {
-  const math::Definition* definition = is_inexact(instr, inexact) ? math::corrections().find(b, instr) : nullptr;
-  if (definition == nullptr) return b.append(instr);
-  return definition->splice(instr.args,
-                            [&](const Instr& step) { return corrected(b, step, {.fma_f32 = inexact.fma_f32}); });
-}
-
-}  // namespace
 
 Kernel correct_rounding(const Kernel& kernel, const Inexact& inexact) {
   Builder b(kernel, kernel.stage);

@@ -4,7 +4,8 @@
 namespace isokern::ir {
 namespace {
 
-/// Axes are counted in the overall shape. The grid's and the group's are its last ones.
+/// Axes are numbered as in the overall shape, whose rank is the greater of the grid's and the group's. The axes of both
+/// align with its last ones.
 class IndexExpander {
  public:
   explicit IndexExpander(const Kernel& source)

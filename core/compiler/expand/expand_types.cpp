@@ -1,5 +1,4 @@
 // The passes that remove the types which only traced IR has: 16-bit floats and complex numbers.
-
 #include <algorithm>
 
 #include "core/compiler/expand/expand.hpp"
@@ -7,7 +6,6 @@
 #include "core/math/definitions.hpp"
 
 namespace isokern::ir {
-
 namespace {
 
 /// Whether the result is a 16-bit float already if the operands are.
@@ -76,7 +74,7 @@ class Widener {
 
 Kernel widen_halves(const Kernel& kernel) { return Widener(kernel).run(); }
 
-// What is left of complex numbers only moves them, so it is done once for each part.
+// The operations on complex numbers that remain after expand_functions only move them, so each is done once per part.
 Kernel split_complex(const Kernel& kernel) {
   Builder b(kernel, Stage::expanded);
   for (ArrayInfo& array : b.kernel().arrays) {
@@ -84,7 +82,7 @@ Kernel split_complex(const Kernel& kernel) {
     array.type = part_of(array.type);
   }
 
-  std::vector<std::array<Value, 2>> parts(kernel.size());  // a value that is not complex is both
+  std::vector<std::array<Value, 2>> parts(kernel.size());  // a value that is not complex fills both slots
   for (Value old = 0; old < kernel.size(); ++old) {
     const Instr& instr = kernel[old];
     if (instr.op == Op::complex) {

@@ -30,7 +30,7 @@ class Writer {
         {.op = Op::atomic_linear, .type = Type::u32, .imm = array, .args = std::move(operands), .atomic = kind});
   }
 
-  /// A record's words, from its launch on.
+  /// Emits the words of a log record, in the order of core/ir/log_format.hpp.
   std::vector<Value> record(uint32_t site, std::span<const Value> values) {
     static_assert(log::launch == 0 && log::site == 1 && log::local_item == 2 && log::item == 3);
     std::vector<Value> words{b_.cast(Type::u32, b_.emit({Op::scalar, Type::i64, source_.reports->first_scalar})),
@@ -55,7 +55,7 @@ class Writer {
   void print(const Instr& instr) {
     const uint64_t array = source_.reports->log;
     const std::vector<Value> words = record(instr.site, instr.args);
-    // Looking first keeps the count from wrapping.
+    // Loading the count before adding to it keeps the count from wrapping once the log is full.
     const Value start = b_.variable(atomic(Atomic::load, array, {slot(log::prints_used)}));
     const auto has_room = [&] { return b_.op(Op::lt, b_.read(start), word(log::prints_room)); };
     b_.when(has_room(), [&] {

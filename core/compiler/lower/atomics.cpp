@@ -1,10 +1,8 @@
 // The passes that rewrite atomics for targets that lack them, or do not need them.
-
 #include "core/compiler/lower/lower.hpp"
 #include "core/ir/builder.hpp"
 
 namespace isokern::ir {
-
 namespace {
 
 Value on_words(Builder& b, Instr instr, Atomic kind, const std::vector<Value>& operands) {
@@ -15,7 +13,7 @@ Value on_words(Builder& b, Instr instr, Atomic kind, const std::vector<Value>& o
   return b.append(std::move(instr));
 }
 
-/// It compares bits, so it ends on a NaN too.
+/// Emits an atomic add, min or max as a compare-and-swap loop. The loop compares bits, so it ends on a NaN too.
 Value by_compare_and_swap(Builder& b, const Instr& instr) {
   const Op op = instr.atomic == Atomic::add ? Op::add : instr.atomic == Atomic::min ? Op::min : Op::max;
   const Value seen = b.variable(on_words(b, instr, Atomic::load, {}));
@@ -37,25 +35,13 @@ Value lowered(Builder& b, const Instr& instr, const Target& target) {
   const bool extreme = instr.atomic == Atomic::min || instr.atomic == Atomic::max;
   const bool native = is_float(instr.type) ? instr.atomic == Atomic::add && (serial || target.has_float_atomic_add)
                                            : !extreme || serial || !on_cpu;
-  if (array.space == Space::device) array.aliased = true;  // it is reached as other types too
+  if (array.space == Space::device) array.aliased = true;  // the array is accessed through pointers of other types too
   if (native) return b.append(instr);
   const Value old = extreme || instr.atomic == Atomic::add
                         ? by_compare_and_swap(b, instr)
                         : on_words(b, instr, instr.atomic, {instr.args.begin() + 1, instr.args.end()});
   return b.bit_cast(instr.type, old);
 }
-
-}  // namespace
-
-Kernel lower_atomics(const Kernel& kernel, const Target& target) {
-  Builder b(kernel, kernel.stage);
-  rewrite(kernel, [&](const Instr& instr, Value) {
-    return instr.op == Op::atomic ? lowered(b, instr, target) : b.append(instr);
-  });
-  return b.finish();
-}
-
-namespace {
 
 Value updated(Builder& b, const Instr& instr, Value old) {
   const Value x = instr.args[1];
@@ -72,6 +58,14 @@ Value updated(Builder& b, const Instr& instr, Value old) {
 }
 
 }  // namespace
+
+Kernel lower_atomics(const Kernel& kernel, const Target& target) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    return instr.op == Op::atomic ? lowered(b, instr, target) : b.append(instr);
+  });
+  return b.finish();
+}
 
 Kernel serialize_atomics(const Kernel& kernel) {
   Builder b(kernel, kernel.stage);

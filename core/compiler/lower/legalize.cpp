@@ -34,7 +34,8 @@ Value absolute(Builder& b, Value x) {
   return b.bit_cast(type, b.op(Op::bit_and, b.bit_cast(word, x), b.bits(word, highest(word) >> 1)));
 }
 
-/// The two orders differ only for a NaN and for zeros of both signs, and then the OR of their bits is the answer.
+/// Selects the lesser operand in both orders. The two results differ only for a NaN and for zeros of both signs, and
+/// then the OR of their bits is the answer.
 Value float_minimum(Builder& b, Value x, Value y) {
   const Type word = unsigned_of(b.type(x));
   const Value one_way = b.bit_cast(word, lesser(b, x, y));
@@ -73,7 +74,7 @@ Value convert(Builder& b, Type to, Value x) {
   return is_float(from) && is_integer(to) ? saturate(b, to, x) : b.cast(to, x);
 }
 
-/// Counts rounds instead of stepping, since stepping past `stop` could wrap.
+/// Opens a range with any step as a loop that counts iterations, since stepping past `stop` could wrap.
 Value counted_range(Builder& b, Value start, Value stop, Value step) {
   if (b.known(step) == 1U) return b.range(start, stop);
   const Type type = b.type(start);
@@ -92,7 +93,8 @@ Value counted_range(Builder& b, Value start, Value stop, Value step) {
   return b.op(Op::add, start, b.op(Op::mul, b.cast(type, iteration), step));
 }
 
-/// A loop, since drivers take very long over the initialiser of a large array. Compilers unroll a short one.
+/// Declares a local array and clears it in a loop, since drivers take very long over the initialiser of a large array.
+/// Compilers unroll a short loop.
 Value cleared_local(Builder& b, const Instr& instr) {
   const Value declaration = b.emit(instr);
   ArrayInfo& array = b.kernel().arrays[instr.imm];

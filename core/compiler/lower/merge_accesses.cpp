@@ -1,5 +1,6 @@
-// An offset is taken apart into a constant and a sum of multiples of other values. Two accesses with the same sum are
-// a known distance apart, and the multiples tell how each is aligned.
+// Merges scalar accesses to neighbouring elements into vector accesses. Each offset is taken apart into a constant and
+// a sum of multiples of other values. Two accesses with the same sum are a known distance apart, and the multiples tell
+// how each is aligned.
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -13,7 +14,7 @@ namespace {
 
 constexpr size_t max_terms = 12;
 
-/// Modulo 2 to the width of its type.
+/// An integer as a constant plus multiples of other values, modulo 2 to the width of its type.
 struct Sum {
   std::map<Value, uint64_t> terms;
   uint64_t constant = 0;
@@ -38,7 +39,7 @@ class Merger {
   }
 
  private:
-  using Run = std::vector<Value>;  // by lane
+  using Run = std::vector<Value>;  // the accesses that may become one vector access, by lane
   using Key = std::tuple<uint64_t, Op, std::map<Value, uint64_t>, uint64_t>;
   static constexpr Value none = UINT32_MAX;
 
@@ -79,7 +80,8 @@ class Merger {
     sums_[v] = sum.terms.size() <= max_terms ? std::move(sum) : Sum{{{v, 1}}};
   }
 
-  /// Loads move up to the first of their run, and stores down to the last, past nothing else that touches the array.
+  /// Adds an access to its run. Loads will move up to the first of their run and stores down to the last, so a run is
+  /// given up if a conflicting access to the array comes between its members.
   void note_access(Value v) {
     const Instr& instr = source_[v];
     const ArrayInfo& array = source_.arrays[instr.imm];
@@ -135,7 +137,7 @@ class Merger {
   const Kernel& source_;
   int max_width_;
   std::vector<Sum> sums_;
-  std::vector<int> zeros_;  // of a value that is a term: its low bits that are 0
+  std::vector<int> zeros_;  // for a value that is a term of a Sum: how many of its low bits are 0
   std::map<Key, Run> open_;
   std::vector<std::shared_ptr<const Run>> runs_of_;
 };

@@ -39,7 +39,7 @@ class Narrower {
   }
   [[nodiscard]] bool short_shift(Value old) const { return intervals_[source_[old].args[1]].within({0, 31}); }
 
-  /// `instr`, which is `old` rewritten, on the twins of its i64 operands.
+  /// Emits `instr`, which is `old` rewritten, with each i64 operand replaced by its 32-bit twin.
   Value on_twins(Instr instr, Value old) {
     for (size_t k = 0; k < instr.args.size(); ++k) {
       const Value arg = source_[old].args[k];

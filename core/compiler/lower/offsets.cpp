@@ -1,9 +1,17 @@
 // The passes that give the offsets of a scheduled kernel their final form.
-
 #include "core/compiler/lower/lower.hpp"
 #include "core/ir/builder.hpp"
 
 namespace isokern::ir {
+namespace {
+
+/// An i32 as the sum of a value and a constant, modulo 2^32.
+struct Split {
+  Value base;
+  uint32_t constant = 0;
+};
+
+}  // namespace
 
 Kernel address_parts(const Kernel& kernel) {
   Builder b(kernel, kernel.stage);
@@ -19,19 +27,8 @@ Kernel address_parts(const Kernel& kernel) {
   return b.finish();
 }
 
-// An access can add a constant to its address for nothing. But a compiler that widens a 32-bit sum cannot take the
+// An access can add a constant to its address at no cost. But a compiler that widens a 32-bit sum cannot take the
 // constant out of it, since the sum might wrap, and then it spends an instruction and a register on each address.
-
-namespace {
-
-/// An i32, modulo 2^32.
-struct Split {
-  Value base;
-  uint32_t constant = 0;
-};
-
-}  // namespace
-
 Kernel split_offsets(const Kernel& kernel) {
   Builder b(kernel, kernel.stage);
   std::vector<Split> splits(kernel.size());

@@ -1,28 +1,13 @@
 // The passes that steer around faults of vendors' compilers. docs/drivers.md describes each fault.
-
 #include <bit>
 
 #include "core/compiler/lower/lower.hpp"
 #include "core/ir/builder.hpp"
 
 namespace isokern::ir {
-
-Kernel mask_byte_selects(const Kernel& kernel) {
-  Builder b(kernel, kernel.stage);
-  rewrite(kernel, [&](const Instr& instr, Value) {
-    if (instr.op != Op::select || !is_integer(instr.type) || bytes(instr.type) != 1) return b.emit(instr);
-    const Value all = b.integer(Type::i32, -1);
-    const Value mask = b.cast(instr.type, b.select(instr.args[0], all, b.like(all, 0)));
-    return b.op(Op::bit_xor, instr.args[2], b.op(Op::bit_and, mask, b.op(Op::bit_xor, instr.args[1], instr.args[2])));
-  });
-  return b.finish();
-}
-
-// gcc makes -(a * b) - c of -fma(a, b, c), which is +0 where that is -0. It does not see through an xor.
-
 namespace {
 
-/// The x of -x, x * -1, x / -1 and -0 - x.
+/// The float x, if the instruction is -x, x * -1, x / -1 or -0 - x.
 std::optional<Value> float_negated_by(const Builder& b, const Instr& instr) {
   if (!is_float(instr.type)) return std::nullopt;
   const auto holds = [&](size_t k, double value) {
@@ -35,28 +20,7 @@ std::optional<Value> float_negated_by(const Builder& b, const Instr& instr) {
   return std::nullopt;
 }
 
-}  // namespace
-
-Kernel flip_signs(const Kernel& kernel) {
-  if (!uses(kernel, Op::fma)) return kernel;
-  Builder b(kernel, kernel.stage);
-  rewrite(kernel, [&](const Instr& instr, Value) {
-    const std::optional<Value> x = float_negated_by(b, instr);
-    // Any other value may turn out to be an fma, once the compiler has simplified it.
-    if (!x || b[*x].op == Op::constant || b[*x].op == Op::argument) return b.append(instr);
-    const Type word = unsigned_of(instr.type);
-    const Value sign = b.bits(word, uint64_t{1} << (bits(word) - 1));
-    return b.bit_cast(instr.type, b.op(Op::bit_xor, b.bit_cast(word, *x), sign));
-  });
-  return b.finish();
-}
-
-// NVIDIA's ptxas takes a negated integer for one that cannot be the least, and makes +0 of a -0 that is selected beside
-// -1. It can do neither with a zero that comes as an argument.
-
-namespace {
-
-/// The x of -x, x * -1 and 0 - x.
+/// The integer x, if the instruction is -x, x * -1 or 0 - x.
 std::optional<Value> integer_negated_by(const Builder& b, const Instr& instr) {
   if (!is_integer(instr.type)) return std::nullopt;
   const auto holds = [&](size_t k, uint64_t value) { return b.known(instr.args[k]) == canonical(instr.type, value); };
@@ -82,6 +46,34 @@ Value hidden_if_zero(Builder& b, Value arm) {
 
 }  // namespace
 
+Kernel mask_byte_selects(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    if (instr.op != Op::select || !is_integer(instr.type) || bytes(instr.type) != 1) return b.emit(instr);
+    const Value all = b.integer(Type::i32, -1);
+    const Value mask = b.cast(instr.type, b.select(instr.args[0], all, b.like(all, 0)));
+    return b.op(Op::bit_xor, instr.args[2], b.op(Op::bit_and, mask, b.op(Op::bit_xor, instr.args[1], instr.args[2])));
+  });
+  return b.finish();
+}
+
+// gcc turns -fma(a, b, c) into -(a * b) - c, which gives +0 where -0 is right. It does not see through an xor.
+Kernel flip_signs(const Kernel& kernel) {
+  if (!uses(kernel, Op::fma)) return kernel;
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    const std::optional<Value> x = float_negated_by(b, instr);
+    // Any other value may turn out to be an fma, once the compiler has simplified it.
+    if (!x || b[*x].op == Op::constant || b[*x].op == Op::argument) return b.append(instr);
+    const Type word = unsigned_of(instr.type);
+    const Value sign = b.bits(word, uint64_t{1} << (bits(word) - 1));
+    return b.bit_cast(instr.type, b.op(Op::bit_xor, b.bit_cast(word, *x), sign));
+  });
+  return b.finish();
+}
+
+// NVIDIA's ptxas assumes that a negated integer is never its type's minimum, and turns -0 into +0 in a select between
+// -0 and -1. It can do neither with a zero that comes as an argument.
 Kernel hide_zeros(const Kernel& kernel) {
   Builder b(kernel, kernel.stage);
   rewrite(kernel, [&](Instr instr, Value) {

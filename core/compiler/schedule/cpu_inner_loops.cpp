@@ -1,16 +1,15 @@
+#include "core/compiler/schedule/cpu_inner_loops.hpp"
 
 #include <algorithm>
 
 #include "core/compiler/analysis/analyses.hpp"
-#include "core/compiler/schedule/cpu_inner_loops.hpp"
 #include "core/compiler/schedule/item_copies.hpp"
 
 namespace isokern::ir {
-
 namespace {
 
-/// The fewest rounds from `first` on that surely fill whole lines. A longer buffer is slower, since loads and stores
-/// then take turns.
+/// Emits the fewest iterations from `first` on that surely fill whole cache lines. They store to a buffer, which is
+/// then written with non-temporal stores. A longer buffer is slower, since loads and stores then no longer overlap.
 void write_lines(Builder& b, const Kernel& item, Value store, const Iterations& iterations, Value first) {
   const Instr& instr = item[store];
   const Type type = item.arrays[instr.imm].type;
@@ -31,16 +30,19 @@ void write_lines(Builder& b, const Kernel& item, Value store, const Iterations& 
   });
   b.control(Op::end);
 
-  const ItemPosition at = iterations.place(first, b.like(first, 0));
+  const ItemPosition at = iterations.position(first, b.like(first, 0));
   const Value offset = ItemCopy(b, item, at.row, at.x).compute(instr.args[0]);
   for (int piece = 0; piece < count * iterations.items; piece += width) {
     const Value vector = b.emit({Op::load_wide, type, buffer, {b.like(first, piece)}});
-    Instr wide{Op::store_wide, Type::none, instr.imm, {b.op(Op::add, offset, b.like(offset, piece))}};
+    Instr vector_store{Op::store_wide, Type::none, instr.imm, {b.op(Op::add, offset, b.like(offset, piece))}};
     for (int lane = 0; lane < width; ++lane)
-      wide.args.push_back(b.emit({Op::lane, type, static_cast<uint64_t>(lane), {vector}}));
-    b.emit(std::move(wide));
+      vector_store.args.push_back(b.emit({Op::lane, type, static_cast<uint64_t>(lane), {vector}}));
+    b.emit(std::move(vector_store));
   }
 }
+
+/// The iterations of one pre-scan: few enough that what it reads is still in the L1 cache afterwards.
+constexpr int64_t block_iterations = 512;
 
 }  // namespace
 
@@ -49,9 +51,9 @@ void run_nontemporal(Builder& b, const Kernel& item, Value store, const Iteratio
   const int count = line_bytes / bytes(item.arrays[item[store].imm].type);
   const Value zero = b.like(start, 0);
   const Value length = b.like(start, count);
-  const ItemPosition at = iterations.place(start, zero);
-  // Short rows are streamed only into an aligned, contiguous array, so every `count` of them start aligned too.
-  // Rows of one item are then no different from one long row.
+  const ItemPosition at = iterations.position(start, zero);
+  // Short rows get non-temporal stores only in an aligned, contiguous array, so every `count` of them start aligned
+  // too. Rows of one item are then no different from one long row.
   const Value past = iterations.items == 1 ? past_boundary(b, item, store, at.row, at.x, count)
                                            : b.op(Op::div, at.row.first_item, b.like(start, iterations.items));
   const Value head = b.op(Op::bit_and, b.op(Op::sub, length, past), b.like(start, count - 1));
@@ -69,13 +71,6 @@ void run_nontemporal(Builder& b, const Kernel& item, Value store, const Iteratio
   b.control(Op::end);
 }
 
-namespace {
-
-/// Short enough that what the probe reads is still in the first cache afterwards.
-constexpr int64_t block_iterations = 512;
-
-}  // namespace
-
 InnerLoops::InnerLoops(Builder& b, const Kernel& item, const LayoutKey& layout)
     : b_(b),
       item_(item),
@@ -88,17 +83,17 @@ void InnerLoops::along(const Row& row, Value start, Value stop) const {
 }
 
 void InnerLoops::short_rows(const Row& plane, Value start, Value stop) const {
-  const auto place = [&](Value y, Value x) {
+  const auto position = [&](Value y, Value x) {
     const Value number = b_.op(Op::add, b_.cast(Type::i64, plane.first_item), y);
     Row row{plane.coordinates, b_.op(Op::mul, number, b_.like(y, item_.schedule.unrolled_row))};
     row.coordinates.push_back(y);
     return ItemPosition{row, x};
   };
-  run({item_.schedule.unrolled_row, place}, start, stop);
+  run({item_.schedule.unrolled_row, position}, start, stop);
 }
 
-/// A branch keeps a loop from vectorising. So each block of items is asked first whether any takes a rare one, and if
-/// none does, it runs without them.
+/// A branch keeps a loop from vectorising. So each block of items is pre-scanned for one that takes a rare branch, and
+/// if there is none, the block runs in a version of the loop without rare branches.
 void InnerLoops::run(const Iterations& iterations, Value start, Value stop) const {
   const std::optional<Value> nontemporal =
       item_.schedule.nontemporal ? find_main_store(common_, layout_) : std::nullopt;

@@ -65,7 +65,7 @@ Kernel apply_row_loops(const Kernel& item, const LayoutKey& layout) {
   const int unrolled_row = item.schedule.unrolled_row;
   Builder b(item, Stage::lowered);
   const InnerLoops inner(b, item, layout);
-  // An unrolled row takes the place of an item, and the axis before it that of the last.
+  // An unrolled row is treated as one item, and the axis before it as the last axis.
   const size_t last = layout.last() - (unrolled_row > 0 ? 1 : 0);
   b.kernel().cost *= std::max(unrolled_row, 1);
   const auto run = [&](Value number, Value start, Value stop) {

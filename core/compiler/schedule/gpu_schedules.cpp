@@ -6,7 +6,7 @@
 namespace isokern::ir {
 namespace {
 
-/// The `vector_width` neighbours from the origin of `tile` on.
+/// The `vector_width` neighbouring items that start at the origin of `tile`.
 ThreadItems neighbours(Builder& b, const LayoutKey& layout, const TileOrigin& tile) {
   return {b.kernel().schedule.vector_width,
           [&b, &layout, tile](Value k) { return tile.moved(layout.last(), as_signed(b, k)).position(); }};
@@ -40,7 +40,7 @@ Kernel apply_peeled(const Kernel& item, const LayoutKey& layout) {
       neighbours(b, layout, align_tile(b, tile, item, *schedule.aligned_store, schedule.vector_width));
   b.control(Op::if_, {is_whole(b, layout, items)});
   unroll_and_jam(b, item, layout, items, Edges::none, schedule.vector_accesses);
-  b.control(Op::else_);  // most warps hold an end of a row, and would wait for a loop
+  b.control(Op::else_);  // guards and not a serial loop: most warps hold an end of a row, and would wait for it
   unroll_and_jam(b, item, layout, items, Edges::guarded);
   b.control(Op::end);
   b.control(Op::end);
@@ -93,7 +93,7 @@ Kernel apply_thread_groups(const Kernel& item, const LayoutKey& layout) {
   Builder b(item, Stage::lowered);
   const ItemPosition group = locate_block(b, layout);
   const Value thread = b.emit({Op::local_item, Type::u32});
-  const auto placed = [&](const Instr& instr, Value) {
+  const auto lower_instruction = [&](const Instr& instr, Value) {
     switch (instr.op) {
       case Op::item:
       case Op::position: return own_index(b, instr, group.row, group.x);
@@ -103,7 +103,7 @@ Kernel apply_thread_groups(const Kernel& item, const LayoutKey& layout) {
       default: return b.emit(instr);
     }
   };
-  as_item(b, item, [&] { rewrite(item, placed); });
+  as_item(b, item, [&] { rewrite(item, lower_instruction); });
   return b.finish();
 }
 

@@ -1,16 +1,15 @@
+#include "core/compiler/schedule/item_copies.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "core/compiler/schedule/item_copies.hpp"
 #include "core/compiler/schedule/rare_branches.hpp"
 #include "core/ir/kernel.hpp"
 
 namespace isokern::ir {
-
 namespace {
 
-/// In order: `value`, and all that it is computed from.
+/// The backward slice of `value`: itself and all that it is computed from, in the order of the code.
 std::vector<Value> slice_of(const Kernel& kernel, Value value) {
   std::vector<bool> needed(value + 1);
   needed[value] = true;
@@ -22,6 +21,52 @@ std::vector<Value> slice_of(const Kernel& kernel, Value value) {
   }
   std::ranges::reverse(slice);
   return slice;
+}
+
+constexpr size_t max_copied_instructions = 2048;
+
+Value number(Builder& b, const LayoutKey& layout, int k) { return b.integer(layout.number_type(), k); }
+
+void emit_vector_access(Builder& b, const Kernel& item, Value old, std::vector<ItemCopy>& copies) {
+  const Instr& access = item[old];
+  const auto parts = static_cast<size_t>(item.arrays[access.imm].parts);
+  const Value offset = copies[0][access.args[0]];
+  if (access.op == Op::load) {
+    const Value vector = b.emit({Op::load_wide, access.type, access.imm, {offset}});
+    for (size_t lane = 0; lane < copies.size(); ++lane) {
+      copies[lane][old] = b.emit({Op::lane, access.type, lane * parts + access.part, {vector}});
+    }
+  } else if (access.part + 1U == parts) {
+    // The stores of a complex number's parts are adjacent in the code, and the vector store is emitted at the last.
+    Instr store{Op::store_wide, Type::none, access.imm, {offset}};
+    for (ItemCopy& copy : copies) {
+      for (Value part = old - access.part; part <= old; ++part) store.args.push_back(copy[item[part].args[1]]);
+    }
+    b.emit(std::move(store));
+  }
+}
+
+/// Emits the statement [first, last] under the guard `exists`. An item that does not exist reads zeros, and has no
+/// effect.
+void emit_guarded(Builder& b, const Kernel& item, Value first, Value last, Value exists, ItemCopy& copy) {
+  const Instr& instr = item[first];
+  if (copy.is_provided(first)) return;
+  if (is_load(instr)) {
+    const Value guard = instr.op == Op::load ? exists : b.op(Op::bit_and, exists, copy[instr.args[1]]);
+    copy[first] = b.emit({Op::load_if, instr.type, instr.imm, {copy[instr.args[0]], guard}, 0, instr.part});
+  } else if (has_effect(instr)) {
+    b.when(exists, [&] { copy.emit(first, last + 1); });
+  } else {
+    copy.emit(first, last + 1);
+  }
+}
+
+void run_in_loop(Builder& b, const Kernel& item, const LayoutKey& layout, const ThreadItems& items) {
+  const Value first = number(b, layout, 0);
+  const Value k = b.range(first, number(b, layout, items.count));
+  const ItemPosition position = items.position(k);
+  b.when(position.exists, [&] { ItemCopy(b, item, position.row, position.x).emit_all(); });
+  b.control(Op::end);
 }
 
 }  // namespace
@@ -59,12 +104,13 @@ std::optional<Value> find_main_store(const Kernel& item, const LayoutKey& layout
 Value past_boundary(Builder& b, const Kernel& item, Value store, const Row& row, Value x, int unit) {
   const Value offset = b.cast(b.type(x), ItemCopy(b, item, row, x).compute(item[store].args[0]));
   const Value misalignment = b.argument({.type = b.type(x), .index = shape_arg::misalignment, .name = "misalignment"});
-  const Value place = b.op(Op::add, offset, misalignment);
-  return b.op(Op::bit_and, place, b.like(x, unit - 1));
+  const Value address = b.op(Op::add, offset, misalignment);
+  return b.op(Op::bit_and, address, b.like(x, unit - 1));
 }
 
 TileOrigin align_tile(Builder& b, const TileOrigin& tile, const Kernel& item, Value store, int unit) {
-  // Taken at the row's start, so that all of its tiles move alike, however the offset depends on the column.
+  // The misalignment is taken at the row's start, so that all tiles of the row move alike, however the offset depends
+  // on the column.
   const ItemPosition origin = tile.position();
   return tile.moved_back(past_boundary(b, item, store, origin.row, b.like(origin.x, 0), unit));
 }
@@ -72,7 +118,7 @@ TileOrigin align_tile(Builder& b, const TileOrigin& tile, const Kernel& item, Va
 std::vector<Value> find_transposed_loads(const Kernel& item, const LayoutKey& layout, int room) {
   std::vector<Value> loads;
   int depth = 0;
-  for (const Value v : canonical_order(item)) {  // since the order of the list shapes the code
+  for (const Value v : canonical_order(item)) {  // canonical, since the order of the list shapes the code
     const Instr& instr = item[v];
     depth += depth_change(instr.op);
     if (depth > 0 || instr.op != Op::load || bytes(instr.type) > room || instr.imm >= layout.arrays.size()) continue;
@@ -84,55 +130,6 @@ std::vector<Value> find_transposed_loads(const Kernel& item, const LayoutKey& la
   }
   return loads;
 }
-
-namespace {
-
-constexpr size_t max_copied_instructions = 2048;
-
-Value number(Builder& b, const LayoutKey& layout, int k) { return b.integer(layout.number_type(), k); }
-
-void emit_wide_access(Builder& b, const Kernel& item, Value old, std::vector<ItemCopy>& copies) {
-  const Instr& access = item[old];
-  const auto parts = static_cast<size_t>(item.arrays[access.imm].parts);
-  const Value offset = copies[0][access.args[0]];
-  if (access.op == Op::load) {
-    const Value vector = b.emit({Op::load_wide, access.type, access.imm, {offset}});
-    for (size_t lane = 0; lane < copies.size(); ++lane) {
-      copies[lane][old] = b.emit({Op::lane, access.type, lane * parts + access.part, {vector}});
-    }
-  } else if (access.part + 1U == parts) {
-    // The stores of a number's parts are neighbours, and the last stands for all.
-    Instr store{Op::store_wide, Type::none, access.imm, {offset}};
-    for (ItemCopy& copy : copies) {
-      for (Value part = old - access.part; part <= old; ++part) store.args.push_back(copy[item[part].args[1]]);
-    }
-    b.emit(std::move(store));
-  }
-}
-
-/// The statement [first, last]. An item that does not exist reads zeros, and has no effect.
-void emit_guarded(Builder& b, const Kernel& item, Value first, Value last, Value exists, ItemCopy& copy) {
-  const Instr& instr = item[first];
-  if (copy.is_provided(first)) return;
-  if (is_load(instr)) {
-    const Value guard = instr.op == Op::load ? exists : b.op(Op::bit_and, exists, copy[instr.args[1]]);
-    copy[first] = b.emit({Op::load_if, instr.type, instr.imm, {copy[instr.args[0]], guard}, 0, instr.part});
-  } else if (has_effect(instr)) {
-    b.when(exists, [&] { copy.emit(first, last + 1); });
-  } else {
-    copy.emit(first, last + 1);
-  }
-}
-
-void run_in_loop(Builder& b, const Kernel& item, const LayoutKey& layout, const ThreadItems& items) {
-  const Value first = number(b, layout, 0);
-  const Value k = b.range(first, number(b, layout, items.count));
-  const ItemPosition position = items.position(k);
-  b.when(position.exists, [&] { ItemCopy(b, item, position.row, position.x).emit_all(); });
-  b.control(Op::end);
-}
-
-}  // namespace
 
 int64_t count_loads(const Kernel& kernel) { return std::ranges::count_if(kernel.code, is_load); }
 
@@ -146,7 +143,7 @@ bool can_jam(const Kernel& item, int count) {
 }
 
 void unroll_and_jam(Builder& b, const Kernel& item, const LayoutKey& layout, const ThreadItems& items, Edges edges,
-                    const std::vector<bool>& wide) {
+                    const std::vector<bool>& vector_accesses) {
   std::vector<ItemPosition> positions(static_cast<size_t>(items.count));
   std::vector<ItemCopy> copies;
   copies.reserve(positions.size());
@@ -158,8 +155,8 @@ void unroll_and_jam(Builder& b, const Kernel& item, const LayoutKey& layout, con
   const std::vector<Value> match = match_regions(item);
   for (Value first = 0; first < item.size(); first = end_of(item, match, first) + 1) {
     const Value last = end_of(item, match, first);
-    if (!wide.empty() && wide[first]) {
-      emit_wide_access(b, item, first, copies);
+    if (!vector_accesses.empty() && vector_accesses[first]) {
+      emit_vector_access(b, item, first, copies);
     } else if (edges == Edges::guarded) {
       for (size_t k = 0; k < copies.size(); ++k) emit_guarded(b, item, first, last, positions[k].exists, copies[k]);
     } else {
@@ -180,9 +177,9 @@ Value is_whole(Builder& b, const LayoutKey& layout, const ThreadItems& items) {
 }
 
 void jam_if_whole(Builder& b, const Kernel& item, const LayoutKey& layout, const ThreadItems& items,
-                  const std::vector<bool>& wide) {
+                  const std::vector<bool>& vector_accesses) {
   b.control(Op::if_, {is_whole(b, layout, items)});
-  unroll_and_jam(b, item, layout, items, Edges::none, wide);
+  unroll_and_jam(b, item, layout, items, Edges::none, vector_accesses);
   b.control(Op::else_);
   run_in_loop(b, item, layout, items);
   b.control(Op::end);

@@ -1,4 +1,5 @@
-// Copying an item's code to the place that a schedule gives it.
+// The building blocks of schedules: copying an item's code to a given position, aligning a tile to a store, and running
+// several items in one thread.
 #pragma once
 
 #include <functional>
@@ -11,10 +12,10 @@
 
 namespace isokern::ir {
 
-/// Whether only the item's place and arguments go into a value.
+/// Whether a value is computed only from the item's position and from arguments.
 bool follows_from_position(const Kernel& item, Value value);
 
-/// Adds what `body()` adds, in a block for `return_if` to leave if the item can end early.
+/// Emits `body()`. If the item can end early, that goes in a block which `return_if` leaves.
 template <class Body>
 void as_item(Builder& b, const Kernel& item, const Body& body) {
   const bool ends_early = uses(item, Op::return_if);
@@ -38,9 +39,9 @@ class ItemCopy {
 
   /// Emits the instructions [first, end).
   void emit(Value first, Value end);
-  /// Emits them all, in a block if the item can end early.
+  /// Emits all instructions, in a block if the item can end early.
   void emit_all();
-  /// Emits one value, and only what it needs. It must follow from the item's place alone.
+  /// Emits one value, and only the instructions that it needs. follows_from_position must hold for it.
   Value compute(Value old);
 
   /// What stands for an instruction of the source in this copy.
@@ -55,56 +56,63 @@ class ItemCopy {
   std::vector<bool> provided_;
 };
 
-// The store to which a schedule aligns its items.
-
-/// The first store to `layout.lead`, if its offset follows from the item's place alone.
+/// The store to which a schedule aligns its items: the first one to SizeClass::main_output, if its offset follows from
+/// the item's position alone.
 std::optional<Value> find_main_store(const Kernel& item, const LayoutKey& layout);
 
-/// How far the element of that store lies past a multiple of `unit` elements in memory, for the item at `x` in `row`.
+/// Emits how far the element that `store` writes lies past a multiple of `unit` elements in memory, for the item at `x`
+/// in `row`.
 Value past_boundary(Builder& b, const Kernel& item, Value store, const Row& row, Value x, int unit);
 
 /// `tile` moved back along the last axis by less than `unit` items, so that the element which `store` writes at its
 /// origin has an address that is a multiple of `unit` elements. `store` must write the main output's rows in order.
 TileOrigin align_tile(Builder& b, const TileOrigin& tile, const Kernel& item, Value store, int unit);
 
-/// The loads that a tile may make ahead of its items: those that every item makes, along `layout.crossing_axis()`, of
-/// what the launch cannot change. Together they take no more than `room` bytes an item. The item has no early exit.
+/// The loads that a tile may stage in a buffer before its items run: those that every item makes, from an array that is
+/// contiguous along the read axis and that the launch cannot change. Together they take no more than `room` bytes an
+/// item. The item must have no early exit.
 std::vector<Value> find_transposed_loads(const Kernel& item, const LayoutKey& layout, int room);
 
-// Running several items in one thread. Each item keeps its own order, and items are independent, so every way here is
-// right however the arrays overlap.
+// The rest of this file runs several items in one thread. Each item keeps its own order, and items are independent, so
+// each of these functions is correct however the arrays overlap.
 
+/// The items that one thread runs.
 struct ThreadItems {
   int count;
-  /// Of item `k`, a u32 or a u64 as the threads' numbers are. If the first and the last exist, all do.
+  /// Emits the position of item `k`, which has the type LayoutKey::number_type. If the first and the last item exist,
+  /// all do.
   std::function<ItemPosition(Value k)> position;
-  /// May provide some of its values, if the items go side by side.
+  /// Called by unroll_and_jam for each item, before its code is emitted. It may provide some of the copy's values.
   std::function<void(ItemCopy& copy, Value k)> prepare = [](ItemCopy&, Value) {};
 };
 
 int64_t count_loads(const Kernel& kernel);
 
-/// Whether `count` copies are worth making. A long item is bound by arithmetic, and copies only slow the compiler down.
+/// Whether the item is short enough for `count` copies of it to be worth making. A long item is bound by arithmetic,
+/// and copies of it only slow the compiler down.
 bool is_short(const Kernel& item, int count);
 
-/// Whether it is short, and straight but for branches.
+/// Whether `count` items can be unrolled and jammed: the item is short, and outside its rare branches it has no loop,
+/// atomic, early exit or local array.
 bool can_jam(const Kernel& item, int count);
 
+/// Whether items may lie past the edge of the launch, and so need guards.
 enum class Edges : uint8_t { none, guarded };
 
-/// A statement at a time for all items, so that all their loads are under way at once, and those that they share are
-/// made once. The accesses in `wide`, which is by instruction, become one for all.
+/// Emits each statement for all items before the next, so that all their loads are in flight at once, and those that
+/// they share are made once. Each access that is marked in `vector_accesses`, which is indexed by instruction, becomes
+/// one vector access for all items.
 void unroll_and_jam(Builder& b, const Kernel& item, const LayoutKey& layout, const ThreadItems& items, Edges edges,
-                    const std::vector<bool>& wide = {});
+                    const std::vector<bool>& vector_accesses = {});
 
-/// Side by side with guards if it can be, and else in a loop.
+/// Unrolls and jams the items with guards if can_jam allows it, and else runs them in a serial loop.
 void jam_or_loop(Builder& b, const Kernel& item, const LayoutKey& layout, const ThreadItems& items);
 
-/// Whether all of them exist.
+/// Emits the test for whether all of the thread's items exist.
 Value is_whole(Builder& b, const LayoutKey& layout, const ThreadItems& items);
 
-/// Side by side where they all exist, and else in a loop.
+/// Emits a branch that runs the items unrolled and jammed if they all exist, and else in a serial loop.
 void jam_if_whole(Builder& b, const Kernel& item, const LayoutKey& layout, const ThreadItems& items,
-                  const std::vector<bool>& wide = {});
+                  const std::vector<bool>& vector_accesses = {});
 
 }  // namespace isokern::ir

@@ -9,11 +9,11 @@
 namespace isokern::ir {
 namespace {
 
-constexpr int max_recomputed = 32;  // instructions for one value
+constexpr int max_recomputed = 32;  // the most instructions that are repeated to recompute one value
 
-class Cutter {
+class ItemLoopFinder {
  public:
-  explicit Cutter(const Kernel& kernel)
+  explicit ItemLoopFinder(const Kernel& kernel)
       : kernel_(kernel),
         uniformity_(find_uniformity(kernel)),
         match_(match_regions(kernel)),
@@ -59,7 +59,7 @@ class Cutter {
     return weights_[v] <= max_recomputed ? Role::recomputed : Role::per_item;
   }
 
-  /// Whether a uniform instruction has to come after the open phase.
+  /// Whether a uniform instruction has to come after the open work-item loop.
   [[nodiscard]] bool must_wait(Value v) const {
     const Instr& instr = kernel_[v];
     if (result_.roles[v] == Role::first_item) return true;
@@ -72,7 +72,7 @@ class Cutter {
     });
   }
 
-  /// Returns its last instruction.
+  /// Adds the statement that starts at `first` to a work-item loop, and returns the statement's last instruction.
   Value add_statement(Value first) {
     const Value last = end_of(kernel_, match_, first);
     const bool exits = leaves(first, last);
@@ -131,9 +131,9 @@ class Cutter {
   std::vector<Value> match_;
   ItemLoops result_;
   std::vector<size_t> loop_of_;
-  std::vector<int> weights_;  // of recomputed values
+  std::vector<int> weights_;  // by recomputed value: the instructions that it takes
 
-  // The open phase.
+  // The state of the open work-item loop.
   bool open_ = false;
   std::vector<Value> accesses_;
   std::vector<Value> variables_read_;
@@ -141,6 +141,6 @@ class Cutter {
 
 }  // namespace
 
-ItemLoops find_item_loops(const Kernel& kernel) { return Cutter(kernel).run(); }
+ItemLoops find_item_loops(const Kernel& kernel) { return ItemLoopFinder(kernel).run(); }
 
 }  // namespace isokern::ir

@@ -1,4 +1,5 @@
-// How a CPU runs a group. What is uniform runs once. The rest is cut into phases, each a loop over the group's items.
+// The analysis for loop fission, by which one thread runs a whole group. Uniform instructions run once. The others are
+// partitioned into work-item loops, each of which runs a stretch of the code for all items of the group.
 #pragma once
 
 #include <optional>
@@ -8,36 +9,36 @@
 
 namespace isokern::ir {
 
+/// How often an instruction runs.
 enum class Role : uint8_t {
-  once,        // for the whole group, before the phase that surrounds it
-  first_item,  // likewise, but from what the first item holds
-  recomputed,  // cheap index arithmetic, which each phase repeats so that the compiler sees how it steps
+  once,        // once for the whole group, before the work-item loop that surrounds it
+  first_item,  // once for the whole group, on the operand that the first item holds
+  recomputed,  // cheap index arithmetic, which each loop repeats so that the compiler sees its stride
   per_item,
 };
 
 constexpr bool runs_once(Role role) { return role == Role::once || role == Role::first_item; }
 
-/// `local_item` compared with a uniform bound, by eq, lt or le.
+/// A condition that compares `local_item` with a uniform bound, by eq, lt or le.
 struct LoopGuard {
   Op comparison;
   Value bound;
 };
 
-/// The instructions of [first, end) that run per item.
+/// A work-item loop, whose body is the instructions of [first, end) that run per item.
 struct ItemLoop {
   Value first;
   Value end;
-  /// It is one branch on this, so it needs to visit only the items that pass.
+  /// Set if the body is a single branch on this condition. The loop then visits only the items that pass.
   std::optional<LoopGuard> guard = {};
-  /// Items may leave it early. It then lasts to the end of its region.
+  /// Whether items may leave the body early. The loop then extends to the end of its region.
   bool has_exits = false;
 };
 
 struct ItemLoops {
   std::vector<ItemLoop> all;
-  // By instruction.
-  std::vector<Role> roles;
-  std::vector<bool> outlives_loop;  // a value or a variable that needs a place for each item
+  std::vector<Role> roles;          // by instruction
+  std::vector<bool> outlives_loop;  // by instruction: a value or variable that needs a slot for each item
 };
 
 ItemLoops find_item_loops(const Kernel& kernel);

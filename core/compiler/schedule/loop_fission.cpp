@@ -1,6 +1,5 @@
-// In `range(g.local(), n, g.size())` items differ only in their last round. Run one after the other, each would stride
-// through all of memory; run together, they read it in order and vectorise.
-
+// Applies loop fission, by which one thread runs a whole group as the work-item loops of item_loops.hpp. The two passes
+// that prepare a kernel for it are here too.
 #include <algorithm>
 #include <set>
 #include <unordered_map>
@@ -13,10 +12,10 @@
 #include "core/ir/builder.hpp"
 
 namespace isokern::ir {
-
 namespace {
 
-/// `legalize` has made a loop with a step count its rounds, unsigned and from 0.
+/// Whether `v` opens a loop with a step whose number of iterations differs between items. `legalize` has made each loop
+/// with a step count its iterations, unsigned and from 0.
 bool is_strided(const Kernel& kernel, const Uniformity& uniformity, Value v, Value end) {
   const Instr& instr = kernel[v];
   return instr.op == Op::range && is_unsigned(instr.type) && !uniformity.divider[v] &&
@@ -27,76 +26,16 @@ bool is_strided(const Kernel& kernel, const Uniformity& uniformity, Value v, Val
 
 Value least_in_group(Builder& b, Value value) {
   const Type type = b.type(value);
-  const uint64_t cell =
+  const uint64_t least =
       b.add_array({.type = type, .space = Space::shared, .written = true, .aliased = false, .internal = true});
   const Value first = b.integer(Type::i64, 0);
-  b.append({Op::store, Type::none, cell, {first, b.bits(type, highest(type))}});
-  b.append({.op = Op::atomic, .type = type, .imm = cell, .args = {first, value}, .atomic = Atomic::min});
-  return b.append({Op::load, type, cell, {first}});
+  b.append({Op::store, Type::none, least, {first, b.bits(type, highest(type))}});
+  b.append({.op = Op::atomic, .type = type, .imm = least, .args = {first, value}, .atomic = Atomic::min});
+  return b.append({Op::load, type, least, {first}});
 }
 
-}  // namespace
-
-Kernel split_strided_loops(const Kernel& kernel) {
-  const Uniformity uniformity = find_uniformity(kernel);
-  const std::vector<Value> match = match_regions(kernel);
-  Builder b(kernel, kernel.stage);
-  std::vector<Value> values(kernel.size());
-  for (Value v = 0; v < kernel.size(); ++v) {
-    const Instr instr = with_operands(kernel[v], values);
-    if (!is_strided(kernel, uniformity, v, match[v])) {
-      values[v] = b.append(instr);
-      continue;
-    }
-    const Value common = least_in_group(b, instr.args[1]);
-    for (const auto& [start, stop] : {std::pair(instr.args[0], common), std::pair(common, instr.args[1])}) {
-      values[v] = b.range(start, stop);
-      for (Value inner = v + 1; inner <= match[v]; ++inner)
-        values[inner] = b.append(with_operands(kernel[inner], values));
-    }
-    v = match[v];
-  }
-  return b.finish();
-}
-
-Kernel repeat_exits(const Kernel& kernel) {
-  /// The kernel or a round of a loop. Most flags are never read, and so are dead code.
-  struct Scope {
-    Op exit;
-    Value left;  // a variable: whether the item has left it
-    bool divided = false;
-  };
-
-  const Uniformity uniformity = find_uniformity(kernel);
-  const std::vector<Value> match = match_regions(kernel);
-  Builder b(kernel, kernel.stage);
-  const auto flag = [&] { return b.variable(b.bits(Type::boolean, 0)); };
-  std::vector<Scope> open{{Op::return_if, flag()}};
-  rewrite(kernel, [&](const Instr& instr, Value old) {
-    if ((instr.op == Op::return_if || instr.op == Op::continue_if) && uniformity.varying[old]) {
-      Scope& scope = instr.op == Op::return_if ? open.front() : open.back();
-      b.write(scope.left, instr.args[0]);
-      scope.divided = true;
-    }
-    const Value value = b.append(instr);
-    if (is_loop(instr.op)) open.push_back({Op::continue_if, flag()});
-    if (instr.op != Op::end) return value;
-    if (is_loop(kernel[match[old]].op)) {
-      open.pop_back();
-    } else if (!uniformity.varying[match[old]] && open.back().divided &&
-               uniformity.divider[std::min(old + 1, kernel.size() - 1)]) {
-      b.control(open.back().exit, {b.read(open.back().left)});
-    }
-    return value;
-  });
-  return remove_dead_code(b.finish());
-}
-
-// What an item keeps from one phase to the next lives in an array with an element for each item. So do its local
-// arrays, with the item as their last axis.
-
-namespace {
-
+/// Emits the work-item loops. A value that an item keeps from one loop to the next lives in an array with an element
+/// for each item. Local arrays are expanded too, with the item as their last axis.
 class Fission {
  public:
   Fission(const Kernel& source, const LayoutKey& layout)
@@ -133,7 +72,8 @@ class Fission {
     return locate(b_, layout_, b_.cast(Type::u64, b_.range(begin, b_.emit({Op::chunk_end, Type::i64}))));
   }
 
-  /// The second thread idles. PoCL 7 would add barriers to the loops of a lone one, and then compile them wrongly.
+  /// Makes the first thread of a GPU block run the group. The block has a second, idle thread, since PoCL 7 would add
+  /// barriers to the loops of a lone thread, and then compile them wrongly.
   ItemPosition open_block() {
     b_.control(Op::if_, {b_.op(Op::eq, b_.emit({Op::local_item, Type::u32}), b_.integer(Type::u32, 0))});
     return locate_block(b_, layout_);
@@ -155,8 +95,8 @@ class Fission {
   }
 
   Value fetch(Value old) {
-    const uint64_t home = carriers_.at(old);
-    const Value held = b_.append({Op::load, b_.kernel().arrays[home].type, home, {item_}});
+    const uint64_t carrier = carriers_.at(old);
+    const Value held = b_.append({Op::load, b_.kernel().arrays[carrier].type, carrier, {item_}});
     return source_[old].type == Type::boolean ? b_.op(Op::ne, held, b_.like(held, 0)) : held;
   }
 
@@ -198,7 +138,7 @@ class Fission {
            });
   }
 
-  /// Opens the loops over the phase's items, and returns how many there are.
+  /// Opens a work-item loop, as one loop or as a nest over the group's axes, and returns the depth of the nest.
   int open_loops(const ItemLoop& item_loop) {
     bool by_axes = false;
     bool independent = true;
@@ -274,13 +214,71 @@ class Fission {
   ItemLoops loops_;
   Builder b_;
   std::vector<Value> values_;
-  std::unordered_map<Value, uint64_t> carriers_;  // the array of each value that outlives its phase
+  std::unordered_map<Value, uint64_t> carriers_;  // the array of each value that outlives its work-item loop
   ItemPosition group_;
   Value item_ = 0;
-  std::vector<Value> positions_;  // the item's, if the loops go by axes
+  std::vector<Value> positions_;  // the item's coordinates in its group, in a nest over the group's axes
 };
 
 }  // namespace
+
+// In `range(g.local(), n, g.size())`, items differ only in their last iteration. If each item ran the whole loop by
+// itself, it would stride through all of memory. With the work-item loop inside, they read it in order and vectorise.
+Kernel split_strided_loops(const Kernel& kernel) {
+  const Uniformity uniformity = find_uniformity(kernel);
+  const std::vector<Value> match = match_regions(kernel);
+  Builder b(kernel, kernel.stage);
+  std::vector<Value> values(kernel.size());
+  for (Value v = 0; v < kernel.size(); ++v) {
+    const Instr instr = with_operands(kernel[v], values);
+    if (!is_strided(kernel, uniformity, v, match[v])) {
+      values[v] = b.append(instr);
+      continue;
+    }
+    const Value common = least_in_group(b, instr.args[1]);
+    for (const auto& [start, stop] : {std::pair(instr.args[0], common), std::pair(common, instr.args[1])}) {
+      values[v] = b.range(start, stop);
+      for (Value inner = v + 1; inner <= match[v]; ++inner)
+        values[inner] = b.append(with_operands(kernel[inner], values));
+    }
+    v = match[v];
+  }
+  return b.finish();
+}
+
+Kernel repeat_exits(const Kernel& kernel) {
+  /// What an exit leaves: the kernel, or an iteration of a loop. Most of the flags are never read, and so are dead
+  /// code.
+  struct Scope {
+    Op exit;
+    Value left;  // a variable: whether the item has left the scope
+    bool divided = false;
+  };
+
+  const Uniformity uniformity = find_uniformity(kernel);
+  const std::vector<Value> match = match_regions(kernel);
+  Builder b(kernel, kernel.stage);
+  const auto flag = [&] { return b.variable(b.bits(Type::boolean, 0)); };
+  std::vector<Scope> open{{Op::return_if, flag()}};
+  rewrite(kernel, [&](const Instr& instr, Value old) {
+    if ((instr.op == Op::return_if || instr.op == Op::continue_if) && uniformity.varying[old]) {
+      Scope& scope = instr.op == Op::return_if ? open.front() : open.back();
+      b.write(scope.left, instr.args[0]);
+      scope.divided = true;
+    }
+    const Value value = b.append(instr);
+    if (is_loop(instr.op)) open.push_back({Op::continue_if, flag()});
+    if (instr.op != Op::end) return value;
+    if (is_loop(kernel[match[old]].op)) {
+      open.pop_back();
+    } else if (!uniformity.varying[match[old]] && open.back().divided &&
+               uniformity.divider[std::min(old + 1, kernel.size() - 1)]) {
+      b.control(open.back().exit, {b.read(open.back().left)});
+    }
+    return value;
+  });
+  return remove_dead_code(b.finish());
+}
 
 Kernel apply_loop_fission(const Kernel& kernel, const LayoutKey& layout, Target::Model model) {
   return Fission(kernel, layout).run(model);

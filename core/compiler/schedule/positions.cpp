@@ -1,10 +1,11 @@
+#include "core/compiler/schedule/positions.hpp"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include "core/compiler/emit/division.hpp"
-#include "core/compiler/schedule/positions.hpp"
 
 namespace isokern::ir {
 
@@ -70,7 +71,7 @@ Value digit_of(Builder& b, Value number, int unit, int count) {
 
 TileOrigin::TileOrigin(Builder& b, const LayoutKey& layout, Value number)
     : b_(&b), first_(layout.axes.size(), as_signed(b, b.like(number, 0))) {
-  std::vector<size_t> order(first_.size());  // the slowest first
+  std::vector<size_t> order(first_.size());  // the axes, from the slowest to the fastest varying
   std::iota(order.begin(), order.end(), 0);
   if (const std::optional<size_t> axis = b.kernel().schedule.grid.second_axis) {
     const auto second = order.begin() + static_cast<ptrdiff_t>(*axis);
@@ -84,8 +85,8 @@ TileOrigin::TileOrigin(Builder& b, const LayoutKey& layout, Value number)
                          .index = shape_arg::tiles_along(b.kernel().rank, first_.size(), axis),
                          .name = fmt::format("tiles{}", axis)};
     const Quotient parts = k == 0 ? Quotient{number, number} : divide(b, number, count);
-    const Value place = as_signed(b, parts.remainder);
-    first_[axis] = b.op(Op::mul, place, b.like(place, b.kernel().schedule.grid.extent(axis)));
+    const Value tile = as_signed(b, parts.remainder);
+    first_[axis] = b.op(Op::mul, tile, b.like(tile, b.kernel().schedule.grid.extent(axis)));
     number = parts.quotient;
   }
 }
@@ -109,24 +110,26 @@ Value TileOrigin::extent(size_t axis) const {
 ItemPosition TileOrigin::position() const {
   Builder& b = *b_;
   const GridMapping grid = b.kernel().schedule.grid;
-  const Type word = unsigned_of(b.type(first_[0]));  // in which a place before the first is past the last
-  std::vector<Value> place = first_;
+  const Type word = unsigned_of(b.type(first_[0]));  // unsigned, so a negative coordinate is past the extent too
+  std::vector<Value> coordinates = first_;
   if (grid.fused) {
     const auto [outer, inner] = *grid.fused;
-    const Quotient parts = divide(b, b.cast(word, place[inner]), collapsed_extent(b.kernel(), inner));
-    place[outer] = as_signed(b, parts.quotient);
-    place[inner] = as_signed(b, parts.remainder);
+    const Quotient parts = divide(b, b.cast(word, coordinates[inner]), collapsed_extent(b.kernel(), inner));
+    coordinates[outer] = as_signed(b, parts.quotient);
+    coordinates[inner] = as_signed(b, parts.remainder);
   }
 
-  ItemPosition result{{{place.begin(), place.end() - 1}, b.like(place[0], 0)}, place.back(), b.bits(Type::boolean, 1)};
-  for (size_t axis = 0; axis < place.size(); ++axis) {
+  ItemPosition result{{{coordinates.begin(), coordinates.end() - 1}, b.like(coordinates[0], 0)},
+                      coordinates.back(),
+                      b.bits(Type::boolean, 1)};
+  for (size_t axis = 0; axis < coordinates.size(); ++axis) {
     if (axis > 0) {
-      const Value line = b.op(Op::add, result.row.first_item, place[axis - 1]);
+      const Value line = b.op(Op::add, result.row.first_item, coordinates[axis - 1]);
       result.row.first_item = b.op(Op::mul, line, extent(axis));
     }
     if (grid.extent(axis) == 1) continue;
     const size_t bounded = grid.fused && axis == grid.fused->inner ? grid.fused->outer : axis;
-    const Value coordinate = b.cast(word, place[bounded]);
+    const Value coordinate = b.cast(word, coordinates[bounded]);
     const Value inside = b.op(Op::lt, coordinate, b.cast(word, extent(bounded)));
     result.exists = b.op(Op::bit_and, result.exists, inside);
   }

@@ -24,7 +24,7 @@ struct ItemPosition {
   Value exists = 0;
 };
 
-/// Row number `row`, a u32 or a u64, of the rows along axis `last`. The results have the type of `row`.
+/// Locates row number `row`, a u32 or a u64, among the rows along axis `last`. The results have the type of `row`.
 Row locate_row(Builder& b, size_t last, Value row);
 
 /// The position of item `number`, a u32 or a u64.

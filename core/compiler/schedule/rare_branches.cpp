@@ -40,8 +40,8 @@ Kernel without_rare_branches(const Kernel& kernel) {
   return remove_dead_code(b.finish());
 }
 
-// A probe skips stores and rare branches, so it computes with wrong values after either. That must not steer a load,
-// which could go astray, nor may a load miss a store.
+// A pre-scan skips stores and rare branches, so it computes with wrong values after either. Such a value must not steer
+// a load, which could then be out of range, and no load may miss an earlier store.
 bool can_prescan(const Kernel& kernel) {
   const std::vector<Value> match = match_regions(kernel);
   std::vector<bool> doubtful(kernel.size());

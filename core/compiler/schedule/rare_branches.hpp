@@ -1,4 +1,5 @@
-// An addressed kernel's common path, and the test for whether an item leaves it.
+// Splits an addressed kernel into its common path and a pre-scan, which finds the items that take a rare branch (see
+// is_rare). A CPU schedule uses them for loop versioning.
 #pragma once
 
 #include <functional>
@@ -14,7 +15,8 @@ bool uses_on_common_path(const Kernel& kernel, const std::function<bool(Op)>& te
 /// The kernel for items that take no rare branch.
 Kernel without_rare_branches(const Kernel& kernel);
 
-/// A kernel that stores nothing, and makes an i32 variable other than 0 if the item takes a rare branch.
+/// A kernel that stores nothing, and sets the i32 variable `flag` to a value other than 0 if the item takes a rare
+/// branch.
 struct PreScan {
   Kernel kernel;
   Value flag;

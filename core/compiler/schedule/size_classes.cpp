@@ -10,13 +10,13 @@ namespace {
 constexpr int64_t max_small_items = 1 << 12;
 /// Tiles are 32 items or more on a side, and a shorter axis would leave most of each empty.
 constexpr int64_t min_tiled_extent = 16;
-/// Shorter rows are still in a cache when the next one reads the same lines.
+/// The shortest row for a skinny transpose. A shorter one is still in a cache when the next reads the same lines.
 constexpr int64_t min_skinny_row = 1024;
 constexpr int64_t min_long_extent = 32;
 constexpr int64_t max_short_row = min_tiled_extent - 1;
-/// More than the last cache that a group of cores shares, on most processors.
+/// A size above that of the last-level cache of most processors.
 constexpr int64_t cache_bytes = int64_t{64} << 20;
-/// The lines at the ends of a row are not streamed.
+/// The shortest row for non-temporal stores, since the cache lines at the ends of a row get plain ones.
 constexpr int64_t min_long_row_bytes = 1024;
 
 class Classifier {
@@ -59,7 +59,8 @@ class Classifier {
     return pattern.is_affine && (pattern.unit_axes >> last_ & 1) != 0;
   }
 
-  /// A long axis goes before a thin one, then one that is written, and then an inner one.
+  /// Chooses the transposed axis. It prefers a long axis to a skinny one, then one that is written, and then an inner
+  /// one.
   void find_transposed_axis() {
     if (last_ == 0 || extent(last_) < min_tiled_extent) return;
     std::tuple best{false, false, -1};
@@ -108,7 +109,7 @@ class Classifier {
     return layout_.patterns[request_.patterns.first_of(array)];
   }
 
-  /// Whether its every offset is the item's number.
+  /// Whether the offset of every access to the array is the item's number.
   [[nodiscard]] bool is_in_item_order(size_t array) const {
     const ir::PatternLayout& pattern = first_pattern(array);
     if (!pattern.is_affine || std::ranges::count(request_.patterns.all, array, &ir::AccessPattern::array) > 1)
@@ -128,6 +129,7 @@ class Classifier {
            request_.address(main_output) % ir::wide_bytes == 0;
   }
 
+  /// Sets ArrayLayout::is_aligned_alike of each array.
   void find_alike(size_t main_output) {
     const std::vector<ir::AccessPattern>& patterns = request_.patterns.all;
     const ir::PatternLayout& model = first_pattern(main_output);

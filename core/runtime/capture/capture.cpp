@@ -17,7 +17,7 @@
 namespace isokern::detail {
 namespace {
 
-/// Its offset counts from the view's handle.
+/// Downloads an array's elements. The offset in the result counts from the view's handle.
 CapturedArray read_array(const ArrayUse& use) {
   const View& view = *use.view;
   CapturedArray array{.type = use.type, .offset = view.offset, .shape = view.shape, .strides = view.strides};
@@ -39,7 +39,8 @@ CapturedArray read_array(const ArrayUse& use) {
   return array;
 }
 
-/// What an output held may be the right values, which would hide a device that writes nothing.
+/// Fills the buffers that the kernel only writes with poison. They may already hold the right values, which would hide
+/// a device that writes nothing.
 void poison_outputs(Capture& capture) {
   std::vector<bool> is_read(capture.arrays.size());  // by buffer
   for (const ir::Instr& instr : capture.kernel.code) {

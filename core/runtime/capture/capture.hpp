@@ -15,7 +15,7 @@ inline constexpr uint8_t poison_byte = 0xa5;
 
 struct CapturedArray {
   Type type = Type::none;
-  uint32_t buffer = 0;  // arrays that overlap share one
+  uint32_t buffer = 0;  // arrays that overlap share a buffer
   int64_t offset = 0;   // bytes from the buffer's start to the first element
   Shape shape = {};
   std::vector<int64_t> strides = {};  // in bytes
@@ -34,7 +34,7 @@ struct Capture {
     uint32_t line;
   };
 
-  std::string device;  // that it was taken on, for people to read
+  std::string device;  // the device that the capture was taken on, for people to read
   std::string name;
   Math math = Math::exact;
   Specialize specialize = Specialize::automatic;
@@ -56,7 +56,8 @@ struct PendingLaunch {
   const DeviceState& device;
 };
 
-/// Waits for the writers of its arrays, and reads them. Those that it only writes are saved as poison.
+/// Captures a launch: waits for the writers of its arrays, and reads them. Arrays that the launch only writes are saved
+/// as poison.
 Capture capture(const PendingLaunch& launch);
 
 /// The capture sink for ISOKERN_CAPTURE: saves the launch in that folder, unless a launch of its kernel has been saved.
@@ -81,9 +82,9 @@ class CaptureScope {
 /// Throws FileError, with the reason alone, unless the capture can be replayed.
 void validate(const Capture& capture);
 
-// The contents of an .ikr file. docs/replay.md has the format.
+// The contents of an .ikr file for the capture. docs/replay.md has the format.
 std::string to_ikr(const Capture& capture);
-/// Throws FileError, without a file's name.
+/// Parses and validates the contents of an .ikr file. Throws FileError, without a file's name.
 Capture from_ikr(std::string_view file);
 Capture read_ikr(const std::string& path);
 

@@ -10,7 +10,7 @@
 namespace isokern::detail {
 namespace {
 
-constexpr int64_t margin = 64;  // also the alignment that is kept
+constexpr int64_t margin = 64;  // the size of a guard zone, and also the alignment that is kept
 
 }  // namespace
 
@@ -37,8 +37,8 @@ int64_t CapturedArray::high() const {
 }
 
 const char* Image::at(uint32_t buffer, int64_t offset) const {
-  const auto place = [](const Piece& piece) { return std::pair(piece.buffer, piece.offset); };
-  const Piece& piece = *std::prev(std::ranges::upper_bound(pieces, std::pair(buffer, offset), {}, place));
+  const auto start_of = [](const Piece& piece) { return std::pair(piece.buffer, piece.offset); };
+  const Piece& piece = *std::prev(std::ranges::upper_bound(pieces, std::pair(buffer, offset), {}, start_of));
   return piece.bytes.data() + (offset - piece.offset);
 }
 

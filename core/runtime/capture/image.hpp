@@ -7,7 +7,8 @@
 
 namespace isokern::detail {
 
-/// Only the parts of each buffer that are in or near an array, so that far-apart elements cost no memory.
+/// The contents of a capture's buffers. It holds only the parts that are in or near an array, so that far-apart
+/// elements cost no memory.
 struct Image {
   struct Piece {
     uint32_t buffer;
@@ -16,15 +17,15 @@ struct Image {
   };
 
   std::vector<int64_t> sizes;  // of the buffers
-  std::vector<Piece> pieces;   // in order, and apart
+  std::vector<Piece> pieces;   // sorted, and disjoint
 
-  /// The byte must be in a piece.
+  /// The address of a byte of a buffer, which must be in a piece.
   [[nodiscard]] const char* at(uint32_t buffer, int64_t offset) const;
   char* at(uint32_t buffer, int64_t offset);
 };
 
-/// Calls `visit(index, offset, length)` for each run of neighbouring elements: where it is in `bytes` and in the
-/// buffer, and its bytes.
+/// Calls `visit(index, offset, length)` for each run of neighbouring elements, with its position in `array.bytes`, its
+/// offset in the buffer, and its length in bytes.
 void for_each_run(const CapturedArray& array, Callback<void(size_t, int64_t, size_t)> visit);
 
 /// Ranges [first, second) of the buffer that hold all of the array's elements.
@@ -36,7 +37,7 @@ void settle_buffers(Capture& capture);
 /// The buffers before the launch. Whatever is not an element is poison, and so are guard zones around the arrays.
 Image lay_out(const Capture& capture);
 
-/// Runs the launch and returns the buffers after it. They are the first that it allocates, in order.
+/// Runs the launch on `device`, and returns the buffers after it. The buffers are its first allocations, in order.
 Image replay(const Capture& capture, DeviceState& device);
 
 }  // namespace isokern::detail

@@ -1,4 +1,4 @@
-// What tracing guarantees of a launch, checked of one that comes from a file or from the shrinker.
+// Checks that a launch from a file or from the shrinker has the properties that tracing guarantees.
 #include <algorithm>
 #include <bit>
 

@@ -9,7 +9,7 @@ namespace isokern {
 namespace detail {
 namespace {
 
-/// What one call of `work` submits.
+/// Records what one call of `work` submits.
 std::shared_ptr<CommandGraph> record_call(const std::function<void()>& work, Location where) {
   struct Restore {
     CommandGraph* outer;

@@ -1,3 +1,4 @@
+// The commands that ik::record collects, and their replay.
 #pragma once
 
 #include <deque>
@@ -19,7 +20,7 @@ class CommandGraph {
  public:
   using Command = std::function<void(Stream&)>;
 
-  /// The one that the calling thread is recording, if any.
+  /// The command graph that the calling thread is recording, if any.
   __attribute__((tls_model("initial-exec"))) static inline thread_local CommandGraph* recording = nullptr;
 
   explicit CommandGraph(Location where) : where_(where) {}
@@ -27,19 +28,19 @@ class CommandGraph {
   [[nodiscard]] Location where() const { return where_; }
   Transcript& transcript() { return transcript_; }
 
-  /// Throws DeviceError if earlier work is on another device.
+  /// Notes that the graph uses these arrays. Throws DeviceError if its earlier work is on another device.
   void touch(DeviceState& device, std::span<const ArrayUse> arrays);
   void add(Command command) { commands_.push_back(std::move(command)); }
   void add(const std::shared_ptr<Program>& program, const Launch& launch);
   /// Notes the effects of the commands that have just been added.
   void add(const Effects& effects);
   void count_launch() { ++launches_; }
-  /// A command writes this host memory, which a driver's graph may not be able to.
+  /// Notes that a command writes this host memory, which a driver's graph may not be able to do.
   void writes_host(std::span<const char> bytes) { host_targets_.push_back(bytes); }
-  /// Throws DeviceError if one does.
+  /// Throws DeviceError if a command writes any of this host memory.
   void require_unwritten(std::span<const char> bytes) const;
 
-  /// Ends the recording, and gives the commands to the driver as one graph if it has those.
+  /// Ends the recording, and gives the commands to the driver as one graph if the driver has graphs.
   void finish();
   void replay() const;
 
@@ -52,14 +53,15 @@ class CommandGraph {
   std::unordered_map<const View*, size_t> positions_;  // in arrays_
   std::vector<Command> commands_;
   std::vector<Effects> effects_;
-  std::deque<std::pair<std::vector<ArrayUse>, std::vector<proof::Footprint>>> listed_;  // what those refer to
+  /// The storage that the spans in `effects_` refer to.
+  std::deque<std::pair<std::vector<ArrayUse>, std::vector<proof::Footprint>>> listed_;
   int64_t launches_ = 0;
   std::vector<std::span<const char>> host_targets_;
   Command native_;
   Transcript transcript_;
 };
 
-/// While it lives, the thread's work runs even inside ik::record.
+/// While a RecordingPause lives, the thread's work runs even inside ik::record.
 class RecordingPause {
  public:
   RecordingPause() = default;

@@ -11,10 +11,10 @@
 namespace isokern::detail {
 namespace {
 
-/// So that a program that never waits holds a bounded number of outcomes.
+/// The log is drained at this many pending outcomes, so that a program that never waits holds a bounded number.
 constexpr size_t max_pending = 4096;
 
-/// Unlike std::thread::id, it is never reused.
+/// A number for the calling thread. Unlike std::thread::id, it is never reused.
 uint64_t this_thread() {
   static std::atomic<uint64_t> threads = 0;
   static thread_local const uint64_t number = ++threads;
@@ -81,7 +81,8 @@ void FailureRouter::submit(std::span<const Effects> effects, Callback<void()> wo
   if (is_crowded) collect_reports({}, true);
 }
 
-/// The lines of two replays of one graph could not be told apart.
+/// Whether an earlier replay of one of these launches may still have printed lines in the log. The lines of two replays
+/// of one graph could not be told apart.
 bool FailureRouter::must_drain_before(std::span<const Effects> effects) {
   const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(
@@ -164,7 +165,8 @@ void FailureRouter::conclude(const Progress& progress) {
                     (is_repeated ? ". What is read here comes from that launch, so write it anew first" : ""));
 }
 
-/// Settles the work that has run, and at least what is `needed`. While the log is empty, that waits for nothing else.
+/// Settles the outcomes of the work that has run, and at least those that are `needed`, or else `all`. While the log is
+/// empty, that waits for no other work.
 void FailureRouter::collect_reports(const Outcomes& needed, bool all) {
   const std::scoped_lock reading(reading_);
   std::unique_lock lock(mutex_);
@@ -202,7 +204,7 @@ void FailureRouter::settle(const ReportLog::Messages& messages) {
   for (const std::shared_ptr<Outcome>& outcome : pending_) {
     if ((outcome->note != nullptr && !outcome->has_run) || !std::ranges::all_of(outcome->sources, &Outcome::is_settled))
       continue;
-    // What `reference` has stumbled on may only follow from a failed check.
+    // A failure in the log replaces an error of `reference`, which may only follow from the failed check.
     const auto message = outcome->note != nullptr ? messages.find(outcome->note->number) : messages.end();
     if (message != messages.end()) outcome->failure = std::make_shared<Failure>(Failure{message->second});
     const bool is_own = outcome->failure != nullptr;

@@ -1,5 +1,5 @@
-// Brings each failure of a kernel to those whom it concerns: to whoever reads what the kernel wrote or fed, every time;
-// and once to the thread that launched it.
+// Reports each failure of a kernel to the threads that it concerns: to any that reads what the kernel wrote, or data
+// computed from that, at every read; and once to the thread that launched the kernel.
 #pragma once
 
 #include <atomic>
@@ -17,8 +17,8 @@ namespace isokern::detail {
 /// What one launch or copy does with its arrays.
 struct Effects {
   std::span<const ArrayUse> arrays;
-  std::span<const proof::Footprint> footprints;  // for those arrays, but for the log
-  std::shared_ptr<const LaunchNote> note = {};   // if it writes to the log
+  std::span<const proof::Footprint> footprints;  // one for each of those arrays except the log
+  std::shared_ptr<const LaunchNote> note = {};   // set if the work writes to the log
   bool downloads = false;
 };
 
@@ -28,7 +28,7 @@ struct Progress {
 
   size_t queue;
   uint64_t serial;
-  Outcomes read = {};  // those of the elements that the waiting thread is given
+  Outcomes read = {};  // the outcomes that the elements given to the waiting thread depend on
 };
 
 class FailureRouter {
@@ -45,24 +45,25 @@ class FailureRouter {
   /// Whether work that writes no log can be submitted without this router: it can neither fail nor inherit a failure.
   [[nodiscard]] bool has_nothing_to_follow() const { return is_idle_ && !device_.is_interpreter(); }
 
-  /// Calls `work`, which submits what has these effects to the calling thread's queue. Where work is done by then, its
-  /// failure is thrown.
+  /// Calls `work`, which submits launches or copies with these effects to the calling thread's queue. On a synchronous
+  /// backend, it then throws their failure.
   void submit(std::span<const Effects> effects, Callback<void()> work);
 
-  /// To be taken before a wait for a queue begins. `read` is the array that the wait is for, if any.
+  /// The work that a wait for `queue` will cover. It must be called before the wait begins. `read` is the array that
+  /// the wait is for, if any.
   Progress progress(size_t queue, const View* read = nullptr);
-  /// To be called after that wait. Prints what kernels have printed, and throws KernelError for a failure of what was
-  /// read, or else for one of the calling thread's that it has not had yet.
+  /// Ends the wait that `progress` was taken for. It prints what kernels have printed, and throws KernelError for a
+  /// failure behind what was read, or else for one of the calling thread's that has not been reported to it yet.
   void conclude(const Progress& progress);
 
   /// Notes that a wait has ended, and reports nothing.
   void note_completed(const Progress& progress);
-  /// At exit: prints what no wait has taken.
+  /// At exit: prints the lines and the failures that no wait has reported.
   void flush();
 
  private:
   bool must_drain_before(std::span<const Effects> effects);
-  /// Returns how many outcomes are then pending.
+  /// Adds the outcomes of submitted work and propagates its taint. Returns how many outcomes are then pending.
   size_t track(std::span<const Effects> effects, const std::shared_ptr<Failure>& failure);
   std::shared_ptr<Outcome> add(Outcome outcome);
   void collect_reports(const Outcomes& needed, bool all);
@@ -74,10 +75,10 @@ class FailureRouter {
   ReportLog log_;
   std::atomic<bool> is_idle_ = true;
   std::atomic<uint64_t> serial_ = 0;
-  std::once_flag registered_;  // to be flushed at exit
+  std::once_flag registered_;  // for the handler that flushes the router at exit
 
   // These locks are taken in this order.
-  std::mutex reading_;         // the log
+  std::mutex reading_;         // held while the log is read
   std::mutex turnstile_;       // so that launches cannot starve a drain
   std::shared_mutex writing_;  // shared while a launch that writes to the log is submitted
   std::mutex mutex_;           // for what follows; never held while waiting for the device
@@ -86,7 +87,7 @@ class FailureRouter {
   std::set<uint32_t> printing_;           // the numbers of the pending launches that print
   std::map<size_t, uint64_t> completed_;  // by queue, the serial below which all has run
   Taint taint_;
-  std::map<uint64_t, std::vector<std::shared_ptr<Failure>>> owed_;  // by thread
+  std::map<uint64_t, std::vector<std::shared_ptr<Failure>>> owed_;  // by thread: failures not yet reported to it
   Outcomes sources_;                                                // reused by `track`
 };
 

@@ -20,7 +20,7 @@ namespace log = ir::log;
 
 struct Record {
   const LaunchNote* note;
-  std::span<const uint32_t> words;  // from its start on
+  std::span<const uint32_t> words;  // from the record's start to the end of what was read
 
   [[nodiscard]] uint64_t wide(size_t at) const { return uint64_t{words[at + 1]} << 32 | words[at]; }
   [[nodiscard]] uint64_t value(size_t k) const { return wide(log::head_size + 2 * k); }
@@ -64,13 +64,14 @@ std::string describe_failure(const Record& record) {
       kernel.code, [&](const ir::Instr& instr) { return ir::is_element_access(instr.op) && instr.site == stray.site; });
   const ir::ArrayInfo& array = kernel.arrays[access.imm];
   const auto index = static_cast<int64_t>(record.value(1));
-  const std::string place = ir::is_linear_access(access.op) ? describe_element(true, {&index, 1})
-                                                            : fmt::format("index {} along axis {}", index, stray.axis);
+  const std::string element = ir::is_linear_access(access.op)
+                                  ? describe_element(true, {&index, 1})
+                                  : fmt::format("index {} along axis {}", index, stray.axis);
   const Location origin = array.space == ir::Space::device ? note.origins[access.imm] : note.sites[array.site];
   return to_string(note.sites[stray.site]) + ": " +
          describe_stray(
              stray.writes, item,
-             place + " of " + describe_array(array.space, array.type, shape_of(note, kernel, access.imm), origin));
+             element + " of " + describe_array(array.space, array.type, shape_of(note, kernel, access.imm), origin));
 }
 
 /// The records that start in the first `room` words, in the order of launches and then of items.
@@ -133,7 +134,7 @@ void attach_log(Recording& recording, ViewPtr log, uint32_t launch_number) {
     recording.scalars.push_back(static_cast<uint64_t>(array.view->shape.size()));
     recording.scalars.insert(recording.scalars.end(), array.view->shape.begin(), array.view->shape.end());
   }
-  // Kernels change it atomically, so to the queues they are all readers.
+  // Kernels change the log atomically, so for the order between queues they all count as readers.
   recording.arrays.push_back({std::move(log), Type::u32});
 }
 
@@ -145,7 +146,7 @@ void detach_log(Recording& recording) {
 }
 
 void ReportLog::open() {
-  // Not from the pool, whose figures are those of the user's arrays.
+  // The log does not come from the pool, whose statistics count only the user's arrays.
   Backend& backend = device_.backend();
   void* const memory = backend.allocate(log::size * sizeof(uint32_t));
   if (memory == nullptr)
@@ -170,7 +171,8 @@ void ReportLog::attach(Recording& recording) {
 bool ReportLog::is_empty() { return std::ranges::max(read(*stream_, *words_, 0, log::failed)) == 0; }
 
 ReportLog::Messages ReportLog::drain(const Notes& notes) {
-  // On the device's own queue: the thread's may be another's stream, at a time when its owner does not expect work.
+  // The log is read on the device's own queue. The thread's current one may be an adopted stream, whose owner does not
+  // expect work at this time.
   Timeline& timeline = device_.timeline();
   timeline.order(timeline.own(), std::array{ArrayUse{words_, Type::u32, true}}, true);
   Stream& stream = *timeline.own().stream;

@@ -14,9 +14,9 @@ namespace isokern::detail {
 
 class DeviceState;
 
-/// What it takes to put a launch's records into words. It keeps no array alive.
+/// What the host needs to turn a launch's log records into messages. It keeps no array alive.
 struct LaunchNote {
-  /// `recording` has had the log attached.
+  /// `recording` must have had the log attached.
   LaunchNote(const Recording& recording, const Shape& launched, std::shared_ptr<const std::vector<Node>> kernel);
 
   [[nodiscard]] bool prints() const;
@@ -26,8 +26,8 @@ struct LaunchNote {
   Shape shape;
   std::vector<Location> sites;
   std::vector<Message> messages;
-  std::vector<Location> origins;  // of the device arrays
-  std::vector<uint64_t> extents;  // of those: for each its size, and then its shape
+  std::vector<Location> origins;  // where each device array was made
+  std::vector<uint64_t> extents;  // for each device array: its size, and then its shape
 };
 
 /// Adds a log, and the numbers that ir::Reports lists, to a finished recording.
@@ -48,9 +48,10 @@ class ReportLog {
   /// Adds this log to a finished recording, with a new number for the launch.
   void attach(Recording& recording);
 
-  /// Whether no kernel that has ended has left anything in it. It waits for none that still runs.
+  /// Whether no finished kernel has left anything in the log. It does not wait for kernels that still run.
   bool is_empty();
-  /// Waits for every launch that writes to it, prints their lines, and clears it. None may be submitted meanwhile.
+  /// Waits for every launch that writes to the log, prints their lines, clears the log, and returns their failures. No
+  /// such launch may be submitted meanwhile.
   Messages drain(const Notes& notes);
 
  private:

@@ -1,4 +1,5 @@
-// The one way by which work reaches a device: in its place among the queues, or into the graph being recorded.
+// The one way by which work reaches a device: onto the current queue, ordered against the other queues, or into the
+// command graph that is being recorded.
 #pragma once
 
 #include <span>
@@ -18,6 +19,7 @@ struct EventState {
   Progress progress;
 };
 
+/// The scope in which one launch or copy is submitted.
 class Submission {
  public:
   /// The work touches `arrays`, which must outlive this. It waits for other queues even on a manual one if `forced`.
@@ -33,7 +35,7 @@ class Submission {
   }
   Submission(const Submission&) = delete;
   Submission& operator=(const Submission&) = delete;
-  /// Also after an exception, since some of the work may be under way.
+  /// Commits the work to the timeline, even after an exception, since some of it may be under way.
   ~Submission();
 
   /// Runs `owner->get()`, a Program, which a graph keeps alive through its owner.
@@ -45,7 +47,7 @@ class Submission {
   void upload(DevicePointer target, const void* source, size_t bytes);
   void download(void* target, DevicePointer source, size_t bytes);
 
-  /// Null while recording.
+  /// The queue's stream; null while a command graph is being recorded.
   [[nodiscard]] Stream* stream() const { return graph_ != nullptr ? nullptr : queue_.stream.get(); }
 
  private:
@@ -57,15 +59,16 @@ class Submission {
   std::unique_lock<std::mutex> lock_;
 };
 
-/// Calls `work`, which makes a Submission with these effects, and has failures follow them.
+/// Calls `work`, which makes a Submission with these effects, and tells the FailureRouter or the recording graph of
+/// them.
 inline void submit(DeviceState& device, const Effects& effects, Callback<void()> work) {
   if (CommandGraph::recording == nullptr) return device.failures().submit({&effects, 1}, work);
   work();
   CommandGraph::recording->add(effects);
 }
 
-/// The event after what the calling thread has submitted to `device`. While recording, one that has passed. A wait for
-/// it hands out the elements of `read`, if that is given.
+/// The event after what the calling thread has submitted to `device`; while a graph is being recorded, an event that
+/// has already passed. If `read` is given, a wait for the event reports the failures behind its elements.
 Event submitted_so_far(DeviceState& device, const View* read = nullptr);
 
 /// Copies bytes of an allocation to the host, after its writers, and waits.

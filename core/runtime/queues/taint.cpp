@@ -29,7 +29,8 @@ View bytes_near(const View& view, int64_t low, int64_t high) {
 
 }  // namespace
 
-/// Once the application has been told, what it does with memory that it can write by itself is its own affair.
+/// A mark on memory that the application can write by itself ends once its failure has been thrown, since the
+/// application's own writes cannot be seen.
 bool Taint::Mark::is_live() const {
   return !memory.expired() && !outcome->is_sound() && !(is_exposed && outcome->failure && outcome->failure->is_thrown);
 }

@@ -23,12 +23,12 @@ struct Failure {
 struct Outcome {
   std::shared_ptr<const LaunchNote> note = {};  // null if it has no failure of its own
   std::vector<std::shared_ptr<Outcome>> sources = {};
-  uint64_t thread = 0;    // that submitted it
-  size_t queue = 0;       // that it runs on
+  uint64_t thread = 0;    // the thread that submitted the work
+  size_t queue = 0;       // the queue that the work runs on
   uint64_t serial = 0;    // rises with each submission
-  bool delivers = false;  // it writes memory that the application reads by itself
+  bool delivers = false;  // the work writes memory that the application reads by itself
 
-  bool has_run = false;  // as far as is known, before the log was last read
+  bool has_run = false;  // the work is known to have run before the log was last read
   bool is_settled = false;
   std::shared_ptr<Failure> failure = {};
 
@@ -37,10 +37,11 @@ struct Outcome {
 
 using Outcomes = std::vector<std::shared_ptr<Outcome>>;
 
-/// It keeps no array alive, and has no lock of its own.
+/// Maps ranges of memory to the outcomes of the work that wrote them. It keeps no array alive, and has no lock of its
+/// own.
 class Taint {
  public:
-  /// Gives the outcome of work that depends on both.
+  /// A function that makes one outcome which depends on both of its arguments.
   using Join = Callback<std::shared_ptr<Outcome>(const std::shared_ptr<Outcome>&, const std::shared_ptr<Outcome>&)>;
 
   [[nodiscard]] bool empty() const { return marks_.empty(); }
@@ -58,7 +59,7 @@ class Taint {
     uintptr_t buffer;  // 0 where memory has addresses
     int64_t low;       // an address, or an offset in the buffer
     int64_t high;
-    ViewPtr pattern;  // which of those bytes; null for all
+    ViewPtr pattern;  // a view that selects the marked bytes of [low, high); null for all
     bool is_exposed;
     std::shared_ptr<Outcome> outcome;
 

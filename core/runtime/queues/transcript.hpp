@@ -38,7 +38,7 @@ class Transcript {
     Location where;  // of the launch, or where a copy's first array was made
     Shape shape = {};
     uint64_t code_hash = 0;
-    uint64_t values_hash = 0;  // of the host values
+    uint64_t values_hash = 0;  // a hash of the host values
     std::vector<ArrayUse> arrays = {};
     const void* host_target = nullptr;
 
@@ -47,7 +47,7 @@ class Transcript {
     [[nodiscard]] const char* difference(const Step& other, Counterparts& seen) const;
   };
 
-  /// Throws for the step that only the longer of the two has.
+  /// Throws for the step that only the longer of the two transcripts has.
   [[noreturn]] void fail_uneven(const Transcript& second, size_t step, Location where) const;
 
   std::vector<Step> steps_;

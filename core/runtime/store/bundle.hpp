@@ -12,7 +12,7 @@ namespace isokern::detail {
 struct BundledKernel {
   std::string name;     // as the user gave it
   std::string site;     // "file:line" of a launch
-  std::string variant;  // "seen", "any integers", "any size" or "general"
+  std::string variant;  // "seen", "any integers", "any size", "general" or "checked"
   std::string code;
 
   bool operator==(const BundledKernel&) const = default;
@@ -50,7 +50,7 @@ struct Bundle {
 };
 
 std::string to_ikb(const Bundle& bundle);
-/// These throw FileError, or io::OtherVersion.
+/// from_ikb parses the contents of a file, and read_ikb reads a file. Both throw FileError, or io::OtherVersion.
 Bundle from_ikb(std::string_view file);
 Bundle read_ikb(const std::string& path);
 

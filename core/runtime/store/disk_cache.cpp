@@ -22,7 +22,8 @@ namespace {
 
 constexpr io::Format entry_format{"\x89IKC\r\n\x1a\n", 1, "it is not a cache entry"};
 
-// It holds the sum of the entries' sizes, which the lock on byte 0 guards. A key's lock is the lock on another byte.
+// The lock file holds the sum of the entries' sizes, which the lock on its byte 0 guards. A key's lock is the lock on
+// another byte.
 constexpr const char* lock_file_name = "isokern.lock";
 constexpr int lock_patience = 5;  // seconds
 
@@ -38,14 +39,14 @@ bool is_entry_or_draft(std::string_view name) {
           (name.substr(16) == ".ikc" || name.substr(16) == ".ikc.tmp"));  // the drafts of version 1.0
 }
 
-/// Null if it is safe to load code from.
+/// Why it is not safe to load code from a file or folder; null if it is safe.
 const char* exposure_of(int file) {
   struct stat status {};
   if (fstat(file, &status) != 0 || status.st_uid != geteuid()) return "it belongs to another user";
   return (status.st_mode & (S_IWGRP | S_IWOTH)) != 0 ? "others can write to it" : nullptr;
 }
 
-/// Writing past RLIMIT_FSIZE would kill the process.
+/// Whether a file may have this size. Writing past RLIMIT_FSIZE would kill the process.
 bool may_write(size_t bytes) {
   rlimit limit{};
   return getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
@@ -80,7 +81,7 @@ std::vector<Stored> list_entries(int folder) {
   return all;
 }
 
-/// Locks that belong to the open file, not to the process, so they keep threads apart too. Returns errno.
+/// Sets a lock that belongs to the open file and not to the process, so it keeps threads apart too. Returns 0 or errno.
 int set_lock(int file, short type, off_t first, off_t count) {
   struct flock range {};
   range.l_type = type;
@@ -107,7 +108,7 @@ DiskCache::FileLock::FileLock(const DiskCache& cache, int64_t byte, int seconds,
   }
 }
 
-// Closing would not do: a child that the application has forked meanwhile has the file open too.
+// Closing the file would not release the lock if a child that the application has forked meanwhile has it open too.
 DiskCache::FileLock::Lock::~Lock() {
   if (file.get() >= 0) set_lock(file.get(), F_UNLCK, 0, 0);
 }
@@ -173,7 +174,8 @@ void DiskCache::store(std::string_view key, std::string_view code) const {
   unlinkat(folder, draft_name, 0);
 }
 
-// The sum spares each store a scan of the folder. One that is too high only brings the next scan forward.
+// Adds an entry's size to the sum in the lock file, and trims the cache if it is full. The sum spares each store a scan
+// of the folder. A sum that is too high only brings the next scan forward.
 void DiskCache::account(const FileLock& lock_file, uint64_t added) const {
   const int file = lock_file.lock_.file.get();
   uint64_t total = 0;

@@ -14,10 +14,11 @@ namespace isokern::detail {
 
 class DiskCache {
  public:
-  /// While it lives, other threads and processes that lock the same key wait. It ends with its process, too.
+  /// A file lock on one key. While it lives, other threads and processes that lock the same key wait. It is released if
+  /// its process dies.
   class FileLock {
    public:
-    /// Gives up waiting after ISOKERN_COMPILE_TIMEOUT, or on `stop`.
+    /// Takes the lock. It gives up waiting after ISOKERN_COMPILE_TIMEOUT, or on `stop`.
     FileLock(const DiskCache& cache, std::string_view key, const std::stop_token& stop = {});
 
    private:
@@ -39,7 +40,7 @@ class DiskCache {
   /// Opens the folder that the environment names, and makes it first if `create`.
   explicit DiskCache(bool create = true);
 
-  /// Empty if there is no home folder.
+  /// The cache's folder; empty if there is no home folder.
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] uint64_t capacity() const { return capacity_; }
   /// Why the folder is not used; empty if it is, or will be once it exists.
@@ -47,7 +48,8 @@ class DiskCache {
   [[nodiscard]] bool is_usable() const { return folder_.get() >= 0 && problem_.empty(); }
 
   [[nodiscard]] std::optional<std::string> find(std::string_view key) const;
-  /// Then removes the least recently used entries, if there are too many. The caller holds a FileLock.
+  /// Stores an entry, and then removes the least recently used ones if the cache is full. The caller holds the key's
+  /// FileLock.
   void store(std::string_view key, std::string_view code) const;
 
   [[nodiscard]] Usage usage() const;

@@ -11,7 +11,8 @@ struct LoadedBundle {
   std::string refusal;  // why no device may use it; else empty
 };
 
-/// Loads $ISOKERN_BUNDLE first, so throws FileError. It takes no lock.
+/// The number of loaded bundles, which is read without a lock. The first call loads ISOKERN_BUNDLE, and may throw
+/// FileError.
 size_t count_bundles();
 const LoadedBundle& loaded_bundle(size_t number);
 

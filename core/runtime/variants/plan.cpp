@@ -9,7 +9,8 @@
 namespace isokern::detail {
 namespace {
 
-// A launch may be larger than an array that it walks, and then a stride that is never used can wrap.
+// Multiplies with wrap-around. A launch may be larger than an array that it indexes, and then a stride that is never
+// used can overflow.
 int64_t times(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
 }
@@ -28,7 +29,7 @@ bool covers(const View& view, const ir::AccessPattern& pattern, const Shape& sha
   return true;
 }
 
-/// Sets the route's stride along each launch axis, if its offset is linear in the item's coordinates.
+/// Whether the pattern's offset is affine in the item's coordinates. If so, it sets the stride along each launch axis.
 bool affine_strides(const View& view, const ir::AccessPattern& pattern, const Shape& shape,
                     std::span<int64_t> strides) {
   if (!pattern.direct || (pattern.speculative && !covers(view, pattern, shape))) return false;
@@ -83,7 +84,7 @@ void Plan::specialize(const Request& request) {
   if (is_large(request)) classify_size(request, shape_args, layout);
 }
 
-/// Returns the launch axes whose coordinates are needed.
+/// Finds the affine patterns and their strides. Returns a bit for each launch axis whose coordinate is needed.
 uint64_t Plan::find_affine(const Request& request) {
   const auto rank = static_cast<size_t>(request.shape.rank());
   uint64_t needed_axes = request.patterns.needed_axes;
@@ -98,12 +99,13 @@ uint64_t Plan::find_affine(const Request& request) {
   return needed_axes;
 }
 
-/// Items are independent, so unless the kernel needs their numbers, they go in the order of what they write.
+/// Sorts the launch axes by the strides of the main output. Items are independent, so that is allowed unless the kernel
+/// needs their numbers.
 void Plan::order_axes(const Request& request) {
   const ir::AccessPatterns& patterns = request.patterns;
   if (patterns.needs_item || patterns.first_stored < 0) return;
   for (size_t k = 0; k < patterns.all.size(); ++k) {
-    // Unless it is a table, nothing tells which order suits an array that does not walk.
+    // Nothing tells which order suits a pattern that is not affine. Any order suits a look-up table.
     const bool is_table = !patterns.all[k].direct && request.kernel.arrays[patterns.all[k].array].rank <= 1;
     if (!layout.patterns[k].is_affine && !is_table) return;
   }
@@ -116,7 +118,7 @@ void Plan::order_axes(const Request& request) {
   });
 }
 
-/// Merges neighbouring axes wherever every route steps over both as if they were one.
+/// Merges neighbouring axes wherever every access pattern steps over both as if they were one.
 void Plan::collapse(const Request& request, uint64_t needed_axes) {
   const int rank = request.shape.rank();
   const auto continues = [&](int outer, int inner) {
@@ -145,7 +147,7 @@ void Plan::collapse(const Request& request, uint64_t needed_axes) {
     layout.axes.push_back(ir::LayoutKey::merged);
     shape_args.push_back(1);
   }
-  shape_args.resize(shape_args.size() + layout.axes.size());  // the cells along each, which depend on the variant
+  shape_args.resize(shape_args.size() + layout.axes.size());  // the tiles along each axis, which dispatch sets
 }
 
 void Plan::add_pattern(const Request& request, size_t pattern) {

@@ -12,13 +12,13 @@
 
 namespace isokern::detail {
 
-/// Sorts a launch's shapes, strides and addresses into a layout, which selects the variant, and facts, from which its
-/// arguments come. This runs at every launch; reusing the object allocates nothing.
+/// Splits a launch's shapes, strides and addresses into a layout key, which selects the variant, and shape arguments,
+/// which are passed at run time. This runs at every launch; reusing the object allocates nothing.
 class Plan {
  public:
-  /// The layout that the fastest code can be made for.
+  /// Plans the launch with the layout key that the fastest code can be made for.
   void specialize(const Request& request);
-  /// The one layout that every launch of the kernel has.
+  /// Plans the launch with the general layout key, which is the same for every launch of the kernel.
   void generalize(const Request& request);
 
   ir::LayoutKey layout;
@@ -33,9 +33,10 @@ class Plan {
   void add_pattern(const Request& request, size_t pattern);
   void add_shape_args(ir::PatternLayout& pattern, const View& view);
 
-  std::vector<int64_t> affine_strides_;  // for each route, its stride along each launch axis; all 0 if it does not walk
-  std::vector<int> order_;               // the launch axes, the slowest first
-  std::vector<int> innermost_;           // for each collapsed axis, the last launch axis in it
+  /// For each access pattern, its stride along each launch axis; all 0 if it is not affine.
+  std::vector<int64_t> affine_strides_;
+  std::vector<int> order_;      // the launch axes, the slowest first
+  std::vector<int> innermost_;  // for each collapsed axis, the last launch axis in it
   std::vector<Dimension> dimensions_;
 };
 

@@ -25,7 +25,7 @@ inline std::vector<ir::ScalarClass> first_scalar_classes(const Recording& record
   return classes;
 }
 
-/// With every constant an argument instead.
+/// The classes with every constant made an argument.
 inline std::vector<ir::ScalarClass> loosened(std::vector<ir::ScalarClass> classes) {
   for (ir::ScalarClass& known : classes) {
     if (known.kind == ir::ScalarClass::Kind::constant) known.kind = argument_kind(known.value);

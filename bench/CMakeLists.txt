@@ -1,5 +1,5 @@
 add_library(isokern_bench STATIC baselines/baseline.cpp baselines/libraries.cpp baselines/cuda_hip.cpp
-                                 baselines/openmp.cpp charts.cpp cliffs.cpp elementwise.cpp groups.cpp html.cpp
+                                 baselines/openmp.cpp cliffs.cpp elementwise.cpp groups.cpp html.cpp
                                  layouts.cpp library.cpp measure.cpp nn.cpp results.cpp runner.cpp workloads.cpp)
 if("opencl" IN_LIST isokern_vendors)
   target_sources(isokern_bench PRIVATE baselines/opencl.cpp)

@@ -1,5 +1,6 @@
-// Awkward shapes and types. The rival of each is isokern itself on the neighbouring friendly case, byte for byte.
-#include "bench/layouts.hpp"
+// Workloads with awkward shapes and types, which look for performance cliffs. The rival of each is isokern itself on
+// the nearest friendly case, and the two are compared per byte moved.
+#include "bench/workloads.hpp"
 
 namespace isokern::bench {
 namespace {
@@ -21,7 +22,7 @@ double bytes_of(const Array<T>& array, int times) {
   return static_cast<double>(array.size()) * sizeof(T) * times;
 }
 
-/// On what `view` makes of three arrays of the shape.
+/// A triad on the views that `view` makes of three arrays of this shape.
 template <class T, class View>
 Side cliff_triad(const Shape& shape, const View& view, const Device& device) {
   const Array<T> out = view(zeros<T>(shape, device));
@@ -41,7 +42,7 @@ Side whole_triad(const Device& device, bool quick) {
   return cliff_triad<T>(large_count(device, quick) / (sizeof(T) > 4 ? 2 : 1), std::identity(), device);
 }
 
-/// Columns [first, end) of rows of `length`.
+/// A triad on columns [first, end) of rows of `length` elements.
 Side sliced_triad(int64_t length, int64_t first, int64_t end, const Device& device, bool quick) {
   const auto view = [=](const Array<float>& array) { return array.slice(1, first, end); };
   return cliff_triad<float>({large_count(device, quick) / length, length}, view, device);
@@ -66,7 +67,7 @@ Side cliff_fill(int64_t first, const Device& device, bool quick) {
   return {{"isokern", repeated(run), out, check}, bytes_of(out, 1)};
 }
 
-/// Each row of 3 is scaled by one vector, so the axes cannot be merged.
+/// Scales each row of 3 elements by one vector, so that the launch's axes cannot be merged.
 Side scaled_points(const Device& device, bool quick) {
   const Array<float> x = noise({large_count(device, quick) / 3, 3}, 1, device);
   const Array<float> out = zeros<float>(x.shape(), device);
@@ -78,10 +79,10 @@ Side scaled_points(const Device& device, bool quick) {
 
 template <class T>
 Side transpose_of(const Shape& shape, const Device& device) {
-  const Array<T> turned = small_numbers<T>(shape, 1, device).transpose();
-  const Array<T> out = zeros<T>(turned.shape(), device);
-  const auto run = [=] { launch(out.shape(), [&](const Index& i) { out[i] = turned[i]; }); };
-  return {{"isokern", repeated(run), empty<float>(1, device), [=] { require_same_samples(out, turned); }},
+  const Array<T> transposed = small_numbers<T>(shape, 1, device).transpose();
+  const Array<T> out = zeros<T>(transposed.shape(), device);
+  const auto run = [=] { launch(out.shape(), [&](const Index& i) { out[i] = transposed[i]; }); };
+  return {{"isokern", repeated(run), empty<float>(1, device), [=] { require_same_samples(out, transposed); }},
           bytes_of(out, 2)};
 }
 
@@ -91,8 +92,8 @@ Side cliff_transpose(int64_t less, const Device& device, bool quick) {
   return transpose_of<T>({n, n / (sizeof(T) > 4 ? 2 : 1)}, device);
 }
 
-/// Of an array with 3 columns, or with 3 rows.
-Side thin_transpose(bool of_columns, const Device& device, bool quick) {
+/// The transpose of an array with 3 columns, or with 3 rows.
+Side skinny_transpose(bool of_columns, const Device& device, bool quick) {
   const int64_t n = large_count(device, quick) / 3;
   return transpose_of<float>(of_columns ? Shape{n, 3} : Shape{3, n}, device);
 }
@@ -135,8 +136,8 @@ void add_cliffs(std::vector<Workload>& all) {
   add("inner3", scaled_points, whole_triad<float>);
   const Make square = std::bind_front(cliff_transpose<float>, 0);
   add("transpose/odd", std::bind_front(cliff_transpose<float>, 37), square);
-  add("transpose/3-columns", std::bind_front(thin_transpose, true), square);
-  add("transpose/3-rows", std::bind_front(thin_transpose, false), square);
+  add("transpose/3-columns", std::bind_front(skinny_transpose, true), square);
+  add("transpose/3-rows", std::bind_front(skinny_transpose, false), square);
   add("transpose/f64", std::bind_front(cliff_transpose<double>, 0), square);
   add("transpose/i8", std::bind_front(cliff_transpose<int8_t>, 0), square);
   add("stencil/odd", std::bind_front(cliff_stencil, 3), std::bind_front(cliff_stencil, 0));

@@ -8,6 +8,7 @@
 namespace isokern::bench {
 namespace {
 
+/// The size of a workload's arrays.
 enum class Size : uint8_t {
   memory,   // far larger than the caches
   cache,    // on a CPU, within each core's cache; on a GPU, as `memory`
@@ -22,7 +23,7 @@ struct Elementwise {
   int arrays_moved;
   std::function<void(const Arrays&)> run;
   std::function<double(double x, double y, double scalar)> expected;
-  int log_count = 0;  // if it is not left to `size`
+  int log_count = 0;  // log2 of the number of elements, or 0 to let `size` decide
 };
 
 void fill(const Arrays& a) {
@@ -59,8 +60,9 @@ void add_triads(std::vector<Elementwise>& all, std::integer_sequence<int, Axis..
       {"triad/coordinates" + suffix, {triad_statement}, Size::memory, rank, 3, triad_at<Axis...>, triad_value});
 }
 
-/// "math/" makes one call an element. "compute/" makes so many that memory does not matter, in both modes. Each
-/// `chained` formula is a contraction, so that errors do not add up.
+/// Adds the workloads of one math function. "math/NAME" makes one call an element. "compute/NAME" makes so many that
+/// memory does not matter, with Math::exact and with Math::fast. Each `chained` formula is a contraction mapping, so
+/// that errors do not add up.
 template <class Once, class Chained>
 void add_function(std::vector<Elementwise>& all, const std::string& name, int arrays_moved, Once once,
                   const std::string& once_in_c, Chained chained, const std::string& chained_in_c) {
@@ -156,7 +158,7 @@ Match prepare(const Elementwise& kernel, const Device& device, Baseline& baselin
   const Shape shape(extents);
   const Arrays a{empty<float>(shape, device), noise(shape, 1, device), noise(shape, 2, device), 1.4F};
 
-  // About a thousand elements, from the last one down.
+  // The check samples about a thousand elements, from the last one down.
   const auto some = [count = shape.size()](const Array<float>& array) {
     return array.reshape(count).slice(0, -1, INT64_MIN, -(count / 1000 | 1)).to_vector();
   };
@@ -174,7 +176,7 @@ Match prepare(const Elementwise& kernel, const Device& device, Baseline& baselin
   return match;
 }
 
-/// 100 small launches in a graph, beside 100 bare ones.
+/// Compares a command graph of 100 small launches with 100 native launches.
 Match prepare_graph(const Elementwise& kernel, const Device& device, Baseline& baseline, bool quick) {
   constexpr int launches = 100;
   Match match = prepare(kernel, device, baseline, quick);

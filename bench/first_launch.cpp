@@ -26,7 +26,8 @@ double milliseconds(const Work& work) {
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// Opening the device is not counted, since every program pays for that. It has compiled and loaded nothing.
+/// The milliseconds that the first launch takes, on a device that has compiled and loaded nothing. Opening the device
+/// is not counted, since every program pays for that.
 double launch_first(const Device& on) {
   const Array<float> x = array(std::vector<float>(1024, 1), on);
   const Array<float> y = array(std::vector<float>(1024, 2), on);
@@ -39,7 +40,7 @@ double launch_first(const Device& on) {
   return time;
 }
 
-/// What `work` gives in a new process, in which `variable` is set.
+/// Returns the result of `work`, run in a new process in which the environment variable is set to `value`.
 template <class Work>
 double in_child(const char* variable, const std::string& value, const Work& work) {
   conformance::Child child([&](const Message& /*request*/, const conformance::Send& send) {

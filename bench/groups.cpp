@@ -1,5 +1,5 @@
-// Kernels with barriers. On a GPU the rival is the same algorithm by hand. On the CPU it is the fastest OpenCL driver
-// for that CPU, running either that or isokern's own kernel.
+// Workloads with barriers. On a GPU the rival is the same algorithm written in the vendor's language. On the CPU it is
+// the fastest OpenCL driver for that CPU, running either that native kernel or isokern's own.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -19,7 +19,7 @@ struct Grouped {
   Shape y;
   std::function<void(const Arrays&)> run;
   std::vector<NativeGroups> by_hand;
-  /// The right value of element `k`.
+  /// Computes the right value of element `k` of the output, on the host.
   std::function<double(const std::vector<float>& x, const std::vector<float>& y, size_t k)> expected;
   double flops = 0;
 };
@@ -84,7 +84,7 @@ for (int step = 128; step > 0; step /= 2) {{
 if (own == 0) out[GROUP_X] = sums[0];
 )";
 
-/// The tree of `sums_body`. The first item has the total.
+/// Sums over a group with the same tree as `sums_body`. The group's first item has the total.
 Val<float> sum_by_hand(const Group& g, const Val<float>& value) {
   const Shared<float> sums = g.shared<float>(256);
   sums[g.local()] = value;
@@ -96,7 +96,7 @@ Val<float> sum_by_hand(const Group& g, const Val<float>& value) {
   return sums[0];
 }
 
-/// A group of 256 sums each row.
+/// Sums each row with one group of 256 items.
 Grouped row_sums(size_t length, bool by_hand, bool large) {
   const size_t rows = (size_t{1} << (large ? 28 : 24)) / length;
   const auto run = [=](const Arrays& a) {
@@ -122,13 +122,13 @@ Grouped row_sums(size_t length, bool by_hand, bool large) {
           }};
 }
 
-// The group's size, the bodies that an item has, and the rounds to unroll.
+// The format arguments are the group's size, the number of bodies for each item, and the unroll factor.
 constexpr const char* nbody_body = R"(SHARED float4 tile[{0}];
 GLOBAL const float4* bodies = (GLOBAL const float4*)x;
-const int place = GROUP_X * {0} * {1} + LOCAL_X;
+const int position = GROUP_X * {0} * {1} + LOCAL_X;
 float4 own[{1}];
 float sx[{1}], sy[{1}], sz[{1}];
-for (int b = 0; b < {1}; ++b) own[b] = bodies[place + b * {0}], sx[b] = sy[b] = sz[b] = 0;
+for (int b = 0; b < {1}; ++b) own[b] = bodies[position + b * {0}], sx[b] = sy[b] = sz[b] = 0;
 for (int first = 0; first < n; first += {0}) {{
   tile[LOCAL_X] = bodies[first + LOCAL_X];
   BARRIER;
@@ -144,7 +144,7 @@ for (int first = 0; first < n; first += {0}) {{
   BARRIER;
 }}
 for (int b = 0; b < {1}; ++b) {{
-  GLOBAL float* result = out + 3 * (place + b * {0});
+  GLOBAL float* result = out + 3 * (position + b * {0});
   result[0] = sx[b], result[1] = sy[b], result[2] = sz[b];
 }}
 )";
@@ -166,7 +166,7 @@ Grouped nbody(Math math, bool large) {
                    }
                    return sum;
                  },
-                 20.0 * static_cast<double>(n * n)};  // the customary count for one pair
+                 20.0 * static_cast<double>(n * n)};  // the customary 20 flops for one pair of bodies
   for (const auto [size, bodies, unroll] :
        {std::array<size_t, 3>{256, 1, 1}, {128, 1, 32}, {256, 1, 32}, {128, 2, 32}, {256, 2, 16}, {128, 4, 8}}) {
     kernel.by_hand.push_back({fmt::format(nbody_body, size, bodies, unroll), {n / size / bodies, 1}, {size, 1}});
@@ -175,7 +175,7 @@ Grouped nbody(Math math, bool large) {
   return kernel;
 }
 
-/// isokern's own kernel on the device, and then those by hand.
+/// The entrants on one device: isokern's own kernel, and then the native ones. `keep` stays alive as long as they do.
 std::vector<Entrant> entrants(const Grouped& kernel, const Device& device, Baseline& baseline,
                               const std::shared_ptr<void>& keep) {
   const Arrays a{empty<float>(kernel.out, device), noise(kernel.x, 1, device), noise(kernel.y, 2, device)};

@@ -1,14 +1,14 @@
-// Plain launches whose speed depends on the order in which items meet memory: transposes, a permutation and a stencil.
+// Plain launches whose speed depends on their memory access pattern: transposes, a permutation and a stencil.
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "bench/layouts.hpp"
+#include "bench/workloads.hpp"
 
 namespace isokern::bench {
 namespace {
 
-// The tile's side, and the rows of threads that move it.
+// The format arguments are the tile's side, and the number of rows of threads that move it.
 constexpr const char* tiled_transpose = R"(SHARED float tile[{0}][{0} + 1];
 const int left = GROUP_X * {0}, top = GROUP_Y * {0}, i = LOCAL_Y, j = LOCAL_X;
 for (int k = 0; k < {0}; k += {1}) tile[i + k][j] = x[(top + i + k) * n + left + j];
@@ -21,7 +21,7 @@ for (long j = 0; j < n; ++j)
   for (long k = 0; k < n; ++k) out[j * n + k] = x[k * n + j];
 )";
 
-// The result's extents, and then the input's strides along them.
+// The format arguments are the result's extents, and then the input's strides along those axes.
 constexpr const char* permute_loops = R"(#pragma omp parallel for collapse(2) num_threads(threads)
 for (long a = 0; a < {0}; ++a) for (long b = 0; b < {1}; ++b) for (long c = 0; c < {2}; ++c)
   for (long d = 0; d < {3}; ++d) for (long e = 0; e < {4}; ++e) for (long f = 0; f < {5}; ++f)
@@ -29,7 +29,7 @@ for (long a = 0; a < {0}; ++a) for (long b = 0; b < {1}; ++b) for (long c = 0; c
         x[a * {6} + b * {7} + c * {8} + d * {9} + e * {10} + f * {11}];
 )";
 
-// A thread goes through {2} planes, and keeps its own column in registers. The group is {0} by {1}.
+// Each thread marches through {2} planes, and keeps its own column in registers. The group is {0} by {1} threads.
 constexpr const char* marching_stencil = R"(const int across = (n + {0} - 1) / {0};
 const int i = GROUP_X % across * {0} + LOCAL_X, j = GROUP_X / across * {1} + LOCAL_Y, first = 1 + GROUP_Y * {2};
 if (i < 1 || j < 1 || i > n - 2 || j > n - 2) return;
@@ -67,13 +67,13 @@ Match against(const Entrant& ours, const Operands& on, Baseline& baseline, const
 Match transpose(bool by_coordinates, const Device& device, Baseline& baseline, bool quick) {
   const int64_t n = square_side(device, quick);
   const Arrays a{empty<float>({n, n}, device), noise({n, n}, 1, device), empty<float>(1, device)};
-  const Array<float> turned = a.x.transpose();
+  const Array<float> transposed = a.x.transpose();
   const auto run = [=] {
     launch(a.out.shape(), [&](const Index& i) {
       if (by_coordinates) {
         a.out(i[0], i[1]) = a.x(i[1], i[0]);
       } else {
-        a.out[i] = turned[i];
+        a.out[i] = transposed[i];
       }
     });
   };
@@ -81,21 +81,21 @@ Match transpose(bool by_coordinates, const Device& device, Baseline& baseline, b
   for (const auto [side, rows] : {std::array<size_t, 2>{32, 8}, {32, 4}, {64, 4}})
     kernels.push_back(
         {fmt::format(tiled_transpose, side, rows), {groups_for(n, side), groups_for(n, side)}, {side, rows}});
-  return against({"isokern", repeated(run), a.out, [=] { require_same_samples(a.out, turned); }}, a.operands(n),
+  return against({"isokern", repeated(run), a.out, [=] { require_same_samples(a.out, transposed); }}, a.operands(n),
                  baseline, transpose_loops, kernels);
 }
 
 Match permutation(const Device& device, Baseline& baseline, bool quick) {
   const int64_t first = std::clamp<int64_t>(24 * large_count(device, quick) >> 28, 1, 24);
   const Array<float> x = noise({first, 20, 28, 30, 22, 26}, 1, device);
-  const Array<float> turned = x.permute({5, 3, 1, 4, 0, 2});
-  const Arrays a{empty<float>(turned.shape(), device), x, empty<float>(1, device)};
-  const auto run = [=] { launch(a.out.shape(), [&](const Index& i) { a.out[i] = turned[i]; }); };
-  const Shape& n = turned.shape();
-  const std::vector<int64_t> s = turned.strides();
-  Match match =
-      against({"isokern", repeated(run), a.out, [=] { require_same_samples(a.out, turned); }}, a.operands(0), baseline,
-              fmt::format(permute_loops, n[0], n[1], n[2], n[3], n[4], n[5], s[0], s[1], s[2], s[3], s[4], s[5]), {});
+  const Array<float> permuted = x.permute({5, 3, 1, 4, 0, 2});
+  const Arrays a{empty<float>(permuted.shape(), device), x, empty<float>(1, device)};
+  const auto run = [=] { launch(a.out.shape(), [&](const Index& i) { a.out[i] = permuted[i]; }); };
+  const Shape& n = permuted.shape();
+  const std::vector<int64_t> s = permuted.strides();
+  Match match = against(
+      {"isokern", repeated(run), a.out, [=] { require_same_samples(a.out, permuted); }}, a.operands(0), baseline,
+      fmt::format(permute_loops, n[0], n[1], n[2], n[3], n[4], n[5], s[0], s[1], s[2], s[3], s[4], s[5]), {});
   match.runs_alone = true;
   return match;
 }

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <optional>
 
-#include "bench/baselines/libraries.hpp"
+#include "bench/baselines/baseline.hpp"
 #include "bench/workloads.hpp"
 
 namespace isokern::bench {
@@ -12,18 +12,18 @@ namespace {
 struct Algorithm {
   Arrays arrays;
   std::function<Array<float>(const Arrays&)> run;
-  std::string native;  // see library_baseline
+  std::string native;  // the algorithm's name for library_baseline
   int64_t count;
-  /// The right value of element `k`, and the size that its error is measured against.
+  /// Computes the right value of element `k` of the result, and the magnitude that its error is measured against.
   std::function<std::pair<double, double>(const Arrays&, int64_t k)> expected;
   double elements_moved;
-  /// The native one is a sum of all of `x`, which only moves the same bytes.
-  bool has_stand_in = false;
+  /// Whether the rival is a sum of all of `x`, which reads the same bytes but computes something else.
+  bool rival_sums_all = false;
   double flops = 0;
   bool runs_alone = true;  // false if another workload measures the same, beside another baseline
 };
 
-/// The sum of the products, or with no `y` of the elements, on the host; and the size to measure its error against.
+/// Computes on the host the dot product, or with no `y` the sum of `x`, and the magnitude to measure its error against.
 std::pair<double, double> host_dot(const Array<float>& x, const std::optional<Array<float>>& y = {}) {
   const std::vector<float> left = x.to_vector();
   const std::vector<float> right = y ? y->to_vector() : std::vector<float>();
@@ -63,20 +63,21 @@ Algorithm dot_product(const Device& device, bool quick) {
           2.0 * double(count)};
 }
 
-/// Beside `native`: a sum of all elements, which bounds what it can reach, or the same sum as a plain loop.
+/// A sum along one axis. The rival `native` is either "sum", a sum of all elements, which bounds the speed that can be
+/// reached, or the same sum as a plain loop.
 Algorithm axis_sum(int axis, bool square, const std::string& native, const Device& device, bool quick) {
   const int64_t count = large_count(device, quick);
   const int64_t columns = square ? std::lround(std::sqrt(count)) : 4;
   const int64_t results = axis == 0 ? columns : count / columns;
-  const bool has_stand_in = native == "sum";
-  return {.arrays = inputs(has_stand_in ? 1 : results, {count / columns, columns}, 1, device),
+  const bool rival_sums_all = native == "sum";
+  return {.arrays = inputs(rival_sums_all ? 1 : results, {count / columns, columns}, 1, device),
           .run = [axis](const Arrays& a) { return sum(a.x, axis); },
           .native = native,
           .count = count,
           .expected = [axis](const Arrays& a, int64_t k) { return host_dot(a.x.at(1 - axis, k)); },
           .elements_moved = double(count + results),
-          .has_stand_in = has_stand_in,
-          .runs_alone = has_stand_in};
+          .rival_sums_all = rival_sums_all,
+          .runs_alone = rival_sums_all};
 }
 
 Algorithm running_sum(const Device& device, bool quick) {
@@ -116,7 +117,7 @@ Algorithm product(const Device& device, bool quick) {
           2.0 * double(n * n * n)};
 }
 
-/// The last element, and one a third of the way in.
+/// Checks the last element of the result, and one a third of the way in.
 void check(const Array<float>& result, const Arrays& arrays, const decltype(Algorithm::expected)& expected) {
   for (int64_t k = result.size() - 1; k >= 0; k -= result.size() * 2 / 3 + 1) {
     const auto [value, scale] = expected(arrays, k);
@@ -137,10 +138,10 @@ Match prepare_call(const std::function<Algorithm(const Device&, bool)>& make, co
       algorithm.flops};
   const auto [name, submit] = library_baseline(device, algorithm.native, a.operands(algorithm.count));
   const auto expected =
-      algorithm.has_stand_in ? [](const Arrays& all, int64_t) { return host_dot(all.x); } : algorithm.expected;
+      algorithm.rival_sums_all ? [](const Arrays& all, int64_t) { return host_dot(all.x); } : algorithm.expected;
   if (submit)
     match.rivals.push_back(
-        {name + (algorithm.has_stand_in ? ", sum of all" : ""), submit, a.out, [=] { check(a.out, a, expected); }});
+        {name + (algorithm.rival_sums_all ? ", sum of all" : ""), submit, a.out, [=] { check(a.out, a, expected); }});
   return match;
 }
 

@@ -34,7 +34,7 @@ Contest::Timed Contest::admit(const Entrant& entrant) {
   } catch (const Error& error) {
     throw Error(entrant.name + ' ' + error.what());
   }
-  entrant.out.device().state().compiler().wait_for_all();  // a faster variant may be on its way
+  entrant.out.device().state().compiler().wait_for_all();  // a faster variant may still be compiling
   while (timed.seconds() * static_cast<double>(timed.batch) < batch_seconds / 2) timed.batch *= 2;
   return timed;
 }
@@ -63,7 +63,7 @@ double Contest::Timed::seconds() const {
 }
 
 double Contest::Timed::settled_seconds() const {
-  // Idle threads of the other side spin for a while, and would take cores from this one.
+  // The other entrant's idle threads spin for a while, and would take cores from this one.
   if (entrant->out.device().info().kind == DeviceKind::cpu) std::this_thread::sleep_for(std::chrono::milliseconds(30));
   entrant->submit((batch + 1) / 2);
   return seconds();

@@ -1,3 +1,4 @@
+// Times isokern and its fastest rival on one workload.
 #pragma once
 
 #include "bench/workloads.hpp"
@@ -7,7 +8,7 @@ namespace isokern::bench {
 /// A workload and its best baseline, compiled, tuned and checked.
 class Contest {
  public:
-  /// Seconds for one launch of each. With no rival, `native` is 0.
+  /// The seconds that one launch takes with isokern and with the baseline. With no rival, `native` is 0.
   struct Sample {
     double ours;
     double native;
@@ -16,11 +17,12 @@ class Contest {
   /// Throws Error if an entrant cannot run, or gives a wrong result.
   explicit Contest(const Match& match);
 
-  /// Times a batch of each, one right after the other, so that both meet the same state of the machine.
+  /// Times a batch of isokern's launches and one of the baseline's back to back, so that both meet the same state of
+  /// the machine.
   Sample sample();
 
   [[nodiscard]] std::string baseline() const { return native_.entrant != nullptr ? native_.entrant->name : ""; }
-  /// Of isokern's first call, which compiles.
+  /// The time of isokern's first call, which includes compiling.
   [[nodiscard]] double first_seconds() const { return ours_.first_seconds; }
 
  private:

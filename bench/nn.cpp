@@ -12,7 +12,7 @@ int64_t shrunk(int64_t count, const Device& device, bool quick) {
   return std::max<int64_t>(1, count / (device.info().kind == DeviceKind::gpu ? 1 : 16) / (quick ? 4 : 1));
 }
 
-/// 3 by 3, padded, with a bias and swish.
+/// A padded 3 by 3 convolution, with a bias and swish.
 Match convolution(const Shape& full, int64_t filters, const Device& device, Baseline& /*baseline*/, bool quick) {
   const Array<float> x = noise({shrunk(full[0], device, quick), full[1], full[2], full[3]}, 1, device);
   const Array<float> w = noise({filters, full[1], 3, 3}, 2, device) / 16;
@@ -20,11 +20,11 @@ Match convolution(const Shape& full, int64_t filters, const Device& device, Base
   const int64_t outputs = x.size() / full[1] * filters;
   const auto run = [=] { return nn::conv2d(x, w, bias, nn::swish, {.padding = 1}); };
   const auto check = [=] {
-    // The last pixel of the last channel, whose last row and column of taps are padding.
-    const std::vector<float> patch = x.at(0, -1).slice(1, -2, full[2]).slice(2, -2, full[3]).to_vector();
+    // Checks the last pixel of the last channel, whose last row and column of taps fall on padding.
+    const std::vector<float> window = x.at(0, -1).slice(1, -2, full[2]).slice(2, -2, full[3]).to_vector();
     const std::vector<float> taps = w.at(0, -1).slice(1, 0, 2).slice(2, 0, 2).to_vector();
     double sum = bias.at(0, -1).item();
-    for (size_t k = 0; k < taps.size(); ++k) sum += double{patch[k]} * taps[k];
+    for (size_t k = 0; k < taps.size(); ++k) sum += double{window[k]} * taps[k];
     require_near(run().at(0, -1).at(0, -1).at(0, -1).at(0, -1).item(), swish_on_host(sum), 1e-4);
   };
   return {.ours = {"isokern", repeated(run), empty<float>(1, device), check},
@@ -53,7 +53,7 @@ nn::Chain<T> closure(uint32_t seed, const Device& device) {
           nn::Scale<T>{next(1), next(1)}};
 }
 
-/// The sum of `count` networks, at each point, in one kernel.
+/// One kernel that evaluates `count` networks at each point, and sums their outputs.
 template <class T>
 Match networks(nn::Chain<T> (*make)(uint32_t, const Device&), uint32_t count, int64_t most, const Device& device,
                Baseline& /*baseline*/, bool quick) {

@@ -11,7 +11,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// Two runs differ by more than the samples of one do.
+/// The smallest relative change in time that is reported. Two runs differ by more than the samples of one run do.
 constexpr double least_change = 0.05;
 
 Result read_result(const Json& entry) {
@@ -24,7 +24,8 @@ Result read_result(const Json& entry) {
   return result;
 }
 
-/// If the baseline has moved with it, the machine has changed and not isokern.
+/// Whether the time has changed by more than the noise. If the baseline's time has moved with it, the machine has
+/// changed and not isokern, so that does not count.
 bool has_changed(const Result& before, const Result& now) {
   const double noise = std::log1p(std::max(least_change, 2 * (before.spread() + now.spread())));
   const double gain = std::log(before["us"] / now["us"]);

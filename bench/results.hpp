@@ -1,4 +1,4 @@
-// What a run has measured, and the reports that are made of it.
+// What a benchmark run has measured, and the reports that are made of it.
 #pragma once
 
 #include <map>
@@ -13,14 +13,14 @@ struct Result {
   std::string baseline;
   std::map<std::string, double> counters;  // as docs/command.md lists them
 
-  /// With no counters yet, from "cpu/triad/linear/rank1".
+  /// A result with no counters yet, from a name such as "cpu/triad/linear/rank1".
   static Result named(const std::string& name);
 
   [[nodiscard]] bool has(const char* counter) const { return counters.contains(counter); }
   [[nodiscard]] double operator[](const char* counter) const { return counters.at(counter); }
-  /// Half of the range of the middle half of the times, as a share of their median.
+  /// Half the interquartile range of the times, as a share of their median.
   [[nodiscard]] double spread() const { return ((*this)["us_p75"] - (*this)["us_p25"]) / 2 / (*this)["us"]; }
-  /// "3058 GB/s", or "40.5 TFLOP/s" for a workload that is bound by arithmetic.
+  /// The rate as text: "3058 GB/s", or "40.5 TFLOP/s" for a workload that is bound by arithmetic.
   [[nodiscard]] std::string rate() const;
 };
 
@@ -35,16 +35,16 @@ struct Results {
   std::vector<Result> all;
 };
 
-/// Null if there is none.
+/// The result of a workload on a device, or null if there is none.
 const Result* find_result(const std::vector<Result>& results, const std::string& device, const std::string& workload);
 
-/// From the text that --json wrote. Throws FileError, with a message that calls the file "it".
+/// Parses the text that `isokern bench --json` wrote. Throws FileError, with a message that calls the file "it".
 std::vector<Result> parse_results(const std::string& json);
 
 /// A line for each result that has changed by more than the noise, and a last one that counts them.
 std::vector<std::string> describe_changes(const std::vector<Result>& before, const std::vector<Result>& now);
 
-/// One page that loads nothing.
+/// The results and `changes` as one HTML page with no external resource.
 std::string to_html(const Results& results, const std::vector<std::string>& changes);
 
 }  // namespace isokern::bench

@@ -18,7 +18,7 @@ double quantile(std::vector<double> values, double share) {
   return values[static_cast<size_t>(std::lround(share * static_cast<double>(values.size() - 1)))];
 }
 
-/// Prints each result, and keeps it.
+/// A Google Benchmark reporter that prints each result as a row, and adds it to a Results.
 class Table final : public benchmark::BenchmarkReporter {
  public:
   explicit Table(Results& results) : results_(results) {}
@@ -51,7 +51,7 @@ class Table final : public benchmark::BenchmarkReporter {
   Results& results_;
 };
 
-/// In GB/s: the better of a native kernel's and isokern's.
+/// The device's copy bandwidth in GB/s: the better of a native kernel's and isokern's.
 double measure_copy_rate(const Device& device, Baseline& baseline, bool quick) {
   const Match match = copies(device, baseline, quick);
   Contest contest(match);

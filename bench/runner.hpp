@@ -1,3 +1,4 @@
+// The entry point of `isokern bench`: runs the selected workloads on the selected devices.
 #pragma once
 
 #include <functional>

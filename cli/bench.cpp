@@ -1,6 +1,7 @@
+// `isokern bench`: runs the benchmarks, and writes their reports.
 #include "bench/runner.hpp"
 #include "cli/commands.hpp"
-#include "cli/files.hpp"
+#include "cli/settings.hpp"
 #include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
 
@@ -14,7 +15,8 @@ int run_bench(const Selection& selection, const BenchOptions& options) {
   std::vector<Device> devices = selection.devices();
   if (selection.device_ids.empty()) std::erase(devices, device("reference"));
 
-  // Google Benchmark writes as it goes, and an interrupted run must not cost the old report.
+  // Google Benchmark writes its JSON as it goes, so it gets a scratch file: an interrupted run must not destroy the old
+  // report.
   const detail::ScratchFolder scratch;
   const std::string json = scratch.file("bench.json");
   const auto selected = [&](const std::string& name) { return selection.matches(name); };

@@ -1,3 +1,4 @@
+// `isokern cache info` and `isokern cache clear`.
 #include "cli/commands.hpp"
 #include "core/runtime/store/disk_cache.hpp"
 #include "core/support/fail.hpp"

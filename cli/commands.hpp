@@ -1,14 +1,28 @@
-// The subcommands. Each returns the exit status, and throws Error if it cannot run.
+// The subcommands and their options. Each subcommand returns the exit status, and throws Error if it cannot run.
 #pragma once
 
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
+#include <isokern/device.hpp>
 #include <string>
-
-#include "cli/selection.hpp"
+#include <vector>
 
 namespace isokern::cli {
+
+/// The options that choose devices, and cases or workloads: --device, --filter and --list.
+struct Selection {
+  std::vector<std::string> device_ids;
+  std::vector<std::string> filters;
+  bool list = false;
+
+  /// The devices that --device names, each once, or all that are present if it names none.
+  [[nodiscard]] std::vector<Device> devices() const;
+  [[nodiscard]] bool matches(const std::string& name) const;
+
+  /// Throws Error if a filter matches none of `names`. With --list, prints those that match and returns true.
+  [[nodiscard]] bool only_lists(const std::vector<std::string>& names) const;
+};
 
 inline constexpr int exit_ok = 0;
 inline constexpr int exit_fault = 1;
@@ -26,13 +40,14 @@ inline std::string without_line(const std::exception& error) {
   return is_path && has_line ? message.substr(end + 2) : message;
 }
 
-/// For commands that judge the compiler and the driver at hand, which stored code would hide.
+/// Turns off the disk cache and bundles, and allows compiling. This is for commands that judge the compiler and the
+/// driver at hand, which stored code would hide.
 inline void compile_afresh() {
   setenv("ISOKERN_CACHE_SIZE", "0", 1);
   for (const char* name : {"ISOKERN_BUNDLE", "ISOKERN_JIT"}) unsetenv(name);
 }
 
-/// What `conform` and `replay` both take. An empty string is an option that was not given.
+/// The options that `conform` and `replay` share. An empty string is an option that was not given.
 struct TrialOptions {
   double timeout = 120;
   std::string il;
@@ -43,7 +58,7 @@ struct ConformOptions : TrialOptions {
   bool full = false;
   double fuzz = 0;
   uint64_t seed = 0;
-  int jobs = 0;  // 0 to choose
+  int jobs = 0;  // 0 for the default: the number of cores, up to 8
   std::string json;
   std::string junit;
   std::string html;

@@ -1,11 +1,11 @@
+// `isokern conform`: runs the conformance suite in child processes, shrinks the failures, and writes the reports.
 #include <algorithm>
 #include <map>
 
-#include "cli/files.hpp"
-#include "cli/progress.hpp"
+#include "cli/settings.hpp"
 #include "cli/trial.hpp"
 #include "conformance/faults/investigation.hpp"
-#include "conformance/processes/schedule.hpp"
+#include "conformance/processes/worker.hpp"
 #include "conformance/reports/reports.hpp"
 #include "conformance/suite.hpp"
 #include "core/support/process.hpp"
@@ -19,10 +19,10 @@ using conformance::Seconds;
 using Clock = std::chrono::steady_clock;
 using Kind = conformance::Verdict::Kind;
 
-/// The seeds that --list shows and that --filter is tried on.
+/// The number of fuzz seeds that --list shows and that --filter is tried on.
 constexpr uint64_t listed_seeds = 10;
 
-/// Compiling takes most of the time. More processes than this would only crowd a GPU.
+/// One process a core, since compiling takes most of the time. More than 8 would only crowd a GPU.
 int default_jobs() { return std::min(detail::allowed_cores().value_or(1), 8); }
 
 void run_on(DeviceResults& device, const std::vector<std::string>& names, const Selection& selection,
@@ -51,8 +51,9 @@ void run_on(DeviceResults& device, const std::vector<std::string>& names, const 
   device.seconds = Seconds(Clock::now() - start).count();
 }
 
-/// One fault of a driver can fail hundreds of cases, so only the first with each symptom in each group is shrunk.
-/// Random kernels tend to fail for different reasons, so more of those are.
+/// Shrinks the device's failed cases, and writes a report for each. One fault of a driver can fail hundreds of cases,
+/// so only the first with each symptom in each group is shrunk. Random kernels tend to fail for different reasons, so
+/// more of those are.
 void report_faults(DeviceResults& device, const ConformOptions& options) {
   conformance::Investigation investigation(device, Seconds(options.timeout));
   std::map<std::pair<std::string, std::string>, int> seen;
@@ -91,7 +92,7 @@ int run_conform(const Selection& selection, const ConformOptions& options) {
   const Trial trial(selection.device_ids, options);
   for (const std::string& path : {options.json, options.junit, options.html}) write_output(path, std::nullopt);
   conformance::Results results{ISOKERN_VERSION, trial.devices};
-  // What has been found is saved even if a report cannot be.
+  // The results are saved even if writing a fault report throws.
   const auto save = [&] {
     std::optional changes = baseline ? std::optional(compare_runs(*baseline, results)) : std::nullopt;
     write_output(options.json, to_json(results));

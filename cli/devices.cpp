@@ -1,3 +1,4 @@
+// `isokern devices`: lists the devices and the unavailable backends, as a table or as JSON.
 #include <fmt/format.h>
 
 #include <isokern/error.hpp>
@@ -18,7 +19,7 @@ const char* kind_name(DeviceKind kind) {
   return kind == DeviceKind::cpu ? "cpu" : kind == DeviceKind::gpu ? "gpu" : "other";
 }
 
-/// Empty if ISOKERN_DEVICE names none.
+/// The default device's id, or an empty string if there is none, as when ISOKERN_DEVICE names an absent device.
 std::string default_id() {
   try {
     return device().id();

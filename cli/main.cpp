@@ -1,3 +1,4 @@
+// The command line of `isokern`: its options, and the dispatch to subcommands.
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
@@ -25,13 +26,13 @@ void add_selection(CLI::App& command, Selection& selection, const std::string& d
   command.add_flag("--list", selection.list, "Print the names, and run nothing");
 }
 
-/// CLI::Range lets NaN through.
+/// Validates a number of seconds, and returns the complaint or an empty string. CLI::Range would let NaN through.
 std::string check_seconds(const std::string& text) {
   const double seconds = std::strtod(text.c_str(), nullptr);
   return seconds > 0 && seconds <= 1e7 ? "" : "expected seconds, above 0 and at most 1e7, got " + text;
 }
 
-/// CLI11 would read 010 as 8, and a number that is too large as the largest.
+/// Normalises a decimal number. CLI11 alone would read 010 as 8, and a number that is too large as the largest.
 std::string to_decimal(const std::string& text) {
   uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);

@@ -1,3 +1,5 @@
+// `isokern precompile`: runs a program on a proxy device for each target, compiles the kernels that it launches, and
+// writes them as a bundle.
 #include <atomic>
 #include <cstring>
 #include <filesystem>
@@ -6,7 +8,7 @@
 
 #include "backends/common/command.hpp"
 #include "cli/commands.hpp"
-#include "cli/files.hpp"
+#include "cli/settings.hpp"
 #include "core/runtime/store/bundle.hpp"
 #include "core/runtime/store/settings.hpp"
 #include "core/runtime/variants/collector.hpp"
@@ -25,7 +27,8 @@ struct Target {
   detail::Precompiler precompiler;
 };
 
-/// Tries each compiler, so that a missing one does not show only after a long workload.
+/// Resolves the names of --target, and tries each one's compiler, so that a missing compiler is reported before a long
+/// workload has run.
 std::vector<Target> prepare(const std::vector<std::string>& names) {
   std::vector<Target> targets;
   std::set<std::string> sections;
@@ -55,7 +58,7 @@ void run_workload(const std::string& target, const std::string& folder, const st
               detail::describe_exit(ending.status));
 }
 
-/// A section whose kernels are still source.
+/// Runs the command on the target's proxy device, and returns the kernels that it launched, still as source code.
 Section collect(const Target& target, const std::vector<std::string>& command) {
   const detail::ScratchFolder folder;
   run_workload(target.name, std::filesystem::absolute(folder.path()), command);
@@ -134,7 +137,7 @@ int list_bundle(const std::string& path) {
              bundle.release == detail::release() ? "" : fmt::format(", so {} passes it over", detail::release()));
   for (const Section& section : bundle.sections) {
     say_section(section);
-    std::map<std::string, std::map<std::string, int>> launches;  // with how many there are of each kind of variant
+    std::map<std::string, std::map<std::string, int>> launches;  // counts by launch site and kind of variant
     for (const auto& [key, kernel] : section.kernels)
       ++launches[kernel.name.empty() ? kernel.site : kernel.site + " \"" + kernel.name + '"'][kernel.variant];
     for (const auto& [launch, variants] : launches) {

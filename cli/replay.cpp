@@ -1,4 +1,4 @@
-#include "cli/progress.hpp"
+// `isokern replay`: runs a captured launch on devices, and compares each result with that of `reference`.
 #include "cli/trial.hpp"
 #include "conformance/faults/investigation.hpp"
 #include "core/support/fail.hpp"

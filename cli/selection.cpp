@@ -1,4 +1,4 @@
-#include "cli/selection.hpp"
+#include "cli/commands.hpp"
 
 #include <fmt/format.h>
 #include <fnmatch.h>

@@ -1,15 +1,46 @@
-// The environment, checked before a command judges or measures anything.
+// The files, folders and environment variables that a command is given: reading, writing and checking them.
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
 
 #include "backends/cpu/compiler.hpp"
 #include "backends/settings.hpp"
 #include "core/device/backend.hpp"
 #include "core/runtime/store/settings.hpp"
 #include "core/support/environment.hpp"
+#include "core/support/fail.hpp"
+#include "core/support/file.hpp"
 
 namespace isokern::cli {
+
+/// Writes the file that an option names, unless `path` is empty. With no contents, it only tests that the file can be
+/// written. Throws FileError, with the path in the message.
+inline void write_output(const std::string& path, const std::optional<std::string>& contents) {
+  if (path.empty()) return;
+  try {
+    io::OutputFile file(path, contents ? contents->size() : 0);
+    if (!contents) return;
+    file.write(*contents);
+    file.commit();
+  } catch (const FileError& error) {
+    detail::fail<FileError>("cannot write {}: {}", path, error.what());
+  }
+}
+
+/// Reads the file of --baseline and parses it, or returns nothing if `path` is empty. Throws FileError, with the path
+/// in the message.
+template <class Parse>
+auto load_baseline(const std::string& path, Parse parse) -> std::optional<decltype(parse(path))> {
+  if (path.empty()) return std::nullopt;
+  try {
+    const io::InputFile file(path);
+    return parse(file.start(file.size()));
+  } catch (const FileError& error) {
+    detail::fail<FileError>("cannot use {} as a baseline: {}", path, error.what());
+  }
+}
 
 /// Makes the folder unless `path` is empty. `source` is the option or variable that names it. Throws FileError.
 inline void make_folder(const char* source, const std::string& path) {
@@ -18,8 +49,8 @@ inline void make_folder(const char* source, const std::string& path) {
   if (error) detail::fail<FileError>("{}: cannot make the folder {}: {}", source, path, error.message());
 }
 
-/// Throws Error if any ISOKERN_* variable is malformed, whether or not this run would read it. Found later, that
-/// would look like an absent driver, or like a fault of every case.
+/// Throws Error if any ISOKERN_* variable is malformed, whether or not this run would read it. If it were found later,
+/// a malformed variable would look like an absent driver, or like a fault of every case.
 inline void check_settings() {
   for (const char* name : {"ISOKERN_CHECK", "ISOKERN_MPI_DIRECT"}) detail::is_switched_on(name, false);
   detail::may_compile();

@@ -1,8 +1,10 @@
 #include "cli/trial.hpp"
 
-#include "cli/progress.hpp"
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "cli/settings.hpp"
-#include "conformance/processes/devices.hpp"
+#include "conformance/processes/worker.hpp"
 #include "conformance/reports/text.hpp"
 
 namespace isokern::cli {
@@ -26,6 +28,51 @@ Trial::Trial(const std::vector<std::string>& device_ids, const TrialOptions& opt
                           device.id, conformance::printable(device.name));
     }
   }
+}
+
+void say(const std::string& text) {
+  std::string lines;
+  for (const char c : conformance::printable(text.substr(0, text.find_last_not_of('\n') + 1)))
+    lines += c == '\n' ? "\n      " : std::string(1, c);
+  fmt::print("{}\n", lines);
+  std::fflush(stdout);
+}
+
+void say_verdict(const std::string& subject, const conformance::Verdict& verdict) {
+  const bool failed = verdict.kind == conformance::Verdict::Kind::failed;
+  std::string text = fmt::format("  {} {}", failed ? "FAILED" : name_of(verdict.kind), subject);
+  if (!verdict.symptom.empty()) text += ": " + verdict.symptom;
+  if (!verdict.detail.empty()) text += (verdict.symptom.empty() ? ": " : "\n") + verdict.detail;
+  say(text);
+}
+
+void Progress::add(const conformance::CaseResult& result, const std::string& output) {
+  using enum conformance::Verdict::Kind;
+  if (result.group() != group_) end_group();
+  clear_count();
+  group_ = result.group();
+  tally_.add(result.verdict.kind);
+  last_ = Clock::now();
+  if (result.verdict.kind == skipped) reasons_.insert(result.verdict.detail);
+  if (!result.verdict.symptom.empty()) say_verdict(result.name, result.verdict);
+  if (result.verdict.kind == passed && !output.empty()) say("  " + result.name + " printed:\n" + output);
+  if (on_terminal_) fmt::print(stderr, "  {:<18} {}", group_, tally_.in_words());
+}
+
+void Progress::end_group() {
+  clear_count();
+  if (!group_.empty()) {
+    say(fmt::format("  {:<18} {} in {:.1f} s{}", group_, tally_.in_words(),
+                    std::chrono::duration<double>(last_ - start_).count(),
+                    reasons_.empty() ? "" : fmt::format(" ({})", fmt::join(reasons_, "; "))));
+  }
+  reasons_.clear();
+  tally_ = {};
+  start_ = last_;
+}
+
+void Progress::clear_count() const {
+  if (on_terminal_) fmt::print(stderr, "\r\033[K");
 }
 
 }  // namespace isokern::cli

@@ -11,7 +11,7 @@
 namespace isokern::conformance {
 namespace {
 
-constexpr int64_t guard_bytes = 1024;  // keeps any alignment
+constexpr int64_t guard_bytes = 1024;  // a multiple of every alignment, so the array keeps its own
 constexpr size_t piece_bytes = size_t{1} << 24;
 
 }  // namespace
@@ -25,7 +25,7 @@ ViewPtr GuardZones::provide(const detail::Geometry& wanted) {
   array.strides = detail::row_major_strides(array.shape);
   const auto bytes = static_cast<size_t>(array.shape.size() * array.item_size + 2 * guard_bytes);
   const ViewPtr whole = allocate_bytes(bytes, device_);
-  // By copies, which cannot share a fault with the kernel under test.
+  // The poison is written by copies, which cannot share a fault with the kernel under test.
   const std::vector<uint8_t> poison(std::min(bytes, piece_bytes), poison_byte);
   for (size_t at = 0; at < bytes; at += piece_bytes)
     write_now(whole, static_cast<int64_t>(at), poison.data(), std::min(piece_bytes, bytes - at));

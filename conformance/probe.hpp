@@ -12,16 +12,16 @@
 
 namespace isokern::conformance {
 
-/// The elements of one array; of a complex one, their parts.
+/// The bits of one output array: a word for each element, or for each part of a complex element.
 struct Result {
   std::string label;
   detail::Type type;
   std::vector<uint64_t> bits;
 };
 
-/// As in "1.5 (0x3fc00000)".
+/// A number as text, with its bits, as in "1.5 (0x3fc00000)".
 std::string show(detail::Type type, uint64_t bits);
-/// NaNs are all alike.
+/// Whether two numbers have the same bits, or are both NaN.
 bool same(detail::Type type, uint64_t a, uint64_t b);
 
 /// Describes the first difference, if there is one.
@@ -39,13 +39,14 @@ T poison() {
   }
 }
 
-/// The case's device is the default one while it runs.
+/// Launches a case's kernels, and collects its outputs and its first failed expectation. The device under test is the
+/// default device while the case runs.
 class Probe {
  public:
   Probe(Specialize specialize, std::function<void()> still_alive)
       : specialize_(specialize), still_alive_(std::move(still_alive)) {}
 
-  /// Starts the time limit afresh.
+  /// Restarts the case's time limit.
   void still_alive() const {
     if (still_alive_) still_alive_();
   }
@@ -76,13 +77,14 @@ class Probe {
     return result;
   }
 
-  /// Makes an output of an array that the library has made.
+  /// Adds an existing array to the outputs, which are read when the case ends.
   template <Element T>
   void record(const std::string& label, const Array<T>& result) {
     outputs_.push_back([label, result] { return summarize(label, result.to_vector()); });
   }
 
-  /// The array must hold `expected`, which the host worked out without isokern.
+  /// Fails the case unless the array holds `expected`. `by` names the source of those values, which is usually the
+  /// host, without isokern.
   template <Element T>
   void expect(const std::string& label, const Array<T>& got, const std::vector<T>& expected,
               const char* by = "the host") {

@@ -14,14 +14,15 @@ namespace isokern::conformance {
 
 class Probe;
 
-/// A case is skipped only for a capability that it declares and the device declares to lack.
+/// The capabilities that a case needs. A case is skipped only for a capability that it declares here and that the
+/// device says it lacks.
 struct Needs {
   bool fp64 = false;
   bool exact = false;
   bool atomics64 = false;
   int group_size = 1;
   int64_t allocation_bytes = 0;
-  bool compiler = false;  // it has too many items for an interpreter
+  bool compiler = false;  // true if the case has too many items for an interpreter
 };
 
 struct Case {
@@ -29,15 +30,17 @@ struct Case {
   std::function<void(Probe&)> body;
   Needs needs = {};
   Specialize specialize = Specialize::always;
-  bool has_guard_zones = true;  // false if it needs the pool, or the handles of arrays, as they are in a program
+  /// False if the case needs the memory pool, or the native handles of arrays, to be as they are in an ordinary
+  /// program.
+  bool has_guard_zones = true;
 };
 
-/// From the simplest up. `full` adds those that take minutes or gigabytes.
+/// The fixed cases, from the simplest up. `full` adds those that take minutes or gigabytes.
 std::vector<Case> all_cases(bool full = false);
 
-/// A random kernel, named "fuzz/KIND/SEED".
+/// The case that runs the random kernel for a seed. Its name is "fuzz/KIND/SEED".
 Case fuzz_case(uint64_t seed);
-/// The one of just that name, if there is one.
+/// The fuzz case with exactly this name, if there is one.
 std::optional<Case> fuzz_case_named(const std::string& name);
 
 /// Runs the case on `device`, and compares what it gives with the host's answers and with `reference`. A long case

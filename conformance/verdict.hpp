@@ -9,11 +9,24 @@
 
 namespace isokern::conformance {
 
+/// The names of faults, for Verdict::symptom. docs/conformance.md explains each.
+namespace symptom {
+inline constexpr const char* crashes = "crashes";
+inline constexpr const char* hangs = "hangs";
+inline constexpr const char* error = "reports an error";
+inline constexpr const char* nothing_written = "writes nothing";
+inline constexpr const char* some_unwritten = "leaves elements unwritten";
+inline constexpr const char* stray_write = "writes where it should not";
+inline constexpr const char* flushes = "flushes subnormals";
+inline constexpr const char* contracts = "contracts a * b + c";
+inline constexpr const char* wrong_values = "gives wrong values";
+}  // namespace symptom
+
 struct Verdict {
   enum class Kind : uint8_t {
     passed,
     failed,   // the driver breaks its vendor's own specification
-    inexact,  // legal there, but not the bits that isokern promises
+    inexact,  // the vendor's specification allows it, but these are not the bits that isokern promises
     skipped,
   };
   static constexpr std::array<std::string_view, 4> kind_names{"passed", "failed", "inexact", "skipped"};

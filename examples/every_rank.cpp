@@ -11,14 +11,14 @@ namespace {
 
 constexpr int log_size = 16;
 
-/// 2^16 elements, spread over `rank` axes.
+/// A shape of 2^16 elements with `rank` axes.
 ik::Shape shape_of_rank(size_t rank) {
   std::vector<int64_t> extents(rank, 1);
   for (size_t k = 0; k < log_size; ++k) extents[k % rank] *= 2;
   return extents;
 }
 
-/// FNV-1a over the bits of the results.
+/// Runs the kernel, and returns the FNV-1a hash of the bits of its results.
 uint32_t run(const ik::Shape& shape, const ik::Device& device) {
   std::vector<float> inputs(1 << log_size);
   for (size_t k = 0; k < inputs.size(); ++k) inputs[k] = static_cast<float>(k) / 4096 - 8;

@@ -14,7 +14,7 @@ namespace ik = isokern;
 
 namespace {
 
-/// What the device gave, and what is right.
+/// A kernel's result on the device, and the right answer from the host.
 struct Outcome {
   std::vector<float> got;
   std::vector<double> expected = std::vector<double>(got.size());
@@ -22,7 +22,7 @@ struct Outcome {
 
 ik::Array<float> noise(const ik::Shape& shape, uint64_t seed) { return ik::random::uniform<float>(shape, seed); }
 
-// No extent is a multiple of a tile's.
+// In the functions below, no extent is a multiple of a tile's side.
 
 Outcome transpose() {
   const auto in = noise({70, 45}, 1);

@@ -22,7 +22,7 @@ using Field = ik::Array<float>;
 
 constexpr float diffusivity = 0.125f;
 
-/// One mode of the discrete equation, so the exact answer is known: each step scales it by one factor.
+/// One Fourier mode of the discrete equation. Each step scales it by the same factor, so the exact answer is known.
 struct Mode {
   explicit Mode(int64_t side)
       : around(2 * std::numbers::pi / static_cast<double>(side)),
@@ -77,7 +77,7 @@ int simulate(const ik::mpi::Communicator& world, int64_t side, int64_t steps) {
     world.barrier();
     return std::chrono::steady_clock::now();
   };
-  // The first half, in which kernels are compiled, is not timed.
+  // The first half of the steps, in which kernels are compiled, is not timed.
   const int64_t timed = steps - steps / 2;
   auto start = time();
   for (int64_t left = steps; left > 0; --left) {
@@ -96,7 +96,7 @@ int simulate(const ik::mpi::Communicator& world, int64_t side, int64_t steps) {
   return error < 1e-6 + 1e-7 * static_cast<double>(steps) ? 0 : 1;
 }
 
-/// 0 for anything but a number.
+/// The number that `text` spells, or 0 if it is not a number.
 int64_t number_in(std::string_view text) {
   int64_t number = 0;
   return std::from_chars(text.begin(), text.end(), number).ptr == text.end() ? number : 0;

@@ -17,10 +17,10 @@ using Floats = ik::Array<float>;
 using Network = ik::nn::Chain<float>;
 using Real = ik::Val<float>;
 
-/// What the network is to learn, for temperatures from 0 to 1.
+/// The law that the network is to learn, for temperatures from 0 to 1.
 Real conductivity(const Real& temperature) { return 0.2 + 0.8 * temperature * temperature; }
 
-/// Gradient descent with momentum.
+/// Trains the network by gradient descent with momentum, and returns the final loss.
 float train(const Network& net, int steps) {
   const Floats temperatures = ik::random::uniform<float>({64, 1}, 1);
   const Floats wanted = ik::map(conductivity, temperatures);
@@ -41,7 +41,7 @@ float train(const Network& net, int steps) {
   return loss(parameters).item();
 }
 
-/// A hot square spreads over a plate with insulated edges.
+/// Simulates a hot square that diffuses over a plate with insulated edges, and returns the final temperatures.
 template <class Conductivity>
 Floats diffuse(const Conductivity& conductivity_at) {
   constexpr int side = 16;

@@ -15,7 +15,7 @@ namespace ik = isokern;
 namespace {
 
 using Grid = ik::Array<double>;
-/// Of the centre, and of the neighbours across a face, an edge and a corner.
+/// A stencil's weights: of the centre, and of the neighbours across a face, an edge and a corner.
 using Weights = std::array<double, 4>;
 
 constexpr Weights poisson{-8.0 / 3, 0, 1.0 / 6, 1.0 / 12};
@@ -24,7 +24,7 @@ constexpr Weights restriction{1.0 / 2, 1.0 / 4, 1.0 / 8, 1.0 / 16};
 
 ik::Shape cube(int64_t side) { return {side, side, side}; }
 
-/// The weighted 27 points around every `step`-th point of a grid whose side is a power of two.
+/// The weighted sum of the 27 points around every `step`-th point of a grid whose side is a power of two.
 ik::Expr<double> stencil(const Grid& grid, const Weights& weights, int step = 1) {
   const int64_t side = grid.shape()[0];
   return ik::generate(cube(side / step), [&](const ik::Index& i) {
@@ -39,7 +39,7 @@ ik::Expr<double> stencil(const Grid& grid, const Weights& weights, int step = 1)
   });
 }
 
-/// Trilinear. Coarse point k lies on fine point 2k + 1.
+/// Trilinear interpolation onto a grid of twice the side. Coarse point k lies on fine point 2k + 1.
 ik::Expr<double> refined(const Grid& coarse) {
   const int64_t side = coarse.shape()[0];
   return ik::generate(cube(2 * side), [&](const ik::Index& i) {
@@ -60,7 +60,7 @@ Grid v_cycle(const Grid& r) {
   return z;
 }
 
-/// -1 and +1 where the benchmark's random numbers have their ten least and ten greatest.
+/// The right-hand side: -1 and +1 where the benchmark's random numbers have their ten least and ten greatest values.
 Grid charges(int64_t side) {
   const auto numbers = ik::generate(side * side * side, [](const ik::Index& i) {
     ik::Val<uint64_t> x = 314159265;

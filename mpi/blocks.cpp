@@ -9,10 +9,11 @@ namespace {
 
 using Axis = Blocks::Axis;
 
-/// How much more a cut across the last axis costs, whose faces take one element from each cache line.
+/// The relative cost of a cut across the last axis, whose faces take only one element from each cache line.
 constexpr double last_axis_cost = 4;
 
-/// Ghost cells come from the next block alone, and no rank has an empty part of an axis.
+/// Whether the axis can be cut into `parts` blocks. Ghost cells must come from the adjacent block alone, and no block
+/// may be empty.
 bool allows(const Axis& axis, int64_t parts) {
   if (axis.parts != 0 && axis.parts != parts) return false;
   return parts > 1 ? axis.extent / parts >= std::max<int64_t>(axis.halo, 1)
@@ -25,7 +26,7 @@ std::optional<std::vector<int64_t>> choose_grid(const std::vector<Axis>& axes, i
     double cost = 0;
     std::vector<int64_t> parts;
   };
-  std::map<int, Choice> best{{1, {}}};  // for the axes so far, by the product of their parts
+  std::map<int, Choice> best{{1, {}}};  // the best choice for the axes so far, by the product of their parts
   for (const Axis& axis : axes) {
     const double weight = static_cast<double>(axis.halo + 1) * (&axis == &axes.back() ? last_axis_cost : 1);
     std::map<int, Choice> next;
@@ -44,7 +45,7 @@ std::optional<std::vector<int64_t>> choose_grid(const std::vector<Axis>& axes, i
   return best.contains(ranks) ? std::optional(best[ranks].parts) : std::nullopt;
 }
 
-void place(std::vector<Axis>& axes, int64_t rank) {
+void set_position(std::vector<Axis>& axes, int64_t rank) {
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
     axis->part = rank % axis->parts;
     rank /= axis->parts;
@@ -93,7 +94,7 @@ Blocks::Blocks(const Shape& shape, const mpi::DecompositionOptions& options, int
         description(), ranks);
   }
   for (size_t d = 0; d < axes_.size(); ++d) axes_[d].parts = (*parts)[d];
-  place(axes_, rank);
+  set_position(axes_, rank);
 }
 
 Box Blocks::box(Run (Axis::*run)() const) const {
@@ -110,7 +111,7 @@ Shape Blocks::shape(int64_t Axis::*extent) const {
 
 Box Blocks::block_of(int rank) const {
   Blocks other = *this;
-  place(other.axes_, rank);
+  set_position(other.axes_, rank);
   return other.box(&Axis::block);
 }
 

@@ -12,18 +12,19 @@ namespace isokern::detail {
 
 using mpi::Box;
 
-/// Neighbouring cells along one axis.
+/// A range of consecutive elements along one axis.
 struct Run {
   int64_t first;
   int64_t extent;
 };
 
-/// One of `parts` runs that make up `extent`. The first ones are longer by one, if it does not divide.
+/// Cuts `extent` into `parts` runs, and returns run number `part`. If it does not divide evenly, the first runs are
+/// longer by one.
 constexpr Run cut(int64_t extent, int64_t parts, int64_t part) {
   return {part * (extent / parts) + std::min(part, extent % parts), extent / parts + (part < extent % parts ? 1 : 0)};
 }
 
-/// A value for each axis of `shape`. Throws ShapeError for a list of another length.
+/// Expands an option to a value for each axis of `shape`. Throws ShapeError for a list of another length.
 template <class T>
 std::vector<T> per_axis(const PerAxis<T>& option, const char* name, const Shape& shape, const Call& call) {
   const auto rank = static_cast<size_t>(shape.rank());
@@ -37,15 +38,15 @@ std::vector<T> per_axis(const PerAxis<T>& option, const char* name, const Shape&
 
 Box box_of(const std::vector<Run>& runs);
 
-/// The blocks, as one rank sees them.
+/// The grid of blocks into which a global array is cut, one for each rank, and this rank's position in it.
 class Blocks {
  public:
   struct Axis {
-    int64_t extent;  // of the whole
+    int64_t extent;  // of the global array
     int64_t halo;
     bool is_periodic;
     int64_t parts;
-    int64_t part = 0;  // this rank's
+    int64_t part = 0;  // this rank's block number along the axis
 
     [[nodiscard]] Run block() const { return cut(extent, parts, part); }
     [[nodiscard]] Run owned() const { return {halo, block().extent}; }
@@ -63,14 +64,14 @@ class Blocks {
 
   [[nodiscard]] const std::vector<Axis>& axes() const { return axes_; }
   [[nodiscard]] bool has_corners() const { return has_corners_; }
-  /// The box that has `run` of each axis.
+  /// The box whose range along each axis is that axis's `run`: Axis::block, Axis::owned or Axis::padded.
   [[nodiscard]] Box box(Run (Axis::*run)() const) const;
   [[nodiscard]] Shape shape(int64_t Axis::*extent) const;
-  /// Any rank's block, in the whole.
+  /// The block of any rank, in the coordinates of the global array.
   [[nodiscard]] Box block_of(int rank) const;
   /// The rank that is `steps` blocks away, along each axis.
   [[nodiscard]] int rank_at(const std::vector<int>& steps) const;
-  /// All that the ranks must agree on, in words.
+  /// Everything about the decomposition that the ranks must agree on, as text.
   [[nodiscard]] std::string description() const;
 
  private:

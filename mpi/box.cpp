@@ -1,3 +1,4 @@
+// The operations of mpi::Box: growing it, shifting it, and taking its part of an array.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 

@@ -1,8 +1,8 @@
 #include "mpi/buffer.hpp"
 
 #include "core/support/environment.hpp"
+#include "mpi/calls.hpp"
 #include "mpi/direct.hpp"
-#include "mpi/lent_gpu.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -11,7 +11,7 @@ bool is_direct(const Device& device, const Call& call) {
   const std::string& backend = device.info().backend;
   const bool is_wanted = at_line(call.where, call.operation,
                                  [&] { return is_switched_on("ISOKERN_MPI_DIRECT", mpi_takes_memory_of(backend)); });
-  return is_wanted && backend != "opencl";  // which has no addresses
+  return is_wanted && backend != "opencl";  // OpenCL buffers have no addresses
 }
 
 }  // namespace
@@ -20,7 +20,7 @@ Buffer::Buffer(const Shape& shape, int item_size, const Device& device, bool pin
     : elements_(allocate(shape, item_size, device, call.where)), item_size_(item_size) {
   if (is_direct(device, call)) {
     start_ = static_cast<std::byte*>(address_of(*elements_, call.where));
-    lend_to_mpi(device);  // already, since a peer's first message can arrive during the vote
+    lend_to_mpi(device);  // this early, since a peer's first message can arrive during the vote
     return;
   }
   staging_ = pinned ? allocate_pinned(shape, item_size, device, call.where)

@@ -11,13 +11,14 @@ namespace isokern::detail {
 
 class Buffer {
  public:
-  // These two serve one call, for which pinning would cost more than it saves. MPI may use them at once.
-  /// A row-major copy of `values`.
+  // The buffers of to_send and to_receive serve one call, for which pinning would cost more than it saves. MPI may use
+  // them as soon as they are returned.
+  /// A buffer that holds a row-major copy of `values`.
   static Buffer to_send(const ViewPtr& values, int item_size, const Call& call);
-  /// Room for elements like those of `model`, on its device.
+  /// An uninitialised buffer with the element size and the device of `model`.
   static Buffer to_receive(const Shape& shape, const Buffer& model, const Call& call);
 
-  /// A flat one for many calls. Its copy on the host, if it needs one, is pinned.
+  /// A one-dimensional buffer that is kept for many calls. Its staging copy on the host, if it needs one, is pinned.
   static Buffer to_keep(int64_t count, int item_size, const Device& device, const Call& call);
 
   [[nodiscard]] const ViewPtr& elements() const { return elements_; }
@@ -27,12 +28,12 @@ class Buffer {
   [[nodiscard]] bool is_staged() const { return staging_ != nullptr; }
   /// The view of `shape` that starts at an element of a flat buffer.
   [[nodiscard]] ViewPtr part(int64_t first, const Shape& shape, const Call& call) const;
-  /// What MPI is given for an element.
+  /// The address to give MPI for an element: in the staging copy if there is one, or else in the device's memory.
   [[nodiscard]] std::byte* address(int64_t element) const { return start_ + element * item_size_; }
 
-  /// Lets MPI see what the device has written, from the event on.
+  /// Makes what the device has written visible to MPI, once the returned event is done.
   [[nodiscard]] Event publish(const Call& call) const;
-  /// Lets the device see what MPI has written, from the event on.
+  /// Makes what MPI has written visible to the device, once the returned event is done.
   Event accept(const Call& call) const;
 
  private:

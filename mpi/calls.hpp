@@ -1,8 +1,9 @@
-// Calling MPI, with its failures as exceptions.
+// Calling MPI: its failures become exceptions, and the GPU whose memory it uses is made current.
 #pragma once
 
 #include <mpi.h>
-
+#include <functional>
+#include <isokern/device.hpp>
 #include <isokern/mpi/communicator.hpp>
 
 #include "core/support/fail.hpp"
@@ -12,14 +13,15 @@ namespace isokern::detail {
 
 using mpi::MpiError;
 
-/// Not negative. Unlike std::hash, it is the same for ranks that are built with different standard libraries.
+/// A hash that is never negative. Unlike std::hash, it is the same on ranks that are built with different standard
+/// libraries.
 inline int64_t hash_of(const std::string& text) {
   uint64_t hash = 0;
   for (const char letter : text) hash = mix(hash, static_cast<unsigned char>(letter));
   return static_cast<int64_t>(hash >> 1);
 }
 
-/// A public call: what its errors start with.
+/// The name and source location of a call of the public API, with which its error messages start.
 struct Call {
   const char* operation;
   Location where;
@@ -33,5 +35,15 @@ struct Call {
   /// Throws MpiError unless MPI is between its initialisation and its end.
   void require_mpi() const;
 };
+
+// MPI reaches a GPU's memory through the thread's current device, which isokern otherwise leaves alone. MPI does so in
+// any call that makes progress and in MPI_Finalize, not only in the calls that are given the memory.
+
+/// Records that this thread gives MPI the device's own memory. A device that is not a GPU is ignored.
+void lend_to_mpi(const Device& device);
+
+/// Runs `mpi_call` with the GPU that this thread last gave to lend_to_mpi as the current device, and returns its
+/// status.
+int with_lent_gpu(const std::function<int()>& mpi_call);
 
 }  // namespace isokern::detail

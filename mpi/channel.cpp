@@ -3,11 +3,12 @@
 #include <mutex>
 #include <vector>
 
-#include "mpi/lent_gpu.hpp"
+#include "mpi/calls.hpp"
 
 namespace isokern::detail {
 
-/// It outlives its Channel until the other ranks have heard the last vote.
+/// The communicator and its pending vote. The State outlives its Channel until the other ranks have received the last
+/// vote.
 struct Channel::State {
   MPI_Comm native = MPI_COMM_NULL;
   int rank = 0;
@@ -17,7 +18,8 @@ struct Channel::State {
   Ballot ballot;
   MPI_Request request = MPI_REQUEST_NULL;
 
-  // Not MPI_Allreduce, since a blocking collective does not match the last vote, which must not block.
+  // Starts a vote. It cannot use MPI_Allreduce: the last vote must not block, and a blocking collective does not match
+  // a non-blocking one.
   int cast(const Ballot& vote) {
     ballot = vote;
     return MPI_Iallreduce(MPI_IN_PLACE, &ballot, sizeof ballot / sizeof(int64_t), MPI_INT64_T, MPI_MAX, native,
@@ -33,7 +35,7 @@ namespace {
 /// The channels whose communicators are not yet freed.
 class Registry {
  public:
-  /// Never destroyed, since MPI may be finalised during exit.
+  /// The process's registry. It is never destroyed, since MPI may be finalised during exit.
   static Registry& get() {
     static auto* const registry = new Registry;
     return *registry;

@@ -9,7 +9,8 @@
 
 namespace isokern::detail {
 
-/// A vote gives the greatest of each member over the ranks.
+/// What a rank contributes to a vote. The vote gives the maximum of each member over the ranks, so a negated member
+/// gives a minimum.
 struct Ballot {
   int64_t hash = 0;
   int64_t negated_hash = 0;
@@ -29,7 +30,8 @@ class Channel {
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
 
-  /// Waits for every rank's vote. Throws MpiError, now and from then on, if one has left.
+  /// Casts `ballot`, waits for every rank's, and returns their maximum. Once a rank has left, this call and all later
+  /// ones throw MpiError.
   Ballot vote(Ballot ballot, const Call& call);
 
   struct State;

@@ -1,3 +1,4 @@
+// The collective operations of mpi::Communicator.
 #include <isokern/mpi/communicator.hpp>
 
 #include "mpi/blocks.hpp"
@@ -22,8 +23,8 @@ void Communicator::barrier(Location where) const {
   ranks_->agree({"barrier", where}, [] { return Arguments{}; });
 }
 
-// Each rank folds one run of the elements, and sends that to all. So memory does not grow with the ranks, and all get
-// the same bits even from devices that are not exact.
+// Each rank reduces one range of the elements, and sends its result to all ranks. So memory does not grow with the
+// number of ranks, and all get the same bits even from devices that are not exact.
 ViewPtr Communicator::reduce_field(const detail::Field& field, const char* combiner, const Fold& fold,
                                    Location where) const {
   const Call call{"all_reduce", where};

@@ -1,3 +1,4 @@
+// The members of mpi::Decomposition. Blocks has the geometry, and Halo does the exchange.
 #include <isokern/mpi/decomposition.hpp>
 
 #include "mpi/halo.hpp"

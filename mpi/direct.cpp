@@ -6,7 +6,7 @@
 namespace isokern::detail {
 namespace {
 
-/// Asks an extension of Open MPI or MPICH, which the MPI at hand may lack.
+/// Whether a query function of Open MPI or MPICH returns 1. False if the MPI at hand lacks the function.
 bool says_yes(const char* query) {
   const auto function = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, query));
   return function != nullptr && function() == 1;

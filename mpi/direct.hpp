@@ -5,7 +5,7 @@
 
 namespace isokern::detail {
 
-/// What MPI, which must be initialised, says of a backend's memory.
+/// Whether MPI says that it can read and write the backend's memory directly. MPI must be initialised.
 bool mpi_takes_memory_of(const std::string& backend);
 
 }  // namespace isokern::detail

@@ -7,12 +7,12 @@ namespace {
 
 using Axis = Blocks::Axis;
 
-/// The owned cells that the neighbour on a side needs.
+/// The range of owned elements that the neighbour on a side needs for its ghost cells.
 Run edge(const Axis& axis, int side) { return {side < 0 ? axis.halo : axis.block().extent, axis.halo}; }
 Run ghosts(const Axis& axis, int side) { return {side < 0 ? 0 : axis.halo + axis.block().extent, axis.halo}; }
 
-/// What a copy along another axis takes of this one. With corners, that has the ghost cells that no message fills, so
-/// that a boundary condition reaches the corners as it does on one rank.
+/// The range of this axis that a copy along another axis covers. With corners, it includes the ghost cells that no
+/// message fills, so that a boundary condition reaches the corners as it does on one rank.
 Run across(const Axis& axis, bool corners) {
   if (!corners) return axis.owned();
   const int64_t first = axis.has_neighbour(-1) ? axis.halo : 0;
@@ -47,7 +47,7 @@ std::vector<std::pair<Box, Box>> plan_wraps(const Blocks& blocks) {
   return wraps;
 }
 
-/// The steps to each neighbour, in an order that negating all of them reverses.
+/// The offset in the grid of each neighbour, sorted so that negating all the offsets reverses their order.
 std::vector<std::vector<int>> directions(const Blocks& blocks) {
   const std::vector<int> here(blocks.axes().size());
   std::vector<std::vector<int>> all{here};
@@ -66,13 +66,14 @@ std::vector<std::vector<int>> directions(const Blocks& blocks) {
   return all;
 }
 
-Traffic plan_traffic(const Blocks& blocks, std::vector<std::vector<int>> directions, Run (*cells)(const Axis&, int)) {
+Traffic plan_traffic(const Blocks& blocks, std::vector<std::vector<int>> directions,
+                     Run (*range_of)(const Axis&, int)) {
   std::ranges::stable_sort(directions, {}, [&](const std::vector<int>& steps) { return blocks.rank_at(steps); });
   Traffic traffic;
   for (const std::vector<int>& steps : directions) {
     std::vector<Run> runs = across_all(blocks);
     for (size_t d = 0; d < runs.size(); ++d) {
-      if (steps[d] != 0) runs[d] = cells(blocks.axes()[d], steps[d]);
+      if (steps[d] != 0) runs[d] = range_of(blocks.axes()[d], steps[d]);
     }
     const Box box = box_of(runs);
     const int peer = blocks.rank_at(steps);

@@ -1,4 +1,4 @@
-// Which cells of a padded array an exchange moves where. It makes no call to MPI.
+// Which elements of a padded array a halo exchange moves, and where to. The plan makes no call to MPI.
 #pragma once
 
 #include <vector>
@@ -8,11 +8,11 @@
 
 namespace isokern::detail {
 
-/// The cells that go to all neighbours, or come from them, one after another in a buffer.
+/// The regions that are sent to all neighbours, or received from them, packed one after another in a buffer.
 struct Traffic {
   struct Region {
     Box box;
-    int64_t first;  // in the buffer
+    int64_t first;  // the index of its first element in the buffer
   };
 
   std::vector<Region> regions;
@@ -23,14 +23,16 @@ struct Traffic {
 struct ExchangePlan {
   explicit ExchangePlan(const Blocks& blocks);
 
-  /// Copies within the array, in order, along the periodic axes that are not cut. They come first, and messages then
-  /// carry their results along. So only the axes that are cut add neighbours, whatever the array's rank.
+  /// The copies within the array, in order, that fill the ghost cells of periodic axes that are not cut. They run
+  /// before the messages, which then carry their results along. So only the axes that are cut add neighbours, whatever
+  /// the array's rank.
   std::vector<std::pair<Box, Box>> wraps;  // to, from
   Traffic sent;
   Traffic received;
 
+  /// The owned elements whose stencils need no ghost cell from another rank.
   Box interior;
-  std::vector<Box> boundary;  // none is empty
+  std::vector<Box> boundary;  // the other owned elements, as boxes that are not empty
 };
 
 }  // namespace isokern::detail

@@ -9,7 +9,7 @@ namespace {
 /// Holds back the first error of steps that must all be tried, because other ranks wait for them.
 class FirstError {
  public:
-  /// Whether `step` succeeded.
+  /// Runs `step`, and returns whether it succeeded.
   template <class Step>
   bool attempt(const Step& step) {
     try {
@@ -78,7 +78,7 @@ void Halo::pack(const ViewPtr& array, Mailbox& mailbox, const Call& call) const 
 
 void Halo::unpack(const ViewPtr& array, Mailbox& mailbox, const Call& call) const {
   if (mailbox.copies) {
-    // Explicitly, since the application's queue may be one with manual ordering.
+    // The wait is explicit, since the application's queue may have manual ordering.
     const Queue queue = Queue::current(mailbox.in.device(), call.where);
     const UseQueue use(*mailbox.copies);
     queue.wait(mailbox.in.accept(call), call.where);

@@ -17,17 +17,21 @@ class Halo {
   [[nodiscard]] const Shape& padded_shape() const { return padded_shape_; }
   [[nodiscard]] const std::string& description() const { return description_; }
 
-  /// As Decomposition::exchange. `work` may be empty.
+  /// Implements Decomposition::exchange. `work` may be empty.
   void exchange(Ranks& ranks, const std::vector<Field>& fields, const std::function<void(const Box&)>& work,
                 const Call& call);
 
  private:
-  /// The buffers of one array. Later exchanges use them again, for any array like it.
+  /// The send and receive buffers of one array. Later exchanges reuse them for any array with the same device and
+  /// element size.
   struct Mailbox {
     Buffer out;
     Buffer in;
-    std::optional<Queue> copies = {};  // takes staged buffers to and from the host, beside the application's work
-    Event gathered = {};               // on the application's queue, so that a wait for it hears of the kernels before
+    /// A queue that copies staged buffers to and from the host, concurrently with the application's work.
+    std::optional<Queue> copies = {};
+    /// Recorded on the application's queue after packing, so that waiting for it reports the failure of any earlier
+    /// kernel.
+    Event gathered = {};
     Event packed = {};
     Event unpacked = {};
   };

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "mpi/lent_gpu.hpp"
+#include "mpi/calls.hpp"
 
 namespace isokern::detail {
 namespace {
 
-/// MPI counts in ints.
+/// The largest size of one MPI message. MPI counts in ints, so a longer Message is sent in pieces.
 constexpr int64_t piece_bytes = int64_t{1} << 30;
 constexpr int tag = 0;
 
@@ -32,7 +32,7 @@ void Messages::send(const Buffer& buffer, const Message& message) {
   });
 }
 
-// No other piece is empty.
+// A failure is sent as empty pieces, since no piece of a real message is empty.
 void Messages::send_failure(const Buffer& buffer, const Message& message) {
   post_pieces(buffer, message, false, [&](const void* /*start*/, int /*bytes*/, MPI_Request* request) {
     return MPI_Isend(nullptr, 0, MPI_BYTE, message.peer, tag, ranks_.native(), request);

@@ -1,4 +1,4 @@
-// The messages of one collective call. Two ranks match theirs by order.
+// The point-to-point messages of one collective call. Sends and receives between two ranks are matched by their order.
 #pragma once
 
 #include <vector>
@@ -24,7 +24,7 @@ class Messages {
   void send_failure(const Buffer& buffer, const Message& message);
   void receive(const Buffer& buffer, const Message& message);
 
-  /// Waits for all. Throws MpiError if a peer has failed.
+  /// Waits for every send and receive. Throws MpiError if a peer has failed.
   void wait();
 
  private:

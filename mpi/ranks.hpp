@@ -1,19 +1,35 @@
-// What a Communicator refers to: the ranks, and their agreement on each collective call.
+// What a Communicator refers to: the ranks, their shares of each machine's cores and devices, and their agreement on
+// each collective call.
 #pragma once
 
 #include <functional>
+#include <isokern/device.hpp>
 #include <isokern/mpi/communicator.hpp>
 #include <string>
 
+#include "mpi/calls.hpp"
 #include "mpi/channel.hpp"
-#include "mpi/machine.hpp"
 
 namespace isokern::detail {
 
-/// The arguments of a collective call, in words.
+/// A rank's position among the ranks that run on the same machine.
+struct Seat {
+  int local_rank;  // its index among all of them
+  int turn;        // its index among those that have the same ISOKERN_DEVICE
+};
+
+/// Finds this rank's seat, and tells the `cpu` backend how many ranks may run on this rank's cores. All ranks must call
+/// it.
+Seat share_machine(MPI_Comm ranks, const Call& call);
+
+/// The device for a rank. Unless ISOKERN_DEVICE names one exactly, the ranks of a machine are dealt round-robin to the
+/// devices that are like the default one.
+Device device_of(const Seat& seat, Location where);
+
+/// The arguments of a collective call as text, which the ranks compare.
 struct Arguments {
   std::string kinds = {};   // ranks that differ in these get an MpiError
-  std::string shapes = {};  // and in these, a ShapeError
+  std::string shapes = {};  // ranks that differ in these get a ShapeError
 };
 
 class Ranks {
@@ -29,7 +45,7 @@ class Ranks {
   /// threw on any, or if the ranks differ in the operation or in what it returned.
   void agree(const Call& call, const std::function<Arguments()>& prepare);
 
-  /// Calls `work`, which ranks do not do in step, and so must make no collective call.
+  /// Calls `work`, which the ranks do not run in step. A collective call inside it throws MpiError.
   void apart(const std::function<void()>& work);
 
   /// Throws MpiError unless there is such a rank.
@@ -46,7 +62,7 @@ class Ranks {
 
 /// The field's view; throws if its handle was empty.
 const View& view_of(const Field& field, const Call& call);
-/// As in "float", or "a struct of 12 bytes".
+/// The field's element type as text: "float", or "a struct of 12 bytes".
 std::string type_name(const Field& field);
 
 }  // namespace isokern::detail

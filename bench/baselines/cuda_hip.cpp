@@ -1,4 +1,4 @@
-// CUDA and HIP.
+// The native baseline for CUDA and HIP: kernels compiled by NVRTC or hipRTC and launched through the driver API.
 #include <array>
 
 #include "bench/baselines/baseline.hpp"
@@ -37,9 +37,9 @@ __device__ float RSQRT(float x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
 extern "C" __global__ void baseline(float* __restrict__ out, const float* __restrict__ x, const float* __restrict__ y, int n) {
 )c";
 
-class ModuleBaseline final : public Baseline {
+class CudaHipBaseline final : public Baseline {
  public:
-  ModuleBaseline(cuda_hip::Gpu gpu, void* stream) : gpu_(std::move(gpu)), stream_(stream) {}
+  CudaHipBaseline(cuda_hip::Gpu gpu, void* stream) : gpu_(std::move(gpu)), stream_(stream) {}
 
   [[nodiscard]] const char* name() const override { return gpu_.api.vendor; }
 
@@ -86,9 +86,9 @@ class ModuleBaseline final : public Baseline {
 
 }  // namespace
 
-std::unique_ptr<Baseline> make_module_baseline(const Device& device, cuda_hip::Gpu (*open_gpu)(int ordinal)) {
+std::unique_ptr<Baseline> make_cuda_hip_baseline(const Device& device, cuda_hip::Gpu (*open_gpu)(int ordinal)) {
   const int ordinal = std::stoi(device.id().substr(device.id().find(':') + 1));
-  return std::make_unique<ModuleBaseline>(open_gpu(ordinal), device.native().queue);
+  return std::make_unique<CudaHipBaseline>(open_gpu(ordinal), device.native().queue);
 }
 
 }  // namespace isokern::bench

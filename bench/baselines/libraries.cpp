@@ -1,5 +1,6 @@
-// None of these libraries is needed to build: each is compiled against or opened when a benchmark asks for it.
-#include "bench/baselines/libraries.hpp"
+// Baselines from CUB, cuBLAS, OpenBLAS and OpenMP. None of these libraries is needed to build isokern: each is compiled
+// against or opened when a benchmark asks for it.
+#include "bench/baselines/baseline.hpp"
 
 #include <isokern/error.hpp>
 
@@ -68,7 +69,8 @@ AXES(square, 1L << __builtin_ctzl(n) / 2)
 AXES(narrow, 4)
 )c";
 
-/// Null if it cannot be had. Never closed, since its threads would be left without their code.
+/// The library that `load` gives on the first call, or null if that throws DeviceError. The library is never closed,
+/// since its threads would be left without their code.
 template <class Load>
 const SharedLibrary* once(Load load) {
   static const SharedLibrary* const library = [&]() -> const SharedLibrary* {

@@ -1,3 +1,4 @@
+// The native baseline for OpenCL: kernels in OpenCL C, compiled by the device's driver.
 #include <array>
 
 #include "backends/opencl/compiler.hpp"
@@ -78,7 +79,7 @@ class OpenClBaseline final : public Baseline {
   }
 
  private:
-  /// The kernel, with its three buffers passed.
+  /// Compiles the kernel in `text`, and sets its three buffer arguments.
   [[nodiscard]] std::shared_ptr<_cl_kernel> build(const std::string& text, const Operands& on) const {
     std::shared_ptr<_cl_kernel> compiled =
         opencl::compile(opencl::from_source(text, context_), "-w", "baseline", device_);

@@ -1,3 +1,4 @@
+// The native baseline for `cpu`: C loops with OpenMP, compiled by the system's compiler.
 #include "backends/common/shared_library.hpp"
 #include "backends/cpu/compiler.hpp"
 #include "bench/baselines/baseline.hpp"
@@ -28,7 +29,7 @@ class OpenMpBaseline final : public Baseline {
   Submit loops(const std::string& statements, const Operands& on) override {
     const auto library =
         detail::load_library(cpu::compile(head + statements + '}', {"-O3", "-march=native", "-fopenmp", "-lm"}));
-    library->keep_open();  // or OpenMP's threads would be left without their code
+    library->keep_open();  // unloading it would leave OpenMP's threads without their code
     auto* function = library->function<void(float*, const float*, const float*, float, int64_t, int)>("baseline");
     return [function, on, threads = threads_](int64_t times) {
       for (int64_t k = 0; k < times; ++k) function(on.out, on.x, on.y, on.scalar, on.count, threads);

@@ -1,4 +1,4 @@
-// Host numbers of every type, and more arguments than a device takes.
+// Cases for kernel arguments: host numbers of every type, and more arguments than a device takes.
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/values.hpp"
 
@@ -8,8 +8,8 @@ namespace {
 /// One kernel whose parameters alternate between all sizes, so that a wrong padding shifts the rest.
 template <class... T>
 void scalars(Probe& probe) {
-  for (size_t round = 0; round < 27; ++round) {
-    const std::tuple values{T{edge_values<T>()[round % edge_values<T>().size()]}...};
+  for (size_t iteration = 0; iteration < 27; ++iteration) {
+    const std::tuple values{T{edge_values<T>()[iteration % edge_values<T>().size()]}...};
     const std::tuple outputs{Probe::filled<T>(3)...};
     probe.launch(3, [&](const Index& i) { ((std::get<Array<T>>(outputs)[i] = std::get<T>(values)), ...); });
     (probe.expect("a host " + type_name<T>(), std::get<Array<T>>(outputs), std::vector<T>(3, std::get<T>(values))),

@@ -1,4 +1,4 @@
-// The array library. The host spells out each order of operations, so the bits are fixed whatever the tiles.
+// Cases for the array library. The host spells out each order of operations, so the bits are fixed whatever the tiling.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -10,14 +10,15 @@
 namespace isokern::conformance {
 namespace {
 
-/// Of many magnitudes, so that the order of a sum shows.
+/// Values of many magnitudes, so that the order of a sum changes its bits.
 std::vector<float> rough(int64_t count) {
   return tabulate(count, [](int64_t k) {
     return std::ldexp(static_cast<float>(k * k * 7919 % 10007 - 5003) / 3, static_cast<int>(k % 9));
   });
 }
 
-/// For (outer, length, inner), what `of_line` gives for each line along the middle axis, in the same arrangement.
+/// Applies `of_line` to each line along the middle axis of an (outer, length, inner) array, and returns the results in
+/// the same arrangement.
 template <class T, class Function>
 auto by_lines(const std::vector<T>& values, const Shape& shape, Function of_line) {
   decltype(of_line(values)) all;
@@ -64,10 +65,10 @@ void sorting(Probe& probe, const Shape& shape) {
     return static_cast<T>((k * k % 251 - 125) * 0x0102030405060709 >> (64 - 8 * sizeof(T)));
   });
   const auto order = [](const std::vector<T>& line) {
-    std::vector<int64_t> places(line.size());
-    std::iota(places.begin(), places.end(), 0);
-    std::ranges::stable_sort(places, {}, [&](int64_t k) { return line[static_cast<size_t>(k)]; });
-    return places;
+    std::vector<int64_t> positions(line.size());
+    std::iota(positions.begin(), positions.end(), 0);
+    std::ranges::stable_sort(positions, {}, [&](int64_t k) { return line[static_cast<size_t>(k)]; });
+    return positions;
   };
   probe.expect("argsort", argsort(array(values, shape), 1), by_lines(values, shape, order));
   probe.expect("sort", sort(array(values, shape), 1),
@@ -81,10 +82,10 @@ void product(Probe& probe, int64_t rows, int64_t depth, int64_t columns, std::op
   const auto at = [](std::vector<float>& values, int64_t k) -> float& { return values[static_cast<size_t>(k)]; };
   // The first result underflows to -0, which a step of padding would turn into +0.
   for (int64_t k = 0; k < depth; ++k) at(a, k) = -(at(b, k * columns) = 0x1p-100F);
-  const std::vector<float> expected = tabulate(rows * columns, [&](int64_t place) {
+  const std::vector<float> expected = tabulate(rows * columns, [&](int64_t position) {
     float sum = 0;
     for (int64_t k = 0; k < depth; ++k)
-      sum = std::fma(at(a, place / columns * depth + k), at(b, k * columns + place % columns), sum);
+      sum = std::fma(at(a, position / columns * depth + k), at(b, k * columns + position % columns), sum);
     return sum;
   });
   const Array<float> left = array(a, {rows, depth});
@@ -99,7 +100,7 @@ void product(Probe& probe, int64_t rows, int64_t depth, int64_t columns, std::op
                times(left.transpose().copy().transpose(), right.transpose().copy().transpose()), expected);
 }
 
-/// What a bundle falls back to.
+/// Runs sum, cumsum and matmul with Tiling::general, which a bundle falls back to.
 void general_tilings(Probe& probe) {
   constexpr auto general = detail::Tiling::general;
   const Location where = Location::here();

@@ -1,4 +1,4 @@
-// Each result is one that the order of the items cannot change.
+// Cases for atomics on device and shared memory. Each result is one that the order of the items cannot change.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -11,35 +11,36 @@ namespace {
 constexpr int atomic_items = 160;
 constexpr int atomic_kinds = 8;
 
-/// Small whole numbers of both signs, or for a wide integer ones that reach into its upper half.
+/// The operand of item `k`: a small whole number of either sign, scaled for a 64-bit integer to reach its upper half.
 template <class T>
 T operand(int64_t k) {
   const int64_t scale = detail::Integer<T> && sizeof(T) == 8 ? 0x100000003 : 1;
   return static_cast<T>((k * 29 % atomic_items - 70) * scale);
 }
 
-/// All items work on `cells`, and keep in `old` what an add of 1 and an exchange gave.
-template <class T, class Cells>
-void contend(const Cells& cells, const Val<T>& x, const Array<T>& old, const Int& k) {
-  atomic_add(cells[0], x);
-  atomic_min(cells[1], x);
-  atomic_max(cells[2], x);
-  old(0, k) = atomic_add(cells[3], 1);
-  old(1, k) = atomic_exchange(cells[4], x);
-  atomic_update(cells[5], [&](const Val<T>& seen) { return seen + x + x; });
+/// Applies each kind of atomic to its own element of `slots`, and stores in `old` what an add of 1 and an exchange
+/// returned.
+template <class T, class Slots>
+void contend(const Slots& slots, const Val<T>& x, const Array<T>& old, const Int& k) {
+  atomic_add(slots[0], x);
+  atomic_min(slots[1], x);
+  atomic_max(slots[2], x);
+  old(0, k) = atomic_add(slots[3], 1);
+  old(1, k) = atomic_exchange(slots[4], x);
+  atomic_update(slots[5], [&](const Val<T>& seen) { return seen + x + x; });
   if constexpr (detail::Integer<T>) {
-    atomic_xor(cells[6], x);
+    atomic_xor(slots[6], x);
     if_(
-        k % 2 == 0, [&] { atomic_or(cells[7], x & 0x70); }, [&] { atomic_and(cells[7], x | ~T{1}); });
+        k % 2 == 0, [&] { atomic_or(slots[7], x & 0x70); }, [&] { atomic_and(slots[7], x | ~T{1}); });
   }
 }
 
 template <class T>
-void expect_contended(Probe& probe, const Array<T>& cells, const Array<T>& old) {
+void expect_contended(Probe& probe, const Array<T>& slots, const Array<T>& old) {
   const std::vector<T> all = tabulate(atomic_items, operand<T>);
   const T sum = std::accumulate(all.begin(), all.end(), T{});
   std::vector<T> exchanged = old.at(0, 1).to_vector();
-  exchanged.push_back(cells.at(0, 4).item());
+  exchanged.push_back(slots.at(0, 4).item());
   std::vector<T> expected{T(1 + sum),
                           std::min(std::ranges::min(all), T{1}),
                           std::ranges::max(all),
@@ -54,7 +55,7 @@ void expect_contended(Probe& probe, const Array<T>& cells, const Array<T>& old) 
       expected[7] = k % 2 == 0 ? expected[7] | (all[k] & 0x70) : expected[7] & (all[k] | ~T{1});
     }
   }
-  probe.expect("add, min, max, count, exchange, update, xor, and with or", cells, expected);
+  probe.expect("add, min, max, count, exchange, update, xor, and with or", slots, expected);
   probe.require(
       std::ranges::is_permutation(old.at(0, 0).to_vector(), tabulate(atomic_items, [](int64_t k) { return T(k + 1); })),
       "atomic_add did not give each old value once");
@@ -66,16 +67,16 @@ void expect_contended(Probe& probe, const Array<T>& cells, const Array<T>& old) 
 template <class T>
 void on_device(Probe& probe) {
   const Array<T> in = array(tabulate(atomic_items, operand<T>));
-  const Array<T> cells = Probe::filled<T>({atomic_kinds, 2}, 1).at(1, 1);
+  const Array<T> slots = Probe::filled<T>({atomic_kinds, 2}, 1).at(1, 1);
   const Array<T> old = Probe::filled<T>({2, atomic_items});
-  probe.launch(atomic_items, [&](const Index& i) { contend<T>(cells, in[i], old, i); });
-  expect_contended(probe, cells, old);
+  probe.launch(atomic_items, [&](const Index& i) { contend<T>(slots, in[i], old, i); });
+  expect_contended(probe, slots, old);
 }
 
 template <class T>
 void on_shared(Probe& probe) {
   const Array<T> in = array(tabulate(atomic_items, operand<T>));
-  const Array<T> cells = Probe::filled<T>(atomic_kinds);
+  const Array<T> slots = Probe::filled<T>(atomic_kinds);
   const Array<T> old = Probe::filled<T>({2, atomic_items});
   probe.launch_groups(1, atomic_items, [&](const Group& g) {
     const Shared<T> held = g.shared<T>(atomic_kinds);
@@ -83,31 +84,32 @@ void on_shared(Probe& probe) {
     g.barrier();
     contend<T>(held, in[g.local()], old, g.local());
     g.barrier();
-    if_(g.local() < atomic_kinds, [&] { cells[g.local()] = atomic_load(held[g.local()]); });
+    if_(g.local() < atomic_kinds, [&] { slots[g.local()] = atomic_load(held[g.local()]); });
   });
-  expect_contended(probe, cells, old);
+  expect_contended(probe, slots, old);
 }
 
-/// A loop that compared floats would never end once the element is NaN, and would take -0 for +0.
+/// Atomics on NaNs and signed zeros. A compare-and-swap loop that compared floats instead of bits would never end once
+/// the element is NaN, and would take -0 for +0.
 template <class T>
 void special_values(Probe& probe) {
   const T nan = NAN;
-  const Array<T> cells = array<T>({0, 0, 0, 0, 0, -0.0, nan, -0.0});
+  const Array<T> slots = array<T>({0, 0, 0, 0, 0, -0.0, nan, -0.0});
   probe.launch(2000, [&](const Index& i) {
     const Val<T> x = select(i == 700, nan, cast<T>(i));
-    atomic_add(cells[0], x);
-    atomic_min(cells[1], x);
-    atomic_max(cells[2], x);
-    atomic_update(cells[3], [&](const Val<T>& old) { return old + x; });
-    atomic_min(cells[4], -0.0);
-    atomic_max(cells[5], 0.0);
-    atomic_cas(cells[6], nan, 5);
-    atomic_cas(cells[7], 0.0, 5);
+    atomic_add(slots[0], x);
+    atomic_min(slots[1], x);
+    atomic_max(slots[2], x);
+    atomic_update(slots[3], [&](const Val<T>& old) { return old + x; });
+    atomic_min(slots[4], -0.0);
+    atomic_max(slots[5], 0.0);
+    atomic_cas(slots[6], nan, 5);
+    atomic_cas(slots[7], 0.0, 5);
   });
-  probe.expect<T>("the cells", cells, {nan, nan, nan, nan, -0.0, 0, 5, -0.0});
+  probe.expect<T>("the slots", slots, {nan, nan, nan, nan, -0.0, 0, 5, -0.0});
 }
 
-/// Enough items for every core to take part.
+/// A histogram with enough items for every core to take part.
 void many_items(Probe& probe) {
   const Array<uint32_t> bins = Probe::filled<uint32_t>({3, 2}, 0);
   probe.launch({100, 300}, [&](const Index& i) { atomic_add(bins(i[1] % 3, i[0] % 2), 1); });

@@ -1,4 +1,4 @@
-// What the files of cases share.
+// The functions that register each group of cases, and the helpers that the cases share.
 #pragma once
 
 #include <any>
@@ -52,7 +52,7 @@ std::string type_name() {
 template <class T>
 constexpr Needs needs_for{.fp64 = std::is_same_v<detail::PartOf<T>, double>, .exact = detail::Floating<T>};
 
-// Each calls `visit(T{})`.
+// Each of the next four functions calls `visit(T{})` for every type T of its family.
 template <class Visitor>
 void for_integers(Visitor&& visit) {
   std::apply([&](auto... zero) { (visit(zero), ...); },
@@ -103,10 +103,10 @@ class Outputs {
   Arrays& arrays_;
   const Index& index_;
   const Shape& shape_;
-  mutable std::map<std::string, size_t> uses_;  // in this trace
+  mutable std::map<std::string, size_t> uses_;  // how often each label has been used in this trace
 };
 
-/// The results of `value(k)` for k from 0 below `count`.
+/// The vector of `value(k)` for k in [0, count).
 template <class Function>
 auto tabulate(int64_t count, Function&& value) {
   std::vector<decltype(value(count))> values;
@@ -115,12 +115,38 @@ auto tabulate(int64_t count, Function&& value) {
   return values;
 }
 
-/// Launches `body(i, out)`, where `out(label, value)` stores a value for item `i`. Call it outside device
-/// branches and loops.
+/// Launches `body(i, out)`, where `out(label, value)` stores a value for item `i`. Call `out` outside device branches
+/// and loops.
 template <class Body>
 void record_values(Probe& probe, const Shape& shape, Body&& body) {
   Outputs::Arrays arrays;
   probe.launch(shape, [&](const Index& i) { body(i, Outputs(probe, arrays, i, shape)); });
+}
+
+/// Records every comparison of two values.
+template <class T>
+void comparisons(const Outputs& out, const Val<T>& a, const Val<T>& b) {
+  out("a == b", a == b);
+  out("a != b", a != b);
+  out("a < b", a < b);
+  out("a <= b", a <= b);
+  out("a > b", a > b);
+  out("a >= b", a >= b);
+  out("select(a > b, b, a)", select(a > b, b, a));
+}
+
+/// Records the operations that integers and real numbers have in common.
+template <class T>
+void arithmetic(const Outputs& out, const Val<T>& a, const Val<T>& b) {
+  out("a + b", a + b);
+  out("a - b", a - b);
+  out("a * b", a * b);
+  out("a / b", a / b);
+  out("-a", -a);
+  out("abs(a)", abs(a));
+  out("min(a, b)", min(a, b));
+  out("max(a, b)", max(a, b));
+  comparisons(out, a, b);
 }
 
 }  // namespace isokern::conformance

@@ -1,4 +1,5 @@
-// ik::check and bounds checks: a failure is reported once, does no harm, and strands no barrier.
+// Cases for ik::check and bounds checks: a failure is reported once, corrupts no memory, and leaves no item waiting at
+// a barrier.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -45,7 +46,7 @@ void failed_check(Probe& probe) {
   probe.expect("the items that went on", as_left(out), tabulate(100, [](int64_t k) { return k != 42 ? 1 : 0; }));
 }
 
-/// The failed item goes on to the barriers. Its index must not be used, and neither loop may spin on what it has.
+/// A failed item must go on to the barriers. Its index must not be used, and no loop may spin on its bad values.
 void failed_before_barriers(Probe& probe) {
   const Array<int64_t> steps = array(tabulate(64, [](int64_t k) { return k == 37 ? int64_t{0} : 1; }));
   const Array<int64_t> out = Probe::filled<int64_t>(64, 0);
@@ -75,15 +76,15 @@ void failed_before_barriers(Probe& probe) {
 void out_of_range(Probe& probe) {
   const Array<int32_t> whole = Probe::filled<int32_t>(12, 7);
   const Array<int32_t> a = whole.slice(0, 1, 11);
-  const Array<int32_t> places = array(tabulate(11, [](int64_t k) { return static_cast<int32_t>(k); }));
+  const Array<int32_t> indices = array(tabulate(11, [](int64_t k) { return static_cast<int32_t>(k); }));
   expect_failure(probe, "item 10 writes element [10] of an array of int32_t with shape (10)",
-                 [&] { probe.launch(11, [&](const Index& i) { a[places[i]] = 1; }); });
+                 [&] { probe.launch(11, [&](const Index& i) { a[indices[i]] = 1; }); });
   probe.expect<int32_t>("the array and its neighbours", as_left(whole), {7, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 7});
   a.fill(1);
 
   const Array<int32_t> out = Probe::filled<int32_t>(10);
   expect_failure(probe, "read out of range: item 0 reads element [-1]",
-                 [&] { probe.launch(10, [&](const Index& i) { out[i] = select(i < 5, a[places[i] - 1], 0); }); });
+                 [&] { probe.launch(10, [&](const Index& i) { out[i] = select(i < 5, a[indices[i] - 1], 0); }); });
   expect_failure(probe, "read out of range: item 3 reads element [10]", [&] {
     probe.launch(4, [&](const Index& i) {
       Int k = 0;
@@ -98,16 +99,16 @@ void out_of_range(Probe& probe) {
   expect_failure(probe, "of a shared array of float with shape (2, 4)", [&] {
     probe.launch_groups(1, 8, [&](const Group& g) {
       const Shared<float> held = g.shared<float>({2, 4});
-      held(g.local() / 4, g.local() % 4 + places[g.local()] / 7) = 1;
+      held(g.local() / 4, g.local() % 4 + indices[g.local()] / 7) = 1;
       g.barrier();
       out[g.local()] = cast<int32_t>(held[0]);
     });
   });
   expect_failure(probe, "item 0 reads element [0] of an array of int32_t with shape (0)",
-                 [&] { probe.launch(1, [&](const Index& i) { out[i] = a.slice(0, 0, 0)[places[i]]; }); });
+                 [&] { probe.launch(1, [&](const Index& i) { out[i] = a.slice(0, 0, 0)[indices[i]]; }); });
 }
 
-/// None of these loops would end, or not for years, on what a read out of range is clamped to.
+/// Loops must end after a read out of range. None of these would end, or not for years, on the value of a clamped read.
 void loops_end(Probe& probe) {
   const Array<int64_t> next = array<int64_t>({1, 9, 0, 0});
   const Array<int64_t> rows = array<int64_t>({0, int64_t{1} << 60});
@@ -139,11 +140,11 @@ void loops_end(Probe& probe) {
 
 /// Two kernels fail between two waits. Each array gives its own kernel's failure, and a third array its values.
 void failures_apart(Probe& probe) {
-  const Array<int32_t> places = array<int32_t>({0, 5, 7});
+  const Array<int32_t> indices = array<int32_t>({0, 5, 7});
   const std::array outs{Probe::filled<int32_t>(1), Probe::filled<int32_t>(1), Probe::filled<int32_t>(1)};
   for (size_t k = 0; k < outs.size(); ++k) {
     try {
-      probe.launch(1, [&](const Index& i) { outs[k][i] = places[places[i + k]]; });
+      probe.launch(1, [&](const Index& i) { outs[k][i] = indices[indices[i + k]]; });
     } catch (const KernelError&) {
       // A device on the host throws from the launch too.
     }
@@ -153,24 +154,25 @@ void failures_apart(Probe& probe) {
   probe.expect<int32_t>("the sound kernel's result", outs[0], {0});
 }
 
-/// Reads whose values go unused, by each way that a value can take.
+/// Reads out of range whose values go unused must not be reported, whether a variable, a check or a select discards
+/// them.
 void no_false_report(Probe& probe) {
   const Array<float> a = array<float>({1, 2, 3, 4});
-  const Array<int32_t> places = array<int32_t>({3, 2, 1, 0});
+  const Array<int32_t> indices = array<int32_t>({3, 2, 1, 0});
   const Array<float> out = Probe::filled<float>({2, 4});
   probe.launch_groups({}, 4, [&](const Group& g) {
-    const Int i = 3 - places[g.local()];
+    const Int i = 3 - indices[g.local()];
     Val<float> late = a[i + 1] * 2;
     if_(i == 3, [&] { late = -1; });
     g.barrier();
     out(0, i) = late;
     check(i == 3 || a[i + 1] > 0, "{}", a[i + 1]);
-    out(1, i) = select(i > 0 && a[i - 1] > 1, a[places[i - 1]], 0);
+    out(1, i) = select(i > 0 && a[i - 1] > 1, a[indices[i - 1]], 0);
   });
   probe.expect<float>("the results", out, {4, 6, 8, -1, 0, 0, 3, 2});
 }
 
-/// What is written to the standard output while `action` runs.
+/// Returns what is written to the standard output while `action` runs.
 std::string printed_by(const std::function<void()>& action) {
   struct Diversion {
     int file = memfd_create("printed", MFD_CLOEXEC);

@@ -1,4 +1,5 @@
-// The host spells out the tree, so these also check `reference`.
+// Cases for the collectives of groups and subgroups. The host spells out each combining tree, so these also check
+// `reference`.
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/trees.hpp"
 #include "conformance/cases/values.hpp"
@@ -6,12 +7,12 @@
 namespace isokern::conformance {
 namespace {
 
-/// Neither associative nor commutative, so only one tree gives its result.
+/// A combiner that is neither associative nor commutative, so that only one tree gives its result.
 constexpr auto fingerprint = [](const auto& left, const auto& right) {
   return (left ^ (left >> 7U)) * 0x9e3779b1U + right * 3U;
 };
 
-/// Two groups of `size`, cut into tiles of `width`, or with a width of 0 whole.
+/// Runs every collective in two groups of `size` items: on subgroups of `width`, or on the whole group if `width` is 0.
 void all_collectives(Probe& probe, int size, int width) {
   const int64_t count = 2 * size;
   const int64_t run = width > 0 ? width : size;
@@ -21,15 +22,15 @@ void all_collectives(Probe& probe, int size, int width) {
   const Array<uint32_t> out = Probe::filled<uint32_t>({8, count});
   probe.launch_groups(2, size, [&](const Group& g) {
     const Val<uint32_t> own = in[g.global()];
-    const auto exercise = [&](const auto& team) {
+    const auto exercise = [&](const auto& scope) {
       const std::array results{
-          team.reduce(own, fingerprint),
-          team.scan(own, fingerprint),
-          team.exclusive_scan(own, Min{}),
-          team.exclusive_scan(own, 9, Sum{}),
-          team.shuffle(own, g.local() * 5 - 7),
-          team.broadcast(own, g.index() * 3 - 1),
-          cast<uint32_t>(team.any(g.global() == 1)) + 2 * cast<uint32_t>(team.all(g.global() != size))};
+          scope.reduce(own, fingerprint),
+          scope.scan(own, fingerprint),
+          scope.exclusive_scan(own, Min{}),
+          scope.exclusive_scan(own, 9, Sum{}),
+          scope.shuffle(own, g.local() * 5 - 7),
+          scope.broadcast(own, g.index() * 3 - 1),
+          cast<uint32_t>(scope.any(g.global() == 1)) + 2 * cast<uint32_t>(scope.all(g.global() != size))};
       for (size_t k = 0; k < results.size(); ++k) out(k, g.global()) = results[k];
     };
     width > 0 ? exercise(g.tile(width)) : exercise(g);
@@ -66,7 +67,7 @@ void all_collectives(Probe& probe, int size, int width) {
   });
 }
 
-/// Two warps of 32, or one of 64.
+/// A sum over two warps of 32 items, or one of 64.
 void sum_of_64(Probe& probe) {
   const Array<int32_t> out = Probe::filled<int32_t>(64);
   probe.launch_groups(1, 64, [&](const Group& g) { out[g.local()] = g.reduce(cast<int32_t>(g.local()) + 1, Sum{}); });
@@ -91,7 +92,7 @@ void of_type(Probe& probe) {
   });
 }
 
-/// The function has a load, a branch and a loop.
+/// Reductions whose combiners have a load, a branch and a loop.
 void long_function(Probe& probe) {
   constexpr int size = 96;
   const Array<int32_t> keys = array(tabulate(size, [](int64_t k) { return static_cast<int32_t>(k * 37 % 95); }));
@@ -106,7 +107,7 @@ void long_function(Probe& probe) {
       return a;
     });
   });
-  probe.expect("the place of the largest key", out.at(0, 0), std::vector<int64_t>(size, 77));
+  probe.expect("the position of the largest key", out.at(0, 0), std::vector<int64_t>(size, 77));
   probe.expect("the greatest common divisor", out.at(0, 1), std::vector<int64_t>(size, 12));
 }
 

@@ -1,4 +1,4 @@
-// Complex numbers in memory, in variables and beside real ones.
+// Cases for complex numbers in memory, in variables and mixed with real ones.
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/values.hpp"
 
@@ -24,7 +24,8 @@ void complex_operations(Probe& probe) {
   });
 }
 
-/// Each layout takes another way to memory: wide, wide at an odd element, and part by part.
+/// Loads and stores complex numbers in three layouts, each accessed differently: by aligned vectors, by vectors from an
+/// odd element, and part by part.
 template <class Z>
 void movement(Probe& probe) {
   constexpr int64_t size = 37;
@@ -37,11 +38,11 @@ void movement(Probe& probe) {
     const Array<Z> looped = Probe::filled<Z>(size);
     probe.launch(size, [&](const Index& i) { swapped[i] = make_complex(imag(in[i]), real(in[i])); });
     probe.launch(size, [&](const Index& i) {
-      const Local<Z> cells = local<Z>({2, 2});
+      const Local<Z> slots = local<Z>({2, 2});
       Val<Z> total;
       for (const Int k : range(3)) {
-        cells[k] += in[i];
-        if_(k > 0, [&] { total += cells[k - 1] + cells(1, 1); });
+        slots[k] += in[i];
+        if_(k > 0, [&] { total += slots[k - 1] + slots(1, 1); });
       }
       looped[i] = select(i > 0, total + in[i - 1], total);
     });

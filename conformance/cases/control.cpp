@@ -1,4 +1,4 @@
-// Branches, loops, early exits and local arrays, each beside the same code on the host.
+// Cases for branches, loops, early exits and local arrays, each compared with the same code on the host.
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/values.hpp"
 
@@ -94,12 +94,12 @@ void locals(Probe& probe) {
   const auto on_device = [](const Index& i, Int& result) {
     const Local<int16_t> table = local<int16_t>({3, 4});
     Int total;
-    for (const Int round : range(3)) {
-      const Local<bool> seen = local<bool>(5);  // starts at false in every round
+    for (const Int iteration : range(3)) {
+      const Local<bool> seen = local<bool>(5);  // starts at false in every iteration
       for (const Int k : range(5)) total += cast<int64_t>(seen[k]);
-      seen[(i + round) % 5] = true;
+      seen[(i + iteration) % 5] = true;
       total += cast<int64_t>(seen[i % 5]);
-      table(round, i % 4) += cast<int16_t>(i + round);
+      table(iteration, i % 4) += cast<int16_t>(i + iteration);
     }
     std::swap(table[i % 4], table[11]);
     for (const Int k : range(12)) total += table[k] * (k + 1);
@@ -107,7 +107,7 @@ void locals(Probe& probe) {
   };
   check(probe, "local", on_device, [](int64_t i) {
     std::vector<int64_t> table(12);
-    for (int64_t round = 0; round < 3; ++round) table.begin()[round * 4 + i % 4] = i + round;
+    for (int64_t iteration = 0; iteration < 3; ++iteration) table.begin()[iteration * 4 + i % 4] = i + iteration;
     std::swap(table.begin()[i % 4], table[11]);
     int64_t total = 1;
     for (int64_t k = 0; k < 12; ++k) total += table.begin()[k] * (k + 1);
@@ -118,14 +118,14 @@ void locals(Probe& probe) {
 void largest_local(Probe& probe) {
   static constexpr int64_t size = 4096;
   const auto on_device = [](const Index& i, Int& result) {
-    const Local<int64_t> cells = local<int64_t>(size);
-    for (const Int k : range(i % 3, size, 3)) cells[k] = k;
-    result = cells[i * 13] + cells[size - 1];
+    const Local<int64_t> slots = local<int64_t>(size);
+    for (const Int k : range(i % 3, size, 3)) slots[k] = k;
+    result = slots[i * 13] + slots[size - 1];
   };
   check(probe, "32 KiB of local", on_device, [](int64_t i) { return i * 13 + (i % 3 == 0 ? size - 1 : 0); });
 }
 
-/// Each read would be far outside any mapping, in the items that do not use it.
+/// Reads that go unused in some items, and whose addresses in those items are far outside any mapping.
 void stray_reads(Probe& probe) {
   const Array<int64_t> a = array(ramp<int64_t>(control_items));
   const Array<int64_t> few = array(ramp<int64_t>(4));
@@ -137,7 +137,7 @@ void stray_reads(Probe& probe) {
     total += cast<int64_t>(fine && a[a[k]] > 9) + cast<int64_t>(!fine || a.flip(0)(k) > 9);
     const Int early = a[k + 0];
     Int carried;
-    for (const Int round : range(2)) carried += a[k - round * k];
+    for (const Int iteration : range(2)) carried += a[k - iteration * k];
     if_(fine, [&] { total += early + carried; });
     const Int late = a[k * 1];
     result = total;
@@ -150,7 +150,7 @@ void stray_reads(Probe& probe) {
   });
 }
 
-/// Pairs of neighbours that only some items read, in each way of saying so.
+/// Reads pairs of adjacent elements in only some items, guarded by a select and by a branch.
 template <class T>
 void interleaved_reads(Probe& probe) {
   constexpr int64_t pairs = 99;

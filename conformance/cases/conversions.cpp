@@ -1,4 +1,4 @@
-// `cast` from every type to every type, and `bit_cast`.
+// Cases for `cast` from every type to every type, and for `bit_cast`.
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/values.hpp"
 
@@ -9,7 +9,7 @@ template <class T>
 Array<T> inputs() {
   std::vector<T> values = operand_pairs<T>()[1].to_vector();
   if constexpr (std::is_floating_point_v<T>) {
-    // Both sides of every integer type's limits.
+    // Adds values on both sides of every integer type's limits.
     for (const int power : {7, 8, 15, 16, 31, 32, 63, 64}) {
       for (const T limit : {std::ldexp(T{1}, power), -std::ldexp(T{1}, power)}) {
         values.insert(values.end(),

@@ -11,14 +11,14 @@ namespace isokern::conformance {
 
 struct FastBound {
   const char* name;
-  double low;  // of the first operand. The second is within [-8, 8]
+  double low;  // [low, high] is the range of the first operand; the second is within [-8, 8]
   double high;
   double floor;  // the error is relative to the exact magnitude, or to this if that is less
   double bound;  // in units of 2^-24
   Val<float> (*apply)(const Val<float>&, const Val<float>&);
   double (*exact)(double, double);
 
-  /// The greatest error on the default device, in those units.
+  /// The greatest error over `count` random inputs on the default device, in units of 2^-24.
   [[nodiscard]] double measure(size_t count) const {
     std::mt19937_64 random(5);
     const auto between = [&](double from, double to) {

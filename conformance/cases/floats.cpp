@@ -1,5 +1,5 @@
-// Every operation on the real types, bit for bit.
-#include "conformance/cases/operations.hpp"
+// Cases for every operation on the real types, bit for bit.
+#include "conformance/cases/cases.hpp"
 #include "conformance/cases/values.hpp"
 
 namespace isokern::conformance {
@@ -33,7 +33,7 @@ void float_operations(Probe& probe) {
   });
 }
 
-/// The names of <cmath> that the headers compose from other operations, against the host's.
+/// Compares with the host's results those <cmath> functions that the headers compose from other operations.
 template <class T>
 void composed(Probe& probe) {
   using Wide = std::conditional_t<detail::Half<T>, float, T>;
@@ -53,7 +53,7 @@ void composed(Probe& probe) {
     normal[i] = isnormal(a);
   });
 
-  // C leaves signalling NaNs open, and the order of zeros.
+  // C leaves unspecified what fmin and fmax do with signalling NaNs, and how they order zeros.
   const auto quiet = [](Wide x) { return std::isnan(x) ? std::numeric_limits<Wide>::quiet_NaN() : x; };
   const std::vector<T> left = pairs[0].to_vector();
   const std::vector<T> right = pairs[1].to_vector();
@@ -77,7 +77,8 @@ void composed(Probe& probe) {
   probe.expect("isnormal(a)", normal, expected_normal);
 }
 
-/// A product and a sum round twice. Interleaved sums and differences are what a vectoriser fuses into fmaddsub.
+/// A product and a sum must round twice. The sums and differences alternate, which is what a vectoriser fuses into
+/// fmaddsub.
 template <class T>
 void contraction(Probe& probe) {
   constexpr int64_t size = 256;
@@ -112,8 +113,8 @@ void negated_fma(Probe& probe) {
   probe.expect("-fma(-1, a, a)", out, std::vector<T>(4 * size, -T{0}));
 }
 
-/// Against the host, whose conversions are written apart from those of kernels: at the ends of each binade, and around
-/// ties.
+/// Checks the conversions between float and a 16-bit float at the ends of each binade, and around ties. The host's
+/// conversions, which give the expected values, are written independently of those of kernels.
 template <class H>
 void rounding(Probe& probe) {
   std::vector<H> values;
@@ -137,7 +138,7 @@ void rounding(Probe& probe) {
   probe.expect("from float", narrow, std::vector<H>(ties.begin(), ties.end()));
 }
 
-/// Columns 1 and 2 of a row of three start at an odd pair of bytes.
+/// Loads columns 1 and 2 of a row of three halves, which start at an address that is not a multiple of 4 bytes.
 void half_columns(Probe& probe) {
   const Array<half> columns = array<half>({1, 2, 3}, {1, 3}).slice(1, 1, 3);
   const Array<half> out = Probe::filled<half>(2);
@@ -151,7 +152,8 @@ void subnormal(Probe& probe) {
   probe.expect<float>("2^-126 / 2", x, {0x1p-127F, 2});
 }
 
-/// It also runs where subnormals are not promised, to tell whether they are flushed.
+/// Products with a subnormal result or operand. This case also runs where subnormals are not promised, to tell whether
+/// they are flushed.
 void subnormal_products(Probe& probe) {
   const Array<float> x = array<float>({0x1p-126F, 0x1p-130F});
   const Array<float> factors = array<float>({0.5F, 0x1p30F});
@@ -172,7 +174,7 @@ void negated_truth(Probe& probe) {
   probe.expect("the negation of a bool as a float", out, tabulate(8, [](int64_t k) { return -static_cast<T>(k % 2); }));
 }
 
-/// None of this needs an exact device.
+/// Known answers that hold even on a device that is not exact.
 void float_answers(Probe& probe) {
   const Array<float> x = array<float>({0.0F, -0.0F, 3});
   const Array<float> out = Probe::filled<float>({3, 3});

@@ -13,7 +13,7 @@ template <class T>
 struct Function {
   std::string name;
   int operands;
-  double reach;  // within this magnitude, something happens
+  double reach;  // the function's interesting inputs are within this magnitude
   std::function<Val<T>(const Val<T>&, const Val<T>&)> apply;
 };
 
@@ -22,7 +22,7 @@ struct Function {
 #define ISOKERN_TWO(name, reach) {#name, 2, reach, [](const Val<T>& x, const Val<T>& y) { return name(x, y); }}
 // clang-format on
 
-/// An integer operand is the second one, converted.
+/// The functions of a real type. One that takes an integer gets its second operand, converted.
 template <detail::Real T>
 std::vector<Function<T>> functions() {
   const double overflow = std::numeric_limits<T>::max_exponent * 0.85;
@@ -115,7 +115,8 @@ std::vector<T> hard_values() {
   return values;
 }
 
-/// A seeded mix: any bits, within the reach, near 0 and 1, and of any moderate size.
+/// A random input from a mix: any bit pattern, values within `reach`, values near 0 and 1, and values of any moderate
+/// size.
 template <class T>
 T mixed_value(std::mt19937_64& random, double reach) {
   const uint64_t kind = random();
@@ -130,7 +131,7 @@ T mixed_value(std::mt19937_64& random, double reach) {
   }
 }
 
-/// `count` values of each operand: hard ones first, if `seed` is 0.
+/// Returns `count` values for each operand. If `seed` is 0, the edge values and hard values come first.
 template <class T>
 std::array<std::vector<T>, 2> function_inputs(const Function<T>& function, size_t count, uint64_t seed = 0) {
   using Part = std::conditional_t<detail::Half<T>, float, detail::PartOf<T>>;

@@ -1,6 +1,7 @@
+// Cases for `derivative` inside kernels, and for `grad` of array expressions.
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/rules.hpp"
-#include "conformance/cases/waves.hpp"
+#include "conformance/cases/values.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -18,7 +19,7 @@ void rules(Probe& probe) {
   });
 }
 
-/// x^n, by a loop with exits and a local array.
+/// Differentiates x^n, computed by a loop with exits and a local array.
 void through_control(Probe& probe) {
   const Array<float> x = array<float>({2, 2, 2, 3, -1});
   const Array<float> out = Probe::filled<float>({2, 5});
@@ -57,7 +58,7 @@ template <class T>
 void complex_powers(Probe& probe) {
   const Array<int64_t> k = array<int64_t>({0, 1, 2, 3, -1});
   const auto loss = [&](const Array<T>& z) { return sum(abs2(pow(z, k))); };
-  // 2 k |z|^(2k - 2) z, which is exact here.
+  // The gradient is 2 k |z|^(2k - 2) z, which is exact here.
   probe.expect<T>("the gradient at 1 + i", grad(loss, Probe::filled<T>(5, {1, 1})),
                   {0, {2, 2}, {8, 8}, {24, 24}, {-0.5, -0.5}});
   probe.expect<bool>("whether it is 0 at 0", (grad(loss, array<T>({0, 0, 0, 0, 1})) == 0).eval(),

@@ -1,4 +1,4 @@
-// Indices, shared memory and barriers, and control flow around barriers.
+// Cases for work-groups: indices, shared memory, barriers, and control flow around barriers.
 
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/values.hpp"
@@ -6,7 +6,7 @@
 namespace isokern::conformance {
 namespace {
 
-/// Each item writes its three places at its place overall.
+/// Each item writes its group index, its local index and the coordinates of a changed index at its global position.
 void indices(Probe& probe, const Shape& grid, const Shape& group) {
   const int rank = std::max(grid.rank(), group.rank());
   const auto extent = [&](const Shape& shape, int axis) { return axis < rank - shape.rank() ? 1 : shape[axis - rank]; };
@@ -29,7 +29,7 @@ void indices(Probe& probe, const Shape& grid, const Shape& group) {
     moved[g.global()] = linear(local, group) - local + linear(global, overall);
   });
 
-  const auto place = [&](int64_t k, bool in_grid) {
+  const auto position = [&](int64_t k, bool in_grid) {
     int64_t result = 0;
     int64_t block = overall.size();
     for (int d = 0; d < rank; ++d) {
@@ -39,8 +39,8 @@ void indices(Probe& probe, const Shape& grid, const Shape& group) {
     }
     return result;
   };
-  probe.expect("index()", groups, tabulate(overall.size(), [&](int64_t k) { return place(k, true); }));
-  probe.expect("local()", items, tabulate(overall.size(), [&](int64_t k) { return place(k, false); }));
+  probe.expect("index()", groups, tabulate(overall.size(), [&](int64_t k) { return position(k, true); }));
+  probe.expect("local()", items, tabulate(overall.size(), [&](int64_t k) { return position(k, false); }));
   probe.expect("coordinates of a changed index", moved,
                tabulate(overall.size(), [&](int64_t k) { return (k + 1) % overall.size(); }));
 }
@@ -68,39 +68,40 @@ void shared_of_every_type(Probe& probe) {
   for (const auto& expect : expectations) expect();
 }
 
-/// A missing wait shows as the value of the round before or after.
+/// Each item reads its mirror item's slot of shared memory, in a loop. A missing wait shows as the value of the
+/// iteration before or after.
 void mirror_in_a_loop(Probe& probe, int size) {
   const Array<int32_t> wrong = Probe::filled<int32_t>({3, size});
   probe.launch_groups(3, size, [&](const Group& g) {
     const Shared<int64_t> ids = g.shared<int64_t>(size);
     Val<int32_t> count = 0;
-    for (const Int round : range(param(9))) {
-      ids[g.local()] = g.local() + round * size;
+    for (const Int iteration : range(param(9))) {
+      ids[g.local()] = g.local() + iteration * size;
       g.barrier();
-      count += cast<int32_t>(ids[size - 1 - g.local()] != size - 1 - g.local() + round * size);
+      count += cast<int32_t>(ids[size - 1 - g.local()] != size - 1 - g.local() + iteration * size);
       g.barrier();
     }
     wrong[g.global()] = count;
   });
-  probe.expect("rounds with a wrong value", wrong, std::vector<int32_t>(size_t(3 * size), 0));
+  probe.expect("iterations with a wrong value", wrong, std::vector<int32_t>(size_t(3 * size), 0));
 }
 
-void fences_device_memory(Probe& probe) {
+void barrier_orders_device_memory(Probe& probe) {
   constexpr int size = 96;
-  const Array<int32_t> cells = array(tabulate(2 * size, [](int64_t k) { return int32_t(k); }), {2, size});
+  const Array<int32_t> slots = array(tabulate(2 * size, [](int64_t k) { return int32_t(k); }), {2, size});
   probe.launch_groups(2, size, [&](const Group& g) {
-    for (int round = 0; round < 3; ++round) {
-      const Val<int32_t> next = cells(g.index(), (g.local() + 33) % size);
+    for (int iteration = 0; iteration < 3; ++iteration) {
+      const Val<int32_t> next = slots(g.index(), (g.local() + 33) % size);
       g.barrier();
-      cells(g.index(), g.local()) = next;
+      slots(g.index(), g.local()) = next;
       g.barrier();
     }
   });
-  probe.expect("after three turns", cells,
+  probe.expect("after three rotations", slots,
                tabulate(2 * size, [](int64_t k) { return int32_t(k / size * size + (k + 99) % size); }));
 }
 
-/// The least that every device has, beside the most that collectives take.
+/// Uses the 16 KiB of shared memory that every device has, together with the most that collectives take for themselves.
 void sixteen_kib(Probe& probe) {
   const Array<int64_t> out = Probe::filled<int64_t>(256);
   probe.launch_groups({}, 256, [&](const Group& g) {
@@ -112,27 +113,27 @@ void sixteen_kib(Probe& probe) {
   probe.expect("the last element", out, std::vector<int64_t>(256, 4095 + 255));
 }
 
-/// Values, variables and local arrays that live across barriers, in loops whose rounds differ between groups.
+/// Values, variables and local arrays that live across barriers, in loops whose trip counts differ between groups.
 void uniform_control(Probe& probe) {
   constexpr int size = 40;
-  const Array<int32_t> rounds = array<int32_t>({0, 3, 1, 7, 4});
+  const Array<int32_t> iterations = array<int32_t>({0, 3, 1, 7, 4});
   const Array<int64_t> out = probe.output<int64_t>("the sums", {5, size});
   probe.launch_groups(5, {4, size / 4}, [&](const Group& g) {
     const Shared<int64_t> ring = g.shared<int64_t>(size);
     const Local<int64_t> own = local<int64_t>(3);
-    const Val<bool> odd = rounds[g.local() % 5] % 2 == 1;
+    const Val<bool> odd = iterations[g.local() % 5] % 2 == 1;
     Int sum = g.local()[0];
     Int total = 0;
-    for (const Int round : range(rounds[g.index()])) {
-      continue_if(round == 1);
-      ring[g.local()] = sum + own[round % 3];
+    for (const Int iteration : range(iterations[g.index()])) {
+      continue_if(iteration == 1);
+      ring[g.local()] = sum + own[iteration % 3];
       g.barrier();
-      own[(g.local() + round) % 3] += ring[(g.local() + round + 1) % size];
+      own[(g.local() + iteration) % 3] += ring[(g.local() + iteration + 1) % size];
       total += ring[0];
       if_(odd, [&] { sum += total; });
       total += 1;  // not yet seen by that branch
       if_(
-          round % 2 == 0,
+          iteration % 2 == 0,
           [&] {
             g.barrier();
             sum += 5;
@@ -141,7 +142,7 @@ void uniform_control(Probe& probe) {
             sum *= select(odd, 3, 2);
             g.barrier();
           });
-      break_if(round == 5);
+      break_if(iteration == 5);
     }
     out(g.index(), g.local()) = -1;
     return_if(g.index() == 2);
@@ -150,18 +151,18 @@ void uniform_control(Probe& probe) {
   });
 }
 
-/// Items may part after their last barrier of the kernel, or of a round.
+/// Items may diverge after their last barrier of the kernel, or of a loop iteration.
 void divergent_exits(Probe& probe) {
   constexpr int size = 20;
   const Array<int64_t> out = probe.output<int64_t>("the sums", {4, size});
   probe.launch_groups(4, size, [&](const Group& g) {
-    const Shared<int64_t> cells = g.shared<int64_t>({2, size});
+    const Shared<int64_t> slots = g.shared<int64_t>({2, size});
     Int sum = 0;
-    for (const Int round : range(4)) {
-      cells(round % 2, g.local()) = sum + g.local();
+    for (const Int iteration : range(4)) {
+      slots(iteration % 2, g.local()) = sum + g.local();
       g.barrier();
-      if_(g.index() % 2 == 0, [&] { continue_if(g.local() % 3 == round); });
-      sum += cells(round % 2, (g.local() + 1) % size);
+      if_(g.index() % 2 == 0, [&] { continue_if(g.local() % 3 == iteration); });
+      sum += slots(iteration % 2, (g.local() + 1) % size);
       continue_if(sum % 2 == 0);
       sum += 1000;
     }
@@ -180,14 +181,15 @@ void divergent_exits(Probe& probe) {
   });
 }
 
-/// The tree that users write by hand, and the guards around it, with bounds on both sides of the group.
+/// The reduction tree that users write by hand, and conditions on the local index with bounds below, inside and above
+/// the group.
 void guarded_by_number(Probe& probe) {
   constexpr int size = 64;
   const Array<int64_t> sums = Probe::filled<int64_t>(5);
   const Array<int32_t> bounds = array<int32_t>({-3, 0, 17, 63, INT32_MAX});
   const Array<int32_t> passed = probe.output<int32_t>("the guards passed", {5, size});
   probe.launch_groups(5, size, [&](const Group& g) {
-    const Shared<int64_t> cells = g.shared<int64_t>(size);
+    const Shared<int64_t> slots = g.shared<int64_t>(size);
     const Val<int32_t> bound = bounds[g.index()];
     Val<int32_t> mask = 0;
     if_(g.local() < bound, [&] { mask += 1; });
@@ -195,20 +197,20 @@ void guarded_by_number(Probe& probe) {
     if_(g.local() == bound, [&] { mask += 4; });
     passed[g.global()] = mask;
 
-    cells[g.local()] = g.global();
+    slots[g.local()] = g.global();
     Int half = size / 2;
     while_([&] { return half > 0; },
            [&] {
              g.barrier();
-             if_(g.local() < half, [&] { cells[g.local()] += cells[g.local() + half]; });
+             if_(g.local() < half, [&] { slots[g.local()] += slots[g.local() + half]; });
              half /= 2;
            });
-    if_(g.local() == 0, [&] { sums[g.index()] = cells[0]; });
+    if_(g.local() == 0, [&] { sums[g.index()] = slots[0]; });
   });
   probe.expect("the sums", sums, tabulate(5, [](int64_t k) { return k * size * size + 2016; }));
 }
 
-/// Some items have a round more than others, or none.
+/// Loops that stride by the group's size, in which some items have one iteration more than others, or none.
 void strided_loops(Probe& probe) {
   constexpr int size = 32;
   const Array<int64_t> stops = array<int64_t>({0, 5, 32, 33, 100});
@@ -226,7 +228,7 @@ void strided_loops(Probe& probe) {
 
 /// A variable that differs between items is uniform again once it holds a collective's result.
 void steered_by_collectives(Probe& probe) {
-  const Array<int64_t> out = probe.output<int64_t>("the rounds", {3, 48});
+  const Array<int64_t> out = probe.output<int64_t>("the iterations", {3, 48});
   probe.launch_groups(3, 48, [&](const Group& g) {
     Int value = g.global();
     Int largest = 1;
@@ -236,7 +238,8 @@ void steered_by_collectives(Probe& probe) {
              largest = g.reduce(largest, Max{});
              value -= cast<int64_t>(g.any(value % 5 == 4));
            });
-    for (const Int round : range(g.uniform(g.global() / 48 + largest))) value += g.broadcast(value, round) + g.local();
+    for (const Int iteration : range(g.uniform(g.global() / 48 + largest)))
+      value += g.broadcast(value, iteration) + g.local();
     out[g.global()] = value;
   });
 }
@@ -258,7 +261,7 @@ void add_groups(Cases& cases) {
                      [size](Probe& probe) { mirror_in_a_loop(probe, size); },
                      {.group_size = size}});
   }
-  cases.push_back({"groups/device-memory", fences_device_memory, {.group_size = 96}});
+  cases.push_back({"groups/device-memory", barrier_orders_device_memory, {.group_size = 96}});
   cases.push_back({"groups/16-kib", sixteen_kib, {.group_size = 256}});
   add_both_variants(cases, {"groups/uniform-control", uniform_control, {.group_size = 40}});
   cases.push_back({"groups/divergent-exits", divergent_exits, {.group_size = 20}});

@@ -1,4 +1,4 @@
-// Every item reaches its own element and no other: at every rank, through every kind of view.
+// Cases for indexing. Every item must reach its own element and no other, at every rank and through every kind of view.
 #include <algorithm>
 #include <numeric>
 
@@ -22,8 +22,9 @@ std::vector<int64_t> awkward_extents(int rank) {
   return extents;
 }
 
-/// A view inside a larger array, made with the view functions, and where the host expects each of its elements.
-struct Fenced {
+/// A view with a guard zone on each side, made with the view functions, and the offset in `base` at which the host
+/// expects each of its elements.
+struct GuardedView {
   Array<int32_t> base;
   Array<int32_t> view;
   std::vector<size_t> offsets;
@@ -42,8 +43,8 @@ std::vector<size_t> list_offsets(const std::vector<int64_t>& extents, const std:
   return offsets;
 }
 
-Fenced make_fenced(const std::vector<int64_t>& extents, Layout layout) {
-  constexpr int64_t fence = 64;
+GuardedView make_guarded(const std::vector<int64_t>& extents, Layout layout) {
+  constexpr int64_t guard = 64;
   std::vector<int64_t> stored = extents;
   if (layout == Layout::transposed) std::ranges::reverse(stored);
   if (layout == Layout::stepped) stored.back() *= 2;
@@ -52,9 +53,9 @@ Fenced make_fenced(const std::vector<int64_t>& extents, Layout layout) {
   std::exclusive_scan(stored.rbegin(), stored.rend(), strides.rbegin(), int64_t{1}, std::multiplies());
 
   const int64_t size = Shape(stored).size();
-  Fenced result{array(ramp<int32_t>(size + 2 * fence)), {}, {}};
-  result.view = result.base.slice(0, fence, fence + size).reshape(stored);
-  int64_t first = fence;
+  GuardedView result{array(ramp<int32_t>(size + 2 * guard)), {}, {}};
+  result.view = result.base.slice(0, guard, guard + size).reshape(stored);
+  int64_t first = guard;
   if (layout == Layout::transposed) {
     result.view = result.view.transpose();
     std::ranges::reverse(strides);
@@ -76,10 +77,11 @@ Fenced make_fenced(const std::vector<int64_t>& extents, Layout layout) {
 enum class Access : uint8_t { linear, coordinates, computed };
 constexpr std::array access_names{"linear", "coordinates", "computed"};
 
-/// `+=` shows an element that is visited twice, and the source shows a wrong read.
+/// Updates each element of a view once. `+=` shows an element that is visited twice, and the source's distinct values
+/// show a wrong read.
 void visit_each(Probe& probe, const std::vector<int64_t>& extents, Layout layout, Access access) {
-  const Fenced in = make_fenced(extents, layout);
-  const Fenced out = make_fenced(extents, layout);
+  const GuardedView in = make_guarded(extents, layout);
+  const GuardedView out = make_guarded(extents, layout);
   const int64_t last = out.view.size() - 1;
   probe.launch(out.view.shape(), [&](const Index& i) {
     if (access == Access::linear) {

@@ -1,4 +1,5 @@
-// Arithmetic on an Index is 64-bit, also where it is done with 32 bits, or by multiplying instead of dividing.
+// Arithmetic on an Index must give 64-bit results, also where it is done with 32 bits, or by multiplying instead of
+// dividing.
 #include "conformance/cases/cases.hpp"
 
 namespace isokern::conformance {

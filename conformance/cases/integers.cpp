@@ -1,6 +1,6 @@
-// Every operation on every integer type and on bool, with operands from memory and from constants.
+// Cases for every operation on every integer type and on bool, with operands from memory and from constants.
 #include "core/support/integers.hpp"
-#include "conformance/cases/operations.hpp"
+#include "conformance/cases/cases.hpp"
 #include "conformance/cases/values.hpp"
 
 namespace isokern::conformance {
@@ -32,7 +32,8 @@ void from_memory(Probe& probe) {
   });
 }
 
-/// Constants take the paths of folding and of the vendor's strength reduction. The results for each are hashed.
+/// Constant operands exercise constant folding and the vendor's strength reduction. The results for each constant are
+/// hashed into one output.
 template <class T>
 void from_constants(Probe& probe) {
   const Array<T> values = operand_pairs<T>()[0];
@@ -55,7 +56,7 @@ void from_constants(Probe& probe) {
   });
 }
 
-/// Against the host, since `reference` shares the definitions of these.
+/// Compares the bit functions with the host's, since `reference` shares their definitions with the other backends.
 template <class T>
 void bit_functions(Probe& probe) {
   using Bits = std::make_unsigned_t<T>;

@@ -1,4 +1,4 @@
-// More than 2^32 items, and more than 2^32 elements.
+// Cases with more than 2^32 items, and with more than 2^32 elements.
 #include "conformance/cases/cases.hpp"
 
 namespace isokern::conformance {
@@ -6,7 +6,7 @@ namespace {
 
 constexpr int64_t large_count = (int64_t{1} << 32) + 1031;
 
-/// One item in 2^20 leaves its number and its coordinates, and so does the last.
+/// One item in 2^20 records its linear index and its last coordinate, and so does the last item.
 void many_items(Probe& probe, const Shape& shape) {
   const int64_t last = shape.size() - 1;
   const int64_t marks = (last >> 20) + 2;

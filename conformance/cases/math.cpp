@@ -1,4 +1,5 @@
-// Every function on every type, bit for bit. How accurate those bits are is the business of tests/accuracy.
+// Cases for every math function on every type, and for random numbers, bit for bit. tests/accuracy measures how
+// accurate those bits are.
 #include <algorithm>
 
 #include "conformance/cases/cases.hpp"
@@ -8,13 +9,14 @@
 namespace isokern::conformance {
 namespace {
 
-/// Each compilation has a fixed cost, and some drivers' cost grows faster than a kernel's length.
+/// The number of functions that share one kernel. Each compilation has a fixed cost, but some drivers' cost grows
+/// faster than a kernel's length.
 template <class T>
 constexpr ptrdiff_t functions_in_a_kernel = detail::Complex<T> ? 3 : 5;
 
 template <class T>
 void evaluate(Probe& probe, const std::vector<Function<T>>& some) {
-  // Odd, and enough for the hard cases and some more.
+  // The count is odd, and leaves room for random inputs after the hard ones.
   const size_t count = some[0].operands == 1 ? 319 : 799;
   std::vector<std::array<Array<T>, 2>> inputs;
   for (const Function<T>& function : some) {
@@ -46,7 +48,8 @@ void add_functions(Cases& cases) {
   }
 }
 
-/// Long runs with and without a huge angle, in place, and with the result as an index.
+/// Exercises the rare branch that sin and cos take for a huge angle: in long runs of items with and without one, in
+/// place, and with the result as an index.
 void rare_branches(Probe& probe) {
   std::vector<float> angles = ramp<float>(2100);
   angles[700] = angles[2099] = 1e30F;
@@ -74,7 +77,8 @@ void math_answers(Probe& probe) {
   probe.expect<float>("exact results", out, {3, 1e5F, 32768, 2, 24, 1, 13, 3, 1, 1});
 }
 
-/// None of this needs an exact device. It is short, since a driver with fma in software takes long to compile these.
+/// Known answers that hold even on a device that is not exact. The kernel is short, since a driver with fma in software
+/// takes long to compile these functions.
 void basics(Probe& probe) {
   const Array<float> x = array<float>({0, 1, 0.5F});
   probe.launch({}, [&](const Index&) {
@@ -93,6 +97,25 @@ void fast(Probe& probe) {
   }
 }
 
+void random_answers(Probe& probe) {
+  const Array<uint32_t> out = Probe::filled<uint32_t>(4, 0);
+  probe.launch({}, [&](const Index&) {
+    const random::Words words = random::philox({out[0], out[1], out[2], out[3]}, {out[0], out[1]});
+    for (size_t k = 0; k < words.size(); ++k) out[k] = words[k];
+  });
+  probe.expect<uint32_t>("Philox4x32-10 of zeros", out, {0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8});
+  probe.expect<float>("uniform with the seed 0", random::uniform<float>(4, 0),
+                      {0x6627e8p-24F, 0xe169c5p-24F, 0xbc57acp-24F, 0x9b00dbp-24F});
+}
+
+template <class T>
+void random_streams(Probe& probe) {
+  record_values(probe, 259, [](const Index& i, const Outputs& out) {
+    out("uniform", random::uniform_at<T>(0x123456789abcdef, i * i * 0x10000001, i % 3));
+    out("normal", random::normal_at<T>(-5, i));
+  });
+}
+
 }  // namespace
 
 void add_math(Cases& cases) {
@@ -102,6 +125,11 @@ void add_math(Cases& cases) {
   for_floats([&]<class T>(T) { add_functions<T>(cases); });
   for_complex([&]<class T>(T) { add_functions<T>(cases); });
   cases.push_back({"math/fast", fast, needs_for<float>});
+}
+
+void add_random(Cases& cases) {
+  cases.push_back({"random/known-answers", random_answers});
+  for_floats([&]<class T>(T) { cases.push_back({"random/" + type_name<T>(), random_streams<T>, needs_for<T>}); });
 }
 
 }  // namespace isokern::conformance

@@ -1,4 +1,4 @@
-// Copies, and loads and stores of every size at every alignment.
+// Cases for copies, and for loads and stores of every size at every alignment.
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/values.hpp"
 
@@ -14,7 +14,8 @@ void transfers(Probe& probe) {
   });
 }
 
-/// Every start within 16 bytes and every length around two threads' worth, with untouched elements on both sides.
+/// Copies windows at several offsets from a 16-byte boundary, with every length up to just over two threads' worth. The
+/// elements on both sides must stay untouched.
 template <class T>
 void windows(Probe& probe) {
   constexpr int64_t size = 80;

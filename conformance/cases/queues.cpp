@@ -1,4 +1,5 @@
-// Order between queues, copies and graphs. The first kernel of each case is slow, so that a missing wait shows.
+// Cases for the order between queues, copies and command graphs. The first kernel of each case is slow, so that a
+// missing wait shows.
 #include <algorithm>
 
 #include "conformance/cases/cases.hpp"
@@ -8,13 +9,13 @@ namespace {
 
 constexpr int64_t queue_items = 32;
 
-/// to = from + 1, after a delay. A short one first gets the kernel compiled.
+/// Sets to = from + 1 with a kernel that spins first. A call with no delay gets that same kernel compiled in advance.
 void slow_step(const Array<int32_t>& to, const Array<int32_t>& from, bool delay = true) {
-  const int64_t rounds = !delay ? 1 : to.device().info().kind == DeviceKind::gpu ? 2000000 : 300;
+  const int64_t iterations = !delay ? 1 : to.device().info().kind == DeviceKind::gpu ? 2000000 : 300;
   launch(queue_items,
          [&](const Index& i) {
            Val<uint32_t> odd = 1;
-           for (const Int round : range(param(rounds))) odd = odd * odd + 2 * cast<uint32_t>(round + i);
+           for (const Int iteration : range(param(iterations))) odd = odd * odd + 2 * cast<uint32_t>(iteration + i);
            to[i] = from[select(odd % 2 == 1, i, 0)] + cast<int32_t>(select(odd != 0, 1, 0));
          },
          {.name = "conform"});
@@ -69,7 +70,8 @@ void manual_order(Probe& probe) {
   probe.require(stop.seconds_since(start) >= 0, "time between two events runs backward");
 }
 
-/// The dropped array must not be reused on another queue, neither by who allocates there nor by who moves there.
+/// The memory of an array that is dropped while a kernel reads it must not be reused on another queue, whether the next
+/// array is allocated on that queue or only used there.
 void pool(Probe& probe) {
   const Array<int32_t> out = warmed_up(0);
   const Queue first(device(), Ordering::manual);

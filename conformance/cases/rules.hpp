@@ -17,7 +17,7 @@ struct RuleUse {
 #define ISOKERN_USE(...) RuleUse<T>{#__VA_ARGS__, [](const Val<T>& x) -> Val<T> { return __VA_ARGS__; }}
 // clang-format on
 
-/// Smooth near 0.3 and 0.7.
+/// The uses of the rules for a real type. Each function is smooth near 0.3 and 0.7.
 template <detail::Real T>
 std::vector<RuleUse<T>> rule_uses() {
   return {ISOKERN_USE(x + x * x),

@@ -1,19 +1,19 @@
-// Launches that are large enough for a thread to get several items, or a tile of them. No extent is a whole number of
-// those, and each output lies in a larger array, all of which is compared.
+// Cases for the schedules: launches that are large enough for a thread to get several items, or a tile of them. No
+// extent is a multiple of a tile's, and each output lies in a larger array, all of which is compared.
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/values.hpp"
 
 namespace isokern::conformance {
 namespace {
 
-/// With a period that no tile has.
+/// An array of small numbers that repeat with a period of 113, which no tile has.
 template <class T>
 Array<T> numbers(const Shape& shape, int64_t seed = 0) {
   return array(tabulate(shape.size(), [&](int64_t k) { return static_cast<T>((k * 7 + seed) % 113); }), shape);
 }
 
-/// Reads and writes along different axes, with no row aligned.
-void turned(Probe& probe) {
+/// Launches whose read axis and write axis differ, with no row aligned.
+void transposed_unaligned(Probe& probe) {
   const Shape shape{2, 37, 3, 19};
   const auto across = [&](const auto& array) { return array.permute({2, 3, 0, 1}); };
   const Shape stored{3, 19, 2, 37};
@@ -37,7 +37,7 @@ void turned(Probe& probe) {
   });
 }
 
-/// The written axis is short, and goes on along another, which a tile then covers too.
+/// Launches whose write axis is short and continues contiguously along another axis, which a tile then covers too.
 void permuted(Probe& probe) {
   const Array<std::complex<float>> x =
       array(ramp<std::complex<float>>(int64_t{17} * 5 * 3 * 19), {17, 5, 3, 19}) * std::complex<float>(1, 2);
@@ -49,9 +49,9 @@ void permuted(Probe& probe) {
   probe.launch(out.shape(), [&](const Index& i) { back[i] = y[i] - cast<int16_t>(i[1] + i); });
 }
 
-/// Reads and writes along different axes, with every row aligned.
+/// Launches whose read axis and write axis differ, with every row aligned.
 template <class T>
-void turned_aligned(Probe& probe) {
+void transposed_aligned(Probe& probe) {
   const Shape shape{2, 67, 75};
   const auto along = [](const Array<T>& whole) { return whole.slice(1, 0, 67).slice(2, 0, 75); };
   const Array<T> x = along(numbers<T>({80, 2, 80}).permute({1, 2, 0}));
@@ -63,7 +63,7 @@ void turned_aligned(Probe& probe) {
   probe.launch(shape, [&](const Index& i) { back[i] = y[i] + cast<T>(i & 3); });
 }
 
-/// Columns to rows, where there are few; and arrays in column-major order, which the items then follow.
+/// A skinny transpose, of 3 columns; and arrays in column-major order, which the order of the items then follows.
 void columns(Probe& probe) {
   const Array<int32_t> points = numbers<int32_t>({1403, 3}).transpose();
   const Array<int32_t> rows = probe.output<int32_t>("few columns", points.shape());
@@ -79,7 +79,8 @@ void columns(Probe& probe) {
   probe.launch(x.shape(), [&](const Index& i) { out[2][i] = x[i] + y.transpose()[i]; });
 }
 
-/// Rows that start anywhere between two boundaries: in step with each other, and not.
+/// Exercises alignment peeling: rows start at every offset from a vector boundary, and the arrays are misaligned both
+/// by the same amount and by different ones.
 template <class T>
 void offset_rows(Probe& probe) {
   const Shape stored{67, 83};
@@ -113,7 +114,8 @@ void stencils(Probe& probe) {
   });
 }
 
-/// Each item has an element of its own, but neighbours' elements are not neighbours. `+=` shows a second visit.
+/// Each item writes an element of its own, but adjacent items do not write adjacent elements. `+=` shows a second
+/// visit.
 void scattered(Probe& probe) {
   const Array<int32_t> x = numbers<int32_t>({51, 101}, 1);
   const Array<int32_t> out = probe.output<int32_t>("rolled, and dealt", {2, 50, 128});
@@ -137,11 +139,11 @@ void short_rows(Probe& probe) {
 }  // namespace
 
 void add_schedules(Cases& cases) {
-  cases.push_back({"schedules/turned", turned});
+  cases.push_back({"schedules/turned", transposed_unaligned});
   cases.push_back({"schedules/permuted", permuted});
   cases.push_back({"schedules/columns", columns});
   const auto add = [&]<class T>(T) {
-    cases.push_back({"schedules/turned-aligned/" + type_name<T>(), turned_aligned<T>});
+    cases.push_back({"schedules/turned-aligned/" + type_name<T>(), transposed_aligned<T>});
     cases.push_back({"schedules/offset-rows/" + type_name<T>(), offset_rows<T>});
   };
   add(uint8_t{});

@@ -1,10 +1,10 @@
-// Arrays of structs: their fields in kernels, and copies of elements of any size.
+// Cases for arrays of structs: their fields in kernels, and copies of elements of any size.
 #include "conformance/cases/cases.hpp"
 
 namespace isokern::conformance {
 namespace {
 
-/// 28 bytes, so that its complex numbers are no whole number of elements apart.
+/// A struct of 28 bytes, so that the stride of its complex field is not a whole number of complex elements.
 struct Particle {
   float mass;
   std::complex<float> phase;
@@ -21,7 +21,7 @@ Particle particle(int64_t k) {
   return {x, {x + 100, x + 200}, {x + 300, x + 400, x + 500}, -x, static_cast<int8_t>(k), k % 2 == 0};
 }
 
-/// As bytes, of which the struct has no spare one.
+/// Compares the structs byte by byte, which is valid since Particle has no padding.
 void expect_particles(Probe& probe, const std::string& label, const Array<Particle>& got,
                       const std::vector<Particle>& expected) {
   const std::vector<Particle> values = got.to_vector();

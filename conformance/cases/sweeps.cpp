@@ -1,4 +1,4 @@
-// Every input of each one-argument function, for the types that have few enough.
+// Cases that try every input of each one-argument function, for the types that have few enough values.
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/functions.hpp"
 
@@ -25,7 +25,8 @@ void arbitrate(Probe& probe, const Function<float>& function, float input) {
   probe.require(false, label + " differs from that on cpu in a sweep, but is right when computed alone");
 }
 
-/// `reference` would take days, so the second opinion is the general variant on `cpu`.
+/// Tries all 2^32 floats. `reference` would take days, so the results are compared with those of the general variant on
+/// `cpu`.
 void sweep_floats(Probe& probe, const Function<float>& function) {
   constexpr int64_t step = 1 << 24;
   const std::array results{empty<float>(step), empty<float>(step, device("cpu"))};
@@ -44,7 +45,7 @@ void sweep_floats(Probe& probe, const Function<float>& function) {
     if (std::memcmp(bytes(0).data(), bytes(1).data(), bytes(0).size()) == 0) continue;
     const float* const got = values[0].data();
     const float* const expected = values[1].data();
-    // Builtins, since this file is not optimised.
+    // This loop uses builtins for speed, since this file is compiled without optimisation.
     for (int64_t k = 0; k < step; ++k) {
       const bool both_nan = __builtin_isnan(got[k]) != 0 && __builtin_isnan(expected[k]) != 0;
       if (both_nan || __builtin_bit_cast(uint32_t, got[k]) == __builtin_bit_cast(uint32_t, expected[k])) continue;

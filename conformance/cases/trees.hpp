@@ -5,6 +5,8 @@
 
 namespace isokern::conformance {
 
+/// Combines adjacent pairs, level by level, until one value is left. An odd value at the end of a level moves up as it
+/// is.
 template <class T, class Combine>
 T tree(std::vector<T> values, Combine combine) {
   while (values.size() > 1) {
@@ -16,7 +18,7 @@ T tree(std::vector<T> values, Combine combine) {
   return values[0];
 }
 
-/// In each block of 256, those that lie 16 apart come first.
+/// Sums in the order of ik::sum: in each block of 256, the values that lie 16 apart are added first.
 inline float summed(const std::vector<float>& values) {
   std::vector<std::vector<float>> folded;
   for (size_t k = 0; k < values.size(); ++k) {
@@ -28,7 +30,7 @@ inline float summed(const std::vector<float>& values) {
       std::plus());
 }
 
-/// Running sums. An exclusive scan has 0 first.
+/// Running sums in the order of ik::cumsum. An exclusive scan has 0 first.
 inline std::vector<float> scanned(const std::vector<float>& values, bool inclusive) {
   constexpr size_t run = 16;
   std::vector<float> totals;

@@ -1,4 +1,4 @@
-// Inputs: the values at which arithmetic goes wrong, and seeded random ones.
+// Inputs for the cases: the values at which arithmetic goes wrong, seeded random ones, and patternless waves.
 #pragma once
 
 #include <bit>
@@ -71,7 +71,8 @@ std::vector<Z> edge_values() {
   return values;
 }
 
-/// Any bit pattern, for odd `k`; otherwise, for floats, a magnitude near 1, where sums and products are interesting.
+/// A random value: any bit pattern if `k` is odd. Otherwise an integer has a random length, and a float a magnitude
+/// near 1, where sums and products are interesting.
 template <detail::Algebraic T>
 T random_value(std::mt19937_64& random, size_t k) {
   const uint64_t bits = random();
@@ -107,13 +108,37 @@ std::array<Array<T>, 2> operand_pairs() {
   return {array(left), array(right)};
 }
 
-/// 0, 1, 2, ... as T.
+/// The first `count` of 0, 1, 2, ... as T.
 template <class T>
 std::vector<T> ramp(int64_t count) {
   std::vector<T> values;
   values.reserve(static_cast<size_t>(count));
   for (int64_t k = 0; k < count; ++k) values.push_back(static_cast<detail::PartOf<T>>(k));
   return values;
+}
+
+/// Values with no pattern that a kernel could match by chance, within `size` of 0, in both parts if T is complex. They
+/// are made with correctly rounded operations, so every host makes the same ones.
+template <class T>
+std::vector<T> wave(int64_t count, double step, double size = 1) {
+  const auto part = [&](double k) {
+    return static_cast<detail::PartOf<T>>(size * (std::fmod(k * k * step / 7.3, 2) - 1));
+  };
+  std::vector<T> values;
+  values.reserve(static_cast<size_t>(count));
+  for (int64_t k = 3; k < count + 3; ++k) {
+    if constexpr (detail::Complex<T>) {
+      values.emplace_back(part(static_cast<double>(k)), part(static_cast<double>(k) + 50.5));
+    } else {
+      values.push_back(part(static_cast<double>(k)));
+    }
+  }
+  return values;
+}
+
+template <class T>
+Array<T> wave_array(const Shape& shape, double step) {
+  return array(wave<T>(shape.size(), step), shape);
 }
 
 }  // namespace isokern::conformance

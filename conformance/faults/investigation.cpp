@@ -10,7 +10,7 @@
 
 #include "conformance/faults/shrink.hpp"
 #include "conformance/reports/text.hpp"
-#include "conformance/symptoms.hpp"
+#include "conformance/verdict.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/file.hpp"
 
@@ -25,7 +25,7 @@ constexpr Seconds time_to_shrink{60};
 
 bool is_fault(const Verdict& verdict) { return verdict.kind == Kind::failed || verdict.kind == Kind::inexact; }
 
-/// One that did not exist, so that no earlier report is lost.
+/// Makes a folder that did not exist, with a number after `name` if need be, so that no earlier report is lost.
 std::filesystem::path new_folder(const std::filesystem::path& parent, std::string name) {
   std::ranges::replace_if(
       name, [](char c) { return c == '/' || c == ':'; }, '-');
@@ -134,7 +134,7 @@ Finding Investigation::shrink(const Finding& finding) {
   const Clock::time_point start = Clock::now();
   conformance::shrink(finding.launch, still_fails, [&] { return Clock::now() - start < time_to_shrink; });
   if (patience == timeout_) return best;
-  // It may only have been slow.
+  // The shrunk launch may only have been slower than the shortened limit, so it runs again with the full one.
   best = examine(best.launch);
   return best.verdict.symptom == finding.verdict.symptom ? best : finding;
 }

@@ -1,22 +1,25 @@
-// Whether a device runs one launch as `reference` does, and if not, what is wrong.
+// Decides whether a device runs one launch as `reference` does, and if not, what is wrong.
 #pragma once
 
 #include <functional>
 #include <isokern/device.hpp>
+#include <vector>
 
 #include "conformance/verdict.hpp"
+#include "core/runtime/capture/capture.hpp"
 #include "core/runtime/capture/image.hpp"
 
 namespace isokern::conformance {
 
-/// `skipped` if `reference` cannot run it, with no symptom if the launch itself has a mistake. Otherwise it calls
-/// `defined`, and then the device runs. The detail lists the elements that differ, in hex.
+/// Runs the launch on `reference`, calls `defined`, runs it on the device, and compares the memory. The verdict's
+/// detail lists the elements that differ, in hex. The verdict is `skipped` if `reference` cannot run the launch, with
+/// no symptom if the launch itself has a mistake.
 Verdict judge(const detail::Capture& launch, const Device& device, const std::function<void()>& defined);
 
-/// A number in memory: an element, or a part of a complex one.
-struct Cell {
+/// The location of one number in a launch's memory: an element, or one part of a complex element.
+struct Slot {
   size_t array;
-  int64_t element;  // row-major
+  int64_t element;  // its row-major index in the array
   detail::Type type;
   uint32_t buffer;
   int64_t offset;
@@ -24,7 +27,11 @@ struct Cell {
   [[nodiscard]] uint64_t in(const detail::Image& image) const;
 };
 
-/// Those of the arrays that the launch writes.
-std::vector<Cell> written_cells(const detail::Capture& launch);
+/// Every slot of the arrays that the launch writes.
+std::vector<Slot> written_slots(const detail::Capture& launch);
+
+/// For each array of the launch, whether it has leeway: two correct devices may leave different values in it, through
+/// Math::fast or the order of atomics. In doubt, the answer is true.
+std::vector<bool> find_leeway(const detail::Capture& launch);
 
 }  // namespace isokern::conformance

@@ -2,23 +2,24 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cstring>
+#include <isokern/error.hpp>
 #include <optional>
 
 #include "backends/codegen/c_printer.hpp"
+#include "backends/codegen/spirv_tools.hpp"
 #include "conformance/faults/judge.hpp"
-#include "conformance/faults/leeway.hpp"
 #include "conformance/faults/reproducer_text.hpp"
 #include "conformance/probe.hpp"
+#include "core/device/device_state.hpp"
 
 namespace isokern::conformance {
 namespace {
 
 using detail::Type;
 
-/// As a C string on one line. A question mark could start a trigraph.
+/// The text as a C string literal on one line. Question marks are escaped, since they could start a trigraph.
 std::string literal_of(std::string_view text) {
   std::string literal = "\"";
   for (const char c : text) {
@@ -33,7 +34,7 @@ std::string literal_of(std::string_view text) {
   return literal + '"';
 }
 
-/// One string for each `width` bytes, or for each line of text if that is 0.
+/// Splits `bytes` into C string literals: one for each `width` bytes, or for each line of text if `width` is 0.
 template <class Quote>
 std::string in_lines(std::string_view bytes, size_t width, const Quote& quote) {
   std::string lines;
@@ -137,8 +138,8 @@ class Writer {
   }
 
   static std::string pointer(uint64_t word) {
-    const Script::DevicePointer place = Script::place_of(word);
-    return fmt::format("b[{}], {}", place.buffer, place.offset);
+    const Script::DevicePointer address = Script::pointer_of(word);
+    return fmt::format("b[{}], {}", address.buffer, address.offset);
   }
 
   void add_step(const Script::Step& step) {
@@ -152,7 +153,8 @@ class Writer {
     last_upload_ = &step;
   }
 
-  /// The upload before a launch holds its spilled parameters, of which the pointers have to be made real.
+  /// The upload before a launch holds its spilled parameters. This adds code that overwrites the script's fake pointers
+  /// among them with real addresses.
   void add_spilled_pointers() {
     for (size_t k = 0; k < kernel_.spilled.size(); ++k) {
       if (kernel_.spilled[k].kind != ir::Parameter::Kind::pointer) continue;
@@ -180,17 +182,17 @@ class Writer {
     add("        {{0, 0}}}};\n    launch({}u, arguments);\n  }}\n", step.count);
   }
 
-  /// An image with the same pieces, and a rule of `expect` for each byte.
+  /// An image with the same pieces as `expected`, in which each byte is a rule for the reproducer's `expect` function.
   [[nodiscard]] detail::Image rules_for(const detail::Image& expected) const {
     detail::Image rules = expected;
     for (detail::Image::Piece& piece : rules.pieces) std::ranges::fill(piece.bytes, '.');
     const std::vector<bool> leeway = find_leeway(launch_);
-    for (const Cell& cell : written_cells(launch_)) {
-      char* const rule = rules.at(cell.buffer, cell.offset);
-      if (leeway[cell.array]) {
-        std::fill_n(rule, ir::bytes(cell.type), '?');
-      } else if (same(cell.type, cell.in(expected), cell.in(expected) ^ (uint64_t{1} << (ir::bits(cell.type) - 1)))) {
-        *rule = cell.type == Type::f64 ? 'd' : cell.type == Type::f32 ? 'n' : cell.type == Type::f16 ? 'h' : 'b';
+    for (const Slot& slot : written_slots(launch_)) {
+      char* const rule = rules.at(slot.buffer, slot.offset);
+      if (leeway[slot.array]) {
+        std::fill_n(rule, ir::bytes(slot.type), '?');
+      } else if (same(slot.type, slot.in(expected), slot.in(expected) ^ (uint64_t{1} << (ir::bits(slot.type) - 1)))) {
+        *rule = slot.type == Type::f64 ? 'd' : slot.type == Type::f32 ? 'n' : slot.type == Type::f16 ? 'h' : 'b';
       }
     }
     return rules;
@@ -228,6 +230,28 @@ std::string write_reproducer(const detail::Capture& launch, const Script& script
   // Throwing would cost the report its later files.
   return fmt::format("#error isokern has no reproducer for the backend {}; replay launch.ikr instead\n",
                      literal_of(backend));
+}
+
+void make_files(const detail::Capture& launch, const Device& device, int timeout, const TakeFile& take) {
+  if (device.state().is_interpreter()) return;
+  const Script script = script_of(launch, device);
+  detail::Backend& backend = device.state().backend();
+  const detail::Source source = backend.translate(script.kernel);
+  take("kernel" + source.suffix, source.code);
+  if constexpr (codegen::has_spirv) {
+    if (source.suffix == ".spv") {
+      std::vector<uint32_t> words(source.code.size() / sizeof(uint32_t));
+      std::memcpy(words.data(), source.code.data(), source.code.size());
+      take("kernel.spvasm", codegen::disassemble_spirv(words));
+    }
+  }
+  take("options.txt", fmt::format("{}\n", fmt::join(source.options, " ")));
+  take("reproduce.c", write_reproducer(launch, script, source, device, timeout));
+  try {
+    take("build.log", backend.compile(script.kernel, {})->build_log());
+  } catch (const DeviceError& error) {
+    take("build.log", error.what());
+  }
 }
 
 }  // namespace isokern::conformance

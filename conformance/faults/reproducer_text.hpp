@@ -146,7 +146,7 @@ static void open_device(const char* ordinal) {
 }
 )c";
 
-/// After `cuda` or `hip`.
+/// The part that CUDA and HIP share. It follows `cuda` or `hip`.
 inline constexpr std::string_view modules = R"c(
 #define ADDRESS(buffer, offset) ((uintptr_t)(buffer) + (offset))
 #define BUFFER(buffer, offset) {8, ADDRESS(buffer, offset)}
@@ -197,7 +197,7 @@ static void launch(size_t count, const struct argument* arguments) {
 }
 )c";
 
-/// After the kernel itself.
+/// The CPU's part. It follows the kernel's own source.
 inline constexpr std::string_view cpu = R"c(
 typedef char* buffer_t;
 #define ADDRESS(buffer, offset) ((uintptr_t)(buffer) + (offset))

@@ -9,11 +9,12 @@
 namespace isokern::conformance {
 namespace {
 
-/// No memory stands behind an address. Its bits from here up number the buffer.
+/// A script's addresses are fake: the bits from this one up are the buffer's number plus 1, and the rest are the
+/// offset.
 constexpr int buffer_shift = 44;
 
-Script::DevicePointer place_of(detail::DevicePointer place) {
-  return Script::place_of(reinterpret_cast<uintptr_t>(place.memory) + static_cast<uint64_t>(place.offset));
+Script::DevicePointer pointer_of(detail::DevicePointer address) {
+  return Script::pointer_of(reinterpret_cast<uintptr_t>(address.memory) + static_cast<uint64_t>(address.offset));
 }
 
 class ScriptStream final : public detail::HostStream {
@@ -22,7 +23,7 @@ class ScriptStream final : public detail::HostStream {
 
   void upload(detail::DevicePointer target, const void* source, size_t bytes) override {
     script_.steps.push_back({.kind = Script::Step::Kind::upload,
-                             .target = place_of(target),
+                             .target = pointer_of(target),
                              .bytes = {static_cast<const char*>(source), bytes}});
   }
   void download(void* target, detail::DevicePointer /*source*/, size_t bytes) override {
@@ -30,7 +31,7 @@ class ScriptStream final : public detail::HostStream {
   }
   void copy(detail::DevicePointer target, detail::DevicePointer source, size_t bytes) override {
     script_.steps.push_back(
-        {Script::Step::Kind::copy, place_of(target), place_of(source), static_cast<int64_t>(bytes)});
+        {Script::Step::Kind::copy, pointer_of(target), pointer_of(source), static_cast<int64_t>(bytes)});
   }
 
  private:
@@ -72,15 +73,15 @@ class ScriptBackend final : public detail::HostBackend {
 
 }  // namespace
 
-Script::DevicePointer Script::place_of(uint64_t word) {
+Script::DevicePointer Script::pointer_of(uint64_t word) {
   return {(word >> buffer_shift) - 1, static_cast<int64_t>(word & ((uint64_t{1} << buffer_shift) - 1))};
 }
 
 Script script_of(const detail::Capture& launch, const Device& device) {
   Script script;
-  detail::DeviceState stand_in(
+  detail::DeviceState scripted_device(
       device.id(), {device.info(), device.state().target(), [&] { return std::make_unique<ScriptBackend>(script); }});
-  replay(launch, stand_in);
+  replay(launch, scripted_device);
   return script;
 }
 

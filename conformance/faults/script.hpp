@@ -1,4 +1,4 @@
-// The calls that a launch comes to, written down instead of made.
+// Records the backend calls that a launch makes, instead of running them, so that a reproducer can repeat them.
 #pragma once
 
 #include <isokern/device.hpp>
@@ -25,15 +25,16 @@ struct Script {
     std::vector<uint64_t> words = {};  // one for each of the kernel's parameters
   };
 
-  /// What a word that is a pointer points to.
-  static DevicePointer place_of(uint64_t word);
+  /// Decodes a launch argument that is a pointer into its buffer and offset.
+  static DevicePointer pointer_of(uint64_t word);
 
-  ir::Kernel kernel;          // lowered
-  std::vector<size_t> sizes;  // of the buffers: first the capture's, then the runtime's own
+  ir::Kernel kernel;          // as the backend gets it, after lowering
+  std::vector<size_t> sizes;  // the buffers' sizes: first the capture's, then the runtime's own
   std::vector<Step> steps;
 };
 
-/// It only asks the device for its limits, so a faulty driver cannot get in the way.
+/// Records the launch as it would run on the device. The device is only asked for its limits, so a faulty driver cannot
+/// get in the way.
 Script script_of(const detail::Capture& launch, const Device& device);
 
 }  // namespace isokern::conformance

@@ -1,10 +1,9 @@
-// The boldest steps come first, since a step that still hangs takes a whole time limit.
+// A greedy search for a smaller launch that still fails. The boldest edits come first, since each attempt that still
+// hangs takes a whole time limit.
 #include "conformance/faults/shrink.hpp"
 
 #include <algorithm>
 #include <isokern/error.hpp>
-
-#include "conformance/faults/edits.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -25,7 +24,7 @@ class Shrinker {
       drop_statements();
       cut_items();
       cut_arrays();
-      cut_rounds();
+      cut_iterations();
       bypass_values();
     }
     for (size_t k = 0; k < best_.arrays.size(); ++k) {
@@ -52,7 +51,7 @@ class Shrinker {
     return true;
   }
 
-  /// All of them, then halves, quarters and so on.
+  /// Tries to drop all statements, then each half, each quarter and so on.
   void drop_statements() {
     std::vector<Value> all = statements_of(best_.kernel);
     for (size_t chunk = all.size(); chunk > 0; chunk = chunk == 1 ? 0 : (chunk + 1) / 2) {
@@ -67,7 +66,8 @@ class Shrinker {
     }
   }
 
-  /// Takes all but one off the axis, then half, a quarter and so on: off its end, or if `either_end` off its start.
+  /// Tries to shorten an axis to 1, then by half, a quarter and so on: from its end, and if `either_end` also from its
+  /// start.
   template <class Extent, class Edit>
   void cut(int axis, bool either_end, const Extent& extent, const Edit& edit) {
     for (int64_t less = extent() - 1; less > 0;) {
@@ -106,8 +106,8 @@ class Shrinker {
     }
   }
 
-  /// Ends each loop at 1, if a host number bounds it.
-  void cut_rounds() {
+  /// Tries to set each loop's stop to 1, if the stop is a host number.
+  void cut_iterations() {
     for (Value v = 0; v < best_.kernel.size(); ++v) {
       if (best_.kernel[v].op != Op::range) continue;
       const ir::Instr stop = best_.kernel[best_.kernel[v].args[1]];
@@ -120,7 +120,8 @@ class Shrinker {
     }
   }
 
-  /// From the last instruction back, so that one step can take a whole expression with it.
+  /// Tries to replace each value with one of its operands, and to remove each branch. It goes from the last instruction
+  /// back, so that one step can take a whole expression with it.
   void bypass_values() {
     for (Value from_end = 0; from_end < best_.kernel.size(); ++from_end) {
       const Value v = best_.kernel.size() - 1 - from_end;
@@ -136,7 +137,7 @@ class Shrinker {
     }
   }
 
-  /// Makes zeros of all that it can, in at most 16 parts.
+  /// Tries to zero an input array: the whole, then each half and so on, down to sixteenths.
   void clear_inputs(size_t array) {
     const size_t size = best_.arrays[array].bytes.size();
     const auto item = static_cast<size_t>(ir::bytes(best_.arrays[array].type));

@@ -1,5 +1,6 @@
-// Random kernels whose indices are often just out of range, and sometimes far. They have no race, so the only failure
-// that `reference` can find is a stray access, and it runs them with no proof, as an oracle for that too.
+// Random kernels whose indices are often just out of range, and sometimes far out. They have no race, so the only
+// failure that `reference` can find is an access out of range. `reference` runs them without the bounds proof, so it is
+// an oracle for that proof too.
 #include <array>
 #include <functional>
 
@@ -18,7 +19,7 @@ struct Scene {
   Int item;
   std::vector<Int> counters;
   Val<int32_t> total;
-  Array<int32_t> table;   // of indices, read only
+  Array<int32_t> table;   // holds indices; read only
   Array<int32_t> matrix;  // read only
   Array<int32_t> bins;    // for atomics
   Array<int32_t> marks;   // all stores give it one value
@@ -29,7 +30,7 @@ struct Scene {
 using Expression = std::function<Int(Scene&)>;
 using Statement = std::function<void(Scene&)>;
 
-/// All choices are made before tracing, which may repeat or skip a body.
+/// Generates a random kernel as closures. All choices are made before tracing, which may repeat or skip a body.
 class Author {
  public:
   Author(uint64_t seed, int64_t size) : random_(seed), size_(size) {}
@@ -44,7 +45,7 @@ class Author {
 
  private:
   int64_t pick(uint64_t count) { return static_cast<int64_t>(random_() % count); }
-  /// Mostly 0, and else off by one.
+  /// An error to add to a bound: mostly 0, and else -1 or 1.
   int64_t slip() { return pick(8) > 0 ? 0 : 2 * pick(2) - 1; }
 
   Expression wild(int depth, int loops) {
@@ -55,7 +56,7 @@ class Author {
     }
     const Expression a = wild(depth - 1, loops);
     const Expression b = wild(static_cast<int>(pick(static_cast<uint64_t>(depth))), loops);
-    const Expression place = index(depth - 1, loops, size_);
+    const Expression position = index(depth - 1, loops, size_);
     switch (pick(13)) {
       case 0: return [=](Scene& s) { return a(s) + (n - 3); };
       case 1: return [=](Scene& s) { return a(s) - b(s); };
@@ -67,11 +68,11 @@ class Author {
       case 7: return [=](Scene& s) { return Int(cast<int8_t>(a(s) * 50)); };
       case 8: return [=](Scene& s) { return a(s) + (b(s) << constant(29 + n)); };
       case 9: return [=](Scene& s) { return abs(a(s) - n); };
-      default: return [=](Scene& s) { return Int(s.table[place(s)]); };
+      default: return [=](Scene& s) { return Int(s.table[position(s)]); };
     }
   }
 
-  /// Brought into [0, extent) by one of the usual ways, which may be off by one.
+  /// A random index that is brought into [0, extent) in one of the usual ways, whose bounds may be off by one.
   Expression index(int depth, int loops, int64_t extent) {
     Expression x = wild(depth, loops);
     const int64_t first = slip();

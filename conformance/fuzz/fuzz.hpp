@@ -8,16 +8,18 @@
 
 namespace isokern::conformance {
 
+/// Runs a random kernel of arithmetic on indices.
 void fuzz_indices(Probe& probe, uint64_t seed);
-/// Its indices may be out of range. It records whether the launch fails, and else its results. Its groups have 8 items.
+/// Runs a random kernel whose indices may be out of range, and records whether the launch fails, or else its results.
+/// It needs groups of 8 items.
 void fuzz_bounds(Probe& probe, uint64_t seed);
-/// Its groups have at most 64 items.
+/// Runs a random kernel with barriers and collectives, in groups of at most 64 items.
 void fuzz_groups(Probe& probe, uint64_t seed);
-/// On bools, and on the numbers up to `widest`.
+/// Runs random expressions on bools, and on the numeric types up to `widest`.
 void fuzz_operations(Probe& probe, uint64_t seed, detail::Type widest);
 
-/// `body` with random numbers of its own, for a device branch or loop: tracing may skip or repeat such a body, and
-/// neither its choices nor those after it may depend on that.
+/// Wraps the body of a device branch or loop so that it draws from a random stream of its own. Tracing may skip or
+/// repeat such a body, and neither its choices nor those after it may depend on that.
 template <class Body>
 auto with_own_choices(std::mt19937_64& random, Body body) {
   return [&random, body, seed = random()](const auto&... arguments) {

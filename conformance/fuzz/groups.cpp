@@ -1,5 +1,5 @@
-// Random race-free kernels with groups. They aim at the CPU's phases: what is uniform, what lives across a barrier,
-// and where loops and exits stand.
+// Random race-free kernels with groups. They aim at the CPU's loop fission into work-item loops: what is uniform, what
+// lives across a barrier, and where loops and exits stand.
 #include <array>
 #include <random>
 #include <utility>
@@ -11,12 +11,13 @@ namespace {
 
 class GroupWriter {
  public:
-  GroupWriter(uint64_t seed, const Group& g) : random_(seed), g_(g), cells_(g.shared<int32_t>(g.size())) {
+  GroupWriter(uint64_t seed, const Group& g) : random_(seed), g_(g), slots_(g.shared<int32_t>(g.size())) {
     for (Val<int32_t>& x : own_) x = cast<int32_t>(g.global() * constant(pick(9)) + 1);
     for (Val<int32_t>& x : common_) x = cast<int32_t>(g.index() + constant(pick(3)));
   }
 
-  /// `together`: all items are here.
+  /// Traces a few random statements. `together` says that all items of the group reach this point, so barriers are
+  /// allowed.
   void block(int depth, bool together) {
     for (int count = 2 + pick(3); count > 0; --count) {
       if (together && pick(3) > 0) {
@@ -35,12 +36,12 @@ class GroupWriter {
   int pick(int count) { return static_cast<int>(random_() % static_cast<unsigned>(count)); }
   Val<int32_t>& own() { return own_.at(static_cast<size_t>(pick(3))); }
   Val<int32_t>& common() { return common_.at(static_cast<size_t>(pick(2))); }
-  Int place() { return pick(2) == 0 ? Int(g_.local()) : g_.local()[pick(g_.shape().rank())]; }
+  Int position() { return pick(2) == 0 ? Int(g_.local()) : g_.local()[pick(g_.shape().rank())]; }
 
   template <class Body>
-  void loop(const detail::Range& rounds, Body body) {
+  void loop(const detail::Range& iterations, Body body) {
     const auto iteration = with_own_choices(random_, body);
-    for (const Int k : rounds) iteration(cast<int32_t>(k));
+    for (const Int k : iterations) iteration(cast<int32_t>(k));
   }
 
   template <class Then>
@@ -60,9 +61,9 @@ class GroupWriter {
     const Val<int32_t> u = common();
     switch (pick(depth > 0 ? 7 : 3)) {
       case 0: target = target * 3 + x - u; break;
-      case 1: target ^= cast<int32_t>(place()) + u; break;
+      case 1: target ^= cast<int32_t>(position()) + u; break;
       case 2: target += std::exchange(kept_[x & 1], target); break;
-      case 3: return branch(place() < (u & 7), [&] { block(depth - 1, false); });
+      case 3: return branch(position() < (u & 7), [&] { block(depth - 1, false); });
       case 4: return branch((x & 2) == 0, [&] { block(depth - 1, false); }, [&] { target += 1; });
       case 5:
         return loop(range(g_.local(), u & 63, g_.size()), [&](const auto& k) { target += k, block(depth - 1, false); });
@@ -80,10 +81,10 @@ class GroupWriter {
       case 2: target = pick(2) == 0 ? g_.scan(x, Max{}) : g_.tile(2).shuffle(x, target); break;
       case 3:
       case 4:
-        cells_[g_.local()] = x;
+        slots_[g_.local()] = x;
         g_.barrier();
-        target += cells_[(g_.local() + constant(pick(5))) % g_.size()];
-        u += cells_[mod(u, g_.size())];
+        target += slots_[(g_.local() + constant(pick(5))) % g_.size()];
+        u += slots_[mod(u, g_.size())];
         return g_.barrier();
       case 5: return branch((u & 1) == 0, [&] { block(depth - 1, true); }, [&] { block(depth - 1, true); });
       case 6:
@@ -100,7 +101,7 @@ class GroupWriter {
 
   std::mt19937_64 random_;
   const Group& g_;
-  Shared<int32_t> cells_;
+  Shared<int32_t> slots_;
   Local<int32_t> kept_ = local<int32_t>(2);
   std::array<Val<int32_t>, 3> own_;
   std::array<Val<int32_t>, 2> common_;  // the same in all items

@@ -1,5 +1,5 @@
-// Random arithmetic on indices. They aim at the passes that reason about values: folding, intervals, 32-bit twins,
-// lanes and guards.
+// Random arithmetic on indices. These kernels aim at the passes that reason about values: constant folding, interval
+// analysis, narrowing to 32 bits, vector accesses and guarded loads.
 #include <array>
 #include <random>
 
@@ -45,10 +45,10 @@ class IndexWriter {
     const Int start = expression(2);
     const Int stop = expression(2);
     const Int step = leaf();
-    Int rounds;
+    Int iterations;
     const auto add = with_own_choices(random_, [&](const Int& k) { total += k * expression(1) % 1000; });
     const auto body = with_own_choices(random_, [&](const Int& k) {
-      break_if(++rounds > 5);
+      break_if(++iterations > 5);
       if_(k / 3 < expression(1), [&] { add(k); });
     });
     for (const Int k : range(start, stop, step)) body(k);

@@ -97,7 +97,8 @@ class OperationWriter {
     return result;
   }
 
-  /// The sign of a NaN is not promised, and copysign would show it. Functions are rare, since they are slow to compile.
+  /// Picks a random operation for the type. It avoids copysign, which would show the sign of a NaN, and that is not
+  /// promised. Math functions are rare, since they are slow to compile.
   const ir::OpInfo& operation(Type type) {
     std::vector<const ir::OpInfo*> candidates;
     for (const ir::OpInfo& op : ir::all_ops()) {

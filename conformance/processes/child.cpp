@@ -26,14 +26,15 @@ using Clock = std::chrono::steady_clock;
 constexpr std::array interrupts{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 volatile std::sig_atomic_t interrupted = 0;
 
-/// For one call of `poll`, which a signal just before it would not end.
+/// The timeout for one call of `poll`. It is at most 500 ms, since a signal that arrives just before the call would not
+/// end it. Throws Error after an interrupt.
 int milliseconds_until(Clock::time_point deadline) {
   if (interrupted != 0) throw Error("interrupted");
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
   return static_cast<int>(std::clamp<int64_t>(left.count(), 0, 500));
 }
 
-/// False if the other side is gone or the deadline passes.
+/// Reads exactly `size` bytes. Returns false if the other side is gone or the deadline passes.
 bool read_all(int socket, void* target, size_t size, Clock::time_point deadline) {
   for (size_t done = 0; done < size;) {
     pollfd wanted{socket, POLLIN, 0};
@@ -60,7 +61,7 @@ std::optional<Message> read_message(int socket, Clock::time_point deadline) {
   return message;
 }
 
-/// If the other side is gone, the next read tells.
+/// Sends a message, and ignores failure: if the other side is gone, the next read tells.
 void write_message(int socket, const Message& message) {
   std::string bytes;
   const auto add_size = [&](size_t size) { bytes.append(reinterpret_cast<const char*>(&size), sizeof size); };
@@ -76,7 +77,7 @@ void write_message(int socket, const Message& message) {
   }
 }
 
-/// An exception that `answer` lets through ends the process, as a crash.
+/// The child's main loop. An exception that `answer` lets through ends the process, as a crash.
 [[noreturn]] void serve(int socket, int output,
                         const std::function<void(const Message&, const Send&)>& answer) noexcept {
   for (const int interrupt : interrupts) std::signal(interrupt, SIG_DFL);
@@ -108,7 +109,7 @@ Child::Child(const std::function<void(const Message&, const Send&)>& answer)
   }
   close(ends[pid_ == 0 ? 0 : 1]);
   if (pid_ == 0) serve(ends[1], output_, answer);
-  setpgid(pid_, pid_);  // on both sides, so that it holds whichever runs first
+  setpgid(pid_, pid_);  // parent and child both call this, so that it holds whichever runs first
   socket_ = ends[0];
 }
 

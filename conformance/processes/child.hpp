@@ -16,10 +16,11 @@ using Message = std::vector<std::string>;
 using Send = std::function<void(const Message&)>;
 using Seconds = std::chrono::duration<double>;
 
-/// It is a fork, so the parent must have neither threads nor a driver loaded.
+/// The parent's handle on a child process. The child is a fork, so the parent must have neither threads nor a driver
+/// loaded.
 class Child {
  public:
-  /// Why there is no message.
+  /// Why `receive` got no message.
   struct Death {
     bool timed_out;
     std::string cause;  // see detail::describe_exit
@@ -29,22 +30,23 @@ class Child {
   explicit Child(const std::function<void(const Message&, const Send&)>& answer);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
-  /// Kills it, and whatever it has started.
+  /// Kills the child, and every process that it has started.
   ~Child();
 
   void send(const Message& request) const;
-  /// How long it may take over its next message, from now.
+  /// Sets the deadline for the child's next message to `time` from now.
   void allow(Seconds time);
-  /// After a death, the child is of no more use.
+  /// Waits for the child's next message. If the child dies or misses its deadline, this fills in `death` and returns
+  /// nothing, and the child is of no more use.
   std::optional<Message> receive(Death& death);
-  /// The end of what it has printed since the last call.
+  /// The last 4000 bytes of what the child has printed since the previous call.
   std::string take_output();
 
-  /// Waits until one of them has something to receive, or is overdue.
+  /// Waits until one of the children has sent something or is overdue, and returns its index.
   static size_t wait_for_any(std::span<Child* const> children);
 
  private:
-  /// Returns its status.
+  /// Kills the child's process group, and returns the child's wait status.
   int stop();
 
   pid_t pid_ = -1;

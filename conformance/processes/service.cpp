@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "conformance/faults/files.hpp"
 #include "conformance/faults/judge.hpp"
+#include "conformance/faults/reproducer.hpp"
 #include "conformance/suite.hpp"
-#include "conformance/symptoms.hpp"
+#include "conformance/verdict.hpp"
 #include "core/device/device_state.hpp"
 #include "core/device/view.hpp"
 
@@ -25,7 +25,7 @@ Case find_case(const std::string& name) {
   return *std::ranges::find(cases, name, &Case::name);
 }
 
-/// `reference` could not repeat a larger launch in good time.
+/// Whether `reference` can repeat the launch in good time.
 bool is_small(const detail::PendingLaunch& launch) {
   constexpr int64_t most = 1 << 20;
   const auto is_large = [](const detail::ArrayUse& array) { return array.view->shape.size() > most; };
@@ -40,7 +40,8 @@ void watch(const Case& test, const Device& device, const Send& send, const std::
   run(test, device, [&] { send({reply::alive}); });
 }
 
-/// The first launch that is wrong by itself names the fault. It is legal only if all such are.
+/// Refines a verdict by judging each launch of the case alone. The first launch that fails names the symptom. The
+/// verdict is `inexact` only if every wrong launch is merely inexact.
 Verdict name_fault(Verdict verdict, const Case& test, const Device& device, const Send& send) {
   std::vector<Capture> launches;
   watch(test, device, send, [&](Capture launch) { launches.push_back(std::move(launch)); });

@@ -1,10 +1,9 @@
+// The results of a conformance run as one HTML page.
 #include <fmt/format.h>
 
 #include <map>
 
-#include "conformance/reports/changes.hpp"
 #include "conformance/reports/html_head.hpp"
-#include "conformance/reports/matrix.hpp"
 #include "conformance/reports/reports.hpp"
 #include "conformance/reports/tally.hpp"
 #include "conformance/reports/text.hpp"
@@ -16,7 +15,7 @@ using Kind = Verdict::Kind;
 
 constexpr size_t most_unfolded = 5;
 
-/// So that no verdict is told by colour alone.
+/// The symbol for a verdict, so that no verdict is told by colour alone.
 std::string_view sign_of(Kind kind) {
   switch (kind) {
     case Kind::passed: return "&#10003;";
@@ -35,15 +34,15 @@ std::string device_heading(const DeviceResults& device) {
   return fmt::format("<h3>{} <small>{}</small></h3>\n", markup(device.id), markup(device.name));
 }
 
-/// One fault can fail hundreds of cases. Of the items that share a key, only the first few show, so that they bury
-/// nothing else.
+/// Groups HTML items by a key, and folds away all but the first few of each group. One fault can fail hundreds of
+/// cases, which would bury everything else.
 class Folds {
  public:
-  [[nodiscard]] bool has(std::string_view key) const { return places_.contains(key); }
+  [[nodiscard]] bool has(std::string_view key) const { return indices_.contains(key); }
 
   void add(std::string_view key, const std::string& item) {
-    const auto [place, added] = places_.emplace(key, folds_.size());
-    Fold& fold = added ? folds_.emplace_back() : folds_[place->second];
+    const auto [entry, added] = indices_.emplace(key, folds_.size());
+    Fold& fold = added ? folds_.emplace_back() : folds_[entry->second];
     (++fold.count <= most_unfolded ? fold.shown : fold.hidden) += item;
   }
 
@@ -66,11 +65,11 @@ class Folds {
     std::string shown, hidden;
     size_t count = 0;
   };
-  std::map<std::string_view, size_t> places_;
+  std::map<std::string_view, size_t> indices_;
   std::vector<Fold> folds_;
 };
 
-/// Skips do not spoil a pass, unless nothing else ran.
+/// The one verdict that sums up a tally. Skipped cases do not spoil a pass, unless nothing else ran.
 Kind overall(const Tally& tally) {
   if (tally.failed + tally.inexact > 0) return tally.worst();
   return tally.passed > 0 ? Kind::passed : Kind::skipped;

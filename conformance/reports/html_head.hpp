@@ -1,3 +1,4 @@
+// The <head> and style sheet that the HTML reports of `isokern conform` and `isokern bench` share.
 #pragma once
 
 #include <string>

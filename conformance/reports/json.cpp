@@ -1,4 +1,5 @@
-// Baselines are kept for years. A new key must be optional, and a change of meaning needs a new format number.
+// Writes and reads the results of a conformance run as JSON. Baselines are kept for years, so a new key must be
+// optional, and a change of meaning needs a new format number.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -18,7 +19,7 @@ using Parsed = nlohmann::json;  // the ordered type copies by recursion, which d
 constexpr int json_format = 1;
 constexpr const char* json_kind = "isokern-conform";
 
-/// JSON has no infinity or NaN.
+/// Rounds to microseconds. A value that is not finite becomes 0, since JSON has no infinity or NaN.
 double stored_seconds(double seconds) { return std::isfinite(seconds) ? std::round(seconds * 1e6) / 1e6 : 0; }
 
 Written write_case(const CaseResult& result) {

@@ -1,3 +1,4 @@
+// The results of a conformance run as JUnit XML.
 #include <fmt/format.h>
 
 #include "conformance/reports/reports.hpp"

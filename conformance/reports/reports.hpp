@@ -1,4 +1,4 @@
-// The results of a run, for people and for programs. Every string in them may hold any bytes.
+// The results of a run, formatted for people and for programs. Every string in the results may hold any bytes.
 #pragma once
 
 #include <cstddef>
@@ -10,15 +10,17 @@
 
 namespace isokern::conformance {
 
-/// A stored format, which every later release must open. A byte that is not UTF-8 becomes the text `\xNN`.
+/// The results as JSON, a stored format that every later release must read. A byte that is not UTF-8 becomes the text
+/// `\xNN`.
 std::string to_json(const Results& results);
 
-/// Throws FileError for anything but a whole document from to_json. The message does not name the file.
+/// Parses a whole document from to_json, and throws FileError for anything else. The message does not name the file.
 Results from_json(std::string_view text);
 
-/// A test suite for each device. An inexact case passes, and says so in its output.
+/// The results as JUnit XML, with a test suite for each device. An inexact case passes, and says so in its output.
 std::string to_junit(const Results& results);
 
+/// A case whose verdict differs from the baseline's.
 struct Change {
   std::string device;  // its id in the new run
   std::string name;
@@ -30,7 +32,7 @@ struct Changes {
   /// A device of the new run and its match in the baseline, each as "id (name, driver)".
   struct Match {
     std::string before, now;
-    size_t cases = 0;  // that ran in both
+    size_t cases = 0;  // the number of cases that ran in both
   };
 
   std::vector<Change> broke, fixed;   // worse and better, in the order passed, inexact, failed
@@ -45,13 +47,32 @@ struct Changes {
 /// Matches devices by id and name, then by id; or else the one device of each run. Ignores cases that `now` lacks.
 Changes compare_runs(const Results& baseline, const Results& now);
 
-/// One page, with no script and no external resource. `since_baseline` is null if there is no baseline.
+/// The results as one HTML page, with no script and no external resource. `since_baseline` is null if there is no
+/// baseline.
 std::string to_html(const Results& results, const Changes* since_baseline);
 
-/// Printable lines. Of the group `fuzz`, only the first few changes on each device are named.
+/// The changes as lines for a terminal. Of the group `fuzz`, only the first few changes on each device are named.
 std::string to_text(const Changes& changes);
 
-/// Printable lines: a row for each group, a column for each device, and totals.
+/// The results as a table for a terminal: a row for each group, a column for each device, and totals.
 std::string to_table(const Results& results);
+
+// The wording of the changes since a baseline, which the terminal and the HTML page share.
+
+struct ChangeList {
+  std::string_view title;
+  const std::vector<Change>* changes;
+};
+
+/// The lists of changes that are not empty, each with its title, the worst first.
+std::vector<ChangeList> lists_of(const Changes& changes);
+
+/// A summary in a sentence or two. It says that nothing changed only if that is the whole truth.
+std::string headline(const Changes& changes);
+
+/// A line for each device: what it was compared with, or that it was not.
+std::vector<std::string> device_notes(const Changes& changes);
+
+std::string_view name_of_before(const Change& change);
 
 }  // namespace isokern::conformance

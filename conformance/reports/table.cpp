@@ -1,3 +1,4 @@
+// The results of a conformance run as a table for a terminal.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -13,7 +14,8 @@ size_t width_of(std::string_view utf8) {
   return static_cast<size_t>(std::count_if(utf8.begin(), utf8.end(), [](char byte) { return (byte & 0xc0) != 0x80; }));
 }
 
-/// Letters and not words, so that six devices fit across a terminal.
+/// A tally as a table cell, such as "3/5 1F 1S". It has letters and not words, so that six devices fit across a
+/// terminal.
 std::string cell(const Tally& tally, size_t digits) {
   if (tally.total() == 0) return fmt::format("{:>{}}", "-", digits + 1);
   std::string text = fmt::format("{:>{}}/{:<{}}", tally.passed, digits, tally.total(), digits);

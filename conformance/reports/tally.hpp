@@ -1,7 +1,8 @@
-// Verdicts, counted.
+// Counts verdicts: by device, by group of cases, and by rank and layout.
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ struct Tally {
   [[nodiscard]] size_t total() const { return passed + failed + inexact + skipped; }
   /// Failed, inexact, skipped or passed: the first of these that any case has.
   [[nodiscard]] Verdict::Kind worst() const;
-  /// "3 passed, 1 failed", without the zeros.
+  /// The counts as text, such as "3 passed, 1 failed", without those that are zero.
   [[nodiscard]] std::string in_words() const;
 };
 
@@ -27,7 +28,16 @@ struct GroupRow {
   std::vector<Tally> devices;
 };
 
-/// The groups in the order in which they first appear, and then a row named "total".
+/// A row for each group of cases, in the order in which they first appear, and then a row named "total".
 std::vector<GroupRow> tally_by_group(const Results& results);
+
+/// The verdicts of a device's `index` cases, counted by rank and layout.
+struct IndexMatrix {
+  std::vector<std::string> layouts;                        // in the order in which they first appear
+  std::map<unsigned, std::map<std::string, Tally>> ranks;  // by rank, then by layout
+};
+
+/// Counts the cases named "index/ACCESS/rankN/LAYOUT" and "index/ACCESS/rankN/LAYOUT/general".
+IndexMatrix index_matrix(const DeviceResults& device);
 
 }  // namespace isokern::conformance

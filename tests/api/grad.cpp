@@ -3,7 +3,7 @@
 #include <random>
 #include <sstream>
 
-#include "conformance/cases/waves.hpp"
+#include "conformance/cases/values.hpp"
 #include "tests/differences.hpp"
 
 namespace grad_tests {

@@ -1,7 +1,7 @@
 // Layers and convolutions. The conformance groups `networks` and `convolutions` run them on every device.
 #include <filesystem>
 
-#include "conformance/cases/waves.hpp"
+#include "conformance/cases/values.hpp"
 #include "tests/differences.hpp"
 
 namespace nn_tests {

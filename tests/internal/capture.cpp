@@ -1,6 +1,5 @@
 // Captures, .ikr files, and the shrinker.
 #include "conformance/faults/judge.hpp"
-#include "conformance/faults/leeway.hpp"
 #include "conformance/faults/reproducer.hpp"
 #include "conformance/faults/shrink.hpp"
 #include "conformance/guard_zones.hpp"
@@ -30,7 +29,7 @@ std::vector<Capture> launches_of(const Action& action) {
 std::vector<uint64_t> results_of(const Capture& launch, const ik::Device& device) {
   const ik::detail::Image image = replay(launch, device.state());
   std::vector<uint64_t> bits;
-  for (const ik::conformance::Cell& cell : ik::conformance::written_cells(launch)) bits.push_back(cell.in(image));
+  for (const ik::conformance::Slot& slot : ik::conformance::written_slots(launch)) bits.push_back(slot.in(image));
   return bits;
 }
 

@@ -1,8 +1,13 @@
-// Running one case in this process.
+// Lists the fixed and the random cases, and runs one case in this process.
+#include "conformance/suite.hpp"
+
+#include <cstdlib>
+
+#include "conformance/cases/cases.hpp"
+#include "conformance/fuzz/fuzz.hpp"
 #include "conformance/guard_zones.hpp"
 #include "conformance/probe.hpp"
-#include "conformance/suite.hpp"
-#include "conformance/symptoms.hpp"
+#include "conformance/verdict.hpp"
 #include "core/device/device_state.hpp"
 
 namespace isokern::conformance {
@@ -17,7 +22,8 @@ struct Outcome {
 
 Outcome run_on(const Case& test, const Device& device, const std::function<void()>& still_alive) {
   const UseDevice use(device);
-  // `reference` watches every access itself, and must know what has not been written.
+  // `reference` gets no guard zones: it checks every access itself, and their poison would hide from it which elements
+  // have not been written.
   std::optional<GuardZones> guard_zones;
   if (test.has_guard_zones && !device.state().is_interpreter()) guard_zones.emplace(device.state());
   Probe probe(test.specialize, still_alive);
@@ -42,7 +48,7 @@ Verdict compare_with_reference(const Case& test, const Device& device, const std
   return {};
 }
 
-/// Empty if the device has all that is needed.
+/// Names the first need that the device does not meet, or is empty if it meets all.
 std::string missing(const Needs& needs, const Device& device) {
   const DeviceInfo& info = device.info();
   if (needs.fp64 && !info.fp64) return "fp64";
@@ -55,6 +61,48 @@ std::string missing(const Needs& needs, const Device& device) {
 }
 
 }  // namespace
+
+void add_both_variants(Cases& cases, Case test) {
+  cases.push_back(test);
+  test.name += "/general";
+  test.specialize = Specialize::never;
+  cases.push_back(std::move(test));
+}
+
+std::vector<Case> all_cases(bool full) {
+  Cases cases;
+  for (const auto add :
+       {add_memory,      add_arguments,        add_index,        add_schedules, add_integers, add_floats,
+        add_conversions, add_index_arithmetic, add_control,      add_complex,   add_structs,  add_math,
+        add_random,      add_groups,           add_collectives,  add_atomics,   add_checks,   add_queues,
+        add_arrays,      add_activations,      add_convolutions, add_networks,  add_gradients}) {
+    add(cases);
+  }
+  if (full) {
+    add_large(cases);
+    add_sweeps(cases);
+  }
+  return cases;
+}
+
+Case fuzz_case(uint64_t seed) {
+  using detail::Type;
+  const auto name = [&](const char* kind) { return std::string("fuzz/") + kind + '/' + std::to_string(seed); };
+  const auto up_to = [&](Type widest) { return [=](Probe& probe) { fuzz_operations(probe, seed, widest); }; };
+  switch (seed % 5) {
+    case 0: return {name("indices"), [=](Probe& probe) { fuzz_indices(probe, seed); }};
+    case 1: return {name("integers"), up_to(Type::u64)};
+    case 2: return {name("groups"), [=](Probe& probe) { fuzz_groups(probe, seed); }, {.group_size = 64}};
+    case 3: return {name("floats"), up_to(Type::f32), needs_for<float>};
+    default: return {name("doubles"), up_to(Type::f64), needs_for<double>};
+  }
+}
+
+std::optional<Case> fuzz_case_named(const std::string& name) {
+  const std::string seed = name.substr(name.rfind('/') + 1);
+  const Case test = fuzz_case(std::strtoull(seed.c_str(), nullptr, 10));
+  return test.name == name ? std::optional(test) : std::nullopt;
+}
 
 Verdict run(const Case& test, const Device& device, const std::function<void()>& still_alive) {
   if (const std::string lack = missing(test.needs, device); !lack.empty()) return {Kind::skipped, {}, "needs " + lack};

@@ -1,4 +1,4 @@
-// Each backend's entry points, in the driver.cpp and the precompiler.cpp of its folder.
+// Each backend's entry points, which the driver.cpp of its folder defines.
 #pragma once
 
 #include "core/device/backend.hpp"

@@ -11,7 +11,7 @@ namespace isokern::cpu {
 
 inline constexpr int max_threads = 1024;
 
-/// ISOKERN_THREADS, if it is set.
+/// Returns the value of ISOKERN_THREADS, or nothing if it is unset or "auto".
 inline std::optional<int> chosen_threads() {
   const std::string setting = detail::setting_of("ISOKERN_THREADS");
   if (setting.empty() || detail::lowercase(setting) == "auto") return std::nullopt;
@@ -26,17 +26,17 @@ inline std::optional<int> chosen_threads() {
 
 namespace isokern::opencl {
 
-/// ISOKERN_OPENCL_IL: "spirv", "source", or empty.
+/// Returns the program format that ISOKERN_OPENCL_IL asks for: "spirv", "source", or an empty string for no preference.
 inline std::string chosen_il() {
   const std::string setting = detail::setting_of("ISOKERN_OPENCL_IL");
-  const std::string form = detail::lowercase(setting);
-  if (form.empty() || form == "auto") return "";
-  if (form == "spirv" || form == "spir-v" || form == "spir_v") return "spirv";
-  if (form == "source" || form == "opencl c") return "source";
+  const std::string format = detail::lowercase(setting);
+  if (format.empty() || format == "auto") return "";
+  if (format == "spirv" || format == "spir-v" || format == "spir_v") return "spirv";
+  if (format == "source" || format == "opencl c") return "source";
   detail::fail<DeviceError>("ISOKERN_OPENCL_IL is \"{}\"; expected spirv or source", setting);
 }
 
-/// ISOKERN_OPENCL_WORKAROUNDS.
+/// Whether ISOKERN_OPENCL_WORKAROUNDS is on, as it is by default.
 inline bool uses_workarounds() { return detail::is_switched_on("ISOKERN_OPENCL_WORKAROUNDS", true); }
 
 }  // namespace isokern::opencl

@@ -31,11 +31,12 @@ std::string literal(Type type, uint64_t bits) {
   const char* suffix = type == Type::u64 ? "UL" : type == Type::i64 ? "L" : type == Type::u32 ? "U" : "";
   if (!ir::is_signed(type)) return fmt::format("{}{}", bits, suffix);
   const auto value = static_cast<int64_t>(bits);
-  if (bits == ir::lowest(type)) return fmt::format("{}{} - 1", value + 1, suffix);  // its magnitude is no literal
+  if (bits == ir::lowest(type)) return fmt::format("{}{} - 1", value + 1, suffix);  // -lowest overflows
   return fmt::format("{}{}", value, suffix);
 }
 
-/// Signed overflow is undefined in C, and narrow operands are promoted to a signed int, so this computes unsigned.
+/// Returns `a symbol b` with wrap-around. It computes in an unsigned type, since signed overflow is undefined in C and
+/// narrow operands are promoted to a signed int.
 std::string wrapping(Type type, const std::string& a, const char* symbol, const std::string& b) {
   if (ir::is_float(type) || type == Type::u32 || type == Type::u64) return fmt::format("{} {} {}", a, symbol, b);
   return fmt::format("({0})(({1}){2} {3} ({1}){4})", ir::name(type), ir::bytes(type) == 8 ? "u64" : "u32", a, symbol,
@@ -47,7 +48,7 @@ std::string reinterpreted(Type to, Type from, const std::string& value) {
   return from_word(to, value);
 }
 
-/// The dialect's macro for the operation and type, such as SQRT_f32.
+/// Returns a call of the dialect's macro for the operation and type, such as SQRT_f32.
 std::string call(const ir::Kernel& kernel, const ir::Instr& instr) {
   std::string text(ir::info(instr.op).name);
   for (char& c : text) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
@@ -58,6 +59,7 @@ std::string call(const ir::Kernel& kernel, const ir::Instr& instr) {
 
 }  // namespace
 
+/// Returns the C text that refers to a value: a literal, an argument's name or a variable's name.
 std::string operand(const ir::Kernel& kernel, ir::Value value) {
   const ir::Instr& instr = kernel[value];
   if (instr.op == Op::argument) return kernel.arguments[instr.imm].name;
@@ -68,11 +70,13 @@ std::string operand(const ir::Kernel& kernel, ir::Value value) {
   return text[0] == '-' ? "(" + text + ")" : text;
 }
 
+/// Returns the expression for the value of `type` in the low bytes of the u64 `word`.
 std::string from_word(Type type, const std::string& word) {
   if (!ir::is_float(type)) return fmt::format("({}){}", ir::name(type), word);
   return fmt::format("FROM_BITS_{}(({}){})", ir::name(type), ir::name(ir::unsigned_of(type)), word);
 }
 
+/// Returns the C expression for an arithmetic instruction.
 std::string arithmetic(const ir::Kernel& kernel, const ir::Instr& instr) {
   const auto x = [&](size_t k) { return operand(kernel, instr.args[k]); };
   const auto infix = [&](const char* symbol) { return fmt::format("{} {} {}", x(0), symbol, x(1)); };

@@ -24,7 +24,8 @@ typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; type
 
 constexpr int64_t cache_line = 64;
 
-/// For each array that stands in the workspace, its offset; and past the last array, the workspace's size.
+/// Moves the shared and local arrays that do not fit on the stack to the thread's workspace. Returns the byte offset of
+/// each such array by its index, and the workspace's size under the key `kernel.arrays.size()`.
 std::map<size_t, int64_t> lay_out_workspace(const ir::Kernel& kernel) {
   int64_t stack_left = int64_t{96} << 10;
   int64_t size = 0;
@@ -62,7 +63,8 @@ class Printer {
     for (const auto& [k, offset] : workspace_)
       declarations.push_back(fmt::format("{}* restrict a{}", ir::name(kernel_.arrays[k].type), k));
     if (dialect_.takes_words) declarations.emplace_back("const i64 begin, const i64 end");
-    // A compiler trusts `restrict` only on a parameter, so the function that takes words calls one that has those.
+    // A compiler trusts `restrict` only on a parameter, so an entry point that takes words unpacks them and calls
+    // `body`, which has real parameters.
     open("{} {}(\n    {})", dialect_.takes_words ? "static inline void" : dialect_.qualifiers(kernel_),
          dialect_.takes_words ? "body" : kernel_.name, fmt::join(declarations, ",\n    "));
     for (size_t k = 0; k < kernel_.arrays.size(); ++k) {
@@ -70,7 +72,7 @@ class Printer {
     }
     unpack();
     for (Value v = 0; v < kernel_.size(); ++v) statement(v);
-    if (std::ranges::any_of(kernel_.arrays, &ir::ArrayInfo::nontemporal)) line("END_STREAMS;");
+    if (std::ranges::any_of(kernel_.arrays, &ir::ArrayInfo::nontemporal)) line("NONTEMPORAL_FENCE;");
     close();
     if (dialect_.takes_words) print_entry();
     return std::move(text_);
@@ -107,7 +109,8 @@ class Printer {
     const ir::ArrayInfo& info = kernel_.arrays[array];
     return pointer(array, fmt::format("{}{}", info.aliased ? "aliased_" : "", ir::name(info.type)));
   }
-  [[nodiscard]] bool has_buffers() const { return !dialect_.address_space.empty(); }
+  /// Whether pointers need address-space keywords (OpenCL C). An array is then passed as a buffer and a byte offset.
+  [[nodiscard]] bool has_address_spaces() const { return !dialect_.address_space.empty(); }
 
   /// Arrays of two types may wrap the same memory, which a C compiler otherwise assumes never happens.
   void declare_aliasing_types() {
@@ -126,7 +129,7 @@ class Printer {
       return fmt::format("const {} {}", ir::name(kernel_.arguments[k].type), kernel_.arguments[k].name);
     }
     const std::string keyword = kernel_.arrays[k].aliased ? "" : fmt::format(" {}", dialect_.restrict_keyword);
-    if (has_buffers()) return fmt::format("{}{} a{}_buffer", pointer(k, "u8"), keyword, k);
+    if (has_address_spaces()) return fmt::format("{}{} a{}_buffer", pointer(k, "u8"), keyword, k);
     return fmt::format("{}{} a{}", pointer(k), keyword, k);
   }
 
@@ -140,7 +143,7 @@ class Printer {
     for (size_t k = 0; k < kernel_.spilled.size(); ++k) {
       line("{} = {};", declaration(kernel_.spilled[k]), unpacked(kernel_.spilled[k], fmt::format("table[{}]", k)));
     }
-    for (size_t k = 0; has_buffers() && k < kernel_.arrays.size(); ++k) {
+    for (size_t k = 0; has_address_spaces() && k < kernel_.arrays.size(); ++k) {
       if (kernel_.arrays[k].space != ir::Space::device) continue;
       const std::string buffer =
           kernel_.staged ? fmt::format("({})table", pointer(k, "u8")) : fmt::format("a{}_buffer", k);
@@ -151,7 +154,7 @@ class Printer {
   void declare_array(size_t k) {
     if (workspace_.contains(k)) return;
     const ir::ArrayInfo& array = kernel_.arrays[k];
-    // Aligned, so that the compiler can merge neighbouring accesses.
+    // The array is aligned so that the compiler can merge neighbouring accesses.
     const bool aligned = array.space == ir::Space::shared || dialect_.takes_words;
     line("{}{} a{}[{}]{};", array.space == ir::Space::shared ? dialect_.shared_space : "", ir::name(array.type), k,
          array.local_size() * array.parts,
@@ -210,7 +213,7 @@ class Printer {
     std::vector<std::string> lanes;
     for (size_t k = 1; k < instr.args.size(); ++k) lanes.push_back(x(instr, k));
     const std::string value = dialect_.wide_value(wide_type(instr), fmt::to_string(fmt::join(lanes, ", ")));
-    if (kernel_.arrays[instr.imm].nontemporal) return line("STREAM(&{}, ({}));", element(instr), value);
+    if (kernel_.arrays[instr.imm].nontemporal) return line("NONTEMPORAL_STORE(&{}, ({}));", element(instr), value);
     line("{} = {};", wide_element(instr), value);
   }
 

@@ -1,4 +1,5 @@
-// The one printer for C, CUDA C++ and OpenCL C. It prints lowered IR, so it decides nothing about semantics.
+// Prints a lowered kernel as C, CUDA C++ or OpenCL C. Lowering has settled all semantics, so a dialect only chooses
+// spellings.
 #pragma once
 
 #include <string>
@@ -8,48 +9,54 @@
 
 namespace isokern::codegen {
 
+/// An atomic operation, with its operands already printed, for a dialect to spell.
 struct AtomicCall {
   ir::Atomic kind;
   ir::Type type;
   bool shared;
-  std::string address;   // to be cast to the right type of pointer
-  std::string operands;  // each after a comma
+  std::string address;   // the dialect casts it to the right pointer type
+  std::string operands;  // each operand is preceded by a comma
 };
 
+/// The spellings in which one C-like language differs from the others.
 struct Dialect {
-  /// Defines i8, bool, f32 and f64, a macro such as SQRT_f32 for each operation that C has no operator for,
-  /// and BITS_OF_f32, FROM_BITS_f32, THREAD_u32, and ROUNDED, which keeps a product from being fused into a sum.
-  /// Where groups are threads, also GROUP, LOCAL_ITEM, BARRIER and SHARED_BARRIER, and SHUFFLE and BALLOT if it has
-  /// those. Where one thread may run a whole group, INDEPENDENT, which stands before a loop over its items. On a
-  /// CPU, STREAM(address, vector) and END_STREAMS, after which other threads see what was streamed.
+  /// The text at the top of every source. It defines i8, bool, f32 and f64; a macro such as SQRT_f32 for each operation
+  /// that C has no operator for; BITS_OF_f32, FROM_BITS_f32 and THREAD_u32; and ROUNDED, which keeps a product from
+  /// being fused into a sum. Where a group's items are threads, it also defines GROUP, LOCAL_ITEM, BARRIER and
+  /// SHARED_BARRIER, and SHUFFLE and BALLOT if the target has them. Where one thread may run a whole group, it defines
+  /// INDEPENDENT, which precedes a work-item loop. On a CPU it defines NONTEMPORAL_STORE(address, vector) and
+  /// NONTEMPORAL_FENCE, which makes those stores visible to other threads.
   std::string_view prelude;
-  /// What stands before the kernel's name.
+  /// Returns the qualifiers and return type that precede the kernel's name.
   std::string (*qualifiers)(const ir::Kernel& kernel);
-  /// An expression that gives the old value.
+  /// Returns an expression that performs the atomic operation and gives the old value.
   std::string (*atomic)(const AtomicCall& call);
-  /// What stands before the type of a pointer to device memory.
+  /// The keyword that precedes the type of a pointer to device memory.
   std::string_view address_space = {};
-  /// And before the declaration of a shared array.
+  /// The keyword that precedes the declaration of a shared array.
   std::string_view shared_space = {};
   std::string_view restrict_keyword = "restrict";
-  /// The exported function is `void name(const u64* words, i64 begin, i64 end, u8* workspace)`, with a word for each
-  /// parameter.
+  /// Whether the exported function is `void name(const u64* words, i64 begin, i64 end, u8* workspace)`, with one word
+  /// for each parameter.
   bool takes_words = false;
-  /// Conditional interleaved loads are volatile, which keeps their loop scalar.
+  /// Whether conditional strided loads are printed as volatile, which keeps their loop scalar. This avoids a bug of gcc
+  /// 12: see find_conditional_interleaved_loads.
   bool pins_interleaved_loads = false;
-  /// What stands before a loop for which ir::walks_sparse_row holds.
+  /// The pragma that precedes a loop over a sparse row, which is one that gathers at indices that it loads.
   std::string_view sparse_row_pragma = {};
 
-  // Wide accesses, where a target has them.
-  std::string (*wide_type)(ir::Type type, int lanes) = nullptr;
+  // The spellings of a vector's type, of a vector made from its lanes, and of one lane. They are null if the target has
+  // no vector accesses.
+  std::string (*wide_type)(ir::Type type, int vector_width) = nullptr;
   std::string (*wide_value)(const std::string& type, const std::string& lanes) = nullptr;
   std::string (*wide_lane)(const std::string& vector, uint64_t lane) = nullptr;
 };
 
-/// For a dialect that takes words: the room for those of the kernel's own arrays that are too much for a stack.
+/// Returns the bytes of workspace that each thread needs for the shared and local arrays that do not fit on its stack.
+/// Only a dialect with `takes_words` has a workspace.
 int64_t workspace_bytes(const ir::Kernel& kernel);
 
-/// Source that includes no header.
+/// Returns the source of a lowered kernel. It includes no header.
 std::string print_c(const ir::Kernel& kernel, const Dialect& dialect);
 
 }  // namespace isokern::codegen

@@ -9,7 +9,7 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-/// A value's constant multiple of each loop counter.
+/// The affine part of a value: its constant coefficient for each loop counter.
 using Steps = std::map<Value, uint64_t>;
 
 Steps steps_of(const ir::Kernel& kernel, Value v, const std::vector<Steps>& known) {
@@ -21,7 +21,7 @@ Steps steps_of(const ir::Kernel& kernel, Value v, const std::vector<Steps>& know
   if (!ir::is_integer(instr.type)) return steps;
   const bool by_constant = instr.args.size() == 2 && kernel[instr.args[1]].op == Op::constant;
   if (instr.op == Op::range) steps[v] = 1;
-  // The compiler may find a counter in a variable, with any step.
+  // The C compiler may discover that a variable is an induction variable, with any step.
   if (instr.op == Op::read) steps[v] = 2;
   if (instr.op == Op::add || instr.op == Op::sub || instr.op == Op::bit_or || instr.op == Op::cast) add(0, 1);
   if (instr.op == Op::add || instr.op == Op::bit_or) add(1, 1);
@@ -34,10 +34,13 @@ Steps steps_of(const ir::Kernel& kernel, Value v, const std::vector<Steps>& know
 
 }  // namespace
 
+/// Returns, for each instruction of a lowered kernel, whether it is a load that only some items make, and whose index
+/// has a constant stride of 2 or more in a loop's counter. gcc 12 vectorises neighbouring loads of that kind with the
+/// wrong masks.
 std::vector<bool> find_conditional_interleaved_loads(const ir::Kernel& kernel) {
   std::vector<bool> found(kernel.size());
   std::vector<Steps> steps(kernel.size());
-  std::vector<bool> conditional{false};  // for each open region: within the innermost loop
+  std::vector<bool> conditional{false};  // for each open region, whether it is conditional within its loop
   for (Value v = 0; v < kernel.size(); ++v) {
     const ir::Instr& instr = kernel[v];
     steps[v] = steps_of(kernel, v, steps);

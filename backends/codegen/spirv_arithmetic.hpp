@@ -11,10 +11,10 @@ namespace isokern::codegen {
 SpirvModule::Id spirv_arithmetic(SpirvModule& module, const ir::Kernel& kernel, const ir::Instr& instr,
                                  std::span<const SpirvModule::Id> x);
 
-/// The bits of `value`, a `from`, as a `to` of the same size.
+/// Returns the bits of `value`, of type `from`, as a value of type `to`, which has the same size.
 SpirvModule::Id spirv_bit_cast(SpirvModule& module, ir::Type to, ir::Type from, const SpirvModule::Id& value);
 
-/// A lowered `cast`.
+/// Converts `value` from type `from` to type `to`, as Op::cast does in a lowered kernel.
 SpirvModule::Id spirv_cast(SpirvModule& module, ir::Type to, ir::Type from, const SpirvModule::Id& value);
 
 }  // namespace isokern::codegen

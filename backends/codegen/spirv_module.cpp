@@ -9,11 +9,11 @@ Id SpirvModule::declare(const Id& id, const std::string& definition) {
   return id;
 }
 
-Id SpirvModule::type(ir::Type type, int lanes) {
-  if (lanes > 1) {
-    if (lanes > 4) capabilities_.insert("Vector16");
+Id SpirvModule::type(ir::Type type, int vector_width) {
+  if (vector_width > 1) {
+    if (vector_width > 4) capabilities_.insert("Vector16");
     const Id lane = this->type(type);
-    return declare(fmt::format("{}x{}", lane, lanes), fmt::format("OpTypeVector {} {}", lane, lanes));
+    return declare(fmt::format("{}x{}", lane, vector_width), fmt::format("OpTypeVector {} {}", lane, vector_width));
   }
   if (type == ir::Type::boolean) return declare("%bool", "OpTypeBool");
   const int width = ir::bits(type);
@@ -32,7 +32,7 @@ Id SpirvModule::array(const Id& element, int64_t size) {
   return declare(fmt::format("{}_times_{}", element, size), fmt::format("OpTypeArray {} {}", element, length));
 }
 
-// Raw words are exact for every float, and no locale changes how they are read.
+// A constant is written as raw words, which are exact for every float and are read alike in every locale.
 Id SpirvModule::constant(ir::Type type, uint64_t bits) {
   const Id of = this->type(type);
   if (type == ir::Type::boolean) {

@@ -14,22 +14,23 @@ constexpr std::string_view storage_class(ir::Space space) {
   return space == ir::Space::device ? "CrossWorkgroup" : space == ir::Space::shared ? "Workgroup" : "Function";
 }
 
+/// Collects the assembly of a module that has one kernel. Its functions return the id of what they declare or emit.
 class SpirvModule {
  public:
   using Id = std::string;
 
-  /// Integers have no sign here: it is in the instructions.
-  Id type(ir::Type type, int lanes = 1);
+  /// Declares a scalar or vector type. Integer types have no sign in SPIR-V: the instructions carry it.
+  Id type(ir::Type type, int vector_width = 1);
   Id pointer(std::string_view storage, const Id& pointee);
   Id array(const Id& element, int64_t size);
   Id constant(ir::Type type, uint64_t bits);
-  /// The first of a built-in's three coordinates, a u64.
+  /// Loads the first of a built-in variable's three coordinates, as a u64.
   Id built_in(std::string_view name);
   void require(const std::string& capability) { capabilities_.insert(capability); }
 
   void decorate(const Id& id, std::string_view decoration);
   Id parameter(const Id& id, const Id& type);
-  /// A variable of the function.
+  /// Declares a variable that is private to the item.
   Id variable(const Id& id, const Id& type);
 
   Id shared_variable(const Id& type);
@@ -41,7 +42,7 @@ class SpirvModule {
     body_ += fmt::format(format, std::forward<Args>(args)...) + '\n';
   }
 
-  /// Adds an instruction that has a result.
+  /// Adds an instruction that has a result, and returns the result's id.
   template <class... Operands>
   Id emit(std::string_view opcode, const Id& type, const Operands&... operands) {
     Id result = fresh();
@@ -51,7 +52,8 @@ class SpirvModule {
     return result;
   }
 
-  /// The module, whose one function is the kernel `name`. A kernel without groups has a size of 0.
+  /// Returns the assembly of the module, whose one function is the kernel `name`. `group_size` is 0 for a kernel
+  /// without groups.
   [[nodiscard]] std::string finish(const std::string& name, int group_size) const;
 
  private:

@@ -5,10 +5,10 @@ namespace {
 
 using Id = SpirvModule::Id;
 
-// Scopes.
+// SPIR-V's scopes.
 constexpr uint32_t device = 1;
 constexpr uint32_t workgroup = 2;
-// Memory semantics.
+// SPIR-V's memory semantics.
 constexpr uint32_t relaxed = 0;
 constexpr uint32_t sequentially_consistent = 0x10;
 constexpr uint32_t workgroup_memory = 0x100;

@@ -16,7 +16,8 @@ void with_tools(const char* action, Step step, spv_target_env rules = SPV_ENV_OP
   if (!step(tools)) detail::bug("SPIRV-Tools cannot {} the kernel: {}", action, messages);
 }
 
-/// cl_khr_int64_base_atomics allows them, but the validator's rules for OpenCL know of no extension.
+/// Whether the module uses 64-bit atomics. cl_khr_int64_base_atomics allows them, but the validator's rules for OpenCL
+/// know of no extension.
 bool has_wide_atomics(std::span<const uint32_t> words) {
   constexpr uint32_t op_capability = 2 << 16 | 17;
   constexpr uint32_t int64_atomics = 12;
@@ -35,7 +36,8 @@ std::vector<uint32_t> assemble_spirv(const std::string& assembly) {
 }
 
 void validate_spirv(std::span<const uint32_t> words) {
-  // The default of 255 is a minimum that drivers must support. The device's own limit has been respected.
+  // The validator's default limit of 255 parameters is only the minimum that drivers must support. Lowering has already
+  // respected the device's own limit.
   spvtools::ValidatorOptions options;
   options.SetUniversalLimit(spv_validator_limit_max_function_args, UINT16_MAX);
   with_tools(

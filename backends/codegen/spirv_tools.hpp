@@ -14,7 +14,8 @@ inline constexpr bool has_spirv = true;
 inline constexpr bool has_spirv = false;
 #endif
 
-/// Each of these throws InternalError if the module is not valid.
+/// Assembles a module. This and the two functions below call SPIRV-Tools, so they are defined only if `has_spirv`. They
+/// throw InternalError if the module is not valid.
 std::vector<uint32_t> assemble_spirv(const std::string& assembly);
 void validate_spirv(std::span<const uint32_t> words);
 std::string disassemble_spirv(std::span<const uint32_t> words);

@@ -38,17 +38,18 @@ class Writer {
   }
 
  private:
+  /// An open branch, loop or block, with its labels.
   struct Region {
     Op op;
-    Id next;  // a branch's other side, or where a loop's round ends
+    Id next;  // the label of a branch's other side, or of the end of a loop's iteration
     Id exit;
     Id head = {};
     Id counter = {};
-    Type type = Type::none;  // the counter's
+    Type type = Type::none;  // the type of the counter
   };
 
-  Id device_pointer(Type type, int lanes = 1) {
-    return m_.pointer(storage_class(ir::Space::device), m_.type(type, lanes));
+  Id device_pointer(Type type, int vector_width = 1) {
+    return m_.pointer(storage_class(ir::Space::device), m_.type(type, vector_width));
   }
 
   Id& slot(const ir::Parameter& parameter) {
@@ -75,7 +76,8 @@ class Writer {
     slot(parameter) = spirv_bit_cast(m_, type, ir::unsigned_of(type), low);
   }
 
-  /// Makes arrays_[k] the pointer to the first element, or the variable of an array of the kernel's own.
+  /// Sets arrays_[k] to the pointer to a device array's first element, or to the variable that holds a shared or local
+  /// array.
   void locate(size_t k) {
     const ir::ArrayInfo& array = kernel_.arrays[k];
     if (array.space != ir::Space::device) {
@@ -108,12 +110,12 @@ class Writer {
                    element(access));
   }
 
-  Id load(const Id& address, Type type, int lanes = 1) {
-    return m_.emit("OpLoad", m_.type(type, lanes), address, "Aligned", ir::bytes(type) * lanes);
+  Id load(const Id& address, Type type, int vector_width = 1) {
+    return m_.emit("OpLoad", m_.type(type, vector_width), address, "Aligned", ir::bytes(type) * vector_width);
   }
 
-  void store(const Id& address, const Id& value, Type type, int lanes = 1) {
-    m_.add("OpStore {} {} Aligned {}", address, value, ir::bytes(type) * lanes);
+  void store(const Id& address, const Id& value, Type type, int vector_width = 1) {
+    m_.add("OpStore {} {} Aligned {}", address, value, ir::bytes(type) * vector_width);
   }
 
   Id variable(Type type, const Id& first) {
@@ -129,7 +131,7 @@ class Writer {
     label(id);
   }
 
-  /// Goes to `target` if the condition is `when`, and otherwise on.
+  /// Jumps to `target` if the condition equals `when`, and otherwise falls through.
   void branch_if(const Id& condition, bool when, const Id& target) {
     const Id onward = m_.fresh();
     m_.add("OpBranchConditional {} {} {}", condition, when ? target : onward, when ? onward : target);
@@ -146,7 +148,7 @@ class Writer {
     label(std::exchange(region.next, m_.fresh()));
   }
 
-  /// Returns the counter's value.
+  /// Opens a counted loop, and returns the counter's value in the current iteration.
   Id open_range(Type type, const Id& start, const Id& stop) {
     Region& region = open(Op::range);
     region.type = type;
@@ -194,7 +196,7 @@ class Writer {
     store(wide_element(instr), vector, type, kernel_.width(instr.imm));
   }
 
-  /// The instruction's value; empty if it has none.
+  /// Emits instruction `v`, and returns the id of its value, which is empty if it has none.
   Id instruction(Value v) {
     const ir::Instr& instr = kernel_[v];
     std::vector<Id> x;

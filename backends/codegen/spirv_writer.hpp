@@ -7,7 +7,7 @@
 
 namespace isokern::codegen {
 
-/// Assembly, for `assemble_spirv`. The kernel takes the same parameters as its OpenCL C.
+/// Returns the assembly of a lowered kernel, for `assemble_spirv`. The kernel takes the same parameters as in OpenCL C.
 std::string write_spirv(const ir::Kernel& kernel);
 
 }  // namespace isokern::codegen

@@ -46,7 +46,7 @@ int spawn(pid_t& child, std::vector<std::string>& command, const std::string& lo
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   }
-  // A compiler waits for its own children, which it cannot if it inherits that they are ignored.
+  // A compiler waits for its own children, which it cannot do if it inherits an ignored SIGCHLD.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
@@ -63,7 +63,8 @@ int spawn(pid_t& child, std::vector<std::string>& command, const std::string& lo
   return error;
 }
 
-/// A process group of its own would make this simple, but would put the command out of reach of Ctrl-C.
+/// Kills a process and all its descendants, which it finds in /proc. A separate process group would make this simple,
+/// but Ctrl-C would then not reach the command.
 void kill_with_descendants(pid_t process) {
   kill(process, SIGSTOP);
   std::error_code error;
@@ -86,7 +87,7 @@ Ending run_command(std::vector<std::string> command, const std::string& log, std
   pid_t child = 0;
   Ending ending{.start_error = spawn(child, command, log, tmpdir)};
   const auto start = std::chrono::steady_clock::now();
-  // Asking again needs neither a signal handler, which is the application's to set, nor a recent kernel.
+  // Polling needs neither a signal handler, which is the application's to set, nor a recent Linux kernel.
   while (ending.start_error == 0 && waitpid(child, &ending.status, WNOHANG) == 0) {
     const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
     const bool is_over = waited >= timeout || stop.stop_requested();

@@ -1,3 +1,4 @@
+// Runs another program, such as a C compiler, with a time limit.
 #pragma once
 
 #include <chrono>
@@ -7,19 +8,20 @@
 
 namespace isokern::detail {
 
+/// How a command ended.
 struct Ending {
-  int start_error = 0;  // an errno
+  int start_error = 0;  // an errno if the command could not be started
   bool timed_out = false;
-  int status = 0;  // as waitpid gives it; 0 if the application has taken it
+  int status = 0;  // as waitpid gives it; 0 if the application has already reaped the child
 };
 
-/// Runs a program, found on the PATH, without a shell. With a `log`, it reads nothing and its output goes there. After
-/// `timeout`, or on `stop`, it is killed with all that it has started. A `tmpdir` takes the place of this process's
-/// TMPDIR.
+/// Runs a program, found on the PATH, without a shell. If `log` is not empty, the program has no input and writes its
+/// output to that file. After `timeout`, or on `stop`, it is killed with all its descendants. If `tmpdir` is not empty,
+/// it is the program's TMPDIR.
 Ending run_command(std::vector<std::string> command, const std::string& log, std::chrono::seconds timeout,
                    const std::string& tmpdir = "", const std::stop_token& stop = {});
 
-/// For a status from waitpid: "exited with status 1", or "was killed by signal 9 (Killed)".
+/// Describes a status from waitpid: "exited with status 1", or "was killed by signal 9 (Killed)".
 std::string describe_exit(int status);
 
 }  // namespace isokern::detail

@@ -16,7 +16,7 @@ constexpr size_t cache_line = 64;
 constexpr int64_t max_shared_bytes = int64_t{256} << 10;  // so that the host runs whatever another device does
 constexpr size_t huge_page = size_t{2} << 20;
 
-char* address(DevicePointer place) { return static_cast<char*>(place.memory) + place.offset; }
+char* address(DevicePointer pointer) { return static_cast<char*>(pointer.memory) + pointer.offset; }
 
 class HostEvent final : public StreamEvent {
  public:

@@ -1,10 +1,11 @@
+// What the `cpu` and `reference` backends share: host memory and synchronous streams.
 #pragma once
 
 #include "core/device/backend.hpp"
 
 namespace isokern::detail {
 
-/// Its work is done by the time that it is submitted.
+/// A stream that does each piece of work during the call that submits it.
 class HostStream : public Stream {
  public:
   void upload(DevicePointer target, const void* source, size_t bytes) override;
@@ -12,7 +13,7 @@ class HostStream : public Stream {
   void copy(DevicePointer target, DevicePointer source, size_t bytes) override;
 
   std::unique_ptr<StreamEvent> mark(bool timed) override;
-  void await(StreamEvent& /*marker*/) override {}
+  void await(StreamEvent& /*event*/) override {}
   void synchronize() override {}
   void* native() override { return nullptr; }
 };

@@ -7,8 +7,8 @@
 
 namespace isokern::detail {
 
-/// The first file called `name` that `suits`, in the folders of a variable such as PATH; or else an empty string. An
-/// empty entry is passed over, so the current folder is never searched by accident.
+/// Searches the folders of an environment variable such as PATH for a file called `name` that `suits`. Returns the
+/// first, or an empty string. An empty entry is skipped, so the current folder is never searched by accident.
 inline std::string search_path(const char* variable, const std::string& name, bool (*suits)(const std::string& path)) {
   std::istringstream folders(environment(variable));
   for (std::string path; std::getline(folders, path, ':');) {

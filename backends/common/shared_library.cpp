@@ -82,7 +82,7 @@ void* SharedLibrary::symbol(const char* name) const {
   return address;
 }
 
-// Given a name that it has seen, dlopen returns the old library. So each gets a number of its own.
+// dlopen returns the old library for a name that it has seen, so each image is loaded under a name with a new number.
 std::unique_ptr<SharedLibrary> load_library(const std::string& image) {
   static std::atomic<uint64_t> count = 0;
   const uint64_t number = ++count;
@@ -90,7 +90,7 @@ std::unique_ptr<SharedLibrary> load_library(const std::string& image) {
     const ScratchFolder folder;
     return load_through(fmt::format("{}/kernel{}.so", folder.path(), number), image);
   } catch (const DeviceError&) {
-    // TMPDIR may be full, read-only or no-exec. Memory comes second, since debuggers stumble over such names.
+    // TMPDIR may be full, read-only or no-exec. A memfd is only the fallback, since debuggers stumble over its name.
     const int file = memfd_create("isokern-kernel", MFD_CLOEXEC);
     if (file < 0) throw;
     const std::unique_ptr<const int, void (*)(const int*)> closer(&file, [](const int* open) { close(*open); });

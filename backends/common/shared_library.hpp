@@ -1,3 +1,4 @@
+// Finds and opens shared libraries at run time: vendors' drivers and compilers, and compiled kernels.
 #pragma once
 
 #include <memory>
@@ -15,10 +16,10 @@ class SharedLibrary {
   SharedLibrary& operator=(const SharedLibrary&) = delete;
   ~SharedLibrary();
 
-  /// Its functions then outlive this object.
+  /// Keeps the library loaded for good, so that its functions outlive this object.
   void keep_open() { stays_open_ = true; }
 
-  /// Throws DeviceError if the library lacks it.
+  /// Returns the function `name`. Throws DeviceError if the library lacks it.
   template <class Function>
   Function* function(const char* name) const {
     return reinterpret_cast<Function*>(symbol(name));
@@ -29,7 +30,7 @@ class SharedLibrary {
     pointer = function<Function>(name);
   }
 
-  /// Null if the library lacks it.
+  /// Returns the function `name`, or null if the library lacks it.
   template <class Function>
   Function* optional_function(const char* name) const {
     return reinterpret_cast<Function*>(optional_symbol(name));
@@ -37,7 +38,7 @@ class SharedLibrary {
 
   /// The candidate that loaded.
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// Where it was found.
+  /// The path at which the loader found the library.
   [[nodiscard]] std::string path() const;
   [[nodiscard]] std::string folder() const;
 
@@ -50,20 +51,22 @@ class SharedLibrary {
   bool stays_open_ = false;
 };
 
-/// A library from its bytes. Throws DeviceError.
+/// Loads a library from the bytes of its file. Throws DeviceError.
 std::unique_ptr<SharedLibrary> load_library(const std::string& image);
 
-/// The file of the first candidate that is loaded, or that the loader would find by LD_LIBRARY_PATH or its cache. It
-/// loads nothing. Empty if there is none.
+/// Returns the path of the first candidate that is loaded, or that the loader would find by LD_LIBRARY_PATH or its
+/// cache; or an empty string if there is none. It loads nothing.
 std::string locate_library(const std::vector<std::string>& candidates);
 
-/// The file's true path, size and time, which change when it is upgraded. Empty if there is no such file.
+/// Returns the file's canonical path, size and modification time, which change when it is upgraded; or an empty string
+/// if there is no such file.
 std::string stamp_of(const std::string& path);
 
 }  // namespace isokern::detail
 
-// Finds a vendor's function in the `library` in scope; declares a member that points to it. Vendors' headers
-// rename functions with macros (cuMemAlloc is cuMemAlloc_v2), so the name is expanded before it becomes a string.
+// ISOKERN_FIND finds a vendor's function in the `library` in scope, and ISOKERN_IMPORT declares a member that points to
+// it. Vendors' headers rename functions with macros (cuMemAlloc is cuMemAlloc_v2), so the name is expanded before it
+// becomes a string.
 #define ISOKERN_QUOTE(name) #name
 #define ISOKERN_FIND(name) library.function<decltype(::name)>(ISOKERN_QUOTE(name))
 #define ISOKERN_IMPORT(name) decltype(&::name) name = ISOKERN_FIND(name)

@@ -23,7 +23,7 @@ bool is_program(const std::string& path) {
   return std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
 }
 
-/// Empty if there is no such program.
+/// Returns the path of a program given by name or path, or an empty string if there is no such program.
 std::string locate(const std::string& program) {
   if (program.find('/') != std::string::npos) return is_program(program) ? program : "";
   return detail::search_path("PATH", program, is_program);

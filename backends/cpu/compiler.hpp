@@ -1,3 +1,4 @@
+// Compiles C source to a shared library with the system's C compiler.
 #pragma once
 
 #include <stop_token>
@@ -9,12 +10,13 @@ namespace isokern::cpu {
 /// The path of $ISOKERN_CC, else of the first of cc, gcc and clang on the PATH. Throws DeviceError if there is none.
 std::string find_compiler();
 
-/// The options under which C arithmetic is exact and loops are vectorised. "native" is this machine's set.
+/// Returns the options under which C arithmetic is exact and loops are vectorised. "native" is this machine's
+/// instruction set.
 std::vector<std::string> kernel_options(const std::string& instruction_set = "native");
 
 /// Compiles C with the system's compiler, run without a shell, to the bytes of a library. Throws DeviceError.
 std::string compile(const std::string& source, std::vector<std::string> options, const std::stop_token& stop = {});
-/// Likewise with any compiler that takes `-shared` and `-o`.
+/// Compiles C to the bytes of a library with `program`, which is any compiler that takes `-shared` and `-o`.
 std::string compile_with(const std::string& program, const std::string& source, const std::vector<std::string>& options,
                          const std::stop_token& stop = {});
 

@@ -18,7 +18,7 @@
 namespace isokern::cpu {
 namespace {
 
-/// About a microsecond of vectorised work, which is what handing it to another thread costs.
+/// The least work to hand to another thread: about a microsecond when vectorised, which is what the hand-over costs.
 constexpr int64_t operations_per_grain = 1 << 16;
 
 class CpuProgram final : public detail::Program {
@@ -26,7 +26,7 @@ class CpuProgram final : public detail::Program {
   CpuProgram(const ir::Kernel& kernel, const std::string& image, ThreadPool& pool)
       : library_(detail::load_library(image)),
         function_(library_->function<ThreadPool::Function>(kernel.name.c_str())),
-        // A power of two, so that pieces hold whole vectors and cache lines.
+        // The grain is a power of two, so that each piece of the range holds whole vectors and cache lines.
         grain_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(operations_per_grain / kernel.cost)))),
         workspace_bytes_(static_cast<size_t>(codegen::workspace_bytes(kernel))),
         pool_(pool) {}

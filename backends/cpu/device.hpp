@@ -1,3 +1,4 @@
+// The `cpu` backend, which compiles kernels as C and runs them on a thread pool.
 #pragma once
 
 #include <memory>

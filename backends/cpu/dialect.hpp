@@ -1,3 +1,4 @@
+// The GNU C that the `cpu` backend prints, for gcc and clang.
 #pragma once
 
 #include <fmt/format.h>
@@ -56,25 +57,25 @@ inline constexpr codegen::Dialect dialect{
 #define ROUNDED(x) x
 #endif
 #define WIDE(type) type __attribute__((vector_size(16)))
-typedef WIDE(long long) __attribute__((may_alias)) streamed;
+typedef WIDE(long long) __attribute__((may_alias)) nontemporal_vector;
 #ifdef __clang__
-#define STREAM(address, x) __builtin_nontemporal_store((streamed)x, (streamed*)address)
+#define NONTEMPORAL_STORE(address, x) __builtin_nontemporal_store((nontemporal_vector)x, (nontemporal_vector*)address)
 #elif defined(__SSE2__)
-#define STREAM(address, x) __builtin_ia32_movntdq((streamed*)address, (streamed)x)
+#define NONTEMPORAL_STORE(address, x) __builtin_ia32_movntdq((nontemporal_vector*)address, (nontemporal_vector)x)
 #else
-#define STREAM(address, x) *(streamed*)address = (streamed)x
+#define NONTEMPORAL_STORE(address, x) *(nontemporal_vector*)address = (nontemporal_vector)x
 #endif
 #ifdef __SSE2__
-#define END_STREAMS __builtin_ia32_sfence()
+#define NONTEMPORAL_FENCE __builtin_ia32_sfence()
 #else
-#define END_STREAMS
+#define NONTEMPORAL_FENCE
 #endif
 )c",
     .qualifiers = [](const ir::Kernel& /*kernel*/) { return std::string("void"); },
     .atomic = atomic,
     .takes_words = true,
     .pins_interleaved_loads = true,
-    .wide_type = [](ir::Type type, int /*lanes*/) { return fmt::format("WIDE({})", ir::name(type)); },
+    .wide_type = [](ir::Type type, int /*vector_width*/) { return fmt::format("WIDE({})", ir::name(type)); },
     .wide_value = [](const std::string& type,
                      const std::string& lanes) { return fmt::format("({}){{{}}}", type, lanes); },
     .wide_lane = [](const std::string& vector, uint64_t lane) { return fmt::format("{}[{}]", vector, lane); },

@@ -22,7 +22,7 @@ int thread_count() {
 }  // namespace
 
 detail::Discovery discover() {
-  // Without a compiler the device still holds arrays, and it is looked for again at each compilation.
+  // Without a compiler the device still holds arrays. The compiler is looked for again at each compilation.
   detail::Discovery found;
   std::string compiler = "no C compiler";
   try {

@@ -15,7 +15,7 @@ std::set<std::string> words_of(const std::string& text) {
   return {std::istream_iterator<std::string>(stream), {}};
 }
 
-/// The first core stands for all.
+/// Describes the processor from the first core's entry in /proc/cpuinfo.
 Processor read_processor() {
   const std::set<std::string> telling{"vendor_id", "cpu family",      "model",   "flags",
                                       "Features",  "CPU implementer", "CPU part"};
@@ -41,7 +41,7 @@ Processor read_processor() {
 }  // namespace
 
 std::span<const InstructionSet> instruction_sets() {
-  // The oldest has no fma, so each is a call to the C library: right, but many times slower.
+  // The oldest set has no fma instruction, so each fma is a call to the C library: right, but many times slower.
   static constexpr auto all = std::to_array<InstructionSet>({
 #if defined(__x86_64__)
     {"x86-64", 16, "", true}, {"x86-64-v2", 16, "cx16 lahf_lm popcnt sse4_1 sse4_2 ssse3", false},

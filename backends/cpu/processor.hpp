@@ -1,3 +1,4 @@
+// The host's processor, and the instruction sets that precompiled code can target.
 #pragma once
 
 #include <span>
@@ -6,22 +7,24 @@
 
 namespace isokern::cpu {
 
-/// One that a bundle can be made for.
+/// An instruction set that a bundle can be compiled for.
 struct InstructionSet {
   const char* name;  // as -march takes it
   int vector_bytes;
-  /// What it needs beyond the one before, as Linux names it.
+  /// The feature flags that this set needs beyond the previous set's, as /proc/cpuinfo names them.
   const char* flags;
+  /// Whether the plain target "cpu" includes this set.
   bool is_default;
 };
 
-/// Those of this family of processors, the oldest first.
+/// Returns the instruction sets of the host's family of processors, the oldest first.
 std::span<const InstructionSet> instruction_sets();
 
 struct Processor {
   std::string name = "CPU";
-  std::string features = {};  // all that -march=native goes by
+  std::string features = {};  // everything that -march=native depends on
   int vector_bytes = 16;
+  /// The sections of a bundle whose code this processor runs, the best first.
   std::vector<std::string> bundle_targets = {};
 };
 

@@ -14,7 +14,8 @@
 namespace isokern::cpu {
 namespace {
 
-/// Long enough to span the gap between the launches of a loop, which waking a thread would not.
+/// How long an idle thread spins before it sleeps. That spans the gap between the launches of a loop, for which waking
+/// a thread would be too slow.
 constexpr std::chrono::microseconds spin_time{500};
 
 /// Spins until `done()`, for at most spin_time, and returns whether it came true.
@@ -40,10 +41,10 @@ ThreadPool::ThreadPool(int threads) : slices_(static_cast<size_t>(threads)) {}
 
 ThreadPool::~ThreadPool() {
   {
-    const std::scoped_lock lock(bed_);
+    const std::scoped_lock lock(sleep_mutex_);
     stopping_ = true;
   }
-  alarm_.notify_all();
+  wake_.notify_all();
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -52,7 +53,7 @@ void ThreadPool::start_workers() {
   try {
     while (workers_.size() + 1 < slices_.size()) workers_.emplace_back(&ThreadPool::serve, this, workers_.size() + 1);
   } catch (const std::system_error&) {
-    // The threads that there are take over the slices of those that could not start.
+    // The threads that did start take over the slices of those that could not.
   }
 }
 
@@ -80,8 +81,8 @@ void ThreadPool::run(const Job& job) {
 
   ++epoch_;
   if (sleeping_ > 0) {
-    const std::scoped_lock bed(bed_);
-    alarm_.notify_all();
+    const std::scoped_lock sleep_lock(sleep_mutex_);
+    wake_.notify_all();
   }
   work(0);
   ++epoch_;
@@ -94,10 +95,10 @@ void ThreadPool::await_job(uint64_t seen) {
     return (epoch % 2 == 1 && epoch != seen) || stopping_;
   };
   if (spin(ready)) return;
-  std::unique_lock lock(bed_);
+  std::unique_lock lock(sleep_mutex_);
   const uint64_t last = epoch_;
   ++sleeping_;
-  alarm_.wait(lock, [&] { return ready() || epoch_ != last; });  // after a missed job, spin for the next
+  wake_.wait(lock, [&] { return ready() || epoch_ != last; });  // after a missed job, spin for the next
   --sleeping_;
 }
 
@@ -105,10 +106,11 @@ void ThreadPool::serve(size_t self) {
   const detail::IeeeFloatMode mode;
   for (uint64_t seen = 0; !stopping_;) {
     await_job(seen);
-    // Announcing comes before looking, so either run() waits for this thread or this thread sees the job closed.
+    // The thread counts itself as working before it reads the epoch, so either run() waits for it or it sees the job
+    // closed.
     ++working_;
     seen = epoch_;
-    // With fewer pieces than threads, a spare one would only take a piece from the core whose cache has its data.
+    // With fewer pieces than threads, a spare thread would only steal a piece from the core whose cache has its data.
     if (seen % 2 == 1 && static_cast<int64_t>(self) * job_.grain < job_.count) work(self);
     --working_;
   }

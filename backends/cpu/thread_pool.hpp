@@ -10,7 +10,8 @@
 namespace isokern::cpu {
 
 /// Shares a range of items among threads, the caller's included. Each thread starts on the same slice every time, so
-/// its data stays in its cache, and then helps with the others. No launch waits for a thread that has not joined in.
+/// its data stays in its cache, and then steals from the other slices. No launch waits for a thread that has not joined
+/// in.
 class ThreadPool {
  public:
   using Function = void(const uint64_t* words, int64_t begin, int64_t end, void* workspace);
@@ -20,7 +21,7 @@ class ThreadPool {
     const uint64_t* words;
     int64_t count;
     int64_t grain;               // the fewest items worth taking at once
-    size_t workspace_bytes = 0;  // that each thread needs
+    size_t workspace_bytes = 0;  // the scratch memory that each thread needs
   };
 
   explicit ThreadPool(int threads);
@@ -48,7 +49,7 @@ class ThreadPool {
   std::vector<std::thread> workers_;
   std::mutex running_;
 
-  // Odd while a job is open to workers.
+  // The epoch is odd while a job is open to workers.
   alignas(cache_line) std::atomic<uint64_t> epoch_ = 0;
   Job job_ = {};
   char* workspaces_ = nullptr;
@@ -56,8 +57,8 @@ class ThreadPool {
 
   alignas(cache_line) std::atomic<int> working_ = 0;
   alignas(cache_line) std::atomic<int> sleeping_ = 0;
-  std::mutex bed_;
-  std::condition_variable alarm_;
+  std::mutex sleep_mutex_;
+  std::condition_variable wake_;
 };
 
 }  // namespace isokern::cpu

@@ -17,7 +17,7 @@ static_assert(cuda_hip::out_of_memory == CUDA_ERROR_OUT_OF_MEMORY && cuda_hip::n
               cuda_hip::portable_pinned == CU_MEMHOSTALLOC_PORTABLE &&
               cuda_hip::relaxed_capture == CU_STREAM_CAPTURE_MODE_RELAXED);
 
-/// What has no twin in HIP.
+/// The driver's library, and its functions that have no counterpart in HIP.
 struct Driver {
   detail::SharedLibrary library{{"libcuda.so.1"}, "install the NVIDIA driver"};
 
@@ -53,7 +53,8 @@ uintptr_t make_current(uintptr_t context) {
   return reinterpret_cast<uintptr_t>(current);
 }
 
-/// The header may name a version that drivers before CUDA 12.8 lack. The first one has the same signature.
+/// Returns the symbol to load in place of `symbol`. cuda.h may name a version of a function that drivers before CUDA
+/// 12.8 lack, and the first version has the same signature.
 const char* oldest(const char* symbol) {
   return std::string_view(symbol) == "cuEventElapsedTime_v2" ? "cuEventElapsedTime" : symbol;
 }

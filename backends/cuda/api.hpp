@@ -6,15 +6,15 @@
 
 namespace isokern::cuda {
 
-/// Throws DeviceError if there is no driver.
+/// Returns the driver's functions. Throws DeviceError if there is no driver.
 const cuda_hip::Api& api();
 
-/// Starts the driver.
+/// Starts the driver, and returns the number of GPUs.
 int count_devices();
 int count_multiprocessors(int ordinal);
 Architecture architecture_of(int ordinal);
 
-/// Retains the device's primary context, which the CUDA runtime and the libraries on it share, for good.
+/// Opens a GPU. It retains for good the device's primary context, which the CUDA runtime and the libraries on it share.
 cuda_hip::Gpu open_gpu(int ordinal);
 
 }  // namespace isokern::cuda

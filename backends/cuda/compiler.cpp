@@ -11,7 +11,8 @@
 namespace isokern::cuda {
 namespace {
 
-/// A driver cannot load what a later major version of NVRTC makes.
+/// Returns the names to try for NVRTC, the newest first. None is of a later major version than the driver, which could
+/// not load its code.
 std::vector<std::string> library_names(int driver_version) {
   std::vector<std::string> folders{"", "/usr/local/cuda/lib64/"};
   const std::string home = detail::environment("CUDA_HOME");
@@ -53,7 +54,7 @@ struct Nvrtc {
     return table;
   }
 
-  /// The latest architecture that NVRTC knows and that a GPU of this one can run.
+  /// Returns the latest architecture that NVRTC knows and whose code a GPU of `compute_capability` can run.
   [[nodiscard]] int closest(int compute_capability) const {
     int count = 0;
     to_cubin.check(nvrtcGetNumSupportedArchs(&count));
@@ -68,7 +69,7 @@ struct Nvrtc {
   }
 };
 
-/// Looked for once, so that the one that is loaded is the one that the disk cache's keys name.
+/// Returns NVRTC's path. It is looked for only once, so that the disk cache's keys name the library that is loaded.
 const std::string& located(const Architecture& architecture) {
   static const auto& path = *new std::string(detail::locate_library(library_names(architecture.driver_version)));
   return path;

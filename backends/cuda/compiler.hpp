@@ -14,10 +14,12 @@ struct Architecture {
 
 std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, Architecture architecture);
 
-/// Tells one NVRTC from another, as a rule without loading it, which would take longer than all else.
+/// Returns a string that identifies the installed NVRTC, for cache keys. As a rule it does not load NVRTC, which would
+/// take longer than the rest of a cached start.
 std::string toolchain(Architecture architecture);
 
-/// A cubin, or PTX if the GPU is newer than NVRTC. Throws DeviceError.
+/// Compiles to a cubin, or to PTX if the GPU is newer than NVRTC. It opens NVRTC at the first call, and needs no GPU.
+/// Throws DeviceError.
 std::string compile(const std::string& source, cuda_hip::Arithmetic arithmetic, Architecture architecture);
 
 }  // namespace isokern::cuda

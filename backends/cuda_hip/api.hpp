@@ -51,7 +51,7 @@ namespace isokern::cuda_hip {
 #define ISOKERN_DECLARE_MEMBER(member, cuda_name, hip_name, parameters) \
   std::add_pointer_t<int parameters> member = nullptr;
 
-// Values that the two share.
+// The constants that have the same value in CUDA and in HIP.
 inline constexpr int success = 0;
 inline constexpr int out_of_memory = 2;
 inline constexpr int no_device = 100;
@@ -66,12 +66,13 @@ inline constexpr int relaxed_capture = 2;
 inline constexpr uintptr_t launch_buffer = 1;
 inline constexpr uintptr_t launch_buffer_size = 2;
 
+/// One vendor's driver functions.
 struct Api {
   const char* vendor = nullptr;
   uintptr_t launch_end = 0;  // ends the list of a launch's options
   std::string (*explain)(int status) = nullptr;
-  /// Makes a context (CUDA) or a device (HIP) the thread's current one, and returns the one that was. A failure is left
-  /// to the call that needs it.
+  /// Makes a context (CUDA) or a device (HIP) the thread's current one, and returns the previous one. It ignores a
+  /// failure, which the next call that needs the context reports.
   uintptr_t (*make_current)(uintptr_t context) = nullptr;
   bool has_graphs = true;
   /// Whether a query that fails leaves an error behind, for the application to find.

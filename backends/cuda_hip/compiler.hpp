@@ -20,6 +20,7 @@ namespace isokern::cuda_hip {
   X(code,      nvrtcGetCUBIN,          hiprtcGetCode,           (void*, char*))
 // clang-format on
 
+/// The functions of NVRTC or of hipRTC. Neither needs a GPU.
 struct Compiler {
   const char* name = nullptr;
   const char* (*explain)(int status) = nullptr;
@@ -27,7 +28,7 @@ struct Compiler {
   ISOKERN_COMPILER_FUNCTIONS(ISOKERN_DECLARE_MEMBER)
 
   void check(int status) const;
-  /// What `load_module` takes. Throws DeviceError.
+  /// Compiles `source` to the image that Api::load_module takes. Throws DeviceError.
   [[nodiscard]] std::string compile(const std::string& source, const std::vector<std::string>& options) const;
 };
 

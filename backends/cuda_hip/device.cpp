@@ -11,10 +11,10 @@
 namespace isokern::cuda_hip {
 namespace {
 
-/// What every GPU of either vendor allows a kernel to declare.
+/// The shared memory that every GPU of either vendor allows a kernel to declare.
 constexpr int64_t max_shared_bytes = int64_t{48} << 10;
 
-void* marker(uintptr_t value) { return reinterpret_cast<void*>(value); }  // NOLINT(performance-no-int-to-ptr)
+void* as_pointer(uintptr_t value) { return reinterpret_cast<void*>(value); }  // NOLINT(performance-no-int-to-ptr)
 
 class ModuleProgram final : public detail::Program {
  public:
@@ -36,8 +36,8 @@ class ModuleProgram final : public detail::Program {
     // A narrow argument's spare bytes are overwritten by the next one.
     for (size_t k = 0; k < offsets_.size(); ++k) std::memcpy(&buffer[offsets_[k]], &launch.words[k], sizeof(uint64_t));
     size_t bytes = bytes_;
-    std::array<void*, 5> options{marker(launch_buffer), buffer.data(), marker(launch_buffer_size), &bytes,
-                                 marker(gpu_.api.launch_end)};
+    std::array<void*, 5> options{as_pointer(launch_buffer), buffer.data(), as_pointer(launch_buffer_size), &bytes,
+                                 as_pointer(gpu_.api.launch_end)};
     const auto blocks = static_cast<unsigned>(group_size_ > 0 ? launch.count : (launch.count - 1) / block_size + 1);
     const Gpu::Use use(gpu_);
     gpu_.api.check(gpu_.api.launch(function_, blocks, 1, 1, group_size_ > 0 ? group_size_ : block_size, 1, 1, 0,

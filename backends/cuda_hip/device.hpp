@@ -1,3 +1,5 @@
+// The backend that CUDA and HIP share: memory, streams, events, graphs and launches, on either vendor's table of
+// functions.
 #pragma once
 
 #include "backends/cuda_hip/gpu.hpp"
@@ -5,10 +7,10 @@
 
 namespace isokern::cuda_hip {
 
-/// All but `driver` and `compute_units`, on which the vendors differ.
+/// Describes a GPU. It leaves `driver` and `compute_units` to the caller, since the vendors differ there.
 DeviceInfo describe(const Api& api, int ordinal);
 
-/// `compute_units` are those of a typical GPU of the architecture.
+/// Returns a precompiler for one section of a bundle. `compute_units` are those of a typical GPU of the architecture.
 detail::Precompiler precompiler(const std::string& section, const ir::Target& target, int compute_units,
                                 const std::function<std::string(const std::string&)>& compile);
 

@@ -1,4 +1,4 @@
-// CUDA C++, which is HIP C++ too. It serves warps of 32 and of 64.
+// The CUDA C++ that the `cuda` and `hip` backends print. It is valid HIP C++ too, and serves warps of 32 and of 64.
 #pragma once
 
 #include <fmt/format.h>
@@ -8,7 +8,7 @@
 
 namespace isokern::cuda_hip {
 
-/// For a kernel without groups.
+/// The threads in a block, for a kernel without groups.
 inline constexpr unsigned block_size = 256;
 
 inline constexpr size_t max_parameters = 4096 / 8;
@@ -27,9 +27,10 @@ inline std::string atomic(const codegen::AtomicCall& call) {
                      is_wide_integer ? "unsigned long long" : ir::name(call.type), call.address, call.operands);
 }
 
-/// A thread that carries this many sums around a loop needs about 128 registers. Left alone, ptxas may take a few more,
-/// and then only one block of 256 fits a multiprocessor. In a sparse row it takes too few: to stay within 32, it waits
-/// for one load before it starts the next.
+/// Returns the kernel's qualifiers, whose launch bounds steer register allocation in two cases. A thread that carries
+/// 56 to 80 registers of sums around a loop needs about 128 in all. Left alone, ptxas may take a few more, and then
+/// only one block of 256 fits a multiprocessor. For a loop over a sparse row ptxas takes too few: to stay within 32, it
+/// waits for one load before it starts the next.
 inline std::string qualifiers(const ir::Kernel& kernel) {
   const int threads = kernel.group_size > 0 ? kernel.group_size : int{block_size};
   const int64_t registers = ir::carried_bytes(kernel) / 4;
@@ -98,7 +99,7 @@ __device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;"
     .shared_space = "__shared__ ",
     .restrict_keyword = "__restrict__",
     .sparse_row_pragma = "#pragma unroll 8",
-    .wide_type = [](ir::Type type, int lanes) { return fmt::format("Wide<{}, {}>", ir::name(type), lanes); },
+    .wide_type = [](ir::Type type, int width) { return fmt::format("Wide<{}, {}>", ir::name(type), width); },
     .wide_value = [](const std::string& type, const std::string& lanes) { return type + "{{" + lanes + "}}"; },
     .wide_lane = [](const std::string& vector, uint64_t lane) { return fmt::format("{}.lane[{}]", vector, lane); },
 };

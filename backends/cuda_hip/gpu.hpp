@@ -14,10 +14,10 @@ struct Gpu {
   const char* source_suffix;
   std::function<std::string(const std::string& source, Arithmetic arithmetic)> compile;
   std::function<std::vector<std::string>()> exact_options;
-  /// As Backend::toolchain.
+  /// Identifies the compiler, for Backend::toolchain.
   std::function<std::string()> toolchain;
 
-  /// Makes the GPU current until the end of the scope, and then leaves the caller's as it was.
+  /// Makes the GPU current until the end of the scope, and then restores the caller's current one.
   class Use {
    public:
     explicit Use(const Gpu& gpu) : gpu_(gpu), previous_(gpu.api.make_current(gpu.context)) {}
@@ -32,7 +32,7 @@ struct Gpu {
     uintptr_t previous_;
   };
 
-  /// An object that is released with this GPU current, whichever thread drops it.
+  /// Takes ownership of a driver's object. It is released with this GPU current, whichever thread drops it.
   [[nodiscard]] std::shared_ptr<void> own(void* object, int (*release)(void*)) const {
     return {object, [this, release](void* last) {
               const Use use(*this);

@@ -3,9 +3,9 @@
 namespace isokern::cuda_hip {
 namespace {
 
-class ModuleMarker final : public detail::StreamEvent {
+class ModuleEvent final : public detail::StreamEvent {
  public:
-  ModuleMarker(const Gpu& gpu, void* stream, bool timed) : gpu_(gpu) {
+  ModuleEvent(const Gpu& gpu, void* stream, bool timed) : gpu_(gpu) {
     const Gpu::Use use(gpu);
     void* event = nullptr;
     gpu.api.check(gpu.api.create_event(&event, timed ? 0 : event_without_timing), "creating an event");
@@ -30,7 +30,7 @@ class ModuleMarker final : public detail::StreamEvent {
   double seconds_since(StreamEvent& start) override {
     const Gpu::Use use(gpu_);
     float milliseconds = 0;
-    gpu_.api.check(gpu_.api.time_between(&milliseconds, static_cast<ModuleMarker&>(start).event(), event()),
+    gpu_.api.check(gpu_.api.time_between(&milliseconds, static_cast<ModuleEvent&>(start).event(), event()),
                    "timing events");
     return milliseconds * 1e-3;
   }
@@ -64,12 +64,12 @@ void ModuleStream::copy(detail::DevicePointer target, detail::DevicePointer sour
 }
 
 std::unique_ptr<detail::StreamEvent> ModuleStream::mark(bool timed) {
-  return std::make_unique<ModuleMarker>(gpu_, stream_, timed);
+  return std::make_unique<ModuleEvent>(gpu_, stream_, timed);
 }
 
-void ModuleStream::await(detail::StreamEvent& marker) {
+void ModuleStream::await(detail::StreamEvent& event) {
   const Gpu::Use use(gpu_);
-  api_.check(api_.await_event(stream_, static_cast<ModuleMarker&>(marker).event(), 0), "ordering two streams");
+  api_.check(api_.await_event(stream_, static_cast<ModuleEvent&>(event).event(), 0), "ordering two streams");
 }
 
 void ModuleStream::synchronize() {
@@ -77,11 +77,13 @@ void ModuleStream::synchronize() {
   api_.check(api_.wait_for_stream(stream_), "waiting for the device");
 }
 
+/// Records `work` as a graph of the driver's: see Backend::capture.
 detail::Backend::Work capture(const Gpu& gpu, const detail::Backend::Work& work) {
   const Api& api = gpu.api;
   if (!api.has_graphs) return {};
   const char* const action = "making a graph";
-  // A stream apart from the default one, in the mode that forbids nothing to other threads.
+  // The capture uses a stream that is not ordered with the default one, in the mode that forbids nothing to other
+  // threads.
   ModuleStream stream(gpu, non_blocking_stream);
   const Gpu::Use use(gpu);
   api.check(api.begin_capture(stream.native(), relaxed_capture), action);

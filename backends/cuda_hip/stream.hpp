@@ -5,15 +5,15 @@
 
 namespace isokern::cuda_hip {
 
-inline uint64_t address(detail::DevicePointer place) {
-  return reinterpret_cast<uintptr_t>(place.memory) + static_cast<uint64_t>(place.offset);
+inline uint64_t address(detail::DevicePointer pointer) {
+  return reinterpret_cast<uintptr_t>(pointer.memory) + static_cast<uint64_t>(pointer.offset);
 }
 
 class ModuleStream final : public detail::Stream {
  public:
-  /// A new one.
+  /// Creates a stream, and owns it.
   ModuleStream(const Gpu& gpu, unsigned flags);
-  /// The application's.
+  /// Wraps the application's stream, without owning it.
   ModuleStream(const Gpu& gpu, void* stream) : gpu_(gpu), api_(gpu.api), stream_(stream) {}
 
   // The driver stages pageable memory, and is done with it by the time that a call returns.
@@ -22,7 +22,7 @@ class ModuleStream final : public detail::Stream {
   void copy(detail::DevicePointer target, detail::DevicePointer source, size_t bytes) override;
 
   std::unique_ptr<detail::StreamEvent> mark(bool timed) override;
-  void await(detail::StreamEvent& marker) override;
+  void await(detail::StreamEvent& event) override;
   void synchronize() override;
   void* native() override { return stream_; }
 

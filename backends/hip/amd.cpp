@@ -32,16 +32,17 @@ std::vector<std::string> runtime_names() {
   return names;
 }
 
-/// No library is ever closed: their threads outlive main.
+/// Returns HIP's runtime library. No library of ROCm is ever closed, since their threads outlive main.
 const SharedLibrary& runtime_library() {
   static const auto* const library = new SharedLibrary(runtime_names(), remedy);
   return *library;
 }
 
-/// From the name, since asking HIP 5 fails where there is no GPU.
+/// Returns HIP's major version from the library's name, since asking HIP 5 fails where there is no GPU.
 int major_version() { return runtime_library().name().back() - '0'; }
 
-/// The libraries of one installation belong together, so those beside the runtime come first.
+/// Returns the candidate paths for other libraries of ROCm. Those beside the runtime come first, since the libraries of
+/// one installation belong together.
 std::vector<std::string> companions(const std::vector<std::string>& names) {
   std::vector<std::string> candidates;
   for (const std::string& folder : {runtime_library().folder() + '/', std::string()}) {
@@ -50,7 +51,7 @@ std::vector<std::string> companions(const std::vector<std::string>& names) {
   return candidates;
 }
 
-/// Of the library through which hipRTC compiles.
+/// Returns the candidate paths for comgr, the library through which hipRTC compiles.
 std::vector<std::string> comgr_names() {
   return companions(major_version() >= 7 ? std::vector<std::string>{"libamd_comgr.so.3"}
                                          : std::vector<std::string>{"libamd_comgr.so.2", "libamd_comgr.so.3"});
@@ -71,7 +72,7 @@ std::unique_ptr<SharedLibrary> load_comgr() {
   return load();
 }
 
-/// hipRTC crashes on an architecture that comgr does not know.
+/// Returns the architectures that comgr knows. hipRTC crashes on any other.
 std::vector<std::string> list_architectures() {
   const std::unique_ptr<SharedLibrary> comgr = load_comgr();
   size_t count = 0;
@@ -104,7 +105,7 @@ cuda_hip::Compiler load_compiler() {
 Runtime load_runtime() {
   const SharedLibrary& library = runtime_library();
   if (access("/dev/kfd", F_OK) == 0) load_comgr();  // where there is a GPU, the runtime would load it unchecked
-  // The graphs of HIP 5 are a beta, and are left alone.
+  // The graphs of HIP 5 are a beta, so they are not used.
   Runtime loaded{.api = {.launch_end = launch_end, .has_graphs = major_version() >= 6},
                  .version = fmt::format("HIP {}", major_version())};
   cuda_hip::Api& table = loaded.api;

@@ -7,7 +7,7 @@ namespace {
 
 std::string explain(int status) { return fmt::format("{} ({})", runtime().error_name(status), status); }
 
-// Set even if it is current: on NVIDIA's platform, that is what gives a new thread its context.
+// The device is set even if it is current: on NVIDIA's platform, that is what gives a new thread its context.
 uintptr_t make_current(uintptr_t ordinal) {
   int current = 0;
   runtime().get_current(&current);

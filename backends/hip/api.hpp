@@ -8,7 +8,7 @@
 
 namespace isokern::hip {
 
-/// HIP's own functions, beside the twins of CUDA's.
+/// The functions of HIP's runtime: those that match CUDA's in `api`, and its own beside them.
 struct Runtime {
   cuda_hip::Api api;
   int (*get_current)(int* ordinal) = nullptr;
@@ -22,13 +22,13 @@ struct Properties {
   int multiprocessors;
 };
 
-// Defined by the platform. Each throws DeviceError.
+// amd.cpp or nvidia.cpp defines the next five functions. Each throws DeviceError.
 Runtime load_runtime();
 Properties properties_of(int ordinal);
 std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, const std::string& architecture);
-/// Tells one compiler from another.
+/// Returns a string that identifies the installed compiler, for cache keys.
 std::string compiler_stamp();
-/// Needs no GPU.
+/// Compiles `source` with hipRTC to a loadable image. It needs no GPU.
 std::string compile(const std::string& source, cuda_hip::Arithmetic arithmetic, const std::string& architecture);
 
 const Runtime& runtime();

@@ -30,7 +30,7 @@ std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, const 
   return {"--gpu-architecture=" + architecture, "-w", exact ? "--fmad=false" : "--fmad=true"};
 }
 
-// The PTX that it makes is compiled again when it is loaded, so its version is all that matters.
+// The driver compiles NVRTC's PTX again when it loads it, so NVRTC's version is all that matters.
 std::string compiler_stamp() {
   int major = 0;
   int minor = 0;

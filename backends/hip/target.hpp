@@ -5,8 +5,8 @@
 
 namespace isokern::hip {
 
-// AMD adds hidden arguments of its own, and counts a launch's threads in 32 bits. Which of its square roots are
-// correctly rounded has changed from version to version, so none is trusted.
+// What lowering may assume of an AMD GPU. AMD adds hidden kernel arguments of its own, and counts a launch's threads in
+// 32 bits. Which of its square roots are correctly rounded has changed from version to version, so none is trusted.
 inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .max_parameters = cuda_hip::max_parameters / 2,
                                    .max_threads = (int64_t{1} << 32) - cuda_hip::block_size,

@@ -56,7 +56,7 @@ struct Api {
   ISOKERN_IMPORT(clEnqueueNDRangeKernel);
 };
 
-/// Throws DeviceError if there is no loader.
+/// Returns the ICD loader's functions. Throws DeviceError if there is no loader.
 const Api& api();
 
 [[noreturn]] void fail_call(cl_int status, const char* action);

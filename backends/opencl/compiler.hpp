@@ -1,3 +1,4 @@
+// Creates and builds OpenCL programs.
 #pragma once
 
 #include <string>
@@ -13,7 +14,7 @@ Owned<cl_program> from_source(const std::string& source, cl_context context);
 
 Owned<cl_program> from_binary(const std::string& binary, cl_context context, cl_device_id device);
 
-/// Of a program that is built for one device. Empty if the driver gives none.
+/// Returns the binary of a program that is built for one device, or an empty string if the driver gives none.
 std::string binary_of(const Owned<cl_program>& program);
 
 std::string build_log(const Owned<cl_program>& program, cl_device_id device);

@@ -18,7 +18,8 @@
 namespace isokern::opencl {
 namespace {
 
-/// The kernel's own, or else a power of two. CPU drivers keep the local arrays of a whole group on one thread's stack.
+/// Returns the work-group size to launch with: the kernel's own if it has groups, else a power of two. CPU drivers keep
+/// the local arrays of a whole group on one thread's stack, which limits the size.
 size_t wanted_group_size(const ir::Kernel& kernel, cl_device_id device) {
   constexpr size_t stack_budget = size_t{256} << 10;
   const bool on_cpu = (device_info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
@@ -71,10 +72,12 @@ class OpenClProgram final : public detail::Program {
   std::string take_code() override { return binary_of(program_); }
 
  private:
+  /// One argument of the kernel.
   struct Slot {
     size_t size;
-    bool is_buffer;                     // then it is always set: a new buffer may have a released one's handle
-    std::optional<uint64_t> word = {};  // what the kernel holds
+    /// A buffer is set at every launch, since a new buffer may have a released one's handle.
+    bool is_buffer;
+    std::optional<uint64_t> word = {};  // the value that the cl_kernel holds
   };
 
   cl_device_id device_;
@@ -95,9 +98,9 @@ Owned<cl_context> create_context(cl_platform_id platform, cl_device_id device) {
 
 class OpenClBackend final : public detail::Backend {
  public:
-  OpenClBackend(cl_platform_id platform, cl_device_id device, Form form)
+  OpenClBackend(cl_platform_id platform, cl_device_id device, ProgramFormat format)
       : device_(device),
-        form_(std::move(form)),
+        format_(std::move(format)),
         context_(create_context(platform, device)),
         queue_(create("creating a queue", api().clCreateCommandQueue, context_.get(), device, 0U)),
         pinned_(context_.get(), device) {
@@ -165,28 +168,28 @@ class OpenClBackend final : public detail::Backend {
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel, const std::stop_token& /*stop*/) override {
     const detail::Source source = translate(kernel);
     return std::make_unique<OpenClProgram>(
-        kernel, form_.from_spirv != nullptr ? from_spirv(source.code) : from_source(source.code, context_.get()),
+        kernel, format_.from_spirv != nullptr ? from_spirv(source.code) : from_source(source.code, context_.get()),
         device_);
   }
 
   // A bundle holds SPIR-V, and the disk cache the driver's own binaries.
   std::unique_ptr<detail::Program> load(const ir::Kernel& kernel, const std::string& code) override {
-    const bool is_spirv = form_.from_spirv != nullptr && code.starts_with("\x03\x02\x23\x07");
+    const bool is_spirv = format_.from_spirv != nullptr && code.starts_with("\x03\x02\x23\x07");
     return std::make_unique<OpenClProgram>(
         kernel, is_spirv ? from_spirv(code) : from_binary(code, context_.get(), device_), device_);
   }
 
-  bool compiles_in_background() override { return form_.refusal.empty(); }
+  bool compiles_in_background() override { return format_.refusal.empty(); }
 
   std::string toolchain() override {
-    if (!form_.refusal.empty() || quirks_of(device_).has_unfit_binaries) return "";
+    if (!format_.refusal.empty() || quirks_of(device_).has_unfit_binaries) return "";
     return device_info<std::string>(device_, CL_DEVICE_VERSION) + '\n' + kernel_options(device_);
   }
 
   detail::Source translate(const ir::Kernel& kernel) override {
-    if (!form_.refusal.empty()) throw DeviceError(form_.refusal);
+    if (!format_.refusal.empty()) throw DeviceError(format_.refusal);
     detail::Source source{".cl", {}, {kernel_options(device_)}, wanted_group_size(kernel, device_)};
-    if (form_.from_spirv != nullptr) {
+    if (format_.from_spirv != nullptr) {
       source.suffix = ".spv";
       source.code = to_spirv(kernel);
       return source;
@@ -204,27 +207,29 @@ class OpenClBackend final : public detail::Backend {
                   cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
   }
 
-  /// Every object of a driver starts with its dispatch table. The loader would jump through anything else there.
+  /// Whether the application's handle is an object of this driver. Every such object starts with the driver's dispatch
+  /// table, and the loader would jump through anything else that it found there.
   bool is_of_this_driver(const void* object) const {
     return object != nullptr && std::memcmp(object, context_.get(), sizeof(void*)) == 0;
   }
 
   [[nodiscard]] Owned<cl_program> from_spirv(const std::string& module) const {
-    return create("creating a program", form_.from_spirv, context_.get(), module.data(), module.size());
+    return create("creating a program", format_.from_spirv, context_.get(), module.data(), module.size());
   }
 
   cl_device_id device_;
-  Form form_;
+  ProgramFormat format_;
   Owned<cl_context> context_;
-  Owned<cl_command_queue> queue_;  // for allocating, which then waits for no kernel
+  Owned<cl_command_queue> queue_;  // a queue only for allocating, so that an allocation waits for no kernel
   PinnedMemory pinned_;
+  /// The queue that all streams share, on a driver that cannot order two queues. It is null on others.
   Owned<cl_command_queue> only_queue_;
 };
 
 }  // namespace
 
-std::unique_ptr<detail::Backend> open(cl_platform_id platform, cl_device_id device, const Form& form) {
-  return std::make_unique<OpenClBackend>(platform, device, form);
+std::unique_ptr<detail::Backend> open(cl_platform_id platform, cl_device_id device, const ProgramFormat& format) {
+  return std::make_unique<OpenClBackend>(platform, device, format);
 }
 
 }  // namespace isokern::opencl

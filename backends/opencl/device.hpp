@@ -7,6 +7,6 @@
 
 namespace isokern::opencl {
 
-std::unique_ptr<detail::Backend> open(cl_platform_id platform, cl_device_id device, const Form& form);
+std::unique_ptr<detail::Backend> open(cl_platform_id platform, cl_device_id device, const ProgramFormat& format);
 
 }  // namespace isokern::opencl

@@ -1,3 +1,4 @@
+// The OpenCL C 1.2 that the `opencl` backend prints for a device that is not given SPIR-V.
 #pragma once
 
 #include <fmt/format.h>
@@ -6,18 +7,18 @@
 
 namespace isokern::opencl {
 
-inline std::string vector_type(ir::Type type, int lanes) {
-  if (ir::is_float(type)) return fmt::format("{}{}", ir::cpp_name(type), lanes);
+inline std::string vector_type(ir::Type type, int vector_width) {
+  if (ir::is_float(type)) return fmt::format("{}{}", ir::cpp_name(type), vector_width);
   const int size = ir::bytes(type);
   return fmt::format("{}{}{}", ir::is_signed(type) ? "" : "u",
                      size == 1   ? "char"
                      : size == 2 ? "short"
                      : size == 4 ? "int"
                                  : "long",
-                     lanes);
+                     vector_width);
 }
 
-/// OpenCL 1.2 has no atomic load.
+/// Spells an atomic operation. OpenCL 1.2 has no atomic load, so a load is an `or` with 0.
 inline std::string atomic(const codegen::AtomicCall& call) {
   using enum ir::Atomic;
   const std::string_view name = call.kind == load       ? "or"

@@ -15,7 +15,7 @@ namespace {
 
 constexpr cl_int platform_not_found = -1001;  // CL_PLATFORM_NOT_FOUND_KHR, from the loader
 
-/// Calls clGetPlatformIDs or clGetDeviceIDs.
+/// Returns all the ids that `function` lists, which is clGetPlatformIDs or clGetDeviceIDs.
 template <class Id, class Function, class... Arguments>
 std::vector<Id> list(const char* action, Function function, Arguments... arguments) {
   cl_uint count = 0;
@@ -27,7 +27,7 @@ std::vector<Id> list(const char* action, Function function, Arguments... argumen
   return ids;
 }
 
-/// What the device lacks of what every kernel needs; null if nothing.
+/// Returns why the device can run no kernel, or null if it has all that every kernel needs.
 const char* missing_basics(cl_device_id device) {
   const auto flag = [&](cl_device_info which) { return device_info<cl_bool>(device, which) != CL_FALSE; };
   if (!flag(CL_DEVICE_AVAILABLE)) return "is not available";
@@ -42,7 +42,7 @@ const char* missing_basics(cl_device_id device) {
 }
 
 detail::DeviceDescription describe(cl_platform_id platform, const std::string& platform_name, cl_device_id device) {
-  const Form form = choose_form(platform, device);
+  const ProgramFormat format = choose_format(platform, device);
   const auto single = device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
   const bool rough = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) == 0;
   // The full profile promises a true fma, in software if need be.
@@ -56,8 +56,8 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
       .backend = {},
       .name = device_info<std::string>(device, CL_DEVICE_NAME),
       .driver = fmt::format("{} {}, {}", platform_name, device_info<std::string>(device, CL_DRIVER_VERSION),
-                            form.from_spirv != nullptr ? "SPIR-V" : "OpenCL C"),
-      // A simulator claims every type.
+                            format.from_spirv != nullptr ? "SPIR-V" : "OpenCL C"),
+      // A simulator claims every device type, and counts as a CPU.
       .kind = (type & CL_DEVICE_TYPE_CPU) != 0   ? DeviceKind::cpu
               : (type & CL_DEVICE_TYPE_GPU) != 0 ? DeviceKind::gpu
                                                  : DeviceKind::other,
@@ -80,8 +80,8 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
                                         .quirks = quirks_of(device),
                                         .max_group_size = info.max_group_size});
   std::vector<std::string> bundle_targets;
-  if (form.from_spirv != nullptr) bundle_targets.emplace_back("spirv");
-  return {info, target, [=] { return open(platform, device, form); }, bundle_targets, true};
+  if (format.from_spirv != nullptr) bundle_targets.emplace_back("spirv");
+  return {info, target, [=] { return open(platform, device, format); }, bundle_targets, true};
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace {
 
 constexpr cl_device_info il_version = 0x105B;  // CL_DEVICE_IL_VERSION in OpenCL 2.1, and in cl_khr_il_program
 
-/// Asks the device first: Oclgrind has the function, and hangs in it.
+/// Returns the function that creates a program from SPIR-V, or null if the device takes none. It asks the device first,
+/// since Oclgrind has the function but hangs in it.
 CreateFromIl* find_entry(cl_platform_id platform, cl_device_id device) {
   size_t size = 0;
   if (api().clGetDeviceInfo(device, il_version, 0, nullptr, &size) != CL_SUCCESS ||
@@ -28,7 +29,7 @@ CreateFromIl* find_entry(cl_platform_id platform, cl_device_id device) {
 
 }  // namespace
 
-Form choose_form(cl_platform_id platform, cl_device_id device) {
+ProgramFormat choose_format(cl_platform_id platform, cl_device_id device) {
   const std::string wanted = chosen_il();
   if (wanted == "source") return {};
   CreateFromIl* const entry = codegen::has_spirv ? find_entry(platform, device) : nullptr;

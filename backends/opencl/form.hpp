@@ -8,16 +8,17 @@ namespace isokern::opencl {
 
 using CreateFromIl = cl_program(cl_context, const void*, size_t, cl_int*);
 
-struct Form {
+/// Whether a device is given its programs as OpenCL C or as SPIR-V.
+struct ProgramFormat {
   CreateFromIl* from_spirv = nullptr;  // null for OpenCL C
-  std::string refusal = {};            // if ISOKERN_OPENCL_IL asks for what cannot be had
+  std::string refusal = {};            // the error, if ISOKERN_OPENCL_IL asks for a format that is not available
 };
 
-/// SPIR-V if the device and this build have it, unless ISOKERN_OPENCL_IL says otherwise. Throws DeviceError if that
-/// holds neither "spirv" nor "source".
-Form choose_form(cl_platform_id platform, cl_device_id device);
+/// Chooses SPIR-V if the device and this build support it, unless ISOKERN_OPENCL_IL says otherwise. Throws DeviceError
+/// if that variable holds neither "spirv" nor "source".
+ProgramFormat choose_format(cl_platform_id platform, cl_device_id device);
 
-/// The bytes of a valid module; none in a build without SPIRV-Tools.
+/// Returns a lowered kernel as the bytes of a validated SPIR-V module, or no bytes in a build without SPIRV-Tools.
 std::string to_spirv(const ir::Kernel& kernel);
 
 }  // namespace isokern::opencl

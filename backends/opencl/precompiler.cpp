@@ -7,7 +7,8 @@
 namespace isokern::opencl {
 namespace {
 
-/// Those of the drivers that take SPIR-V. For most kernels they all give the same code, which is then stored once.
+/// Returns the targets of the known drivers that take SPIR-V. For most kernels they all give the same code, which is
+/// then stored once.
 std::vector<ir::Target> likely_targets() {
   using enum ir::FaultyBarriers;
   std::vector<ir::Target> targets;

@@ -34,7 +34,8 @@ Quirks quirks_of(cl_device_id device) {
                                : version.first == 7      ? all
                                                          : conditional};
   }
-  // Intel's runtime crashes while it compiles some of those, and loses the sign of a negated 16-bit integer.
+  // Intel's runtime crashes while it compiles some conditional barriers, and loses the sign of a negated 16-bit
+  // integer.
   if (platform == "Intel(R) OpenCL" && version.first <= 2026)
     return {.mistakes_signs = true, .faulty_barriers = conditional};
   return {};

@@ -16,7 +16,7 @@ struct Quirks {
   ir::FaultyBarriers faulty_barriers = ir::FaultyBarriers::none;
 };
 
-/// None if ISOKERN_OPENCL_WORKAROUNDS is off.
+/// Returns the known faults of the device's driver, or none if ISOKERN_OPENCL_WORKAROUNDS is off.
 Quirks quirks_of(cl_device_id device);
 
 }  // namespace isokern::opencl

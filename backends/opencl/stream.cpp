@@ -3,11 +3,11 @@
 namespace isokern::opencl {
 namespace {
 
-size_t offset(detail::DevicePointer place) { return static_cast<size_t>(place.offset); }
+size_t offset(detail::DevicePointer pointer) { return static_cast<size_t>(pointer.offset); }
 
-class OpenClMarker final : public detail::StreamEvent {
+class OpenClEvent final : public detail::StreamEvent {
  public:
-  explicit OpenClMarker(cl_command_queue queue) {
+  explicit OpenClEvent(cl_command_queue queue) {
     cl_event event = nullptr;
     check(api().clEnqueueMarkerWithWaitList(queue, 0, nullptr, &event), "recording an event");
     event_.reset(event);
@@ -28,7 +28,7 @@ class OpenClMarker final : public detail::StreamEvent {
   }
 
   double seconds_since(StreamEvent& start) override {
-    return static_cast<double>(nanoseconds() - static_cast<OpenClMarker&>(start).nanoseconds()) * 1e-9;
+    return static_cast<double>(nanoseconds() - static_cast<OpenClEvent&>(start).nanoseconds()) * 1e-9;
   }
 
  private:
@@ -94,12 +94,12 @@ void OpenClStream::copy(detail::DevicePointer target, detail::DevicePointer sour
 }
 
 std::unique_ptr<detail::StreamEvent> OpenClStream::mark(bool /*timed*/) {
-  return std::make_unique<OpenClMarker>(queue_.get());
+  return std::make_unique<OpenClEvent>(queue_.get());
 }
 
-void OpenClStream::await(detail::StreamEvent& marker) {
-  auto* const event = static_cast<OpenClMarker&>(marker).event();
-  check(api().clEnqueueBarrierWithWaitList(queue_.get(), 1, &event, nullptr), "ordering two queues");
+void OpenClStream::await(detail::StreamEvent& event) {
+  auto* const awaited = static_cast<OpenClEvent&>(event).event();
+  check(api().clEnqueueBarrierWithWaitList(queue_.get(), 1, &awaited, nullptr), "ordering two queues");
 }
 
 void OpenClStream::synchronize() { check(api().clFinish(queue_.get()), "waiting for the device"); }

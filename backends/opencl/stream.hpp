@@ -1,3 +1,4 @@
+// The streams, events and pinned memory of the `opencl` backend.
 #pragma once
 
 #include <map>
@@ -8,14 +9,14 @@
 
 namespace isokern::opencl {
 
-inline cl_mem buffer(detail::DevicePointer place) { return static_cast<cl_mem>(place.memory); }
+inline cl_mem buffer(detail::DevicePointer pointer) { return static_cast<cl_mem>(pointer.memory); }
 
 /// Pinned memory, which in OpenCL is a buffer that stays mapped.
 class PinnedMemory {
  public:
   PinnedMemory(cl_context context, cl_device_id device) : context_(context), device_(device) {}
 
-  /// Null if there is not enough.
+  /// Returns pinned host memory, or null if there is not enough.
   std::shared_ptr<void> allocate(size_t bytes);
   [[nodiscard]] bool holds(const void* address) const;
 
@@ -23,8 +24,8 @@ class PinnedMemory {
   cl_context context_;
   cl_device_id device_;
   mutable std::mutex mutex_;
-  Owned<cl_command_queue> queue_;            // for mapping, which then waits for no kernel
-  std::map<const char*, const char*> ends_;  // with the start of each
+  Owned<cl_command_queue> queue_;            // a queue only for mapping, so that it waits for no kernel
+  std::map<const char*, const char*> ends_;  // maps the end of each allocation to its start
 };
 
 class OpenClStream final : public detail::Stream {
@@ -36,7 +37,7 @@ class OpenClStream final : public detail::Stream {
   void copy(detail::DevicePointer target, detail::DevicePointer source, size_t bytes) override;
 
   std::unique_ptr<detail::StreamEvent> mark(bool timed) override;
-  void await(detail::StreamEvent& marker) override;
+  void await(detail::StreamEvent& event) override;
   void synchronize() override;
   void* native() override { return queue_.get(); }
 

@@ -9,14 +9,15 @@ namespace isokern::opencl {
 /// How one driver differs from another, as far as generated code can tell.
 struct Profile {
   bool is_gpu;
-  bool rounds_roughly;  // in float division and square roots
+  bool rounds_roughly;  // whether float division and square roots are not correctly rounded
   bool lacks_fma;
   size_t parameter_bytes;
   Quirks quirks;
   int max_group_size = 256;
 };
 
-// Drivers keep some of the parameter bytes that they report for themselves, and many count threads in 32 bits.
+// Returns what lowering may assume of a driver. The limits are cautious: drivers keep some of the parameter bytes that
+// they report for themselves, and many count threads in 32 bits.
 inline ir::Target target_for(const Profile& profile) {
   return {.model = ir::Target::Model::threads,
           .has_addresses = false,

@@ -53,13 +53,13 @@ Function with_type(Type type, Visitor visit) {
   }
 }
 
-/// A Function from a lambda on two values of type T.
+/// Makes a Function from a lambda on two values of type T.
 template <class T, class Lambda>
 Function on(Lambda /*stateless*/) {
   return [](uint64_t a, uint64_t b, uint64_t) { return put(Lambda{}(get<T>(a), get<T>(b))); };
 }
 
-/// A Function from a lambda on 64 bits, whose result wraps to T.
+/// Makes a Function from a lambda on 64-bit words, and wraps its result to T.
 template <class T, class Lambda>
 Function wrapped(Lambda /*stateless*/) {
   return [](uint64_t a, uint64_t b, uint64_t) { return put(static_cast<T>(Lambda{}(a, b))); };
@@ -160,7 +160,7 @@ uint64_t convert(uint64_t bits, uint64_t /*unused*/, uint64_t /*unused*/) {
     using Limits = std::numeric_limits<To>;
     if (std::isnan(value)) return 0;
     if (value <= static_cast<From>(Limits::min())) return put(Limits::min());
-    // Where the maximum is not a From it rounds up, to the first value that does not fit.
+    // If From cannot represent the maximum, the cast rounds it up, to the first value that does not fit.
     if (value >= static_cast<From>(Limits::max())) return put(Limits::max());
   }
   return put(static_cast<To>(value));

@@ -8,7 +8,8 @@
 
 namespace isokern::reference {
 
-/// Takes and gives values as 64 bits: sign-extended if signed, else zero-extended. Spare operands are ignored.
+/// An arithmetic operation. It takes and gives values as 64 bits: sign-extended if signed, else zero-extended. It
+/// ignores spare operands.
 using Function = uint64_t (*)(uint64_t, uint64_t, uint64_t);
 
 /// The function that computes `instr`, or null if it is not arithmetic.

@@ -10,7 +10,7 @@ namespace {
 
 using ir::Value;
 
-/// Each item runs to the next barrier in turn.
+/// Runs the items of one group: each runs to the next barrier, one after another, and all must stop at the same one.
 void run_together(Run& run, std::vector<Item>& items) {
   std::vector<Value> stops(items.size());
   do {
@@ -20,11 +20,13 @@ void run_together(Run& run, std::vector<Item>& items) {
     const bool compares = at < run.kernel.size() && run.kernel[at].op == ir::Op::uniform;
     for (size_t k = 1; k < items.size(); ++k) {
       if (stops[k] == at && (!compares || items[k].bits(at) == items[0].bits(at))) continue;
-      run.sanitizer.parted(items[0].number(), at, items[k].number(), stops[k]);
+      run.sanitizer.diverged(items[0].number(), at, items[k].number(), stops[k]);
     }
   } while (stops[0] < run.kernel.size());
 }
 
+/// A program that runs an expanded kernel and checks every access. A read out of range, or of memory that was never
+/// written, gives poison, which propagates through arithmetic and is a KernelError once it reaches a store or a branch.
 class Interpreter final : public detail::Program {
  public:
   Interpreter(const ir::Kernel& kernel, WrittenBytes& written)
@@ -35,7 +37,7 @@ class Interpreter final : public detail::Program {
 
   void run(detail::Stream& /*stream*/, const detail::Launch& launch) override {
     const detail::IeeeFloatMode mode;
-    // Launches from two threads take turns, which also makes an atomic on memory that they share atomic.
+    // Launches from two threads run one at a time, which also keeps atomics atomic on memory that they share.
     static std::mutex one_at_a_time;
     const std::scoped_lock lock(one_at_a_time);
 

@@ -13,7 +13,8 @@ using ir::Op;
 using ir::Value;
 using Kind = Access::Kind;
 
-/// Poison fails where it is used, but a loop up to a wild bound could gather it for years before that.
+/// The most reads out of range that one item may make before it fails. Poison fails only where it is used, but a loop
+/// up to a wild bound could accumulate it for years before that.
 constexpr int max_strays = 4096;
 
 uint64_t coordinate(int64_t index, std::span<const int64_t> extents, uint64_t axis) {
@@ -42,10 +43,10 @@ Value Item::advance() {
   for (Value at = next_; at < end;) {
     const Step& step = run_.steps[at];
     if (step.is_arithmetic) {
-      const Cell& a = cells_[step.operands[0]];
-      const Cell& b = cells_[step.operands[1]];
-      const Cell& c = cells_[step.operands[2]];
-      cells_[at++] = {step.function(a.bits, b.bits, c.bits), std::max({a.poison, b.poison, c.poison})};
+      const Register& a = registers_[step.operands[0]];
+      const Register& b = registers_[step.operands[1]];
+      const Register& c = registers_[step.operands[2]];
+      registers_[at++] = {step.function(a.bits, b.bits, c.bits), std::max({a.poison, b.poison, c.poison})};
     } else if (const Value next = execute(at); ir::is_collective(kernel_[at].op) && next == at + 1) {
       next_ = next;
       return at;
@@ -58,9 +59,9 @@ Value Item::advance() {
 
 Value Item::execute(Value at) {
   const ir::Instr& instr = kernel_[at];
-  const auto operand = [&](size_t k) -> Cell& { return cells_[instr.args[k]]; };
+  const auto operand = [&](size_t k) -> Register& { return registers_[instr.args[k]]; };
   const Shape& shape = run_.launch.shape;
-  Cell& result = cells_[at];
+  Register& result = registers_[at];
   switch (instr.op) {
     case Op::constant: result = {instr.imm}; break;
     case Op::scalar: result = {run_.launch.recording.scalars[instr.imm]}; break;
@@ -95,14 +96,14 @@ Value Item::execute(Value at) {
 Value Item::follow_control(Value at) {
   const ir::Instr& instr = kernel_[at];
   const Value match = run_.steps[at].match;
-  if (ir::is_rare(instr) && cells_[instr.args[0]].poison != 0) return match + 1;
+  if (ir::is_rare(instr) && registers_[instr.args[0]].poison != 0) return match + 1;
   if (!has_clean_operands(instr, "decides a branch or a loop")) return kernel_.size();
-  const auto holds = [&] { return cells_[instr.args[0]].bits != 0; };
+  const auto holds = [&] { return registers_[instr.args[0]].bits != 0; };
   switch (instr.op) {
     case Op::if_: return (holds() ? at : match) + 1;
     case Op::else_: return match + 1;
     case Op::loop: return at + 1;
-    case Op::range: return (start_round(at, integer(instr.args[0])) ? at : match) + 1;
+    case Op::range: return (start_iteration(at, integer(instr.args[0])) ? at : match) + 1;
     case Op::end: return (repeats(match) ? match : at) + 1;
     case Op::break_if: return (holds() ? match : at) + 1;
     case Op::continue_if: return holds() ? match : at + 1;
@@ -113,19 +114,19 @@ Value Item::follow_control(Value at) {
 
 bool Item::repeats(Value opener) {
   if (kernel_[opener].op != Op::range) return kernel_[opener].op == Op::loop;
-  return start_round(opener, detail::Int128{integer(opener)} + integer(kernel_[opener].args[2]));
+  return start_iteration(opener, detail::Int128{integer(opener)} + integer(kernel_[opener].args[2]));
 }
 
-bool Item::start_round(Value range, detail::Int128 counter) {
+bool Item::start_iteration(Value range, detail::Int128 counter) {
   const int64_t stop = integer(kernel_[range].args[1]);
   const int64_t step = integer(kernel_[range].args[2]);
-  cells_[range] = {static_cast<uint64_t>(counter)};
+  registers_[range] = {static_cast<uint64_t>(counter)};
   return step > 0 ? counter < stop : step < 0 && counter > stop;
 }
 
-Item::Cell Item::select(Value at) {
+Item::Register Item::select(Value at) {
   const std::vector<Value>& operands = kernel_[at].args;
-  const Cell condition = cells_[operands[0]];
+  const Register condition = registers_[operands[0]];
   const Use onward = run_.steps[at].use;
   for (size_t k = pending_.size(); k-- > 0;) {
     PendingRead& read = pending_[k];
@@ -136,7 +137,7 @@ Item::Cell Item::select(Value at) {
     if (taken) note_read(read.at, read.element);
     pending_.erase(pending_.begin() + static_cast<ptrdiff_t>(k));
   }
-  return condition.poison != 0 ? condition : cells_[operands[condition.bits != 0 ? 1 : 2]];
+  return condition.poison != 0 ? condition : registers_[operands[condition.bits != 0 ? 1 : 2]];
 }
 
 char* Item::find(const ir::Instr& access) {
@@ -155,12 +156,12 @@ bool Item::is_unwritten(Value at, const char* element) {
   return std::memchr(moved_flags_, 0, static_cast<size_t>(ir::bytes(kernel_[at].type))) != nullptr;
 }
 
-Item::Cell Item::load(Value at) {
+Item::Register Item::load(Value at) {
   const ir::Instr& instr = kernel_[at];
   for (const Value index : instr.args) {
-    if (cells_[index].poison == 0) continue;
+    if (registers_[index].poison == 0) continue;
     if (instr.in_range) has_clean_operands(instr, "is an index");
-    return {0, cells_[index].poison};
+    return {0, registers_[index].poison};
   }
   const char* const element = find(instr);
   const Use use = run_.steps[at].use;
@@ -187,7 +188,7 @@ Value Item::modify(Value at) {
 
   const auto size = static_cast<size_t>(ir::bytes(array.type));
   const uint64_t old = Memory::load(element, array.type);
-  uint64_t bits = instr.atomic == ir::Atomic::load ? old : cells_[instr.args.back()].bits;
+  uint64_t bits = instr.atomic == ir::Atomic::load ? old : registers_[instr.args.back()].bits;
   const Kind kind = !ir::is_atomic(instr.op)           ? Kind::write
                     : instr.atomic == ir::Atomic::load ? Kind::atomic_read
                                                        : Kind::atomic_write;
@@ -195,14 +196,14 @@ Value Item::modify(Value at) {
 
   if (ir::is_atomic(instr.op)) {
     const bool unwritten = is_unwritten(at, element);
-    cells_[at] = {old, unwritten ? at + 1 : 0};
+    registers_[at] = {old, unwritten ? at + 1 : 0};
     if (unwritten) bad_reads_[at] = {at, subscripts_, true};
     if (unwritten && instr.atomic != ir::Atomic::exchange) {
       run_.sanitizer.used(number_, bad_reads_[at], "enters an atomic operation");
       return kernel_.size();
     }
     if (const Function combine = run_.steps[at].function) bits = combine(old, bits, old);
-    if (instr.atomic == ir::Atomic::cas && cells_[instr.args[instr.args.size() - 2]].bits != old) bits = old;
+    if (instr.atomic == ir::Atomic::cas && registers_[instr.args[instr.args.size() - 2]].bits != old) bits = old;
   }
   Memory::store(element, array.type, bits);
   if (uint8_t* const flags = run_.memory.flags(instr, element))
@@ -211,8 +212,8 @@ Value Item::modify(Value at) {
 }
 
 bool Item::has_clean_operands(const ir::Instr& instr, const char* use) {
-  const auto poisoned = std::ranges::find_if(instr.args, [&](Value arg) { return cells_[arg].poison != 0; });
-  if (poisoned != instr.args.end()) run_.sanitizer.used(number_, bad_reads_.at(cells_[*poisoned].poison - 1), use);
+  const auto poisoned = std::ranges::find_if(instr.args, [&](Value arg) { return registers_[arg].poison != 0; });
+  if (poisoned != instr.args.end()) run_.sanitizer.used(number_, bad_reads_.at(registers_[*poisoned].poison - 1), use);
   return poisoned == instr.args.end();
 }
 

@@ -1,3 +1,4 @@
+// The interpreter's execution of one work-item.
 #pragma once
 
 #include <unordered_map>
@@ -21,20 +22,23 @@ struct Run {
 /// Interprets one item at a time.
 class Item {
  public:
-  /// `slot` tells it from the others that are alive with it.
-  Item(Run& run, size_t slot) : run_(run), kernel_(run.kernel), slot_(slot), cells_(run.kernel.size()) {}
+  /// `slot` numbers this item among those that are alive at the same time, and selects its local arrays.
+  Item(Run& run, size_t slot) : run_(run), kernel_(run.kernel), slot_(slot), registers_(run.kernel.size()) {}
 
-  /// `group` is the item itself in a launch without groups.
+  /// Restarts at the first instruction, as the given item. In a launch without groups, `group` is the item's own
+  /// number.
   void start(int64_t group, int64_t local_item);
-  /// Runs past the next barrier or `uniform`, and returns that; or to the end, and returns the kernel's size.
+  /// Runs past the next barrier or `uniform`, and returns that instruction; or runs to the end, and returns the
+  /// kernel's size.
   ir::Value advance();
 
   [[nodiscard]] int64_t number() const { return number_; }
-  [[nodiscard]] uint64_t bits(ir::Value value) const { return cells_[value].bits; }
+  [[nodiscard]] uint64_t bits(ir::Value value) const { return registers_[value].bits; }
 
  private:
-  /// Poison is the latest bad read by one load, which is told by its position plus one.
-  struct Cell {
+  /// The value of one instruction. `poison` is 0 for a clean value. Otherwise it is one more than the index of the load
+  /// whose latest bad read the value depends on.
+  struct Register {
     uint64_t bits = 0;
     ir::Value poison = 0;
   };
@@ -46,38 +50,38 @@ class Item {
     Use use;
   };
 
-  // These return the next instruction.
+  // Each of these three runs the instruction `at`, and returns the next one to run.
   ir::Value execute(ir::Value at);
   ir::Value follow_control(ir::Value at);
   ir::Value modify(ir::Value at);
 
-  [[nodiscard]] int64_t integer(ir::Value value) const { return static_cast<int64_t>(cells_[value].bits); }
+  [[nodiscard]] int64_t integer(ir::Value value) const { return static_cast<int64_t>(registers_[value].bits); }
   bool repeats(ir::Value opener);
-  bool start_round(ir::Value range, detail::Int128 counter);
-  Cell select(ir::Value at);
+  bool start_iteration(ir::Value range, detail::Int128 counter);
+  Register select(ir::Value at);
 
   char* find(const ir::Instr& access);
-  Cell load(ir::Value at);
+  Register load(ir::Value at);
   bool is_unwritten(ir::Value at, const char* element);
   void note_read(ir::Value at, const char* element);
-  /// False if the item must end.
+  /// Reports a poisoned operand of `instr` to the sanitizer. Returns false if there is one, and the item must then end.
   bool has_clean_operands(const ir::Instr& instr, const char* use);
 
   Run& run_;
   const ir::Kernel& kernel_;
   size_t slot_;
-  std::vector<Cell> cells_;
+  std::vector<Register> registers_;
 
   int64_t group_ = 0;
   int64_t local_item_ = 0;
   int64_t number_ = 0;
   uint32_t epoch_ = 0;
-  int strays_ = 0;  // the reads out of range whose values are sure to be used
+  int strays_ = 0;  // counts the reads out of range whose values are sure to be used
   ir::Value next_ = 0;
   std::vector<int64_t> subscripts_;
-  std::unordered_map<ir::Value, BadRead> bad_reads_;  // for each load, its latest
+  std::unordered_map<ir::Value, BadRead> bad_reads_;  // the latest bad read of each load
   std::vector<PendingRead> pending_;
-  const uint8_t* moved_flags_ = nullptr;  // those of the latest load
+  const uint8_t* moved_flags_ = nullptr;  // the written-flags of the element that was loaded last
 };
 
 }  // namespace isokern::reference

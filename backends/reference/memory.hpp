@@ -14,24 +14,24 @@ class Memory {
  public:
   struct Array {
     ir::Space space;
-    ir::Type type;  // as declared
+    ir::Type type;  // the element type that the user declared
     Shape shape;
     std::vector<int64_t> strides;
-    int unit;  // the bytes of a stride of 1
+    int unit;  // the bytes that a stride of 1 spans
     Location origin;
     char* first = nullptr;
-    std::shared_ptr<uint8_t> written = {};  // see WrittenBytes::flags; from `first` on
-    std::vector<char> own = {};             // of a shared array, or of a local one for each item
+    std::shared_ptr<uint8_t> written = {};  // the written-flags from `first` on: see WrittenBytes::flags
+    std::vector<char> own = {};             // the storage of a shared array, or of every item's local array
   };
 
-  /// `items` are alive at a time.
+  /// `items` is the number of items that are alive at a time, each of which has its own local arrays.
   Memory(const ir::Kernel& kernel, const detail::Recording& recording, WrittenBytes& written, size_t items);
 
   const Array& operator[](size_t array) const { return arrays_[array]; }
 
-  /// The element, or its part; null if the subscripts are out of range.
+  /// Returns the address of the element, or of its real or imaginary part; or null if the subscripts are out of range.
   [[nodiscard]] char* find(const ir::Instr& access, std::span<const int64_t> subscripts, size_t item) const;
-  /// The element's flags; null if it counts as written.
+  /// Returns the written-flags of the element's bytes, or null if the whole array counts as written.
   [[nodiscard]] uint8_t* flags(const ir::Instr& access, const char* element) const;
   void clear_local(size_t array, size_t item);
   void forget_shared();
@@ -39,9 +39,9 @@ class Memory {
   static uint64_t load(const char* element, ir::Type type);
   static void store(char* element, ir::Type type, uint64_t bits);
 
-  /// As in "element [7] of an array of float with shape (2, 3), made at a.cpp:5".
+  /// Describes an element for a message: "element [7] of an array of float with shape (2, 3), made at a.cpp:5".
   [[nodiscard]] std::string describe(const ir::Instr& access, std::span<const int64_t> subscripts) const;
-  /// Likewise for the element that holds a byte, which is found by search.
+  /// Describes the element that holds `byte`, which it finds by a linear search.
   [[nodiscard]] std::string describe(const ir::Instr& access, const char* byte) const;
 
  private:

@@ -16,7 +16,8 @@ bool conflict(Kind a, Kind b, bool changes) {
   return a == Kind::read && (b == Kind::write || b == Kind::atomic_write);
 }
 
-/// For each array, whether it is reached only as `a[i]`, so that no two items meet. That spares most of the memory.
+/// Returns, for each array, whether it is accessed only as `a[i]`, so that no two items touch one element. Such an
+/// array needs no shadow, which saves most of the memory.
 std::vector<bool> find_private(const ir::Kernel& kernel) {
   std::vector<bool> result(kernel.arrays.size(), kernel.group_size == 0);
   for (const ir::Instr& instr : kernel.code) {
@@ -42,7 +43,7 @@ Races::Races(const ir::Kernel& kernel, const detail::Recording& recording, const
     } else {
       const detail::Overlaps::Group& group = overlaps.groups()[overlaps.group_of(k)];
       const detail::View& view = *recording.arrays[k].view;
-      // The application's strides may let two elements be one.
+      // The strides of the application's own memory may map two elements to one address.
       if (!group.written || (group.members == 1 && is_private[k] && (!view.is_wrapped || view.flat.size() == 1)))
         continue;
       std::shared_ptr<Shadow>& shadow = of_group[overlaps.group_of(k)];
@@ -66,42 +67,43 @@ std::optional<Race> Races::Shadow::note(const Access& access, Kind kind, const c
                                         int64_t group_size) {
   const int64_t first_in_group = access.number - access.number % group_size;
   for (const char* byte = element; byte < element + size; byte += grain_) {
-    const auto cell = static_cast<size_t>((byte - first_) / grain_);
+    const auto slot = static_cast<size_t>((byte - first_) / grain_);
     for (size_t plane = 0; plane < planes_.size(); ++plane) {
       const auto other_kind = static_cast<Kind>(plane / 2);
-      const Access* const other = conflict(kind, other_kind, changes) ? find(plane, cell) : nullptr;
+      const Access* const other = conflict(kind, other_kind, changes) ? find(plane, slot) : nullptr;
       if (other == nullptr || other->number == access.number) continue;
       if (other->number < first_in_group ? !shared_ : other->epoch == access.epoch)
         return Race{*other, other_kind, byte};
     }
-    remember(access, 2 * static_cast<size_t>(kind), cell, first_in_group);
+    remember(access, 2 * static_cast<size_t>(kind), slot, first_in_group);
   }
   return std::nullopt;
 }
 
-/// One by an earlier group races with all that is to come, so it stays. One before a barrier gives way. Between two
-/// barriers, accesses by two items are kept, so that one of them is not by whoever comes next.
-void Races::Shadow::remember(const Access& access, size_t plane, size_t cell, int64_t first_in_group) {
-  Access& first = make(plane, cell);
+/// Records an access in the two planes of its kind. An access by an earlier group races with all that is to come, so it
+/// stays. An access from before a barrier is replaced. Between two barriers, accesses by two different items are kept,
+/// so that at least one is not by the item that comes next.
+void Races::Shadow::remember(const Access& access, size_t plane, size_t slot, int64_t first_in_group) {
+  Access& first = make(plane, slot);
   if (first.number >= 0 && first.number < first_in_group && !shared_) return;
   if (first.number < first_in_group || first.epoch != access.epoch) {
     first = access;
   } else if (first.number != access.number) {
-    make(plane + 1, cell) = access;
+    make(plane + 1, slot) = access;
   }
 }
 
-const Access* Races::Shadow::find(size_t plane, size_t cell) const {
-  if (planes_[plane].empty() || planes_[plane][cell / page_size] == nullptr) return nullptr;
-  const Access& access = (*planes_[plane][cell / page_size])[cell % page_size];
+const Access* Races::Shadow::find(size_t plane, size_t slot) const {
+  if (planes_[plane].empty() || planes_[plane][slot / page_size] == nullptr) return nullptr;
+  const Access& access = (*planes_[plane][slot / page_size])[slot % page_size];
   return access.number >= 0 ? &access : nullptr;
 }
 
-Access& Races::Shadow::make(size_t plane, size_t cell) {
+Access& Races::Shadow::make(size_t plane, size_t slot) {
   planes_[plane].resize(static_cast<size_t>(bytes_ / grain_) / page_size + 1);
-  auto& page = planes_[plane][cell / page_size];
+  auto& page = planes_[plane][slot / page_size];
   if (page == nullptr) page = std::make_unique<std::array<Access, page_size>>();
-  return (*page)[cell % page_size];
+  return (*page)[slot % page_size];
 }
 
 }  // namespace isokern::reference

@@ -57,7 +57,7 @@ void Sanitizer::wrote_out_of_range(int64_t number, ir::Value at, std::span<const
                     detail::describe_stray(true, item(number), memory_.describe(kernel_[at], subscripts)));
 }
 
-void Sanitizer::parted(int64_t number, ir::Value at, int64_t other, ir::Value other_at) const {
+void Sanitizer::diverged(int64_t number, ir::Value at, int64_t other, ir::Value other_at) const {
   if (at == other_at) {
     fail<KernelError>(line(at), "uniform: the value differs between {} and {}; use broadcast to take that of one item",
                       item(number), item(other));

@@ -11,7 +11,7 @@ using ir::Op;
 using ir::Value;
 using When = Use::When;
 
-/// The innermost side that holds both.
+/// Merges two uses of a value into the innermost side of a select that contains both.
 Use either(const std::vector<Step>& steps, Use a, Use b) {
   if (a.when == When::never) return b;
   while (a != b) {

@@ -1,4 +1,4 @@
-// What is worked out once about each instruction of an expanded kernel.
+// What the interpreter works out once about each instruction of an expanded kernel, before any launch.
 #pragma once
 
 #include <array>
@@ -19,13 +19,14 @@ struct Use {
 };
 
 struct Step {
-  Function function = nullptr;             // for an atomic: what combines the old value with the operand
-  std::array<ir::Value, 3> operands = {};  // of arithmetic; spare ones repeat the first
+  Function function = nullptr;             // the arithmetic; for an atomic, what combines old value and operand
+  std::array<ir::Value, 3> operands = {};  // the operands of arithmetic; spare ones repeat the first
   bool is_arithmetic = false;
   ir::Value match = 0;  // see ir::match_regions; for break_if and continue_if, the loop's `end`
   Use use = {};
   bool is_demanded = false;  // see ir::find_demanded_values
-  /// A load that gives a compare-and-swap loop its first guess. A stale one is harmless, so it races with no atomic.
+  /// Whether this is a load that gives a compare-and-swap loop its first guess. A stale guess is harmless, so the load
+  /// races with no atomic.
   bool is_guess = false;
 };
 

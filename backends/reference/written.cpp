@@ -17,9 +17,9 @@ void WrittenBytes::drop(void* memory) {
   entries_.erase(memory);
 }
 
-std::shared_ptr<uint8_t> WrittenBytes::flags(detail::DevicePointer place) {
+std::shared_ptr<uint8_t> WrittenBytes::flags(detail::DevicePointer pointer) {
   const std::scoped_lock lock(mutex_);
-  const auto known = entries_.find(place.memory);
+  const auto known = entries_.find(pointer.memory);
   if (known == entries_.end()) return nullptr;
   Entry& entry = known->second;
   if (entry.flags == nullptr) entry.flags = {static_cast<uint8_t*>(std::calloc(entry.bytes, 1)), std::free};
@@ -27,7 +27,7 @@ std::shared_ptr<uint8_t> WrittenBytes::flags(detail::DevicePointer place) {
     detail::fail<OutOfMemory>("reference needs another {} bytes to know which are written; use smaller arrays",
                               entry.bytes);
   }
-  return {entry.flags, entry.flags.get() + place.offset};
+  return {entry.flags, entry.flags.get() + pointer.offset};
 }
 
 void mark_written(uint8_t* flags, const uint8_t* source, size_t bytes) {

@@ -9,16 +9,17 @@
 
 namespace isokern::reference {
 
-/// Which bytes of the device's allocations have been written. Any thread may ask.
+/// Tracks which bytes of the device's allocations have been written. It is thread-safe.
 class WrittenBytes {
  public:
-  /// None of this allocation has.
+  /// Marks all of an allocation as never written.
   void forget(void* memory, size_t bytes);
-  /// Stops keeping track of it.
+  /// Stops tracking an allocation, all of which then counts as written.
   void drop(void* memory);
 
-  /// A flag for each byte from `place` on, other than 0 if it is written. Null if all count as written.
-  std::shared_ptr<uint8_t> flags(detail::DevicePointer place);
+  /// Returns a flag for each byte from `pointer` on, which is not 0 if the byte is written; or null if the whole
+  /// allocation counts as written.
+  std::shared_ptr<uint8_t> flags(detail::DevicePointer pointer);
 
  private:
   struct Entry {
@@ -30,7 +31,8 @@ class WrittenBytes {
   std::unordered_map<void*, Entry> entries_;
 };
 
-/// Sets the flags of bytes that were copied to those of their `source`; if that is null, they are all written.
+/// Copies the written-flags of `bytes` bytes from `source` to `flags`. If `source` is null, it marks them all as
+/// written.
 void mark_written(uint8_t* flags, const uint8_t* source, size_t bytes);
 
 }  // namespace isokern::reference

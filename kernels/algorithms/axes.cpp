@@ -1,3 +1,4 @@
+// The axes and shapes of a reduction, checked and resolved from the user's arguments.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 

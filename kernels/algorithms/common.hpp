@@ -1,4 +1,5 @@
-// What the algorithms share.
+// Helpers that the array algorithms share: dispatch on element types, combiners, and arithmetic on shapes and group
+// sizes.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 
 namespace isokern::detail {
 
-/// Gives `work(T{})` for the T that `type` stands for.
+/// Returns `work(T{})` for the C++ type T that `type` stands for.
 template <class Work>
 ViewPtr for_type(Type type, Work&& work) {
   ViewPtr result;
@@ -31,7 +32,8 @@ Val<T> combined(Combine combine, const Val<T>& left, const Val<T>& right) {
   return Val<T>(combine.apply(left.handle(), right.handle()));
 }
 
-/// Where `real` does not hold, `otherwise`.
+/// Returns the combination of `left` and `right` where `real` holds, and `otherwise` elsewhere. A user's combiner runs
+/// only where `real` holds.
 template <class T>
 Val<T> combined_if(const Val<bool>& real, Combine combine, const Val<T>& left, const Val<T>& right,
                    const Val<T>& otherwise) {
@@ -52,24 +54,24 @@ inline int power_for(int64_t count, int base, int most) {
 
 inline bool is_gpu(const Device& device) { return tiling_limits(device).is_gpu; }
 
-/// The largest group that the algorithms use: a power of two.
+/// Returns the largest group size that the algorithms use on `device`: a power of two, and at most `most`.
 inline int items_for(const Device& device, int most = 256) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(most, tiling_limits(device).max_group_size))));
 }
 
-/// The product of the extents [first, end).
+/// The product of the extents of the axes [first, end).
 inline int64_t extent_of(const Shape& shape, int first, int end) {
   int64_t product = 1;
   for (int axis = first; axis < end; ++axis) product *= shape[axis];
   return product;
 }
 
-/// Three axes: those before `axis`, itself, and those after.
+/// Collapses `shape` to three axes: those before `axis`, `axis` itself, and those after it.
 inline Shape around(const Shape& shape, int axis) {
   return {extent_of(shape, 0, axis), shape[axis], extent_of(shape, axis + 1, shape.rank())};
 }
 
-/// `count` values, `make(k)` each.
+/// Returns the vector of `make(0)` to `make(count - 1)`, which are called in that order.
 template <class Make>
 auto several(int count, Make&& make) {
   std::vector<std::remove_cvref_t<decltype(make(0))>> values;

@@ -1,3 +1,4 @@
+// The kernels of `take` and `concatenate`.
 #include <isokern/print.hpp>
 
 #include "core/expr/formula.hpp"
@@ -22,9 +23,9 @@ ViewPtr take_axis(const FormulaPtr& source, const Expr<int64_t>& indices, int64_
   return for_type(input->type, [&]<class T>(T) {
     const Expr<T> values = Expr<T>(input).reshape(from);
     const Array<T> result = empty<T>({extents, where}, {values.device(), where});
-    const Expr<int64_t> places(operands[1]);
+    const Expr<int64_t> positions(operands[1]);
     const auto body = [&](const Index& i) {
-      const Int k = places[{i[1], where}];
+      const Int k = positions[{i[1], where}];
       const auto length = param(from[1]);
       check({k >= -length && k < length, where}, "take: index {} is out of range for axis {} of {}", k, along,
             to_string(shape));

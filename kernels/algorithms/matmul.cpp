@@ -1,5 +1,5 @@
-// A group computes a tile of the result, and each item a few rows by a few columns of it, in registers. The operands
-// pass through shared memory, a few steps of k at a time.
+// Tiled matrix multiplication. A group computes a tile of the result, and each item a few rows by a few columns of it,
+// in registers. The operands pass through shared memory as panels, a few steps of k at a time.
 #include "core/expr/formula.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
@@ -9,15 +9,15 @@
 namespace isokern::detail {
 namespace {
 
-/// Along the rows, or along the columns.
+/// How a tile is divided among a group's items along one axis: the rows or the columns.
 struct Side {
   int items;
-  int each;      // of one item
-  int together;  // of those, how many are neighbours
+  int each;      // the rows or columns that one item computes
+  int together;  // how many of an item's rows or columns are adjacent
 
   [[nodiscard]] int extent() const { return items * each; }
-  /// Where in the tile an item's k-th lies.
-  [[nodiscard]] Int place(const Int& item, int k) const {
+  /// Returns the position in the tile of an item's k-th row or column.
+  [[nodiscard]] Int position(const Int& item, int k) const {
     return item * constant(together) + constant(k / together * items * together + k % together);
   }
 };
@@ -25,20 +25,23 @@ struct Side {
 struct MatmulTiles {
   Side rows;
   Side columns;
+  /// The steps of k in one panel.
   int depth;
-  int wide;  // the neighbours that an item loads at once
-  /// The group is (blocks, rows, lanes), where blocks by lanes are the columns' items. On a CPU the lanes are one
-  /// vector, so the loop around it goes down the rows, and keeps the right operand in the nearest cache.
+  int vector_width;  // the adjacent elements that an item loads at once
+  /// The group's shape is (blocks, rows, lanes), where blocks by lanes are the items along the columns. On a CPU the
+  /// lanes are one vector, so the loop around it goes down the rows, and keeps the right operand in the nearest cache.
   int lanes = columns.items;
-  /// Then no extent or stride shapes the kernel.
+  /// Whether this is the general tiling, whose kernel depends on no extent or stride.
   bool is_general = false;
-  /// With two, the next panels are loaded while the sums take these.
+  /// The number of shared buffers for each operand. With two, the next panels are loaded while the current ones are
+  /// multiplied.
   int buffers = 1;
-  int spare = 0;  // the elements after each line of a panel that is turned, which keep a GPU's banks apart
+  /// The elements of padding after each line of a transposed panel, which avoid bank conflicts on a GPU.
+  int padding = 0;
 };
 
 constexpr MatmulTiles general_tiles{
-    .rows = {16, 2, 1}, .columns = {16, 2, 1}, .depth = 8, .wide = 1, .is_general = true};
+    .rows = {16, 2, 1}, .columns = {16, 2, 1}, .depth = 8, .vector_width = 1, .is_general = true};
 
 MatmulTiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int item_size, const Device& device) {
   const Limits info = tiling_limits(device);
@@ -47,8 +50,8 @@ MatmulTiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int ite
     return {{power_for(rows, 4, std::clamp(info.max_group_size / across, 1, 64 / across)), 1, 1}, {across, 1, 1}, 8, 1};
   }
   if (!info.is_gpu) {
-    // The sums stay in registers for one panel, so that is deep. An item has few rows, since gcc broadcasts all of the
-    // left operand's numbers before the first step, and spills them.
+    // The sums stay in registers only for one panel, so panels are deep. An item has few rows, since gcc broadcasts all
+    // of the left operand's numbers before the first step, and spills them.
     const int side = info.max_group_size >= 1024 && std::min(rows, columns) >= 256 ? 32 : 16;
     return {{side, 2, 1},
             {side, side / 8, 1},
@@ -56,14 +59,14 @@ MatmulTiles choose_tiles(int64_t batches, int64_t rows, int64_t columns, int ite
             1,
             std::clamp(info.vector_bytes / item_size, 4, side)};
   }
-  const int wide = std::max(1, 16 / item_size);
+  const int vector_width = std::max(1, 16 / item_size);
   const bool fills_device = batches * divide_up(rows, 128) * divide_up(columns, 128) >= info.compute_units;
   const int each = item_size <= 4 && fills_device ? 8 : 4;
-  const Side side{16, each, std::min(wide, 4)};
-  MatmulTiles tiles{side, side, item_size <= 4 ? 16 : 8, std::min(wide, 4)};
-  if (int64_t{4} * tiles.depth * (side.extent() + tiles.wide) * item_size <= info.max_shared_bytes) {
+  const Side side{16, each, std::min(vector_width, 4)};
+  MatmulTiles tiles{side, side, item_size <= 4 ? 16 : 8, std::min(vector_width, 4)};
+  if (int64_t{4} * tiles.depth * (side.extent() + tiles.vector_width) * item_size <= info.max_shared_bytes) {
     tiles.buffers = 2;
-    tiles.spare = tiles.wide;
+    tiles.padding = tiles.vector_width;
   }
   return tiles;
 }
@@ -95,27 +98,30 @@ class Panel {
         checks_edges_(tiles.is_general || source.shape()[1] % extent_ != 0 || source.shape()[2] % depth_ != 0),
         along_k_(!tiles.is_general && runs_along_k(source)),
         keeps_k_last_(along_k_ && is_broadcast),
-        wide_(source.shape()[along_k_ ? 2 : 1] % tiles.wide == 0 ? tiles.wide : 1),
+        vector_width_(source.shape()[along_k_ ? 2 : 1] % tiles.vector_width == 0 ? tiles.vector_width : 1),
         buffer_(g.shared<T>(keeps_k_last_ ? Shape{tiles.buffers, extent_, depth_}
-                                          : Shape{tiles.buffers, depth_, extent_ + (along_k_ ? tiles.spare : 0)})) {}
+                                          : Shape{tiles.buffers, depth_, extent_ + (along_k_ ? tiles.padding : 0)})) {}
 
-  /// The item's share of the operand. What lies outside that becomes 0, and reaches no result.
+  /// Loads the item's share of the panel that starts at `first_k`. Elements outside the operand become 0, and reach no
+  /// result.
   [[nodiscard]] std::vector<Val<T>> fetch(const Int& first_k) const {
-    std::vector<Val<T>> values(static_cast<size_t>(count_loads() * wide_));
-    for_each_load(
-        [&](int n, const Int& outer, const Int& k) { load(first_k, outer, k, &values[size_t(n) * size_t(wide_)]); });
+    std::vector<Val<T>> values(static_cast<size_t>(count_loads() * vector_width_));
+    for_each_load([&](int n, const Int& outer, const Int& k) {
+      load(first_k, outer, k, &values[size_t(n) * size_t(vector_width_)]);
+    });
     return values;
   }
 
   void put(const std::vector<Val<T>>& values, const Int& buffer) const {
-    for_each_load(
-        [&](int n, const Int& outer, const Int& k) { store(buffer, outer, k, &values[size_t(n) * size_t(wide_)]); });
+    for_each_load([&](int n, const Int& outer, const Int& k) {
+      store(buffer, outer, k, &values[size_t(n) * size_t(vector_width_)]);
+    });
   }
 
-  /// As `put(fetch())`, but each load is stored before the next is made.
+  /// Does the same as `put(fetch())`, but stores each load before it makes the next.
   void transfer(const Int& first_k, const Int& buffer) const {
     for_each_load([&](int /*n*/, const Int& outer, const Int& k) {
-      std::vector<Val<T>> values(static_cast<size_t>(wide_));
+      std::vector<Val<T>> values(static_cast<size_t>(vector_width_));
       load(first_k, outer, k, values.data());
       store(buffer, outer, k, values.data());
     });
@@ -136,7 +142,7 @@ class Panel {
   void load(const Int& first_k, const Int& outer, const Int& k, Val<T>* values) const {
     const Shape& shape = source_.shape();
     const auto read = [&] {
-      for (int j = 0; j < wide_; ++j)
+      for (int j = 0; j < vector_width_; ++j)
         values[j] = source_({g_.index()[0], where_}, first_ + outer + step(j, false), first_k + k + step(j, true));
     };
     if (!checks_edges_) return read();
@@ -144,17 +150,19 @@ class Panel {
   }
 
   void store(const Int& buffer, const Int& outer, const Int& k, const Val<T>* values) const {
-    for (int j = 0; j < wide_; ++j) (*this)(buffer, k + step(j, true), outer + step(j, false)) = values[j];
+    for (int j = 0; j < vector_width_; ++j) (*this)(buffer, k + step(j, true), outer + step(j, false)) = values[j];
   }
 
-  [[nodiscard]] int count_loads() const { return static_cast<int>(divide_up(extent_ * depth_ / wide_, g_.size())); }
+  [[nodiscard]] int count_loads() const {
+    return static_cast<int>(divide_up(extent_ * depth_ / vector_width_, g_.size()));
+  }
 
-  /// Neighbouring items load neighbouring elements.
+  /// Calls `visit(n, outer, k)` for each of the item's loads. Neighbouring items load neighbouring elements.
   template <class Visit>
   void for_each_load(const Visit& visit) const {
-    const int across = (along_k_ ? depth_ : extent_) / wide_;
+    const int across = (along_k_ ? depth_ : extent_) / vector_width_;
     const int down = along_k_ ? extent_ : depth_;
-    // If it can be, the lane is kept out of the division, so that a CPU vectorises.
+    // Where possible the lane is kept out of the division, so that a CPU's compiler vectorises the loads.
     const int64_t lanes = g_.shape()[2];
     const bool by_lanes = across % lanes == 0;
     const Int first =
@@ -163,7 +171,7 @@ class Panel {
     for (int n = 0; n < count_loads(); ++n) {
       const bool whole_lines = g_.size() % across == 0;
       const Int number = whole_lines ? first : first + constant(n * g_.size());
-      const Int fast = (number % constant(across) + lane) * constant(wide_);
+      const Int fast = (number % constant(across) + lane) * constant(vector_width_);
       const Int slow = number / constant(across) + constant(whole_lines ? n * g_.size() / across : 0);
       const auto one = [&] { visit(n, along_k_ ? slow : fast, along_k_ ? fast : slow); };
       const int left = across * down - n * g_.size();
@@ -178,13 +186,13 @@ class Panel {
   int extent_;
   int depth_;
   bool checks_edges_;
-  bool along_k_;       // in the operand's memory
+  bool along_k_;       // whether the operand's stride is smaller along k
   bool keeps_k_last_;  // a CPU reads the left operand one number at a time, so need not transpose it
-  int wide_;
+  int vector_width_;
   Shared<T> buffer_;
 };
 
-/// `left` is (batch, rows, k) and `right` (batch, columns, k).
+/// Adds the launch that multiplies `left`, which is (batch, rows, k), by `right`, which is (batch, columns, k).
 template <class T, class Out>
 void multiply_batches(LaunchList& launches, const Expr<T>& left, const Expr<T>& right, const Array<Out>& result,
                       bool skips_zeros, Tiling tiling, Location where) {
@@ -198,9 +206,9 @@ void multiply_batches(LaunchList& launches, const Expr<T>& left, const Expr<T>& 
   const auto body = [&](const Group& g) {
     const std::array panels{Panel<T>(g, left, tiles.rows, g.index()[1], tiles, !is_gpu(result.device()), where),
                             Panel<T>(g, right, tiles.columns, g.index()[2], tiles, false, where)};
-    const auto row = [&](int k) { return tiles.rows.place(g.local()[1], k); };
+    const auto row = [&](int k) { return tiles.rows.position(g.local()[1], k); };
     const auto column = [&](int k) {
-      return tiles.columns.place(g.local()[0] * constant(tiles.lanes) + g.local()[2], k);
+      return tiles.columns.position(g.local()[0] * constant(tiles.lanes) + g.local()[2], k);
     };
     std::vector<Val<T>> sums(static_cast<size_t>(tiles.rows.each * tiles.columns.each));
     const auto step = [&](const Int& buffer, const Int& k) {
@@ -234,7 +242,7 @@ void multiply_batches(LaunchList& launches, const Expr<T>& left, const Expr<T>& 
     } else {
       share(first);
       for (const Int iteration : range(whole)) {
-        // The last round fetches its own panels again, which costs less than a branch.
+        // The last iteration fetches its own panels again, which costs less than a branch.
         const Int next = min(iteration + constant(1), whole - constant(1)) * constant(tiles.depth);
         const std::array values{panels[0].fetch(next), panels[1].fetch(next)};
         all_steps(iteration & constant(1));
@@ -242,7 +250,7 @@ void multiply_batches(LaunchList& launches, const Expr<T>& left, const Expr<T>& 
         g.barrier();
       }
     }
-    // The last steps are counted, since padding with zeros could turn a sum of -0 into +0.
+    // The remaining steps of k run in a counted loop, since padding with zeros could turn a sum of -0 into +0.
     if (depth % tiles.depth != 0 || tiles.is_general) {
       share(whole);
       for (const Int k : range(param(depth % tiles.depth))) step(first, k);
@@ -263,7 +271,7 @@ void multiply_batches(LaunchList& launches, const Expr<T>& left, const Expr<T>& 
       {tiles.columns.items / tiles.lanes, tiles.rows.items, tiles.lanes}, body, {.name = "matmul"}, where);
 }
 
-/// NumPy's rules.
+/// The shapes of a matrix product, by NumPy's rules for vectors and for broadcasting batches.
 struct Shapes {
   Shapes(const Shape& a, const Shape& b, Location where) {
     const auto refuse = [&](const char* reason) {
@@ -285,7 +293,7 @@ struct Shapes {
     if (b.rank() > 1) result.push_back(columns);
   }
 
-  /// An operand as matrices of `height` by `width`, one for each of the result's.
+  /// Broadcasts an operand to matrices of `height` by `width`, one for each matrix of the result.
   [[nodiscard]] FormulaPtr matrices(const FormulaPtr& operand, int64_t height, int64_t width, Location where) const {
     // Each element is loaded many times, so all but a cheap expression is computed first.
     const FormulaPtr cheap = operand->cost <= 4 ? operand : evaluated(operand, where);
@@ -333,7 +341,7 @@ ViewPtr product(std::array<FormulaPtr, 2> operands, bool skips_zeros, std::optio
   const std::vector<FormulaPtr>& x = step.inputs();
   const ViewPtr result = for_type(type, [&]<class T>(T) -> ViewPtr {
     if constexpr (Boolean<T>) {
-      return nullptr;  // refused by the compiler
+      return nullptr;  // the public template rejects bool at compile time
     } else {
       return view_of(multiply_typed(Expr<T>(x[0]), Expr<T>(x[1]), shapes, skips_zeros, tiling, where));
     }

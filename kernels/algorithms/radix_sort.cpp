@@ -14,17 +14,17 @@ namespace {
 
 constexpr int bins = 256;
 constexpr int nibbles = 16;
-/// Up to here, counting the lesser keys of the row is less work.
+/// The longest row that is sorted by counting each key's lesser keys, which is then less work than a radix sort.
 constexpr int64_t short_row = 512;
 
-/// The mask shows the compiler that the count is in range.
+/// Returns the key's bits from bit `first` up. The mask shows the compiler that the shift is in range.
 template <class Key>
 Val<uint32_t> bits_from(const Val<Key>& key, int first) {
   return cast<uint32_t>(key >> (param(first) & constant(int{8 * sizeof(Key) - 1})));
 }
 
-/// Whether a function of the user's indexes an array or checks something in it. If none does, all the places that a
-/// sort computes are in range by construction, although no launch's numbers can show that.
+/// Whether a user's function in `keys` indexes an array or has a check. If none does, the sort needs no bounds checks:
+/// all the positions that it computes are in range by construction, although no launch's arguments can prove that.
 template <class Key>
 bool may_fail(const Expr<Key>& keys) {
   bool found = false;
@@ -59,10 +59,11 @@ void sort_by_counting(LaunchList& launches, const Expr<Key>& lazy_keys, SortedSt
   launches.launch(keys.shape(), body, {.name = "sort_short", .checked = false}, where);
 }
 
+/// One pass of the radix sort, which sorts each row stably by one byte of its keys.
 template <class Key>
 class SortPass {
  public:
-  /// Without `origins`, they are the keys' present places.
+  /// If `origins` is empty, each key's origin is its present position in its row.
   SortPass(const Expr<Key>& keys, int byte, bool with_origins, const std::optional<Array<int64_t>>& origins,
            Location where)
       : keys_(keys),
@@ -73,7 +74,7 @@ class SortPass {
         length_(keys.shape()[1]) {
     const Device device = keys.device();
     items_ = items_for(device);
-    // Odd, which keeps a GPU's banks apart, and below 16, so that a count fits half a byte.
+    // The keys per item are odd, which avoids bank conflicts on a GPU, and below 16, so that a count fits half a byte.
     const int64_t room =
         std::min<int64_t>(tiling_limits(device).max_shared_bytes, 48 << 10) - (2 * nibbles + 8) * items_ - 8 * bins;
     each_ = static_cast<int>(std::clamp<int64_t>(room / items_ / int{sizeof(Key) + 2} - 1, 0, 14) | 1);
@@ -92,7 +93,7 @@ class SortPass {
   [[nodiscard]] Int first(const Group& g) const { return g.index()[1] * constant(items_ * each_); }
   [[nodiscard]] Val<uint32_t> digit(const Val<Key>& key) const { return bits_from(key, shift_) & constant(255); }
 
-  /// Calls `visit(place in the block)` for the item's share of the keys that the block has, in stripes.
+  /// Calls `visit(position in the block)` for the item's share of the block's keys, which are a group's size apart.
   template <class Visit>
   void for_each_key(const Group& g, const Visit& visit) const {
     const Int left = param(length_) - first(g);
@@ -110,7 +111,8 @@ class SortPass {
     for (int k = 0; k < bins / items_; ++k) visit(g.local() * constant(bins / items_) + constant(k));
   }
 
-  /// By row, byte and block, so that their running sum is each one's place in the whole array.
+  /// Adds the launch that counts each block's digits. The counts are ordered by row, digit and block, so that their
+  /// running sum gives positions in the whole array.
   [[nodiscard]] Array<uint32_t> count(LaunchList& launches) const {
     Array<uint32_t> counts = empty<uint32_t>({grid_[0], bins, grid_[1]}, {keys_.device(), where_});
     const auto body = [&](const Group& g) {
@@ -127,8 +129,8 @@ class SortPass {
     return counts;
   }
 
-  /// Each item takes neighbouring keys, and counts their nibbles in one word. The scan of all counts, by nibble and
-  /// then by item, tells where each item's keys of each nibble go.
+  /// Sorts the block in shared memory by one nibble. Each item takes neighbouring keys, and counts their nibbles in one
+  /// word. The scan of all counts, by nibble and then by item, tells where each item's keys of each nibble go.
   void sort_block(const Group& g, const Shared<Key>& block, const Shared<uint16_t>& sources,
                   const Shared<uint16_t>& starts, int half) const {
     const auto own = [&](int k) { return g.local() * constant(each_) + constant(k); };
@@ -156,9 +158,9 @@ class SortPass {
     g.barrier();
 
     for (size_t k = 0; k < keys.size(); ++k) {
-      const Val<uint32_t> place = starts(nibble(k), g.local()) + ranks[k];
-      block[place] = keys[k];
-      if (with_origins_) sources[place] = from[k];
+      const Val<uint32_t> position = starts(nibble(k), g.local()) + ranks[k];
+      block[position] = keys[k];
+      if (with_origins_) sources[position] = from[k];
     }
     g.barrier();
   }
@@ -168,7 +170,7 @@ class SortPass {
     const Shared<Key> block = g.shared<Key>(items_ * each_);
     const Shared<uint16_t> sources = g.shared<uint16_t>(with_origins_ ? items_ * each_ : 1);
     const Shared<uint16_t> starts = g.shared<uint16_t>({nibbles, items_});
-    const Shared<int64_t> shifts = g.shared<int64_t>(bins);  // from a place in the sorted block to one in the array
+    const Shared<int64_t> shifts = g.shared<int64_t>(bins);  // from a position in the sorted block to one in the array
 
     // The greatest key fills a short block, and stays last.
     if_(first(g) + constant(items_ * each_) > param(length_), [&] {
@@ -208,7 +210,7 @@ class SortPass {
 template <class Key>
 void sort_by_bytes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store,
                    Location where) {
-  // The passes write to two buffers by turns.
+  // The passes alternate between two buffers.
   struct Buffer {
     Array<Key> keys;
     std::optional<Array<int64_t>> origins;
@@ -223,9 +225,9 @@ void sort_by_bytes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool 
     }
     const Buffer& next = buffers[static_cast<size_t>(byte % 2)];
     SortPass<Key>(present, byte, with_origins, origins, where)
-        .add_to(launches, [&](const Int& place, const Val<Key>& key, const Int& origin) {
-          next.keys[place] = key;
-          if (next.origins) (*next.origins)[place] = origin;
+        .add_to(launches, [&](const Int& position, const Val<Key>& key, const Int& origin) {
+          next.keys[position] = key;
+          if (next.origins) (*next.origins)[position] = origin;
         });
     present = next.keys;
     origins = next.origins;
@@ -235,6 +237,7 @@ void sort_by_bytes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool 
 
 }  // namespace
 
+/// Sorts each row of `keys` by its low `bytes`, stably. Without `with_origins`, every origin is 0. Key is u32 or u64.
 template <class Key>
 void sort_rows(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store, Location where) {
   LaunchList launches(keys.device());

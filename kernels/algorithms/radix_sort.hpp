@@ -4,9 +4,10 @@
 
 namespace isokern::detail {
 
-/// Records the store of one result: the key that belongs at a row-major place, and where in its row it came from.
+/// A callback that traces the store of one result. It gets a row-major position, the key that belongs there, and the
+/// key's origin: its index in its row before the sort.
 template <class Key>
-using SortedStore = Callback<void(const Int& place, const Val<Key>& key, const Int& origin)>;
+using SortedStore = Callback<void(const Int& position, const Val<Key>& key, const Int& origin)>;
 
 /// Sorts each row of `keys` by its low `bytes`, stably. Without `with_origins`, every origin is 0. Key is u32 or u64.
 template <class Key>

@@ -19,7 +19,8 @@ struct ReduceTiles {
   int inner;
   int run;
   int columns;
-  /// The parts of `along` that a CPU reads by turns, since its prefetchers get further with several than with one.
+  /// The number of partitions of `along` whose reads a CPU interleaves, since its prefetchers get further with several
+  /// sequences of addresses than with one.
   int partitions;
 };
 
@@ -27,7 +28,7 @@ constexpr ReduceTiles general_reduce_tiles(int fold) {
   return {.outer = 1, .along = 64, .inner = 4, .run = fold > 1 ? 1 : 4, .columns = 1, .partitions = 1};
 }
 
-constexpr int radix = 4;  // of the levels in shared memory
+constexpr int radix = 4;  // the values that an item combines at each level in shared memory
 constexpr int64_t small_input = 1 << 16;
 
 constexpr int fold_step = 16;
@@ -39,14 +40,15 @@ int64_t folded_length(int64_t length, int fold) {
   return length / (fold * fold_step) * fold_step + std::min<int64_t>(length % (fold * fold_step), fold_step);
 }
 
-/// `length` is the folded one. A cheap expression on a large input is compiled once for each value that an item has.
+/// Chooses the tiles of one pass. `length` is the length after folding. `unrolls` holds for a cheap expression on a
+/// large input, which is compiled once for each value that an item reads.
 ReduceTiles choose_reduce_tiles(const Shape& shape, int64_t length, int fold, bool unrolls, int item_size,
                                 int64_t inputs, const Device& device) {
   const bool gpu = is_gpu(device);
   const int items = items_for(device, gpu || !unrolls ? 256 : 1024);
-  const int wide = gpu && unrolls && item_size >= 4 ? std::max(1, 16 / item_size) : 1;
+  const int vector_width = gpu && unrolls && item_size >= 4 ? std::max(1, 16 / item_size) : 1;
   ReduceTiles tiles{};
-  tiles.columns = shape[2] % wide == 0 ? wide : 1;
+  tiles.columns = shape[2] % vector_width == 0 ? vector_width : 1;
   tiles.inner = power_for(shape[2] / tiles.columns, 4, gpu ? std::min(16, items) : items);
   tiles.run = fold > 1 ? 1 : power_for(length, 4, unrolls && gpu ? 16 / tiles.columns : 4);
   tiles.along = power_for(divide_up(length, tiles.run), items > 256 ? 2 : 4, items / tiles.inner);
@@ -55,6 +57,8 @@ ReduceTiles choose_reduce_tiles(const Shape& shape, int64_t length, int fold, bo
   return tiles;
 }
 
+/// One launch of a reduction. It takes (outer, length, inner), and leaves one partial result for each group along the
+/// middle axis.
 template <class T>
 class ReducePass {
  public:
@@ -79,7 +83,8 @@ class ReducePass {
         output_(empty<T>({shape_[0], grid_[1], shape_[2]}, {input.device(), where})) {}
 
   Array<T> add_to(LaunchList& launches, const LaunchOptions& options) {
-    // The items along the axis are blocks by streams by lanes, so that a CPU sees how addresses step.
+    // The items along the axis are split into blocks by partitions by lanes, so that a CPU's compiler sees the stride
+    // of each address.
     launches.launch_groups(
         grid_, {tiles_.outer, blocks(), tiles_.partitions, lanes(), tiles_.inner}, [&](const Group& g) { body(g); },
         options, where_);
@@ -90,11 +95,11 @@ class ReducePass {
   using Values = std::vector<Val<T>>;  // by column
 
   [[nodiscard]] int lanes() const { return fold_ > 1 ? std::min(tiles_.along, fold_step) : tiles_.along; }
-  /// Of one stream.
+  /// The number of blocks in one partition.
   [[nodiscard]] int blocks() const { return tiles_.along / lanes() / tiles_.partitions; }
   [[nodiscard]] Int block_of(const Group& g) const { return g.local()[2] * constant(blocks()) + g.local()[1]; }
 
-  /// The item's place in (outer, along, inner).
+  /// The item's row-major index in (outer, along, inner).
   [[nodiscard]] Int slot_of(const Group& g) const {
     if (tiles_.partitions == 1) return g.local();
     const Int along = block_of(g) * constant(lanes()) + g.local()[3];
@@ -110,7 +115,8 @@ class ReducePass {
     return (outer < param(shape_[0])) & (column < param(shape_[2]));
   }
 
-  /// What lies outside is never stored, so only a combiner that might mind needs to know.
+  /// Narrows `exists` to the inside of the input, for a user's combiner. Results outside are never stored, so a
+  /// built-in combiner need not know.
   [[nodiscard]] Val<bool> also_inside(const Val<bool>& exists, const Int& outer, const Int& column) const {
     return combine_.is_built_in() ? exists : exists & is_inside(outer, column);
   }
@@ -123,7 +129,7 @@ class ReducePass {
     return (g.index()[2] * constant(tiles_.inner) + in_group) * constant(tiles_.columns);
   }
 
-  /// `count` leaves from `from` on. If `ragged`, only the first ones exist.
+  /// Combines the `count` leaves from `from` on as a balanced tree. If `ragged`, only the leading ones exist.
   template <class Leaf, class Exists>
   Values tree(const Leaf& leaf, int from, int count, const Exists& exists, bool ragged) const {
     if (count == 1) return leaf(from);
@@ -137,9 +143,10 @@ class ReducePass {
     });
   }
 
-  /// Where in the input the first value of a folded one lies.
-  [[nodiscard]] Int unfolded(const Int& place) const {
-    return fold_ == 1 ? place : place / constant(fold_step) * constant(fold_ * fold_step) + place % constant(fold_step);
+  /// Returns the position in the input of the first value that is folded into the one at `position`.
+  [[nodiscard]] Int unfolded(const Int& position) const {
+    return fold_ == 1 ? position
+                      : position / constant(fold_step) * constant(fold_ * fold_step) + position % constant(fold_step);
   }
 
   Values own_run(const Group& g, bool ragged) const {
@@ -147,13 +154,13 @@ class ReducePass {
     const Int column = column_of(g, g.local()[4]);
     const Int first = unfolded(g.index()[1] * constant(span_)) + block_of(g) * constant(fold_ * fold_step) +
                       g.local()[3] * constant(tiles_.run);
-    const auto place = [&](const Int& k) { return first + k * constant(fold_ > 1 ? fold_step : 1); };
-    const auto exists = [&](const Int& k) { return place(k) < param(shape_[1]); };
+    const auto position = [&](const Int& k) { return first + k * constant(fold_ > 1 ? fold_step : 1); };
+    const auto exists = [&](const Int& k) { return position(k) < param(shape_[1]); };
     const auto load = [&](const Int& k) {
       Values values(static_cast<size_t>(tiles_.columns));
       const auto read = [&] {
         for (size_t c = 0; c < values.size(); ++c)
-          values[c] = input_({outer, where_}, place(k), column + constant(int(c)));
+          values[c] = input_({outer, where_}, position(k), column + constant(int(c)));
       };
       ragged ? if_(is_inside(outer, column) & exists(k), read) : read();
       return values;
@@ -201,7 +208,8 @@ class ReducePass {
     level(g, partials, tiles_.along);
   }
 
-  /// `cells` is (outer, along, inner). The first items each combine a few neighbours along the axis.
+  /// Traces one level of the tree in shared memory, and then the levels above it. `partials` is (outer, along, inner).
+  /// The first items each combine a few neighbours along the axis.
   void level(const Group& g, const Shared<T>& partials, int along) const {
     const int count = std::min(radix, along);
     const int left = along / count;
@@ -210,7 +218,7 @@ class ReducePass {
     g.barrier();
     if_(g.local() < constant(active), [&] {
       const Int inner = g.local() % constant(tiles_.inner);
-      // The remainder changes nothing, but shows that each cell is in range, so that its read needs no guard.
+      // The remainder changes nothing, but proves that each slot is in range, so that its read needs no guard.
       const Int line = g.local() % constant(active) / constant(tiles_.inner);
       const auto leaf = [&](int k) {
         const Int slot = (line * constant(count) + constant(k)) * constant(tiles_.inner) + inner;
@@ -233,9 +241,9 @@ class ReducePass {
   Location where_;
   Shape shape_;
   bool is_general_;
-  bool is_small_;  // then every group checks the edges
+  bool is_small_;  // if true, every group checks the edges
   int fold_;
-  int64_t length_;  // once folded
+  int64_t length_;  // the length of the axis after folding
   bool unrolls_;
   ReduceTiles tiles_;
   int span_;  // the folded values along the axis that one group combines
@@ -243,7 +251,8 @@ class ReducePass {
   Array<T> output_;
 };
 
-/// The kept axes that are closer together in memory than any reduced one come last, so that reads run along them.
+/// The permutation of a reduction's axes into (outer, reduced, inner). The kept axes that have a smaller stride than
+/// any reduced one come last, so that reads run along them.
 struct Arrangement {
   Arrangement(const Reduction& reduction, const std::vector<int64_t>& strides) {
     const auto distance = [&](int64_t axis) {
@@ -269,8 +278,8 @@ struct Arrangement {
   }
 
   std::vector<int64_t> order;
-  std::vector<int64_t> back;  // its inverse
-  std::vector<int64_t> kept;  // the result's extents, in that order
+  std::vector<int64_t> back;  // the inverse of `order`
+  std::vector<int64_t> kept;  // the result's extents, permuted by `order`
   int64_t outer_count = 1;
   int64_t inner_count = 1;
 };

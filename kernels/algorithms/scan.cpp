@@ -1,5 +1,6 @@
-// The axis is cut into runs of 16. Each is folded from the left, starting from the total of all runs before it. Those
-// totals are the exclusive scan, by the same rule, of each run's own fold. A group does up to three levels of that.
+// Prefix scans. The axis is cut into runs of 16. Each run is folded from the left, starting from the total of all runs
+// before it. Those totals are the exclusive scan, by the same rule, of each run's own fold. A group does up to three
+// levels of that.
 #include <optional>
 
 #include "core/expr/formula.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 constexpr int run_length = 16;
 
-/// The input is (outer, length, inner), and a group has that many items along each.
+/// The tiling of a scan whose input is (outer, length, inner). A group has `outer` by `along` by `inner` items.
 struct ScanTiles {
   ScanTiles(const Shape& shape, const Device& device, Tiling tiling)
       : is_general(tiling == Tiling::general), is_small(is_general || shape.size() < (1 << 16)) {
@@ -28,7 +29,7 @@ struct ScanTiles {
   }
 
   bool is_general;
-  bool is_small;  // then every item checks the edge
+  bool is_small;  // if true, every item checks the edge
   int outer = 1;
   int along = run_length;
   int inner = 4;
@@ -48,7 +49,7 @@ class Scan {
         shape_(input.shape()),
         tiles_(shape_, input.device(), tiling) {}
 
-  /// An exclusive scan leaves its first element undefined.
+  /// Adds the scan's launches, and returns its result. An exclusive scan leaves its first element undefined.
   Array<T> scanned(bool inclusive) const {
     const std::optional<Array<T>> carries = carries_of_groups(inclusive);
     Array<T> output = empty<T>(shape_, {input_.device(), where_});
@@ -65,8 +66,8 @@ class Scan {
                                              : carry_of_item(g, fold(own, real_count_of(g)), carry_of_group);
       const Values results = sweep(own, real_count_of(g), carry, g.global()[1] > constant(0), inclusive);
       if (stages_results()) return store_staged(g, results, output);
-      for_each_own(g, [&](size_t k, const Int& outer, const Int& place, const Int& inner) {
-        output(outer, place, inner) = results[k];
+      for_each_own(g, [&](size_t k, const Int& outer, const Int& position, const Int& inner) {
+        output(outer, position, inner) = results[k];
       });
     });
     return output;
@@ -76,14 +77,15 @@ class Scan {
   using Values = std::vector<Val<T>>;
   using RealCount = std::optional<Int>;
 
-  /// One value for each item of a level, as (line, place in a run, inner). The spare place keeps a GPU's banks apart.
+  /// One level of a group's scan in shared memory, with a value for each of its items, as (line, position in a run,
+  /// inner). Each run has one slot of padding, which avoids bank conflicts on a GPU.
   struct Level {
     Shared<T> slots;
     int along;
 
     Val<T>& of_item(const Int& item, int inner) const {
-      const Int place = item / constant(inner);
-      return slots(place / constant(run_length), place % constant(run_length), item % constant(inner));
+      const Int position = item / constant(inner);
+      return slots(position / constant(run_length), position % constant(run_length), item % constant(inner));
     }
   };
 
@@ -109,7 +111,7 @@ class Scan {
   void for_each_own(const Group& g, const Visit& visit) const {
     const Int outer = g.global()[0];
     const Int first = g.global()[1] * constant(run_length);
-    // As a constant, it shows that an item's values are aligned, so that they move 16 bytes at a time.
+    // Where `inner` is a constant, it proves that an item's values are aligned, so that they move 16 bytes at a time.
     const Int inner = shape_[2] == 1 && !tiles_.is_general ? Int(constant(0)) : Int(g.global()[2]);
     const auto all = [&](bool guarded) {
       for (int k = 0; k < run_length; ++k) {
@@ -125,11 +127,11 @@ class Scan {
     });
   }
 
-  /// Zeros past the end, which reach no result.
+  /// Loads the item's run. Values past the end are 0, and reach no result.
   Values load(const Group& g) const {
     Values own(run_length);
-    for_each_own(g, [&](size_t k, const Int& outer, const Int& place, const Int& inner) {
-      own[k] = input_({outer, where_}, place, inner);
+    for_each_own(g, [&](size_t k, const Int& outer, const Int& position, const Int& inner) {
+      own[k] = input_({outer, where_}, position, inner);
     });
     return own;
   }
@@ -140,20 +142,21 @@ class Scan {
            tiles_.along * (run_length + 3) * int64_t{sizeof(T)} <= tiling_limits(device).max_shared_bytes;
   }
 
-  /// Through shared memory, so that neighbouring items write neighbouring elements.
+  /// Stores the results through shared memory, so that neighbouring items write neighbouring elements.
   void store_staged(const Group& g, const Values& results, const Array<T>& output) const {
     const Level stage{g.shared<T>({tiles_.along, run_length + 1, 1}), tiles_.along * run_length};
     for (size_t k = 0; k < run_length; ++k) stage.slots(g.local(), constant(k), constant(0)) = results[k];
     g.barrier();
     for (int k = 0; k < run_length; ++k) {
       const Int in_group = g.local() + constant(k * tiles_.along);
-      const Int place = g.index()[1] * constant(stage.along) + in_group;
-      const auto store = [&] { output(g.index()[0], place, constant(0)) = stage.of_item(in_group, 1); };
-      tiles_.ragged ? if_(place < param(shape_[1]), store) : store();
+      const Int position = g.index()[1] * constant(stage.along) + in_group;
+      const auto store = [&] { output(g.index()[0], position, constant(0)) = stage.of_item(in_group, 1); };
+      tiles_.ragged ? if_(position < param(shape_[1]), store) : store();
     }
   }
 
-  /// How many values of a run are real, where each stands for `step` elements. None if padding does no harm.
+  /// Returns how many values of a run are not padding, where each stands for `step` elements; or nothing if padding
+  /// does no harm.
   [[nodiscard]] RealCount real_count(const Int& outer, const Int& first, const Int& inner, int step) const {
     if (combine_.is_built_in() || !tiles_.ragged) return std::nullopt;
     return select(is_inside(outer, inner), (param(shape_[1] + step - 1) - first) / constant(step), constant(0));
@@ -181,7 +184,7 @@ class Scan {
     return {results.begin() + (inclusive ? 1 : 0), results.end()};
   }
 
-  /// Calls `work(cells, reach, line, inner)` in one item for each run of the level.
+  /// Calls `work(values, real count, line, inner)` in one item for each run of the level.
   template <class Work>
   void for_each_run(const Group& g, const Level& level, const Work& work) const {
     g.barrier();
@@ -189,14 +192,15 @@ class Scan {
       const Int line = g.local() / constant(tiles_.inner);
       const Int inner = g.local() % constant(tiles_.inner);
       const int runs = level.along / run_length;
-      const int elements = tiles_.along * run_length / level.along;  // that a cell stands for
+      const int elements = tiles_.along * run_length / level.along;  // the input elements that one slot stands for
       const Int first = (g.index()[1] * constant(runs) + line % constant(runs)) * constant(run_length * elements);
       work(several(run_length, [&](int k) { return level.slots(line, constant(k), inner); }),
            real_count(in_grid(g, 0, line / constant(runs)), first, in_grid(g, 2, inner), elements), line, inner);
     });
   }
 
-  /// From that of the items' own totals up to the one with a single run.
+  /// Traces the up-sweep, and returns its levels: from the level of the items' own totals up to the one with a single
+  /// run.
   std::vector<Level> climb(const Group& g, const Val<T>& total) const {
     std::vector<Level> levels;
     for (int along = tiles_.along; along > 1; along /= run_length) {
@@ -232,7 +236,7 @@ class Scan {
     return g.index()[axis] * constant(g.shape()[axis]) + local;
   }
 
-  /// That of each group.
+  /// Adds the launch that computes the total of each group's elements, and returns those totals.
   Array<T> totals() const {
     Array<T> output = empty<T>({shape_[0], tiles_.grid[1], shape_[2]}, {input_.device(), where_});
     start("scan_totals", [&](const Group& g) {

@@ -8,6 +8,7 @@
 namespace isokern::detail {
 namespace {
 
+/// Converts between values of T and unsigned keys that have the same order. Every NaN gets the greatest key.
 template <class T>
 struct Keys {
   using Key = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
@@ -34,27 +35,28 @@ struct Keys {
   }
 };
 
-template <class T, bool Places>
+template <class T, bool GivesIndices>
 ViewPtr sorted(const Expr<T>& values, int axis, Location where) {
   using Key = typename Keys<T>::Key;
   const Shape& shape = values.shape();
-  const auto result = empty<std::conditional_t<Places, int64_t, T>>(shape, {values.device(), where});
+  const auto result = empty<std::conditional_t<GivesIndices, int64_t, T>>(shape, {values.device(), where});
   if (shape.size() == 0) return view_of(result);
 
   std::vector<int64_t> order(static_cast<size_t>(shape.rank()));
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
   const auto rows = result.permute(order);
-  const auto store = [&](const Int& place, [[maybe_unused]] const Val<Key>& key, [[maybe_unused]] const Int& origin) {
-    if constexpr (Places) {
-      rows[place] = origin;
+  const auto store = [&](const Int& position, [[maybe_unused]] const Val<Key>& key,
+                         [[maybe_unused]] const Int& origin) {
+    if constexpr (GivesIndices) {
+      rows[position] = origin;
     } else {
-      rows[place] = Keys<T>::value(key);
+      rows[position] = Keys<T>::value(key);
     }
   };
   const Expr<Key> keys =
       lift("sort", where, Keys<T>::of, values.permute(order).reshape({shape.size() / shape[axis], shape[axis]}));
-  sort_rows<Key>(keys, sizeof(T), Places, store, where);
+  sort_rows<Key>(keys, sizeof(T), GivesIndices, store, where);
   return view_of(result);
 }
 
@@ -65,7 +67,7 @@ ViewPtr sort_axis(const FormulaPtr& input, int64_t axis, bool places, Location w
   if (!places) refuse_tracked(*input, "sort", where);
   return for_type(input->type, [&]<class T>(T) -> ViewPtr {
     if constexpr (Complex<T>) {
-      return nullptr;  // refused by the compiler
+      return nullptr;  // the public template rejects complex numbers at compile time
     } else {
       const Expr<T> values(as_constant(input));
       return places ? sorted<T, true>(values, along, where) : sorted<T, false>(values, along, where);

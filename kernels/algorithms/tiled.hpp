@@ -1,5 +1,5 @@
 // The algorithms that have a general tiling, with the tiling as a parameter. The functions of the same names in the
-// public headers pass none, which takes the best. The conformance suite asks for the general one.
+// public headers pass none, which selects the best tiling. The conformance suite asks for the general one.
 #pragma once
 
 #include <isokern/detail/algorithms.hpp>

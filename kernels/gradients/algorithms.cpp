@@ -8,7 +8,7 @@ namespace {
 
 using Elements = std::span<const Term>;
 
-/// Values that tie share it evenly.
+/// The VJP of a minimum or maximum. Values that tie share the gradient evenly.
 FormulaPtr to_extremes(const FormulaPtr& gradient, const FormulaPtr& input, const FormulaPtr& result,
                        const Reduction& over) {
   const auto wins = [](Elements x) { return ((x[0] == x[1]) | is_nan(x[0])).as(Type::i64); };
@@ -20,7 +20,8 @@ FormulaPtr to_extremes(const FormulaPtr& gradient, const FormulaPtr& input, cons
   return mapped("grad", {gradient, winners, reduced(Op::add, winners, over.reduced, over.where)}, share, over.where);
 }
 
-/// Each gets the product of the others, which a division cannot give where it is 0 itself.
+/// The VJP of a product. Each factor gets the product of the others, which a division cannot give where the factor
+/// itself is 0.
 FormulaPtr to_factors(const FormulaPtr& gradient, const FormulaPtr& input, const Reduction& over) {
   const auto over_all = [&](Op op, ElementFunction function) {
     return reduced(op, mapped("grad", {input}, function, over.where), over.reduced, over.where);
@@ -35,8 +36,8 @@ FormulaPtr to_factors(const FormulaPtr& gradient, const FormulaPtr& input, const
   return mapped("grad", {gradient, input, zeros, rest}, share, over.where);
 }
 
-/// `gradient` times the conjugate of `other`. A long chain with few results would leave a device idle, and gather
-/// rounding errors, so it is cut into runs whose products are summed.
+/// Returns the matrix product of `gradient` and the conjugate of `other`. A long inner dimension with few results would
+/// leave a device idle, and gather rounding errors, so it is cut into runs whose products are summed.
 FormulaPtr times_conjugate(const FormulaPtr& gradient, const FormulaPtr& other, Location where) {
   constexpr int64_t run = 1024;
   const FormulaPtr right = conjugated(other, where);

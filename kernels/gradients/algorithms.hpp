@@ -1,4 +1,4 @@
-// The rules of the array library's algorithms. Their operands are untracked.
+// The VJPs (vector-Jacobian products) of the array algorithms. The operands that they take are untracked.
 #pragma once
 
 #include <isokern/detail/algorithms.hpp>
@@ -7,14 +7,15 @@
 
 namespace isokern::detail {
 
-/// `op` is add, mul, min or max.
+/// Returns the VJP of a reduction whose `op` is add, mul, min or max.
 Vjp reduction_rule(Op op, const FormulaPtr& input, const ViewPtr& result, const Reduction& reduction);
 Vjp cumsum_rule(int axis, Location where);
-/// For matrices with the same batch extents.
+/// Returns the VJP of the product of two matrices that have the same batch extents.
 Vjp product_rule(const FormulaPtr& left, const FormulaPtr& right, Location where);
 Vjp concatenation_rule(const std::vector<FormulaPtr>& parts, int axis, Location where);
 
-/// As `multiply`, but a step is left out where the left operand is 0, even if the right one is infinite or NaN.
+/// Multiplies matrices as `multiply` does, but skips each term whose left factor is 0, even if the right one is
+/// infinite or NaN.
 ViewPtr multiply_gradient(const FormulaPtr& gradient, const FormulaPtr& right, Location where);
 
 }  // namespace isokern::detail

@@ -1,5 +1,5 @@
-// The way back through a gradient_tape. Each entry's gradient is an array laid out as the entry's own, so the gradient
-// of a view is the same view of it. Nothing is added atomically, so the bits are the same on every device.
+// The backward pass over a gradient tape. Each entry's gradient is an array laid out as the entry's own, so the
+// gradient of a view is the same view of it. Nothing is added atomically, so the bits are the same on every device.
 #include <isokern/grad.hpp>
 
 #include "core/expr/tracking.hpp"
@@ -15,10 +15,10 @@ class Total {
  public:
   Total(const Shape& shape, Type type, Location where) : shape_(shape), type_(type), where_(where) {}
 
-  /// Null until something is added.
+  /// The sum so far, which is null until something is added.
   [[nodiscard]] const ViewPtr& array() const { return array_; }
 
-  /// Adds each element of `gradient` at the place that `strides` and `first` give it.
+  /// Adds each element of `gradient` at the position that `strides` and `first` give it.
   void add(const FormulaPtr& gradient, const std::vector<int64_t>& strides, int64_t first) {
     std::vector<int64_t> repeated;
     for (int axis = 0; axis < gradient->shape.rank(); ++axis) {
@@ -38,13 +38,13 @@ class Total {
     assign(target, fills ? sum : added(formula_of(target, type_), sum, where_), where_);
   }
 
-  /// Likewise, at the places that `index` gives: a ramp, or a gather from one.
+  /// Adds each element of `gradient` at the position that `index` gives it. `index` is a ramp, or a gather from one.
   void add(const FormulaPtr& gradient, const Formula& index) {
     if (index.kind == Formula::Kind::ramp) return add(gradient, index.view->strides, index.view->offset);
     add(ungathered(index, gradient, where_), *index.source);
   }
 
-  /// The gradient of the source of a gather.
+  /// Returns the gradient of the source of a gather, given the gradient of its result.
   static FormulaPtr ungathered(const Formula& gather, const FormulaPtr& gradient, Location where) {
     Total source(gather.source->shape, gradient->type, where);
     source.add(gradient, *gather.operands[0]);
@@ -66,7 +66,8 @@ class Backward {
     for (const GradientTape::Entry& entry : entries_) totals_.emplace_back(entry.shape, entry.type, where);
   }
 
-  /// The gradients of the first entries, which are the arguments; null for one that the result does not depend on.
+  /// Runs the backward pass, and returns the gradients of the first entries, which are the arguments. The gradient is
+  /// null for an argument that the result does not depend on.
   std::vector<ViewPtr> run(const FormulaPtr& result, size_t arguments) {
     const auto one = [](std::span<const Term> x) { return x[0].like(1); };
     if (result->gradient_tape == gradient_tape_) send(result, mapped("grad", {untracked(result)}, one, where_));
@@ -88,7 +89,7 @@ class Backward {
 
  private:
   void send(const FormulaPtr& formula, const FormulaPtr& gradient) {
-    for (auto [leaf, arrived] : pull_back(formula, gradient)) {
+    for (auto [leaf, arrived] : backpropagate(formula, gradient)) {
       if (leaf->kind == Formula::Kind::gather) {
         arrived = Total::ungathered(*leaf, arrived, where_);
         leaf = leaf->source;

@@ -14,20 +14,21 @@ namespace {
 
 using Kind = Formula::Kind;
 
-/// A zero on either side wins, so that the side of a `select` not taken neither gives nor gets a NaN.
+/// Returns `gradient * slope`, where a zero on either side wins, so that the side of a `select` not taken neither gives
+/// nor gets a NaN.
 Term chained(const Term& gradient, const Term& slope) {
   const Term product = gradient * slope;
   return choose(is_nan(product) & ((gradient == 0) | (slope == 0)), 0, product);
 }
 
-/// Re(conj(gradient) * slope).
+/// Returns Re(conj(gradient) * slope).
 Term along(const Term& gradient, const Term& slope) {
   if (!ir::is_complex(slope.type())) return chained(gradient, slope);
   const Term first = chained(real_part(gradient), real_part(slope));
   return first + chained(imaginary_part(gradient), imaginary_part(slope));
 }
 
-/// What the gradient of an untracked `apply` node gives its operand `k`.
+/// Returns the VJP of an untracked `apply` node for its operand `k`.
 FormulaPtr share_of(const Formula& node, size_t k, const FormulaPtr& gradient) {
   for (const Watch& watch : node.fragment->watches) watch.require_unchanged(node.where);
   const Type type = node.operands[k]->type;
@@ -45,7 +46,7 @@ FormulaPtr share_of(const Formula& node, size_t k, const FormulaPtr& gradient) {
   return mapped("grad", operands, share, node.where);
 }
 
-/// Adds the tracked nodes, each after its operands.
+/// Appends the tracked nodes of a formula to `order`, each after its operands.
 void list_nodes(const FormulaPtr& node, const std::shared_ptr<GradientTape>& gradient_tape,
                 std::unordered_set<FormulaPtr>& seen, std::vector<FormulaPtr>& order) {
   if (node->gradient_tape != gradient_tape || !seen.insert(node).second) return;
@@ -62,7 +63,10 @@ bool same_leaf(const Formula& a, const Formula& b) {
 
 }  // namespace
 
-std::vector<Arrival> pull_back(const FormulaPtr& formula, const FormulaPtr& gradient) {
+/// Propagates the gradient of a tracked formula to its leaves, lazily. Leaves that are the same view are merged. Each
+/// node is a function of a few elements. Its partial derivatives come from forward mode, so it may branch and loop;
+/// reverse mode then only multiplies and adds them.
+std::vector<Arrival> backpropagate(const FormulaPtr& formula, const FormulaPtr& gradient) {
   std::unordered_set<FormulaPtr> seen;
   std::vector<FormulaPtr> order;
   list_nodes(formula, formula->gradient_tape, seen, order);

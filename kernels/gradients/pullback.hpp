@@ -13,6 +13,6 @@ struct Arrival {
 };
 
 /// Takes the gradient of a tracked formula back to its leaves, lazily. Leaves that are the same view arrive as one.
-std::vector<Arrival> pull_back(const FormulaPtr& formula, const FormulaPtr& gradient);
+std::vector<Arrival> backpropagate(const FormulaPtr& formula, const FormulaPtr& gradient);
 
 }  // namespace isokern::detail

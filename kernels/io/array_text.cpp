@@ -17,7 +17,7 @@ constexpr int64_t max_shown = 1 << 24;
 bool is_elided(const Shape& shape, size_t axis) { return shape.size() > max_in_full && shape[axis] > 2 * edge; }
 int64_t shown_along(const Shape& shape, size_t axis) { return is_elided(shape, axis) ? 2 * edge : shape[axis]; }
 
-/// The elements shown of a subarray that has its axes before `axis` fixed.
+/// The number of elements shown of a subarray that has its axes before `axis` fixed.
 int64_t shown_from(const Shape& shape, size_t axis) {
   return axis == static_cast<size_t>(shape.rank()) ? 1 : shown_along(shape, axis) * shown_from(shape, axis + 1);
 }
@@ -44,9 +44,12 @@ char* read_shown(const PieceReader& array, std::vector<int64_t> leading, char* t
   return target;
 }
 
-class Layout {
+/// Arranges the texts of the shown elements in nested brackets and lines.
+class TextLayout {
  public:
-  Layout(const Shape& shape, std::vector<std::string> words) : shape_(shape), words_(std::move(words)) { subarray(0); }
+  TextLayout(const Shape& shape, std::vector<std::string> words) : shape_(shape), words_(std::move(words)) {
+    subarray(0);
+  }
 
   std::string text() && { return std::move(text_); }
 
@@ -68,7 +71,7 @@ class Layout {
     text_ += ']';
   }
 
-  /// Writes what comes before another item along `axis`. In a row, the item has `width` characters.
+  /// Writes the separator before the next entry along `axis`. In a row, that entry has `width` characters.
   void separate(size_t axis, size_t width) {
     const size_t breaks = rank() - 1 - axis;
     // Every line leaves room for all the closing brackets.
@@ -107,7 +110,7 @@ std::string array_text(const PieceReader& array) {
     return io::scalar_text(array.type, bytes.data());
   }
   read_shown(array, {}, bytes.data());
-  return Layout(array.shape, io::aligned_texts(array.type, bytes)).text();
+  return TextLayout(array.shape, io::aligned_texts(array.type, bytes)).text();
 }
 
 std::ostream& write_array(std::ostream& out, const PieceReader& array) { return out << array_text(array); }

@@ -13,9 +13,10 @@ namespace {
 
 using detail::Type;
 
+/// An unsigned integer of any size.
 class Natural {
  public:
-  /// `value * 2^shift`, which is not 0.
+  /// Makes `value * 2^shift`, which must not be 0.
   Natural(uint64_t value, int shift) : words_(static_cast<size_t>(shift / 32)) {
     for (; value != 0; value >>= 32) words_.push_back(static_cast<uint32_t>(value));
     *this *= uint32_t{1} << shift % 32;
@@ -31,7 +32,7 @@ class Natural {
     if (carry != 0) words_.push_back(static_cast<uint32_t>(carry));
   }
 
-  /// `other` is no larger.
+  /// Subtracts `other`, which must be no larger.
   void operator-=(const Natural& other) {
     uint64_t borrow = 0;
     for (size_t k = 0; k < words_.size(); ++k) {
@@ -42,7 +43,7 @@ class Natural {
     while (!words_.empty() && words_.back() == 0) words_.pop_back();
   }
 
-  /// Negative, zero or positive.
+  /// Returns a negative number, zero or a positive number if this is less than, equal to or greater than `other`.
   [[nodiscard]] int compare(const Natural& other) const {
     if (words_.size() != other.words_.size()) return words_.size() < other.words_.size() ? -1 : 1;
     const auto [mine, theirs] = std::mismatch(words_.rbegin(), words_.rend(), other.words_.rbegin());

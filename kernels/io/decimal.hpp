@@ -37,7 +37,8 @@ struct Places {
   int most = INT_MAX;
 };
 
-/// The fewest digits that tell a finite value from its neighbours, but within `places`. `most` must leave it a digit.
+/// Returns the fewest digits that tell a finite value from its neighbours, within the bounds of `places`. `places.most`
+/// must leave the value at least one digit.
 Decimal to_decimal(const Float& value, Places places = {});
 
 }  // namespace isokern::io

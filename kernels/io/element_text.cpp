@@ -38,7 +38,8 @@ Parts parts_of(const Float& value, bool plus, Places places) {
   return {sign_of(value, plus) + digits.substr(0, whole), digits.substr(whole), exponent};
 }
 
-/// Where positional notation would show more digits than a narrow type has; `for_double` for a double.
+/// Returns the magnitude from which scientific notation is used: `for_double` for a double, and for a narrower type the
+/// one at which positional notation would show more digits than the type has.
 double positional_limit(Type type, double for_double) {
   return type == Type::f64 ? for_double : type == Type::f32 ? 1e6 : 1e3;
 }
@@ -60,7 +61,7 @@ bool needs_exponents(Type type, const std::vector<Float>& values) {
          rounded_to(type, most / least) > 1000;
 }
 
-/// Every `step`th float in `bytes`, with their points in line.
+/// Returns the texts of the floats that lie `step` bytes apart in `bytes`, with their decimal points aligned.
 std::vector<std::string> float_texts(Type type, std::span<const char> bytes, size_t step, bool plus) {
   std::vector<Float> values;
   for (size_t k = 0; k < bytes.size(); k += step) values.emplace_back(type, &bytes[k]);
@@ -95,7 +96,7 @@ std::vector<std::string> float_texts(Type type, std::span<const char> bytes, siz
   return texts;
 }
 
-/// `if_whole` follows a whole number in positional notation.
+/// Returns the text of one float. `if_whole` is appended to a whole number in positional notation.
 std::string float_text(Type type, const Float& value, bool plus, const char* if_whole) {
   if (!value.finite()) return special_text(value, plus);
   const bool scientific = value.significand != 0 &&
@@ -115,6 +116,7 @@ std::string integer_text(Type type, const char* bytes) {
 
 }  // namespace
 
+/// Returns the texts of the elements in `bytes`, in one notation and padded to one width.
 std::vector<std::string> aligned_texts(Type type, std::span<const char> bytes) {
   const auto size = static_cast<size_t>(ir::bytes(type));
   if (ir::is_float(type)) return float_texts(type, bytes, size, false);
@@ -135,6 +137,7 @@ std::vector<std::string> aligned_texts(Type type, std::span<const char> bytes) {
   return texts;
 }
 
+/// Returns the text of an element on its own, with all the digits that it needs.
 std::string scalar_text(Type type, const char* bytes) {
   if (type == Type::boolean) return *bytes != 0 ? "True" : "False";
   if (ir::is_float(type)) return float_text(type, Float(type, bytes), false, ".0");

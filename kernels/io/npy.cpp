@@ -32,7 +32,7 @@ void reverse_words(std::span<char> bytes) {
   for (size_t k = 0; k < bytes.size(); k += Size) std::reverse(&bytes[k], &bytes[k] + Size);
 }
 
-void to_host_form(std::span<char> bytes, const io::NpyHeader& header) {
+void to_host_format(std::span<char> bytes, const io::NpyHeader& header) {
   // NumPy takes any byte but 0 as true; kernels count on 1.
   if (header.type == Type::boolean) std::ranges::for_each(bytes, [](char& byte) { byte = byte != 0 ? 1 : 0; });
   if (!header.swapped) return;
@@ -70,7 +70,7 @@ ViewPtr load(const io::InputFile& file, Type type, const Device& device, Locatio
     const std::span<char> part(buffer.data(), static_cast<size_t>(count * item_size));
     file.read(offset, part.data(), part.size());
     offset += part.size();
-    to_host_form(part, header);
+    to_host_format(part, header);
     copy_from_host(piece_of(in_file_order, piece, where), part.data(), static_cast<size_t>(count), where);
   });
   return array;

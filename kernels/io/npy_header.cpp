@@ -20,7 +20,7 @@ constexpr std::string_view magic = "\x93NUMPY";
 constexpr size_t max_header_size = 1 << 20;
 constexpr char host_order = std::endian::native == std::endian::little ? '<' : '>';
 
-/// The start of `text`, fit for a message.
+/// Returns the start of `text`, quoted and made printable, for an error message.
 std::string excerpt(std::string_view text) {
   std::string shown(text.substr(0, 24));
   std::ranges::replace_if(
@@ -28,7 +28,7 @@ std::string excerpt(std::string_view text) {
   return '"' + shown + '"';
 }
 
-/// As in "f4".
+/// Returns NumPy's code for a type, such as "f4".
 std::string descriptor_of(Type type) {
   const char number = ir::is_signed(type) ? 'i' : ir::is_unsigned(type) ? 'u' : ir::is_complex(type) ? 'c' : 'f';
   return fmt::format("{}{}", type == Type::boolean ? 'b' : number, ir::bytes(type));
@@ -184,7 +184,7 @@ void require_bytes(std::string_view start, size_t count) {
     fail<FileError>("the file is truncated: it ends inside the header, at byte {}; copy it again", start.size());
 }
 
-/// Where the dictionary starts: after the magic, the version, and a length of 2 or 4 bytes.
+/// Returns the offset of the dictionary, which follows the magic, the version, and a length of 2 or 4 bytes.
 size_t dictionary_offset(std::string_view start) {
   require_magic(start);
   require_bytes(start, 8);

@@ -1,4 +1,5 @@
-// The header of a .npy file. These functions touch no file, take any bytes, and throw only FileError, with no line.
+// Reads and writes the header of a .npy file. These functions touch no file, accept any bytes, and throw only
+// FileError, with no source line.
 #pragma once
 
 #include <isokern/shape.hpp>
@@ -14,16 +15,16 @@ struct NpyHeader {
   Shape shape;  // its elements take less than 2^63 bytes
 };
 
-/// The bytes at the start of a file that tell its header's size.
+/// The number of bytes at the start of a file that tell its header's size.
 inline constexpr size_t npy_preamble_size = 12;
 
-/// Where the elements start: at most 1 MiB in. `start` is the preamble, or all of a shorter file.
+/// Returns the offset of the elements, which is at most 1 MiB. `start` is the preamble, or all of a shorter file.
 size_t npy_header_size(std::string_view start);
 
-/// `start` holds the whole header, or all of a shorter file.
+/// Parses a header. `start` holds the whole header, or all of a shorter file.
 NpyHeader parse_npy_header(std::string_view start);
 
-/// What NumPy writes before row-major elements in the host's byte order. `type` is not bfloat16.
+/// Returns the header that NumPy writes before row-major elements in the host's byte order. `type` is not bfloat16.
 std::string make_npy_header(detail::Type type, const Shape& shape);
 
 }  // namespace isokern::io

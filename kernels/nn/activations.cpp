@@ -1,5 +1,6 @@
-// Where a function is smooth, each side of a `choose` is the whole function there, never a piece that `abs`, `min` or
-// `max` has cut off, so that derivatives of every order are right at the seam. At a corner the slope is PyTorch's.
+// The definitions of the activation functions. Where a function is smooth, each side of a `choose` is the whole
+// function there, never a piece that `abs`, `min` or `max` has cut off, so that derivatives of every order are right at
+// the seam. At a corner the slope is PyTorch's.
 #include <algorithm>
 #include <isokern/nn/activations.hpp>
 #include <isokern/random.hpp>
@@ -13,7 +14,7 @@ namespace {
 
 Term fused(const Term& a, const Term& b, double c) { return call(Op::fma, a, b, a.like(c)); }
 Term magnitude(const Term& x) { return choose(x < 0, -x, x); }
-/// e^-|x|.
+/// Returns e^-|x|.
 Term decay(const Term& x) { return call(Op::exp, choose(x < 0, x, -x)); }
 Term between(const Term& x, double low, double high) { return choose(x <= low, low, choose(x >= high, high, x)); }
 /// `x * gate`, for a gate that is 0 long before -2^20, so that -infinity gives no NaN.
@@ -30,7 +31,7 @@ Term elu(const Term& x) { return choose(x >= 0, x, call(Op::expm1, x)); }
 Term selu(const Term& x) { return choose(x > 0, 1.0507009873554805 * x, 1.7580993408473766 * call(Op::expm1, x)); }
 Term softplus(const Term& x) { return choose(x < 0, 0, x) + call(Op::log1p, decay(x)); }
 
-/// (1 + tanh u) / 2 is sigmoid(2 u), which does not cancel.
+/// The tanh approximation of GELU. It computes (1 + tanh u) / 2 as sigmoid(2 u), which does not cancel.
 Term gelu(const Term& x) {
   constexpr double scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   const Term near = between(x, -30, 30);
@@ -42,21 +43,21 @@ Term softsign(const Term& x) {
   return choose(rest > 0.5, x * rest, choose(x < 0, rest - 1, 1 - rest));
 }
 
-/// cosh a - 1 is u^2 / 2(1 + u), where u = e^a - 1.
+/// Computes log cosh x from cosh a - 1 = u^2 / 2(1 + u), where a = |x| and u = e^a - 1.
 Term logcosh(const Term& x) {
   const Term a = magnitude(x);
   const Term u = call(Op::expm1, a);
   return choose(a > 20, a - std::numbers::ln2, call(Op::log1p, 0.5 * u * (u / (1 + u))));
 }
 
-/// tanh softplus x is n / (n + 2), where n = e^x (e^x + 2).
+/// Computes x tanh softplus x, from tanh softplus x = n / (n + 2), where n = e^x (e^x + 2).
 Term mish(const Term& x) {
   const Term e = call(Op::exp, choose(x > 20, 20, x));
   const Term n = e * (e + 2);
   return gated(x, choose(x < 0, n / (n + 2), 1 - 2 / (n + 2)));
 }
 
-/// By Lambert's continued fraction, tanh x = x / (1 + q), where q = x^2 / (3 + x^2 / (5 + ...)).
+/// Computes x - tanh x. By Lambert's continued fraction, tanh x = x / (1 + q), where q = x^2 / (3 + x^2 / (5 + ...)).
 Term tanhshrink(const Term& x) {
   const Term square = x * x;
   Term top = x.like(0);  // q = top / bottom
@@ -66,7 +67,7 @@ Term tanhshrink(const Term& x) {
   return choose(square < 1, x * (top / (top + bottom)), x - call(Op::tanh, x));
 }
 
-/// A convergent of that fraction: tanh(x / 2) is near odd / even, for |x| up to 9.
+/// A convergent of Lambert's continued fraction: tanh(x / 2) is near odd / even, for |x| up to 9.
 struct HalfTanh {
   explicit HalfTanh(const Term& x)
       : square(x * x),
@@ -79,7 +80,8 @@ struct HalfTanh {
   Term even;
 };
 
-/// Doubling the angle shrinks the error where it was largest, and the form keeps the result within 1.
+/// A rational tanh, from the double-angle formula. Doubling shrinks the error where it was largest, and the way that
+/// the quotient is written keeps the result within 1.
 Term tanh_fast(const Term& x) {
   const HalfTanh half(magnitude(x));
   const Term product = (half.odd + half.odd) * half.even;
@@ -96,7 +98,7 @@ Term sigmoid_fast(const Term& x) {
   return choose(quarter.square > 81, choose(x < 0, 0, x.like(1)), top / call(Op::fma, falling, falling, top));
 }
 
-/// From 1/8 up to the last float below 1/3.
+/// Returns the slope of rrelu: uniform from 1/8 up to the last float below 1/3.
 Term random_slope(uint64_t seed) {
   return 0.125 + 0x1.aaaaa8p-3 * Term(random::uniform_at<float>(seed, constant(0)).handle());
 }

@@ -4,8 +4,8 @@
 
 namespace isokern::detail {
 
-/// Calls `body(first, size)` for runs that cover [0, count) in order: those of the size `block` in a device loop, if
-/// there are several, and then the rest. The loop's bound is an argument, so that no compiler unrolls it.
+/// Calls `body(first, size)` for runs that cover [0, count) in order: first the runs of the size `block`, in a device
+/// loop if there are several, and then the rest. The loop's bound is a kernel argument, so that no compiler unrolls it.
 template <class Body>
 void in_blocks(int64_t count, int block, const Body& body, Location where) {
   const int64_t whole = count / block;

@@ -1,4 +1,4 @@
-// The shapes of a convolution, and its place in a gradient.
+// The entry point of conv2d: it checks the shapes, runs the forward kernel, and records the VJP on the gradient tape.
 #include "kernels/nn/conv.hpp"
 
 #include "core/expr/tracking.hpp"
@@ -8,7 +8,7 @@
 namespace isokern::detail {
 namespace {
 
-/// So that no sum or product of them overflows.
+/// The largest stride, padding or dilation, so that no sum or product of them overflows.
 constexpr int64_t max_option = INT32_MAX;
 
 void require_option(const char* name, const nn::PerAxis& value, int64_t least, Location where) {
@@ -92,7 +92,7 @@ ViewPtr convolve(const FormulaPtr& x, const FormulaPtr& filters, const FormulaPt
   };
   if (gradient_tape_of(operands, where) == nullptr) return run(activation);
 
-  // The way back needs what goes into the activation, so that is kept.
+  // The backward pass needs the activation's input, so the activation is not fused here.
   ViewPtr sums = step.finish(run({}), conv.type, convolution_rule(conv, plain[0], plain[1]));
   if (!activation) return sums;
   const auto activate = [&](std::span<const Term> sum) { return Term(activation(sum[0].handle())); };

@@ -8,7 +8,7 @@
 
 namespace isokern::detail {
 
-/// Along the rows, or along the columns.
+/// The geometry of a convolution along one axis: the rows or the columns.
 struct ConvAxis {
   int64_t input;
   int64_t taps;
@@ -22,8 +22,8 @@ struct Convolution {
   Type type;
   int64_t images;
   int64_t groups;
-  int64_t inputs;   // channels of one group
-  int64_t outputs;  // likewise
+  int64_t inputs;   // the input channels of one channel group
+  int64_t outputs;  // the output channels of one channel group
   ConvAxis rows;
   ConvAxis columns;
   Location where;
@@ -33,7 +33,7 @@ struct Convolution {
   [[nodiscard]] Shape output_shape() const { return {{images, where}, groups * outputs, rows.output, columns.output}; }
 };
 
-/// `bias` may be null.
+/// Returns the convolution of `x` with `filters`, after the bias and the activation. `bias` may be null.
 ViewPtr conv_forward(const Convolution& conv, const ViewPtr& x, const ViewPtr& filters, const ViewPtr& bias,
                      const ErasedActivation& activation, std::optional<Tiling> required);
 FormulaPtr conv_input_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& filters);

@@ -1,5 +1,6 @@
-// A direct convolution. An item keeps the sums of a few output channels, for a small patch of pixels, in registers, so
-// each value that it loads serves many of them. On a CPU the patch is one pixel, and the lanes of a vector are a row's.
+// A direct convolution with register tiling. An item keeps the sums of a few output channels, for a small tile of
+// pixels, in registers, so each value that it loads serves many of them. On a CPU the tile is one pixel, and the lanes
+// of a vector are neighbours in a row.
 #include <map>
 
 #include "kernels/algorithms/common.hpp"
@@ -11,8 +12,10 @@ namespace isokern::detail {
 namespace {
 
 constexpr int64_t small_output = 1 << 14;
-constexpr int64_t short_sum = 64;             // steps. The activation and the stores then take most of the time
-constexpr int64_t max_unrolled_steps = 1200;  // of all of an item's sums together
+/// In a sum of at most this many steps, the activation and the stores take most of the time.
+constexpr int64_t short_sum = 64;
+/// The most steps to unroll, counted over all of an item's sums.
+constexpr int64_t max_unrolled_steps = 1200;
 
 struct RegisterTile {
   int channels;
@@ -36,7 +39,8 @@ RegisterTile choose_tile(const Convolution& conv, const Device& device) {
 /// Where the inputs of an item lie along one axis, while it takes some neighbouring taps.
 class InputSpan {
  public:
-  /// Outputs from `first` to `first + each` in tiles that cover `covered`; `size` taps from `tap` on.
+  /// The item has `each` outputs from `first` on, and takes `size` taps from `tap` on. All tiles together cover
+  /// `covered` outputs.
   InputSpan(const ConvAxis& axis, const Int& first, int each, int64_t covered, const Int& tap, int size,
             bool checks_all)
       : axis_(axis),
@@ -45,13 +49,13 @@ class InputSpan {
         last_origin_((covered - each) * axis.stride + (axis.taps - size) * axis.dilation - axis.padding) {}
 
   [[nodiscard]] int64_t offset(int output, int tap) const { return output * axis_.stride + tap * axis_.dilation; }
-  [[nodiscard]] Int place(int64_t offset) const { return origin_ + constant(offset); }
+  [[nodiscard]] Int position(int64_t offset) const { return origin_ + constant(offset); }
 
-  /// Runs `load`, unless the place is padding or past the edge. Few offsets ever are.
+  /// Runs `load`, unless the position is in the padding or past the edge. Most offsets never are, and need no branch.
   template <class Load>
   void if_inside(int64_t offset, const Load& load) const {
     if (!checks_all_ && offset >= axis_.padding && last_origin_ + offset < axis_.input) return load();
-    const Int at = place(offset);
+    const Int at = position(offset);
     if_((at >= constant(0)) & (at < param(axis_.input)), load);
   }
 
@@ -90,7 +94,7 @@ class Forward {
   }
 
  private:
-  /// An item's image and group, and its first output channel within that, row and column.
+  /// An item's image and channel group, its first output channel within that group, and its first row and column.
   struct ItemOrigin {
     Int image;
     Int group;
@@ -104,7 +108,7 @@ class Forward {
   [[nodiscard]] int64_t covered_rows() const { return grid_[3] * tile_.rows; }
   [[nodiscard]] int64_t covered_columns() const { return grid_[4] * tile_.columns * lanes_; }
 
-  /// The coordinate, or 0 where there is no other, so that it folds.
+  /// Returns the item's coordinate along `axis`, or a constant 0 if the grid has only one, so that it folds.
   [[nodiscard]] Int along(const Index& i, int axis) const {
     return grid_[axis] > 1 || is_general_ ? i[axis] : Int(constant(0));
   }
@@ -140,15 +144,15 @@ class Forward {
                  int height, int width) const {
     const InputSpan down(conv_.rows, at.row, tile_.rows, covered_rows(), first[0], height, is_general_);
     const InputSpan across(conv_.columns, at.column, tile_.columns, covered_columns(), first[1], width, is_general_);
-    std::map<int64_t, std::map<int64_t, Term>> patch;  // by offsets
+    std::map<int64_t, std::map<int64_t, Term>> window;  // by offsets
     const auto value = [&](int pixel, int tap) -> const Term& {
-      auto& line = patch[down.offset(pixel / tile_.columns, tap / width)];
+      auto& line = window[down.offset(pixel / tile_.columns, tap / width)];
       const int64_t offset = across.offset(pixel % tile_.columns, tap % width);
       if (!line.contains(offset)) line.emplace(offset, sums[0].like(0));
       return line.at(offset);
     };
     for (int k = 0; k < tile_.pixels() * height * width; ++k) value(k % tile_.pixels(), k / tile_.pixels());
-    load(patch, at.image, at.group * conv_.inputs + channel, down, across);
+    load(window, at.image, at.group * conv_.inputs + channel, down, across);
 
     const int64_t taps = conv_.rows.taps * conv_.columns.taps;
     const Int first_tap = channel * taps + first[0] * conv_.columns.taps + first[1];
@@ -167,38 +171,40 @@ class Forward {
     }
   }
 
-  void load(const std::map<int64_t, std::map<int64_t, Term>>& patch, const Int& image, const Int& channel,
+  void load(const std::map<int64_t, std::map<int64_t, Term>>& window, const Int& image, const Int& channel,
             const InputSpan& down, const InputSpan& across) const {
-    for (const auto& line : patch) {
+    for (const auto& line : window) {
       down.if_inside(line.first, [&] {
-        // Those that need no branch come together, so that they merge into wide loads.
+        // The loads that need no branch are adjacent, so that they merge into vector loads.
         for (const auto& entry : line.second) {
           across.if_inside(entry.first, [&] {
-            const std::initializer_list<Int> place{image, channel, down.place(line.first), across.place(entry.first)};
-            entry.second.write(element(x_, conv_.type, place, conv_.where).widened());
+            const std::initializer_list<Int> position{image, channel, down.position(line.first),
+                                                      across.position(entry.first)};
+            entry.second.write(element(x_, conv_.type, position, conv_.where).widened());
           });
         }
       });
     }
   }
 
-  /// Those past the group's last repeat it, and are not stored.
+  /// Returns the item's j-th output channel. Channels past the group's last repeat the last, and are not stored.
   [[nodiscard]] Int output_channel(const ItemOrigin& at, const Int& j) const {
     const Int own = at.channel + j;
     return at.group * conv_.outputs + (conv_.outputs % tile_.channels == 0 ? own : min(own, Int(conv_.outputs - 1)));
   }
 
-  /// A loop over the channels, whose sums move up by turns, so that the activation is compiled for one patch only.
+  /// Stores the results in a device loop over the channels. Each iteration moves the next channel's sums to the front,
+  /// so that the activation is compiled for one tile of pixels only.
   void store(const ItemOrigin& at, const Sums& sums) const {
     const auto pixels = static_cast<size_t>(tile_.pixels());
-    if (tile_.channels == 1) return store_patch(at, output_channel(at, constant(0)), sums);
+    if (tile_.channels == 1) return store_pixels(at, output_channel(at, constant(0)), sums);
     for (const Int j : range(min(Int(param(tile_.channels)), param(conv_.outputs) - at.channel), conv_.where)) {
-      store_patch(at, at.group * conv_.outputs + at.channel + j, sums);
+      store_pixels(at, at.group * conv_.outputs + at.channel + j, sums);
       for (size_t k = pixels; k < sums.size(); ++k) sums[k - pixels].write(sums[k]);
     }
   }
 
-  void store_patch(const ItemOrigin& at, const Int& channel, const Sums& sums) const {
+  void store_pixels(const ItemOrigin& at, const Int& channel, const Sums& sums) const {
     std::optional<Term> bias;
     if (bias_ != nullptr) bias = element(bias_, conv_.type, {channel}, conv_.where).read();
     const auto values = several(

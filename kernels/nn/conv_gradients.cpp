@@ -1,5 +1,6 @@
-// Both gradients gather: each item owns its sums, so their order depends on the shapes alone. A step whose gradient is
-// 0 is left out, so that a NaN in a part that was not used stays there.
+// The gradients of conv2d by its input and by its filters. Both kernels gather: each item owns its sums, so their order
+// depends on the shapes alone. A term whose gradient is 0 is skipped, so that a NaN in a part that was not used does
+// not propagate.
 #include "kernels/algorithms/common.hpp"
 #include "kernels/gradients/formulas.hpp"
 #include "kernels/nn/conv.hpp"
@@ -8,7 +9,7 @@
 namespace isokern::detail {
 namespace {
 
-/// The channels that an item takes together, to load less.
+/// Returns how many channels an item computes together, so that they share their loads.
 int block_of(int64_t channels) { return channels % 8 == 0 ? 8 : channels % 4 == 0 ? 4 : channels % 3 == 0 ? 3 : 1; }
 
 void add_step(const Term& sum, const Term& gradient, const Term& other) {
@@ -17,17 +18,17 @@ void add_step(const Term& sum, const Term& gradient, const Term& other) {
 
 Val<bool> is_below(const Int& k, int64_t end) { return (k >= constant(0)) & (k < param(end)); }
 
-/// Calls `body(tap, output)` for each output that reads the input at `place`.
+/// Calls `body(tap, output)` for each output that reads the input at `position`.
 template <class Body>
-void for_each_reader(const ConvAxis& axis, const Int& place, const Body& body) {
+void for_each_reader(const ConvAxis& axis, const Int& position, const Body& body) {
   for (const Int tap : range(axis.taps)) {
-    const Int start = place + axis.padding - tap * axis.dilation;
+    const Int start = position + axis.padding - tap * axis.dilation;
     const Int output = start / axis.stride;
     if_((output * axis.stride == start) & is_below(output, axis.output), [&] { body(tap, output); });
   }
 }
 
-Int input_place(const ConvAxis& axis, const Int& output, const Int& tap) {
+Int input_position(const ConvAxis& axis, const Int& output, const Int& tap) {
   return output * axis.stride + tap * axis.dilation - axis.padding;
 }
 
@@ -58,7 +59,7 @@ FormulaPtr conv_input_gradient(const Convolution& conv, const ViewPtr& gradient,
   return formula_of(result, conv.type);
 }
 
-// An item goes down one column of some of the images' rows, and `sum` adds up the columns and the runs.
+// Each item sums over one column of a run of the images' rows. A reduction then adds up the columns and the runs.
 FormulaPtr conv_filter_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& x) {
   constexpr int64_t enough_sums = 1 << 21;
   const Location where = conv.where;
@@ -75,11 +76,11 @@ FormulaPtr conv_filter_gradient(const Convolution& conv, const ViewPtr& gradient
     const std::vector<Term> sums = zero_sums(block, conv.type);
     const auto filter = [&](size_t k) { return i[1] * constant(block) + constant(static_cast<int>(k)); };
     const Int channel = filter(0) / conv.outputs * conv.inputs + i[2];
-    const Int column = input_place(conv.columns, i[5], i[4]);
+    const Int column = input_position(conv.columns, i[5], i[4]);
     for (const Int line : range(i[0] * param(length), min((i[0] + constant(1)) * param(length), param(lines)), where)) {
       const Int image = line / conv.rows.output;
       const Int y = line - image * conv.rows.output;
-      const Int row = input_place(conv.rows, y, i[3]);
+      const Int row = input_position(conv.rows, y, i[3]);
       if_(is_below(row, conv.rows.input) & is_below(column, conv.columns.input), [&] {
         const Term value = element(x, conv.type, {image, channel, row, column}, where).read();
         for (size_t k = 0; k < sums.size(); ++k)

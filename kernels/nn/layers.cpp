@@ -1,4 +1,4 @@
-// The shapes and parameters of a chain, and its work on a batch.
+// Checks the shapes of a chain of layers, lists and replaces its parameters, and runs it on a batch.
 #include "kernels/nn/layers.hpp"
 
 #include <isokern/detail/algorithms.hpp>

@@ -1,4 +1,4 @@
-// What a layer does, whether on a batch or in a kernel.
+// What dense layers and convolutions share, whether they run on a batch or inside a user's kernel.
 #pragma once
 
 #include <isokern/nn/layers.hpp>
@@ -14,14 +14,15 @@ inline int64_t outputs_of(const LayerData& layer) { return layer.weight->shape[0
 /// Throws ShapeError unless the last extent of `given` is what the first layer takes.
 void require_inputs(std::span<const LayerData> layers, const Shape& given, Location where);
 
-/// `count` variables that start at +0, in which to sum products of `type`.
+/// Returns `count` variables that start at +0, in which to sum products of `type`.
 inline std::vector<Term> zero_sums(int64_t count, Type type) {
   std::vector<Term> sums;
   while (std::ssize(sums) < count) sums.push_back(Term::of(widened(type), 0));
   return sums;
 }
 
-/// The end of a layer or a convolution: `sum` has the widened type, and is rounded to `type` before the activation.
+/// Adds the bias to `sum` and applies the activation. `sum` has the widened type, and is rounded to `type` before the
+/// activation.
 inline Term activated(const Term& sum, const std::optional<Term>& bias, Type type, const ErasedActivation& activation) {
   const Term value = (bias ? sum + bias->widened() : sum).as(type);
   return activation ? Term(activation(value.handle())) : value;

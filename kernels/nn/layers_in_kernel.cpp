@@ -1,6 +1,6 @@
-// A chain on the values of one point. A small layer is unrolled. A larger one is a device loop over its outputs, a few
-// at a time, with its inputs in registers if they fit. Its results go to a local array, or, if the next layer has few
-// outputs, straight into that one's sums.
+// Runs a chain of layers inside a user's kernel, on one item's values. A small layer is unrolled. A larger one is a
+// device loop over its outputs, a few at a time, with its inputs in registers if they fit. Its results go to a local
+// array, or, if the next layer has few outputs, straight into that layer's sums.
 #include <algorithm>
 
 #include "core/trace/tape.hpp"
@@ -11,7 +11,7 @@ namespace isokern::detail {
 namespace {
 
 constexpr int64_t max_unrolled_weights = 256;
-constexpr int64_t max_unrolled_outputs = 16;  // each has a copy of the activation
+constexpr int64_t max_unrolled_outputs = 16;  // each output has its own copy of the activation
 constexpr int64_t register_bytes = 512;
 constexpr int run = 4;  // the weights in a GPU's widest load
 
@@ -47,11 +47,11 @@ class Network {
  private:
   using Values = std::vector<Term>;
 
-  [[nodiscard]] Term cell(const Handle& array, const Int& k) const {
+  [[nodiscard]] Term slot(const Handle& array, const Int& k) const {
     return Term(declared_element(array, widest_, type_, {{&k.handle(), 1}, true, where_, true}).handle);
   }
 
-  /// A local array other than the one that holds the values.
+  /// Returns a local array other than the one that holds the current values.
   Handle spare_array() {
     std::optional<Handle>& array = arrays_[stored_ && stored_->node == arrays_[0]->node ? 1 : 0];
     if (!array) array = declare_array(Op::local, type_, widest_, where_);
@@ -59,23 +59,23 @@ class Network {
   }
 
   void to_registers() {
-    for (int64_t k = 0; stored_ && k < stored_count_; ++k) registers_.push_back(cell(*stored_, constant(k)).read());
+    for (int64_t k = 0; stored_ && k < stored_count_; ++k) registers_.push_back(slot(*stored_, constant(k)).read());
     stored_.reset();
   }
 
-  /// Registers if they fit.
+  /// Moves the layer's inputs to registers if they fit, and otherwise to a local array.
   void place_inputs(const LayerData& layer) {
     if (inputs_of(layer) * ir::bytes(widened(type_)) <= register_bytes) return to_registers();
     if (stored_) return;
     stored_ = spare_array();
-    for (size_t k = 0; k < registers_.size(); ++k) cell(*stored_, constant(k)).write(registers_[k]);
+    for (size_t k = 0; k < registers_.size(); ++k) slot(*stored_, constant(k)).write(registers_[k]);
   }
 
   [[nodiscard]] std::optional<Term> bias(const LayerData& layer, const Int& output) const {
     return layer.bias != nullptr ? std::optional(element(layer.bias, type_, {output}, where_)) : std::nullopt;
   }
 
-  /// Takes the sums of the outputs from `output` on through the steps of the inputs from `input` on.
+  /// Adds weighted `values`, which are the inputs from `input` on, to `sums`, which are the outputs from `output` on.
   void accumulate(const LayerData& layer, const Values& sums, const Int& output, std::span<const Term> values,
                   const Int& input) const {
     for (size_t first = 0; first < values.size(); first += run) {
@@ -101,7 +101,7 @@ class Network {
     const Values sums = zero_sums(count, type_);
     const auto from_array = [&](const Int& input, int size) {
       Values values;
-      while (std::ssize(values) < size) values.push_back(cell(*stored_, input + constant(std::ssize(values))).read());
+      while (std::ssize(values) < size) values.push_back(slot(*stored_, input + constant(std::ssize(values))).read());
       accumulate(layer, sums, first, values, input);
     };
     stored_ ? in_blocks(inputs_of(layer), 2 * run, from_array, where_)
@@ -112,8 +112,8 @@ class Network {
   void scale(const LayerData& layer) {
     to_registers();
     for (size_t k = 0; k < registers_.size(); ++k) {
-      const Int place = constant(k);
-      registers_[k] = scaled(registers_[k], element(layer.weight, type_, {place}, where_), bias(layer, place));
+      const Int position = constant(k);
+      registers_[k] = scaled(registers_[k], element(layer.weight, type_, {position}, where_), bias(layer, position));
     }
   }
 
@@ -122,7 +122,8 @@ class Network {
     registers_ = outputs(layer, constant(0), outputs_of(layer));
   }
 
-  /// Inputs in a local array are read again for each block, so its blocks are larger.
+  /// Calls `use(first, values)` for each block of the layer's outputs. Inputs in a local array are read again for each
+  /// block, so the blocks are then larger.
   template <class Use>
   void for_each_block(const LayerData& layer, const Use& use) const {
     const auto body = [&](const Int& first, int size) { use(first, outputs(layer, first, size)); };
@@ -134,7 +135,7 @@ class Network {
     const Handle target = spare_array();
     for_each_block(layer, [&](const Int& first, const Values& values) {
       for (size_t j = 0; j < values.size(); ++j)
-        cell(target, first + constant(static_cast<int64_t>(j))).write(values[j]);
+        slot(target, first + constant(static_cast<int64_t>(j))).write(values[j]);
     });
     registers_.clear();
     stored_ = target;

@@ -2,42 +2,31 @@
 isokern_add_part(isokern_native STATIC
   common/command.cpp
   common/shared_library.cpp
-  common/shared_llvm.cpp
   cpu/compiler.cpp
   hip/api.cpp
   hip/${ISOKERN_HIP_PLATFORM}.cpp
   cuda_hip/api.cpp
-  cuda_hip/compiler.cpp
 )
 target_link_libraries(isokern_native PUBLIC ${CMAKE_DL_LIBS})
 
 isokern_add_part(isokern_backends OBJECT
-  codegen/c_expressions.cpp
   codegen/c_printer.cpp
-  codegen/interleaved_loads.cpp
-  codegen/spirv_arithmetic.cpp
   codegen/spirv_module.cpp
-  codegen/spirv_synchronization.cpp
   codegen/spirv_writer.cpp
   common/host_backend.cpp
   cpu/device.cpp
   cpu/driver.cpp
-  cpu/precompiler.cpp
   cpu/processor.cpp
   cpu/thread_pool.cpp
   hip/driver.cpp
-  hip/precompiler.cpp
   cuda_hip/device.cpp
-  cuda_hip/stream.cpp
   reference/arithmetic.cpp
   reference/driver.cpp
-  reference/interpreter.cpp
   reference/item.cpp
   reference/memory.cpp
   reference/races.cpp
   reference/sanitizer.cpp
   reference/steps.cpp
-  reference/written.cpp
   registry.cpp
 )
 target_link_libraries(isokern_backends PUBLIC isokern_native Threads::Threads)
@@ -47,11 +36,11 @@ foreach(vendor IN LISTS isokern_vendors)
   target_sources(isokern_native PRIVATE ${vendor}/api.cpp ${vendor}/compiler.cpp)
   target_include_directories(isokern_native SYSTEM PUBLIC ${ISOKERN_${upper}_INCLUDE_DIR})
   target_compile_definitions(isokern_native PUBLIC ISOKERN_HAS_${upper})
-  target_sources(isokern_backends PRIVATE ${vendor}/driver.cpp ${vendor}/precompiler.cpp)
+  target_sources(isokern_backends PRIVATE ${vendor}/driver.cpp)
 endforeach()
 if("opencl" IN_LIST isokern_vendors)
   target_sources(isokern_native PRIVATE opencl/quirks.cpp)
-  target_sources(isokern_backends PRIVATE opencl/device.cpp opencl/form.cpp opencl/stream.cpp)
+  target_sources(isokern_backends PRIVATE opencl/device.cpp opencl/stream.cpp)
 endif()
 
 if(isokern_spirv)

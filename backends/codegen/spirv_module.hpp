@@ -1,9 +1,11 @@
-// The sections of a SPIR-V module, as assembly. Types and constants are declared when they are first asked for.
+// Builds a SPIR-V module as assembly: its sections, and the instructions for arithmetic, barriers and atomics. Types
+// and constants are declared when they are first asked for.
 #pragma once
 
 #include <fmt/format.h>
 
 #include <set>
+#include <span>
 #include <string>
 
 #include "core/ir/kernel.hpp"
@@ -70,5 +72,22 @@ class SpirvModule {
   std::string body_;
   size_t temporaries_ = 0;
 };
+
+/// Emits an arithmetic instruction on the operands `x`, and returns its result.
+SpirvModule::Id spirv_arithmetic(SpirvModule& module, const ir::Kernel& kernel, const ir::Instr& instr,
+                                 std::span<const SpirvModule::Id> x);
+
+/// Returns the bits of `value`, of type `from`, as a value of type `to`, which has the same size.
+SpirvModule::Id spirv_bit_cast(SpirvModule& module, ir::Type to, ir::Type from, const SpirvModule::Id& value);
+
+/// Converts `value` from type `from` to type `to`, as Op::cast does in a lowered kernel.
+SpirvModule::Id spirv_cast(SpirvModule& module, ir::Type to, ir::Type from, const SpirvModule::Id& value);
+
+/// Emits a work-group barrier. An internal barrier orders only shared memory, and any other orders device memory too.
+void spirv_barrier(SpirvModule& module, const ir::Instr& barrier);
+
+/// Emits an atomic operation on the element of `array` at `address`, and returns the old value.
+SpirvModule::Id spirv_atomic(SpirvModule& module, const ir::Instr& instr, const ir::ArrayInfo& array,
+                             SpirvModule::Id address, std::span<const SpirvModule::Id> operands);
 
 }  // namespace isokern::codegen

@@ -1,4 +1,4 @@
-#include "backends/codegen/spirv_tools.hpp"
+#include "backends/codegen/spirv.hpp"
 
 #include <spirv-tools/libspirv.hpp>
 

@@ -1,6 +1,6 @@
 // The Kernel model needs no merge instructions, so regions become plain branches. Variables stay in memory, for the
 // driver to promote.
-#include "backends/codegen/spirv_writer.hpp"
+#include "backends/codegen/spirv.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,8 +8,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/codegen/spirv_arithmetic.hpp"
-#include "backends/codegen/spirv_synchronization.hpp"
+#include "backends/codegen/spirv_module.hpp"
 
 namespace isokern::codegen {
 namespace {

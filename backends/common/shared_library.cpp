@@ -3,13 +3,19 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
 #include <filesystem>
+#include <sstream>
 
-#include "backends/common/search_path.hpp"
+#include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
@@ -100,6 +106,14 @@ std::unique_ptr<SharedLibrary> load_library(const std::string& image) {
   }
 }
 
+std::string search_path(const char* variable, const std::string& name, bool (*suits)(const std::string& path)) {
+  std::istringstream folders(environment(variable));
+  for (std::string path; std::getline(folders, path, ':');) {
+    if (!path.empty() && suits(path.append("/").append(name))) return path;
+  }
+  return "";
+}
+
 std::string locate_library(const std::vector<std::string>& candidates) {
   for (const std::string& candidate : candidates) {
     if (std::string path = locate(candidate); !path.empty()) return path;
@@ -113,6 +127,34 @@ std::string stamp_of(const std::string& path) {
   const std::string real = std::filesystem::canonical(path, error);
   if (error || stat(real.c_str(), &status) != 0) return "";
   return fmt::format("{}, {} bytes, of {}.{:09}", real, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+bool clashes_with_loaded_llvm(const std::function<void()>& load) {
+  const auto is_llvm = [](dl_phdr_info* library, size_t, void*) {
+    return std::strstr(library->dlpi_name, "libLLVM") != nullptr ? 1 : 0;
+  };
+  if (dl_iterate_phdr(is_llvm, nullptr) == 0) return false;
+
+  const pid_t child = fork();
+  if (child == 0) {
+    constexpr rlimit no_core_file{0, 0};
+    setrlimit(RLIMIT_CORE, &no_core_file);
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    std::signal(SIGABRT, SIG_DFL);
+    std::signal(SIGALRM, SIG_DFL);
+    alarm(10);  // another thread may have held a lock that loading needs
+    try {
+      load();
+    } catch (...) {
+      // The parent meets the same error, and reports it.
+    }
+    _exit(0);
+  }
+  int status = 0;
+  while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT;
 }
 
 }  // namespace isokern::detail

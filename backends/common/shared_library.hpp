@@ -1,6 +1,7 @@
 // Finds and opens shared libraries at run time: vendors' drivers and compilers, and compiled kernels.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -61,6 +62,15 @@ std::string locate_library(const std::vector<std::string>& candidates);
 /// Returns the file's canonical path, size and modification time, which change when it is upgraded; or an empty string
 /// if there is no such file.
 std::string stamp_of(const std::string& path);
+
+/// Searches the folders of an environment variable such as PATH for a file called `name` that `suits`. Returns the
+/// first, or an empty string. An empty entry is skipped, so the current folder is never searched by accident.
+std::string search_path(const char* variable, const std::string& name, bool (*suits)(const std::string& path));
+
+/// Returns whether `load` would abort the process. Two libraries that each bring a copy of clang, but share one
+/// libLLVM, abort when the second is loaded; Debian's ROCm and its OpenCL drivers do so. If a shared LLVM is already
+/// loaded, this tries `load` in a child process.
+bool clashes_with_loaded_llvm(const std::function<void()>& load);
 
 }  // namespace isokern::detail
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "backends/common/command.hpp"
-#include "backends/common/search_path.hpp"
+#include "backends/common/shared_library.hpp"
 #include "core/runtime/store/settings.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"

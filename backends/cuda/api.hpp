@@ -1,10 +1,36 @@
-// The CUDA driver, opened at run time.
+// The `cuda` backend's target, and its access to NVRTC and to the CUDA driver, both of which are opened at run time.
 #pragma once
 
-#include "backends/cuda/compiler.hpp"
-#include "backends/cuda_hip/gpu.hpp"
+#include <string>
+
+#include "backends/cuda_hip/api.hpp"
+#include "backends/cuda_hip/dialect.hpp"
+#include "core/ir/target.hpp"
 
 namespace isokern::cuda {
+
+inline constexpr ir::Target target{.model = ir::Target::Model::threads,
+                                   .max_parameters = cuda_hip::max_parameters,
+                                   .max_threads = int64_t{INT32_MAX} * cuda_hip::block_size,
+                                   .has_fast_functions = true,
+                                   .has_shuffles = true,
+                                   .has_float_atomic_add = true,
+                                   .mistakes_signs = true};
+
+struct Architecture {
+  int compute_capability;  // 90 for sm_90
+  int driver_version;      // 13000 for CUDA 13.0
+};
+
+std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, Architecture architecture);
+
+/// Returns a string that identifies the installed NVRTC, for cache keys. As a rule it does not load NVRTC, which would
+/// take longer than the rest of a cached start.
+std::string toolchain(Architecture architecture);
+
+/// Compiles to a cubin, or to PTX if the GPU is newer than NVRTC. It opens NVRTC at the first call, and needs no GPU.
+/// Throws DeviceError.
+std::string compile(const std::string& source, cuda_hip::Arithmetic arithmetic, Architecture architecture);
 
 /// Returns the driver's functions. Throws DeviceError if there is no driver.
 const cuda_hip::Api& api();

@@ -1,4 +1,4 @@
-#include "backends/cuda/compiler.hpp"
+#include "backends/cuda/api.hpp"
 
 #include <nvrtc.h>
 
@@ -85,9 +85,9 @@ const Nvrtc& load_nvrtc(const Architecture& architecture) {
 }  // namespace
 
 std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, Architecture architecture) {
-  const int target = load_nvrtc(architecture).closest(architecture.compute_capability);
-  const bool native = target == architecture.compute_capability;
-  std::vector<std::string> options{fmt::format("--gpu-architecture={}_{}", native ? "sm" : "compute", target),
+  const int closest = load_nvrtc(architecture).closest(architecture.compute_capability);
+  const bool native = closest == architecture.compute_capability;
+  std::vector<std::string> options{fmt::format("--gpu-architecture={}_{}", native ? "sm" : "compute", closest),
                                    "--std=c++17", "-w"};
   if (arithmetic == cuda_hip::Arithmetic::exact) {
     options.insert(options.end(), {"--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});

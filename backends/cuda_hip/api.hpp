@@ -1,12 +1,14 @@
-// CUDA's driver API and HIP's module API, which are twins, as one table of functions. Handles are void*, statuses and
-// enumerations are int, and device addresses are uint64_t.
+// CUDA's driver API and HIP's module API, which are twins, as one table of functions; NVRTC and hipRTC as another; and
+// an open GPU, which has both. Handles are void*, statuses and enumerations are int, and device addresses are uint64_t.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 namespace isokern::cuda_hip {
 
@@ -98,5 +100,80 @@ void bind(Result (*&member)(Parameters...), VendorResult (*function)(VendorParam
 
 /// A module, a program or a graph, with the function that releases it.
 using Owned = std::unique_ptr<void, int (*)(void*)>;
+
+// clang-format off
+#define ISOKERN_COMPILER_FUNCTIONS(X)                                                                        \
+  X(create,    nvrtcCreateProgram,     hiprtcCreateProgram,                                                  \
+    (void**, const char*, const char*, int, const char**, const char**))                                     \
+  X(destroy,   nvrtcDestroyProgram,    hiprtcDestroyProgram,    (void**))                                    \
+  X(build,     nvrtcCompileProgram,    hiprtcCompileProgram,    (void*, int, const char**))                  \
+  X(log_size,  nvrtcGetProgramLogSize, hiprtcGetProgramLogSize, (void*, size_t*))                            \
+  X(log,       nvrtcGetProgramLog,     hiprtcGetProgramLog,     (void*, char*))                              \
+  X(code_size, nvrtcGetCUBINSize,      hiprtcGetCodeSize,       (void*, size_t*))                            \
+  X(code,      nvrtcGetCUBIN,          hiprtcGetCode,           (void*, char*))
+// clang-format on
+
+/// The functions of NVRTC or of hipRTC. Neither needs a GPU.
+struct Compiler {
+  const char* name = nullptr;
+  const char* (*explain)(int status) = nullptr;
+
+  ISOKERN_COMPILER_FUNCTIONS(ISOKERN_DECLARE_MEMBER)
+
+  void check(int status) const;
+  /// Compiles `source` to the image that Api::load_module takes. Throws DeviceError.
+  [[nodiscard]] std::string compile(const std::string& source, const std::vector<std::string>& options) const;
+};
+
+enum class Arithmetic : uint8_t { exact, vendor_default };
+
+/// One open GPU of either vendor.
+struct Gpu {
+  const Api& api;
+  uintptr_t context;  // for Api::make_current
+  void* native_context;
+  const char* source_suffix;
+  std::function<std::string(const std::string& source, Arithmetic arithmetic)> compile;
+  std::function<std::vector<std::string>()> exact_options;
+  /// Identifies the compiler, for Backend::toolchain.
+  std::function<std::string()> toolchain;
+
+  /// Makes the GPU current until the end of the scope, and then restores the caller's current one.
+  class Use {
+   public:
+    explicit Use(const Gpu& gpu) : gpu_(gpu), previous_(gpu.api.make_current(gpu.context)) {}
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use() {
+      if (previous_ != gpu_.context) gpu_.api.make_current(previous_);
+    }
+
+   private:
+    const Gpu& gpu_;
+    uintptr_t previous_;
+  };
+
+  /// Takes ownership of a driver's object. It is released with this GPU current, whichever thread drops it.
+  [[nodiscard]] std::shared_ptr<void> own(void* object, int (*release)(void*)) const {
+    return {object, [this, release](void* last) {
+              const Use use(*this);
+              release(last);
+            }};
+  }
+
+  [[nodiscard]] Owned load(const std::string& image) const {
+    const Use use(*this);
+    void* module = nullptr;
+    api.check(api.load_module(&module, image.data()), "loading a kernel");
+    return {module, api.unload_module};
+  }
+
+  [[nodiscard]] void* find(const Owned& module, const std::string& name) const {
+    const Use use(*this);
+    void* function = nullptr;
+    api.check(api.find_function(&function, module.get(), name.c_str()), "loading a kernel");
+    return function;
+  }
+};
 
 }  // namespace isokern::cuda_hip

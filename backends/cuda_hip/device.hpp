@@ -2,7 +2,7 @@
 // functions.
 #pragma once
 
-#include "backends/cuda_hip/gpu.hpp"
+#include "backends/cuda_hip/api.hpp"
 #include "core/device/backend.hpp"
 
 namespace isokern::cuda_hip {

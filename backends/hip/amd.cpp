@@ -8,7 +8,6 @@
 #include <mutex>
 
 #include "backends/common/shared_library.hpp"
-#include "backends/common/shared_llvm.hpp"
 #include "backends/hip/abi.hpp"
 #include "backends/hip/api.hpp"
 #include "core/support/environment.hpp"

@@ -1,12 +1,14 @@
+// The entry points of the `opencl` backend: finding devices, and compiling for one that is not present.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
 
-#include "backends/common/shared_llvm.hpp"
+#include "backends/codegen/spirv.hpp"
+#include "backends/common/shared_library.hpp"
 #include "backends/opencl/device.hpp"
-#include "backends/opencl/target.hpp"
+#include "backends/opencl/quirks.hpp"
 #include "backends/registry.hpp"
 #include "core/support/fail.hpp"
 
@@ -84,6 +86,23 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
   return {info, target, [=] { return open(platform, device, format); }, bundle_targets, true};
 }
 
+/// Returns the targets of the known drivers that take SPIR-V. For most kernels they all give the same code, which is
+/// then stored once.
+std::vector<ir::Target> likely_targets() {
+  using enum ir::FaultyBarriers;
+  std::vector<ir::Target> targets;
+  for (const bool rough : {false, true}) {
+    for (const size_t parameter_bytes : {size_t{1024}, size_t{2048}}) {
+      targets.push_back(target_for({true, rough, false, parameter_bytes, {}}));
+      for (const Quirks quirks : {Quirks{}, Quirks{.faulty_barriers = conditional}, Quirks{.faulty_barriers = all},
+                                  Quirks{.mistakes_signs = true, .faulty_barriers = conditional}}) {
+        targets.push_back(target_for({false, rough, false, parameter_bytes, quirks}));
+      }
+    }
+  }
+  return targets;
+}
+
 }  // namespace
 
 detail::Discovery discover() {
@@ -118,6 +137,18 @@ detail::Discovery discover() {
   }
   found.problem = fmt::to_string(fmt::join(problems, "; "));
   return found;
+}
+
+detail::Precompiler precompiler(const std::string& name) {
+  if (name != "spirv") detail::fail<DeviceError>("expected spirv, which has no architectures, got \"{}\"", name);
+  if (!codegen::has_spirv) throw DeviceError("this build has no SPIR-V; install SPIRV-Tools and rebuild");
+  DeviceInfo info;
+  info.kind = DeviceKind::gpu;
+  info.compute_units = 32;
+  info.max_shared_bytes = 32 << 10;  // the least that OpenCL allows
+  return {info, likely_targets(), to_spirv, {name}, [](const std::string& module, const std::string& /*section*/) {
+            return module;
+          }};
 }
 
 }  // namespace isokern::opencl

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/cuda_hip/gpu.hpp"
+#include "backends/cuda_hip/api.hpp"
 
 namespace isokern::bench {
 

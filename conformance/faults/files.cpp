@@ -6,7 +6,7 @@
 #include <cstring>
 #include <isokern/error.hpp>
 
-#include "backends/codegen/spirv_tools.hpp"
+#include "backends/codegen/spirv.hpp"
 #include "conformance/faults/reproducer.hpp"
 #include "core/device/device_state.hpp"
 

@@ -1,12 +1,262 @@
-// Values become unsigned keys that have the same order, and the sorted axis becomes rows.
+// A stable radix sort. Values become unsigned keys that have the same order, and the sorted axis becomes rows. A pass
+// sorts by one byte, from the lowest: it counts each block's bytes, scans the counts, and moves the keys. Before it
+// moves them, a group sorts its block in shared memory, half a byte at a time, so that its writes are contiguous runs.
+#include <isokern/scan.hpp>
 #include <numeric>
+#include <optional>
+#include <utility>
 
 #include "core/expr/formula.hpp"
 #include "core/expr/tracking.hpp"
-#include "kernels/algorithms/radix_sort.hpp"
+#include "kernels/algorithms/common.hpp"
+#include "kernels/algorithms/tiled.hpp"
 
 namespace isokern::detail {
 namespace {
+
+/// A callback that traces the store of one result. It gets a row-major position, the key that belongs there, and the
+/// key's origin: its index in its row before the sort.
+template <class Key>
+using SortedStore = Callback<void(const Int& position, const Val<Key>& key, const Int& origin)>;
+
+constexpr int bins = 256;
+constexpr int nibbles = 16;
+/// The longest row that is sorted by counting each key's lesser keys, which is then less work than a radix sort.
+constexpr int64_t short_row = 512;
+
+/// Returns the key's bits from bit `first` up. The mask shows the compiler that the shift is in range.
+template <class Key>
+Val<uint32_t> bits_from(const Val<Key>& key, int first) {
+  return cast<uint32_t>(key >> (param(first) & constant(int{8 * sizeof(Key) - 1})));
+}
+
+/// Whether a user's function in `keys` indexes an array or has a check. If none does, the sort needs no bounds checks:
+/// all the positions that it computes are in range by construction, although no launch's arguments can prove that.
+template <class Key>
+bool may_fail(const Expr<Key>& keys) {
+  bool found = false;
+  visit_nodes(*Access::formula(keys), [&](const Formula& node, bool /*in_place*/) {
+    found = found || (node.fragment != nullptr &&
+                      (!node.fragment->body.arrays.empty() || !node.fragment->recording.messages.empty()));
+  });
+  return found;
+}
+
+template <class Key>
+void sort_by_counting(LaunchList& launches, const Expr<Key>& lazy_keys, SortedStore<Key> store, Location where) {
+  // Each key is read once for every key of its row, so they are computed first.
+  const Array<Key> keys = empty<Key>(lazy_keys.shape(), {lazy_keys.device(), where});
+  launches.launch(
+      keys.shape(),
+      [&](const Index& i) {
+        keys[i] = lazy_keys({i[0], where}, i[1]);
+      },
+      {.name = "sort_keys"}, where);
+
+  const auto length = param(keys.shape()[1]);
+  const auto body = [&](const Index& i) {
+    const Val<Key> key = keys[i];
+    Val<int32_t> before = 0;
+    for (const Int k : range(length)) {
+      const Val<Key> other = keys(i[0], k);
+      before += cast<int32_t>((other < key) | ((other == key) & (k < i[1])));
+    }
+    store(i[0] * length + before, key, i[1]);
+  };
+  launches.launch(keys.shape(), body, {.name = "sort_short", .checked = false}, where);
+}
+
+/// One pass of the radix sort, which sorts each row stably by one byte of its keys.
+template <class Key>
+class SortPass {
+ public:
+  /// If `origins` is empty, each key's origin is its present position in its row.
+  SortPass(const Expr<Key>& keys, int byte, bool with_origins, const std::optional<Array<int64_t>>& origins,
+           Location where)
+      : keys_(keys),
+        origins_(origins),
+        with_origins_(with_origins),
+        shift_(8 * byte),
+        where_(where),
+        length_(keys.shape()[1]) {
+    const Device device = keys.device();
+    items_ = items_for(device);
+    // The keys per item are odd, which avoids bank conflicts on a GPU, and below 16, so that a count fits half a byte.
+    const int64_t room =
+        std::min<int64_t>(tiling_limits(device).max_shared_bytes, 48 << 10) - (2 * nibbles + 8) * items_ - 8 * bins;
+    each_ = static_cast<int>(std::clamp<int64_t>(room / items_ / int{sizeof(Key) + 2} - 1, 0, 14) | 1);
+    grid_ = {keys.shape()[0], divide_up(length_, items_ * each_)};
+  }
+
+  void add_to(LaunchList& launches, SortedStore<Key> store) const {
+    const Array<uint32_t> counts = count(launches);
+    const Array<uint64_t> ends = running_sums(launches, counts.reshape(counts.size()), where_).reshape(counts.shape());
+    launches.launch_groups(
+        grid_, items_, [&](const Group& g) { move(g, counts, ends, store); },
+        {.name = "sort", .checked = may_fail(keys_)}, where_);
+  }
+
+ private:
+  [[nodiscard]] Int first(const Group& g) const { return g.index()[1] * constant(items_ * each_); }
+  [[nodiscard]] Val<uint32_t> digit(const Val<Key>& key) const { return bits_from(key, shift_) & constant(255); }
+
+  /// Calls `visit(position in the block)` for the item's share of the block's keys, which are a group's size apart.
+  template <class Visit>
+  void for_each_key(const Group& g, const Visit& visit) const {
+    const Int left = param(length_) - first(g);
+    const auto whole = [&] {
+      for (int k = 0; k < each_; ++k) visit(g.local() + constant(k * items_));
+    };
+    if_(left >= constant(items_ * each_), whole, [&] {
+      for (const Int k : range(g.local(), left, constant(items_))) visit(k);
+    });
+  }
+
+  /// Calls `visit(bin)` for the item's share of the bins, which are neighbours.
+  template <class Visit>
+  void for_each_bin(const Group& g, const Visit& visit) const {
+    for (int k = 0; k < bins / items_; ++k) visit(g.local() * constant(bins / items_) + constant(k));
+  }
+
+  /// Adds the launch that counts each block's digits. The counts are ordered by row, digit and block, so that their
+  /// running sum gives positions in the whole array.
+  [[nodiscard]] Array<uint32_t> count(LaunchList& launches) const {
+    Array<uint32_t> counts = empty<uint32_t>({grid_[0], bins, grid_[1]}, {keys_.device(), where_});
+    const auto body = [&](const Group& g) {
+      const Shared<uint32_t> own = g.shared<uint32_t>(bins);
+      for_each_bin(g, [&](const Int& bin) { own[bin] = constant(0); });
+      g.barrier();
+      for_each_key(g, [&](const Int& k) {
+        atomic_add(own[digit(keys_({g.index()[0], where_}, first(g) + k))], constant(1));
+      });
+      g.barrier();
+      for_each_bin(g, [&](const Int& bin) { counts(g.index()[0], bin, g.index()[1]) = own[bin]; });
+    };
+    launches.launch_groups(grid_, items_, body, {.name = "sort_count"}, where_);
+    return counts;
+  }
+
+  /// Sorts the block in shared memory by one nibble. Each item takes neighbouring keys, and counts their nibbles in one
+  /// word. The scan of all counts, by nibble and then by item, tells where each item's keys of each nibble go.
+  void sort_block(const Group& g, const Shared<Key>& block, const Shared<uint16_t>& sources,
+                  const Shared<uint16_t>& starts, int half) const {
+    const auto own = [&](int k) { return g.local() * constant(each_) + constant(k); };
+    const auto keys = several(each_, [&](int k) { return block[own(k)]; });
+    const auto from = several(each_, [&](int k) {
+      return half == 0 || !with_origins_ ? cast<uint16_t>(own(k)) : Val<uint16_t>(sources[own(k)]);
+    });
+    const auto nibble = [&](size_t k) { return bits_from(keys[k], shift_ + 4 * half) & constant(15); };
+    Val<uint64_t> counts;
+    const auto ranks = several(each_, [&](int nth) {
+      const auto k = static_cast<size_t>(nth);
+      const Val<uint32_t> before = cast<uint32_t>(counts >> nibble(k) * constant(4)) & constant(15);
+      counts += Val<uint64_t>(constant(1)) << nibble(k) * constant(4);
+      return before;
+    });
+    for (int n = 0; n < nibbles; ++n)
+      starts(constant(n), g.local()) = cast<uint16_t>(counts >> constant(4 * n)) & constant(15);
+    g.barrier();
+
+    const auto start_of = [&](int k) -> Val<uint16_t>& { return starts[g.local() * constant(nibbles) + constant(k)]; };
+    Val<uint32_t> total;
+    const auto before = several(nibbles, [&](int k) { return std::exchange(total, total + start_of(k)); });
+    total = g.scan(total, Sum{}) - total;
+    for (int k = 0; k < nibbles; ++k) start_of(k) = cast<uint16_t>(total + before[static_cast<size_t>(k)]);
+    g.barrier();
+
+    for (size_t k = 0; k < keys.size(); ++k) {
+      const Val<uint32_t> position = starts(nibble(k), g.local()) + ranks[k];
+      block[position] = keys[k];
+      if (with_origins_) sources[position] = from[k];
+    }
+    g.barrier();
+  }
+
+  void move(const Group& g, const Array<uint32_t>& counts, const Array<uint64_t>& ends, SortedStore<Key> store) const {
+    const Int row = g.index()[0];
+    const Shared<Key> block = g.shared<Key>(items_ * each_);
+    const Shared<uint16_t> sources = g.shared<uint16_t>(with_origins_ ? items_ * each_ : 1);
+    const Shared<uint16_t> starts = g.shared<uint16_t>({nibbles, items_});
+    const Shared<int64_t> shifts = g.shared<int64_t>(bins);  // from a position in the sorted block to one in the array
+
+    // The greatest key fills a short block, and stays last.
+    if_(first(g) + constant(items_ * each_) > param(length_), [&] {
+      for (int k = 0; k < each_; ++k) block[g.local() + constant(k * items_)] = constant(~Key{0});
+    });
+    for_each_key(g, [&](const Int& k) { block[k] = keys_({row, where_}, first(g) + k); });
+
+    Val<uint32_t> total;
+    for_each_bin(g, [&](const Int& bin) { total += counts(row, bin, g.index()[1]); });
+    total = g.scan(total, Sum{}) - total;
+    for_each_bin(g, [&](const Int& bin) {
+      total += counts(row, bin, g.index()[1]);
+      shifts[bin] = cast<int64_t>(ends(row, bin, g.index()[1])) - total;
+    });
+    g.barrier();
+
+    for (const int half : {0, 1}) sort_block(g, block, sources, starts, half);
+    for_each_key(g, [&](const Int& k) {
+      const Val<Key> key = block[k];
+      Int origin = with_origins_ ? first(g) + sources[k] : Int();
+      if (origins_) origin = (*origins_)(row, origin);
+      store(shifts[digit(key)] + k, key, origin);
+    });
+  }
+
+  Expr<Key> keys_;
+  std::optional<Array<int64_t>> origins_;
+  bool with_origins_;
+  int shift_;
+  Location where_;
+  int64_t length_;
+  int items_;
+  int each_;  // the keys of one item
+  Shape grid_;
+};
+
+template <class Key>
+void sort_by_bytes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store,
+                   Location where) {
+  // The passes alternate between two buffers.
+  struct Buffer {
+    Array<Key> keys;
+    std::optional<Array<int64_t>> origins;
+  };
+  std::vector<Buffer> buffers;
+  Expr<Key> present = keys;
+  std::optional<Array<int64_t>> origins;
+  for (int byte = 0; byte + 1 < bytes; ++byte) {
+    if (byte < 2) {
+      buffers.push_back({empty<Key>(keys.shape(), {keys.device(), where}), std::nullopt});
+      if (with_origins) buffers.back().origins = empty<int64_t>(keys.shape(), {keys.device(), where});
+    }
+    const Buffer& next = buffers[static_cast<size_t>(byte % 2)];
+    SortPass<Key>(present, byte, with_origins, origins, where)
+        .add_to(launches, [&](const Int& position, const Val<Key>& key, const Int& origin) {
+          next.keys[position] = key;
+          if (next.origins) (*next.origins)[position] = origin;
+        });
+    present = next.keys;
+    origins = next.origins;
+  }
+  SortPass<Key>(present, bytes - 1, with_origins, origins, where).add_to(launches, store);
+}
+
+/// Sorts each row of `keys` by its low `bytes`, stably. Without `with_origins`, every origin is 0. Key is u32 or u64.
+template <class Key>
+void sort_rows(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store, Location where) {
+  LaunchList launches(keys.device());
+  if (keys.shape()[1] > short_row) {
+    sort_by_bytes(launches, keys, bytes, with_origins, store, where);
+  } else {
+    launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+      tiling == Tiling::general ? sort_by_bytes(list, keys, bytes, with_origins, store, where)
+                                : sort_by_counting(list, keys, store, where);
+      return true;
+    });
+  }
+  launches.finish();
+}
 
 /// Converts between values of T and unsigned keys that have the same order. Every NaN gets the greatest key.
 template <class T>

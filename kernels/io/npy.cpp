@@ -1,14 +1,34 @@
-// Moving elements between a .npy file and a device, through a small buffer on the host.
+// Moves elements between a .npy file and a device, through a small buffer on the host.
 #include <isokern/io.hpp>
 
 #include "core/ir/types.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/file.hpp"
 #include "kernels/io/npy_header.hpp"
-#include "kernels/io/pieces.hpp"
 
 namespace isokern::detail {
 namespace {
+
+/// Calls `visit(piece, count)` for pieces of `count <= limit` elements that cover `shape` in row-major order.
+template <class Visit>
+void for_each_piece(const Shape& shape, int64_t limit, Visit visit) {
+  if (shape.size() == 0) return;
+  if (shape.rank() == 0) return visit(Piece{}, int64_t{1});
+
+  size_t axis = 0;
+  int64_t inner = shape.size() / shape[0];
+  while (inner > limit) inner /= shape[++axis];
+
+  Piece piece{std::vector<int64_t>(axis)};
+  for (int64_t row = 0; row < shape.size() / inner / shape[axis]; ++row) {
+    int64_t rest = row;
+    for (size_t outer = axis; outer-- > 0; rest /= shape[outer]) piece.leading[outer] = rest % shape[outer];
+    for (piece.start = 0; piece.start < shape[axis]; piece.start = piece.stop) {
+      piece.stop = piece.start + std::min(limit / inner, shape[axis] - piece.start);
+      visit(piece, (piece.stop - piece.start) * inner);
+    }
+  }
+}
 
 constexpr int64_t buffer_bytes = 8 << 20;
 
@@ -66,7 +86,7 @@ ViewPtr load(const io::InputFile& file, Type type, const Device& device, Locatio
   ViewPtr array = allocate(header.shape, item_size, device, where);
   const ViewPtr in_file_order = header.fortran_order ? transpose(*array) : array;
   std::vector<char> buffer(static_cast<size_t>(std::min(bytes, buffer_bytes)));
-  io::for_each_piece(shape_of(*in_file_order), buffer_bytes / item_size, [&](const Piece& piece, int64_t count) {
+  for_each_piece(shape_of(*in_file_order), buffer_bytes / item_size, [&](const Piece& piece, int64_t count) {
     const std::span<char> part(buffer.data(), static_cast<size_t>(count * item_size));
     file.read(offset, part.data(), part.size());
     offset += part.size();
@@ -86,7 +106,7 @@ void save(const std::string& path, const PieceReader& array) {
   io::OutputFile file(path, header.size() + static_cast<uint64_t>(bytes));
   file.write(header);
   std::vector<char> buffer(static_cast<size_t>(std::min(bytes, buffer_bytes)));
-  io::for_each_piece(array.shape, buffer_bytes / item_size, [&](const Piece& piece, int64_t count) {
+  for_each_piece(array.shape, buffer_bytes / item_size, [&](const Piece& piece, int64_t count) {
     array.read(piece, buffer.data());
     file.write({buffer.data(), static_cast<size_t>(count * item_size)});
   });

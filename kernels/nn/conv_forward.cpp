@@ -4,7 +4,6 @@
 #include <map>
 
 #include "kernels/algorithms/common.hpp"
-#include "kernels/nn/blocks.hpp"
 #include "kernels/nn/conv.hpp"
 #include "kernels/nn/layers.hpp"
 

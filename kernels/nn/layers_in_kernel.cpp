@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "core/trace/tape.hpp"
-#include "kernels/nn/blocks.hpp"
 #include "kernels/nn/layers.hpp"
 
 namespace isokern::detail {

@@ -1,7 +1,7 @@
 // An operation cannot be added without a conformance case.
 #include <set>
 
-#include "backends/cuda/target.hpp"
+#include "backends/cuda/api.hpp"
 #include "conformance/probe.hpp"
 #include "conformance/suite.hpp"
 #include "core/runtime/capture/capture.hpp"

@@ -7,7 +7,6 @@
 #include <sstream>
 
 #include "backends/hip/api.hpp"
-#include "backends/hip/target.hpp"
 #include "backends/registry.hpp"
 #include "conformance/suite.hpp"
 #include "core/support/environment.hpp"

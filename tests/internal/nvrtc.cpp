@@ -1,6 +1,5 @@
 // What can be checked of the CUDA backend with no GPU: NVRTC takes its source, and makes the right instructions of it.
-#include "backends/cuda/compiler.hpp"
-#include "backends/cuda/target.hpp"
+#include "backends/cuda/api.hpp"
 #include "conformance/suite.hpp"
 #include "tests/internal/stand_in.hpp"
 

@@ -1,7 +1,6 @@
 #include <set>
 
-#include "backends/codegen/spirv_tools.hpp"
-#include "backends/codegen/spirv_writer.hpp"
+#include "backends/codegen/spirv.hpp"
 #include "conformance/suite.hpp"
 #include "tests/internal/stand_in.hpp"
 

@@ -1,4 +1,5 @@
-// SPIRV-Tools, where the build found it.
+// Turns a lowered kernel into SPIR-V 1.0 for OpenCL: the Kernel model, 64-bit addresses, OpenCL.std, and contraction
+// off.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "core/ir/kernel.hpp"
+
 namespace isokern::codegen {
+
+/// Returns the assembly of a lowered kernel, for `assemble_spirv`. The kernel takes the same parameters as in OpenCL C.
+std::string write_spirv(const ir::Kernel& kernel);
 
 #ifdef ISOKERN_HAS_SPIRV
 inline constexpr bool has_spirv = true;

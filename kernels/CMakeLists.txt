@@ -1,6 +1,8 @@
 isokern_glob(sources io)
 isokern_add_part(isokern_kernels OBJECT ${sources})
 isokern_unity_build(isokern_kernels)
+# DLPack's header is private and is not installed, so that a user's own dlpack.h may be of any version.
+target_include_directories(isokern_kernels SYSTEM PRIVATE third_party)
 
 # These only record kernels, once for each element type, so optimising them would cost minutes and gain microseconds.
 isokern_glob(sources algorithms gradients nn)

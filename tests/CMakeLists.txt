@@ -33,7 +33,8 @@ set_source_files_properties(api/traps.cpp PROPERTIES COMPILE_OPTIONS -O3)
 # It replaces operator new.
 set_source_files_properties(api/cache.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 include(mutants.cmake)
-target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated
+                                                            ${PROJECT_SOURCE_DIR}/kernels/third_party)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)
 # These fill a device's memory.
 set_tests_properties(api.bad_input api.large PROPERTIES RUN_SERIAL ON)

@@ -1,100 +1,41 @@
+#include <dlpack/dlpack.h>
+
 #include <array>
-#include <cstddef>
 #include <isokern/dlpack.hpp>
 
-#include "kernels/io/dlpack_abi.hpp"
 #include "tests/support.hpp"
-
-#if __has_include(<dlpack/dlpack.h>)
-#include <dlpack/dlpack.h>
-#endif
 
 namespace dlpack_tests {
 
 namespace {
 
-namespace dl = ik::io::dl;
-
-const dl::Tensor& tensor_of(DLManagedTensor* tensor) { return reinterpret_cast<dl::Managed*>(tensor)->dl_tensor; }
-void release(DLManagedTensor* tensor) { reinterpret_cast<dl::Managed*>(tensor)->deleter(tensor); }
-
 /// Another library's 2 by 3 floats, which count the calls of their deleter.
-template <class Managed = dl::Managed>
+template <class Managed = DLManagedTensor>
 struct Producer {
-  using Public = typename Managed::Public;
-
   Producer() {
-    if constexpr (std::is_same_v<Managed, dl::Versioned>) managed.version = {1, 2};
-    tensor = {values.data(), {dl::DeviceType::cpu, 0}, 2, {dl::Code::real, 32, 1}, shape.data(), nullptr, 0};
+    if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>) managed.version = {1, 2};
+    tensor = {values.data(), {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape.data(), nullptr, 0};
     managed.manager_ctx = &deletions;
-    managed.deleter = [](Public* self) { ++*static_cast<int*>(reinterpret_cast<Managed*>(self)->manager_ctx); };
+    managed.deleter = [](Managed* self) { ++*static_cast<int*>(self->manager_ctx); };
   }
-  Public* get() { return reinterpret_cast<Public*>(&managed); }
+  Managed* get() { return &managed; }
 
   std::array<float, 6> values{0, 1, 2, 3, 4, 5};
   std::array<int64_t, 2> shape{2, 3};
   Managed managed{};
-  dl::Tensor& tensor = managed.dl_tensor;
+  DLTensor& tensor = managed.dl_tensor;
   int deletions = 0;
 };
 
 template <class T>
-bool exported_as(dl::Code code) {
+bool exported_as(DLDataTypeCode code) {
   DLManagedTensor* const tensor = ik::to_dlpack(ik::empty<T>(2, ik::device("cpu")));
-  const bool right = tensor_of(tensor).dtype == dl::DataType{code, 8 * sizeof(T), 1};
+  const DLDataType type = tensor->dl_tensor.dtype;
+  const bool right = type.code == code && type.bits == 8 * sizeof(T) && type.lanes == 1;
   return ik::from_dlpack<T>(tensor).size() == 2 && right;
 }
 
 }  // namespace
-
-#if __has_include(<dlpack/dlpack.h>)
-#define CHECK_MEMBER(Ours, Theirs, member)                   \
-  CHECK(offsetof(Ours, member) == offsetof(Theirs, member)); \
-  CHECK(sizeof(Ours::member) == sizeof(Theirs::member));     \
-  CHECK(sizeof(Ours) == sizeof(Theirs))
-#define CHECK_CONSTANT(ours, theirs) CHECK(static_cast<int>(ours) == static_cast<int>(theirs))
-
-TEST_CASE("the mirror of DLPack's ABI agrees with its header") {
-  CHECK_MEMBER(dl::Place, DLDevice, device_type);
-  CHECK_MEMBER(dl::Place, DLDevice, device_id);
-  CHECK_MEMBER(dl::DataType, DLDataType, code);
-  CHECK_MEMBER(dl::DataType, DLDataType, bits);
-  CHECK_MEMBER(dl::DataType, DLDataType, lanes);
-  CHECK_MEMBER(dl::Tensor, DLTensor, data);
-  CHECK_MEMBER(dl::Tensor, DLTensor, device);
-  CHECK_MEMBER(dl::Tensor, DLTensor, ndim);
-  CHECK_MEMBER(dl::Tensor, DLTensor, dtype);
-  CHECK_MEMBER(dl::Tensor, DLTensor, shape);
-  CHECK_MEMBER(dl::Tensor, DLTensor, strides);
-  CHECK_MEMBER(dl::Tensor, DLTensor, byte_offset);
-  CHECK_MEMBER(dl::Managed, DLManagedTensor, dl_tensor);
-  CHECK_MEMBER(dl::Managed, DLManagedTensor, manager_ctx);
-  CHECK_MEMBER(dl::Managed, DLManagedTensor, deleter);
-  CHECK_CONSTANT(dl::DeviceType::cpu, kDLCPU);
-  CHECK_CONSTANT(dl::DeviceType::cuda, kDLCUDA);
-  CHECK_CONSTANT(dl::DeviceType::cuda_host, kDLCUDAHost);
-  CHECK_CONSTANT(dl::DeviceType::cuda_managed, kDLCUDAManaged);
-  CHECK_CONSTANT(dl::DeviceType::rocm, kDLROCM);
-  CHECK_CONSTANT(dl::DeviceType::rocm_host, kDLROCMHost);
-  CHECK_CONSTANT(dl::Code::signed_integer, kDLInt);
-  CHECK_CONSTANT(dl::Code::unsigned_integer, kDLUInt);
-  CHECK_CONSTANT(dl::Code::real, kDLFloat);
-  CHECK_CONSTANT(dl::Code::bfloat, kDLBfloat);
-  CHECK_CONSTANT(dl::Code::complex, kDLComplex);
-#ifdef DLPACK_MAJOR_VERSION
-  CHECK_MEMBER(dl::Version, DLPackVersion, major);
-  CHECK_MEMBER(dl::Version, DLPackVersion, minor);
-  CHECK_MEMBER(dl::Versioned, DLManagedTensorVersioned, version);
-  CHECK_MEMBER(dl::Versioned, DLManagedTensorVersioned, manager_ctx);
-  CHECK_MEMBER(dl::Versioned, DLManagedTensorVersioned, deleter);
-  CHECK_MEMBER(dl::Versioned, DLManagedTensorVersioned, flags);
-  CHECK_MEMBER(dl::Versioned, DLManagedTensorVersioned, dl_tensor);
-  CHECK_CONSTANT(dl::Code::boolean, kDLBool);
-  CHECK_CONSTANT(dl::major_version, DLPACK_MAJOR_VERSION);
-  CHECK_CONSTANT(dl::read_only_flag, DLPACK_FLAG_BITMASK_READ_ONLY);
-#endif
-}
-#endif
 
 TEST_CASE("an exported view comes back in place, and holds its memory until then") {
   ON_EVERY_DEVICE();
@@ -111,7 +52,7 @@ TEST_CASE("an exported view comes back in place, and holds its memory until then
     view = {};
     CHECK(device.stats().bytes_in_use > in_use);
 
-    const dl::Tensor& tensor = tensor_of(exported);
+    const DLTensor& tensor = exported->dl_tensor;
     CHECK(tensor.data == first);
     CHECK(std::vector(tensor.shape, tensor.shape + tensor.ndim) == std::vector<int64_t>{3, 2});
     CHECK(std::vector(tensor.strides, tensor.strides + tensor.ndim) == std::vector<int64_t>{-4, 2});
@@ -130,12 +71,12 @@ TEST_CASE("an exported view comes back in place, and holds its memory until then
 }
 
 TEST_CASE("each kind of element has its DLPack code") {
-  CHECK(exported_as<bool>(dl::Code::boolean));
-  CHECK(exported_as<int8_t>(dl::Code::signed_integer));
-  CHECK(exported_as<uint64_t>(dl::Code::unsigned_integer));
-  CHECK(exported_as<ik::half>(dl::Code::real));
-  CHECK(exported_as<ik::bfloat16>(dl::Code::bfloat));
-  CHECK(exported_as<std::complex<double>>(dl::Code::complex));
+  CHECK(exported_as<bool>(kDLBool));
+  CHECK(exported_as<int8_t>(kDLInt));
+  CHECK(exported_as<uint64_t>(kDLUInt));
+  CHECK(exported_as<ik::half>(kDLFloat));
+  CHECK(exported_as<ik::bfloat16>(kDLBfloat));
+  CHECK(exported_as<std::complex<double>>(kDLComplex));
 }
 
 TEST_CASE("an imported tensor is deleted once, after its last view") {
@@ -146,7 +87,7 @@ TEST_CASE("an imported tensor is deleted once, after its last view") {
     CHECK(column.device() == device);
     column.fill(-1);
     DLManagedTensor* const passed_on = ik::to_dlpack(column);
-    release(passed_on);
+    passed_on->deleter(passed_on);
     CHECK(producer.deletions == 0);
   }
   CHECK(producer.deletions == 1);
@@ -181,7 +122,7 @@ TEST_CASE("tensors are imported in every form that DLPack allows") {
     check({0, 1, 2, 3, 4, 5});
   }
   SECTION("pinned, on the host") {
-    producer.tensor.device.device_type = GENERATE(dl::DeviceType::cuda_host, dl::DeviceType::rocm_host);
+    producer.tensor.device.device_type = GENERATE(kDLCUDAHost, kDLROCMHost);
     check({0, 1, 2, 3, 4, 5});
   }
 }
@@ -196,7 +137,7 @@ TEST_CASE("a GPU works in place on an imported tensor of pinned memory") {
   const std::span<float> values = pinned;
   Producer producer;
   producer.tensor.data = values.data();
-  producer.tensor.device.device_type = backend == "hip" ? dl::DeviceType::rocm_host : dl::DeviceType::cuda_host;
+  producer.tensor.device.device_type = backend == "hip" ? kDLROCMHost : kDLCUDAHost;
   {
     const auto array = ik::from_dlpack<float>(producer.get());
     CHECK(array.device() == device);
@@ -207,7 +148,7 @@ TEST_CASE("a GPU works in place on an imported tensor of pinned memory") {
 }
 
 TEST_CASE("only a versioned tensor carries a read-only array") {
-  Producer<dl::Versioned> producer;
+  Producer<DLManagedTensorVersioned> producer;
   const bool writable = GENERATE(false, true);
   producer.managed.flags = writable ? 2 : 3;  // 2 says that the producer made a copy
   {
@@ -220,8 +161,8 @@ TEST_CASE("only a versioned tensor carries a read-only array") {
 }
 
 TEST_CASE("a tensor that is refused stays the caller's") {
-  Producer<dl::Versioned> producer;
-  dl::Tensor& tensor = producer.tensor;
+  Producer<DLManagedTensorVersioned> producer;
+  DLTensor& tensor = producer.tensor;
   const auto take = [&](ik::Location where = ik::Location::here()) { ik::from_dlpack<float>(producer.get(), where); };
   SECTION("null") {
     CHECK_FAILS(ik::Error, ik::from_dlpack<float>(static_cast<DLManagedTensor*>(nullptr)), "from_dlpack", "null");
@@ -233,17 +174,17 @@ TEST_CASE("a tensor that is refused stays the caller's") {
   }
   SECTION("type") {
     CHECK_FAILS(ik::Error, ik::from_dlpack<int32_t>(producer.get()), "expected elements of int32_t, got float");
-    tensor.dtype = {dl::Code::real, 128, 1};
+    tensor.dtype = {kDLFloat, 128, 1};
     CHECK_FAILS(ik::Error, take(), "code 2 with 128 bits");
-    tensor.dtype = {dl::Code::real, 32, 4};
+    tensor.dtype = {kDLFloat, 32, 4};
     CHECK_FAILS(ik::Error, take(), "4 lanes");
   }
   SECTION("device") {
-    tensor.device = {static_cast<dl::DeviceType>(8), 0};
+    tensor.device = {kDLMetal, 0};
     CHECK_FAILS(ik::DeviceError, take(), "device type 8");
-    tensor.device = {dl::DeviceType::rocm, 99};
+    tensor.device = {kDLROCM, 99};
     CHECK_FAILS(ik::DeviceError, take(), "from_dlpack", "hip:99");
-    tensor.device = {dl::DeviceType::cuda, 0};
+    tensor.device = {kDLCUDA, 0};
     CHECK_FAILS(ik::DeviceError, ik::from_dlpack<float>(producer.get(), ik::device("cpu")), "cpu reaches", "cuda:0");
   }
   SECTION("shape") {

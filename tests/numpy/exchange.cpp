@@ -6,6 +6,11 @@
 #include <map>
 #include <variant>
 
+// isokern's header must compile beside the system's dlpack.h, whatever its version.
+#if __has_include(<dlpack/dlpack.h>)
+#include <dlpack/dlpack.h>
+#endif
+
 namespace ik = isokern;
 
 namespace {

@@ -3,13 +3,19 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
 #include <filesystem>
+#include <sstream>
 
-#include "backends/common/search_path.hpp"
+#include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
@@ -82,7 +88,7 @@ void* SharedLibrary::symbol(const char* name) const {
   return address;
 }
 
-// Given a name that it has seen, dlopen returns the old library. So each gets a number of its own.
+// dlopen returns the old library for a name that it has seen, so each image is loaded under a name with a new number.
 std::unique_ptr<SharedLibrary> load_library(const std::string& image) {
   static std::atomic<uint64_t> count = 0;
   const uint64_t number = ++count;
@@ -90,7 +96,7 @@ std::unique_ptr<SharedLibrary> load_library(const std::string& image) {
     const ScratchFolder folder;
     return load_through(fmt::format("{}/kernel{}.so", folder.path(), number), image);
   } catch (const DeviceError&) {
-    // TMPDIR may be full, read-only or no-exec. Memory comes second, since debuggers stumble over such names.
+    // TMPDIR may be full, read-only or no-exec. A memfd is only the fallback, since debuggers stumble over its name.
     const int file = memfd_create("isokern-kernel", MFD_CLOEXEC);
     if (file < 0) throw;
     const std::unique_ptr<const int, void (*)(const int*)> closer(&file, [](const int* open) { close(*open); });
@@ -98,6 +104,14 @@ std::unique_ptr<SharedLibrary> load_library(const std::string& image) {
     for (uint64_t bits = number; bits != 0; bits /= 2) name += bits % 2 == 1 ? "./" : ".//";
     return load_through(name + std::to_string(file), image);
   }
+}
+
+std::string search_path(const char* variable, const std::string& name, bool (*suits)(const std::string& path)) {
+  std::istringstream folders(environment(variable));
+  for (std::string path; std::getline(folders, path, ':');) {
+    if (!path.empty() && suits(path.append("/").append(name))) return path;
+  }
+  return "";
 }
 
 std::string locate_library(const std::vector<std::string>& candidates) {
@@ -113,6 +127,34 @@ std::string stamp_of(const std::string& path) {
   const std::string real = std::filesystem::canonical(path, error);
   if (error || stat(real.c_str(), &status) != 0) return "";
   return fmt::format("{}, {} bytes, of {}.{:09}", real, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+bool clashes_with_loaded_llvm(const std::function<void()>& load) {
+  const auto is_llvm = [](dl_phdr_info* library, size_t, void*) {
+    return std::strstr(library->dlpi_name, "libLLVM") != nullptr ? 1 : 0;
+  };
+  if (dl_iterate_phdr(is_llvm, nullptr) == 0) return false;
+
+  const pid_t child = fork();
+  if (child == 0) {
+    constexpr rlimit no_core_file{0, 0};
+    setrlimit(RLIMIT_CORE, &no_core_file);
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    std::signal(SIGABRT, SIG_DFL);
+    std::signal(SIGALRM, SIG_DFL);
+    alarm(10);  // another thread may have held a lock that loading needs
+    try {
+      load();
+    } catch (...) {
+      // The parent meets the same error, and reports it.
+    }
+    _exit(0);
+  }
+  int status = 0;
+  while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT;
 }
 
 }  // namespace isokern::detail

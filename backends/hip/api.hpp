@@ -1,14 +1,32 @@
-// HIP on one of its two platforms: amd.cpp opens AMD's libraries at run time, and nvidia.cpp is compiled against the
-// wrappers that map HIP to CUDA.
+// The `hip` backend's target, and its access to HIP on one of two platforms: amd.cpp opens AMD's libraries at run time,
+// and nvidia.cpp is compiled against the wrappers that map HIP to CUDA.
 #pragma once
 
 #include <string>
 
-#include "backends/cuda_hip/gpu.hpp"
+#include "backends/cuda_hip/api.hpp"
+#include "backends/cuda_hip/dialect.hpp"
+#include "core/ir/target.hpp"
 
 namespace isokern::hip {
 
-/// HIP's own functions, beside the twins of CUDA's.
+// What lowering may assume of an AMD GPU. AMD adds hidden kernel arguments of its own, and counts a launch's threads in
+// 32 bits. Which of its square roots are correctly rounded has changed from version to version, so none is trusted.
+inline constexpr ir::Target target{.model = ir::Target::Model::threads,
+                                   .max_parameters = cuda_hip::max_parameters / 2,
+                                   .max_threads = (int64_t{1} << 32) - cuda_hip::block_size,
+                                   .inexact = {.sqrt_f32 = true, .sqrt_f64 = true},
+                                   .has_fast_functions = true,
+                                   .has_shuffles = true,
+                                   .has_float_atomic_add = true};
+
+inline ir::Target target_for(std::string_view architecture) {
+  ir::Target own = target;
+  own.mistakes_signs = !architecture.starts_with("gfx");  // then the compiler is NVIDIA's
+  return own;
+}
+
+/// The functions of HIP's runtime: those that match CUDA's in `api`, and its own beside them.
 struct Runtime {
   cuda_hip::Api api;
   int (*get_current)(int* ordinal) = nullptr;
@@ -22,13 +40,13 @@ struct Properties {
   int multiprocessors;
 };
 
-// Defined by the platform. Each throws DeviceError.
+// amd.cpp or nvidia.cpp defines the next five functions. Each throws DeviceError.
 Runtime load_runtime();
 Properties properties_of(int ordinal);
 std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, const std::string& architecture);
-/// Tells one compiler from another.
+/// Returns a string that identifies the installed compiler, for cache keys.
 std::string compiler_stamp();
-/// Needs no GPU.
+/// Compiles `source` with hipRTC to a loadable image. It needs no GPU.
 std::string compile(const std::string& source, cuda_hip::Arithmetic arithmetic, const std::string& architecture);
 
 const Runtime& runtime();

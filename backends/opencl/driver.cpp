@@ -1,12 +1,14 @@
+// The entry points of the `opencl` backend: finding devices, and compiling for one that is not present.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
 
-#include "backends/common/shared_llvm.hpp"
+#include "backends/codegen/spirv.hpp"
+#include "backends/common/shared_library.hpp"
 #include "backends/opencl/device.hpp"
-#include "backends/opencl/target.hpp"
+#include "backends/opencl/quirks.hpp"
 #include "backends/registry.hpp"
 #include "core/support/fail.hpp"
 
@@ -15,7 +17,7 @@ namespace {
 
 constexpr cl_int platform_not_found = -1001;  // CL_PLATFORM_NOT_FOUND_KHR, from the loader
 
-/// Calls clGetPlatformIDs or clGetDeviceIDs.
+/// Returns all the ids that `function` lists, which is clGetPlatformIDs or clGetDeviceIDs.
 template <class Id, class Function, class... Arguments>
 std::vector<Id> list(const char* action, Function function, Arguments... arguments) {
   cl_uint count = 0;
@@ -27,7 +29,7 @@ std::vector<Id> list(const char* action, Function function, Arguments... argumen
   return ids;
 }
 
-/// What the device lacks of what every kernel needs; null if nothing.
+/// Returns why the device can run no kernel, or null if it has all that every kernel needs.
 const char* missing_basics(cl_device_id device) {
   const auto flag = [&](cl_device_info which) { return device_info<cl_bool>(device, which) != CL_FALSE; };
   if (!flag(CL_DEVICE_AVAILABLE)) return "is not available";
@@ -42,7 +44,7 @@ const char* missing_basics(cl_device_id device) {
 }
 
 detail::DeviceDescription describe(cl_platform_id platform, const std::string& platform_name, cl_device_id device) {
-  const Form form = choose_form(platform, device);
+  const ProgramFormat format = choose_format(platform, device);
   const auto single = device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
   const bool rough = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) == 0;
   // The full profile promises a true fma, in software if need be.
@@ -56,8 +58,8 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
       .backend = {},
       .name = device_info<std::string>(device, CL_DEVICE_NAME),
       .driver = fmt::format("{} {}, {}", platform_name, device_info<std::string>(device, CL_DRIVER_VERSION),
-                            form.from_spirv != nullptr ? "SPIR-V" : "OpenCL C"),
-      // A simulator claims every type.
+                            format.from_spirv != nullptr ? "SPIR-V" : "OpenCL C"),
+      // A simulator claims every device type, and counts as a CPU.
       .kind = (type & CL_DEVICE_TYPE_CPU) != 0   ? DeviceKind::cpu
               : (type & CL_DEVICE_TYPE_GPU) != 0 ? DeviceKind::gpu
                                                  : DeviceKind::other,
@@ -80,8 +82,25 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
                                         .quirks = quirks_of(device),
                                         .max_group_size = info.max_group_size});
   std::vector<std::string> bundle_targets;
-  if (form.from_spirv != nullptr) bundle_targets.emplace_back("spirv");
-  return {info, target, [=] { return open(platform, device, form); }, bundle_targets, true};
+  if (format.from_spirv != nullptr) bundle_targets.emplace_back("spirv");
+  return {info, target, [=] { return open(platform, device, format); }, bundle_targets, true};
+}
+
+/// Returns the targets of the known drivers that take SPIR-V. For most kernels they all give the same code, which is
+/// then stored once.
+std::vector<ir::Target> likely_targets() {
+  using enum ir::FaultyBarriers;
+  std::vector<ir::Target> targets;
+  for (const bool rough : {false, true}) {
+    for (const size_t parameter_bytes : {size_t{1024}, size_t{2048}}) {
+      targets.push_back(target_for({true, rough, false, parameter_bytes, {}}));
+      for (const Quirks quirks : {Quirks{}, Quirks{.faulty_barriers = conditional}, Quirks{.faulty_barriers = all},
+                                  Quirks{.mistakes_signs = true, .faulty_barriers = conditional}}) {
+        targets.push_back(target_for({false, rough, false, parameter_bytes, quirks}));
+      }
+    }
+  }
+  return targets;
 }
 
 }  // namespace
@@ -118,6 +137,18 @@ detail::Discovery discover() {
   }
   found.problem = fmt::to_string(fmt::join(problems, "; "));
   return found;
+}
+
+detail::Precompiler precompiler(const std::string& name) {
+  if (name != "spirv") detail::fail<DeviceError>("expected spirv, which has no architectures, got \"{}\"", name);
+  if (!codegen::has_spirv) throw DeviceError("this build has no SPIR-V; install SPIRV-Tools and rebuild");
+  DeviceInfo info;
+  info.kind = DeviceKind::gpu;
+  info.compute_units = 32;
+  info.max_shared_bytes = 32 << 10;  // the least that OpenCL allows
+  return {info, likely_targets(), to_spirv, {name}, [](const std::string& module, const std::string& /*section*/) {
+            return module;
+          }};
 }
 
 }  // namespace isokern::opencl

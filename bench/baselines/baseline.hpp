@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "backends/cuda_hip/gpu.hpp"
+#include "backends/cuda_hip/api.hpp"
 
 namespace isokern::bench {
 

@@ -404,7 +404,7 @@ class Printer {
       case Op::loop: return open("for (;;)");
       case Op::range:
         if (ir::is_independent(instr)) line("INDEPENDENT");
-        if (!dialect_.sparse_row_pragma.empty() && ir::walks_sparse_row(kernel_, v))
+        if (!dialect_.sparse_row_pragma.empty() && ir::is_sparse_row_loop(kernel_, v))
           line("{}", dialect_.sparse_row_pragma);
         return open("for ({0} v{1} = {2}; v{1} < {3}; ++v{1})", ir::name(instr.type), v, x(instr, 0), x(instr, 1));
       case Op::block: blocks_.push_back({v, depth_}); return open("/* may end early */");

@@ -36,7 +36,7 @@ inline std::string qualifiers(const ir::Kernel& kernel) {
   const int64_t registers = ir::carried_bytes(kernel) / 4;
   bool wants_two_blocks = registers >= 56 && registers <= 80;
   for (ir::Value v = 0; v < kernel.size() && registers < 56 && !wants_two_blocks; ++v)
-    wants_two_blocks = ir::walks_sparse_row(kernel, v);
+    wants_two_blocks = ir::is_sparse_row_loop(kernel, v);
   return fmt::format(R"(extern "C" __global__ __launch_bounds__({}{}) void)", threads,
                      threads == 256 && wants_two_blocks ? ", 2" : "");
 }

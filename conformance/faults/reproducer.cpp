@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "backends/codegen/c_printer.hpp"
-#include "backends/codegen/spirv_tools.hpp"
+#include "backends/codegen/spirv.hpp"
 #include "conformance/faults/judge.hpp"
 #include "conformance/faults/reproducer_text.hpp"
 #include "conformance/probe.hpp"

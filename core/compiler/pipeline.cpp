@@ -132,7 +132,7 @@ Compiled run_passes(Phase phase, Compiled input, const PassContext& context) {
   const detail::IeeeFloatMode mode;  // passes fold constants with the host's arithmetic
   const bool dumps = detail::is_dumping();
   Kernel& kernel = input.kernel;
-  if (phase == Phase::prepare) verify(kernel);
+  if (phase == Phase::prepare && kernel.group_size > 0) verify(kernel);  // the passes rely on it
   if (phase == Phase::prepare && dumps) input.history = "== traced\n" + print(kernel);
   if (phase == Phase::expand) kernel.stage = Stage::expanding;
 
@@ -144,7 +144,11 @@ Compiled run_passes(Phase phase, Compiled input, const PassContext& context) {
     }
     verify(kernel);
   } catch (const Error&) {
-    detail::dump(unchanged, history_suffix, input.history);
+    try {
+      detail::dump(unchanged, history_suffix, input.history);
+    } catch (const FileError&) {
+      // The pass's error matters more.
+    }
     throw;
   }
   const Phase last = context.target.model == Target::Model::interpreter ? Phase::expand : Phase::lower;

@@ -56,7 +56,8 @@ class DeviceState {
 
   void count_launch(bool compiled) { (compiled ? misses_ : hits_).fetch_add(1, std::memory_order_relaxed); }
   void count_replayed(int64_t launches) { hits_.fetch_add(launches, std::memory_order_relaxed); }
-  void count_compilations(int change) { compilations_.fetch_add(change, std::memory_order_relaxed); }
+  /// A compilation may outlive the device, if it never begins, so it shares the count.
+  [[nodiscard]] const std::shared_ptr<std::atomic<int64_t>>& compilations() { return compilations_; }
   void count_load() { loads_.fetch_add(1, std::memory_order_relaxed); }
   [[nodiscard]] DeviceStats stats() const;
 
@@ -80,6 +81,7 @@ class DeviceState {
   std::string id_;
   DeviceDescription description_;
 
+  std::shared_ptr<std::atomic<int64_t>> compilations_ = std::make_shared<std::atomic<int64_t>>(0);
   std::mutex opening_;
   static constexpr int never = -1;
   int found_in_ = generation();
@@ -96,7 +98,6 @@ class DeviceState {
   std::mutex submission_;
   std::atomic<int64_t> hits_ = 0;
   std::atomic<int64_t> misses_ = 0;
-  std::atomic<int64_t> compilations_ = 0;
   std::atomic<int64_t> loads_ = 0;
 };
 

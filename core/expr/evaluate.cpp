@@ -145,7 +145,7 @@ ViewPtr compute(const Formula& formula, Location where) {
 
 ViewPtr evaluate(const FormulaPtr& formula, Location where) {
   require_host("evaluating an Expr", where);
-  const Step step({formula}, where);
+  const TrackedCall step({formula}, where);
   return step.finish(compute(*step.inputs()[0], where), formula->type, pass_through);
 }
 

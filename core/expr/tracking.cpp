@@ -84,7 +84,7 @@ FormulaPtr Untracker::operator()(const FormulaPtr& formula) {
   return done_[formula] = twin;
 }
 
-Step::Step(std::vector<FormulaPtr> inputs, Location where)
+TrackedCall::TrackedCall(std::vector<FormulaPtr> inputs, Location where)
     : gradient_tape_(gradient_tape_of(inputs, where)), inputs_(std::move(inputs)) {
   Untracker untrack;
   plain_.reserve(inputs_.size());
@@ -95,7 +95,7 @@ Step::Step(std::vector<FormulaPtr> inputs, Location where)
   }
 }
 
-ViewPtr Step::finish(const ViewPtr& result, Type type, Vjp vjp) const {
+ViewPtr TrackedCall::finish(const ViewPtr& result, Type type, Vjp vjp) const {
   return gradient_tape_ != nullptr ? gradient_tape_->add(*result, type, inputs_, std::move(vjp)) : result;
 }
 

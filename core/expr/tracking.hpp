@@ -39,9 +39,9 @@ class Untracker {
 
 /// One call of an operation that has a derivative rule. The operation computes its result from `inputs()` and passes it
 /// to `finish`. Exposed memory that the backward pass will read is copied first.
-class Step {
+class TrackedCall {
  public:
-  Step(std::vector<FormulaPtr> inputs, Location where);
+  TrackedCall(std::vector<FormulaPtr> inputs, Location where);
 
   /// The inputs, as untracked formulas.
   [[nodiscard]] const std::vector<FormulaPtr>& inputs() const { return plain_; }

@@ -67,7 +67,7 @@ int64_t carried_bytes(const Kernel& kernel) {
   return most;
 }
 
-bool walks_sparse_row(const Kernel& kernel, Value loop) {
+bool is_sparse_row_loop(const Kernel& kernel, Value loop) {
   constexpr Value max_body = 32;
   if (kernel[loop].op != Op::range || kernel.group_size > 0) return false;
   Value start = kernel[loop].args[0];

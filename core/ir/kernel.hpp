@@ -187,7 +187,7 @@ int64_t carried_bytes(const Kernel& kernel);
 
 /// Whether the instruction of a lowered kernel without groups is a range that starts at a number from memory, and whose
 /// short, straight body gathers: it loads at an index that it has loaded. Such a loop mostly waits for memory.
-bool walks_sparse_row(const Kernel& kernel, Value loop);
+bool is_sparse_row_loop(const Kernel& kernel, Value loop);
 
 /// Throws InternalError unless the kernel is well formed for its stage.
 void verify(const Kernel& kernel);

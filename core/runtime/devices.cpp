@@ -135,7 +135,7 @@ void DeviceState::open() {
 }
 
 DeviceStats DeviceState::stats() const {
-  DeviceStats stats{.compilations = compilations_, .loads = loads_, .cache_hits = hits_};
+  DeviceStats stats{.compilations = *compilations_, .loads = loads_, .cache_hits = hits_};
   stats.launches = stats.cache_hits + misses_;
   if (is_open()) pool_->report(stats);
   return stats;

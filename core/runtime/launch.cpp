@@ -75,21 +75,21 @@ bool LaunchList::is_precompiling() const { return static_cast<bool>(device_.coll
 bool LaunchList::has_bundle() const { return device_.programs().count_sections() > 0; }
 
 void LaunchList::add(Recording& recording, const Shape& shape, const LaunchOptions& options) {
-  const bool is_done = at_line(recording.where, "launch", [&] {
+  const bool may_run_now = purpose_ == Purpose::run && CommandGraph::recording == nullptr && held_.empty();
+  if (!may_run_now && purpose_ != Purpose::bundle) return held_.push_back({recording, shape, options});
+  at_line(recording.where, "launch", [&] {
+    Launcher& launcher = per_thread<Workspace>().launcher;
     if (purpose_ == Purpose::bundle) {
       LaunchOptions general = options;
       general.specialize = Specialize::never;
       device_.collector()(recording, shape, general);
-      return true;
+    } else if (device_.capture_sink()) {
+      // A launch is captured before its kernel is compiled, so that one which crashes the compiler is saved.
+      launcher.run(device_, recording, shape, options);
+    } else if (!launcher.run_if_compiled(device_, recording, shape, options)) {
+      held_.push_back({recording, shape, options, true});
     }
-    if (purpose_ == Purpose::candidate || CommandGraph::recording != nullptr || !held_.empty()) return false;
-    Launcher& launcher = per_thread<Workspace>().launcher;
-    if (!device_.capture_sink()) return launcher.run_if_compiled(device_, recording, shape, options);
-    // A launch is captured before its kernel is compiled, so that one which crashes the compiler is saved.
-    launcher.run(device_, recording, shape, options);
-    return true;
   });
-  if (!is_done) held_.push_back({recording, shape, options});
 }
 
 void LaunchList::append(LaunchList& candidate) {
@@ -105,8 +105,8 @@ bool LaunchList::needs_compiler() {
   Launcher& launcher = per_thread<Workspace>().launcher;
   const auto is_missing = [&](Held& launch) {
     return at_line(launch.recording.where, "launch", [&] {
-      return launcher.look_ahead(device_, {launch.recording, launch.shape, launch.options, Intent::probe, largest}) ==
-             nullptr;
+      return launcher.look_ahead(
+                 device_, {launch.recording, launch.shape, launch.options, Intent::probe, false, largest}) == nullptr;
     });
   };
   return std::ranges::count_if(held_, is_missing) > 0;
@@ -118,15 +118,15 @@ void LaunchList::finish() {
   std::vector<Held> held = std::exchange(held_, {});
   for (Held& launch : held) {
     at_line(launch.recording.where, "launch", [&] {
-      const std::shared_ptr<const Variant> variant =
-          launcher.look_ahead(device_, {launch.recording, launch.shape, launch.options, Intent::prepare});
+      const std::shared_ptr<const Variant> variant = launcher.look_ahead(
+          device_, {launch.recording, launch.shape, launch.options, Intent::prepare, launch.is_counted});
       // This thread compiles the first kernel itself.
       if (&launch != &held.front()) device_.compiler().start(variant->program);
     });
   }
   for (Held& launch : held) {
     at_line(launch.recording.where, "launch",
-            [&] { launcher.run(device_, launch.recording, launch.shape, launch.options); });
+            [&] { launcher.run(device_, launch.recording, launch.shape, launch.options, true); });
   }
 }
 

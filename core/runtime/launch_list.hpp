@@ -5,6 +5,7 @@
 #include <isokern/group.hpp>
 #include <isokern/launch.hpp>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "core/runtime/store/bundle.hpp"
@@ -20,12 +21,24 @@ enum class Tiling : uint8_t { fitted, general };
 Limits tiling_limits(const Device& device);
 
 /// Launches are submitted in the order in which they are added: at once as long as their kernels are compiled, and from
-/// the first that is not, by finish(). Until then, only launches of the list may touch the arrays that it writes.
+/// the first that is not, when the list is complete.
 class LaunchList {
  public:
-  /// With a `tiling`, with_best_tiling takes that one.
-  explicit LaunchList(const Device& device, std::optional<Tiling> tiling = {})
-      : device_(device.state()), tiling_(tiling) {}
+  /// Calls `build(list)`, and returns its result once all that it has added is submitted. Meanwhile, only launches of
+  /// the list may write the arrays that those use, or read the ones that they write. With a `tiling`, with_best_tiling
+  /// takes that one.
+  template <class Build>
+  static auto run(const Device& device, std::optional<Tiling> tiling, const Build& build) {
+    LaunchList list(device.state(), Purpose::run, tiling);
+    if constexpr (std::is_void_v<decltype(build(list))>) {
+      build(list);
+      list.finish();
+    } else {
+      auto result = build(list);
+      list.finish();
+      return result;
+    }
+  }
 
   /// As ik::launch.
   template <class Body>
@@ -64,19 +77,21 @@ class LaunchList {
 
     LaunchList fitted(device_, Purpose::candidate);
     auto result = build(fitted, Tiling::fitted);
-    if (!fitted.needs_compiler()) return append(fitted), result;
-    LaunchList general(device_, Purpose::candidate);
-    auto other_result = build(general, Tiling::general);
-    if (!general.needs_compiler()) return append(general), other_result;
-    return append(fitted), result;
+    if (fitted.needs_compiler()) {
+      LaunchList general(device_, Purpose::candidate);
+      auto other_result = build(general, Tiling::general);
+      if (!general.needs_compiler()) {
+        append(general);
+        return other_result;
+      }
+    }
+    append(fitted);
+    return result;
   }
 
   /// Whether the launches are only compiled into a bundle, and never run. Then an algorithm also adds those that it
   /// needs only for longer inputs.
   [[nodiscard]] bool is_for_bundle() const { return purpose_ == Purpose::bundle; }
-
-  /// Compiles what is missing, in parallel, and submits the launches that have been held back.
-  void finish();
 
   /// Takes a finished recording, which it may change. The text of `options.name` must outlive the list.
   void add(Recording& recording, const Shape& shape, const LaunchOptions& options);
@@ -88,19 +103,23 @@ class LaunchList {
     Recording recording;
     Shape shape;
     LaunchOptions options;
+    bool is_counted = false;  // as in LaunchRequest
   };
 
-  LaunchList(DeviceState& device, Purpose purpose) : device_(device), purpose_(purpose) {}
+  LaunchList(DeviceState& device, Purpose purpose, std::optional<Tiling> tiling = {})
+      : device_(device), tiling_(tiling), purpose_(purpose) {}
 
   [[nodiscard]] bool is_precompiling() const;
   [[nodiscard]] bool has_bundle() const;
   /// Whether a launch has no variant that is ready. Each such launch counts toward the compilation of its kernel.
   bool needs_compiler();
   void append(LaunchList& candidate);
+  /// Compiles what is missing, in parallel, and submits the launches that have been held back.
+  void finish();
 
   DeviceState& device_;
   std::optional<Tiling> tiling_;
-  Purpose purpose_ = Purpose::run;
+  Purpose purpose_;
   std::vector<Held> held_;
 };
 

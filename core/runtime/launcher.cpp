@@ -81,14 +81,15 @@ void RecentLaunches::remember(DeviceState& device, const Choice& choice, const L
   std::ranges::copy(launch.words, slot_->words.begin());
 }
 
-void Launcher::run(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options) {
+void Launcher::run(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options,
+                   bool is_counted) {
   if (CommandGraph::recording != nullptr) {
     CommandGraph::recording->transcript().add_launch(recording, shape);
   } else if (device.capture_sink()) [[unlikely]] {
     device.capture_sink()({recording, shape, options, device});
   }
   if (!repeat(device, recording, shape, options))
-    submit(device, choose(device, {recording, shape, options}), recording, shape);
+    submit(device, choose(device, {recording, shape, options, Intent::run, is_counted}), recording, shape);
 }
 
 bool Launcher::run_if_compiled(DeviceState& device, Recording& recording, const Shape& shape,

@@ -49,8 +49,10 @@ class RecentLaunches {
 /// Each thread has one, whose next launch reuses what it holds. Its functions throw without a source line.
 class Launcher {
  public:
-  /// Submits the launch, once its variant is compiled. The recording may be left with the log attached.
-  void run(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options);
+  /// Submits the launch, once its variant is compiled. The recording may be left with the log attached. See
+  /// LaunchRequest for `is_counted`.
+  void run(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options,
+           bool is_counted = false);
 
   /// As `run` if the launch need not wait for a compiler. Else it returns false, and leaves the recording as it was. No
   /// graph may be recording, and the device may have no capture sink.

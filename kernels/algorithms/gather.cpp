@@ -53,7 +53,7 @@ ViewPtr join(std::span<FormulaPtr> parts, int64_t axis, Location where) {
   }
   extents[static_cast<size_t>(along)] = length;
   const Type type = parts[0]->type;
-  const Step step({parts.begin(), parts.end()}, where);
+  const TrackedCall step({parts.begin(), parts.end()}, where);
   const ViewPtr joined = for_type(type, [&]<class T>(T) {
     const Array<T> result = empty<T>({extents, where}, {device_of(*parts[0]), where});
     int64_t start = 0;

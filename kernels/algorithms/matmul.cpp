@@ -321,13 +321,13 @@ Array<Out> multiply_typed(const Expr<Out>& a, const Expr<Out>& b, const Shapes& 
   const int64_t batches = Shape(shapes.batch).size();
   const Expr<T> left = cast<T>(a, where).reshape({batches, shapes.rows, shapes.depth});
   const Expr<T> right = cast<T>(b, where).reshape({batches, shapes.depth, shapes.columns}).permute({0, 2, 1});
-  LaunchList launches(result.device(), required);
-  launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
-    multiply_batches(list, left, right, result.reshape({batches, shapes.rows, shapes.columns}), skips_zeros, tiling,
-                     where);
-    return true;
+  LaunchList::run(result.device(), required, [&](LaunchList& launches) {
+    launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+      multiply_batches(list, left, right, result.reshape({batches, shapes.rows, shapes.columns}), skips_zeros, tiling,
+                       where);
+      return true;
+    });
   });
-  launches.finish();
   return result;
 }
 
@@ -335,9 +335,9 @@ ViewPtr product(std::array<FormulaPtr, 2> operands, bool skips_zeros, std::optio
   share_device("matmul", operands, where);
   const Type type = operands[0]->type;
   const Shapes shapes(operands[0]->shape, operands[1]->shape, where);
-  const Step step({shapes.matrices(operands[0], shapes.rows, shapes.depth, where),
-                   shapes.matrices(operands[1], shapes.depth, shapes.columns, where)},
-                  where);
+  const TrackedCall step({shapes.matrices(operands[0], shapes.rows, shapes.depth, where),
+                          shapes.matrices(operands[1], shapes.depth, shapes.columns, where)},
+                         where);
   const std::vector<FormulaPtr>& x = step.inputs();
   const ViewPtr result = for_type(type, [&]<class T>(T) -> ViewPtr {
     if constexpr (Boolean<T>) {

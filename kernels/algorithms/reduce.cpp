@@ -294,19 +294,20 @@ Array<T> reduce_typed(const Expr<T>& input, const Reduction& reduction, Combine 
     return ReducePass<T>(partial, combine, false, tiling, where).add_to(list, {.name = "reduce"});
   };
   const Expr<T> lines = input.permute(axes.order).reshape({axes.outer_count, reduction.count, axes.inner_count});
-  LaunchList launches(input.device(), required);
-  Array<T> partial = launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
-    Array<T> first =
-        ReducePass<T>(lines, combine, combine.is_built_in(), tiling, where).add_to(list, reduction.options);
-    if (list.is_for_bundle()) later_pass(list, first, tiling);
-    return first;
+  const Array<T> totals = LaunchList::run(input.device(), required, [&](LaunchList& launches) {
+    Array<T> partial = launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+      Array<T> first =
+          ReducePass<T>(lines, combine, combine.is_built_in(), tiling, where).add_to(list, reduction.options);
+      if (list.is_for_bundle()) later_pass(list, first, tiling);
+      return first;
+    });
+    while (partial.shape()[1] > 1)
+      partial =
+          launches.with_best_tiling([&](LaunchList& list, Tiling tiling) { return later_pass(list, partial, tiling); });
+    return partial;
   });
-  while (partial.shape()[1] > 1)
-    partial =
-        launches.with_best_tiling([&](LaunchList& list, Tiling tiling) { return later_pass(list, partial, tiling); });
-  launches.finish();
 
-  const Array<T> result = partial.reshape(axes.kept).permute(axes.back);
+  const Array<T> result = totals.reshape(axes.kept).permute(axes.back);
   const Array<T> flat = result.reshape(result.size(), where);
   return (flat.writable() ? flat : flat.copy(where)).reshape(reduction.result);
 }
@@ -320,7 +321,7 @@ ViewPtr reduce_axes(const FormulaPtr& input, const Reduction& reduction, Combine
 ViewPtr reduce_axes(const FormulaPtr& input, const Reduction& reduction, Combine combine,
                     std::optional<Tiling> tiling) {
   if (!combine.is_built_in()) refuse_tracked(*input, "reduce with a function of your own", reduction.where);
-  const Step step({input}, reduction.where);
+  const TrackedCall step({input}, reduction.where);
   const FormulaPtr& plain = step.inputs()[0];
   const ViewPtr result = for_type(
       input->type, [&]<class T>(T) { return view_of(reduce_typed(Expr<T>(plain), reduction, combine, tiling)); });

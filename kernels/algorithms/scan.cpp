@@ -286,14 +286,13 @@ ViewPtr scan_axis(const char* operation, const FormulaPtr& input, int64_t axis, 
   const Shape& shape = shape_of(*input);
   const int along = resolve_axis(operation, axis, shape.rank(), where);
   if (combine.op != Op::add) refuse_tracked(*input, "scan with another function than ik::Sum", where);
-  const Step step({input}, where);
+  const TrackedCall step({input}, where);
   const ViewPtr result = for_type(input->type, [&]<class T>(T) {
     const Expr<T> values(step.inputs()[0]);
     if (shape.size() == 0) return view_of(values.eval(where));
-    LaunchList launches(values.device(), tiling);
-    const Array<T> lines = scan_lines(launches, values.reshape(around(shape, along)), combine, where);
-    launches.finish();
-    return view_of(lines.reshape(shape));
+    const Expr<T> lines = values.reshape(around(shape, along));
+    const auto add = [&](LaunchList& launches) { return scan_lines(launches, lines, combine, where); };
+    return view_of(LaunchList::run(values.device(), tiling, add).reshape(shape));
   });
   return step.finish(result, input->type, cumsum_rule(along, where));
 }

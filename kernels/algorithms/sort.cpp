@@ -245,17 +245,17 @@ void sort_by_bytes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool 
 /// Sorts each row of `keys` by its low `bytes`, stably. Without `with_origins`, every origin is 0. Key is u32 or u64.
 template <class Key>
 void sort_rows(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store, Location where) {
-  LaunchList launches(keys.device());
-  if (keys.shape()[1] > short_row) {
-    sort_by_bytes(launches, keys, bytes, with_origins, store, where);
-  } else {
-    launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
-      tiling == Tiling::general ? sort_by_bytes(list, keys, bytes, with_origins, store, where)
-                                : sort_by_counting(list, keys, store, where);
-      return true;
-    });
-  }
-  launches.finish();
+  LaunchList::run(keys.device(), std::nullopt, [&](LaunchList& launches) {
+    if (keys.shape()[1] > short_row) {
+      sort_by_bytes(launches, keys, bytes, with_origins, store, where);
+    } else {
+      launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+        tiling == Tiling::general ? sort_by_bytes(list, keys, bytes, with_origins, store, where)
+                                  : sort_by_counting(list, keys, store, where);
+        return true;
+      });
+    }
+  });
 }
 
 /// Converts between values of T and unsigned keys that have the same order. Every NaN gets the greatest key.

@@ -203,7 +203,7 @@ class Backward {
 GradientTrace::GradientTrace(Location where) : where_(where), gradient_tape_(std::make_shared<GradientTape>()) {}
 GradientTrace::~GradientTrace() { gradient_tape_->close(); }
 
-ViewPtr GradientTrace::add_argument(const FormulaPtr& argument, Place place) {
+ViewPtr GradientTrace::add_argument(const FormulaPtr& argument, ArgumentPosition place) {
   const Location where = where_.file != nullptr ? where_ : argument->where;
   require_host("grad", where);
   refuse_tracked(*argument, nested_grad, where);
@@ -211,14 +211,14 @@ ViewPtr GradientTrace::add_argument(const FormulaPtr& argument, Place place) {
   ViewPtr array = suits ? as_array(argument, where) : nullptr;
   if (array == nullptr || is_exposed(*array)) array = evaluate(argument, where);
   place.may_be_unused |= array->shape.size() == 0;
-  places_.push_back(place);
+  positions_.push_back(place);
   return gradient_tape_->add(*array, argument->type);
 }
 
 void GradientTrace::require_used() const {
-  const std::vector<bool> used = find_used(*gradient_tape_, places_.size());
-  for (size_t k = 0; k < places_.size(); ++k) {
-    const Place& place = places_[k];
+  const std::vector<bool> used = find_used(*gradient_tape_, positions_.size());
+  for (size_t k = 0; k < positions_.size(); ++k) {
+    const ArgumentPosition& place = positions_[k];
     if (used[k] || place.may_be_unused) continue;
     fail<KernelError>(where_,
                       "grad: the result does not depend on {}argument {} of the function; compute it from the arrays "
@@ -248,7 +248,7 @@ ViewPtr GradientTrace::go_backward(const FormulaPtr& result) {
   if (result->gradient_tape != gradient_tape_) refuse_tracked(*result, nested_grad, where_);
   if (result->gradient_tape == gradient_tape_) note_use(*result);
   require_used();
-  gradients_ = Backward(gradient_tape_->close(), gradient_tape_, where_).run(result, places_.size());
+  gradients_ = Backward(gradient_tape_->close(), gradient_tape_, where_).run(result, positions_.size());
   return as_array(untracked(result), where_);
 }
 

@@ -84,7 +84,7 @@ ViewPtr convolve(const FormulaPtr& x, const FormulaPtr& filters, const FormulaPt
     if (operand->kind != Formula::Kind::array) operand = evaluated(operand, where);
   }
 
-  const Step step(operands, where);
+  const TrackedCall step(operands, where);
   const std::vector<FormulaPtr>& plain = step.inputs();
   const auto run = [&](const ErasedActivation& fused) {
     const auto array = [&](size_t k) { return k < plain.size() ? as_array(plain[k], where) : nullptr; };

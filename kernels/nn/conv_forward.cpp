@@ -241,12 +241,12 @@ ViewPtr conv_forward(const Convolution& conv, const ViewPtr& x, const ViewPtr& f
                      const ErasedActivation& activation, std::optional<Tiling> required) {
   ViewPtr result = allocate(conv.output_shape(), ir::bytes(conv.type), device_of(*x), conv.where);
   if (result->shape.size() == 0) return result;
-  LaunchList launches(device_of(*x), required);
-  launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
-    Forward(conv, x, filters, bias, activation, result, tiling).add_to(list);
-    return true;
+  LaunchList::run(device_of(*x), required, [&](LaunchList& launches) {
+    launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+      Forward(conv, x, filters, bias, activation, result, tiling).add_to(list);
+      return true;
+    });
   });
-  launches.finish();
   return result;
 }
 

@@ -123,10 +123,10 @@ TEST_CASE("bytes are transposed whichever way is written, with whole strips and 
   ON_EVERY_DEVICE();
   const int64_t n = GENERATE(264, 267);
   const ik::Array<uint8_t> x = ik::cast<uint8_t>(ik::arange<int64_t>(0, n * n) % 251).eval().reshape({n, n});
-  const ik::Array<uint8_t> turned = x.transpose();
+  const ik::Array<uint8_t> transposed = x.transpose();
   const ik::Array<uint8_t> read = ik::empty_like(x);
   const ik::Array<uint8_t> written = ik::empty_like(x).transpose();
-  ik::launch(x.shape(), [&](const ik::Index& i) { read[i] = turned[i]; });
+  ik::launch(x.shape(), [&](const ik::Index& i) { read[i] = transposed[i]; });
   ik::launch(x.shape(), [&](const ik::Index& i) { written[i] = x[i] + ik::cast<uint8_t>(i); });
   std::vector<uint8_t> expected_read;
   std::vector<uint8_t> expected_written;
@@ -189,9 +189,9 @@ TEST_CASE("each schedule works with 64-bit offsets") {
   const auto run = [&](auto body) { ik::launch({n, n}, body, {.specialize = ik::Specialize::always}); };
 
   run([&](const ik::Index& i) { far[i] = ik::cast<uint8_t>(i[0] * 3 + i[1]); });
-  const ik::Array<uint8_t> turned = fresh();
-  run([&](const ik::Index& i) { turned[i] = far.transpose()[i]; });
-  check(turned, [](int64_t y, int64_t x) { return x * 3 + y; });
+  const ik::Array<uint8_t> transposed = fresh();
+  run([&](const ik::Index& i) { transposed[i] = far.transpose()[i]; });
+  check(transposed, [](int64_t y, int64_t x) { return x * 3 + y; });
 
   const ik::Array<uint8_t> flipped = fresh().flip(1);
   run([&](const ik::Index& i) { flipped[i] = far[i]; });

@@ -49,11 +49,11 @@ class Bundles(Case):
         self.check_other_sizes("library", 12, (2, 300, 1025, 70001))
 
     def test_another_class_of_size_still_gets_code_for_its_layout(self):
-        self.check_other_sizes("turned", 41, (101,))
-        self.check_other_sizes("turned", 101, (41,))
-        small = self.precompile("turned", 41)
-        self.assertEqual(self.from_bundle(small, "turned", 101).loads, 2)  # that, beside the general variant
-        large = self.precompile("turned", 101)
+        self.check_other_sizes("transposed", 41, (101,))
+        self.check_other_sizes("transposed", 101, (41,))
+        small = self.precompile("transposed", 41)
+        self.assertEqual(self.from_bundle(small, "transposed", 101).loads, 2)  # that, beside the general variant
+        large = self.precompile("transposed", 101)
         self.assertIn("1 any size", self.isokern("precompile", "--list", large))
 
     def test_a_compiler_is_started_only_once_the_general_variant_has_done_much_work(self):

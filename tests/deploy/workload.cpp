@@ -72,7 +72,7 @@ void views(int64_t n, const std::string& /*word*/) {
 }
 
 /// One kernel, which goes in tiles once it is large.
-void turned(int64_t n, const std::string& /*word*/) {
+void transposed(int64_t n, const std::string& /*word*/) {
   std::vector<int32_t> values(static_cast<size_t>(n * n));
   std::iota(values.begin(), values.end(), 0);
   const auto x = ik::array(values, {n, n}).transpose();
@@ -118,7 +118,7 @@ void toil(int64_t n, const std::string& word) {
 int main(int argc, char** argv) try {
   const std::map<std::string, std::function<void(int64_t, const std::string&)>> modes{
       {"plain", plain},     {"helper", helper}, {"order", order}, {"views", views},
-      {"library", library}, {"many", many},     {"toil", toil},   {"turned", turned}};
+      {"library", library}, {"many", many},     {"toil", toil},   {"transposed", transposed}};
   std::vector<std::string> words(argv + 1, argv + argc);
   for (; words.at(0) == "--load"; words.erase(words.begin(), words.begin() + 2)) ik::load_bundle(words.at(1));
   modes.at(words.at(0))(std::stoll(words.at(1)), words.size() > 2 ? words[2] : "");

@@ -5,7 +5,7 @@
 #include "conformance/guard_zones.hpp"
 #include "core/device/device_state.hpp"
 #include "core/support/file.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace capture_tests {
 
@@ -168,14 +168,14 @@ TEST_CASE("a device that writes nothing fails, whatever the output held and what
     for (const ik::Math math : {ik::Math::exact, ik::Math::fast})
       ik::launch(2, [&](const ik::Index& i) { y[i] = x[i] + 1; }, {.math = math});
   });
-  const test::ScopedDevice idle(test::stand_in({}, [](const ik::ir::Kernel&) {}));
+  const test::ScopedDevice idle(test::mock_device({}, [](const ik::ir::Kernel&) {}));
   CHECK(launches.size() == 2);
   for (const Capture& launch : launches)
     CHECK(ik::conformance::judge(launch, ik::device(), [] {}).symptom == "writes nothing");
 }
 
 TEST_CASE("a backend that is not known gets no other vendor's reproducer") {
-  ik::detail::DeviceDescription description = test::stand_in({}, [](const ik::ir::Kernel&) {});
+  ik::detail::DeviceDescription description = test::mock_device({}, [](const ik::ir::Kernel&) {});
   description.info.backend = "metal";
   const test::ScopedDevice unknown(description);
   const std::string text = ik::conformance::write_reproducer({}, {}, {}, ik::device(), 1);
@@ -188,7 +188,7 @@ TEST_CASE("a flush is legal on a device that says so, also if it leaves a zero a
     ik::launch({}, [&](const ik::Index&) { x[1] += x[0]; });
   })[0];
   for (const bool exact : {true, false}) {
-    ik::detail::DeviceDescription description = test::stand_in({}, [](const ik::ir::Kernel&) {});
+    ik::detail::DeviceDescription description = test::mock_device({}, [](const ik::ir::Kernel&) {});
     description.info.exact = exact;
     const test::ScopedDevice idle(description);
     using enum ik::conformance::Verdict::Kind;

@@ -4,12 +4,13 @@
 
 #include "core/runtime/launch_list.hpp"
 #include "core/runtime/store/compile_service.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace compilations_tests {
 namespace {
 
 using ik::Specialize;
+using ik::detail::LaunchList;
 
 /// Numbers compilations from 1 as they begin. While it is closed, none ends.
 class Gate {
@@ -138,22 +139,24 @@ TEST_CASE_METHOD(Gated, "the kernels of a list compile at once, and run in their
     return overlap;
   });
   names_run.clear();
-  ik::detail::LaunchList list(a.device());
-  for (const char* name : {"first", "second", "first", "third"}) {
-    list.launch(
-        64, [&](const ik::Index& i) { a[i] = 1; }, {.name = name}, ik::Location::here());
-  }
-  CHECK(names_run.empty());
-  list.finish();
+  LaunchList::run(a.device(), {}, [&](LaunchList& list) {
+    for (const char* name : {"first", "second", "first", "third"}) {
+      list.launch(
+          64, [&](const ik::Index& i) { a[i] = 1; }, {.name = name}, ik::Location::here());
+    }
+    CHECK(names_run.empty());
+  });
   CHECK(opener.get());
   CHECK(names_run == "ik_first ik_second ik_first ik_third ");
   CHECK(gate.begun() == 3);
 
   // Once they are compiled, nothing is held back.
   names_run.clear();
-  list.launch(
-      64, [&](const ik::Index& i) { a[i] = 1; }, {.name = "third"}, ik::Location::here());
-  CHECK(names_run == "ik_third ");
+  LaunchList::run(a.device(), {}, [&](LaunchList& list) {
+    list.launch(
+        64, [&](const ik::Index& i) { a[i] = 1; }, {.name = "third"}, ik::Location::here());
+    CHECK(names_run == "ik_third ");
+  });
 }
 
 TEST_CASE_METHOD(Gated, "a failed compilation is tried again if a launch threw it, and given up if none waited") {

@@ -5,7 +5,7 @@
 #include "conformance/probe.hpp"
 #include "conformance/suite.hpp"
 #include "core/runtime/capture/capture.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace coverage_tests {
 
@@ -37,7 +37,7 @@ const std::array<Seen, 2>& traced_and_lowered() {
     std::array<Seen, 2> seen;
     for (const ik::ir::Target& target : {ik::ir::Target{}, ik::cuda::target}) {
       const test::ScopedDevice device(
-          test::stand_in(target, [&](const ik::ir::Kernel& kernel) { seen[1].add(kernel); }));
+          test::mock_device(target, [&](const ik::ir::Kernel& kernel) { seen[1].add(kernel); }));
       const ik::detail::CaptureScope scope(ik::device().state(), [&](const ik::detail::PendingLaunch& launch) {
         seen[0].add(ik::detail::decode(launch.recording.nodes));
       });

@@ -12,7 +12,7 @@
 #include "core/support/environment.hpp"
 #include "core/support/file.hpp"
 #include "core/support/scratch.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace hiprtc_tests {
 
@@ -75,7 +75,7 @@ ik::ir::Kernel elementwise(Formula formula) {
 void compile_conformance(size_t every, std::string_view prefix = "") {
   const std::vector<std::string> targets = architectures();
   size_t seen = 0;
-  const test::ScopedDevice device(test::stand_in(ik::hip::target, [&](const ik::ir::Kernel& kernel) {
+  const test::ScopedDevice device(test::mock_device(ik::hip::target, [&](const ik::ir::Kernel& kernel) {
     for (size_t k = 0; k < targets.size(); ++k) {
       INFO("kernel " << seen << " for " << targets[k]);
       if ((seen + k) % every == 0) CHECK(compile(kernel, targets[k]).starts_with("\177ELF"));

@@ -6,7 +6,7 @@
 #include "core/ir/builder.hpp"
 #include "core/support/file.hpp"
 #include "core/support/integers.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace ir_tests {
 

@@ -3,7 +3,7 @@
 
 #include "backends/registry.hpp"
 #include "conformance/suite.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace limits_tests {
 
@@ -85,7 +85,7 @@ TEST_CASE("without fp64, float kernels and double arrays work, and double kernel
 
 TEST_CASE("a kernel that needs more of groups or atomics than the device has is refused before it runs") {
   ik::detail::DeviceDescription description =
-      test::stand_in({}, [](const ik::ir::Kernel&) { FAIL("it was compiled"); });
+      test::mock_device({}, [](const ik::ir::Kernel&) { FAIL("it was compiled"); });
   description.info.atomics64 = false;
   description.info.max_group_size = 256;
   description.info.max_shared_bytes = 1024;
@@ -109,7 +109,7 @@ TEST_CASE("collectives of every type at once leave 16 KiB of the 32 that every O
 }
 
 TEST_CASE("conformance notices a device that writes nothing, and skips only for a declared reason") {
-  ik::detail::DeviceDescription description = test::stand_in({}, [](const ik::ir::Kernel&) {});
+  ik::detail::DeviceDescription description = test::mock_device({}, [](const ik::ir::Kernel&) {});
   description.info.fp64 = false;
   const test::ScopedDevice device(description);
   using Kind = ik::conformance::Verdict::Kind;

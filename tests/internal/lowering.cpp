@@ -3,7 +3,7 @@
 
 #include "conformance/cases/functions.hpp"
 #include "core/ir/kernel.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace lowering_tests {
 

@@ -1,7 +1,7 @@
 // What can be checked of the CUDA backend with no GPU: NVRTC takes its source, and makes the right instructions of it.
 #include "backends/cuda/api.hpp"
 #include "conformance/suite.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace nvrtc_tests {
 
@@ -16,7 +16,7 @@ std::string compile(const ik::ir::Kernel& kernel, int compute_capability) {
 
 TEST_CASE("NVRTC compiles every conformance kernel for sm_90") {
   int compiled = 0;
-  const test::ScopedDevice device(test::stand_in(ik::cuda::target, [&](const ik::ir::Kernel& kernel) {
+  const test::ScopedDevice device(test::mock_device(ik::cuda::target, [&](const ik::ir::Kernel& kernel) {
     CHECK_NOTHROW(compile(kernel, 90));
     ++compiled;
   }));

@@ -6,7 +6,7 @@
 #include "core/ir/builder.hpp"
 #include "core/runtime/capture/capture.hpp"
 #include "core/support/file.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace passes_tests {
 
@@ -34,7 +34,7 @@ Kernel run(std::string_view name, Kernel kernel, const PassContext& context = {}
 template <class Action>
 Kernel traced(const Action& action) {
   Kernel kernel;
-  const test::ScopedDevice device(test::stand_in({}, [](const Kernel&) {}));
+  const test::ScopedDevice device(test::mock_device({}, [](const Kernel&) {}));
   const ik::detail::CaptureScope scope(ik::device().state(), [&](const ik::detail::PendingLaunch& launch) {
     kernel = ik::detail::decode(launch.recording.nodes);
   });

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "backends/cpu/thread_pool.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace pools_tests {
 
@@ -28,7 +28,7 @@ class CountingBackend final : public ik::detail::HostBackend {
 };
 
 ik::detail::DeviceDescription counting(int& calls) {
-  ik::detail::DeviceDescription description = test::stand_in({}, {});
+  ik::detail::DeviceDescription description = test::mock_device({}, {});
   description.info.memory_bytes = description.info.max_allocation_bytes = int64_t{64} << 30;
   description.open = [&calls] { return std::make_unique<CountingBackend>(calls); };
   return description;
@@ -84,7 +84,7 @@ TEST_CASE("the memory pool releases its least recently used blocks first") {
 }
 
 TEST_CASE("the memory pool gives up freed blocks to make room") {
-  ik::detail::DeviceDescription description = test::stand_in({}, {});
+  ik::detail::DeviceDescription description = test::mock_device({}, {});
   description.info.memory_bytes = description.info.max_allocation_bytes = 1024 * mebibyte;
   const test::ScopedDevice device(description);
 

@@ -5,7 +5,7 @@
 #include "examples/groups/nbody.hpp"
 #include "examples/groups/softmax.hpp"
 #include "examples/groups/transpose.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace proofs_tests {
 
@@ -19,7 +19,7 @@ template <class Action>
 std::string checked_kernels(const Action& action) {
   std::string names;
   for (const auto model : {Target::Model::threads, Target::Model::loops}) {
-    auto description = test::stand_in({.model = model}, [&](const ik::ir::Kernel& kernel) {
+    auto description = test::mock_device({.model = model}, [&](const ik::ir::Kernel& kernel) {
       if (kernel.reports) names += kernel.name + ' ';
     });
     if (model == Target::Model::threads) description.info.kind = ik::DeviceKind::gpu;

@@ -2,7 +2,7 @@
 #include <barrier>
 
 #include "tests/internal/lagging.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace queues_tests {
 

@@ -2,7 +2,7 @@
 
 #include "backends/codegen/spirv.hpp"
 #include "conformance/suite.hpp"
-#include "tests/internal/stand_in.hpp"
+#include "tests/internal/mock_device.hpp"
 
 namespace spirv_tests {
 
@@ -18,7 +18,7 @@ constexpr ik::ir::Target opencl{
 
 TEST_CASE("every conformance kernel is valid SPIR-V, and together they have every operation") {
   std::set<Op> seen{Op::chunk_begin, Op::chunk_end, Op::shuffle, Op::ballot};  // only other targets have these
-  const test::ScopedDevice device(test::stand_in(opencl, [&](const ik::ir::Kernel& kernel) {
+  const test::ScopedDevice device(test::mock_device(opencl, [&](const ik::ir::Kernel& kernel) {
     CHECK_NOTHROW(validate_spirv(assemble_spirv(write_spirv(kernel))));
     for (const ik::ir::Instr& instr : kernel.code) seen.insert(instr.op);
   }));

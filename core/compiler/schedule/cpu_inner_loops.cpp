@@ -95,11 +95,9 @@ void InnerLoops::short_rows(const Row& plane, Value start, Value stop) const {
 /// A branch keeps a loop from vectorising. So each block of items is pre-scanned for one that takes a rare branch, and
 /// if there is none, the block runs in a version of the loop without rare branches.
 void InnerLoops::run(const Iterations& iterations, Value start, Value stop) const {
-  const std::optional<Value> nontemporal =
-      item_.schedule.nontemporal ? find_main_store(common_, layout_) : std::nullopt;
   const auto common = [&](Value first, Value end) {
-    nontemporal ? run_nontemporal(b_, common_, *nontemporal, iterations, first, end)
-                : iterations.run(b_, common_, first, end);
+    if (!item_.schedule.nontemporal) return iterations.run(b_, common_, first, end);
+    run_nontemporal(b_, common_, find_main_store(common_, layout_).value(), iterations, first, end);
   };
   if (!prescan_) return common(start, stop);
   const PreScan& prescan = *prescan_;

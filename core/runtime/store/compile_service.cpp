@@ -7,6 +7,7 @@
 #include <isokern/detail/runtime.hpp>
 #include <set>
 #include <system_error>
+#include <utility>
 
 #include "core/support/float_mode.hpp"
 #include "core/support/process.hpp"
@@ -19,12 +20,15 @@ void FutureProgram::run_unless_begun() {
     if (seen != State::idle && seen != State::queued) return;
   } while (!state_.compare_exchange_weak(seen, State::running));
 
+  const Environment own = std::move(environment_);
+  inherited_environment = &own;
   try {
     const IeeeFloatMode mode;  // compilers fold constants with the host's arithmetic
     program_ = std::exchange(compilation_, nullptr)(stop_.get_token());
   } catch (...) {
     error_ = std::current_exception();
   }
+  inherited_environment = nullptr;
   const std::scoped_lock lock(mutex_);
   state_ = error_ == nullptr ? State::ready : State::failed;
   finished_.notify_all();
@@ -52,7 +56,7 @@ struct CompileService::Registry {
 
   static void shut_down_all() {
     Registry& registry = get();
-    registry.is_exiting = true;
+    if (registry.is_exiting.exchange(true)) return;
     if (registry.used_in != generation()) return;  // a thread that the fork left behind may hold the lock
     const std::scoped_lock lock(registry.mutex);
     for (CompileService* const service : registry.services) {
@@ -79,10 +83,7 @@ struct CompileService::Registry {
   std::set<CompileService*> services;
 };
 
-CompileService::CompileService(Backend& backend)
-    : backend_(backend),
-      max_workers_(static_cast<size_t>(std::max(allowed_cores().value_or(1) / processes_on_cores(), 1))),
-      generation_(generation()) {
+CompileService::CompileService(Backend& backend) : backend_(backend), generation_(generation()) {
   const std::scoped_lock lock(Registry::get().mutex);
   Registry::get().services.insert(this);
 }
@@ -100,13 +101,14 @@ bool CompileService::start(const std::shared_ptr<FutureProgram>& program) {
   if (is_exiting()) return false;
   if (program->state_ != State::idle) return true;
   if (!backend_.compiles_in_background()) return false;
-  // The handler serves an exit from another thread than the main one.
-  if (Registry::get().used_in.exchange(generation()) != generation()) std::atexit(Registry::shut_down_all);
+  Registry::get().used_in = generation();
+  // This serves an exit from another thread than the main one. It runs before the handlers of the device's driver.
+  std::call_once(registered_, [] { std::atexit(Registry::shut_down_all); });
 
   std::list<Worker> ended;
   std::unique_lock lock(mutex_);
   if (is_exiting()) return false;
-  if (active_ < max_workers_) {
+  if (std::cmp_less(active_, std::max(allowed_cores().value_or(1) / processes_on_cores(), 1))) {
     Worker& worker = workers_.emplace_back();
     try {
       const SignalsBlocked blocked;
@@ -117,8 +119,7 @@ bool CompileService::start(const std::shared_ptr<FutureProgram>& program) {
       if (active_ == 0) return false;
     }
   }
-  if (State idle = State::idle; program->state_.compare_exchange_strong(idle, State::queued))
-    jobs_.push_back({program, copy_environment()});
+  if (State idle = State::idle; program->state_.compare_exchange_strong(idle, State::queued)) jobs_.push_back(program);
   for (auto worker = workers_.begin(); worker != workers_.end();) {
     if (const auto here = worker++; here->has_ended) ended.splice(ended.end(), workers_, here);
   }
@@ -130,13 +131,10 @@ bool CompileService::start(const std::shared_ptr<FutureProgram>& program) {
 void CompileService::serve(Worker& self) {
   std::unique_lock lock(mutex_);
   while (!jobs_.empty()) {
-    const Job job = std::move(jobs_.front());
+    const std::shared_ptr<FutureProgram> job = self.current = std::move(jobs_.front());
     jobs_.pop_front();
-    self.current = job.program;
     lock.unlock();
-    inherited_environment = &job.environment;
-    job.program->run_unless_begun();
-    inherited_environment = nullptr;
+    job->run_unless_begun();
     lock.lock();
     self.current = nullptr;
   }

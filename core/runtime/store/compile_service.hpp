@@ -24,7 +24,9 @@ class FutureProgram {
   using Compilation = std::function<std::unique_ptr<Program>(const std::stop_token&)>;
 
   explicit FutureProgram(std::unique_ptr<Program> loaded) : program_(std::move(loaded)), state_(State::ready) {}
-  explicit FutureProgram(Compilation compilation) : compilation_(std::move(compilation)), is_fresh_(true) {}
+  /// Whichever thread runs the compilation, it sees the environment as it is now.
+  explicit FutureProgram(Compilation compilation)
+      : compilation_(std::move(compilation)), environment_(copy_environment()), is_fresh_(true) {}
 
   [[nodiscard]] bool is_ready() const { return state_.load(std::memory_order_acquire) == State::ready; }
   [[nodiscard]] bool has_failed() const { return state_.load(std::memory_order_acquire) == State::failed; }
@@ -49,6 +51,7 @@ class FutureProgram {
   void stop_if_unwanted();
 
   Compilation compilation_;
+  Environment environment_;
   std::unique_ptr<Program> program_;
   std::exception_ptr error_;
   std::atomic<State> state_ = State::idle;
@@ -80,11 +83,6 @@ class CompileService {
   static bool is_exiting();
 
  private:
-  struct Job {
-    std::shared_ptr<FutureProgram> program;
-    Environment environment;  // as it was when the job was started
-  };
-
   struct Worker {
     std::thread thread;
     std::shared_ptr<FutureProgram> current;
@@ -98,11 +96,11 @@ class CompileService {
   void shut_down();
 
   Backend& backend_;
-  size_t max_workers_;
+  std::once_flag registered_;  // to be shut down at exit
   int generation_;
   std::mutex mutex_;  // for what follows
   std::condition_variable worker_ended_;
-  std::deque<Job> jobs_;
+  std::deque<std::shared_ptr<FutureProgram>> jobs_;
   std::list<Worker> workers_;
   size_t active_ = 0;  // the workers that have not ended
 };

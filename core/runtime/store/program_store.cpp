@@ -55,31 +55,32 @@ class DiskEntry {
 /// thread is. The count is taken back if the compiler then makes no program.
 class CountedCompilation {
  public:
-  explicit CountedCompilation(DeviceState& device) : device_(&device) { device.count_compilations(1); }
+  explicit CountedCompilation(DeviceState& device) : count_(device.compilations()) { ++*count_; }
   CountedCompilation(const CountedCompilation&) = delete;
   CountedCompilation& operator=(const CountedCompilation&) = delete;
   ~CountedCompilation() {
-    if (device_ != nullptr) device_->count_compilations(-1);
+    if (count_ != nullptr) --*count_;
   }
 
-  void confirm() { device_ = nullptr; }
+  void confirm() { count_ = nullptr; }
 
  private:
-  DeviceState* device_;
+  std::shared_ptr<std::atomic<int64_t>> count_;
 };
 
 }  // namespace
 
-std::shared_ptr<FutureProgram> ProgramStore::known(const std::string& key) const {
+std::shared_ptr<FutureProgram> ProgramStore::known(const std::string& key, Lookup lookup) const {
   const auto entry = programs_.find(key);
   std::shared_ptr<FutureProgram> program = entry != programs_.end() ? entry->second.lock() : nullptr;
-  return program != nullptr && !program->has_failed() ? program : nullptr;
+  if (program == nullptr) return nullptr;
+  return (lookup == Lookup::bundles ? program->is_ready() : !program->has_failed()) ? program : nullptr;
 }
 
 ProgramStore::Found ProgramStore::find(const ir::Kernel& kernel, Lookup lookup) {
   const std::string key = kernel.stage == ir::Stage::lowered ? ir::key(kernel) : ir::print(kernel);
   std::unique_lock lock(mutex_);
-  if (std::shared_ptr<FutureProgram> program = known(key)) return {std::move(program)};
+  if (std::shared_ptr<FutureProgram> program = known(key, lookup)) return {std::move(program)};
   lock.unlock();
 
   const IeeeFloatMode mode;  // a driver that finishes stored code folds constants with the host's arithmetic
@@ -91,8 +92,9 @@ ProgramStore::Found ProgramStore::find(const ir::Kernel& kernel, Lookup lookup) 
   }
   if (found == nullptr) return {};
 
-  lock.lock();
-  if (std::shared_ptr<FutureProgram> program = known(key)) return {std::move(program)};  // another thread was faster
+  const std::scoped_lock inserting(mutex_);
+  if (std::shared_ptr<FutureProgram> program = known(key, lookup))
+    return {std::move(program)};  // another thread was faster
   if (found->is_ready()) device_.count_load();
   const auto retire = [retired = retired_, born = generation()](FutureProgram* unused) {
     if (born != generation()) return;  // a thread that the fork left behind may hold the lock

@@ -56,8 +56,8 @@ class ProgramStore {
   void pass_over(const LoadedBundle& bundle, const std::string& reason);
   std::unique_ptr<Program> from_bundles(const ir::Kernel& kernel, const std::string& key);
   std::unique_ptr<FutureProgram> from_disk_or_compiler(const ir::Kernel& kernel, const std::string& key);
-  /// Null unless the program is in memory, or on its way there. The caller holds the mutex.
-  std::shared_ptr<FutureProgram> known(const std::string& key) const;
+  /// Null unless the program is in memory, or for Lookup::anywhere on its way there. The caller holds the mutex.
+  std::shared_ptr<FutureProgram> known(const std::string& key, Lookup lookup) const;
 
   DeviceState& device_;
   std::shared_ptr<Retired> retired_ = std::make_shared<Retired>();

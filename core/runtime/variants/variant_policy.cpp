@@ -79,9 +79,10 @@ class Selection {
       if (special.variant == nullptr && !special.is_out_of_reach && is_due(form, special, is_optional))
         request_compilation(form, special);
       const Variant* const variant = special.variant;
-      if (variant != nullptr && !is_ready(variant) &&
-          !((has_substitute || is_probe) && leave_to_background(form, special))) {
-        if (!is_optional || launch_.intent == Intent::prepare) return variant;
+      const bool must_wait = variant != nullptr && !is_ready(variant) &&
+                             !((has_substitute || is_probe) && leave_to_background(form, special));
+      if (must_wait) {
+        if (launch_.intent == Intent::prepare || !(is_optional || special.is_in_background)) return variant;
         try_to_compile(special);
       }
       if (is_ready(variant)) return variant;
@@ -97,10 +98,10 @@ class Selection {
   /// Counts the launch toward a compilation. What a bundle offers serves at least once, so that no first launch waits
   /// for a compiler.
   bool is_due(const KernelForm& form, Specialization& special, bool is_optional) const {
-    const int64_t before = special.work;
-    special.work += std::clamp(items(form), least_work_per_launch, work_per_compilation);
+    const int64_t own = std::clamp(items(form), least_work_per_launch, work_per_compilation);
+    if (!launch_.is_counted) special.work += own;
     if (launch_.options.specialize == Specialize::always) return true;
-    if (is_optional) return before >= work_per_compilation;
+    if (is_optional) return special.work - own >= work_per_compilation;
     return special.work >= work_per_compilation || entry_.built_specializations < eager_specializations;
   }
 
@@ -117,22 +118,25 @@ class Selection {
     // The host runs ahead of a device that has queues, so there the items of all launches add up.
     if (device_.backend().is_synchronous()) special.items_meanwhile = 0;
     const int64_t most = device_.info().kind == DeviceKind::gpu ? max_gpu_items_meanwhile : max_cpu_items_meanwhile;
-    if (items(form) > most - special.items_meanwhile) return false;
-    special.items_meanwhile += items(form);
-    return special.is_in_background = device_.compiler().start(special.variant->program);
+    const int64_t added = launch_.is_counted && special.items_meanwhile > 0 ? 0 : items(form);
+    if (added > most - special.items_meanwhile) return false;
+    special.items_meanwhile += added;
+    if (!device_.compiler().start(special.variant->program)) return false;
+    return special.is_in_background = true;
   }
 
+  /// Waits for a variant that the launch can do without.
   void try_to_compile(Specialization& special) {
     const Variant* const variant = special.variant;
     lock_.unlock();
     try {
       variant->program->wait();
     } catch (const DeviceError&) {
-      // The bundle's code serves instead.
+      // A slower variant serves instead.
     }
     lock_.lock();
     if (is_ready(variant)) return;
-    special.variant = nullptr;
+    if (special.variant == variant) forget_failure(special);
     special.is_out_of_reach = true;
   }
 

@@ -18,6 +18,8 @@ struct LaunchRequest {
   const Shape& shape;
   const LaunchOptions& options;
   Intent intent = Intent::run;
+  /// An earlier look at this same launch has counted it toward a compilation.
+  bool is_counted = false;
   /// For a probe: the items of the work that goes the slower way for want of this kernel.
   int64_t held_up = 0;
 };

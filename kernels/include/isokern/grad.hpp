@@ -72,29 +72,29 @@ class ISOKERN_API GradientTrace {
 
  private:
   /// Where an array is among the arguments.
-  struct Place {
+  struct ArgumentPosition {
     size_t argument;                // from 1
     std::optional<size_t> element;  // of a std::vector
     bool may_be_unused;
   };
 
   template <ArrayLike X, class T = ElementOf<X>>
-  Array<T> add(const X& x, const Place& place) {
+  Array<T> add(const X& x, const ArgumentPosition& position) {
     static_assert(Floating<T>, "isokern: a gradient needs real or complex arrays; use ik::cast<T>");
-    return Array<T>(add_argument(formula_in(x, line()), place));
+    return Array<T>(add_argument(formula_in(x, line()), position));
   }
 
   [[nodiscard]] Location line() const { return where_.file != nullptr ? where_ : Location::here(); }
-  ViewPtr add_argument(const FormulaPtr& argument, Place place);
+  ViewPtr add_argument(const FormulaPtr& argument, ArgumentPosition position);
   void require_used() const;
   ViewPtr go_backward(const FormulaPtr& result);
   [[nodiscard]] ViewPtr gradient_of(const View& argument) const;
 
   Location where_;
   std::shared_ptr<GradientTape> gradient_tape_;
-  size_t count_ = 0;                // the number of arguments so far
-  std::vector<Place> places_;       // one for each array among the arguments
-  std::vector<ViewPtr> gradients_;  // one for each array among the arguments
+  size_t count_ = 0;                         // the number of arguments so far
+  std::vector<ArgumentPosition> positions_;  // one for each array among the arguments
+  std::vector<ViewPtr> gradients_;           // one for each array among the arguments
 };
 
 template <class X>

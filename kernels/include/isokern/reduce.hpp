@@ -53,7 +53,7 @@ Array<int64_t> place_of_extreme(const Expr<T>& x, const Reduction& reduction) {
     return select(found, place, constant(INT64_MAX));
   };
   const Array<T> best = reduce_values(x, reduction, Extreme{}).reshape(reduction.kept);
-  return reduce_values(map(candidate, x, best, places_in(reduction)), reduction, Min{});
+  return reduce_values(map(candidate, x, best, positions_in(reduction)), reduction, Min{});
 }
 
 }  // namespace detail

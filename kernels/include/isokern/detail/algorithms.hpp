@@ -89,7 +89,7 @@ using SumOf = std::conditional_t<
 /// Reduces `input`. Requires that `reduction.count` is not 0, unless the result is empty.
 ISOKERN_API ViewPtr reduce_axes(const FormulaPtr& input, const Reduction& reduction, Combine combine);
 /// For each element of the input, its row-major position among those that it is reduced with.
-ISOKERN_API Expr<int64_t> places_in(const Reduction& reduction);
+ISOKERN_API Expr<int64_t> positions_in(const Reduction& reduction);
 
 ISOKERN_API ViewPtr scan_axis(const char* operation, const FormulaPtr& input, int64_t axis, Combine combine,
                               Location where);

@@ -9,9 +9,9 @@ namespace test {
 
 using Inspector = std::function<void(const ik::ir::Kernel&)>;
 
-class StandInBackend final : public ik::detail::HostBackend {
+class MockBackend final : public ik::detail::HostBackend {
  public:
-  explicit StandInBackend(Inspector inspect) : inspect_(std::move(inspect)) {}
+  explicit MockBackend(Inspector inspect) : inspect_(std::move(inspect)) {}
 
   std::unique_ptr<ik::detail::Program> compile(const ik::ir::Kernel& kernel, const std::stop_token& /*stop*/) override {
     inspect_(kernel);
@@ -37,16 +37,16 @@ class ScopedDevice {
   ik::UseDevice use_;
 };
 
-inline ik::detail::DeviceDescription stand_in(const ik::ir::Target& target, const Inspector& inspect) {
-  return {ik::detail::HostBackend::describe("stand-in", "none"), target,
-          [inspect] { return std::make_unique<StandInBackend>(inspect); }};
+inline ik::detail::DeviceDescription mock_device(const ik::ir::Target& target, const Inspector& inspect) {
+  return {ik::detail::HostBackend::describe("mock", "none"), target,
+          [inspect] { return std::make_unique<MockBackend>(inspect); }};
 }
 
 /// The last kernel that `action` compiles for `target`.
 template <class Action>
 ik::ir::Kernel last_kernel(const ik::ir::Target& target, Action&& action) {
   ik::ir::Kernel last;
-  const ScopedDevice device(stand_in(target, [&](const ik::ir::Kernel& kernel) { last = kernel; }));
+  const ScopedDevice device(mock_device(target, [&](const ik::ir::Kernel& kernel) { last = kernel; }));
   action();
   return last;
 }

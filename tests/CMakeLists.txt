@@ -207,6 +207,16 @@ endif()
 
 include(docs/docs.cmake)
 
-# No test fills the user's own cache.
 get_directory_property(all_tests TESTS)
+
+# The slow tests, which only the full check runs.
+set(full_tests accuracy conform.checked conform.faults conform.replay internal.fuzz internal.limits mpi.many mpi.ranks3
+               mpi.ranks4 numpy.programs torch)
+foreach(test IN LISTS full_tests)
+  if(test IN_LIST all_tests)
+    set_tests_properties(${test} PROPERTIES LABELS full)
+  endif()
+endforeach()
+
+# No test fills the user's own cache.
 set_tests_properties(${all_tests} PROPERTIES ENVIRONMENT_MODIFICATION ISOKERN_CACHE_SIZE=set:0)

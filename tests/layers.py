@@ -19,7 +19,7 @@ ABOVE_CORE = {
     "kernels": [],
     "mpi": ["kernels"],
     "conformance": ["backends", "kernels"],
-    "bench": ["backends", "kernels", "conformance"],
+    "bench": ["backends", "kernels", "conformance", "examples"],
     "cli": ["backends", "kernels", "conformance", "bench"],
 }
 MAX_FILES = 30

@@ -1,8 +1,7 @@
 # shellcheck shell=bash
 # ./dev test --all-drivers: every OpenCL driver that runs with no GPU, and AMD's runtime and compiler. Sourced by ./dev.
 
-for_drivers=(oclgrind:oclgrind /etc/OpenCL/vendors/rusticl.icd:mesa-opencl-icd '<hip/hiprtc.h>:libamdhip64-dev'
-  llvm-objdump-19:llvm-19)
+all_driver_names=(oclgrind pocl_spirv pocl_source intel_spirv intel_source rusticl rocm_6 rocm_5)
 drivers=${XDG_CACHE_HOME:-$HOME/.cache}/isokern-drivers
 
 # from_conda_forge NAME PACKAGE...
@@ -18,11 +17,23 @@ from_conda_forge() {
   touch "$drivers/$1/installed"
 }
 
-install_drivers() {
-  require "${for_drivers[@]}"
-  from_conda_forge pocl-7.1 pocl-cpu=7.1
-  from_conda_forge intel intel-opencl-rt
-  from_conda_forge rocm-6.3 hip-runtime-amd=6.3.3
+# install_driver NAME
+install_driver() {
+  case $1 in
+    oclgrind) require oclgrind:oclgrind ;;
+    pocl_spirv | pocl_source) from_conda_forge pocl-7.1 pocl-cpu=7.1 ;;
+    intel_spirv | intel_source) from_conda_forge intel intel-opencl-rt ;;
+    rusticl) require /etc/OpenCL/vendors/rusticl.icd:mesa-opencl-icd ;;
+    rocm_5) require '<hip/hiprtc.h>:libamdhip64-dev' llvm-objdump-19:llvm-19 ;;
+    rocm_6)
+      require llvm-objdump-19:llvm-19
+      from_conda_forge rocm-6.3 hip-runtime-amd=6.3.3
+      ;;
+    *)
+      echo "There is no driver \"$1\"; expected some of: ${all_driver_names[*]}" >&2
+      return 2
+      ;;
+  esac
 }
 
 # Makes the rest of the subshell see one OpenCL driver: only_driver NAME LIBRARY
@@ -109,7 +120,9 @@ check_rocm_6() { LD_LIBRARY_PATH=$drivers/rocm-6.3/lib check_rocm 'gfx90a gfx942
 check_drivers() {
   local name failed=() names=("${@:2}") amd_tests='[amd]'
   [[ $1 == quick ]] || amd_tests='[amd],[amd-full]'
-  ((${#names[@]} > 0)) || names=(oclgrind pocl_spirv pocl_source intel_spirv intel_source rusticl rocm_6 rocm_5)
+  ((${#names[@]} > 0)) || names=("${all_driver_names[@]}")
+  for name in "${names[@]}"; do install_driver "$name"; done
+  step "Checking drivers: ${names[*]}"
   mkdir -p "$build/drivers"
   rm -f "$build"/drivers/*.passed
   for name in "${names[@]}"; do

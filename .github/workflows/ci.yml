@@ -3,13 +3,17 @@ name: CI
 on:
   push:
     branches: [main]
+    tags: ['v*']
   pull_request:
+  schedule:
+    - cron: '17 3 * * *'
+  workflow_dispatch:
 
 permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -21,6 +25,8 @@ jobs:
     env:
       CCACHE_DIR: /ccache
       CCACHE_MAXSIZE: 1G
+      # Every night, on request, and for a release's tag.
+      FULL: ${{ github.event_name == 'schedule' || github.event_name == 'workflow_dispatch' || github.ref_type == 'tag' }}
     steps:
       - name: Install what the actions need
         run: apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-certificates git zstd
@@ -41,7 +47,11 @@ jobs:
           key: ccache-${{ github.sha }}
           restore-keys: ccache-
       - run: .ci/run
-        timeout-minutes: 90
+        if: env.FULL != 'true'
+        timeout-minutes: 45
+      - run: ./dev check
+        if: env.FULL == 'true'
+        timeout-minutes: 240
       - uses: actions/cache/save@v4
         if: always()
         with:

@@ -4,10 +4,11 @@ from harness import PROCESS, Case, devices, main
 
 
 class Process(Case):
-    def check(self, *arguments, expected="done", where=lambda device: True):
+    def check(self, *arguments, expected="done", where=lambda device: True, **env):
         for device in filter(where, devices()):
             with self.subTest(device["id"]):
-                self.assertIn(expected, self.finish(self.start([PROCESS, *arguments], ISOKERN_DEVICE=device["id"])))
+                process = self.start([PROCESS, *arguments], ISOKERN_DEVICE=device["id"], **env)
+                self.assertIn(expected, self.finish(process))
 
     def test_a_forked_child_gets_an_error_and_exits_well(self):
         self.check("fork")
@@ -17,12 +18,12 @@ class Process(Case):
 
     def test_exit_and_fork_are_safe_while_a_variant_compiles(self):
         for how in ("return", "fork", "thread"):
-            self.check("early", how)
+            self.check("early", how, ISOKERN_CACHE_SIZE=0, CUDA_CACHE_DISABLE=1, POCL_KERNEL_CACHE=0)
 
     def test_a_hung_compiler_holds_up_neither_a_launch_nor_exit(self):
         hung = self.script("hung", "exec sleep 100000")
         for how in ("return", "thread"):
-            self.check("early", how, hung, where=lambda device: device["id"] == "cpu")
+            self.check("early", how, hung, where=lambda device: device["id"] == "cpu", ISOKERN_CACHE_SIZE=0)
         self.assertEqual(list(self.folder.glob("isokern-scratch-*")), [])
 
     def test_a_static_array_outlives_main(self):

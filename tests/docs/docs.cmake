@@ -15,7 +15,7 @@ function(isokern_add_docs_tests)
   endif()
 
   file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/docs/*.md)
-  foreach(page README.md ${pages})
+  foreach(page README.md CONTRIBUTING.md ${pages})
     cmake_path(GET page STEM name)
     add_test(NAME docs.${name} COMMAND ${python} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/snippets.py ${build} ${page})
     set_tests_properties(docs.${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${isokern_mpi_environment}")

@@ -259,8 +259,9 @@ TEST_CASE("each kind of schedule is chosen for the launch that it is meant for")
 
   const auto stencil = [&] {
     const Floats y = ik::empty<float>({99, 99});
-    const Floats x = ik::empty<float>({100, 99});
-    ik::launch(y.shape(), [&](const ik::Index& i) { y[i] = x(i[0], i[1]) + x(i[0] + 1, i[1]); });
+    const Floats x = ik::empty<float>({102, 99});
+    ik::launch(y.shape(),
+               [&](const ik::Index& i) { y[i] = x(i[0] + 1, i[1]) + x(i[0] + 2, i[1]) + x(i[0] + 3, i[1]); });
   };
   CHECK(test::last_kernel(gpu, stencil).schedule.kind == Kind::register_tiled);
 

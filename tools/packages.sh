@@ -2,6 +2,7 @@
 # ./dev packages: each way to get isokern, tried as an outside project would, outside the checkout. Sourced by ./dev.
 
 for_packages=(git:git dpkg-shlibdeps:dpkg-dev file:file clang++-19:clang-19)
+all_ways=(tarball deb fetch_content add_subdirectory)
 
 # The manual's CMake block that has a word, so that what is tried is what is documented: snippet PAGE WORD
 snippet() {
@@ -140,7 +141,7 @@ check_add_subdirectory() {
 # check_packages [NAME...]
 check_packages() {
   local name names=("$@") more_devices=(opencl)
-  ((${#names[@]} > 0)) || names=(tarball deb fetch_content add_subdirectory)
+  ((${#names[@]} > 0)) || names=("${all_ways[@]}")
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT
   export ISOKERN_CACHE_SIZE=0

@@ -6,7 +6,7 @@
 namespace isokern::conformance {
 namespace {
 
-using Z = std::complex<float>;
+using ComplexFloat = std::complex<float>;
 
 template <class T>
 void rules(Probe& probe) {
@@ -44,7 +44,7 @@ void at_zero(Probe& probe) {
   const auto magnitudes = [](const auto& x) { return sum(abs(x)); };
   const Array<float> zero = Probe::filled<float>(2, 0);
   probe.expect<float>("the gradient of the sum of abs", grad(magnitudes, zero), {0, 0});
-  probe.expect<Z>("that of complex numbers", grad(magnitudes, Probe::filled<Z>(2, 0)), {0, 0});
+  probe.expect<ComplexFloat>("that of complex numbers", grad(magnitudes, Probe::filled<ComplexFloat>(2, 0)), {0, 0});
   probe.expect<float>("that of the norm, squared", grad([](const auto& x) { return abs2(norm(x)) + norm(x); }, zero),
                       {0, 0});
 }
@@ -67,10 +67,11 @@ void complex_powers(Probe& probe) {
 }
 
 void through_arrays(Probe& probe) {
-  const auto loss = [](const Array<Z>& a, const Array<float>& b) {
-    return amax(abs(matmul(a.transpose().reshape({2, 6}) * b.flip(0), cast<Z>(b))));
+  const auto loss = [](const Array<ComplexFloat>& a, const Array<float>& b) {
+    return amax(abs(matmul(a.transpose().reshape({2, 6}) * b.flip(0), cast<ComplexFloat>(b))));
   };
-  const auto [value, of_a, of_b] = value_and_grad(loss, wave_array<Z>({3, 4}, 0.7), wave_array<float>(6, 1.3));
+  const auto [value, of_a, of_b] =
+      value_and_grad(loss, wave_array<ComplexFloat>({3, 4}, 0.7), wave_array<float>(6, 1.3));
   probe.record("the value", value);
   probe.record("the complex gradient", of_a);
   probe.record("the real gradient", of_b);
@@ -84,7 +85,7 @@ void add_gradients(Cases& cases) {
                                 {"gradients/at-zero", at_zero},
                                 {"gradients/side-not-taken", side_not_taken, needs_for<float>},
                                 {"gradients/rules/f32", rules<float>, needs_for<float>},
-                                {"gradients/rules/c64", rules<Z>, needs_for<float>},
+                                {"gradients/rules/c64", rules<ComplexFloat>, needs_for<float>},
                                 {"gradients/complex-powers", complex_powers<std::complex<double>>, needs_for<double>},
                                 {"gradients/arrays", through_arrays, needs_for<float>},
                             });

@@ -203,28 +203,28 @@ class Backward {
 GradientTrace::GradientTrace(Location where) : where_(where), gradient_tape_(std::make_shared<GradientTape>()) {}
 GradientTrace::~GradientTrace() { gradient_tape_->close(); }
 
-ViewPtr GradientTrace::add_argument(const FormulaPtr& argument, ArgumentPosition place) {
+ViewPtr GradientTrace::add_argument(const FormulaPtr& argument, ArgumentPosition position) {
   const Location where = where_.file != nullptr ? where_ : argument->where;
   require_host("grad", where);
   refuse_tracked(*argument, nested_grad, where);
   const bool suits = argument->kind == Formula::Kind::array && argument->view->contiguous();
   ViewPtr array = suits ? as_array(argument, where) : nullptr;
   if (array == nullptr || is_exposed(*array)) array = evaluate(argument, where);
-  place.may_be_unused |= array->shape.size() == 0;
-  positions_.push_back(place);
+  position.may_be_unused |= array->shape.size() == 0;
+  positions_.push_back(position);
   return gradient_tape_->add(*array, argument->type);
 }
 
 void GradientTrace::require_used() const {
   const std::vector<bool> used = find_used(*gradient_tape_, positions_.size());
   for (size_t k = 0; k < positions_.size(); ++k) {
-    const ArgumentPosition& place = positions_[k];
-    if (used[k] || place.may_be_unused) continue;
+    const ArgumentPosition& position = positions_[k];
+    if (used[k] || position.may_be_unused) continue;
     fail<KernelError>(where_,
                       "grad: the result does not depend on {}argument {} of the function; compute it from the arrays "
                       "that the function is given, as in net.with_parameters(p)(x), not from captured ones, or pass "
                       "the argument as ik::maybe_unused(x) to get zeros",
-                      place.element ? fmt::format("element [{}] of ", *place.element) : "", place.argument);
+                      position.element ? fmt::format("element [{}] of ", *position.element) : "", position.argument);
   }
 }
 

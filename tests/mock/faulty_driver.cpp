@@ -87,7 +87,7 @@ cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void* va
 
 cl_int enqueue(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t* offset, const size_t* global,
                const size_t* local, cl_uint count, const cl_event* waits, cl_event* event) {
-  if (fault == "rank-above-1" && mentions(kernel, "cells1")) return CL_SUCCESS;
+  if (fault == "rank-above-1" && mentions(kernel, "tiles1")) return CL_SUCCESS;
   if (fault == "crash" && mentions(kernel, "SQRT_f32")) {
     std::signal(SIGSEGV, SIG_DFL);  // LLVM's handler would return
     std::raise(SIGSEGV);

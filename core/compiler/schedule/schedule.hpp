@@ -16,10 +16,10 @@ Kernel choose_schedule(Kernel item, const LayoutKey& layout, const Target& targe
 
 /// Before loop fission: splits each loop that strides by the group's size into the iterations that all items have,
 /// which are uniform, and the rest.
-Kernel split_strided_loops(const Kernel& item);
+Kernel split_strided_loops(const Kernel& kernel);
 
 /// Before loop fission: after a uniform branch that some items have left by an exit, makes those items exit again.
-Kernel repeat_exits(const Kernel& item);
+Kernel repeat_exits(const Kernel& kernel);
 
 /// Wraps the item's code as Kernel::schedule says, by the function below that is for its kind.
 Kernel apply_schedule(const Kernel& item, const LayoutKey& layout, const Target& target);
@@ -43,6 +43,6 @@ Kernel apply_tile_loops(const Kernel& item, const LayoutKey& layout);
 
 // loop_fission.cpp
 /// Under Model::threads, one thread of each block runs the whole group.
-Kernel apply_loop_fission(const Kernel& item, const LayoutKey& layout, Target::Model model);
+Kernel apply_loop_fission(const Kernel& kernel, const LayoutKey& layout, Target::Model model);
 
 }  // namespace isokern::ir

@@ -72,7 +72,7 @@ struct CompileService::Registry {
     }
   };
 
-  static inline const bool watches_main_thread = [] {
+  static inline const bool watches_main_thread = []() noexcept {
     static thread_local const MainThreadWatch watch;
     return true;
   }();

@@ -5,6 +5,7 @@ foreach(name every_rank groups learned_diffusion nas_mg saxpy)
   add_test(NAME example.${name} COMMAND ${name})
   set_tests_properties(example.${name} PROPERTIES ENVIRONMENT ISOKERN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 endforeach()
+set_tests_properties(example.learned_diffusion example.nas_mg PROPERTIES LABELS full)
 set_tests_properties(example.saxpy PROPERTIES PASS_REGULAR_EXPRESSION "12 34 23 45")
 
 if(TARGET isokern_mpi)

@@ -36,6 +36,7 @@ include(mutants.cmake)
 target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated
                                                             ${PROJECT_SOURCE_DIR}/kernels/third_party)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)
+add_test(NAME api.full COMMAND isokern_api_tests [full] --warn NoAssertions)
 # These fill a device's memory.
 set_tests_properties(api.bad_input api.large PROPERTIES RUN_SERIAL ON)
 
@@ -111,6 +112,9 @@ if(ISOKERN_HIP_INCLUDE_DIR)
 endif()
 isokern_add_tests(internal ${internal_tests})
 target_sources(isokern_internal_tests PRIVATE internal/hiprtc.cpp)
+if(nvrtc IN_LIST internal_tests)
+  add_test(NAME internal.full COMMAND isokern_internal_tests [full] --warn NoAssertions)
+endif()
 if(ISOKERN_HIP_INCLUDE_DIR)
   target_include_directories(isokern_internal_tests SYSTEM PRIVATE ${ISOKERN_HIP_INCLUDE_DIR})
 endif()
@@ -128,6 +132,8 @@ endforeach()
 target_sources(isokern_memory_tests PRIVATE internal/parsers.cpp api/algorithms.cpp api/dlpack.cpp api/grad.cpp api/nn.cpp
                                             api/npy.cpp api/printing.cpp)
 target_link_libraries(isokern_memory_tests PRIVATE isokern_kernels)
+target_include_directories(isokern_memory_tests SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/kernels/third_party)
+target_compile_options(isokern_memory_tests PRIVATE -Wno-unused-result)
 isokern_unity_build(isokern_threads_tests)
 isokern_unity_build(isokern_memory_tests)
 
@@ -209,9 +215,10 @@ include(docs/docs.cmake)
 
 get_directory_property(all_tests TESTS)
 
-# The slow tests, which only the full check runs.
-set(full_tests accuracy conform.checked conform.faults conform.replay internal.fuzz internal.limits mpi.many mpi.ranks3
-               mpi.ranks4 numpy.programs torch)
+# The slow tests, which only the full check runs. A single slow case is tagged [.full].
+set(full_tests accuracy api.full api.large conform.checked conform.faults conform.replay
+               internal.full internal.fuzz internal.limits mpi.heat mpi.many mpi.ranks3 mpi.ranks4 numpy.programs
+               refusals torch)
 foreach(test IN LISTS full_tests)
   if(test IN_LIST all_tests)
     set_tests_properties(${test} PROPERTIES LABELS full)

@@ -114,7 +114,7 @@ TEST_CASE("bad axes and shapes are refused") {
   CHECK_FAILS(ik::ShapeError, ik::concatenate(std::vector<ik::Array<float>>()), "at least one");
 }
 
-TEST_CASE("large tiles of matmul give the bits of small ones, for every kind of number") {
+TEST_CASE("large tiles of matmul give the bits of small ones, for every kind of number", "[.full]") {
   ON_EVERY_DEVICE();
   const int64_t n = device.info().kind == ik::DeviceKind::gpu ? 1540 : device.id() == "reference" ? 50 : 260;
   const auto check = [&](const auto& a, const auto& b) {

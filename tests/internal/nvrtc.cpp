@@ -14,7 +14,7 @@ std::string compile(const ik::ir::Kernel& kernel, int compute_capability) {
 
 }  // namespace
 
-TEST_CASE("NVRTC compiles every conformance kernel for sm_90") {
+TEST_CASE("NVRTC compiles every conformance kernel for sm_90", "[.full]") {
   int compiled = 0;
   const test::ScopedDevice device(test::mock_device(ik::cuda::target, [&](const ik::ir::Kernel& kernel) {
     CHECK_NOTHROW(compile(kernel, 90));

@@ -11,8 +11,8 @@ namespace {
 
 struct Algorithm {
   Arrays arrays;
-  std::function<Array<float>(const Arrays&)> run;
-  std::string native;  // the algorithm's name for library_baseline
+  std::function<Expr<float>(const Arrays&)> run;  // an array, or a cast of one that only a check evaluates
+  std::string native;                             // the algorithm's name for library_baseline
   int64_t count;
   /// Computes the right value of element `k` of the result, and the magnitude that its error is measured against.
   std::function<std::pair<double, double>(const Arrays&, int64_t k)> expected;
@@ -117,6 +117,39 @@ Algorithm product(const Device& device, bool quick) {
           2.0 * double(n * n * n)};
 }
 
+/// `var`, or the position that `argmax` gives, of 2^26 values on a large GPU. The rival is their sum.
+Algorithm statistic(bool is_variance, const Device& device, bool quick) {
+  const int64_t count = large_count(device, quick) / 4;
+  const auto expected = [=](const Arrays& a, int64_t) -> std::pair<double, double> {
+    const auto n = static_cast<double>(count);
+    if (is_variance) return {host_dot(a.x, a.x).first / n - std::pow(host_dot(a.x).first / n, 2), 0.01};
+    const std::vector<float> all = a.x.to_vector();
+    return {static_cast<float>(std::ranges::max_element(all) - all.begin()), 0};
+  };
+  return {.arrays = inputs(1, count, 1, device),
+          .run = [=](const Arrays& a) { return is_variance ? Expr(var(a.x)) : cast<float>(argmax(a.x)); },
+          .native = "sum",
+          .count = count,
+          .expected = expected,
+          .elements_moved = double(count),
+          .rival_sums_all = true};
+}
+
+/// A product that is bound by memory, or nearly. With 0 for `rows` or `columns`, that operand is a square of a quarter
+/// of large_count. Otherwise each operand has a sixteenth of that.
+Algorithm thin_product(int64_t rows, int64_t columns, const Device& device, bool quick) {
+  const int64_t count = large_count(device, quick);
+  const int64_t depth = rows * columns == 0 ? square_side(device, quick) / 2 : count / 16 / rows;
+  if (rows == 0) rows = depth;
+  if (columns == 0) columns = depth;
+  return {inputs({rows, columns}, {rows, depth}, {depth, columns}, device),
+          [](const Arrays& a) { return matmul(a.x, a.y); },
+          "none",
+          count,
+          [=](const Arrays& a, int64_t k) { return host_dot(a.x.at(0, k / columns), a.y.at(1, k % columns)); },
+          double(depth * (rows + columns) + rows * columns)};
+}
+
 /// Checks the last element of the result, and one a third of the way in.
 void check(const Array<float>& result, const Arrays& arrays, const decltype(Algorithm::expected)& expected) {
   for (int64_t k = result.size() - 1; k >= 0; k -= result.size() * 2 / 3 + 1) {
@@ -130,12 +163,12 @@ Match prepare_call(const std::function<Algorithm(const Device&, bool)>& make, co
                    Baseline& /*baseline*/, bool quick) {
   const Algorithm algorithm = make(device, quick);
   const Arrays& a = algorithm.arrays;
-  Match match{
-      {"isokern", repeated([=] { algorithm.run(a); }), a.out, [=] { check(algorithm.run(a), a, algorithm.expected); }},
-      {},
-      4 * algorithm.elements_moved,
-      algorithm.runs_alone,
-      algorithm.flops};
+  Match match{{"isokern", repeated([=] { static_cast<void>(algorithm.run(a)); }), a.out,
+               [=] { check(algorithm.run(a), a, algorithm.expected); }},
+              {},
+              4 * algorithm.elements_moved,
+              algorithm.runs_alone,
+              algorithm.flops};
   const auto [name, submit] = library_baseline(device, algorithm.native, a.operands(algorithm.count));
   const auto expected =
       algorithm.rival_sums_all ? [](const Arrays& all, int64_t) { return host_dot(all.x); } : algorithm.expected;
@@ -164,6 +197,12 @@ void add_library(std::vector<Workload>& all) {
   add("scan", running_sum);
   add("sort", sorted);
   add("matmul", product);
+  add("matmul/vectors", std::bind_front(thin_product, 1, 1));
+  add("matmul/long", std::bind_front(thin_product, 64, 64));
+  add("matmul/matrix-vector", std::bind_front(thin_product, 0, 1));
+  add("matmul/vector-matrix", std::bind_front(thin_product, 1, 0));
+  add("var", std::bind_front(statistic, true));
+  add("argmax", std::bind_front(statistic, false));
 }
 
 }  // namespace isokern::bench

@@ -76,6 +76,12 @@ ON_ARRAYS = {
     "arrays/scan": OnArrays([LINE], lambda x: x.cumsum(0), compiles=False),
     "arrays/sort": OnArrays([(2**26,)], lambda x: x.sort(), lambda cp, x: cp.sort(x), compiles=False),
     "arrays/matmul": OnArrays([(4096, 4096)] * 2, lambda x, y: x @ y, compiles=False),
+    "arrays/matmul/vectors": OnArrays([(2**24,)] * 2, lambda x, y: x @ y, compiles=False),
+    "arrays/matmul/long": OnArrays([(64, 2**18), (2**18, 64)], lambda x, y: x @ y, compiles=False),
+    "arrays/matmul/matrix-vector": OnArrays([(8192, 8192), (8192,)], lambda x, y: x @ y, compiles=False),
+    "arrays/matmul/vector-matrix": OnArrays([(8192,), (8192, 8192)], lambda x, y: x @ y, compiles=False),
+    "arrays/var": OnArrays([(2**26,)], lambda x: x.var(correction=0), lambda cp, x: x.var(), compiles=False),
+    "arrays/argmax": OnArrays([(2**26,)], lambda x: x.argmax(), compiles=False),
 }
 
 
@@ -139,14 +145,14 @@ def main(report: str, device: str = "cuda:0") -> None:
     torch.backends.cudnn.benchmark = True
     peers = ["PyTorch", "torch.compile", "CuPy"]
     print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name()}: us, and each one's time over isokern's")
-    print(f"{'workload':<24}{'isokern':>9}" + "".join(f"{peer:>20}" for peer in peers))
+    print(f"{'workload':<28}{'isokern':>9}" + "".join(f"{peer:>20}" for peer in peers))
     for name in names:
         with torch.inference_mode():
             entrants = ON_ARRAYS[name].entrants() if name in ON_ARRAYS else {"PyTorch": NETWORKS[name]()}
             times = {peer: microseconds(work) for peer, work in entrants.items()}
         own = ours[f"{device}/{name}"]
         cells = [f"{times[peer]:.1f} {times[peer] / own:6.2f}x" if peer in times else "" for peer in peers]
-        print(f"{name:<24}{own:>9.1f}" + "".join(f"{cell:>20}" for cell in cells), flush=True)
+        print(f"{name:<28}{own:>9.1f}" + "".join(f"{cell:>20}" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":

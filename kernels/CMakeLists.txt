@@ -4,11 +4,11 @@ isokern_unity_build(isokern_kernels)
 # DLPack's header is private and is not installed, so that a user's own dlpack.h may be of any version.
 target_include_directories(isokern_kernels SYSTEM PRIVATE third_party)
 
-# These only record kernels, once for each element type, so optimising them would cost minutes and gain microseconds.
+# These only record kernels. The sort and the gathers do so once for each element type, so optimising them would cost
+# minutes and gain microseconds.
 isokern_glob(sources algorithms gradients nn)
 isokern_add_part(isokern_algorithms OBJECT ${sources})
 isokern_unity_build(isokern_algorithms)
-target_compile_options(isokern_algorithms PRIVATE -O0)
+target_compile_options(isokern_algorithms PRIVATE -O1)
+set_source_files_properties(algorithms/sort.cpp algorithms/gather.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_sources(isokern_kernels INTERFACE $<TARGET_OBJECTS:isokern_algorithms>)
-# But a solver waits for small reductions at every step.
-set_source_files_properties(algorithms/reduce.cpp PROPERTIES COMPILE_OPTIONS -O1)

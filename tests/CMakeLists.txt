@@ -26,8 +26,8 @@ endfunction()
 # Through the shared library, as users see it.
 isokern_add_tests(api
   activations algorithms arrays bad_input bounds cache complex derivative devices dlpack expressions failures grad graphs groups
-  halves host_modes host_variables language large lazy_values mistakes mutants nn npy printing queues races random
-  random_views reports sanitizer schedules shapes structs threads traps wrap)
+  halves host_modes host_numbers host_variables language large lazy_values mistakes mutants nn npy printing queues races random
+  random_views reports sanitizer schedules shapes structs threads traps tuples wrap)
 # Exits in a C++ loop are found by their return addresses, which an optimiser could change.
 set_source_files_properties(api/traps.cpp PROPERTIES COMPILE_OPTIONS -O3)
 # It replaces operator new.
@@ -79,7 +79,7 @@ if(ISOKERN_PYTHON)
   set_tests_properties(torch PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
-# MPFR judges the math functions. ./dev installs it.
+# MPFR judges the math functions, their slopes, and the algorithms. ./dev installs it.
 find_path(ISOKERN_MPFR_INCLUDE_DIR mpfr.h)
 find_library(ISOKERN_MPFR_LIBRARY mpfr)
 find_library(ISOKERN_GMP_LIBRARY gmp)
@@ -94,8 +94,12 @@ if(mpfr_is_recent AND ISOKERN_MPFR_LIBRARY AND ISOKERN_GMP_LIBRARY)
   target_link_libraries(isokern_accuracy PRIVATE isokern::isokern fmt::fmt CLI11::CLI11 Threads::Threads
                                                  ${ISOKERN_MPFR_LIBRARY} ${ISOKERN_GMP_LIBRARY})
   add_test(NAME accuracy COMMAND isokern_accuracy)
+
+  isokern_add_tests(accuracy reductions slopes)
+  target_include_directories(isokern_accuracy_tests SYSTEM PRIVATE ${ISOKERN_MPFR_INCLUDE_DIR})
+  target_link_libraries(isokern_accuracy_tests PRIVATE isokern::isokern ${ISOKERN_MPFR_LIBRARY} ${ISOKERN_GMP_LIBRARY})
 else()
-  message(STATUS "isokern: MPFR 4.2 not found, so the accuracy of math functions is not tested")
+  message(STATUS "isokern: MPFR 4.2 not found, so accuracy is not tested")
 endif()
 
 # On the library's parts.

@@ -5,33 +5,12 @@
 
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/trees.hpp"
+#include "kernels/algorithms/reduce.hpp"
+#include "kernels/algorithms/scan.hpp"
 #include "kernels/algorithms/tiled.hpp"
 
 namespace isokern::conformance {
 namespace {
-
-/// Values of many magnitudes, so that the order of a sum changes its bits.
-std::vector<float> rough(int64_t count) {
-  return tabulate(count, [](int64_t k) {
-    return std::ldexp(static_cast<float>(k * k * 7919 % 10007 - 5003) / 3, static_cast<int>(k % 9));
-  });
-}
-
-/// Applies `of_line` to each line along the middle axis of an (outer, length, inner) array, and returns the results in
-/// the same arrangement.
-template <class T, class Function>
-auto by_lines(const std::vector<T>& values, const Shape& shape, Function of_line) {
-  decltype(of_line(values)) all;
-  for (int64_t line = 0; line < shape[0] * shape[2]; ++line) {
-    const auto at = [&](int64_t k, int64_t length) {
-      return static_cast<size_t>((line / shape[2] * length + k) * shape[2] + line % shape[2]);
-    };
-    const auto results = of_line(tabulate(shape[1], [&](int64_t k) { return values[at(k, shape[1])]; }));
-    all.resize(static_cast<size_t>(shape[0] * shape[2]) * results.size());
-    for (int64_t k = 0; k < std::ssize(results); ++k) all[at(k, std::ssize(results))] = results[static_cast<size_t>(k)];
-  }
-  return all;
-}
 
 void elementwise(Probe& probe) {
   const Array<int32_t> a = array(tabulate(12, [](int64_t k) { return static_cast<int32_t>(k); }), {3, 4});
@@ -53,10 +32,55 @@ void reduction(Probe& probe, const Shape& shape) {
   if (shape.size() < 10000) probe.expect("sum in another layout", sum(x.transpose().copy().transpose(), 1), sums);
 }
 
+std::vector<float> running_sums(const std::vector<float>& values, const Shape& shape) {
+  return by_lines(values, shape, [](const std::vector<float>& line) { return scanned(line, std::plus()); });
+}
+
 void running(Probe& probe, const Shape& shape) {
   const std::vector<float> values = rough(shape.size());
-  probe.expect("cumsum", cumsum(array(values, shape), 1),
-               by_lines(values, shape, [](const std::vector<float>& line) { return scanned(line, true); }));
+  probe.expect("cumsum", cumsum(array(values, shape), 1), running_sums(values, shape));
+}
+
+Array<float> cumsum_by(detail::ScanMethod method, const Array<float>& x) {
+  const Location where = Location::here();
+  const auto add = detail::Combiner::of(ir::Type::f32, ir::Op::add);
+  return Array<float>(detail::scan_members(detail::formula_in(x, where), add, {"cumsum", 1, where}, method)[0]);
+}
+
+/// Scans with each kernel that the device can run. An OpenCL driver need not let groups wait for others.
+void every_kernel(Probe& probe, const Shape& shape) {
+  using enum detail::ScanKernel;
+  const std::vector<float> values = rough(shape.size());
+  for (const detail::ScanKernel kernel : {serial, groups, device().info().backend == "opencl" ? groups : look_back})
+    probe.expect("cumsum", cumsum_by({.kernel = kernel}, array(values, shape)), running_sums(values, shape));
+}
+
+/// Reduces and scans pairs with a combiner that neither commutes nor associates, and that mixes the members.
+void of_pairs(Probe& probe, const Shape& shape) {
+  using Pair = std::pair<uint32_t, int64_t>;
+  const auto mix = [](const auto& a, const auto& b) {
+    return std::pair(a.first * 3U + (b.first ^ (a.first >> 5U)), a.second - b.second + (b.first & 7U));
+  };
+  const std::vector<Pair> values = tabulate(shape.size(), [](int64_t k) { return Pair(k * k + 1, k % 1000); });
+  const auto member = [](const std::vector<Pair>& pairs, auto which) {
+    return tabulate(std::ssize(pairs), [&](int64_t k) { return pairs[static_cast<size_t>(k)].*which; });
+  };
+  const auto expect = [&](const char* label, const auto& got, const auto& of_line) {
+    const std::vector<Pair> expected = by_lines(values, shape, of_line);
+    probe.expect(label, got.first, member(expected, &Pair::first));
+    probe.expect(label, got.second, member(expected, &Pair::second));
+  };
+  const std::pair x(array(member(values, &Pair::first), shape), array(member(values, &Pair::second), shape));
+  const Pair initial(7, -1);
+  expect("reduce", reduce(x, initial, mix, 1),
+         [&](const std::vector<Pair>& line) { return std::vector{mix(initial, tree(line, mix))}; });
+  expect("exclusive_scan", exclusive_scan(x, initial, mix, 1), [&](std::vector<Pair> line) {
+    line[0] = mix(initial, line[0]);
+    line = scanned(line, mix);
+    line.pop_back();
+    line.insert(line.begin(), initial);
+    return line;
+  });
 }
 
 template <class T>
@@ -81,12 +105,13 @@ void product(Probe& probe, int64_t rows, int64_t depth, int64_t columns, std::op
   b.erase(b.begin());
   const auto at = [](std::vector<float>& values, int64_t k) -> float& { return values[static_cast<size_t>(k)]; };
   // The first result underflows to -0, which a step of padding would turn into +0.
-  for (int64_t k = 0; k < depth; ++k) at(a, k) = -(at(b, k * columns) = 0x1p-100F);
+  for (int64_t k = 0; k < depth && rows * columns > 1; ++k) at(a, k) = -(at(b, k * columns) = 0x1p-100F);
   const std::vector<float> expected = tabulate(rows * columns, [&](int64_t position) {
-    float sum = 0;
-    for (int64_t k = 0; k < depth; ++k)
-      sum = std::fma(at(a, position / columns * depth + k), at(b, k * columns + position % columns), sum);
-    return sum;
+    const auto factors = [&](int64_t k) {
+      return std::pair(at(a, position / columns * depth + k), at(b, k * columns + position % columns));
+    };
+    return chained<float>(
+        depth, [](int64_t k) { return k / 1024; }, factors);
   });
   const Array<float> left = array(a, {rows, depth});
   const Array<float> right = array(b, {depth, columns});
@@ -104,35 +129,28 @@ void product(Probe& probe, int64_t rows, int64_t depth, int64_t columns, std::op
 void general_tilings(Probe& probe) {
   constexpr auto general = detail::Tiling::general;
   const Location where = Location::here();
-  const Sum plus;
-  const auto add = detail::on_handles<float>(plus);
+  const detail::Reducer add{detail::Combiner::of(ir::Type::f32, ir::Op::add)};
 
   const Shape two_passes{2, 1300, 5};
   const std::vector<float> terms = rough(two_passes.size());
-  const Array<float> sums(detail::reduce_axes(detail::formula_in(array(terms, two_passes), where),
-                                              {"sum", two_passes, 1, KeepDims::no, where}, {add, ir::Op::add},
-                                              general));
+  const Array<float> sums(detail::reduce_members(detail::formula_in(array(terms, two_passes), where),
+                                                 {"sum", two_passes, 1, KeepDims::no, where}, add, general)[0]);
   probe.expect("sum", sums,
                by_lines(terms, two_passes, [](const std::vector<float>& line) { return std::vector{summed(line)}; }));
 
-  const Shape two_levels{2, 300, 5};
-  const std::vector<float> values = rough(two_levels.size());
-  const Array<float> totals(detail::scan_axis("cumsum", detail::formula_in(array(values, two_levels), where), 1,
-                                              {add, ir::Op::add}, where, general));
-  probe.expect("cumsum", totals,
-               by_lines(values, two_levels, [](const std::vector<float>& line) { return scanned(line, true); }));
+  const Shape four_levels{2, 4500, 2};
+  const std::vector<float> values = rough(four_levels.size());
+  probe.expect("cumsum", cumsum_by({general}, array(values, four_levels)), running_sums(values, four_levels));
 
   product(probe, 33, 35, 5, general);
-}
-
-std::string name_of(const Shape& shape) {
-  return std::to_string(shape[0]) + 'x' + std::to_string(shape[1]) + 'x' + std::to_string(shape[2]);
+  product(probe, 2, 3075, 2, general);
 }
 
 }  // namespace
 
 void add_arrays(Cases& cases) {
   cases.push_back({"arrays/elementwise", elementwise});
+  add_statistics(cases);
   cases.push_back({"arrays/general-tilings", general_tilings, {.exact = true}});
   const auto add = [&](const std::string& name, void (*body)(Probe&, const Shape&), std::initializer_list<Shape> shapes,
                        bool exact) {
@@ -144,11 +162,23 @@ void add_arrays(Cases& cases) {
       {{1, 1, 1}, {300, 3, 1}, {3, 1025, 2}, {2, 70, 67}, {1, 65536, 1}, {1, 17001, 4}, {1, 260, 256}}, true);
   add("scan", running, {{1, 2, 1}, {20, 17, 1}, {2, 300, 3}, {1, 35, 70}, {1, 4097, 1}, {1, 65536, 1}, {1, 70001, 1}},
       true);
+  add("scan/every-kernel", every_kernel, {{1, 80001, 1}, {2, 4400, 5}}, true);
+  add("pairs", of_pairs, {{2, 4099, 1}}, false);
   add("sort/i64", sorting<int64_t>, {{2, 100, 2}, {1, 513, 1}}, false);
   add("sort/i16", sorting<int16_t>, {{1, 4000, 2}}, false);
   add(
       "matmul", [](Probe& probe, const Shape& shape) { product(probe, shape[0], shape[1], shape[2]); },
-      {{1, 1, 1}, {5, 19, 17}, {64, 16, 64}, {49, 21, 68}, {70, 53, 50}}, true);
+      {{1, 1, 1},
+       {5, 19, 17},
+       {64, 16, 64},
+       {49, 21, 68},
+       {70, 53, 50},
+       {3, 5125, 2},
+       {48, 1040, 48},
+       {1, 35001, 1},
+       {35, 2100, 1},
+       {1, 1024, 32}},
+      true);
 }
 
 }  // namespace isokern::conformance

@@ -34,6 +34,7 @@ void add_atomics(Cases& cases);
 void add_checks(Cases& cases);
 void add_queues(Cases& cases);
 void add_arrays(Cases& cases);
+void add_statistics(Cases& cases);  // a part of add_arrays
 void add_activations(Cases& cases);
 void add_convolutions(Cases& cases);
 void add_networks(Cases& cases);

@@ -92,6 +92,41 @@ void of_type(Probe& probe) {
   });
 }
 
+/// Reduces and scans tuples of several types, with a combiner that mixes their members.
+void of_tuples(Probe& probe, int size, int width) {
+  using Host = std::tuple<uint32_t, int64_t, float>;
+  const auto mix = [](const auto& left, const auto& right) {
+    const auto& [a, b, c] = left;
+    const auto& [x, y, z] = right;
+    return std::tuple(fingerprint(a, x), b - y + (x & 7U), c - z);
+  };
+  const auto value = [](int64_t k) { return Host(k * k, k << 33, static_cast<float>(k % 5)); };
+  const std::tuple out(Probe::filled<uint32_t>({2, size}), Probe::filled<int64_t>({2, size}),
+                       Probe::filled<float>({2, size}));
+  probe.launch_groups(1, size, [&](const Group& g) {
+    const Int k = g.local();
+    const std::tuple own(cast<uint32_t>(k * k), k << 33, cast<float>(k % 5));
+    const auto exercise = [&](const auto& scope) {
+      const auto& [first, second, third] = out;
+      std::tie(first(0, k), second(0, k), third(0, k)) = scope.reduce(own, mix);
+      std::tie(first(1, k), second(1, k), third(1, k)) = scope.scan(own, mix);
+    };
+    width > 0 ? exercise(g.tile(width)) : exercise(g);
+  });
+  const int64_t run = width > 0 ? width : size;
+  const std::vector<Host> expected = tabulate(2 * size, [&](int64_t k) {
+    const int64_t first = k % size / run * run;
+    return tree(tabulate(k < size ? run : k % run + 1, [&](int64_t j) { return value(first + j); }), mix);
+  });
+  const auto expect = [&]<size_t K>(std::integral_constant<size_t, K>) {
+    probe.expect("a member of the reduction and the scan", std::get<K>(out),
+                 tabulate(2 * size, [&](int64_t k) { return std::get<K>(expected[static_cast<size_t>(k)]); }));
+  };
+  expect(detail::MemberNumber<0>());
+  expect(detail::MemberNumber<1>());
+  expect(detail::MemberNumber<2>());
+}
+
 /// Reductions whose combiners have a load, a branch and a loop.
 void long_function(Probe& probe) {
   constexpr int size = 96;
@@ -126,6 +161,9 @@ void add_collectives(Cases& cases) {
     needs.group_size = 64;
     cases.push_back({"collectives/" + type_name<T>(), of_type<T>, needs});
   });
+  cases.push_back({"collectives/tuples/group/7", [](Probe& probe) { of_tuples(probe, 7, 0); }, {.group_size = 7}});
+  cases.push_back({"collectives/tuples/group/96", [](Probe& probe) { of_tuples(probe, 96, 0); }, {.group_size = 96}});
+  cases.push_back({"collectives/tuples/tile/16", [](Probe& probe) { of_tuples(probe, 48, 16); }, {.group_size = 48}});
   cases.push_back({"collectives/long-function", long_function, {.group_size = 96}});
 }
 

@@ -4,11 +4,25 @@
 #include <vector>
 
 #include "conformance/cases/cases.hpp"
+#include "conformance/cases/trees.hpp"
 #include "conformance/cases/values.hpp"
 #include "kernels/algorithms/tiled.hpp"
 
 namespace isokern::conformance {
 namespace {
+
+/// The first term of the chain that term `k` of a filter belongs to. A chain is a power of two of channels if one fits,
+/// or else of rows, or else of columns.
+int64_t chain_of(const Shape& filters, int64_t k) {
+  int64_t whole = filters[1] * filters[2] * filters[3];
+  if (whole <= 1024) return 0;
+  for (const int64_t unit : {filters[2] * filters[3], filters[3], int64_t{1}}) {
+    if (unit <= 1024)
+      return k - k % whole % (unit * static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(1024 / unit))));
+    whole = unit;
+  }
+  return 0;
+}
 
 /// Computes conv2d on the host, with no activation, in the order of operations that nn::conv2d promises.
 template <class T>
@@ -23,23 +37,26 @@ std::vector<T> convolved(const Array<T>& images, const Array<T>& filters, const 
   const auto x = reader(images);
   const auto w = reader(filters);
   const auto bias = reader(biases);
-  const auto [stride, padding, dilation, groups] = options;
+  const nn::PerAxis stride = options.stride;
+  const nn::PerAxis padding = options.padding;
+  const nn::PerAxis dilation = options.dilation;
   const int64_t rows = (in[2] + 2 * padding.rows - (f[2] - 1) * dilation.rows - 1) / stride.rows + 1;
   const int64_t columns = (in[3] + 2 * padding.columns - (f[3] - 1) * dilation.columns - 1) / stride.columns + 1;
   const int64_t depth = f[1] * f[2] * f[3];
   std::vector<T> result;
   for (int64_t position = 0; position < in[0] * f[0] * rows * columns; ++position) {
     const int64_t filter = position / columns / rows % f[0];
-    const int64_t first_plane = position / columns / rows / f[0] * in[1] + filter / (f[0] / groups) * f[1];
-    Wide sum = 0;
-    for (int64_t k = 0; k < depth; ++k) {
+    const int64_t first_plane = position / columns / rows / f[0] * in[1] + filter / (f[0] / options.groups) * f[1];
+    const auto factors = [&](int64_t k) {
       const int64_t row = position / columns % rows * stride.rows + k / f[3] % f[2] * dilation.rows - padding.rows;
       const int64_t column = position % columns * stride.columns + k % f[3] * dilation.columns - padding.columns;
       const bool inside = row >= 0 && row < in[2] && column >= 0 && column < in[3];
-      sum = std::fma(inside ? x(((first_plane + k / f[3] / f[2]) * in[2] + row) * in[3] + column) : 0,
-                     w(filter * depth + k), sum);
-    }
-    result.push_back(static_cast<T>(sum + bias(filter)));
+      return std::pair(inside ? x(((first_plane + k / f[3] / f[2]) * in[2] + row) * in[3] + column) : 0,
+                       w(filter * depth + k));
+    };
+    result.push_back(static_cast<T>(chained<Wide>(
+                                        depth, [&](int64_t k) { return chain_of(f, k); }, factors) +
+                                    bias(filter)));
   }
   return result;
 }
@@ -99,6 +116,9 @@ void add_convolutions(Cases& cases) {
                    against_host<float>("whole-patches", {2, 2, 16, 32}, {16, 2, 3, 3}, {.padding = 1}),
                    against_host<float>("ragged-patches", {1, 2, 49, 62}, {22, 1, 5, 4},
                                        {.stride = 2, .padding = 2, .groups = 2}),
+                   against_host<float>("chains-of-channels", {1, 300, 3, 4}, {2, 300, 3, 3}, {}),
+                   against_host<float>("chains-of-rows", {1, 2, 360, 4}, {1, 2, 360, 3}, {}),
+                   against_host<float>("chains-of-columns", {1, 1, 2, 1031}, {1, 1, 2, 1030}, {}),
                    against_host<double>("f64", {1, 2, 43, 39}, {10, 2, 3, 1}, {.padding = {1, 0}}),
                    against_host<half>("f16", {1, 3, 64, 64}, {4, 3, 1, 1}, {}),
                    {"convolutions/composed-activation", composed_activation, needs_for<float>},

@@ -105,6 +105,8 @@ void add_networks(Cases& cases) {
                                 in_kernel<float>({11, 128, 128, 1}),
                                 in_kernel<float>({131, 141, 19, 10}),
                                 in_kernel<half>({3, 18, 2}),
+                                in_kernel<float>({2, 2100, 9}),
+                                in_kernel<float>({2, 3100, 2}),
                                 {"networks/derivative", derivative_by_input, needs_for<float>},
                                 {"networks/gradients", network_gradients, needs_for<float>},
                             });

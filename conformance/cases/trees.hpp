@@ -1,5 +1,7 @@
-// The orders in which reductions and scans combine values, on the host.
+// The orders in which reductions, scans and products combine values, on the host.
 #pragma once
+
+#include <cmath>
 
 #include "conformance/cases/cases.hpp"
 
@@ -18,38 +20,77 @@ T tree(std::vector<T> values, Combine combine) {
   return values[0];
 }
 
-/// Sums in the order of ik::sum: in each block of 256, the values that lie 16 apart are added first.
-inline float summed(const std::vector<float>& values) {
-  std::vector<std::vector<float>> folded;
+/// Returns the values that a reduction takes together first: in each block of 16 steps, those that lie a step apart.
+template <class T>
+std::vector<std::vector<T>> folds_of(const std::vector<T>& values, size_t step = 16) {
+  std::vector<std::vector<T>> folds;
   for (size_t k = 0; k < values.size(); ++k) {
-    if (k % 256 < 16) folded.emplace_back();
-    folded[k / 256 * 16 + k % 16].push_back(values[k]);
+    if (k % (16 * step) < step) folds.emplace_back();
+    folds[k / (16 * step) * step + k % step].push_back(values[k]);
   }
-  return tree(
-      tabulate(std::ssize(folded), [&](int64_t k) { return tree(folded[static_cast<size_t>(k)], std::plus()); }),
-      std::plus());
+  return folds;
 }
 
-/// Running sums in the order of ik::cumsum. An exclusive scan has 0 first.
-inline std::vector<float> scanned(const std::vector<float>& values, bool inclusive) {
-  constexpr size_t run = 16;
-  std::vector<float> totals;
-  for (size_t k = 0; k < values.size(); ++k) {
-    if (k % run == 0) {
-      totals.push_back(values[k]);
-    } else {
-      totals.back() += values[k];
+/// Combines in the order of a reduction with one of the library's combiners.
+template <class T, class Combine>
+T folded_tree(const std::vector<T>& values, Combine combine, size_t step = 16) {
+  const std::vector<std::vector<T>> folds = folds_of(values, step);
+  return tree(tabulate(std::ssize(folds), [&](int64_t k) { return tree(folds[static_cast<size_t>(k)], combine); }),
+              combine);
+}
+
+inline float summed(const std::vector<float>& values) { return folded_tree(values, std::plus()); }
+
+/// Scans from the inside out. Each larger block of 16 blocks puts the left fold of its earlier blocks' totals in front
+/// of each result of a block. A block's total is its last result, and the smallest blocks are single values.
+template <class T, class Combine>
+std::vector<T> scanned(std::vector<T> results, Combine combine) {
+  for (size_t block = 1; block < results.size(); block *= 16) {
+    for (size_t k = 0; k < results.size(); ++k) {
+      // The result just before the block is that fold.
+      if (k / block % 16 != 0) results[k] = combine(results[k / block * block - 1], results[k]);
     }
   }
-  const std::vector<float> carries = totals.size() > 1 ? scanned(totals, false) : std::vector<float>{0};
-  std::vector<float> results;
-  float sum = 0;
-  for (size_t k = 0; k < values.size(); ++k) {
-    const float before = k % run == 0 ? carries[k / run] : sum;
-    sum = k == 0 ? values[0] : before + values[k];
-    results.push_back(inclusive ? sum : before);
-  }
   return results;
+}
+
+/// A sum of products. `chain_of(k)` numbers the chain of term k, and `factors(k)` gives its two factors.
+template <class T, class ChainOf, class Factors>
+T chained(int64_t terms, const ChainOf& chain_of, const Factors& factors) {
+  std::vector<T> chains(1);
+  for (int64_t k = 0; k < terms; ++k) {
+    if (k > 0 && chain_of(k) != chain_of(k - 1)) chains.emplace_back();
+    const auto [a, b] = factors(k);
+    chains.back() = std::fma(a, b, chains.back());
+  }
+  return tree(chains, std::plus());
+}
+
+/// Values of many magnitudes, so that the order of a sum changes its bits.
+inline std::vector<float> rough(int64_t count) {
+  return tabulate(count, [](int64_t k) {
+    return std::ldexp(static_cast<float>(k * k * 7919 % 10007 - 5003) / 3, static_cast<int>(k % 9));
+  });
+}
+
+/// Applies `of_line` to each line along the middle axis of an (outer, length, inner) array, and returns the results in
+/// the same arrangement.
+template <class T, class Function>
+auto by_lines(const std::vector<T>& values, const Shape& shape, Function of_line) {
+  decltype(of_line(values)) all;
+  for (int64_t line = 0; line < shape[0] * shape[2]; ++line) {
+    const auto at = [&](int64_t k, int64_t length) {
+      return static_cast<size_t>((line / shape[2] * length + k) * shape[2] + line % shape[2]);
+    };
+    const auto results = of_line(tabulate(shape[1], [&](int64_t k) { return values[at(k, shape[1])]; }));
+    all.resize(static_cast<size_t>(shape[0] * shape[2]) * results.size());
+    for (int64_t k = 0; k < std::ssize(results); ++k) all[at(k, std::ssize(results))] = results[static_cast<size_t>(k)];
+  }
+  return all;
+}
+
+inline std::string name_of(const Shape& shape) {
+  return std::to_string(shape[0]) + 'x' + std::to_string(shape[1]) + 'x' + std::to_string(shape[2]);
 }
 
 }  // namespace isokern::conformance

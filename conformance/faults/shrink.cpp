@@ -127,7 +127,7 @@ class Shrinker {
       const Value v = best_.kernel.size() - 1 - from_end;
       const ir::Instr instr = best_.kernel[v];
       if (instr.op == Op::if_) attempt([&] { return without_branch(best_, v); });
-      if (ir::has_effect(instr) || instr.op == Op::variable || instr.op == Op::read) continue;
+      if (ir::has_effect(instr) || instr.op == Op::variable || instr.op == Op::read || instr.op == Op::pack) continue;
       for (const Value operand : instr.args) {
         if (best_.kernel[operand].type != instr.type || !attempt([&] { return bypassing(best_, v, operand); }))
           continue;

@@ -1,6 +1,5 @@
-// The kernels behind fill(), copy() and arange(). fill() and copy() only move bits, so one kernel serves all types of a
+// The kernels behind fill() and copy(). They only move bits, so one kernel serves all types of a
 // size, and a device without fp64 can still hold doubles.
-#include <cmath>
 #include <cstring>
 #include <isokern/array.hpp>
 #include <isokern/launch.hpp>
@@ -9,10 +8,7 @@
 #include "core/device/view.hpp"
 #include "core/runtime/queues/submission.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/float_mode.hpp"
-#include "core/support/integers.hpp"
 #include "core/trace/gradient_tape.hpp"
-#include "core/trace/number.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
@@ -38,50 +34,6 @@ void copy_words(const ViewPtr& to, const ViewPtr& from, Location where) {
     };
     launch(from->shape, body, {.name = "copy"}, where);
   });
-}
-
-ViewPtr allocate_ramp(Int128 count, Type type, const Device& device, Location where) {
-  if (count > INT64_MAX) fail<ShapeError>(where, "arange: expected fewer than 2^63 elements");
-  return allocate(Shape(count > 0 ? static_cast<int64_t>(count) : 0), ir::bytes(type), device, where);
-}
-
-ViewPtr integer_ramp(Type type, Number start, Number stop, const Device& device, Location where) {
-  const auto value = [](Type of, uint64_t bits) {
-    return ir::is_signed(of) ? Int128{static_cast<int64_t>(bits)} : Int128{bits};
-  };
-  const Int128 first = value(start.type, start.bits);
-  const Int128 end = value(stop.type, stop.bits);
-  if (first < end && (first < value(type, ir::lowest(type)) || end - 1 > value(type, ir::highest(type)))) {
-    fail<ShapeError>(where, "arange: the values from {} below {} do not all fit {}; use a wider type", to_string(start),
-                     to_string(stop), ir::cpp_name(type));
-  }
-  ViewPtr view = allocate_ramp(end - first, type, device, where);
-  with_bits_type(view->item_size, [&]<class T>(T) {
-    const Array<T> ramp(view);
-    const auto body = [&](const Index& i) { ramp[{i, where}] = cast<T>(i) + param(static_cast<T>(start.bits)); };
-    launch(view->shape, body, {.name = "arange"}, where);
-  });
-  return view;
-}
-
-template <class T>
-ViewPtr real_ramp(Number start, Number stop, const Device& device, Location where) {
-  const IeeeFloatMode mode;
-  const auto first = std::bit_cast<double>(convert(start, Type::f64).value());
-  const auto end = std::bit_cast<double>(convert(stop, Type::f64).value());
-  if (!std::isfinite(first) || !std::isfinite(end)) {
-    fail<ShapeError>(where, "arange: expected finite bounds, got {} and {}", first, end);
-  }
-  const auto count = static_cast<Int128>(std::clamp(std::ceil(end - first), 0.0, 0x1p63));
-  ViewPtr view = allocate_ramp(count, type_of<T>, device, where);
-  const Array<T> ramp(view);
-  launch(
-      view->shape,
-      [&](const Index& i) {
-        ramp[{i, where}] = cast<T>(cast<std::conditional_t<Half<T>, float, T>>(i) + first);
-      },
-      {.name = "arange"}, where);
-  return view;
 }
 
 }  // namespace
@@ -129,15 +81,6 @@ ViewPtr duplicate(const ViewPtr& view, Location where) {
   ViewPtr result = allocate(view->shape, view->item_size, Device(*view->device), where);
   copy_elements(result, view, where);
   return result;
-}
-
-ViewPtr arange(Type type, Number start, Number stop, const Device& device, Location where) {
-  require_host("arange", where);
-  if (type == Type::f16) return real_ramp<half>(start, stop, device, where);
-  if (type == Type::bf16) return real_ramp<bfloat16>(start, stop, device, where);
-  if (type == Type::f32) return real_ramp<float>(start, stop, device, where);
-  if (type == Type::f64) return real_ramp<double>(start, stop, device, where);
-  return integer_ramp(type, start, stop, device, where);
 }
 
 }  // namespace isokern::detail

@@ -90,6 +90,7 @@ Activity::State Activity::result_of(Node instr) const {
   const State collective{true, "a collective of the group"};
   if ((instr.op == Op::reduce || instr.op == Op::scan) && combiner_.depends) return collective;
   const Rule* const rule = find_rule(instr.op);
+  const bool is_shared = ir::is_collective(instr.op) || instr.op == Op::pack;
   State result;
   size_t k = 0;
   for (const uint32_t* const operand : references(instr)) {
@@ -98,7 +99,7 @@ Activity::State Activity::result_of(Node instr) const {
     if (from.lost_in != nullptr) return from;
     if (!from.depends || flat) continue;
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals
-    if (rule == nullptr) return ir::is_collective(instr.op) ? collective : State{true, ir::info(instr.op).name.data()};
+    if (rule == nullptr) return is_shared ? collective : State{true, ir::info(instr.op).name.data()};
     result.depends = is_floating(instr.type);
   }
   return result;
@@ -112,11 +113,14 @@ void Activity::visit(uint32_t node) {
     case Kind::atomic:
       for (const uint32_t* const operand : references(found)) store(found.a, state(*operand));
       return join(node, state(found.a));
-    case Kind::instr:
+    case Kind::instr: {
       if (found.op == Op::yield) combiner_ = state(found.a);
       // A comparison is piecewise constant, so its derivative is 0 wherever its operands came from.
-      if (found.type != Type::none && found.type != Type::boolean) join(node, result_of(found));
+      // A tuple has the type of its first member, whatever the others are.
+      const bool may_be_tuple = found.op == Op::pack || found.op == Op::reduce || found.op == Op::scan;
+      if (found.type != Type::none && (found.type != Type::boolean || may_be_tuple)) join(node, result_of(found));
       return;
+    }
     default: return;
   }
 }

@@ -37,10 +37,10 @@ class Rewriter {
   }
 
   /// Records the body again with its tangents. Returns the new position of the body's last node.
-  uint32_t run(uint32_t argument) {
+  uint32_t run(uint32_t argument, const Handle* seed) {
     for (const uint32_t node : outer_) add_zero_tangents(node);
     const Term point = term(argument).widened();
-    tangents_[argument] = {point.like(1)};
+    tangents_[argument] = {seed != nullptr ? Term(*seed).read() : point.like(1)};
     if (directions_ == 2) tangents_[argument].push_back(complex_of(real_part(point).like(0), real_part(point).like(1)));
 
     std::vector<Message>& messages = tape_.recording.messages;
@@ -162,7 +162,7 @@ Differentiation::~Differentiation() {
   if (depth_ > 0 && tape != nullptr && tape->depth >= depth_) tape->depth = depth_ - 1;
 }
 
-Differentiation::Slopes Differentiation::finish(const Handle& result, bool along_both_axes) {
+Differentiation::Slopes Differentiation::finish(const Handle& result, bool along_both_axes, const Handle* seed) {
   Tape& tape = tape_at(operation_, where_);
   const Term last = Term(result).read();
   const Type type = last.type();
@@ -186,7 +186,7 @@ Differentiation::Slopes Differentiation::finish(const Handle& result, bool along
 
   tape.local_copies.forget_arrays_from(argument_.node);
   Rewriter rewriter(tape, argument_.node + 1, first_site_, activity, along_both_axes ? 2 : 1);
-  const uint32_t value = rewriter.run(argument_.node);
+  const uint32_t value = rewriter.run(argument_.node, seed);
   Tangents tangents = rewriter.tangents(value);
   while (tangents.size() < 2) tangents.push_back(Term::of(widened(type), 0));
   tape.near = where_;

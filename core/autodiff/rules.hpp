@@ -31,7 +31,7 @@ const Rule* find_rule(Op op);
 /// Partial must be active.
 Term apply_rule(Op op, std::span<const Term> operands, const Term& y, std::span<const std::optional<Term>> tangents);
 
-/// `t * factor`, except that a zero `t` gives 0 even with an infinite or NaN factor.
+/// `t * factor`, except that a zero on either side gives 0, even if the other is infinite or NaN.
 Term times(const Term& t, const Term& factor);
 
 }  // namespace isokern::detail

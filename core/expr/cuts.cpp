@@ -63,10 +63,10 @@ bool has_many_tracked_arrays(const Formula& formula) {
   return entries.size() >= (formula.follows_cut ? later_tracked_arrays : first_tracked_arrays);
 }
 
-/// Whether an optional cut is allowed: no kernel is being traced, and the values take a small part of the device's
-/// memory. A broadcast formula that is only ever reduced can be far larger than that memory.
+/// Whether an optional cut is allowed: it is no tuple, no kernel is being traced, and the values take a small part of
+/// the device's memory. A broadcast formula that is only ever reduced can be far larger than that memory.
 bool may_cut(const Formula& formula) {
-  if (formula.kind != Kind::apply || Tape::active() != nullptr) return false;
+  if (formula.kind != Kind::apply || formula.fragment->results.size() > 1 || Tape::active() != nullptr) return false;
   const Device device = device_of(formula);
   const DeviceInfo& info = device.info();
   return formula.shape.size() <= std::min(info.memory_bytes / 16, info.max_allocation_bytes) / ir::bytes(formula.type);

@@ -19,9 +19,11 @@ class Evaluation {
   /// `own` means that the index is the item's own, in a launch over the formula's shape.
   Evaluation(Tape& tape, const Subscripts& at, bool own) : tape_(tape), at_(at), own_(own) {}
 
-  /// Records the root's element, and sets the generation of the nodes that no kernel has computed before.
-  Handle record(const Formula& root) {
-    const Handle value = (*this)(root);
+  /// Records the root's element, and sets the generation of the nodes that no kernel has computed before. If the
+  /// root is a function, its results are appended to `members`, unless that is null.
+  Handle record(const Formula& root, std::vector<Handle>* members = nullptr) {
+    const Handle value = compute(root, members);
+    done_[&root] = value;
     int newest = 0;
     for (const auto& [node, handle] : done_) newest = std::max(newest, generation_of(*node));
     for (const auto& [node, handle] : done_) {
@@ -43,7 +45,7 @@ class Evaluation {
     return done_[&node] = value;
   }
 
-  Handle compute(const Formula& node) {
+  Handle compute(const Formula& node, std::vector<Handle>* members = nullptr) {
     if (node.kind == Kind::ramp) return offset(*node.view);
     if (node.kind == Kind::array) {
       node.watch->require_unchanged(at_.where);
@@ -53,9 +55,10 @@ class Evaluation {
     operands.reserve(node.operands.size());
     for (const FormulaPtr& operand : node.operands)
       operands.push_back(operand != nullptr ? (*this)(*operand) : Handle{});
-    if (node.kind == Kind::gather) return Evaluation(tape_, {operands, true, at_.where}, false)(*node.source);
+    if (node.kind == Kind::gather)
+      return Evaluation(tape_, {operands, true, at_.where, at_.in_range}, false)(*node.source);
     for (const Watch& watch : node.fragment->watches) watch.require_unchanged(at_.where);
-    return node.fragment->splice(tape_, operands);
+    return node.fragment->splice(tape_, operands, members);
   }
 
   [[nodiscard]] Handle along(const Shape& shape, int axis) const {
@@ -135,6 +138,28 @@ Handle element_of(const Formula& formula, const Subscripts& at) {
   Tape& tape = tape_at("an element of an Expr", at.where);
   require_subscripts(formula.shape, at);
   return Evaluation(tape, at, false).record(formula);
+}
+
+void members_of(const Formula& formula, const Subscripts& at, std::vector<Handle>& members) {
+  const Handle first = Evaluation(tape_at("an element of an Expr", at.where), at, false).record(formula, &members);
+  if (formula.kind != Kind::apply) members.push_back(first);
+}
+
+std::vector<ViewPtr> evaluate_members(const FormulaPtr& formula, Location where) {
+  const std::vector<Type> types = member_types(*formula);
+  if (types.size() == 1) return {evaluate(formula, where)};
+  std::vector<ViewPtr> results;
+  results.reserve(types.size());
+  for (const Type type : types)
+    results.push_back(allocate(formula->shape, ir::bytes(type), device_of(*formula), where));
+  const auto body = [&](const Index& i) {
+    const Subscripts at{{&i.handle(), 1}, true, where};
+    std::vector<Handle> members;
+    Evaluation(*Tape::active(), at, true).record(*formula, &members);
+    for (size_t k = 0; k < types.size(); ++k) assign(array_element(results[k], types[k], at).handle, members[k]);
+  };
+  launch(formula->shape, body, {.name = "elementwise"}, where);
+  return results;
 }
 
 ViewPtr compute(const Formula& formula, Location where) {

@@ -114,6 +114,13 @@ FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where
 const Shape& shape_of(const Formula& formula) { return formula.shape; }
 Device device_of(const Formula& formula) { return Device(*formula.device); }
 
+std::vector<Type> member_types(const Formula& formula) {
+  if (formula.kind != Kind::apply) return {formula.type};
+  std::vector<Type> types;
+  for (const ir::Value result : formula.fragment->results) types.push_back(formula.fragment->body[result].type);
+  return types;
+}
+
 void visit_nodes(const Formula& root, Callback<void(const Formula&, bool)> visit) {
   std::set<std::pair<const Formula*, bool>> seen;
   for (std::vector<std::pair<const Formula*, bool>> pending{{&root, true}}; !pending.empty();) {

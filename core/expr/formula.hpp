@@ -36,7 +36,7 @@ struct Formula {
   };
 
   Kind kind;
-  Type type;
+  Type type;  // of a tuple, that of its first member
   Shape shape;
   DeviceState* device;
   Location where;
@@ -61,6 +61,11 @@ struct Formula {
 /// A leaf with no memory, whose element is the dot product of its coordinates and `strides`.
 FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where);
 FormulaPtr broadcast(const FormulaPtr& formula, const Shape& shape, Location where);
+
+/// The types of a formula's members. Only a tuple has more than one.
+std::vector<Type> member_types(const Formula& formula);
+/// Records the computation of one element of `formula`, and appends its members to `members`.
+void members_of(const Formula& formula, const Subscripts& at, std::vector<Handle>& members);
 
 /// Computes an untracked formula into a new array, with one kernel.
 ViewPtr compute(const Formula& formula, Location where);

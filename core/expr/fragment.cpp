@@ -12,7 +12,7 @@ namespace isokern::detail {
 
 std::vector<bool> Fragment::used_index_operands() const {
   std::vector<bool> used(1 + static_cast<size_t>(shape.rank()));
-  used[0] = body[result].op == Op::item;
+  used[0] = std::ranges::any_of(results, [&](ir::Value result) { return body[result].op == Op::item; });
   for (const ir::Instr& instr : body.code) {
     if (ir::is_own_coordinate(body, instr)) {
       used[1 + instr.imm] = true;
@@ -26,10 +26,10 @@ std::vector<bool> Fragment::used_index_operands() const {
 bool Fragment::uses_operand(size_t k) const {
   const auto is_operand = [&](ir::Value value) { return body[value].op == Op::parameter && body[value].imm == k; };
   const auto reads_operand = [&](const ir::Instr& instr) { return std::ranges::any_of(instr.args, is_operand); };
-  return is_operand(result) || std::ranges::any_of(body.code, reads_operand);
+  return std::ranges::any_of(results, is_operand) || std::ranges::any_of(body.code, reads_operand);
 }
 
-Handle Fragment::splice(Tape& tape, std::span<const Handle> operands) const {
+Handle Fragment::splice(Tape& tape, std::span<const Handle> operands, std::vector<Handle>* members) const {
   // However often a fragment is spliced, its host numbers are passed once.
   std::vector<uint64_t>& scalars = tape.recording.scalars;
   const auto [entry, is_new] = tape.spliced.try_emplace(this, scalars.size());
@@ -48,8 +48,11 @@ Handle Fragment::splice(Tape& tape, std::span<const Handle> operands) const {
     if (!from_snapshots) from_snapshots = recording;
     from_snapshots->arrays[k].view = source;
   }
-  return copy(detail::splice(tape, {body, from_snapshots ? *from_snapshots : recording, bindings, entry->second},
-                             substitute)[result]);
+  const std::vector<Handle> values =
+      detail::splice(tape, {body, from_snapshots ? *from_snapshots : recording, bindings, entry->second}, substitute);
+  if (members == nullptr) return copy(values[results[0]]);
+  for (const ir::Value result : results) members->push_back(copy(values[result]));
+  return members->end()[-std::ssize(results)];
 }
 
 void prove_function(const Formula& formula, const LaunchOptions& options) {
@@ -61,20 +64,20 @@ void prove_function(const Formula& formula, const LaunchOptions& options) {
   constexpr size_t max_known = 16;
   struct Known {
     ir::Kernel body;
-    ir::Value result;
+    std::vector<ir::Value> results;
     std::unique_ptr<proof::Prover> prover;
   };
   auto& known = per_thread<std::deque<Known>>();
   const auto is_same = [&](const Known& other) {
-    return other.result == fragment.result && other.body.code == fragment.body.code &&
+    return other.results == fragment.results && other.body.code == fragment.body.code &&
            other.body.arrays == fragment.body.arrays && other.body.rank == fragment.body.rank;
   };
   auto found = std::ranges::find_if(known, is_same);
   if (found == known.end()) {
     ir::Kernel kernel = fragment.body;
-    kernel.code.push_back({Op::yield, Type::none, 0, {fragment.result}});
+    for (const ir::Value result : fragment.results) kernel.code.push_back({Op::yield, Type::none, 0, {result}});
     if (known.size() == max_known) known.pop_back();
-    known.push_front({fragment.body, fragment.result, std::make_unique<proof::Prover>(std::move(kernel))});
+    known.push_front({fragment.body, fragment.results, std::make_unique<proof::Prover>(std::move(kernel))});
     found = known.begin();
   }
   found->prover->prove(fragment.shape, fragment.recording);

@@ -10,11 +10,11 @@ namespace isokern::detail {
 /// A traced function of elements, or of an index, which can be recorded again in any kernel.
 struct Fragment {
   ir::Kernel body;
-  ir::Value result = 0;
-  Recording recording;            // what `body` refers to; the nodes are dropped
-  std::vector<Binding> bindings;  // one for each of the recording's scalars
-  Shape shape;                    // the shape that the index ranges over
-  std::deque<Watch> watches;      // one for each array that it reads, unless it is evaluated only once
+  std::vector<ir::Value> results;  // one, or the members of a tuple
+  Recording recording;             // what `body` refers to; the nodes are dropped
+  std::vector<Binding> bindings;   // one for each of the recording's scalars
+  Shape shape;                     // the shape that the index ranges over
+  std::deque<Watch> watches;       // one for each array that it reads, unless it is evaluated only once
   bool is_in_graph = CommandGraph::recording != nullptr;  // it was traced inside ik::record
 
   // The remaining fields record how the fragment's node and its views have been used. They decide where a formula is
@@ -33,8 +33,9 @@ struct Fragment {
   [[nodiscard]] std::vector<bool> used_index_operands() const;
   /// For a function of elements, whether it reads the element of operand `k` at all.
   [[nodiscard]] bool uses_operand(size_t k) const;
-  /// Records the function on `tape`, applied to `operands`, and returns its result.
-  Handle splice(Tape& tape, std::span<const Handle> operands) const;
+  /// Records the function on `tape`, applied to `operands`, and returns its first result. It appends all of them
+  /// to `members`, unless that is null.
+  Handle splice(Tape& tape, std::span<const Handle> operands, std::vector<Handle>* members = nullptr) const;
 };
 
 /// Records an index that is compiled in, on the active tape.

@@ -106,26 +106,29 @@ Handle FunctionTrace::next_parameter() {
   return tape_->push({.op = Op::parameter, .type = operands_[position]->type, .a = position});
 }
 
-FormulaPtr FunctionTrace::record(Callback<Handle()> function) {
-  Handle result{};
+FormulaPtr FunctionTrace::record(Callback<std::vector<Handle>()> function) {
+  std::vector<Handle> results;
   const auto body = [&](const Handle& /*item*/) {
     parameters_ = 0;
-    result = function();
+    results = function();
   };
   trace_checked(*tape_, body, function.code(), operands_.empty() ? nullptr : operands_[0]->device);
-  return finish(result);
+  return finish(results);
 }
 
-FormulaPtr FunctionTrace::finish(const Handle& result) {
-  const uint32_t yielded = tape_->use(result);
-  tape_->push({.op = Op::yield, .count = 1, .a = yielded});
+FormulaPtr FunctionTrace::finish(std::span<const Handle> results) {
+  // The results are read first, so that the code ends with nothing but their yields.
+  const uint32_t yielded = tape_->position();
+  for (const Handle& result : results) copy(result);
+  for (uint32_t k = 0; k < results.size(); ++k) tape_->push({.op = Op::yield, .count = 1, .a = yielded + k});
   Tape::stop();
   tape_->finish();
 
   auto fragment = std::make_shared<Fragment>();
   fragment->body = decode(tape_->recording.nodes);
-  fragment->result = fragment->body.code.back().args[0];
-  fragment->body.code.pop_back();
+  fragment->results.resize(results.size());
+  for (size_t k = results.size(); k-- > 0; fragment->body.code.pop_back())
+    fragment->results[k] = fragment->body.code.back().args[0];
   require_pure(fragment->body, operation_, once_, where_);
   fragment->bindings = bindings_of(tape_->recording);
   fragment->recording = std::move(tape_->recording);
@@ -135,7 +138,7 @@ FormulaPtr FunctionTrace::finish(const Handle& result) {
   }
 
   Formula formula{.kind = Formula::Kind::apply,
-                  .type = fragment->body[fragment->result].type,
+                  .type = fragment->body[fragment->results[0]].type,
                   .shape = shape_,
                   .device = tape_->device,
                   .where = where_,

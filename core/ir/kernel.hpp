@@ -24,7 +24,7 @@ struct Instr {
   uint32_t site = 0;  // which of the launch's source lines it is on, if that is known
   uint8_t part = 0;   // an access to a complex array, once expanded: 1 for the imaginary part
   Atomic atomic = Atomic::none;
-  bool in_range = false;   // an element load that is promised to be in range, so is never speculative
+  bool in_range = false;   // an element access that is known to be in range: it needs no check, and no predicate
   bool may_stray = false;  // an element load that has been found speculative, and must stay so
 
   bool operator==(const Instr&) const = default;

@@ -149,6 +149,9 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::function, "function", leaf, no_value, traced, traced, false},
     {Op::parameter, "parameter", leaf, any_value, traced, traced, false},  // imm: 0 for the left, 1 for the right
     {Op::yield, "yield", special, no_value, traced, traced, false},        // the function's result
+    // A collective, and the parameters and result of its function, may be tuples. Each has its first member's type.
+    {Op::pack, "pack", special, any_value, traced, traced, true},      // the first member; the rest, or the last
+    {Op::member, "member", special, any_value, traced, traced, true},  // a tuple; imm: which member
 
     {Op::print, "print", special, no_value, traced, traced, false},  // values
     {Op::check, "check", special, no_value, traced, traced, false},  // condition, values

@@ -41,6 +41,7 @@ std::string immediate_text(const Kernel& kernel, const Instr& instr) {
     case Op::shuffle:
     case Op::ballot:
     case Op::parameter:
+    case Op::member:
     case Op::coordinate:
     case Op::position:
     case Op::lane: return fmt::format(" #{}", instr.imm);

@@ -115,8 +115,11 @@ class Verifier {
     } else if (instr.op == Op::real || instr.op == Op::imag) {
       require_count(instr, 1);
       require(is_complex(type(instr, 0)) && part_of(type(instr, 0)) == instr.type, "has an operand of the wrong type");
-    } else if (instr.op == Op::yield) {
+    } else if (instr.op == Op::yield || instr.op == Op::member) {
       require_count(instr, 1);
+    } else if (instr.op == Op::pack) {
+      require_count(instr, 2);
+      require_types(instr, 0, 1, instr.type);
     } else if (instr.op == Op::print || instr.op == Op::check) {
       require(instr.op == Op::print || (!instr.args.empty() && type(instr, 0) == Type::boolean), "has no condition");
     } else if (instr.op == Op::write) {

@@ -75,6 +75,7 @@ class BoundsProver {
 
   void guard(const Access& access, uint32_t subscript) {
     const ir::Instr& instr = outline_.kernel[access.at];
+    if (instr.in_range) return;
     const Check check{access.first_guard + subscript, outline_.path_condition[access.at], instr.args[subscript],
                       launch_.extent(instr, subscript)};
     const Linear& index = symbolic_.expr_of(check.index);
@@ -84,7 +85,7 @@ class BoundsProver {
     };
     Guard& result = proof_.guards[check.guard];
     if (is_within(check.condition, {0, check.extent - 1})) return;
-    if (!access.is_demanded && !instr.in_range && is_within(outline_.use_condition[access.at], {0, check.extent - 1})) {
+    if (!access.is_demanded && is_within(outline_.use_condition[access.at], {0, check.extent - 1})) {
       result.kind = Guard::Kind::unused_if_outside;
       return;
     }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/runtime/store/bundle.hpp"
+#include "core/runtime/trace_cache.hpp"
 #include "core/trace/recording.hpp"
 
 namespace isokern::detail {
@@ -51,15 +52,20 @@ class LaunchList {
     trace.submit(this);
   }
 
-  /// As ik::launch_groups.
+  /// As ik::launch_groups. With a `key`, the body is traced only if the thread does not remember its trace.
   template <class Body>
-  void launch_groups(const Shape& grid, const Shape& group, Body&& body, const LaunchOptions& options, Location where) {
+  void launch_groups(const Shape& grid, const Shape& group, Body&& body, const LaunchOptions& options, Location where,
+                     const TraceKey* key = nullptr) {
     Trace trace(grid, options, where);
-    trace.form_groups(group);
-    trace.record([&](const Handle& item) {
-      Group view(item, grid, group);
-      run_body(body, view);
-    });
+    Tape& tape = *Tape::active();
+    if (key == nullptr || !key->recall(tape)) {
+      trace.form_groups(group);
+      trace.record([&](const Handle& item) {
+        Group view(item, grid, group);
+        run_body(body, view);
+      });
+      if (key != nullptr) key->remember(tape);
+    }
     trace.submit(this);
   }
 

@@ -38,6 +38,17 @@ Handle collective(const Handle& launch, Op op, Type result, std::span<const Hand
                     .c = fields[2]});
 }
 
+Handle pack_tuple(std::span<const Handle> members) {
+  if (members.size() == 1) return members[0];
+  const Tape& tape = tape_for(members[0]);
+  return apply(Op::pack, tape.recording.nodes[tape.use(members[0])].type, members[0], pack_tuple(members.subspan(1)));
+}
+
+Handle tuple_member(const Handle& tuple, uint32_t k, Type type) {
+  Tape& tape = tape_for(tuple);
+  return tape.push({.op = Op::member, .type = type, .count = 1, .a = tape.use(tuple), .b = k});
+}
+
 void check_tile(int64_t size, int group_size, Location where) {
   if (size < 1 || size > ir::max_subgroup || !std::has_single_bit(static_cast<uint64_t>(size)) ||
       group_size % size != 0) {

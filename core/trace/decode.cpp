@@ -119,6 +119,7 @@ class Decoder {
       case Op::constant: return uint64_t{node.b} << 32 | node.a;
       case Op::scalar:
       case Op::parameter: return node.a;
+      case Op::member:
       case Op::coordinate:
       case Op::local_coordinate:
       case Op::global_coordinate: return node.b;

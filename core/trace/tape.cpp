@@ -94,6 +94,7 @@ inline void Tape::reset(Location launch) {
   slots_used_ = 0;
   effects_end = 0;
   local_copies.clear();
+  misfits.clear();
   has_control_flow = false;
   depth = 0;
   scopes[0].where = launch;

@@ -10,6 +10,7 @@
 
 #include "core/device/view.hpp"
 #include "core/trace/local_copies.hpp"
+#include "core/trace/misfits.hpp"
 #include "core/trace/recording.hpp"
 
 namespace isokern::detail {
@@ -139,6 +140,7 @@ class Tape {
   uint32_t depth = 0;
   uint32_t effects_end = 0;  // no node from here on has an effect
   LocalCopies local_copies;
+  std::vector<Misfit> misfits;  // among the operands of the next operation
 
   // For the checks of host variables: see host_variables.hpp.
   bool has_control_flow = false;

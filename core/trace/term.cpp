@@ -1,5 +1,8 @@
 #include "core/trace/term.hpp"
 
+#include <cfloat>
+#include <cmath>
+
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
@@ -10,6 +13,8 @@ Term Term::of(Type type, double value) {
       ir::is_float(type) ? detail::number(constant(value)) : detail::number(constant(static_cast<int64_t>(value)));
   return Term(literal(type, number, Location::here()));
 }
+
+Term Term::argument(Type type, double value) { return Term(literal(type, number(value), Location::here())); }
 
 Type Term::type() const { return tape_for(handle_).recording.nodes[handle_.node].type; }
 Term Term::as(Type to) const { return to == type() ? *this : Term(apply(Op::cast, to, handle_)); }
@@ -22,6 +27,18 @@ Term call(Op op, const Term& a, const Term& b, const Term& c) {
 }
 
 Term is_nan(const Term& x) { return Term(apply(Op::ne, Type::boolean, x.handle(), x.handle())); }
+
+Term magnitude(const Term& x) {
+  if (!ir::is_complex(x.type())) return call(Op::abs, x);
+  const Term re = call(Op::abs, real_part(x));
+  return call(Op::max, re, call(Op::abs, imaginary_part(x)));
+}
+
+Term is_normal(const Term& x) {
+  const Term size = magnitude(x);
+  const Term is_above = size >= (size.type() == Type::f64 ? DBL_MIN : double{FLT_MIN});
+  return is_above & (size < double{INFINITY});
+}
 
 Term real_part(const Term& z) {
   return ir::is_complex(z.type()) ? Term(apply(Op::real, ir::part_of(z.type()), z.handle())) : z;

@@ -13,9 +13,13 @@ namespace isokern::detail {
 class Term {
  public:
   explicit Term(const Handle& handle) : handle_(handle) {}
+  /// Refers to the same variable as `value`.
+  explicit Term(const Variable& value) : handle_(value.handle()) {}
 
   /// A new variable, with a value that is compiled in.
   static Term of(Type type, double value);
+  /// A new variable of a real type, with a value that is passed as an argument.
+  static Term argument(Type type, double value);
 
   [[nodiscard]] const Handle& handle() const { return handle_; }
   [[nodiscard]] Type type() const;
@@ -72,11 +76,18 @@ requires Terms<A, B> Term choose(const Term& condition, const A& a, const B& b) 
 }
 
 Term is_nan(const Term& x);
+/// The absolute value of a real number, or of the larger part of a complex one.
+Term magnitude(const Term& x);
+/// Whether the magnitude of a float, a double or a complex number is finite, and neither 0 nor subnormal.
+Term is_normal(const Term& x);
 // real_part, imaginary_part and conjugate accept real numbers too.
 Term real_part(const Term& z);
 Term imaginary_part(const Term& z);
 Term conjugate(const Term& z);
 Term complex_of(const Term& re, const Term& im);
+
+/// The boolean `x`, as the condition of a branch.
+inline Val<bool> holds(const Term& x) { return Val<bool>(x.read().handle()); }
 
 /// An element of an array. The subscripts must be in range even if the value goes unused. A single subscript is a
 /// row-major position.

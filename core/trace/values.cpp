@@ -1,4 +1,7 @@
 // Recording the operations on a Val: literals, copies, assignments and arithmetic.
+#include <algorithm>
+#include <cmath>
+
 #include "core/support/fail.hpp"
 #include "core/trace/number.hpp"
 #include "core/trace/tape.hpp"
@@ -12,6 +15,25 @@ Handle push_constant(Tape& tape, Type type, uint64_t bits) {
   return tape.push({.type = type, .a = static_cast<uint32_t>(bits), .b = static_cast<uint32_t>(bits >> 32)});
 }
 
+uint64_t converted(const Tape& tape, const Number& number, Type type) {
+  if (number.type == type) return number.bits;
+  const std::optional<uint64_t> bits = convert(number, type);
+  if (bits) return *bits;
+  tape.fail(tape.near, fmt::format("the host integer {} does not fit {}, the type that it is used with near here; "
+                                   "widen the Val with ik::cast, or wrap the integer with ik::cast<{}>",
+                                   to_string(number), ir::cpp_name(type), ir::cpp_name(type)));
+}
+
+Handle push_literal(Tape& tape, Type type, uint64_t bits, Binding binding) {
+  if (binding == Binding::constant) return push_constant(tape, type, bits);
+  std::vector<uint64_t>& scalars = tape.recording.scalars;
+  scalars.push_back(bits);
+  return tape.push({.op = Op::scalar,
+                    .type = type,
+                    .a = static_cast<uint32_t>(scalars.size() - 1),
+                    .b = static_cast<uint32_t>(ir::is_float(type) ? Binding::argument : binding)});
+}
+
 }  // namespace
 
 Handle zero(Type type, Location where) {
@@ -20,23 +42,38 @@ Handle zero(Type type, Location where) {
 }
 
 Handle literal(Type type, Number number, Location where) {
-  Tape* tape = Tape::active();
+  Tape* const tape = Tape::active();
   if (tape == nullptr) return inert(where);
-  const std::optional<uint64_t> bits = convert(number, type);
-  if (!bits) {
-    tape->fail(tape->near, fmt::format("the host integer {} does not fit {}, the type that it is used with near here; "
-                                       "widen the Val with ik::cast, or wrap the integer with ik::cast<{}>",
-                                       to_string(number), ir::cpp_name(type), ir::cpp_name(type)));
-  }
-  if (number.binding == Binding::constant) return push_constant(*tape, type, *bits);
+  const uint64_t bits = converted(*tape, number, type);
+  if (const Fit fit = fit_of(number, type, bits); fit == Fit::too_large) [[unlikely]]
+    refuse_misfit(*tape, {0, number, fit}, type);
+  return push_literal(*tape, type, bits, number.binding);
+}
 
-  std::vector<uint64_t>& scalars = tape->recording.scalars;
-  scalars.push_back(*bits);
-  const Binding binding = ir::is_float(type) ? Binding::argument : number.binding;
-  return tape->push({.op = Op::scalar,
-                     .type = type,
-                     .a = static_cast<uint32_t>(scalars.size() - 1),
-                     .b = static_cast<uint32_t>(binding)});
+Handle rounded_literal(Type type, Number number, Location where) {
+  Tape* const tape = Tape::active();
+  return tape != nullptr ? push_literal(*tape, type, converted(*tape, number, type), number.binding) : inert(where);
+}
+
+Handle operand_literal(Type type, Number number, Location where) {
+  Tape* const tape = Tape::active();
+  if (tape == nullptr) return inert(where);
+  const uint64_t bits = converted(*tape, number, type);
+  if (const Fit fit = fit_of(number, type, bits); fit != Fit::normal) [[unlikely]]
+    tape->misfits.push_back({tape->position(), number, fit});
+  return push_literal(*tape, type, bits, number.binding);
+}
+
+Handle operand_literal(Type type, const std::array<Number, 2>& parts, Location where) {
+  const Type real = ir::part_of(type);
+  const std::array handles{literal(real, parts[0], where), literal(real, parts[1], where)};
+  Tape& tape = tape_for(handles[0]);
+  // A complex number loses digits only if its larger part does.
+  const Number& larger =
+      std::ranges::max(parts[0], parts[1], {}, [](const Number& x) { return std::abs(to_double(x)); });
+  if (const Fit fit = fit_of(larger, real, converted(tape, larger, real)); fit != Fit::normal)
+    tape.misfits.push_back({tape.position(), larger, fit});
+  return tape.push({.op = Op::complex, .type = type, .count = 2, .a = handles[0].node, .b = handles[1].node});
 }
 
 Handle copy(const Handle& source) {
@@ -67,11 +104,15 @@ Handle apply(Op op, Type result, const Handle& a) {
 
 Handle apply(Op op, Type result, const Handle& a, const Handle& b) {
   Tape& tape = tape_for(a.scope != 0 ? a : b);
+  if (!tape.misfits.empty()) [[unlikely]]
+    return apply_to_misfits(tape, op, result, std::array{a, b});
   return tape.push({.op = op, .type = result, .count = 2, .a = tape.use(a), .b = tape.use(b)});
 }
 
 Handle apply(Op op, Type result, const Handle& a, const Handle& b, const Handle& c) {
   Tape& tape = tape_for(a.scope != 0 ? a : b.scope != 0 ? b : c);
+  if (!tape.misfits.empty()) [[unlikely]]
+    return apply_to_misfits(tape, op, result, std::array{a, b, c});
   return tape.push({.op = op, .type = result, .count = 3, .a = tape.use(a), .b = tape.use(b), .c = tape.use(c)});
 }
 

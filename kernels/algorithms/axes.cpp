@@ -49,11 +49,4 @@ void require_equal_shapes(const char* operation, const Shape& a, const Shape& b,
                      to_string(a), to_string(b));
 }
 
-Expr<int64_t> positions_in(const Reduction& reduction) {
-  std::vector<int64_t> extents(static_cast<size_t>(reduction.input.rank()), 1);
-  for (const int64_t axis : reduction.reduced) extents[static_cast<size_t>(axis)] = reduction.input[axis];
-  return generate(
-      extents, [](const Index& i) { return i; }, reduction.where);
-}
-
 }  // namespace isokern::detail

@@ -1,4 +1,4 @@
-// Helpers that the array algorithms share: dispatch on element types, combiners, and arithmetic on shapes and group
+// Helpers that the array algorithms share: dispatch on element types, and arithmetic on shapes and group
 // sizes.
 #pragma once
 
@@ -25,22 +25,6 @@ ViewPtr for_type(Type type, Work&& work) {
 template <class T>
 ViewPtr view_of(const Array<T>& array) {
   return Access::view(array, Location::here());
-}
-
-template <class T>
-Val<T> combined(Combine combine, const Val<T>& left, const Val<T>& right) {
-  return Val<T>(combine.apply(left.handle(), right.handle()));
-}
-
-/// Returns the combination of `left` and `right` where `real` holds, and `otherwise` elsewhere. A user's combiner runs
-/// only where `real` holds.
-template <class T>
-Val<T> combined_if(const Val<bool>& real, Combine combine, const Val<T>& left, const Val<T>& right,
-                   const Val<T>& otherwise) {
-  if (combine.is_built_in()) return select(real, combined(combine, left, right), otherwise);
-  Val<T> result = otherwise;
-  if_(real, [&] { result = combined(combine, left, right); });
-  return result;
 }
 
 inline int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }

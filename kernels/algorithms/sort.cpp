@@ -9,7 +9,7 @@
 #include "core/expr/formula.hpp"
 #include "core/expr/tracking.hpp"
 #include "kernels/algorithms/common.hpp"
-#include "kernels/algorithms/tiled.hpp"
+#include "kernels/algorithms/scan.hpp"
 
 namespace isokern::detail {
 namespace {

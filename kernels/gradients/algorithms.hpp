@@ -9,7 +9,10 @@ namespace isokern::detail {
 
 /// Returns the VJP of a reduction whose `op` is add, mul, min or max.
 Vjp reduction_rule(Op op, const FormulaPtr& input, const ViewPtr& result, const Reduction& reduction);
-Vjp cumsum_rule(int axis, Location where);
+/// Returns the VJP of a statistic. `totals` are the members of its last partial result, and `divisor` that of a spread.
+Vjp statistic_rule(Statistic statistic, const FormulaPtr& input, std::vector<FormulaPtr> totals,
+                   const Reduction& reduction, double divisor);
+Vjp cumsum_rule(int axis, bool is_exclusive, Location where);
 /// Returns the VJP of the product of two matrices that have the same batch extents.
 Vjp product_rule(const FormulaPtr& left, const FormulaPtr& right, Location where);
 Vjp concatenation_rule(const std::vector<FormulaPtr>& parts, int axis, Location where);

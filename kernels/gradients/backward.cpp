@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "core/autodiff/rules.hpp"
 #include "core/expr/formula.hpp"
 #include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
@@ -22,30 +23,30 @@ struct Arrival {
   FormulaPtr gradient;
 };
 
-/// Returns `gradient * slope`, where a zero on either side wins, so that the side of a `select` not taken neither gives
-/// nor gets a NaN.
-Term chained(const Term& gradient, const Term& slope) {
-  const Term product = gradient * slope;
-  return choose(is_nan(product) & ((gradient == 0) | (slope == 0)), 0, product);
-}
-
 /// Returns Re(conj(gradient) * slope).
 Term along(const Term& gradient, const Term& slope) {
-  if (!ir::is_complex(slope.type())) return chained(gradient, slope);
-  const Term first = chained(real_part(gradient), real_part(slope));
-  return first + chained(imaginary_part(gradient), imaginary_part(slope));
+  if (!ir::is_complex(slope.type())) return times(gradient, slope);
+  const Term first = times(real_part(gradient), real_part(slope));
+  return first + times(imaginary_part(gradient), imaginary_part(slope));
 }
 
 /// Returns the VJP of an untracked `apply` node for its operand `k`.
 FormulaPtr share_of(const Formula& node, size_t k, const FormulaPtr& gradient) {
   for (const Watch& watch : node.fragment->watches) watch.require_unchanged(node.where);
   const Type type = node.operands[k]->type;
+  // The rule of a single real operation takes the gradient as its tangent, so its slope alone need not be in range.
+  const auto is_operation = [](const ir::Instr& instr) { return !instr.args.empty(); };
+  const bool is_seeded =
+      ir::is_float(type) && node.type == type && std::ranges::count_if(node.fragment->body.code, is_operation) == 1;
   const auto share = [&](std::span<const Term> x) {
+    const Term incoming = x.back().widened();
     Differentiation trace("grad", x[k].handle(), node.where);
     std::vector<Handle> parameters;
     for (size_t j = 0; j + 1 < x.size(); ++j) parameters.push_back(j == k ? trace.argument() : x[j].handle());
-    const auto slopes = trace.finish(node.fragment->splice(*Tape::active(), parameters), ir::is_complex(type));
-    const auto part = [&](const Handle& slope) { return along(x.back().widened(), Term(slope)).as(ir::part_of(type)); };
+    const auto slopes = trace.finish(node.fragment->splice(*Tape::active(), parameters), ir::is_complex(type),
+                                     is_seeded ? &incoming.handle() : nullptr);
+    if (is_seeded) return choose(incoming == 0, 0, Term(slopes.along_real)).as(type);
+    const auto part = [&](const Handle& slope) { return along(incoming, Term(slope)).as(ir::part_of(type)); };
     const Term re = part(slopes.along_real);
     return ir::is_complex(type) ? complex_of(re, part(slopes.along_imaginary)) : re;
   };

@@ -3,6 +3,8 @@
 #include <isokern/detail/algorithms.hpp>
 #include <numeric>
 
+#include "kernels/algorithms/reduce.hpp"
+
 namespace isokern::detail {
 
 FormulaPtr mapped(const char* operation, const std::vector<FormulaPtr>& operands, ElementFunction function,
@@ -10,7 +12,8 @@ FormulaPtr mapped(const char* operation, const std::vector<FormulaPtr>& operands
   FunctionTrace trace(operation, operands, where);
   std::vector<Term> elements;
   while (elements.size() < operands.size()) elements.emplace_back(trace.next_parameter());
-  return trace.finish(function(elements).handle());
+  const Term result = function(elements);
+  return trace.finish({&result.handle(), 1});
 }
 
 FormulaPtr converted(const FormulaPtr& formula, Type type, Location where) {
@@ -43,8 +46,7 @@ FormulaPtr reduced(Op op, const FormulaPtr& formula, const std::vector<int64_t>&
   if (axes.empty()) return formula;
   const Type type = widened(formula->type);
   const Reduction reduction("grad", formula->shape, axes, keepdims, where);
-  const auto combine = [&](const Handle& left, const Handle& right) { return apply(op, type, left, right); };
-  const ViewPtr result = reduce_axes(converted(formula, type, where), reduction, {combine, op});
+  const ViewPtr result = reduce_members(converted(formula, type, where), reduction, {Combiner::of(type, op)})[0];
   return converted(formula_of(result, type), formula->type, where);
 }
 

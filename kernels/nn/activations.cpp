@@ -13,7 +13,7 @@ namespace isokern::detail {
 namespace {
 
 Term fused(const Term& a, const Term& b, double c) { return call(Op::fma, a, b, a.like(c)); }
-Term magnitude(const Term& x) { return choose(x < 0, -x, x); }
+Term mirrored(const Term& x) { return choose(x < 0, -x, x); }
 /// Returns e^-|x|.
 Term decay(const Term& x) { return call(Op::exp, choose(x < 0, x, -x)); }
 Term between(const Term& x, double low, double high) { return choose(x <= low, low, choose(x >= high, high, x)); }
@@ -39,13 +39,13 @@ Term gelu(const Term& x) {
 }
 
 Term softsign(const Term& x) {
-  const Term rest = 1 / (1 + magnitude(x));
+  const Term rest = 1 / (1 + mirrored(x));
   return choose(rest > 0.5, x * rest, choose(x < 0, rest - 1, 1 - rest));
 }
 
 /// Computes log cosh x from cosh a - 1 = u^2 / 2(1 + u), where a = |x| and u = e^a - 1.
 Term logcosh(const Term& x) {
-  const Term a = magnitude(x);
+  const Term a = mirrored(x);
   const Term u = call(Op::expm1, a);
   return choose(a > 20, a - std::numbers::ln2, call(Op::log1p, 0.5 * u * (u / (1 + u))));
 }
@@ -83,7 +83,7 @@ struct HalfTanh {
 /// A rational tanh, from the double-angle formula. Doubling shrinks the error where it was largest, and the way that
 /// the quotient is written keeps the result within 1.
 Term tanh_fast(const Term& x) {
-  const HalfTanh half(magnitude(x));
+  const HalfTanh half(mirrored(x));
   const Term product = (half.odd + half.odd) * half.even;
   const Term gap = half.even - half.odd;
   const Term size = choose(half.square > 81, 1, product / call(Op::fma, gap, gap, product));
@@ -124,7 +124,7 @@ constexpr auto functions = std::to_array<std::pair<std::string_view, Function>>(
     {"logcosh", logcosh},
     {"mish", mish},
     {"tanhshrink", tanhshrink},
-    {"softshrink", [](const Term& x) { return choose(magnitude(x) <= 0.5, 0, choose(x < 0, x + 0.5, x - 0.5)); }},
+    {"softshrink", [](const Term& x) { return choose(mirrored(x) <= 0.5, 0, choose(x < 0, x + 0.5, x - 0.5)); }},
     {"trelu", [](const Term& x) { return choose(x <= 1, 0, x); }},
     {"lisht", [](const Term& x) { return x * call(Op::tanh, x); }},
     {"tanh_fast", tanh_fast},

@@ -3,6 +3,7 @@
 // of a vector are neighbours in a row.
 #include <map>
 
+#include "kernels/algorithms/chains.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/nn/conv.hpp"
 #include "kernels/nn/layers.hpp"
@@ -120,22 +121,21 @@ class Forward {
     const int64_t room = std::min<int64_t>(max_unrolled_steps / std::ssize(sums), 49);
     const auto columns = static_cast<int>(std::min(conv_.columns.taps, room));
     const auto rows = static_cast<int>(conv_.rows.taps * conv_.columns.taps <= room ? conv_.rows.taps : 1);
-    in_blocks(
-        conv_.inputs, 1,
-        [&](const Int& channel, int /*one*/) {
-          in_blocks(
-              conv_.rows.taps, rows,
-              [&](const Int& first_row, int height) {
-                in_blocks(
-                    conv_.columns.taps, columns,
-                    [&](const Int& first_column, int width) {
-                      take_taps(at, sums, channel, {first_row, first_column}, height, width);
-                    },
-                    conv_.where);
-              },
-              conv_.where);
-        },
-        conv_.where);
+    const auto add_terms = [&](const TermBox& box) {
+      const auto blocks = [&](size_t axis, int block, const auto& body) {
+        in_blocks(
+            box.count[axis], block, [&](const Int& first, int size) { body(box.first[axis] + first, size); },
+            conv_.where);
+      };
+      blocks(0, 1, [&](const Int& channel, int /*one*/) {
+        blocks(1, rows, [&](const Int& first_row, int height) {
+          blocks(2, columns, [&](const Int& first_column, int width) {
+            take_taps(at, sums, channel, {first_row, first_column}, height, width);
+          });
+        });
+      });
+    };
+    sum_in_chains(sums, {conv_.inputs, conv_.rows.taps, conv_.columns.taps}, add_terms, conv_.where);
     store(at, sums);
   }
 
@@ -236,6 +236,34 @@ class Forward {
 };
 
 }  // namespace
+
+void sum_in_chains(const Members& sums, const std::array<int64_t, 3>& extents, Callback<void(const TermBox&)> add_terms,
+                   Location where) {
+  if (extents[0] * extents[1] * extents[2] <= chain_length)
+    return add_terms({{constant(0), constant(0), constant(0)}, extents});
+  std::array<int, 3> each{};
+  int64_t chains = 1;
+  for (int64_t room = chain_length, axis = 2; axis >= 0; --axis) {
+    const int64_t extent = extents[size_t(axis)];
+    each[size_t(axis)] =
+        static_cast<int>(extent <= room ? extent : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(room))));
+    chains *= divide_up(extent, each[size_t(axis)]);
+    room = std::max<int64_t>(room / extent, 1);
+  }
+  const ChainTree tree(sums, chains, where);
+  Int chain = constant(-1);
+  const auto blocks = [&](size_t axis, const auto& body) { in_blocks(extents[axis], each[axis], body, where); };
+  blocks(0, [&](const Int& outer, int outers) {
+    blocks(1, [&](const Int& middle, int middles) {
+      blocks(2, [&](const Int& inner, int inners) {
+        if_(chain >= constant(0), [&] { tree.end_chain(chain); });
+        ++chain;
+        add_terms({{outer, middle, inner}, {outers, middles, inners}});
+      });
+    });
+  });
+  tree.end_last_chain(chain);
+}
 
 ViewPtr conv_forward(const Convolution& conv, const ViewPtr& x, const ViewPtr& filters, const ViewPtr& bias,
                      const ErasedActivation& activation, std::optional<Tiling> required) {

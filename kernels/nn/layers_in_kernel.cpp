@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/trace/tape.hpp"
+#include "kernels/algorithms/chains.hpp"
 #include "kernels/nn/layers.hpp"
 
 namespace isokern::detail {
@@ -98,13 +99,16 @@ class Network {
 
   [[nodiscard]] Values outputs(const LayerData& layer, const Int& first, int64_t count) const {
     const Values sums = zero_sums(count, type_);
+    const ChainTree tree(sums, count_chains(inputs_of(layer)), where_);
     const auto from_array = [&](const Int& input, int size) {
       Values values;
       while (std::ssize(values) < size) values.push_back(slot(*stored_, input + constant(std::ssize(values))).read());
       accumulate(layer, sums, first, values, input);
+      tree.after_terms(input + constant(size), inputs_of(layer));
     };
     stored_ ? in_blocks(inputs_of(layer), 2 * run, from_array, where_)
             : accumulate(layer, sums, first, registers_, constant(0));
+    tree.after_all_terms(inputs_of(layer));
     return finished(layer, sums, first);
   }
 
@@ -144,8 +148,12 @@ class Network {
   void loop_into_next(const LayerData& layer, const LayerData& next) {
     place_inputs(layer);
     const Values sums = zero_sums(outputs_of(next), type_);
-    for_each_block(layer,
-                   [&](const Int& first, const Values& values) { accumulate(next, sums, constant(0), values, first); });
+    const ChainTree tree(sums, count_chains(inputs_of(next)), where_);
+    for_each_block(layer, [&](const Int& first, const Values& values) {
+      accumulate(next, sums, constant(0), values, first);
+      tree.after_terms(first + constant(std::ssize(values)), inputs_of(next));
+    });
+    tree.after_all_terms(inputs_of(next));
     registers_ = finished(next, sums, constant(0));
     stored_.reset();
   }

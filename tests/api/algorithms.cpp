@@ -130,6 +130,51 @@ TEST_CASE("large tiles of matmul give the bits of small ones, for every kind of 
   if (device.supports<double>()) check(ik::cast<double>(x), y);
 }
 
+TEMPLATE_TEST_CASE("long products, scans and statistics have the bits of reference, for every kind of number",
+                   "[.full]", int8_t, uint64_t, ik::half, float, double, std::complex<float>, std::complex<double>) {
+  using T = TestType;
+  ON_DEVICES_WHERE(candidate.id() != "reference" && candidate.info().fp64 && candidate.info().exact);
+  const auto values = [](const ik::Shape& shape, int seed) {
+    const auto draw = [&](int stream) { return ik::random::normal<float>(shape, uint64_t(2 * seed + stream)); };
+    if constexpr (ik::detail::Complex<T>) {
+      return ik::cast<T>(ik::make_complex(draw(0), draw(1))).eval();
+    } else {
+      return ik::cast<T>(draw(0) * (ik::detail::Integer<T> ? 50 : 1)).eval();
+    }
+  };
+  const auto agrees = [](const auto& function, const auto&... x) {
+    const ik::Device oracle = ik::device("reference");
+    return function(x...).to_vector() == function(x.to(oracle)...).to_vector();
+  };
+  // Each is (batch, rows, k, columns).
+  for (const ik::Shape& s : std::initializer_list<ik::Shape>{
+           {1, 1, 40'000, 1}, {2, 37, 2051, 1}, {1, 1, 1100, 130}, {70, 1, 64, 1}, {1, 5, 17'500, 3}}) {
+    INFO(s);
+    CHECK(agrees([](const auto& a, const auto& b) { return ik::matmul(a, b); }, values({s[0], s[1], s[2]}, 1),
+                 values({s[2], s[3]}, 2)));
+  }
+  for (const ik::Shape& s : std::initializer_list<ik::Shape>{{2, 70'001, 1}, {1, 4099, 19}, {1500, 45, 1}}) {
+    INFO(s);
+    const ik::Array<T> x = values(s, 3);
+    CHECK(agrees([](const auto& a) { return ik::exclusive_scan(a, ik::Sum{}, 1); }, x));
+    CHECK(agrees([](const auto& a) { return ik::var(a, 1); }, x));
+    CHECK(agrees([](const auto& a) { return ik::mean(a, 1); }, x));
+  }
+}
+
+TEST_CASE("a kernel that is not traced again still gets the arrays and numbers of its own call") {
+  ON_EVERY_DEVICE();
+  const ik::Array<float> a = ik::array<float>({1, 2, 3, 4}, {2, 2});
+  const ik::Array<float> b = ik::array<float>({0, 1, 1, 0}, {2, 2});
+  const auto product = [](const ik::Array<float>& x, const ik::Array<float>& y) {
+    return ik::matmul(x, y).to_vector();
+  };
+  CHECK(product(a, a.transpose()) == std::vector<float>{5, 11, 11, 25});
+  CHECK(product(a, b.transpose()) == std::vector<float>{2, 1, 4, 3});
+  CHECK(product(b, a.transpose()) == std::vector<float>{2, 4, 1, 3});
+  for (const double ddof : {0, 2, 3, 0}) CHECK(ik::var(a, ik::ddof(ddof)).item() == 5 / (4 - ddof));
+}
+
 TEST_CASE("a combiner sees only real values, never padding") {
   ON_EVERY_DEVICE();
   const auto least = [](const ik::Int& u, const ik::Int& v) {

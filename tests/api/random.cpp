@@ -22,9 +22,18 @@ double distance(std::vector<T> values, Distribution cumulative) {
 template <class T>
 void check_distributions() {
   const std::vector<T> uniform = ik::random::uniform<T>(count, 42).to_vector();
-  const std::vector<T> normal = ik::random::normal<T>(count, 43).to_vector();
+  const std::vector<T> normal = ik::random::normal<T>(count, 42).to_vector();
   CHECK(distance(uniform, [](double x) { return x; }) < 1.95);
   CHECK(distance(normal, [](double x) { return std::erfc(-x / std::sqrt(2)) / 2; }) < 1.95);
+  // With one seed, neither a normal number nor its square follows a uniform one of its block.
+  for (const size_t other : {0U, 1U, 2U, 3U}) {
+    std::array<double, 2> sums{};
+    for (size_t k = 0; k < count; ++k) {
+      sums[0] += (uniform[k ^ other] - 0.5) * normal[k];
+      sums[1] += (uniform[k ^ other] - 0.5) * normal[k] * normal[k];
+    }
+    CHECK(std::max(std::abs(sums[0]), std::abs(sums[1])) < 2 * std::sqrt(count));
+  }
   for (const size_t lag : {1U, 2U, 3U, 4U}) {
     double products = 0;
     for (size_t k = lag; k < count; ++k) products += normal[k] * normal[k - lag];

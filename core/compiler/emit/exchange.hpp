@@ -28,6 +28,9 @@ inline Value from_words(Builder& b, Type type, const std::vector<Value>& words) 
   return b.append({is_float(type) ? Op::bit_cast : Op::cast, type, 0, words});
 }
 
+/// The members of what a collective exchanges. Most have one.
+using Tuple = std::vector<Value>;
+
 /// Emits the code by which the items of a group pass values to each other, through shared memory or by shuffles.
 class Exchange {
  public:
@@ -39,48 +42,72 @@ class Exchange {
   Value plus(Value index, int64_t step) { return b_.op(Op::add, index, integer(step)); }
   void barrier() { b_.append({Op::barrier, Type::none, 1}); }
 
-  /// Makes the scratch memory hold `count` values of `type`. Each use of it must end with a barrier.
-  void reserve(Type type, int64_t count) {
-    type_ = type;
+  /// Makes the scratch memory hold `count` tuples like `model`. Each use of it must end with a barrier.
+  void reserve(const Tuple& model, int64_t count) {
     count_ = count;
-    const Type word = bytes(part_of(type)) == 8 ? Type::u64 : Type::u32;
-    const auto [entry, is_new] = arrays_.try_emplace(word);
-    if (is_new) entry->second = b_.add_buffer(Space::shared, word, 0);
-    array_ = entry->second;
-    int64_t& size = b_.kernel().arrays[array_].extents[0];
-    size = std::max(size, count * (is_complex(type) ? 2 : 1));
-  }
-
-  void put(Value slot, Value value) {
-    for (const Value word : to_words(b_, value)) {
-      b_.append({Op::store_linear, Type::none, array_, {slot, word}});
-      slot = plus(slot, count_);
+    columns_.clear();
+    std::map<Type, int64_t> used;
+    for (const Value value : model) {
+      const Type type = b_.type(value);
+      const Type word = bytes(part_of(type)) == 8 ? Type::u64 : Type::u32;
+      const auto [entry, is_new] = arrays_.try_emplace(word);
+      if (is_new) entry->second = b_.add_buffer(Space::shared, word, 0);
+      columns_.push_back({type, entry->second, used[word]});
+      used[word] += count * (is_complex(type) ? 2 : 1);
+      int64_t& size = b_.kernel().arrays[entry->second].extents[0];
+      size = std::max(size, used[word]);
     }
   }
 
-  Value get(Value slot) {
-    const auto word = [&](Value at) {
-      return b_.append({Op::load_linear, b_.kernel().arrays[array_].type, array_, {at}});
-    };
-    std::vector<Value> words{word(slot)};
-    if (is_complex(type_)) words.push_back(word(plus(slot, count_)));
-    return from_words(b_, type_, words);
+  void put(Value slot, const Tuple& values) {
+    for (size_t k = 0; k < values.size(); ++k) {
+      Value at = plus(slot, columns_[k].first);
+      for (const Value word : to_words(b_, values[k])) {
+        b_.append({Op::store_linear, Type::none, columns_[k].array, {at, word}});
+        at = plus(at, count_);
+      }
+    }
   }
 
-  /// The `value` of lane `from`, modulo `width`, in the item's subgroup of `width` items.
-  Value shuffle(Value value, Value from, int64_t width) {
+  Tuple get(Value slot) {
+    Tuple values;
+    for (const Column& column : columns_) {
+      const auto word = [&](int64_t offset) {
+        return b_.append({Op::load_linear,
+                          b_.kernel().arrays[column.array].type,
+                          column.array,
+                          {plus(slot, column.first + offset)}});
+      };
+      std::vector<Value> words{word(0)};
+      if (is_complex(column.type)) words.push_back(word(count_));
+      values.push_back(from_words(b_, column.type, words));
+    }
+    return values;
+  }
+
+  /// The `values` of lane `from`, modulo `width`, in the item's subgroup of `width` items.
+  Tuple shuffle(Tuple values, Value from, int64_t width) {
     const Value lane = b_.cast(Type::i32, masked(from, width - 1));
-    std::vector<Value> words = to_words(b_, value);
-    for (Value& word : words)
-      word = b_.append({Op::shuffle, b_.type(word), static_cast<uint64_t>(width), {word, lane}});
-    return from_words(b_, b_.type(value), words);
+    for (Value& value : values) {
+      std::vector<Value> words = to_words(b_, value);
+      for (Value& word : words)
+        word = b_.append({Op::shuffle, b_.type(word), static_cast<uint64_t>(width), {word, lane}});
+      value = from_words(b_, b_.type(value), words);
+    }
+    return values;
   }
 
  private:
+  /// Where one member of the reserved tuples lies.
+  struct Column {
+    Type type;
+    uint64_t array;
+    int64_t first;
+  };
+
   Builder& b_;
   std::map<Type, uint64_t> arrays_;  // by the type of their words
-  uint64_t array_ = 0;
-  Type type_ = Type::none;
+  std::vector<Column> columns_;
   int64_t count_ = 0;
 };
 

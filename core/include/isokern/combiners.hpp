@@ -1,6 +1,7 @@
 // The usual ways to combine two values, for reductions and scans.
 #pragma once
 
+#include <isokern/detail/tuples.hpp>
 #include <isokern/math.hpp>
 #include <limits>
 
@@ -88,4 +89,55 @@ struct Max {
 
 /// @}
 
+namespace detail {
+
+/// The operation of one of the library's combiners, and Op::function for any other.
+template <class Function, class Kind = std::remove_cvref_t<Function>>
+inline constexpr Op op_of = std::is_same_v<Kind, Sum>       ? Op::add
+                            : std::is_same_v<Kind, Product> ? Op::mul
+                            : std::is_same_v<Kind, Min>     ? Op::min
+                            : std::is_same_v<Kind, Max>     ? Op::max
+                                                            : Op::function;
+
+/// Whether a combiner treats each member of a tuple alone: it is a tuple of combiners, or one of the library's.
+template <class Combine>
+concept Memberwise = TupleLike<Combine> || op_of<Combine>
+!= Op::function;
+
+template <class Vals, class Combine>
+constexpr void require_combiner_for() {
+  static_assert(!TupleLike<Combine> || (TupleLike<Vals> && member_count<Combine> == member_count<Vals>),
+                "isokern: a tuple of combiners needs one for each member of a tuple of values");
+}
+
+/// Applies a combiner to two values, or to two tuples.
+template <class Vals, class Combine>
+Vals combine_members(Combine& combine, Vals left, Vals right) {
+  require_combiner_for<Vals, Combine>();
+  if constexpr (Memberwise<Combine> || !TupleLike<Vals>) {
+    return make_like<Vals>([&]<size_t K>(MemberNumber<K>) -> MemberAt<K, Vals> {
+      return member_at<K>(combine)(member_at<K>(left), member_at<K>(right));
+    });
+  } else {
+    static_assert(ImplicitMembers<decltype(combine(left, right)), Vals>,
+                  "isokern: a combiner of tuples must return a tuple of the same types; use ik::cast<T>");
+    return convert_members<Vals>(combine(left, right));
+  }
+}
+
+/// For each member, the identity that its combiner declares, or else 0.
+template <class Vals, class Combine>
+Vals identities_of(Combine& combine) {
+  return make_like<Vals>([&]<size_t K>(MemberNumber<K>) -> MemberAt<K, Vals> {
+    using T = ValueOf<MemberAt<K, Vals>>;
+    auto& own = member_at<K>(combine);
+    if constexpr (requires { own.template identity<T>(); }) {
+      return own.template identity<T>();
+    } else {
+      return {};
+    }
+  });
+}
+
+}  // namespace detail
 }  // namespace isokern

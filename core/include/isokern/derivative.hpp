@@ -25,7 +25,8 @@ class ISOKERN_API Differentiation {
 
   [[nodiscard]] const Handle& argument() const { return argument_; }
   /// Throws KernelError if the result is not floating, or depends on the argument through something without a rule.
-  Slopes finish(const Handle& result, bool along_both_axes);
+  /// The argument's tangent is `seed`, which was recorded before it, or 1 if that is null.
+  Slopes finish(const Handle& result, bool along_both_axes, const Handle* seed = nullptr);
 
  private:
   const char* operation_;

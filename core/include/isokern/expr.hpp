@@ -172,7 +172,7 @@ auto record_function(FunctionTrace& trace, Function& function, const Arguments& 
   return Expr<T>(trace.record([&] {
     Tuple values = arguments();
     const Val<T> result = std::apply(function, values);
-    return result.handle();
+    return std::vector{result.handle()};
   }));
 }
 

@@ -27,9 +27,14 @@ template <class Z, class A, class B>
 Val<Z> combine_with_real(Op op, const A& a, const B& b) {
   using T = PartOf<Z>;
   const auto part = [](Op which, const Val<Z>& z) { return record<Z, T>(which, z); };
-  if constexpr (Complex<ValueOf<A>>) {
+  if constexpr (Host<A> && Complex<A>) {
+    // Each part is a host number, which need not fit T.
+    const bool scales = op == Op::mul || op == Op::div;
+    return record<T, Z>(Op::complex, record<T>(op, a.real(), b),
+                        scales ? record<T>(op, a.imag(), b) : Val<T>(a.imag()));
+  } else if constexpr (Complex<ValueOf<A>>) {
     const Val<Z> z = a;
-    const Val<T> x = b;
+    const std::conditional_t<Symbolic<B>, Val<T>, B> x = b;
     const Val<T> im = part(Op::imag, z);
     return record<T, Z>(Op::complex, record<T>(op, part(Op::real, z), x),
                         op == Op::mul || op == Op::div ? record<T>(op, im, x) : im);

@@ -58,7 +58,7 @@ class Val : public detail::Evaluated<T> {
   Val(const Val& other) : Base(detail::copy(other.handle())) {}
 
   /// Makes a variable from a host number, or from a Val that widens to `T` without loss. Throws KernelError for a host
-  /// integer that does not fit `T`.
+  /// number that is too large for `T`.
   template <detail::Implicit<T> X>
   Val(const X& x, Location where = Location::here()) : Base(fresh(x, where)) {}
 
@@ -128,7 +128,16 @@ template <Element U, detail::Operand X>
 Val<U> cast(const X& x) {
   using T = detail::ValueOf<X>;
   if constexpr (detail::Floating<U> && !detail::Symbolic<X> && detail::Implicit<X, U>) {
-    return Val<U>(x);  // converted on the host, so that a host double needs no fp64 on the device
+    // It is converted on the host, so that a host double needs no fp64 on the device.
+    const auto part = [&](size_t k) {
+      return detail::rounded_literal(detail::type_of<detail::PartOf<U>>, detail::part_numbers(x)[k], Location::here());
+    };
+    if constexpr (detail::Complex<U>) {
+      const std::array parts{part(0), part(1)};
+      return Val<U>(detail::apply(detail::Op::complex, detail::type_of<U>, parts[0], parts[1]));
+    } else {
+      return Val<U>(part(0));
+    }
   } else {
     return detail::record<T, U>(detail::Op::cast, x);
   }

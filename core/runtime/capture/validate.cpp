@@ -46,23 +46,42 @@ void check_message(const Capture& capture, const ir::Instr& instr) {
   require(next == instr.args.size(), "a print or a check does not suit its text");
 }
 
-/// Each combiner is a region of two parameters and a result, of the type of the collective that follows.
+/// The types of the members of a pack, or of any other value alone.
+std::vector<Type> member_types(const ir::Kernel& kernel, ir::Value value) {
+  std::vector<Type> types{kernel[value].type};
+  while (kernel[value].op == Op::pack) {
+    value = kernel[value].args[1];
+    types.push_back(kernel[value].type);
+  }
+  return types;
+}
+
+/// Each combiner is a region of two parameters and a result, of the types of the collective that follows.
 void check_combiners(const ir::Kernel& kernel) {
   const std::vector<ir::Value> match = ir::match_regions(kernel);
-  Type latest = Type::none;
+  std::vector<Type> latest;
+  ir::Value start = 0;
   ir::Value end = 0;
   for (ir::Value v = 0; v < kernel.size(); ++v) {
     const ir::Instr& instr = kernel[v];
+    const auto is_combined = [](Op op) { return op == Op::reduce || op == Op::scan; };
     if (instr.op == Op::function) {
       require(v >= end && kernel[match[v] - 1].op == Op::yield, "a combiner has no result");
+      start = v;
       end = match[v];
-      latest = kernel[kernel[end - 1].args[0]].type;
+      latest = member_types(kernel, kernel[end - 1].args[0]);
     }
     require(instr.op != Op::yield || v + 1 == end, "a result is outside a combiner");
-    require(instr.op != Op::parameter || (v < end && instr.imm < 2 && instr.type == latest),
+    require(instr.op != Op::parameter || (v < end && instr.imm < 2 && instr.type == latest[0]),
             "a parameter is outside a combiner");
-    require((instr.op != Op::reduce && instr.op != Op::scan) || (v > end && instr.type == latest),
+    require(!is_combined(instr.op) || (v > end && member_types(kernel, instr.args[0]) == latest),
             "a collective has no combiner");
+    require(instr.op != Op::pack || kernel.group_size > 0, "a tuple is in a launch without groups");
+    if (instr.op != Op::member) continue;
+    const Op source = kernel[instr.args[0]].op;
+    require((source == Op::parameter || is_combined(source)) && instr.args[0] > start && instr.imm < latest.size() &&
+                instr.type == latest[instr.imm],
+            "a tuple has no such member");
   }
 }
 
@@ -75,6 +94,7 @@ void check_instruction(const Capture& capture, const ir::Instr& instr) {
   switch (instr.op) {
     case Op::constant:
     case Op::parameter:
+    case Op::member:
     case Op::local:
     case Op::coordinate: return;
     case Op::scalar: return require(instr.imm < capture.scalars.size(), "an instruction names no such host number");

@@ -56,9 +56,11 @@ struct RandomWord {
 template <class T>
 class RandomBlock {
  public:
-  RandomBlock(const RandomWord& seed, const RandomWord& index, const RandomWord& stream)
+  /// No block number has the top bit of its 64, so that bit gives normal numbers blocks of their own.
+  RandomBlock(const RandomWord& seed, const RandomWord& index, const RandomWord& stream, bool is_normal)
       : place_(cast<uint32_t>(index.value)),
-        words_(generate(seed.value, index.value >> constant(wide ? 1 : 2), stream.value)) {}
+        words_(generate(seed.value, index.value >> constant(wide ? 1 : 2) | constant(uint64_t{is_normal} << 63),
+                        stream.value)) {}
 
   /// Whether the index is the second of its pair.
   [[nodiscard]] Val<bool> second() const { return (place_ & constant(1)) != constant(0); }
@@ -101,18 +103,18 @@ namespace isokern::random {
 template <detail::Real T>
 Val<T> uniform_at(const detail::RandomWord& seed, const detail::RandomWord& index,
                   const detail::RandomWord& stream = constant(0)) {
-  const detail::RandomBlock<T> block(seed, index, stream);
+  const detail::RandomBlock<T> block(seed, index, stream, false);
   return cast<T>(block.fraction(block.second(), std::numeric_limits<T>::digits));
 }
 
 /// In a kernel, number `index` of a standard normal stream, by Box and Muller's method. `seed`, `index` and `stream`
-/// are integers, host or symbolic, modulo 2^64. The number is made from the same bits as that of uniform_at(), so give
-/// the two different seeds or streams.
+/// are integers, host or symbolic, modulo 2^64. It is independent of the numbers of uniform_at(), also at the same seed
+/// and stream.
 template <detail::Real T>
 Val<T> normal_at(const detail::RandomWord& seed, const detail::RandomWord& index,
                  const detail::RandomWord& stream = constant(0)) {
   constexpr int digits = std::is_same_v<T, double> ? 53 : 24;
-  const detail::RandomBlock<T> block(seed, index, stream);
+  const detail::RandomBlock<T> block(seed, index, stream, true);
   const auto radius = sqrt(constant(-2) * log(constant(1) - block.fraction(constant(false), digits)));
   // A quarter turn less gives the sine.
   const auto half_turns = constant(2) * block.fraction(constant(true), digits);

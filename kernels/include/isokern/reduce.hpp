@@ -8,53 +8,70 @@
 namespace isokern {
 namespace detail {
 
-template <class T, class Function>
-Array<T> reduce_values(const Expr<T>& input, const Reduction& reduction, Function&& combine) {
+/// Reduces the formula of a Val or a tuple of them, to an Array or a tuple of them.
+template <class Vals, class Function>
+auto reduce_values(const FormulaPtr& input, const Reduction& reduction, Function&& combine) {
   reduction.require_values();
-  return Array<T>(reduce_axes(Access::formula(input), reduction, {on_handles<T>(combine), op_of<Function>}));
+  return arrays_of<Vals>(reduce_axes(input, reduction, OnHandles<Vals, std::remove_reference_t<Function>>{combine}));
 }
 
-/// Reduces `input`, or if there are no values to combine, fills the result with `of_nothing`.
-template <class T, class Function, class Empty>
-Array<T> reduce_or(const Expr<T>& input, const Reduction& reduction, Function&& combine, const Empty& of_nothing) {
-  if (reduction.count > 0) return reduce_values(input, reduction, combine);
-  as_constant(Access::formula(input));  // grad counts an argument as used even if none of its elements is
-  Array<T> result = empty<T>(reduction.result, {input.device(), reduction.where});
-  result.assign(of_nothing, reduction.where);
-  return result;
+/// Reduces `input`, or if there are no values to combine, fills the result with what `of_nothing()` records.
+template <class Vals, class Function, class Empty>
+auto reduce_or(const FormulaPtr& input, const Reduction& reduction, Function&& combine, const Empty& of_nothing) {
+  if (reduction.count > 0) return reduce_values<Vals>(input, reduction, combine);
+  as_constant(input);  // grad counts an argument as used even if none of its elements is
+  return make_like<Vals>([&](auto k) {
+    const auto result = empty<ValueOf<MemberAt<k, Vals>>>(reduction.result, {device_of(*input), reduction.where});
+    const auto value = [&](const Index& /*i*/) {
+      const Vals all = of_nothing();
+      return member_at<decltype(k)::value>(all);
+    };
+    result.assign(generate({}, value, reduction.where), reduction.where);
+    return result;
+  });
 }
 
-template <ArrayLike X, class T = SumOf<ElementOf<X>>>
-Array<T> total(const X& x, const Reduction& reduction) {
-  return reduce_or(cast<T>(x, reduction.where), reduction, Sum{}, constant(0));
+/// Reduces with one of the library's combiners, whose identity is the result of no values.
+template <class T, class Function>
+Array<T> reduce_all(const Expr<T>& x, const Reduction& reduction, Function combine) {
+  return reduce_or<Val<T>>(Access::formula(x), reduction, combine, [] { return Function::template identity<T>(); });
+}
+
+template <class T, class Function>
+Array<T> extreme_of(const Expr<T>& x, const Reduction& reduction, Function combine) {
+  return reduce_values<Val<T>>(Access::formula(x), reduction, combine);
 }
 
 /// The type in which T is averaged.
 template <class T>
 using MeanOf = std::conditional_t<Floating<T>, SumOf<T>, double>;
 
-template <ArrayLike X, class T = MeanOf<ElementOf<X>>>
-Expr<T> average(const X& x, const Reduction& reduction) {
-  return total(cast<T>(x, reduction.where), reduction) / static_cast<PartOf<T>>(reduction.count);
+/// A mean, a variance or a standard deviation. Integers are passed as they are, since a double may not hold them.
+template <class Result, class T>
+Array<Result> moment_of(Statistic statistic, const Expr<T>& x, const Reduction& reduction, Ddof correction = {}) {
+  using Input = std::conditional_t<Half<T>, float, T>;
+  return Array<Result>(
+      statistic_of(statistic, Access::formula(cast<Input>(x, reduction.where)), reduction, correction.value));
+}
+
+template <class T, class Wide = SumOf<T>>
+Array<Wide> product_of(const Expr<T>& x, const Reduction& reduction) {
+  const Expr<Wide> factors = cast<Wide>(x, reduction.where);
+  if (!Floating<T> || reduction.count == 0) return reduce_all(factors, reduction, Product{});
+  return Array<Wide>(statistic_of(Statistic::prod, Access::formula(factors), reduction));
 }
 
 template <class T>
-auto variance(const Expr<T>& x, const Reduction& reduction) {
-  const Location where = reduction.where;
-  const auto mean = average(x, reduction).reshape(reduction.kept, where);
-  return average(abs2(cast<MeanOf<T>>(x, where) - mean, where), reduction);
+Array<int64_t> place_of_extreme(Statistic statistic, const Expr<T>& x, const Reduction& reduction) {
+  static_assert(!Complex<T>, "isokern: complex numbers have no order; take abs or real first");
+  reduction.require_values();
+  return Array<int64_t>(statistic_of(statistic, Access::formula(x), reduction));
 }
 
-template <class Extreme, class T>
-Array<int64_t> place_of_extreme(const Expr<T>& x, const Reduction& reduction) {
-  const auto candidate = [](const Val<T>& value, const Val<T>& best, const Int& place) {
-    Val<bool> found = value == best;
-    if constexpr (Real<T>) found = (found && signbit(value) == signbit(best)) || isnan(value);
-    return select(found, place, constant(INT64_MAX));
-  };
-  const Array<T> best = reduce_values(x, reduction, Extreme{}).reshape(reduction.kept);
-  return reduce_values(map(candidate, x, best, positions_in(reduction)), reduction, Min{});
-}
+/// Whether launch_reduce widens a member that has this combiner, and has a result for no values.
+template <class Combine>
+concept Accumulates = op_of<Combine>
+== Op::add || op_of<Combine> == Op::mul;
 
 }  // namespace detail
 
@@ -74,40 +91,70 @@ Array<int64_t> place_of_extreme(const Expr<T>& x, const Reduction& reduction) {
 
 /// A new array with the sums of an Array or Expr over `axes`, by default all. Bools and integers are summed as 64 bits,
 /// and 16-bit floats as `float`. The sum of no values is 0. The rounding error grows with the logarithm of the count.
-ISOKERN_REDUCTION(sum, detail::total(x, over))
+ISOKERN_REDUCTION(sum, detail::reduce_all(cast<detail::SumOf<T>>(x, where), over, Sum{}))
 /// A new array with the products of an Array or Expr over `axes`, by default all. Bools and integers are multiplied as
-/// 64 bits, and 16-bit floats as `float`. The product of no values is 1.
-ISOKERN_REDUCTION(prod, detail::reduce_or(cast<detail::SumOf<T>>(x, where), over, Product{}, constant(1)))
+/// 64 bits, and 16-bit floats as `float`. The product of no values is 1. No partial product of floats
+/// overflows or underflows.
+ISOKERN_REDUCTION(prod, detail::product_of(x, over))
 
 /// A new array with the least values of an Array or Expr over `axes`, by default all. A result is NaN if any value is,
 /// and -0 is below +0. Throws ShapeError if a result has no values.
-ISOKERN_REDUCTION(amin, detail::reduce_values(x, over, Min{}))
+ISOKERN_REDUCTION(amin, detail::extreme_of(x, over, Min{}))
 /// A new array with the greatest values of an Array or Expr over `axes`, by default all. A result is NaN if any value
 /// is, and +0 is above -0. Throws ShapeError if a result has no values.
-ISOKERN_REDUCTION(amax, detail::reduce_values(x, over, Max{}))
+ISOKERN_REDUCTION(amax, detail::extreme_of(x, over, Max{}))
 
-/// A new `int64_t` array with the row-major position, among `axes`, of the first NaN or else the first least value. It
-/// reads the input twice. Throws ShapeError if a result has no values.
-ISOKERN_REDUCTION(argmin, detail::place_of_extreme<Min>(x, over))
+/// A new `int64_t` array with the row-major position, among `axes`, of the first NaN or else the first least value.
+/// Throws ShapeError if a result has no values.
+ISOKERN_REDUCTION(argmin, detail::place_of_extreme(detail::Statistic::argmin, x, over))
 /// A new `int64_t` array with the row-major position, among `axes`, of the first NaN or else the first greatest value.
-/// It reads the input twice. Throws ShapeError if a result has no values.
-ISOKERN_REDUCTION(argmax, detail::place_of_extreme<Max>(x, over))
+/// Throws ShapeError if a result has no values.
+ISOKERN_REDUCTION(argmax, detail::place_of_extreme(detail::Statistic::argmax, x, over))
 
 /// A new `bool` array that tells whether some value over `axes`, by default all, is not 0. No values give false.
-ISOKERN_REDUCTION(any, detail::reduce_or(cast<bool>(x, where), over, Max{}, false))
+ISOKERN_REDUCTION(any, detail::reduce_all(cast<bool>(x, where), over, Max{}))
 /// A new `bool` array that tells whether every value over `axes`, by default all, is not 0. No values give true.
-ISOKERN_REDUCTION(all, detail::reduce_or(cast<bool>(x, where), over, Min{}, true))
+ISOKERN_REDUCTION(all, detail::reduce_all(cast<bool>(x, where), over, Min{}))
 
 /// A new array with the means of an Array or Expr over `axes`, by default all. Bools and integers are computed as
-/// `double`, and 16-bit floats as `float`. The mean of no values is NaN.
-ISOKERN_REDUCTION(mean, detail::average(x, over).eval(where))
-/// A new array with the variances of an Array or Expr over `axes`, by default all. It divides by the count. Bools and
-/// integers are computed as `double`, and 16-bit floats as `float`. The variance of no values is NaN.
-ISOKERN_REDUCTION(var, detail::variance(x, over).eval(where))
-/// A new array with the Euclidean norms of an Array or Expr over `axes`, by default all, in the type of var(). The
-/// squares are not scaled, so they can overflow. The norm of no values is 0.
-ISOKERN_REDUCTION(norm, sqrt(detail::total(abs2(cast<detail::MeanOf<T>>(x, where), where), over), where).eval(where))
+/// `double`, and 16-bit floats as `float`. The sum has twice that precision, and cannot overflow. The mean of no values
+/// is NaN.
+ISOKERN_REDUCTION(mean, detail::moment_of<detail::MeanOf<T>>(detail::Statistic::mean, x, over))
+/// A new array with the Euclidean norms of an Array or Expr over `axes`, by default all, in the type of var(). Nothing
+/// overflows or underflows on the way. The norm of no values is 0.
+ISOKERN_REDUCTION(norm, Array<detail::PartOf<detail::MeanOf<T>>>(detail::statistic_of(
+                            detail::Statistic::norm, detail::Access::formula(cast<detail::MeanOf<T>>(x, where)), over)))
 
+#define ISOKERN_SPREAD(name)                                                                               \
+  ISOKERN_REDUCTION(name, detail::moment_of<detail::PartOf<detail::MeanOf<T>>>(detail::Statistic::name, x, over)) \
+  /** The same, divided by the count less `correction`, or by 0 if that is negative. */                    \
+  template <detail::ArrayLike X>                                                                           \
+  auto name(const X& values, const detail::Axes& axes, KeepDims keep, Ddof correction,                     \
+            Location where = Location::here()) {                                                           \
+    const auto x = detail::borrowed(values, where);                                                        \
+    return detail::moment_of<detail::PartOf<detail::MeanOf<detail::ElementOf<X>>>>(                        \
+        detail::Statistic::name, x, {#name, x.shape(), axes, keep, where}, correction);                    \
+  }                                                                                                        \
+  /** The same with a correction, over `axes`. */                                                          \
+  template <detail::ArrayLike X>                                                                           \
+  auto name(const X& values, const detail::Axes& axes, Ddof correction, Location where = Location::here()) { \
+    return name(values, axes, KeepDims::no, correction, where);                                            \
+  }                                                                                                        \
+  /** The same with a correction, over all axes. */                                                        \
+  template <detail::ArrayLike X, std::same_as<Ddof> Correction>                                            \
+  auto name(const X& values, Correction correction, Location where = Location::here()) {                   \
+    return name(values, KeepDims::no, KeepDims::no, correction, where);                                    \
+  }
+
+/// A new array with the variances of an Array or Expr over `axes`, by default all. It divides by the count. The result
+/// is real, and in the precision of mean(). Its relative error does not depend on how far the values lie from 0, and
+/// nothing overflows or underflows on the way. The variance of no values is NaN.
+ISOKERN_SPREAD(var)
+/// A new array with the standard deviations of an Array or Expr over `axes`, by default all: the square roots of var(),
+/// also where that is out of range.
+ISOKERN_SPREAD(stddev)
+
+#undef ISOKERN_SPREAD
 #undef ISOKERN_REDUCTION
 
 // clang-format on
@@ -115,14 +162,25 @@ ISOKERN_REDUCTION(norm, sqrt(detail::total(abs2(cast<detail::MeanOf<T>>(x, where
 /// A new array with `combine(initial, all values combined)` over `axes`, by default all, in the values' own type. No
 /// values give `initial`. `combine` is Sum, Product, Min, Max or a lambda of two Vals, which must be associative, but
 /// need not be commutative.
-template <detail::ArrayLike X, class Combine, class T = detail::ElementOf<X>, detail::Implicit<T> Initial>
-Array<T> reduce(const X& values, const Initial& initial, Combine&& combine, const detail::Axes& axes = KeepDims::no,
-                KeepDims keep = KeepDims::no, Location where = Location::here()) {
-  const Expr<T> x = detail::borrowed(values, where);
-  const detail::Reduction over("reduce", x.shape(), axes, keep, where);
-  const Array<T> all = detail::reduce_or(x, over, combine, initial);
-  const auto started = [&](const Val<T>& rest) -> Val<T> { return combine(Val<T>(initial), rest); };
-  return over.count > 0 ? map(started, all).eval(where) : all;
+///
+/// `values` may be a `std::tuple` or `std::pair` of arrays that broadcast together, which are then read in one pass.
+/// `initial` and the result are then tuples too, and `combine` is a tuple with a combiner for each member, one of those
+/// four for all, or a lambda of two tuples.
+template <detail::Arrays X, class Combine, detail::ImplicitMembers<detail::ElementsOf<X>> Initial>
+auto reduce(const X& values, const Initial& initial, Combine&& combine, const detail::Axes& axes = KeepDims::no,
+            KeepDims keep = KeepDims::no, Location where = Location::here()) {
+  using Vals = detail::ElementsOf<X>;
+  const detail::FormulaPtr input = detail::zipped("reduce", detail::formulas_in(values, where), where);
+  const detail::Reduction over("reduce", detail::shape_of(*input), axes, keep, where);
+  const auto start = [&] { return detail::convert_members<Vals>(initial); };
+  auto all = detail::reduce_or<Vals>(input, over, combine, start);
+  if (over.count == 0) return all;
+  detail::FunctionTrace trace("reduce", detail::formulas_in(all, where), where);
+  const auto started = [&] {
+    const auto rest = detail::parameters_of<Vals>(trace);
+    return detail::handles_of(detail::combine_members(combine, start(), rest));
+  };
+  return detail::arrays_of<Vals>(detail::evaluate_members(trace.record(started), where));
 }
 
 namespace detail {
@@ -146,25 +204,47 @@ auto dot(const A& a, const B& b, Location where = Location::here()) {
 /// Runs `body(Index)` once for each element of `shape`, as launch() does, and combines what it returns into an array of
 /// rank 0. `body` may write arrays. `combine` and the order of operations are as for reduce(), but Sum and Product
 /// widen as sum() does. An empty shape gives 0 or 1 for those two, and throws ShapeError for any other combiner.
+///
+/// If `body` returns a `std::tuple` or `std::pair`, the result is one of arrays, and `combine` is as for a tuple in
+/// reduce().
 template <class Body, class Combine>
 auto launch_reduce(const Shape& shape, Body&& body, Combine&& combine, const LaunchOptions& options = {},
                    Location where = Location::here()) {
-  using Kind = std::remove_cvref_t<Combine>;
-  const auto values = detail::of_index("launch_reduce", shape, body, true, where);
+  using Result = std::remove_cvref_t<std::invoke_result_t<Body&, Index&>>;
+  static_assert(detail::Operands<Result>, "isokern: this function must return a Val or a number, or a tuple of them");
+  detail::require_combiner_for<Result, Combine>();
+  const auto widened = [](const Result& result) {
+    return detail::make_like<Result>([&](auto k) {
+      using T = detail::ValueOf<detail::MemberAt<k, Result>>;
+      const Val<T> value = detail::member_at<k>(result);
+      if constexpr (detail::Accumulates<detail::MemberAt<k, Combine>> && !std::is_same_v<T, detail::SumOf<T>>) {
+        return cast<detail::SumOf<T>>(value);
+      } else {
+        return value;
+      }
+    });
+  };
+  using Vals = decltype(widened(std::declval<const Result&>()));
+  const detail::FormulaPtr values = [&] {
+    detail::FunctionTrace trace("launch_reduce", shape, true, where);
+    return trace.record([&] {
+      Index index(trace.next_parameter(), shape.rank());
+      return detail::handles_of(widened(body(index)));
+    });
+  }();
   detail::Reduction over("launch_reduce", shape, KeepDims::no, KeepDims::no, where);
   over.options = options;
-  detail::prove_function(*detail::Access::formula(values), options);
-  if constexpr (std::is_same_v<Kind, Sum> || std::is_same_v<Kind, Product>) {
-    using T = detail::SumOf<typename decltype(values)::value_type>;
-    return detail::reduce_or(cast<T>(values, where), over, combine, constant(std::is_same_v<Kind, Sum> ? 0 : 1));
-  } else {
-    return detail::reduce_values(values, over, combine);
+  detail::prove_function(*values, options);
+  for (const bool has_identity :
+       detail::list_members<Combine>([](auto k) { return detail::Accumulates<detail::MemberAt<k, Combine>>; })) {
+    if (!has_identity) over.require_values();
   }
+  return detail::reduce_or<Vals>(values, over, combine, [&] { return detail::identities_of<Vals>(combine); });
 }
 
 /// A new array with the matrix product of two Arrays or Exprs over the last two axes, by NumPy's rules for batches and
-/// vectors. Each element is one chain of `fma` from +0 in ascending k. 16-bit floats run it in `float`, and round once
-/// at the end; integers wrap. Throws ShapeError if the shapes do not multiply.
+/// vectors. Each run of 1024 steps of k is one chain of `fma` from +0, and the runs are added pairwise. 16-bit floats
+/// are summed as `float`, and round once at the end; integers wrap. Throws ShapeError if the shapes do not multiply.
 template <detail::ArrayLike A, detail::ArrayLike B,
           class T = detail::Common<Val<detail::ElementOf<A>>, Val<detail::ElementOf<B>>>>
 auto matmul(const A& a, const B& b, Location where = Location::here()) {

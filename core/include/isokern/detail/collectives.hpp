@@ -1,5 +1,6 @@
 #pragma once
 
+#include <isokern/combiners.hpp>
 #include <isokern/control.hpp>
 #include <isokern/index.hpp>
 
@@ -16,50 +17,51 @@ class Collectives {
   ///
   /// `combine` is Sum, Product, Min, Max or a lambda of two Vals. It must be associative, but need not be commutative.
   /// It may not assign outside itself, nor use a captured value that differs between items.
-  template <Operand X, class Combine, class T = ValueOf<X>>
-  Val<T> reduce(const X& value, Combine&& combine, Location where = Location::here()) const {
-    return combined<T>(Op::reduce, value, combine, where);
+  ///
+  /// Here and in the other collectives, `value` may be a `std::tuple` or a `std::pair`, and the result is then one too.
+  /// `combine` is then a tuple with a combiner for each member, one of those four for all, or a lambda of two tuples.
+  template <Operands X, class Combine>
+  ValsOf<X> reduce(const X& value, Combine&& combine, Location where = Location::here()) const {
+    return combined(Op::reduce, value, combine, where);
   }
 
   /// The inclusive scan: gives each item the reduce() of `value` over the items up to and including itself.
-  template <Operand X, class Combine, class T = ValueOf<X>>
-  Val<T> scan(const X& value, Combine&& combine, Location where = Location::here()) const {
-    return combined<T>(Op::scan, value, combine, where);
+  template <Operands X, class Combine>
+  ValsOf<X> scan(const X& value, Combine&& combine, Location where = Location::here()) const {
+    return combined(Op::scan, value, combine, where);
   }
 
   /// Gives each item the scan() of the item before it. The first gets the identity of `combine`, or 0 if that declares
   /// none.
-  template <Operand X, class Combine, class T = ValueOf<X>>
-  Val<T> exclusive_scan(const X& value, Combine&& combine, Location where = Location::here()) const {
-    const Val<T> before = shuffle(scan(value, combine, where), place(where) - constant(1), where);
-    if constexpr (requires { combine.template identity<T>(); }) {
-      return select(place(where) == constant(0), combine.template identity<T>(), before);
-    } else {
-      return select(place(where) == constant(0), Val<T>(), before);
-    }
+  template <Operands X, class Combine>
+  ValsOf<X> exclusive_scan(const X& value, Combine&& combine, Location where = Location::here()) const {
+    const ValsOf<X> before = shuffle(scan(value, combine, where), place(where) - constant(1), where);
+    const auto identities = identities_of<ValsOf<X>>(combine);
+    return make_like<X>(
+        [&](auto k) { return select(place(where) == constant(0), member_at<k>(identities), member_at<k>(before)); });
   }
 
   /// Gives the first item `initial`, and each other `combine(initial, s)`, where `s` is the scan() of the item before
   /// it.
-  template <Operand X, class Combine, class T = ValueOf<X>, Implicit<T> Initial>
-  Val<T> exclusive_scan(const X& value, const Initial& initial, Combine&& combine,
-                        Location where = Location::here()) const {
-    const Val<T> before = exclusive_scan(value, combine, where);
-    Val<T> result = initial;
-    if_({place(where) != constant(0), where}, [&] { result = combine(Val<T>(result), before); });
+  template <Operands X, class Combine, ImplicitMembers<ValsOf<X>> Initial>
+  ValsOf<X> exclusive_scan(const X& value, const Initial& initial, Combine&& combine,
+                           Location where = Location::here()) const {
+    const ValsOf<X> before = exclusive_scan(value, combine, where);
+    auto result = convert_members<ValsOf<X>>(initial);
+    if_({place(where) != constant(0), where}, [&] { result = combine_members(combine, result, before); });
     return result;
   }
 
   /// Gives each item the `value` of item `from`, modulo size(). Each item may name a different one.
-  template <Operand X, IntegerOperand From, class T = ValueOf<X>>
-  Val<T> shuffle(const X& value, const From& from, Location where = Location::here()) const {
-    return fetched<T>(Op::shuffle, value, from, where);
+  template <Operands X, IntegerOperand From>
+  ValsOf<X> shuffle(const X& value, const From& from, Location where = Location::here()) const {
+    return fetched(Op::shuffle, value, from, where);
   }
 
   /// Gives every item the `value` of item `from`, modulo size(). In a Group, `from` must be uniform.
-  template <Operand X, IntegerOperand From, class T = ValueOf<X>>
-  Val<T> broadcast(const X& value, const From& from, Location where = Location::here()) const {
-    return fetched<T>(width_ == whole_group ? Op::broadcast : Op::shuffle, value, from, where);
+  template <Operands X, IntegerOperand From>
+  ValsOf<X> broadcast(const X& value, const From& from, Location where = Location::here()) const {
+    return fetched(width_ == whole_group ? Op::broadcast : Op::shuffle, value, from, where);
   }
 
  protected:
@@ -76,24 +78,33 @@ class Collectives {
   }
 
  private:
-  template <class T, class X, class Combine>
-  Val<T> combined(Op op, const X& value, Combine& combine, Location where) const {
+  template <class X, class Combine, class Vals = ValsOf<X>>
+  Vals combined(Op op, const X& value, Combine& combine, Location where) const {
+    constexpr Type first = type_of<ValueOf<MemberAt<0, X>>>;
+    const auto unpacked = [](const Handle& tuple) {
+      return make_like<Vals>([&](auto k) {
+        return MemberAt<k, Vals>(k == 0 ? copy(tuple) : tuple_member(tuple, k, type_of<ValueOf<MemberAt<k, X>>>));
+      });
+    };
     visit("a collective", where);
-    const Val<T> own = value;
+    const Handle own = pack_tuple(handles_of(vals_of(value)));
     Region function(Op::function, {}, where);
     {
-      const Val<T> left(function.parameter(type_of<T>, 0));
-      const Val<T> right(function.parameter(type_of<T>, 1));
-      const Val<T> result = combine(left, right);
-      function.close_function(result.handle());
+      const Vals left = unpacked(function.parameter(first, 0));
+      const Vals right = unpacked(function.parameter(first, 1));
+      const Vals result = combine_members(combine, left, right);
+      function.close_function(pack_tuple(handles_of(result)));
     }
-    return Val<T>(together(op, type_of<T>, {&own.handle(), 1}, where));
+    return unpacked(together(op, first, {&own, 1}, where));
   }
 
-  template <class T, class X, class From>
-  Val<T> fetched(Op op, const X& value, const From& from, Location where) const {
+  template <class X, class From>
+  ValsOf<X> fetched(Op op, const X& value, const From& from, Location where) const {
     visit("a collective", where);
-    return Val<T>(together(op, type_of<T>, std::array{handle_as<T>(value), index_handle(from)}, where));
+    return make_like<X>([&](auto k) {
+      using T = ValueOf<MemberAt<k, X>>;
+      return Val<T>(together(op, type_of<T>, std::array{handle_as<T>(member_at<k>(value)), index_handle(from)}, where));
+    });
   }
 
   Handle launch_;

@@ -35,6 +35,8 @@ ISOKERN_API FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Lo
 /// Records the computation of one element of `formula` in the kernel that is being traced.
 ISOKERN_API Handle element_of(const Formula& formula, const Subscripts& at);
 ISOKERN_API ViewPtr evaluate(const FormulaPtr& formula, Location where);
+/// Computes each member of an untracked tuple into a new array, with one kernel.
+ISOKERN_API std::vector<ViewPtr> evaluate_members(const FormulaPtr& formula, Location where);
 ISOKERN_API void assign(const ViewPtr& target, const FormulaPtr& formula, Location where);
 
 /// Checks the formula of a function of an index, which will run once for each item. If the function writes an array,
@@ -58,9 +60,11 @@ class ISOKERN_API FunctionTrace {
 
   /// The function's next parameter: an element of the next operand, or the index.
   Handle next_parameter();
-  /// Traces `function`, which takes its parameters and gives its result, as often as the checks of host variables need.
-  FormulaPtr record(Callback<Handle()> function);
-  FormulaPtr finish(const Handle& result);
+  /// Traces `function`, which takes its parameters and gives its results, as often as the checks of host variables
+  /// need.
+  FormulaPtr record(Callback<std::vector<Handle>()> function);
+  /// With several results, the formula is a tuple. It cannot be an operand, and only algorithms read it.
+  FormulaPtr finish(std::span<const Handle> results);
 
  private:
   const char* operation_;

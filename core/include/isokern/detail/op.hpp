@@ -137,6 +137,8 @@ enum class Op : uint8_t {
   function,
   parameter,
   yield,
+  pack,
+  member,
   // Reports to the host.
   print,
   check,

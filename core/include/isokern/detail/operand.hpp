@@ -163,10 +163,22 @@ decltype(auto) handle_as(const X& x, Location where = Location::here()) {
   }
 }
 
+/// As `handle_as`, for an operand of the next `apply`.
+template <class T, class X>
+decltype(auto) operand_as(const X& x) {
+  if constexpr (Symbolic<X> || !Floating<T>) {
+    return handle_as<T>(x);
+  } else if constexpr (Complex<T>) {
+    return operand_literal(type_of<T>, part_numbers(x), Location::here());
+  } else {
+    return operand_literal(type_of<T>, number(x), Location::here());
+  }
+}
+
 /// Records `op` on operands converted to T, giving a Result.
 template <class T, class Result = T, class... X>
 Val<Result> record(Op op, const X&... x) {
-  return Val<Result>(apply(op, type_of<Result>, handle_as<T>(x)...));
+  return Val<Result>(apply(op, type_of<Result>, operand_as<T>(x)...));
 }
 
 }  // namespace detail

@@ -36,8 +36,15 @@ struct Number {
 
 /// Records a variable that holds zero. Outside a kernel, it gives a handle that throws when used.
 ISOKERN_API Handle zero(Type type, Location where);
-/// Records a host number as a value of `type`. Outside a kernel, it gives a handle that throws when used.
+/// Records a host number as a value of `type`. Throws KernelError if it is too large for that. Outside a kernel, it
+/// gives a handle that throws when used.
 ISOKERN_API Handle literal(Type type, Number number, Location where);
+/// As `literal`, for a cast: a number that is too large for a float type becomes an infinity.
+ISOKERN_API Handle rounded_literal(Type type, Number number, Location where);
+/// As `literal`, for an operand of the next `apply`, which decides what a number outside a float type's range means.
+ISOKERN_API Handle operand_literal(Type type, Number number, Location where);
+/// As `operand_literal`, for a complex type.
+ISOKERN_API Handle operand_literal(Type type, const std::array<Number, 2>& parts, Location where);
 
 ISOKERN_API Handle copy(const Handle& source);
 ISOKERN_API void assign(const Handle& target, const Handle& source);
@@ -75,7 +82,7 @@ struct Subscripts {
   std::span<const Handle> values;
   bool linear;
   Location where;
-  bool in_range = false;  // the caller's promise, so that a read needs no bounds check
+  bool in_range = false;  // the library's promise, so that the access needs no bounds check
 };
 
 /// An element, and room for the Val that stands for it until the launch ends.
@@ -101,6 +108,10 @@ ISOKERN_API Handle own_index(const Handle& launch, Op op, Location where);
 /// Records a barrier or a collective over `width` items. `launch` is the launch's own item, which must be in scope.
 ISOKERN_API Handle collective(const Handle& launch, Op op, Type result, std::span<const Handle> operands, int width,
                               Location where);
+/// Records a tuple, for a collective or as the result of its combiner. It also stands for its first member.
+ISOKERN_API Handle pack_tuple(std::span<const Handle> members);
+/// Records member `k` of a combiner's parameter, or of the result of a collective.
+ISOKERN_API Handle tuple_member(const Handle& tuple, uint32_t k, Type type);
 /// Throws ShapeError unless a group of `group_size` can have tiles of `size`.
 ISOKERN_API void check_tile(int64_t size, int group_size, Location where);
 

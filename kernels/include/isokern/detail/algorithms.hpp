@@ -5,6 +5,7 @@
 #include <isokern/elementwise.hpp>
 #include <isokern/launch.hpp>
 #include <isokern/makers.hpp>
+#include <optional>
 
 namespace isokern {
 
@@ -19,6 +20,14 @@ enum class KeepDims : uint8_t {
 
 /// The argument that makes a reduction leave an extent of 1 in place of each axis that it reduces.
 inline constexpr KeepDims keepdims = KeepDims::yes;
+
+/// What var() and stddev() subtract from the count before they divide by it: NumPy's `ddof`.
+struct Ddof {
+  double value;  ///< 0 for a whole population, and 1 for the unbiased variance of a sample
+};
+
+/// Makes the last argument of var() or stddev(), as in `ik::var(x, ik::ddof(1))`.
+constexpr Ddof ddof(double value) { return {value}; }
 
 namespace detail {
 
@@ -54,31 +63,76 @@ struct ISOKERN_API Reduction {
   LaunchOptions options = {.name = "reduce"};  // of the kernel that reads the input
 };
 
-/// A combiner with its type erased.
+/// A combiner with its type erased. A value that is no tuple has one member.
 struct Combine {
-  Callback<Handle(const Handle&, const Handle&)> apply;
-  Op op;  // add, mul, min or max; `function` for the user's own
-
-  /// Whether the combiner is one of the library's, which commute, and which no operands can make fail or hang. Any
+  Callback<Handles(std::span<const Handle>, std::span<const Handle>)> apply;
+  /// The operation of all members: add, mul, min or max. It is `function` if they differ, or for the user's own.
+  Op op;
+  /// Whether all members have the library's combiners, which commute, and which no operands can make fail or hang. Any
   /// other must see only real values, never padding.
-  [[nodiscard]] bool is_built_in() const { return op != Op::function; }
+  bool is_built_in;
 };
 
-template <class Function, class Kind = std::remove_cvref_t<Function>>
-inline constexpr Op op_of = std::is_same_v<Kind, Sum>       ? Op::add
-                            : std::is_same_v<Kind, Product> ? Op::mul
-                            : std::is_same_v<Kind, Min>     ? Op::min
-                            : std::is_same_v<Kind, Max>     ? Op::max
-                                                            : Op::function;
+/// Adapts a combiner of Vals, or of tuples of them, to handles. It converts to a Combine, which refers to it.
+template <class Vals, class Function>
+struct OnHandles {
+  Function& combine;
 
-/// Adapts `combine`, which takes two Vals, to handles, for a Combine to refer to.
-template <class T, class Function>
-auto on_handles(Function& combine) {
-  return [&combine](const Handle& left, const Handle& right) {
-    const Val<T> result = combine(Val<T>(copy(left)), Val<T>(copy(right)));
-    return result.handle();
-  };
+  Handles operator()(std::span<const Handle> left, std::span<const Handle> right) const {
+    const auto first = from_handles<Vals>(left);
+    return handles_of(combine_members(combine, first, from_handles<Vals>(right)));
+  }
+  operator Combine() const {
+    Combine erased{*this, op_of<MemberAt<0, Function>>, true};
+    for (const Op op : list_members<Function>([](auto k) { return op_of<MemberAt<k, Function>>; })) {
+      if (op != erased.op) erased.op = Op::function;
+      if (op == Op::function) erased.is_built_in = false;
+    }
+    return erased;
+  }
+};
+
+template <class X>
+inline constexpr bool holds_arrays = is_array_like<X>;
+template <class... X>
+inline constexpr bool holds_arrays<std::tuple<X...>> = sizeof...(X) > 0 &&
+                                                       (is_array_like<std::remove_cvref_t<X>> && ...);
+template <class A, class B>
+inline constexpr bool holds_arrays<std::pair<A, B>> = holds_arrays<std::tuple<A, B>>;
+
+/// An Array or an Expr, or a tuple of them.
+template <class X>
+concept Arrays = holds_arrays<X>;
+
+template <class X>
+auto elements_tag() {
+  return make_like<X>([](auto k) { return Val<ElementOf<MemberAt<k, X>>>(); });
 }
+
+/// One element of each of the Arrays.
+template <class X>
+using ElementsOf = decltype(elements_tag<X>());
+
+template <Arrays X>
+std::vector<FormulaPtr> formulas_in(const X& values, Location where) {
+  return list_members<X>([&](auto k) { return formula_in(member_at<k>(values), where); });
+}
+
+/// An Array for each member of Vals.
+template <class Vals>
+auto arrays_of(const std::vector<ViewPtr>& views) {
+  return make_like<Vals>([&](auto k) { return Array<ValueOf<MemberAt<k, Vals>>>(views[k]); });
+}
+
+/// The next parameters of a function of elements.
+template <class Vals>
+Vals parameters_of(FunctionTrace& trace) {
+  return make_like<Vals>([&](auto k) { return MemberAt<k, Vals>(trace.next_parameter()); });
+}
+
+/// The formula of the tuple of `members`, which are broadcast together. Throws KernelError if there are several and one
+/// is tracked.
+ISOKERN_API FormulaPtr zipped(const char* operation, std::span<const FormulaPtr> members, Location where);
 
 /// The type in which T is summed.
 template <class T>
@@ -86,13 +140,29 @@ using SumOf = std::conditional_t<
     Half<T>, float,
     std::conditional_t<Floating<T>, T, std::conditional_t<std::is_signed_v<T> || Boolean<T>, int64_t, uint64_t>>>;
 
-/// Reduces `input`. Requires that `reduction.count` is not 0, unless the result is empty.
-ISOKERN_API ViewPtr reduce_axes(const FormulaPtr& input, const Reduction& reduction, Combine combine);
-/// For each element of the input, its row-major position among those that it is reduced with.
-ISOKERN_API Expr<int64_t> positions_in(const Reduction& reduction);
+/// Reduces `input`, and gives an array for each of its members. Requires that `reduction.count` is not 0, unless the
+/// result is empty.
+ISOKERN_API std::vector<ViewPtr> reduce_axes(const FormulaPtr& input, const Reduction& reduction, Combine combine);
 
-ISOKERN_API ViewPtr scan_axis(const char* operation, const FormulaPtr& input, int64_t axis, Combine combine,
-                              Location where);
+/// The reductions that keep more than their result on the way.
+enum class Statistic : uint8_t { mean, var, stddev, norm, prod, argmin, argmax };
+
+/// Computes a statistic in one pass. The type of `input` is one that the statistic is computed in, except that that of
+/// mean, var and stddev may also be an integer, and that of argmin and argmax any that has an order.
+ISOKERN_API ViewPtr statistic_of(Statistic statistic, const FormulaPtr& input, const Reduction& reduction,
+                                 double ddof = 0);
+
+/// What to scan along, and how.
+struct ScanRequest {
+  const char* operation;
+  int64_t axis;
+  Location where;
+  /// For an exclusive scan, it records the members of each line's first result.
+  std::optional<Callback<Handles()>> first = {};
+};
+
+/// Scans `input`, and gives an array for each of its members.
+ISOKERN_API std::vector<ViewPtr> scan_axis(const FormulaPtr& input, Combine combine, const ScanRequest& request);
 /// The values sorted along `axis`, or if `places` the position that each came from.
 ISOKERN_API ViewPtr sort_axis(const FormulaPtr& input, int64_t axis, bool places, Location where);
 ISOKERN_API ViewPtr take_axis(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t axis, Location where);

@@ -63,7 +63,7 @@ namespace nn {
 /// width), `filters` is (out, channels / groups, height, width), and `bias` is (out) or `{}`. Each is a real Array or
 /// Expr of one type, and `activation` is any callable on a Val.
 ///
-/// On Arrays it is one kernel, except under grad(), and it does not wait. Each sum is one chain of `fma` from +0 in the
+/// On Arrays it is one kernel, except under grad(), and it does not wait. Each sum is made of chains of `fma` in the
 /// filter's row-major order, padding included, and then the bias. Throws ShapeError if the shapes or options do not
 /// fit.
 template <class X, class W, class T = typename X::value_type, detail::ActivationFor<T> Function>

@@ -115,7 +115,7 @@ class Chain {
   std::vector<detail::LayerData> layers_;
 };
 
-/// A fully connected layer, `activation(weight x + bias)`. Each sum is one chain of `fma` from +0 in ascending order,
+/// A fully connected layer, `activation(weight x + bias)`. Each sum is made as in matmul(),
 /// and then the bias.
 template <detail::Real T>
 class Dense : public Chain<T> {

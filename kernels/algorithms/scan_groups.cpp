@@ -205,11 +205,11 @@ class TileScan {
     if_(g_.local() < constant(tiles_.outer * folds * tiles_.inner), [&] {
       const int step = tiles_.along * scan_radix / along;  // the values that one total stands for
       const Int first = (group_.tile * constant(folds) + block % constant(folds)) * constant(scan_radix * step);
+      // The total of a block that the line's end cuts short is padding, and is no value's carry.
       const Int count =
-          !is_guarded()
-              ? Int(constant(scan_radix))
-              : select(is_inside(place_of(block / constant(folds), inner)),
-                       min((param(shape_[1] + step - 1) - first) / constant(step), constant(scan_radix)), constant(0));
+          !is_guarded() ? Int(constant(scan_radix))
+                        : select(is_inside(place_of(block / constant(folds), inner)),
+                                 min((param(shape_[1]) - first) / constant(step), constant(scan_radix)), constant(0));
       const Members fold = level.load({block, constant(0), inner});
       for (const Int k : range(constant(1), count)) {
         write_members(fold, combiner_.apply(fold, level.load({block, k, inner})));

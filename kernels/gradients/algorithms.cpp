@@ -31,7 +31,11 @@ Vjp reduction_rule(Op op, const FormulaPtr& input, const ViewPtr& result, const 
   return [=](const FormulaPtr& of_result, size_t /*input*/) {
     const auto kept = [&](const FormulaPtr& x) { return reshape(x, reduction.kept, reduction.where); };
     if (op == Op::add) return broadcast(kept(of_result), reduction.input, reduction.where);
-    if (op == Op::mul) return statistic_rule(Statistic::prod, input, {}, reduction, 0)(of_result, 0);
+    if (op == Op::mul) {
+      const auto wide = [&](const FormulaPtr& x) { return converted(x, widened(x->type), reduction.where); };
+      const Vjp rule = statistic_rule(Statistic::prod, wide(input), {}, reduction, 0);
+      return converted(rule(wide(of_result), 0), input->type, reduction.where);
+    }
     return to_extremes(kept(of_result), input, kept(formula_of(result, input->type)), reduction);
   };
 }

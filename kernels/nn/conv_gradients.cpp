@@ -65,14 +65,16 @@ FormulaPtr conv_input_gradient(const Convolution& conv, const ViewPtr& gradient,
   return formula_of(result, conv.type);
 }
 
-// Each item sums over one column of a run of the images' rows. A reduction then adds up the columns and the runs.
+// Each item sums over one column of a run of the images' rows, in one chain. A reduction then adds up the columns and
+// the runs.
 FormulaPtr conv_filter_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& x) {
   constexpr int64_t enough_sums = 1 << 21;
   const Location where = conv.where;
   const Type wide = widened(conv.type);
   const int64_t weights = conv.filter_shape().size();
   const int64_t lines = conv.images * conv.rows.output;
-  const int64_t length = std::max<int64_t>(16, divide_up(lines, divide_up(enough_sums, weights * conv.columns.output)));
+  const int64_t length =
+      std::clamp<int64_t>(divide_up(lines, divide_up(enough_sums, weights * conv.columns.output)), 16, chain_length);
   const int64_t runs = divide_up(lines, length);
   const ViewPtr partial =
       allocate({conv.groups * conv.outputs, conv.inputs, conv.rows.taps, conv.columns.taps, runs, conv.columns.output},
@@ -83,20 +85,17 @@ FormulaPtr conv_filter_gradient(const Convolution& conv, const ViewPtr& gradient
     const auto filter = [&](size_t k) { return i[1] * constant(block) + constant(static_cast<int>(k)); };
     const Int channel = filter(0) / conv.outputs * conv.inputs + i[2];
     const Int column = input_position(conv.columns, i[5], i[4]);
-    const auto add_terms = [&](const TermBox& box) {
-      const Int first = i[0] * param(length) + box.first[2];
-      for (const Int line : range(first, min(first + param(box.count[2]), param(lines)), where)) {
-        const Int image = line / conv.rows.output;
-        const Int y = line - image * conv.rows.output;
-        const Int row = input_position(conv.rows, y, i[3]);
-        if_(is_below(row, conv.rows.input) & is_below(column, conv.columns.input), [&] {
-          const Term value = element(x, conv.type, {image, channel, row, column}, where).read();
-          for (size_t k = 0; k < sums.size(); ++k)
-            add_step(sums[k], element(gradient, conv.type, {image, filter(k), y, i[5]}, where).read().widened(), value);
-        });
-      }
-    };
-    sum_in_chains(sums, {1, 1, length}, add_terms, where);
+    const Int first = i[0] * param(length);
+    for (const Int line : range(first, min(first + param(length), param(lines)), where)) {
+      const Int image = line / conv.rows.output;
+      const Int y = line - image * conv.rows.output;
+      const Int row = input_position(conv.rows, y, i[3]);
+      if_(is_below(row, conv.rows.input) & is_below(column, conv.columns.input), [&] {
+        const Term value = element(x, conv.type, {image, channel, row, column}, where).read();
+        for (size_t k = 0; k < sums.size(); ++k)
+          add_step(sums[k], element(gradient, conv.type, {image, filter(k), y, i[5]}, where).read().widened(), value);
+      });
+    }
     for (size_t k = 0; k < sums.size(); ++k)
       element(partial, wide, {filter(k), i[2], i[3], i[4], i[0], i[5]}, where).write(sums[k]);
   };

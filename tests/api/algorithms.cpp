@@ -181,7 +181,7 @@ TEST_CASE("a combiner sees only real values, never padding") {
     ik::check(u > 0 && v > 0, "padding");
     return ik::min(u, v);
   };
-  for (const ik::Shape& shape : {ik::Shape{1, 5, 1}, ik::Shape{3, 300, 5}}) {
+  for (const ik::Shape& shape : {ik::Shape{1, 5, 1}, ik::Shape{1, 20, 8}, ik::Shape{3, 300, 9}}) {
     const auto a = (ik::arange<int64_t>(0, shape.size()).reshape(shape) + 7).eval();
     const auto first = a.slice(1, 0, 1);
     CHECK(ik::reduce(a, 1 << 20, least, 1).to_vector() == first.to_vector());

@@ -225,4 +225,10 @@ TEST_CASE("an argument counts as used even where its gradient is zero") {
   CHECK(ik::grad([&](const A&) { return ik::sum(c); }, ik::empty<double>(0)).size() == 0);
 }
 
+TEST_CASE("the gradient of a reduction by Product keeps a 16-bit type") {
+  const auto product = [](const auto& v) { return ik::reduce(v, 1, ik::Product{}); };
+  const ik::Array<ik::half> slopes = ik::grad(product, ik::array<ik::half>({2, 3, 0.5}));
+  CHECK(slopes.to_vector() == std::vector<ik::half>{1.5, 1, 6});
+}
+
 }  // namespace grad_tests

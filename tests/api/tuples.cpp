@@ -41,6 +41,10 @@ TEST_CASE("tuples of no values, and tuples that do not broadcast") {
     return std::get<0>(ik::reduce(std::tuple{v, v}, std::tuple{0, 0}, ik::Sum{}));
   };
   CHECK(test::has(test::message_of<ik::KernelError>([&] { ik::grad(first_sum, ik::ones<float>(2)); }), "of a tuple"));
+  const auto last_sums = [](const auto& v) {
+    return ik::sum(std::get<1>(ik::scan(std::tuple{v, v}, std::tuple{0, 0}, ik::Sum{})));
+  };
+  CHECK(test::has(test::message_of<ik::KernelError>([&] { ik::grad(last_sums, ik::ones<float>(2)); }), "of a tuple"));
 }
 
 TEST_CASE("a combiner of whole tuples, on members that broadcast") {

@@ -27,7 +27,7 @@ endfunction()
 isokern_add_tests(api
   activations algorithms arrays bad_input bounds cache complex derivative devices dlpack expressions failures grad graphs groups
   halves host_modes host_numbers host_variables language large lazy_values mistakes mutants nn npy printing queues races random
-  random_views reports sanitizer schedules shapes structs threads traps tuples wrap)
+  random_views reports sanitizer schedules shapes structs threads tour traps tuples wrap)
 # Exits in a C++ loop are found by their return addresses, which an optimiser could change.
 set_source_files_properties(api/traps.cpp PROPERTIES COMPILE_OPTIONS -O3)
 # It replaces operator new.
@@ -133,8 +133,7 @@ foreach(kind threads memory)
   target_link_libraries(${program} PRIVATE isokern_catch isokern_core isokern_backends)
   target_compile_definitions(${program} PRIVATE ISOKERN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 endforeach()
-target_sources(isokern_memory_tests PRIVATE internal/parsers.cpp api/algorithms.cpp api/dlpack.cpp api/grad.cpp api/nn.cpp
-                                            api/npy.cpp api/printing.cpp)
+target_sources(isokern_memory_tests PRIVATE internal/parsers.cpp api/dlpack.cpp api/npy.cpp api/printing.cpp api/tour.cpp)
 target_link_libraries(isokern_memory_tests PRIVATE isokern_kernels)
 target_include_directories(isokern_memory_tests SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/kernels/third_party)
 target_compile_options(isokern_memory_tests PRIVATE -Wno-unused-result)

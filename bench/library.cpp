@@ -1,4 +1,4 @@
-// The array library, beside CUB and cuBLAS on an NVIDIA GPU, and beside OpenMP loops and OpenBLAS on the CPU.
+// The array library, beside its vendor's libraries on a GPU, and beside OpenMP loops and OpenBLAS on the CPU.
 #include <algorithm>
 #include <cmath>
 #include <optional>

@@ -14,8 +14,10 @@ bool says_yes(const char* query) {
 
 /// Whether MPI has a boolean setting of this name, and it is false.
 bool is_switched_off(const char* name) {
-  int threading = 0;
-  if (MPI_T_init_thread(MPI_THREAD_SINGLE, &threading) != MPI_SUCCESS) return false;
+  // Open MPI takes the tool interface's thread level for the whole application's, so this asks for the one in force.
+  int threading = MPI_THREAD_SINGLE;
+  MPI_Query_thread(&threading);
+  if (MPI_T_init_thread(threading, &threading) != MPI_SUCCESS) return false;
   int index = 0;
   int count = 0;
   MPI_T_cvar_handle handle = MPI_T_CVAR_HANDLE_NULL;

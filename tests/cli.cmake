@@ -35,6 +35,18 @@ if(HIP_PLATFORM STREQUAL "amd")
     expect(0 "hip:0 +Mock .HIP ${major}.2, gfx942.\n +304 compute units, 192.0 GiB" ${mocked} devices)
     expect(1 "HIP failed at creating a stream: hipErrorNotSupported" ${mocked} conform --device hip --filter control/exits)
   endforeach()
+  # A runtime that the application has loaded wins over any other, also if its name has no version.
+  file(COPY_FILE ${SCRATCH}/rocm6/lib/libamdhip64.so.6 ${SCRATCH}/libamdhip64.so)
+  foreach(loaded rocm6/lib/libamdhip64.so.6 libamdhip64.so)
+    expect(0 "Mock .HIP 6.2, gfx942" ${with} LD_PRELOAD=${SCRATCH}/${loaded} ROCM_PATH=${SCRATCH}/rocm7
+           LD_LIBRARY_PATH=${SCRATCH}/rocm7/lib ${ISOKERN} devices)
+  endforeach()
+endif()
+
+# NVRTC finds its builtins where only CUDA_HOME tells of it.
+if(EXISTS ${CUDA_HOME}/lib64/libnvrtc.so AND EXISTS /lib64/ld-linux-x86-64.so.2)
+  expect(0 "cuda:sm_90" ${with} --unset=LD_LIBRARY_PATH CUDA_HOME=${CUDA_HOME} /lib64/ld-linux-x86-64.so.2 --inhibit-cache
+         ${ISOKERN} precompile --target cuda:sm_90 -o ${SCRATCH}/home.ikb -- ${SAXPY} 100)
 endif()
 
 execute_process(COMMAND ${ISOKERN} devices OUTPUT_VARIABLE listing)

@@ -227,7 +227,7 @@ Id spirv_atomic(SpirvModule& module, const ir::Instr& instr, const ir::ArrayInfo
   if (ir::bytes(instr.type) == 8) module.require("Int64Atomics");
   if (ir::is_float(array.type))
     address = module.emit("OpBitcast", module.pointer(storage_class(array.space), type), address);
-  const Id scope = module.constant(ir::Type::u32, array.space == ir::Space::shared ? workgroup : device);
+  const Id scope = module.constant(ir::Type::u32, device);  // OpenCL 1.2 allows no other, even for shared memory
   const Id order = module.constant(ir::Type::u32, relaxed);
   if (instr.atomic == ir::Atomic::cas) {
     return module.emit("OpAtomicCompareExchange", type, address, scope, order, order, operands[1], operands[0]);

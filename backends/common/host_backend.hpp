@@ -26,7 +26,7 @@ class HostBackend : public Backend {
   void* allocate(size_t bytes) override;
   void release(void* memory) noexcept override;
   std::shared_ptr<void> allocate_pinned(size_t bytes) override;
-  void check_foreign(void* /*memory*/, int64_t /*low*/, int64_t /*high*/) override {}
+  Residence check_foreign(void* /*memory*/, int64_t /*low*/, int64_t /*high*/) override { return Residence::device; }
 
   [[nodiscard]] bool is_synchronous() const override { return true; }
   std::unique_ptr<Stream> create_stream() override { return std::make_unique<HostStream>(); }

@@ -11,7 +11,6 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 #include <filesystem>
 #include <sstream>
 
@@ -114,6 +113,19 @@ std::string search_path(const char* variable, const std::string& name, bool (*su
   return "";
 }
 
+std::string find_loaded(const std::string& prefix) {
+  std::vector<std::filesystem::path> paths;
+  const auto note = [](dl_phdr_info* library, size_t, void* list) {
+    static_cast<decltype(paths)*>(list)->emplace_back(library->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(note, &paths);
+  for (const std::filesystem::path& path : paths) {
+    if (path.filename().string().starts_with(prefix)) return path;
+  }
+  return "";
+}
+
 std::string locate_library(const std::vector<std::string>& candidates) {
   for (const std::string& candidate : candidates) {
     if (std::string path = locate(candidate); !path.empty()) return path;
@@ -130,10 +142,7 @@ std::string stamp_of(const std::string& path) {
 }
 
 bool clashes_with_loaded_llvm(const std::function<void()>& load) {
-  const auto is_llvm = [](dl_phdr_info* library, size_t, void*) {
-    return std::strstr(library->dlpi_name, "libLLVM") != nullptr ? 1 : 0;
-  };
-  if (dl_iterate_phdr(is_llvm, nullptr) == 0) return false;
+  if (find_loaded("libLLVM").empty()) return false;
 
   const pid_t child = fork();
   if (child == 0) {

@@ -55,6 +55,9 @@ class SharedLibrary {
 /// Loads a library from the bytes of its file. Throws DeviceError.
 std::unique_ptr<SharedLibrary> load_library(const std::string& image);
 
+/// Returns the path of a loaded library whose file's name starts with `prefix`, or an empty string if there is none.
+std::string find_loaded(const std::string& prefix);
+
 /// Returns the path of the first candidate that is loaded, or that the loader would find by LD_LIBRARY_PATH or its
 /// cache; or an empty string if there is none. It loads nothing.
 std::string locate_library(const std::vector<std::string>& candidates);

@@ -64,15 +64,15 @@ std::vector<std::string> kernel_options(const std::string& instruction_set) {
 
 std::string compile(const std::string& source, std::vector<std::string> options, const std::stop_token& stop) {
   options.insert(options.end(), {"-fPIC", "-pipe"});
-  return compile_with(find_compiler(), source, options, stop);
+  return compile_with(find_compiler(), ".c", source, options, stop);
 }
 
-std::string compile_with(const std::string& program, const std::string& source, const std::vector<std::string>& options,
-                         const std::stop_token& stop) {
+std::string compile_with(const std::string& program, const std::string& suffix, const std::string& source,
+                         const std::vector<std::string>& options, const std::stop_token& stop) {
   const std::string compiler = locate(program);
   if (compiler.empty()) fail<DeviceError>("there is no {} on the PATH", program);
   const detail::ScratchFolder folder;
-  const std::string input = folder.file("kernel.c");
+  const std::string input = folder.file(("kernel" + suffix).c_str());
   const std::string output = folder.file("kernel.so");
   const std::string log = folder.file("log");
   if (const std::error_code error = io::write_file(input, source)) {

@@ -16,8 +16,9 @@ std::vector<std::string> kernel_options(const std::string& instruction_set = "na
 
 /// Compiles C with the system's compiler, run without a shell, to the bytes of a library. Throws DeviceError.
 std::string compile(const std::string& source, std::vector<std::string> options, const std::stop_token& stop = {});
-/// Compiles C to the bytes of a library with `program`, which is any compiler that takes `-shared` and `-o`.
-std::string compile_with(const std::string& program, const std::string& source, const std::vector<std::string>& options,
-                         const std::stop_token& stop = {});
+/// Compiles source to the bytes of a library with `program`, which is any compiler that takes `-shared` and `-o`.
+/// `suffix` tells it the language.
+std::string compile_with(const std::string& program, const std::string& suffix, const std::string& source,
+                         const std::vector<std::string>& options, const std::stop_token& stop = {});
 
 }  // namespace isokern::cpu

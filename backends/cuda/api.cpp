@@ -62,7 +62,6 @@ const char* oldest(const char* symbol) {
 cuda_hip::Api load_api() {
   const detail::SharedLibrary& library = driver().library;
   cuda_hip::Api table{"CUDA", reinterpret_cast<uintptr_t>(CU_LAUNCH_PARAM_END), explain, make_current};
-  table.keeps_last_error = false;
 #define ISOKERN_BIND(member, name, hip_name, parameters) \
   cuda_hip::bind(table.member, library.function<decltype(::name)>(oldest(ISOKERN_QUOTE(name))));
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)

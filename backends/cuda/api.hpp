@@ -17,6 +17,12 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .has_float_atomic_add = true,
                                    .mistakes_signs = true};
 
+inline ir::Target target_for(int compute_capability) {
+  ir::Target own = target;
+  own.has_float_atomic_add = compute_capability >= 60;  // earlier GPUs lack it for double
+  return own;
+}
+
 struct Architecture {
   int compute_capability;  // 90 for sm_90
   int driver_version;      // 13000 for CUDA 13.0

@@ -3,6 +3,9 @@
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <climits>
+#include <map>
+#include <mutex>
 
 #include "backends/common/shared_library.hpp"
 #include "core/support/environment.hpp"
@@ -11,25 +14,31 @@
 namespace isokern::cuda {
 namespace {
 
-/// Returns the names to try for NVRTC, the newest first. None is of a later major version than the driver, which could
-/// not load its code.
-std::vector<std::string> library_names(int driver_version) {
-  std::vector<std::string> folders{"", "/usr/local/cuda/lib64/"};
-  const std::string home = detail::environment("CUDA_HOME");
-  if (!home.empty()) folders.insert(folders.begin() + 1, home + "/lib64/");
+/// Returns the latest major version of NVRTC that serves the GPU. The driver could not load the code of one later than
+/// its own, and versions 12 and 13 each dropped the oldest GPUs.
+int latest_usable(const Architecture& architecture) {
+  const int capability = architecture.compute_capability;
+  return std::clamp(architecture.driver_version / 1000, 11, capability < 50 ? 11 : capability < 75 ? 12 : INT_MAX);
+}
 
+/// Returns the names to try for NVRTC: those in CUDA_HOME, and then the others. Among each, the newest come first.
+std::vector<std::string> library_names(int latest) {
   std::vector<std::string> names;
-  for (int major = std::max(driver_version / 1000, 11); major >= 11; --major) {
-    for (const std::string& folder : folders) {
-      names.push_back(fmt::format("{}libnvrtc.so.{}{}", folder, major, major == 11 ? ".2" : ""));
+  const auto add = [&](std::initializer_list<std::string> folders) {
+    for (int major = latest; major >= 11; --major) {
+      for (const std::string& folder : folders)
+        names.push_back(fmt::format("{}libnvrtc.so.{}{}", folder, major, major == 11 ? ".2" : ""));
     }
-  }
+  };
+  if (const std::string home = detail::environment("CUDA_HOME"); !home.empty()) add({home + "/lib64/", home + "/lib/"});
+  add({"", "/usr/local/cuda/lib64/"});
   return names;
 }
 
 struct Nvrtc {
   detail::SharedLibrary library;
 
+  ISOKERN_IMPORT(nvrtcVersion);
   ISOKERN_IMPORT(nvrtcGetErrorString);
   ISOKERN_IMPORT(nvrtcGetNumSupportedArchs);
   ISOKERN_IMPORT(nvrtcGetSupportedArchs);
@@ -37,6 +46,17 @@ struct Nvrtc {
   ISOKERN_IMPORT(nvrtcGetPTX);
 
   cuda_hip::Compiler to_cubin = load_table();
+  std::unique_ptr<detail::SharedLibrary> builtins = load_builtins();
+
+  /// NVRTC opens its builtins by name, and version 13.0 does not look in its own folder. It finds them once loaded.
+  [[nodiscard]] std::unique_ptr<detail::SharedLibrary> load_builtins() const {
+    int major = 0;
+    int minor = 0;
+    to_cubin.check(nvrtcVersion(&major, &minor));
+    const std::string name = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+    return std::make_unique<detail::SharedLibrary>(std::vector{library.folder() + '/' + name, name},
+                                                   "install the whole of NVRTC");
+  }
 
   [[nodiscard]] cuda_hip::Compiler load_table() const {
     cuda_hip::Compiler table{"NVRTC"};
@@ -62,30 +82,52 @@ struct Nvrtc {
     to_cubin.check(nvrtcGetSupportedArchs(known.data()));
     std::erase_if(known, [&](int architecture) { return architecture > compute_capability; });
     if (known.empty()) {
-      detail::fail<DeviceError>("this NVRTC no longer compiles for sm_{}; install an older CUDA toolkit",
-                                compute_capability);
+      detail::fail<DeviceError>("{} no longer compiles for sm_{}; set CUDA_HOME to an older CUDA toolkit",
+                                library.path(), compute_capability);
     }
     return std::ranges::max(known);
   }
 };
 
-/// Returns NVRTC's path. It is looked for only once, so that the disk cache's keys name the library that is loaded.
-const std::string& located(const Architecture& architecture) {
-  static const auto& path = *new std::string(detail::locate_library(library_names(architecture.driver_version)));
-  return path;
-}
+/// The NVRTC for the GPUs that share a `latest_usable`. It is looked for only once, so that the disk cache's keys name
+/// the library that is loaded, and is never closed.
+class Installation {
+ public:
+  explicit Installation(int latest) : latest_(latest), path_(detail::locate_library(library_names(latest))) {}
 
-const Nvrtc& load_nvrtc(const Architecture& architecture) {
-  const std::string& path = located(architecture);
-  static const Nvrtc& nvrtc = *new Nvrtc{{path.empty() ? library_names(architecture.driver_version) : std::vector{path},
-                                          "install the CUDA toolkit's NVRTC, or set CUDA_HOME to its folder"}};
-  return nvrtc;
-}
+  static Installation& of(const Architecture& architecture) {
+    static auto& mutex = *new std::mutex;
+    static auto& all = *new std::map<int, Installation>;
+    const std::scoped_lock lock(mutex);
+    const int latest = latest_usable(architecture);
+    return all.try_emplace(latest, latest).first->second;
+  }
+
+  /// As a rule, this does not load the library.
+  std::string path() { return path_.empty() ? nvrtc().library.path() : path_; }
+
+  const Nvrtc& nvrtc() {
+    const std::scoped_lock lock(mutex_);
+    if (nvrtc_ != nullptr) return *nvrtc_;
+    const std::string remedy = fmt::format(
+        "install the CUDA toolkit's NVRTC, of version {} or earlier for this GPU and driver, or set CUDA_HOME to its "
+        "folder",
+        latest_);
+    nvrtc_ = new Nvrtc{{path_.empty() ? library_names(latest_) : std::vector{path_}, remedy}};
+    return *nvrtc_;
+  }
+
+ private:
+  int latest_;
+  std::string path_;
+  std::mutex mutex_;
+  const Nvrtc* nvrtc_ = nullptr;
+};
 
 }  // namespace
 
 std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, Architecture architecture) {
-  const int closest = load_nvrtc(architecture).closest(architecture.compute_capability);
+  const int closest = Installation::of(architecture).nvrtc().closest(architecture.compute_capability);
   const bool native = closest == architecture.compute_capability;
   std::vector<std::string> options{fmt::format("--gpu-architecture={}_{}", native ? "sm" : "compute", closest),
                                    "--std=c++17", "-w"};
@@ -97,15 +139,14 @@ std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, Archit
 
 std::string toolchain(Architecture architecture) {
   try {
-    const std::string& path = located(architecture);
-    return detail::stamp_of(path.empty() ? load_nvrtc(architecture).library.path() : path);
+    return detail::stamp_of(Installation::of(architecture).path());
   } catch (const DeviceError&) {
     return "";
   }
 }
 
 std::string compile(const std::string& source, cuda_hip::Arithmetic arithmetic, Architecture architecture) {
-  const Nvrtc& nvrtc = load_nvrtc(architecture);
+  const Nvrtc& nvrtc = Installation::of(architecture).nvrtc();
   const bool native = nvrtc.closest(architecture.compute_capability) == architecture.compute_capability;
   return (native ? nvrtc.to_cubin : nvrtc.to_ptx()).compile(source, compile_options(arithmetic, architecture));
 }

@@ -21,7 +21,7 @@ detail::Discovery discover() {
     info.driver = fmt::format("CUDA {}.{}, sm_{}", version / 1000, version % 1000 / 10, capability);
     info.compute_units = count_multiprocessors(ordinal);
     found.devices.push_back({info,
-                             target,
+                             target_for(capability),
                              [ordinal] { return cuda_hip::open(open_gpu(ordinal)); },
                              {fmt::format("cuda:sm_{}", capability)},
                              true});
@@ -38,12 +38,13 @@ detail::Precompiler precompiler(const std::string& name) {
     detail::fail<DeviceError>("expected a compute capability, as in cuda:sm_90, got \"{}\"", name);
 
   const int multiprocessors = architecture.compute_capability == 90 ? 132 : 108;  // an H100, or an A100
-  return cuda_hip::precompiler(name, target, multiprocessors, [=](const std::string& source) {
-    const auto exact = cuda_hip::Arithmetic::exact;
-    if (!compile_options(exact, architecture)[0].ends_with(name.substr(name.find(':') + 1)))
-      detail::fail<DeviceError>("this NVRTC does not know {}; check the number, or install a newer toolkit", name);
-    return compile(source, exact, architecture);
-  });
+  return cuda_hip::precompiler(
+      name, target_for(architecture.compute_capability), multiprocessors, [=](const std::string& source) {
+        const auto exact = cuda_hip::Arithmetic::exact;
+        if (!compile_options(exact, architecture)[0].ends_with(name.substr(name.find(':') + 1)))
+          detail::fail<DeviceError>("this NVRTC does not know {}; check the number, or install a newer toolkit", name);
+        return compile(source, exact, architecture);
+      });
 }
 
 }  // namespace isokern::cuda

@@ -5,12 +5,20 @@
 namespace isokern::cuda_hip {
 
 void Api::fail(int status, const char* action) const {
+  forget_error();
   const std::string message = fmt::format("{} failed at {}: {}", vendor, action, explain(status));
   if (status == out_of_memory) throw OutOfMemory(message + "; drop some arrays, or call trim()");
   if (status == illegal_address) {
     throw DeviceError(message + "; an earlier kernel indexed out of range, and ISOKERN_CHECK=1 finds its line");
   }
   throw DeviceError(message);
+}
+
+bool Api::fails_with(int tolerated, int status, const char* action) const {
+  if (status == success) return false;
+  if (status != tolerated) fail(status, action);
+  forget_error();
+  return true;
 }
 
 void Compiler::check(int status) const {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -59,8 +60,10 @@ inline constexpr int out_of_memory = 2;
 inline constexpr int no_device = 100;
 inline constexpr int not_ready = 600;
 inline constexpr int illegal_address = 700;
+inline constexpr int memory_type_attribute = 2;
 inline constexpr int device_pointer_attribute = 3;
 inline constexpr int host_pointer_attribute = 4;
+inline constexpr int device_ordinal_attribute = 9;
 inline constexpr unsigned non_blocking_stream = 1;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned portable_pinned = 1;
@@ -76,9 +79,19 @@ struct Api {
   /// Makes a context (CUDA) or a device (HIP) the thread's current one, and returns the previous one. It ignores a
   /// failure, which the next call that needs the context reports.
   uintptr_t (*make_current)(uintptr_t context) = nullptr;
-  bool has_graphs = true;
-  /// Whether a query that fails leaves an error behind, for the application to find.
-  bool keeps_last_error = true;
+  /// Clears the thread's last error. HIP keeps that of any failed call until the application asks, which would then
+  /// blame its own latest call.
+  int (*forget_error)() = [] { return success; };
+
+  // Where AMD's runtime differs from CUDA, and from HIP on CUDA.
+  /// Whether capturing a stream is harmless to other threads. On AMD's runtime, any thread's hipMemcpy or hipMemset
+  /// fails meanwhile, in every mode of capture, and spoils the capture too.
+  bool can_capture = true;
+  /// Whether an event may be used once its stream is destroyed. AMD's runtime would read the freed stream.
+  bool events_outlive_streams = true;
+  /// The value of memory_type_attribute for a GPU's own memory, if the runtime maps such memory on other GPUs that
+  /// cannot reach it.
+  std::optional<int> device_memory_type = {};
 
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_DECLARE_MEMBER)
 
@@ -86,6 +99,8 @@ struct Api {
     if (status != success) fail(status, action);
   }
   [[noreturn]] void fail(int status, const char* action) const;
+  /// Returns whether the status is `tolerated`, a failure that the caller handles. Throws for any other failure.
+  [[nodiscard]] bool fails_with(int tolerated, int status, const char* action) const;
 };
 
 template <class A, class B>
@@ -97,9 +112,6 @@ void bind(Result (*&member)(Parameters...), VendorResult (*function)(VendorParam
   static_assert(passed_alike<Result, VendorResult> && (passed_alike<Parameters, VendorParameters> && ...));
   member = reinterpret_cast<Result (*)(Parameters...)>(reinterpret_cast<void (*)()>(function));
 }
-
-/// A module, a program or a graph, with the function that releases it.
-using Owned = std::unique_ptr<void, int (*)(void*)>;
 
 // clang-format off
 #define ISOKERN_COMPILER_FUNCTIONS(X)                                                                        \
@@ -161,14 +173,16 @@ struct Gpu {
             }};
   }
 
-  [[nodiscard]] Owned load(const std::string& image) const {
+  /// Loads a module, which keeps its image: HIP does not copy that.
+  [[nodiscard]] std::shared_ptr<void> load(std::string image) const {
     const Use use(*this);
+    auto kept = std::make_shared<const std::string>(std::move(image));
     void* module = nullptr;
-    api.check(api.load_module(&module, image.data()), "loading a kernel");
-    return {module, api.unload_module};
+    api.check(api.load_module(&module, kept->data()), "loading a kernel");
+    return {module, [unload = api.unload_module, kept](void* last) { unload(last); }};
   }
 
-  [[nodiscard]] void* find(const Owned& module, const std::string& name) const {
+  [[nodiscard]] void* find(const std::shared_ptr<void>& module, const std::string& name) const {
     const Use use(*this);
     void* function = nullptr;
     api.check(api.find_function(&function, module.get(), name.c_str()), "loading a kernel");

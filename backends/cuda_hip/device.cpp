@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "backends/cuda_hip/api.hpp"
 #include "backends/cuda_hip/dialect.hpp"
@@ -21,7 +22,7 @@ class ModuleStream final : public detail::Stream {
   /// Creates a stream, and owns it.
   ModuleStream(const Gpu& gpu, unsigned flags);
   /// Wraps the application's stream, without owning it.
-  ModuleStream(const Gpu& gpu, void* stream) : gpu_(gpu), api_(gpu.api), stream_(stream) {}
+  ModuleStream(const Gpu& gpu, void* stream);
 
   // The driver stages pageable memory, and is done with it by the time that a call returns.
   void upload(detail::DevicePointer target, const void* source, size_t bytes) override;
@@ -38,11 +39,15 @@ class ModuleStream final : public detail::Stream {
   const Api& api_;
   void* stream_ = nullptr;
   std::shared_ptr<void> owner_;
+  /// Set for an application's stream that its events may not outlive. They are recorded on this stream instead, once
+  /// it has waited for the application's.
+  std::unique_ptr<ModuleStream> relay_;
 };
 
 class ModuleEvent final : public detail::StreamEvent {
  public:
-  ModuleEvent(const Gpu& gpu, void* stream, bool timed) : gpu_(gpu) {
+  ModuleEvent(const Gpu& gpu, void* stream, std::shared_ptr<void> stream_owner, bool timed)
+      : gpu_(gpu), stream_owner_(std::move(stream_owner)) {
     const Gpu::Use use(gpu);
     void* event = nullptr;
     gpu.api.check(gpu.api.create_event(&event, timed ? 0 : event_without_timing), "creating an event");
@@ -74,6 +79,7 @@ class ModuleEvent final : public detail::StreamEvent {
 
  private:
   const Gpu& gpu_;
+  std::shared_ptr<void> stream_owner_;  // see Api::events_outlive_streams
   std::shared_ptr<void> event_;
 };
 
@@ -81,6 +87,10 @@ ModuleStream::ModuleStream(const Gpu& gpu, unsigned flags) : gpu_(gpu), api_(gpu
   const Gpu::Use use(gpu);
   api_.check(api_.create_stream(&stream_, flags), "creating a stream");
   owner_ = gpu.own(stream_, api_.destroy_stream);
+}
+
+ModuleStream::ModuleStream(const Gpu& gpu, void* stream) : gpu_(gpu), api_(gpu.api), stream_(stream) {
+  if (!api_.events_outlive_streams) relay_ = std::make_unique<ModuleStream>(gpu, non_blocking_stream);
 }
 
 void ModuleStream::upload(detail::DevicePointer target, const void* source, size_t bytes) {
@@ -99,7 +109,10 @@ void ModuleStream::copy(detail::DevicePointer target, detail::DevicePointer sour
 }
 
 std::unique_ptr<detail::StreamEvent> ModuleStream::mark(bool timed) {
-  return std::make_unique<ModuleEvent>(gpu_, stream_, timed);
+  if (relay_ == nullptr) return std::make_unique<ModuleEvent>(gpu_, stream_, owner_, timed);
+  ModuleEvent direct(gpu_, stream_, nullptr, false);
+  relay_->await(direct);
+  return relay_->mark(timed);
 }
 
 void ModuleStream::await(detail::StreamEvent& event) {
@@ -115,7 +128,7 @@ void ModuleStream::synchronize() {
 /// Records `work` as a graph of the driver's: see Backend::capture.
 detail::Backend::Work capture(const Gpu& gpu, const detail::Backend::Work& work) {
   const Api& api = gpu.api;
-  if (!api.has_graphs) return {};
+  if (!api.can_capture) return {};
   const char* const action = "making a graph";
   // The capture uses a stream that is not ordered with the default one, in the mode that forbids nothing to other
   // threads.
@@ -130,7 +143,7 @@ detail::Backend::Work capture(const Gpu& gpu, const detail::Backend::Work& work)
     throw;
   }
   api.check(api.end_capture(stream.native(), &graph), action);
-  const Owned description(graph, api.destroy_graph);
+  const std::shared_ptr<void> description = gpu.own(graph, api.destroy_graph);
   void* runnable = nullptr;
   api.check(api.instantiate(&runnable, graph, 0), action);
   return [&gpu, owner = gpu.own(runnable, api.destroy_runnable)](detail::Stream& target) {
@@ -146,7 +159,7 @@ void* as_pointer(uintptr_t value) { return reinterpret_cast<void*>(value); }  //
 
 class ModuleProgram final : public detail::Program {
  public:
-  ModuleProgram(const ir::Kernel& kernel, Owned module, const Gpu& gpu)
+  ModuleProgram(const ir::Kernel& kernel, std::shared_ptr<void> module, const Gpu& gpu)
       : gpu_(gpu),
         module_(std::move(module)),
         function_(gpu.find(module_, kernel.name)),
@@ -175,7 +188,7 @@ class ModuleProgram final : public detail::Program {
 
  private:
   const Gpu& gpu_;
-  Owned module_;
+  std::shared_ptr<void> module_;
   void* function_;
   unsigned group_size_;
   std::vector<size_t> offsets_;
@@ -189,10 +202,7 @@ class ModuleBackend final : public detail::Backend {
   void* allocate(size_t bytes) override {
     const Gpu::Use use(gpu_);
     void* memory = nullptr;
-    const int status = api_.allocate(&memory, bytes);
-    if (status == out_of_memory) return nullptr;
-    api_.check(status, "allocating");
-    return memory;
+    return api_.fails_with(out_of_memory, api_.allocate(&memory, bytes), "allocating") ? nullptr : memory;
   }
 
   void release(void* memory) noexcept override {
@@ -203,31 +213,30 @@ class ModuleBackend final : public detail::Backend {
   std::shared_ptr<void> allocate_pinned(size_t bytes) override {
     const Gpu::Use use(gpu_);
     void* memory = nullptr;
-    const int status = api_.allocate_pinned(&memory, bytes, portable_pinned);
-    if (status == out_of_memory) return nullptr;
-    api_.check(status, "pinning memory");
+    if (api_.fails_with(out_of_memory, api_.allocate_pinned(&memory, bytes, portable_pinned), "pinning memory"))
+      return nullptr;
     return gpu_.own(memory, api_.free_pinned);
   }
 
-  void check_foreign(void* memory, int64_t low, int64_t high) override {
+  detail::Residence check_foreign(void* memory, int64_t low, int64_t high) override {
     const Gpu::Use use(gpu_);
     for (const int64_t offset : {low, high - 1}) {
-      uint64_t mapped = 0;
       const uint64_t byte = address({memory, offset});
-      if (api_.pointer_attribute(&mapped, device_pointer_attribute, byte) != success || mapped != byte) {
+      if (attribute<uint64_t>(device_pointer_attribute, byte) != byte) {
         detail::fail<DeviceError>(
             "the GPU cannot reach byte {} from the pointer {}; pass device, managed or pinned "
             "memory that holds the whole shape, or copy with ik::array",
             offset, memory);
       }
     }
-  }
-
-  bool is_host_writable(void* memory) override {
-    if (api_.keeps_last_error) return true;
-    const Gpu::Use use(gpu_);
-    void* mapped = nullptr;
-    return api_.pointer_attribute(static_cast<void*>(&mapped), host_pointer_attribute, address({memory, 0})) == success;
+    using enum detail::Residence;
+    const uint64_t first = address({memory, 0});
+    if (!api_.device_memory_type) return attribute<uint64_t>(host_pointer_attribute, first) ? host : device;
+    if (attribute<int>(memory_type_attribute, first) != api_.device_memory_type) return host;
+    const std::optional<int> owner = attribute<int>(device_ordinal_attribute, first);
+    if (owner && std::cmp_not_equal(*owner, gpu_.context))
+      detail::fail<DeviceError>("the pointer {} is to the memory of hip:{}; wrap it on that device", memory, *owner);
+    return device;
   }
 
   // With no flags, a stream is ordered with the default one, on which an application's plain calls run.
@@ -265,6 +274,15 @@ class ModuleBackend final : public detail::Backend {
   }
 
  private:
+  /// An attribute of a pointer, unless the driver says that it has none.
+  template <class T>
+  [[nodiscard]] std::optional<T> attribute(int which, uint64_t pointer) const {
+    T value{};
+    if (api_.pointer_attribute(&value, which, pointer) == success) return value;
+    api_.forget_error();
+    return std::nullopt;
+  }
+
   Gpu gpu_;
   const Api& api_;
 };

@@ -15,7 +15,7 @@ inline constexpr size_t max_parameters = 4096 / 8;
 
 inline std::string atomic(const codegen::AtomicCall& call) {
   using enum ir::Atomic;
-  if (call.kind == load) return fmt::format("*(volatile {}*){}", ir::name(call.type), call.address);
+  if (call.kind == load) return fmt::format("ATOMIC_LOAD({}, {})", ir::name(call.type), call.address);
   const std::map<ir::Atomic, const char*> names{{add, "Add"},   {min, "Min"},     {max, "Max"},       {bit_and, "And"},
                                                 {bit_or, "Or"}, {bit_xor, "Xor"}, {exchange, "Exch"}, {cas, "CAS"}};
   if ((call.kind == min || call.kind == max) && call.type == ir::Type::i64) {
@@ -64,7 +64,6 @@ template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alia
 #define FAST_LOG2_f32 __log2f
 #define FAST_SIN_f32 __sinf
 #define FAST_COS_f32 __cosf
-#define FAST_DIV_f32 __fdividef
 #define MUL_HI_u32 __umulhi
 #define MUL_HI_u64 __umul64hi
 #define BITS_OF_f32 __float_as_uint
@@ -79,13 +78,18 @@ template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alia
 #define SHARED_BARRIER __syncthreads()
 #ifdef __AMDGCN__
 #define FAST_RSQRT_f32 rsqrtf
-#define ATOMIC_MIN_i64(address, x) __atomic_fetch_min(address, x, __ATOMIC_RELAXED) /* HIP 5 has no overload */
-#define ATOMIC_MAX_i64(address, x) __atomic_fetch_max(address, x, __ATOMIC_RELAXED)
+#define FAST_DIV_f32(x, y) (x * __builtin_amdgcn_rcpf(y)) /* __fdividef is the whole IEEE division */
+#define ON_DEVICE __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT /* a wider scope would cost a loop */
+#define ATOMIC_LOAD(T, address) __hip_atomic_load((T*)address, ON_DEVICE)
+#define ATOMIC_MIN_i64(address, x) __hip_atomic_fetch_min(address, x, ON_DEVICE) /* HIP 5 has no overload */
+#define ATOMIC_MAX_i64(address, x) __hip_atomic_fetch_max(address, x, ON_DEVICE)
 #define SHUFFLE __shfl
 #define VOTES(c, width) (__ballot(c) >> (__lane_id() & -width))
 #else
 /* rsqrtf would spend three more instructions on subnormals */
 __device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+#define FAST_DIV_f32 __fdividef
+#define ATOMIC_LOAD(T, address) *(volatile T*)address
 #define ATOMIC_MIN_i64 atomicMin
 #define ATOMIC_MAX_i64 atomicMax
 #define SHUFFLE(x, from, width) __shfl_sync(~0U, x, from, width)

@@ -26,4 +26,7 @@ constexpr PropertiesLayout properties_layout(int major_version) {
   return {"hipGetDeviceProperties", 792, 396, 336};
 }
 
+/// Returns hipMemoryTypeDevice, which HIP 6 renumbered.
+constexpr int device_memory_type(int major_version) { return major_version >= 6 ? 2 : 1; }
+
 }  // namespace isokern::hip

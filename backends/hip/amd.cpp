@@ -20,7 +20,10 @@ using detail::SharedLibrary;
 
 constexpr const char* remedy = "install ROCm 5, 6 or 7, or set ROCM_PATH to its folder";
 
+/// Returns the candidates for the runtime. One that the application has loaded is the only one, since a second copy
+/// would know none of its pointers and streams.
 std::vector<std::string> runtime_names() {
+  if (const std::string loaded = detail::find_loaded("libamdhip64"); !loaded.empty()) return {loaded};
   std::vector<std::string> folders{"", "/opt/rocm/lib/"};
   const std::string home = detail::environment("ROCM_PATH");
   if (!home.empty()) folders.insert(folders.begin(), home + "/lib/");
@@ -37,23 +40,30 @@ const SharedLibrary& runtime_library() {
   return *library;
 }
 
-/// Returns HIP's major version from the library's name, since asking HIP 5 fails where there is no GPU.
-int major_version() { return runtime_library().name().back() - '0'; }
-
-/// Returns the candidate paths for other libraries of ROCm. Those beside the runtime come first, since the libraries of
-/// one installation belong together.
-std::vector<std::string> companions(const std::vector<std::string>& names) {
-  std::vector<std::string> candidates;
-  for (const std::string& folder : {runtime_library().folder() + '/', std::string()}) {
-    for (const std::string& name : names) candidates.push_back(folder + name);
+/// Returns HIP's major version from the library's name, since asking starts the runtime, and fails in HIP 5 where there
+/// is no GPU. If the name has none, as in PyTorch's wheels, its functions tell 5 from the later ones, which count as 6.
+int major_version() {
+  const SharedLibrary& library = runtime_library();
+  for (const int major : {7, 6, 5}) {
+    if (library.name().find(fmt::format(".so.{}", major)) != std::string::npos) return major;
   }
+  return library.optional_function<void()>(properties_layout(6).function) != nullptr ? 6 : 5;
+}
+
+/// Returns the candidate paths for another library of ROCm, in the given versions. Those beside the runtime come first,
+/// with or without a version, since the libraries of one installation belong together.
+std::vector<std::string> companions(const std::string& name, const std::vector<int>& versions) {
+  const std::string beside = runtime_library().folder() + '/' + name;
+  std::vector<std::string> candidates;
+  for (const int version : versions) candidates.push_back(fmt::format("{}.{}", beside, version));
+  candidates.push_back(beside);
+  for (const int version : versions) candidates.push_back(fmt::format("{}.{}", name, version));
   return candidates;
 }
 
 /// Returns the candidate paths for comgr, the library through which hipRTC compiles.
 std::vector<std::string> comgr_names() {
-  return companions(major_version() >= 7 ? std::vector<std::string>{"libamd_comgr.so.3"}
-                                         : std::vector<std::string>{"libamd_comgr.so.2", "libamd_comgr.so.3"});
+  return companions("libamd_comgr.so", major_version() >= 7 ? std::vector{3} : std::vector{2, 3});
 }
 
 std::unique_ptr<SharedLibrary> load_comgr() {
@@ -87,7 +97,7 @@ std::vector<std::string> list_architectures() {
 
 cuda_hip::Compiler load_compiler() {
   // Until some release of ROCm 5, hipRTC was a part of the runtime.
-  std::vector<std::string> names = companions({fmt::format("libhiprtc.so.{}", major_version())});
+  std::vector<std::string> names = companions("libhiprtc.so", {major_version()});
   if (major_version() == 5) names.push_back(runtime_library().name());
   SharedLibrary library(names, remedy);
   library.keep_open();
@@ -104,12 +114,15 @@ cuda_hip::Compiler load_compiler() {
 Runtime load_runtime() {
   const SharedLibrary& library = runtime_library();
   if (access("/dev/kfd", F_OK) == 0) load_comgr();  // where there is a GPU, the runtime would load it unchecked
-  // The graphs of HIP 5 are a beta, so they are not used.
-  Runtime loaded{.api = {.launch_end = launch_end, .has_graphs = major_version() >= 6},
+  Runtime loaded{.api = {.launch_end = launch_end,
+                         .can_capture = false,
+                         .events_outlive_streams = false,
+                         .device_memory_type = device_memory_type(major_version())},
                  .version = fmt::format("HIP {}", major_version())};
   cuda_hip::Api& table = loaded.api;
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
 #undef ISOKERN_BIND
+  library.import(table.forget_error, "hipGetLastError");
   library.import(loaded.get_current, "hipGetDevice");
   library.import(loaded.set_current, "hipSetDevice");
   library.import(loaded.error_name, "hipGetErrorName");
@@ -117,7 +130,9 @@ Runtime load_runtime() {
 
   int version = 0;
   if (library.function<int(int*)>("hipRuntimeGetVersion")(&version) == cuda_hip::success) {
-    loaded.version += fmt::format(".{}", version / 100000 % 100);
+    loaded.version = fmt::format("HIP {}.{}", version / 10000000, version / 100000 % 100);
+  } else {
+    table.forget_error();
   }
   return loaded;
 }

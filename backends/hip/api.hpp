@@ -22,7 +22,9 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
 
 inline ir::Target target_for(std::string_view architecture) {
   ir::Target own = target;
-  own.mistakes_signs = !architecture.starts_with("gfx");  // then the compiler is NVIDIA's
+  const bool is_amd = architecture.starts_with("gfx");  // or else the GPU and its compiler are NVIDIA's
+  own.drops_host_atomics = is_amd;
+  own.mistakes_signs = !is_amd;
   return own;
 }
 

@@ -12,9 +12,7 @@ namespace isokern::hip {
 detail::Discovery discover() {
   const cuda_hip::Api& api = runtime().api;
   int count = 0;
-  const int status = api.count_devices(&count);
-  if (status != cuda_hip::no_device) api.check(status, "counting devices");
-  if (status == cuda_hip::no_device || count == 0) {
+  if (api.fails_with(cuda_hip::no_device, api.count_devices(&count), "counting devices") || count == 0) {
     return {.problem =
                 fmt::format("{} is installed, but shows no GPU; check HIP_VISIBLE_DEVICES, and access to /dev/kfd",
                             runtime().version)};

@@ -13,6 +13,7 @@ Runtime load_runtime() {
                  .version = fmt::format("HIP {}.{} on CUDA", HIP_VERSION_MAJOR, HIP_VERSION_MINOR)};
   cuda_hip::Api& table = loaded.api;
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
+  cuda_hip::bind(table.forget_error, hipGetLastError);
   cuda_hip::bind(loaded.get_current, hipGetDevice);
   cuda_hip::bind(loaded.set_current, hipSetDevice);
   cuda_hip::bind(loaded.error_name, hipGetErrorName);

@@ -60,10 +60,10 @@ class OpenClProgram final : public detail::Program {
         program_(std::move(program)),
         kernel_(compile(program_, kernel_options(device), kernel.name, device)),
         counts_groups_(kernel.group_size > 0),
-        group_size_(wanted_group_size(kernel, device)) {
-    const auto most =
-        query<size_t>(api().clGetKernelWorkGroupInfo, kernel_.get(), device, cl_uint{CL_KERNEL_WORK_GROUP_SIZE});
-    if (!counts_groups_) group_size_ = std::min(group_size_, std::bit_floor(most));
+        group_size_(wanted_group_size(kernel, device)),
+        largest_group_(
+            query<size_t>(api().clGetKernelWorkGroupInfo, kernel_.get(), device, cl_uint{CL_KERNEL_WORK_GROUP_SIZE})) {
+    if (!counts_groups_) group_size_ = std::min(group_size_, std::bit_floor(largest_group_));
     for (const ir::Parameter& parameter : kernel.parameters) {
       using enum ir::Parameter::Kind;
       const ir::Type type = ir::parameter_type(kernel, parameter);
@@ -82,8 +82,14 @@ class OpenClProgram final : public detail::Program {
     }
     const auto count = static_cast<size_t>(launch.count);
     const size_t threads = (counts_groups_ ? count : (count - 1) / group_size_ + 1) * group_size_;
-    check(api().clEnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &threads, &group_size_, 0, nullptr, nullptr),
-          "launching a kernel");
+    const cl_int status =
+        api().clEnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &threads, &group_size_, 0, nullptr, nullptr);
+    // The launch is tried first, since NVIDIA's driver runs larger groups than it reports.
+    if (status != CL_SUCCESS && group_size_ > largest_group_) {
+      detail::fail<DeviceError>("the driver runs this kernel in groups of at most {} items, not {}; use smaller groups",
+                                largest_group_, group_size_);
+    }
+    check(status, "launching a kernel");
     // Some drivers finish compiling on a thread of their own at the first launch, and crash if the process exits then.
     check(std::exchange(has_run_, true) ? api().clFlush(queue) : api().clFinish(queue), "starting a kernel");
   }
@@ -105,6 +111,7 @@ class OpenClProgram final : public detail::Program {
   Owned<cl_kernel> kernel_;
   bool counts_groups_;
   size_t group_size_;
+  size_t largest_group_;  // for this kernel, which may be less than the device allows others
   std::vector<Slot> slots_;
   std::mutex mutex_;
   bool has_run_ = false;
@@ -146,7 +153,7 @@ class OpenClBackend final : public detail::Backend {
 
   std::shared_ptr<void> allocate_pinned(size_t bytes) override { return pinned_.allocate(bytes); }
 
-  void check_foreign(void* memory, int64_t low, int64_t high) override {
+  detail::Residence check_foreign(void* memory, int64_t low, int64_t high) override {
     const auto info = [&]<class T>(cl_mem_info which, T) {
       return query<T>(api().clGetMemObjectInfo, buffer({memory, 0}), which);
     };
@@ -163,6 +170,7 @@ class OpenClBackend final : public detail::Backend {
     if (info(CL_MEM_HOST_PTR, uintptr_t{}) % ir::wide_bytes != 0) {
       detail::fail<DeviceError>("the cl_mem uses host memory that is not aligned to {} bytes", ir::wide_bytes);
     }
+    return detail::Residence::device;
   }
 
   std::unique_ptr<detail::Stream> create_stream() override {

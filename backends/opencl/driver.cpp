@@ -94,7 +94,9 @@ std::vector<ir::Target> likely_targets() {
   for (const bool rough : {false, true}) {
     for (const size_t parameter_bytes : {size_t{1024}, size_t{2048}}) {
       targets.push_back(target_for({true, rough, false, parameter_bytes, {}}));
-      for (const Quirks quirks : {Quirks{}, Quirks{.faulty_barriers = conditional}, Quirks{.faulty_barriers = all},
+      for (const Quirks quirks : {Quirks{}, Quirks{.cannot_round_constants = true},
+                                  Quirks{.cannot_round_constants = true, .faulty_barriers = conditional},
+                                  Quirks{.cannot_round_constants = true, .faulty_barriers = all},
                                   Quirks{.mistakes_signs = true, .faulty_barriers = conditional}}) {
         targets.push_back(target_for({false, rough, false, parameter_bytes, quirks}));
       }

@@ -15,6 +15,8 @@ struct Quirks {
   bool cannot_select_bytes = false;
   bool cannot_order_queues = false;
   bool mistakes_signs = false;
+  bool cannot_round_constants = false;
+  bool misorders_widened = false;
   bool has_unfit_binaries = false;
   ir::FaultyBarriers faulty_barriers = ir::FaultyBarriers::none;
 };
@@ -47,6 +49,8 @@ inline ir::Target target_for(const Profile& profile) {
           .has_large_groups = profile.max_group_size >= ir::large_group_size,
           .cannot_select_bytes = profile.quirks.cannot_select_bytes,
           .mistakes_signs = profile.quirks.mistakes_signs,
+          .cannot_round_constants = profile.quirks.cannot_round_constants,
+          .misorders_widened = profile.quirks.misorders_widened,
           .faulty_barriers = profile.quirks.faulty_barriers};
 }
 

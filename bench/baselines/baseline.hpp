@@ -69,6 +69,13 @@ std::unique_ptr<Baseline> make_openmp_baseline(const Device& device);
 std::unique_ptr<Baseline> make_cuda_hip_baseline(const Device& device, cuda_hip::Gpu (*open_gpu)(int ordinal));
 std::unique_ptr<Baseline> make_opencl_baseline(const Device& device);
 
+/// The source of a native kernel, in CUDA C++ that is valid HIP too.
+std::string cuda_hip_source(const Native& kernel);
+std::string cuda_hip_source(const NativeGroups& kernel);
+
+/// Compiles the baselines from rocPRIM with hipcc, to the bytes of a library. Throws DeviceError.
+std::string compile_rocprim_baselines(const std::string& architecture);
+
 /// Returns the name of the best native library for `algorithm` on the device, and a function that runs it, which is
 /// empty if this machine has no such library. The algorithms are "sum", "dot", "scan", "sort" and "matmul", for which
 /// `on.count` is the side of the square. The CPU also has sums along an axis: "square0" and "square1" of a square, and

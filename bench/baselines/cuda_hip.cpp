@@ -6,22 +6,6 @@
 namespace isokern::bench {
 namespace {
 
-// The compiler's defaults apply: contraction is on, and expf is the vendor's.
-std::string source(const Native& kernel) {
-  const char* const approximations =
-      "#define expf __expf\n#define logf __logf\n#define sinf __sinf\n#define powf __powf\n";
-  return std::string(kernel.fast ? approximations : "") + "typedef " + (kernel.narrow ? "float" : "float4") + R"( T;
-__device__ float f(float v, float y, float s) { )" +
-         kernel.statements + R"( return v; }
-__device__ float4 f(float4 a, float4 b, float s) {
-  return make_float4(f(a.x, b.x, s), f(a.y, b.y, s), f(a.z, b.z, s), f(a.w, b.w, s));
-}
-extern "C" __global__ void baseline(T* __restrict__ out, const T* __restrict__ x, const T* __restrict__ y, float s, unsigned n) {
-  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i < n) out[i] = f(x[i], y[i], s);
-})";
-}
-
 constexpr const char* groups_head = R"c(#define SHARED __shared__
 #define GLOBAL
 #define BARRIER __syncthreads()
@@ -44,7 +28,7 @@ class CudaHipBaseline final : public Baseline {
   [[nodiscard]] const char* name() const override { return gpu_.api.vendor; }
 
   std::vector<Submit> tunings(const Native& kernel, const Operands& operands) override {
-    modules_.push_back(gpu_.load(gpu_.compile(source(kernel), cuda_hip::Arithmetic::vendor_default)));
+    modules_.push_back(gpu_.load(gpu_.compile(cuda_hip_source(kernel), cuda_hip::Arithmetic::vendor_default)));
     void* function = gpu_.find(modules_.back(), "baseline");
     const auto threads = static_cast<unsigned>(kernel.narrow ? operands.count : operands.count / 4);
     std::vector<Submit> all;
@@ -64,7 +48,7 @@ class CudaHipBaseline final : public Baseline {
   }
 
   Submit grouped(const NativeGroups& kernel, const Operands& operands) override {
-    modules_.push_back(gpu_.load(gpu_.compile(groups_head + kernel.body + '}', cuda_hip::Arithmetic::vendor_default)));
+    modules_.push_back(gpu_.load(gpu_.compile(cuda_hip_source(kernel), cuda_hip::Arithmetic::vendor_default)));
     return [this, kernel, function = gpu_.find(modules_.back(), "baseline"), on = operands,
             n = static_cast<int>(operands.count)](int64_t times) mutable {
       const cuda_hip::Gpu::Use use(gpu_);
@@ -81,10 +65,28 @@ class CudaHipBaseline final : public Baseline {
  private:
   cuda_hip::Gpu gpu_;
   void* stream_;
-  std::vector<cuda_hip::Owned> modules_;
+  std::vector<std::shared_ptr<void>> modules_;
 };
 
 }  // namespace
+
+// The compiler's defaults apply: contraction is on, and expf is the vendor's.
+std::string cuda_hip_source(const Native& kernel) {
+  const char* const approximations =
+      "#define expf __expf\n#define logf __logf\n#define sinf __sinf\n#define powf __powf\n";
+  return std::string(kernel.fast ? approximations : "") + "typedef " + (kernel.narrow ? "float" : "float4") + R"( T;
+__device__ float f(float v, float y, float s) { )" +
+         kernel.statements + R"( return v; }
+__device__ float4 f(float4 a, float4 b, float s) {
+  return make_float4(f(a.x, b.x, s), f(a.y, b.y, s), f(a.z, b.z, s), f(a.w, b.w, s));
+}
+extern "C" __global__ void baseline(T* __restrict__ out, const T* __restrict__ x, const T* __restrict__ y, float s, unsigned n) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = f(x[i], y[i], s);
+})";
+}
+
+std::string cuda_hip_source(const NativeGroups& kernel) { return groups_head + kernel.body + '}'; }
 
 std::unique_ptr<Baseline> make_cuda_hip_baseline(const Device& device, cuda_hip::Gpu (*open_gpu)(int ordinal)) {
   const int ordinal = std::stoi(device.id().substr(device.id().find(':') + 1));

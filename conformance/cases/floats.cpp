@@ -94,6 +94,14 @@ void contraction(Probe& probe) {
     out[2 * i + 1] = a[2 * i + 1] * b[2 * i + 1] + c[2 * i + 1];
   });
   probe.expect("a * b -+ c", out, std::vector<T>(2 * size, 0));
+
+  // There a vectoriser may leave one product for both the sum and the difference, and many compilers fuse only a
+  // product that has one use.
+  const Array<T> minus_one = Probe::filled<T>(2 * size, -1);
+  probe.launch(2 * size, [&](const Index& i) { out[i] = a[i] * b[i] + minus_one[i]; });
+  probe.expect("a * b + c", out, std::vector<T>(2 * size, 0));
+  probe.launch(2 * size, [&](const Index& i) { out[i] = -minus_one[i] - a[i] * b[i]; });
+  probe.expect("c - a * b", out, std::vector<T>(2 * size, 0));
 }
 
 /// The fma is +0, so each way to negate it gives -0. One instruction for -(a * b) - c would give +0.
@@ -174,6 +182,22 @@ void negated_truth(Probe& probe) {
   probe.expect("the negation of a bool as a float", out, tabulate(8, [](int64_t k) { return -static_cast<T>(k % 2); }));
 }
 
+/// Rounds values that fit no integer, and that the device's compiler knows. No other store may be lost.
+template <class T>
+void rounded_constants(Probe& probe) {
+  using Limits = std::numeric_limits<T>;
+  for (const T value : {Limits::infinity(), -Limits::max(), Limits::quiet_NaN()}) {
+    const Array<T> out = Probe::filled<T>({5, 2});
+    probe.launch(2, [&](const Index& i) {
+      const Val<T> x = constant(value);
+      const std::array<Val<T>, 5> results{cast<T>(i), floor(x), ceil(x), trunc(x), rint(x)};
+      for (size_t k = 0; k < results.size(); ++k) out(k, i) = results[k];
+    });
+    probe.expect("i, floor, ceil, trunc and rint", out,
+                 tabulate(10, [&](int64_t k) { return k < 2 ? static_cast<T>(k) : value; }));
+  }
+}
+
 /// Known answers that hold even on a device that is not exact.
 void float_answers(Probe& probe) {
   const Array<float> x = array<float>({0.0F, -0.0F, 3});
@@ -197,6 +221,8 @@ void add_floats(Cases& cases) {
   cases.push_back({"floats/negated-bool/f64", negated_truth<double>, needs_for<double>});
   cases.push_back({"floats/negated-fma/f32", negated_fma<float>, needs_for<float>});
   cases.push_back({"floats/negated-fma/f64", negated_fma<double>, needs_for<double>});
+  cases.push_back({"floats/rounded-constants/f32", rounded_constants<float>});
+  cases.push_back({"floats/rounded-constants/f64", rounded_constants<double>, needs_for<double>});
   for_floats([&]<class T>(T) {
     const std::string name = "floats/" + type_name<T>();
     cases.push_back({name, float_operations<T>, needs_for<T>});

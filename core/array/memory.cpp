@@ -100,8 +100,9 @@ ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Devi
   geometry.memory = borrowed(memory.pointer, std::move(memory.owner), state);
   geometry.history =
       at_line(where, "wrap", [&] { return state.pool().history_of(memory.pointer, state.target().has_addresses); });
-  ViewPtr view = make_view(std::move(geometry));
-  at_line(where, "wrap", [&] { state.backend().check_foreign(memory.pointer, view->low, view->high); });
+  const auto view = std::make_shared<View>(std::move(geometry));
+  view->residence =
+      at_line(where, "wrap", [&] { return state.backend().check_foreign(memory.pointer, view->low, view->high); });
   return view;
 }
 

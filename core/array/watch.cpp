@@ -22,9 +22,8 @@ ViewPtr copy_of(const ViewPtr& view, Location where) {
   const RecordingPause pause;
   copy_elements(result, view, where);
   // The application does not know of this copy, so it would not wait for it before it writes pinned or managed memory.
-  DeviceState& device = *view->device;
-  if (view->is_wrapped && view->memory != nullptr && device.backend().is_host_writable(view->memory.get()))
-    at_line(where, "copying wrapped memory", [&] { device.timeline().current().stream->synchronize(); });
+  if (view->residence == Residence::host)
+    at_line(where, "copying wrapped memory", [&] { view->device->timeline().current().stream->synchronize(); });
   return result;
 }
 
@@ -34,6 +33,7 @@ ViewPtr bytes_of(const View& view, int64_t low, int64_t high) {
                     .memory = view.memory,
                     .history = view.history,
                     .is_wrapped = view.is_wrapped,
+                    .residence = view.residence,
                     .offset = low,
                     .item_size = 1,
                     .shape = high - low,
@@ -111,6 +111,7 @@ ViewPtr Watch::source(const ViewPtr& part) const {
   geometry.history = snapshot_.bytes->history;
   geometry.reissue = snapshot_.bytes->reissue;
   geometry.is_wrapped = false;
+  geometry.residence = Residence::device;
   geometry.offset += snapshot_.bytes->offset - snapshot_.low;
   return make_view(std::move(geometry));
 }

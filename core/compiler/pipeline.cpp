@@ -70,12 +70,13 @@ constexpr std::array passes = std::to_array<Pass>({
   dead_code,
   {Phase::lower, "narrow_integers", [](Kernel& k, Context c) { return narrow_integers(k, c.layout, c.target); }},
   dead_code,
-  {Phase::lower, "lower_atomics", for_target<lower_atomics>},
+  {Phase::lower, "lower_atomics", [](Kernel& k, Context c) { return lower_atomics(k, c.layout, c.target); }},
   {Phase::lower, "legalize", plain<legalize>},
   dead_code,
   {Phase::lower, "mask_byte_selects", plain<mask_byte_selects>, has_fault<&Target::cannot_select_bytes>},
   {Phase::lower, "flip_signs", plain<flip_signs>, has_fault<&Target::cannot_negate_fma>},
   {Phase::lower, "hide_zeros", plain<hide_zeros>, has_fault<&Target::mistakes_signs>},
+  {Phase::lower, "hide_rounded_operands", plain<hide_rounded_operands>, has_fault<&Target::cannot_round_constants>},
 
   // From one item to a thread or a loop nest.
   {Phase::lower, "choose_schedule", [](Kernel& k, Context c) { return choose_schedule(std::move(k), c.layout, c.target); }},
@@ -92,6 +93,7 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::lower, "address_parts", plain<address_parts>},
   {Phase::lower, "split_offsets", plain<split_offsets>,
    [](const Kernel& k, Context c) { return c.target.model == Target::Model::threads && k.group_size > 0; }},
+  {Phase::lower, "hide_sign_extensions", plain<hide_sign_extensions>, has_fault<&Target::misorders_widened>},
   dead_code,
   {Phase::lower, "assign_parameters", for_target<assign_parameters>},
 });

@@ -14,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "core/device/view.hpp"
 #include "core/ir/kernel.hpp"
 #include "core/ir/target.hpp"
 
@@ -107,9 +108,8 @@ class Backend : Interface {
   /// Allocates pinned host memory. Returns null if there is not enough.
   virtual std::shared_ptr<void> allocate_pinned(size_t bytes) = 0;
   /// Throws if it can tell that the bytes [low, high) from the application's pointer are not the device's to use.
-  virtual void check_foreign(void* memory, int64_t low, int64_t high) = 0;
-  /// Whether the host may be able to write the application's memory with plain stores, which no queue orders.
-  virtual bool is_host_writable(void* /*memory*/) { return false; }
+  /// Returns where they are.
+  virtual Residence check_foreign(void* memory, int64_t low, int64_t high) = 0;
   // Two notices for a backend that tracks which bytes have been written. `forget` says that an allocation has a new
   // owner, and `expose` that the application has been given its address.
   virtual void forget(void* /*memory*/, size_t /*bytes*/) {}
@@ -120,7 +120,7 @@ class Backend : Interface {
   virtual std::unique_ptr<Stream> create_stream() = 0;
   virtual std::unique_ptr<Stream> adopt_stream(void* native) = 0;
   /// Records the launches and copies of `work` as one graph of the driver's, without running them, and returns the work
-  /// of replaying it. The result is empty if the driver has no graphs.
+  /// of replaying it. The result is empty if the driver has no graphs that are safe to use.
   virtual Work capture(const Work& /*work*/) { return {}; }
 
   /// Compiles a kernel, whose stage is `expanded` for Model::interpreter, and else `lowered`. Once `stop` is requested,

@@ -11,6 +11,13 @@ class DeviceState;
 class GradientTape;
 struct History;
 
+enum class Residence : uint8_t {
+  device,
+  /// The application's pinned or managed memory, which a GPU reaches over a bus. The host can write it with plain
+  /// stores, which no queue orders.
+  host,
+};
+
 /// Strided memory, before anything is derived from it.
 struct Geometry {
   DeviceState* device = nullptr;
@@ -18,6 +25,7 @@ struct Geometry {
   std::shared_ptr<void> memory = {};
   std::shared_ptr<History> history = {};  // null if `memory` is null
   bool is_wrapped = false;
+  Residence residence = Residence::device;
   Location origin = Location::here();  // where it was allocated or wrapped
   int64_t offset = 0;                  // bytes from the handle to the first element
   int item_size = 0;

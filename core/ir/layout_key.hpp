@@ -43,6 +43,8 @@ struct ArrayLayout {
   bool is_aligned_alike = false;
   /// The array is contiguous along the read axis of a transpose, and not along its write axis.
   bool is_transposed = false;
+  /// The array may be in the host's memory, where the target drops some atomics: see Target::drops_host_atomics.
+  bool may_drop_atomics = true;
 
   bool operator==(const ArrayLayout&) const = default;
 };

@@ -48,10 +48,15 @@ struct Target {
   /// Whether the device runs groups of large_group_size.
   bool has_large_groups = true;
   bool has_float_atomic_add = false;
+  /// Whether atomics on the host's memory do nothing unless PCIe has them: only integer add, exchange, and
+  /// compare-and-swap.
+  bool drops_host_atomics = false;
   // Faults of the device's compiler.
-  bool cannot_select_bytes = false;  // see mask_byte_selects
-  bool cannot_negate_fma = false;    // see flip_signs
-  bool mistakes_signs = false;       // see hide_zeros
+  bool cannot_select_bytes = false;     // see mask_byte_selects
+  bool cannot_negate_fma = false;       // see flip_signs
+  bool mistakes_signs = false;          // see hide_zeros
+  bool cannot_round_constants = false;  // see hide_rounded_operands
+  bool misorders_widened = false;       // see hide_sign_extensions
   FaultyBarriers faulty_barriers = FaultyBarriers::none;
 };
 

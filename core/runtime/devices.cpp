@@ -92,7 +92,8 @@ Device find(std::string_view id) {
 Device fastest() {
   for (const detail::Driver& driver : detail::drivers()) {
     for (const Device& candidate : status_of(driver).devices) {
-      if (candidate.info().kind == DeviceKind::gpu && candidate.info().exact) return candidate;
+      const DeviceInfo& info = candidate.info();
+      if (info.kind == DeviceKind::gpu && info.exact && info.fp64) return candidate;
     }
   }
   return find("cpu");

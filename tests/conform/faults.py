@@ -86,6 +86,16 @@ def check_whole_run(folder):
     return "a run goes on after a crash"
 
 
+def check_legal_limits():
+    """What a driver may do: run one kernel in smaller groups than others, or have a GPU with no doubles."""
+    case = ["conform", "--device", device, "--filter", "groups/barrier/256"]
+    assert "in groups of at most 64 items, not 256" in isokern(1, *case, env=planted("small-groups"))
+    seen = json.loads(isokern(0, "devices", "--json", env=planted("gpu-without-fp64")))
+    assert next(entry["kind"] for entry in seen["devices"] if entry["id"] == device) == "gpu", seen
+    assert seen["default"] != device, seen
+    return "a driver's limits are named, and kept to"
+
+
 listing = json.loads(isokern(0, "devices", "--json"))["devices"]
 device = next((entry["id"] for entry in listing if "Portable Computing Language" in entry["driver"]), None)
 if device is None or run([sys.argv[1], "devices"], planted("crash-on-load")).returncode == 0:
@@ -94,5 +104,5 @@ if device is None or run([sys.argv[1], "devices"], planted("crash-on-load")).ret
 
 with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(3) as pool:
     checks = [pool.submit(check_fault, Path(scratch) / fault[0], *fault) for fault in FAULTS]
-    for check in [*checks, pool.submit(check_whole_run, Path(scratch))]:
+    for check in [*checks, pool.submit(check_whole_run, Path(scratch)), pool.submit(check_legal_limits)]:
         print(check.result(), flush=True)

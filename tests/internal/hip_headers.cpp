@@ -18,7 +18,10 @@ namespace api = ik::cuda_hip;
   api::bind(table.member, static_cast<decltype(&name)>(nullptr));
 
 TEST_CASE("HIP's signatures, constants and offsets are as the backend takes them") {
-  [](api::Api table) { ISOKERN_DRIVER_FUNCTIONS(CHECK_SIGNATURE) }({});
+  [](api::Api table) {
+    ISOKERN_DRIVER_FUNCTIONS(CHECK_SIGNATURE)
+    CHECK_SIGNATURE(forget_error, , hipGetLastError, )
+  }({});
   [](api::Compiler table) {
     ISOKERN_COMPILER_FUNCTIONS(CHECK_SIGNATURE)
     CHECK_SIGNATURE(explain, , hiprtcGetErrorString, )
@@ -35,6 +38,9 @@ TEST_CASE("HIP's signatures, constants and offsets are as the backend takes them
   CHECK(api::no_device == int{hipErrorNoDevice});
   CHECK(api::illegal_address == int{hipErrorIllegalAddress});
   CHECK(api::device_pointer_attribute == int{HIP_POINTER_ATTRIBUTE_DEVICE_POINTER});
+  CHECK(api::memory_type_attribute == int{HIP_POINTER_ATTRIBUTE_MEMORY_TYPE});
+  CHECK(api::device_ordinal_attribute == int{HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL});
+  CHECK(ik::hip::device_memory_type(HIP_VERSION_MAJOR) == int{hipMemoryTypeDevice});
   CHECK(api::launch_buffer == reinterpret_cast<uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_POINTER));
   CHECK(api::launch_buffer_size == reinterpret_cast<uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
   CHECK(ik::hip::launch_end == reinterpret_cast<uintptr_t>(HIP_LAUNCH_PARAM_END));

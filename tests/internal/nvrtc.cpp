@@ -24,6 +24,23 @@ TEST_CASE("NVRTC compiles every conformance kernel for sm_90", "[.full]") {
   CHECK(compiled > 100);
 }
 
+// tools/drivers.sh runs this with NVRTC 12 on the library path, beside the installed one.
+TEST_CASE("each GPU gets an NVRTC that knows it, and atomics that it has", "[.old-gpus]") {
+  for (const int capability : {90, 70, 52}) {
+    int compiled = 0;
+    const test::ScopedDevice device(
+        test::mock_device(ik::cuda::target_for(capability), [&](const ik::ir::Kernel& kernel) {
+          CHECK(compile(kernel, capability).starts_with("\177ELF"));
+          ++compiled;
+        }));
+    for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
+      if (test.name.starts_with("atomics/") || test.name.starts_with("collectives/tile/"))
+        ik::conformance::run(test, ik::device());
+    }
+    CHECK(compiled > 10);
+  }
+}
+
 TEST_CASE("a sparse row is checked before its loop, which is unrolled") {
   const ik::ir::Kernel product = test::last_kernel(ik::cuda::target, [] {
     const auto rows = ik::empty<int32_t>(100);

@@ -46,4 +46,14 @@ TEST_CASE("a float kernel has contraction off, wide accesses and no use for Floa
   CHECK(test::has(test::message_of<ik::InternalError>([&] { validate_spirv(assemble_spirv(broken)); }), "IMul"));
 }
 
+TEST_CASE("an atomic on shared memory has the scope that OpenCL 1.2 demands") {
+  const ik::ir::Kernel kernel = test::last_kernel(opencl, [] {
+    const auto out = ik::empty<uint32_t>(4);
+    ik::launch_groups(1, 4, [&](const ik::Group& g) { out[g.local()] = ik::atomic_add(g.shared<uint32_t>(1)[0], 5U); });
+  });
+  const std::string text = disassemble_spirv(assemble_spirv(write_spirv(kernel)));
+  INFO(text);
+  CHECK(test::has(text, " %uint_1 %uint_0 %uint_5"));  // the device, a relaxed order, and the operand
+}
+
 }  // namespace spirv_tests

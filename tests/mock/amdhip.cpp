@@ -36,6 +36,7 @@ int hipDeviceTotalMem(size_t* bytes, int /*device*/) { return give(bytes, size_t
 int hipDeviceGetName(char* name, int size, int /*device*/) {
   return std::snprintf(name, static_cast<size_t>(size), "Mock") > 0 ? 0 : 1;
 }
+int hipGetLastError() { return 0; }
 const char* hipGetErrorName(int /*status*/) { return "hipErrorNotSupported"; }
 
 #if MAJOR >= 6

@@ -19,6 +19,8 @@ cl_icd_dispatch own;
 std::string fault;
 std::map<cl_program, std::string> sources;
 
+constexpr size_t small_group = 64;
+
 struct Rewrite {
   const char* pattern;
   const char* replacement;
@@ -74,6 +76,18 @@ cl_int device_info(cl_device_id device, cl_device_info which, size_t size, void*
   const cl_int status = below.clGetDeviceInfo(device, which, size, value, size_out);
   if (fault == "flush-and-say-so" && which == CL_DEVICE_SINGLE_FP_CONFIG && value != nullptr)
     *static_cast<cl_device_fp_config*>(value) &= ~cl_device_fp_config{CL_FP_DENORM};
+  if (fault == "gpu-without-fp64" && value != nullptr) {
+    if (which == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+    if (which == CL_DEVICE_EXTENSIONS) std::memset(value, ' ', std::strlen(static_cast<char*>(value)));
+  }
+  return status;
+}
+
+cl_int group_info(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info which, size_t size, void* value,
+                  size_t* size_out) {
+  const cl_int status = below.clGetKernelWorkGroupInfo(kernel, device, which, size, value, size_out);
+  if (fault == "small-groups" && which == CL_KERNEL_WORK_GROUP_SIZE && value != nullptr)
+    *static_cast<size_t*>(value) = small_group;
   return status;
 }
 
@@ -88,6 +102,7 @@ cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void* va
 cl_int enqueue(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t* offset, const size_t* global,
                const size_t* local, cl_uint count, const cl_event* waits, cl_event* event) {
   if (fault == "rank-above-1" && mentions(kernel, "tiles1")) return CL_SUCCESS;
+  if (fault == "small-groups" && *local > small_group) return CL_INVALID_WORK_GROUP_SIZE;
   if (fault == "crash" && mentions(kernel, "SQRT_f32")) {
     std::signal(SIGSEGV, SIG_DFL);  // LLVM's handler would return
     std::raise(SIGSEGV);
@@ -120,6 +135,7 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch, 
   own.clCreateProgramWithSource = create_program;
   own.clBuildProgram = build_program;
   own.clGetDeviceInfo = device_info;
+  own.clGetKernelWorkGroupInfo = group_info;
   own.clSetKernelArg = set_argument;
   own.clEnqueueNDRangeKernel = enqueue;
   *layer_dispatch_ret = &own;

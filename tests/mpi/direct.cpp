@@ -1,4 +1,5 @@
-// An Open MPI that was built with CUDA, but runs with it switched off, must not be given device memory.
+// An Open MPI that was built with CUDA, but runs with it switched off, must not be given device memory. Asking it
+// must leave the thread level alone.
 #include "mpi/direct.hpp"
 
 #include <mpi.h>
@@ -13,8 +14,10 @@ int queries = 0;
 extern "C" int MPIX_Query_cuda_support() { return ++queries; }
 
 int main() {
-  MPI_Init(nullptr, nullptr);
+  int level = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
   const bool is_direct = isokern::detail::mpi_takes_memory_of("cuda");
-  std::printf("asked %d time, and %s\n", queries, is_direct ? "direct" : "staged");
-  return MPI_Finalize() != MPI_SUCCESS || queries != 1 || is_direct ? 1 : 0;
+  MPI_Query_thread(&level);
+  std::printf("asked %d time, and %s, at the thread level %d\n", queries, is_direct ? "direct" : "staged", level);
+  return MPI_Finalize() != MPI_SUCCESS || queries != 1 || is_direct || level != MPI_THREAD_MULTIPLE ? 1 : 0;
 }

@@ -13,9 +13,21 @@ Value on_words(Builder& b, Instr instr, Atomic kind, const std::vector<Value>& o
   return b.append(std::move(instr));
 }
 
-/// Emits an atomic add, min or max as a compare-and-swap loop. The loop compares bits, so it ends on a NaN too.
-Value by_compare_and_swap(Builder& b, const Instr& instr) {
-  const Op op = instr.atomic == Atomic::add ? Op::add : instr.atomic == Atomic::min ? Op::min : Op::max;
+/// The operation that an atomic applies to the element and its operand, if it is of that kind.
+std::optional<Op> operation_of(Atomic kind) {
+  switch (kind) {
+    case Atomic::add: return Op::add;
+    case Atomic::min: return Op::min;
+    case Atomic::max: return Op::max;
+    case Atomic::bit_and: return Op::bit_and;
+    case Atomic::bit_or: return Op::bit_or;
+    case Atomic::bit_xor: return Op::bit_xor;
+    default: return std::nullopt;
+  }
+}
+
+/// Emits an atomic that applies `op` as a compare-and-swap loop. The loop compares bits, so it ends on a NaN too.
+Value by_compare_and_swap(Builder& b, const Instr& instr, Op op) {
   const Value seen = b.variable(on_words(b, instr, Atomic::load, {}));
   b.control(Op::loop);
   const Value expected = b.read(seen);
@@ -28,19 +40,22 @@ Value by_compare_and_swap(Builder& b, const Instr& instr) {
   return b.read(seen);
 }
 
-Value lowered(Builder& b, const Instr& instr, const Target& target) {
-  ArrayInfo& array = b.kernel().arrays[instr.imm];
+bool is_native(const Instr& instr, Space space, const LayoutKey& layout, const Target& target) {
   const bool on_cpu = target.model == Target::Model::loops;
-  const bool serial = on_cpu && array.space == Space::shared;
-  const bool extreme = instr.atomic == Atomic::min || instr.atomic == Atomic::max;
-  const bool native = is_float(instr.type) ? instr.atomic == Atomic::add && (serial || target.has_float_atomic_add)
-                                           : !extreme || serial || !on_cpu;
+  const bool serial = on_cpu && space == Space::shared;
+  if (target.drops_host_atomics && space == Space::device && layout.arrays[instr.imm].may_drop_atomics)
+    return is_integer(instr.type) && (instr.atomic == Atomic::add || !operation_of(instr.atomic));
+  if (is_float(instr.type)) return instr.atomic == Atomic::add && (serial || target.has_float_atomic_add);
+  return serial || !on_cpu || (instr.atomic != Atomic::min && instr.atomic != Atomic::max);
+}
+
+Value lowered(Builder& b, const Instr& instr, const LayoutKey& layout, const Target& target) {
+  ArrayInfo& array = b.kernel().arrays[instr.imm];
   if (array.space == Space::device) array.aliased = true;  // the array is accessed through pointers of other types too
-  if (native) return b.append(instr);
-  const Value old = extreme || instr.atomic == Atomic::add
-                        ? by_compare_and_swap(b, instr)
-                        : on_words(b, instr, instr.atomic, {instr.args.begin() + 1, instr.args.end()});
-  return b.bit_cast(instr.type, old);
+  if (is_native(instr, array.space, layout, target)) return b.append(instr);
+  const std::optional<Op> op = operation_of(instr.atomic);
+  return b.bit_cast(instr.type, op ? by_compare_and_swap(b, instr, *op)
+                                   : on_words(b, instr, instr.atomic, {instr.args.begin() + 1, instr.args.end()}));
 }
 
 Value updated(Builder& b, const Instr& instr, Value old) {
@@ -59,10 +74,10 @@ Value updated(Builder& b, const Instr& instr, Value old) {
 
 }  // namespace
 
-Kernel lower_atomics(const Kernel& kernel, const Target& target) {
+Kernel lower_atomics(const Kernel& kernel, const LayoutKey& layout, const Target& target) {
   Builder b(kernel, kernel.stage);
   rewrite(kernel, [&](const Instr& instr, Value) {
-    return instr.op == Op::atomic ? lowered(b, instr, target) : b.append(instr);
+    return instr.op == Op::atomic ? lowered(b, instr, layout, target) : b.append(instr);
   });
   return b.finish();
 }

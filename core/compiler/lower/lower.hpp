@@ -18,7 +18,7 @@ Kernel resolve_addresses(const Kernel& kernel, const AccessPatterns& patterns, c
 Kernel narrow_integers(const Kernel& kernel, const LayoutKey& layout, const Target& target);
 
 /// Builds the atomics that the target lacks from compare-and-swap.
-Kernel lower_atomics(const Kernel& kernel, const Target& target);
+Kernel lower_atomics(const Kernel& kernel, const LayoutKey& layout, const Target& target);
 
 /// Spells out the cases that C, OpenCL and GPUs leave undefined or disagree on.
 Kernel legalize(const Kernel& kernel);
@@ -31,6 +31,12 @@ Kernel flip_signs(const Kernel& kernel);
 
 /// Passes as an argument the zero in each negation of an integer, and in each select that might give -0.
 Kernel hide_zeros(const Kernel& kernel);
+
+/// Mixes a zero that is passed as an argument into the operand of each floor, ceil, trunc and rint.
+Kernel hide_rounded_operands(const Kernel& kernel);
+
+/// Mixes a zero that is passed as an argument into each signed integer that is widened to 64 bits.
+Kernel hide_sign_extensions(const Kernel& kernel);
 
 /// Drops the instructions that have no effect and whose values nothing uses.
 Kernel remove_dead_code(const Kernel& kernel);

@@ -36,6 +36,13 @@ Value hidden_zero(Builder& b, Type type) {
   return is_float(type) ? b.bit_cast(type, zero) : b.cast(type, zero);
 }
 
+/// The same value, of which a compiler then knows nothing.
+Value hidden(Builder& b, Value x) {
+  const Type type = b.type(x);
+  const Type word = is_float(type) ? unsigned_of(type) : type;
+  return b.bit_cast(type, b.op(Op::bit_xor, b.bit_cast(word, x), hidden_zero(b, word)));
+}
+
 Value hidden_if_zero(Builder& b, Value arm) {
   const Instr constant = b[arm];
   if (constant.op != Op::constant) return arm;
@@ -84,6 +91,31 @@ Kernel hide_zeros(const Kernel& kernel) {
                                 (is_float(instr.type) || (b.known(instr.args[1]) && b.known(instr.args[2])));
     for (size_t k = 1; chooses_number && k < 3; ++k) instr.args[k] = hidden_if_zero(b, instr.args[k]);
     return b.append(std::move(instr));
+  });
+  return b.finish();
+}
+
+// PoCL rounds by way of an integer. If its optimiser can tell that the float is out of that integer's range, it takes
+// the whole kernel for undefined.
+Kernel hide_rounded_operands(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](Instr instr, Value) {
+    if (instr.op == Op::floor || instr.op == Op::ceil || instr.op == Op::trunc || instr.op == Op::rint)
+      instr.args[0] = hidden(b, instr.args[0]);
+    return b.append(std::move(instr));
+  });
+  return b.finish();
+}
+
+// Mesa gets the order of a constant and a 64-bit integer wrong, if it can tell that this was a signed 32-bit one. It
+// also makes such comparisons itself, from a division by a constant and from a loop's bounds.
+Kernel hide_sign_extensions(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    const Value result = b.append(instr);
+    if (instr.op != Op::cast || !is_integer(instr.type) || bytes(instr.type) != 8) return result;
+    const Type from = b.type(instr.args[0]);
+    return is_signed(from) && bytes(from) < 8 ? hidden(b, result) : result;
   });
   return b.finish();
 }

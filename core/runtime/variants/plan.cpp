@@ -74,6 +74,7 @@ void Plan::specialize(const Request& request) {
     const View& view = *request.recording.arrays[k].view;
     layout.narrow = layout.narrow && is_narrow(view, request.kernel.arrays[k].type);
     layout.arrays[k].aliased = overlaps.aliased(k);
+    layout.arrays[k].may_drop_atomics = request.target.drops_host_atomics && view.residence == Residence::host;
     layout.arrays[k].aligned =
         request.target.model == ir::Target::Model::threads && request.address(k) % ir::wide_bytes == 0;
   }

@@ -115,7 +115,8 @@ if(ISOKERN_HIP_INCLUDE_DIR)
   list(APPEND internal_tests hip_headers)
 endif()
 isokern_add_tests(internal ${internal_tests})
-target_sources(isokern_internal_tests PRIVATE internal/hiprtc.cpp)
+target_sources(isokern_internal_tests PRIVATE internal/amd_code.cpp internal/hip_contracts.cpp internal/hip_emulator.cpp
+                                              internal/hiprtc.cpp)
 if(nvrtc IN_LIST internal_tests)
   add_test(NAME internal.full COMMAND isokern_internal_tests [full] --warn NoAssertions)
 endif()
@@ -148,6 +149,7 @@ if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
     set_target_properties(isokern_mock_hip${major} PROPERTIES OUTPUT_NAME amdhip64 SUFFIX .so.${major}
                           LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/rocm${major}/lib)
   endforeach()
+  include(hip_emulator/emulator.cmake)
   # The other platform is at least compiled.
   if(ISOKERN_HIP_INCLUDE_DIR AND "cuda" IN_LIST isokern_vendors)
     isokern_add_part(isokern_hip_on_nvidia OBJECT ${PROJECT_SOURCE_DIR}/backends/hip/nvidia.cpp)
@@ -197,6 +199,7 @@ isokern_configure(isokern_unwaited)
 target_link_libraries(isokern_unwaited PRIVATE isokern::isokern)
 add_test(NAME cli COMMAND ${CMAKE_COMMAND} -DISOKERN=$<TARGET_FILE:isokern_cli> -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}
                           -DUNWAITED=$<TARGET_FILE:isokern_unwaited> -DHIP_PLATFORM=${ISOKERN_HIP_PLATFORM}
+                          -DSAXPY=$<TARGET_FILE:saxpy> -DCUDA_HOME=${ISOKERN_CUDA_INCLUDE_DIR}/..
                           -P ${CMAKE_CURRENT_SOURCE_DIR}/cli.cmake)
 if(ISOKERN_PYTHON)
   add_test(NAME layers COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${PROJECT_SOURCE_DIR} ${isokern_layers})

@@ -28,9 +28,9 @@ namespace ik = isokern;
   INFO("on " << device.id())
 
 /// Runs the rest of the test once for each device present, as the default `device`.
-#define ON_EVERY_DEVICE()                                        \
-  const ik::Device device = GENERATE(from_range(ik::devices())); \
-  const ik::UseDevice use_device(device);                        \
+#define ON_EVERY_DEVICE()                                          \
+  const ik::Device device = GENERATE(from_range(test::devices())); \
+  const ik::UseDevice use_device(device);                          \
   INFO("on " << device.id())
 
 /// The statement must throw E, with a message that starts with this line and holds each of the phrases.
@@ -40,6 +40,14 @@ namespace test {
 
 /// Tests count compilations.
 inline const bool has_no_disk_cache = setenv("ISOKERN_CACHE_SIZE", "0", 1) == 0;
+
+/// The devices present, or only those of the backend that ISOKERN_TEST_BACKEND names.
+inline std::vector<ik::Device> devices() {
+  std::vector<ik::Device> all = ik::devices();
+  if (const char* backend = std::getenv("ISOKERN_TEST_BACKEND"))
+    std::erase_if(all, [&](const ik::Device& device) { return device.info().backend != backend; });
+  return all;
+}
 
 /// The message of the E that `action` throws.
 template <class E, class Action>

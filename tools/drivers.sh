@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# ./dev test --all-drivers: every OpenCL driver that runs with no GPU, and AMD's runtime and compiler. Sourced by ./dev.
+# ./dev test --all-drivers: every OpenCL driver that runs with no GPU, and the vendors' compilers. Sourced by ./dev.
 
-all_driver_names=(oclgrind pocl_spirv pocl_source intel_spirv intel_source rusticl rocm_6 rocm_5)
+all_driver_names=(oclgrind pocl_spirv pocl_source intel_spirv intel_source rusticl rocm_6 rocm_5 hipcc cuda_12)
 drivers=${XDG_CACHE_HOME:-$HOME/.cache}/isokern-drivers
+rocm=$drivers/rocm-6.3
 
 # from_conda_forge NAME PACKAGE...
 from_conda_forge() {
@@ -25,10 +26,9 @@ install_driver() {
     intel_spirv | intel_source) from_conda_forge intel intel-opencl-rt ;;
     rusticl) require /etc/OpenCL/vendors/rusticl.icd:mesa-opencl-icd ;;
     rocm_5) require '<hip/hiprtc.h>:libamdhip64-dev' llvm-objdump-19:llvm-19 ;;
-    rocm_6)
-      require llvm-objdump-19:llvm-19
-      from_conda_forge rocm-6.3 hip-runtime-amd=6.3.3
-      ;;
+    rocm_6) require_emulator ;;
+    hipcc) require hipcc:hipcc /usr/include/rocprim:librocprim-dev ;;
+    cuda_12) from_conda_forge cuda-12.9 cuda-nvrtc=12.9 ;;
     *)
       echo "There is no driver \"$1\"; expected some of: ${all_driver_names[*]}" >&2
       return 2
@@ -102,19 +102,21 @@ check_rusticl() {
   timeout 5m "$build/bin/isokern" bench --quick --device opencl --filter launch  # its events keep no times
 }
 
-# check_rocm ARCHITECTURES
+# check_rocm ARCHITECTURES TESTS
 check_rocm() {
-  ISOKERN_TEST_ARCHITECTURES=$1 ISOKERN_TEST_OBJDUMP=llvm-objdump-19 "$build/bin/isokern_internal_tests" "$amd_tests"
+  ISOKERN_TEST_ARCHITECTURES=$1 ISOKERN_TEST_OBJDUMP=llvm-objdump-19 "$build/bin/isokern_internal_tests" "$2"
 }
 
 check_rocm_5() {
   unset ROCM_PATH
-  check_rocm 'gfx90a gfx1030'
+  check_rocm 'gfx90a gfx1030' "$amd_tests"
   "$build/bin/isokern_internal_tests" 'after OpenCL*'
   "$build/bin/isokern_internal_tests" 'after hipRTC*'
 }
 
-check_rocm_6() { LD_LIBRARY_PATH=$drivers/rocm-6.3/lib check_rocm 'gfx90a gfx942 gfx1100'; }
+check_rocm_6() { LD_LIBRARY_PATH=$rocm/lib check_rocm 'gfx90a gfx942 gfx1100 gfx1201' "$amd_tests,[amd-code]"; }
+check_hipcc() { check_rocm gfx90a '[hipcc]'; }
+check_cuda_12() { LD_LIBRARY_PATH=$drivers/cuda-12.9/lib "$build/bin/isokern_internal_tests" '[old-gpus]'; }
 
 # check_drivers quick|full [NAME...]
 check_drivers() {

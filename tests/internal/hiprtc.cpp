@@ -1,60 +1,17 @@
-// What can be checked of AMD's platform with no AMD GPU. These need ROCm and LLVM, so tools/drivers.sh runs them: it
-// sets ISOKERN_TEST_ARCHITECTURES to a list with spaces, and ISOKERN_TEST_OBJDUMP to llvm-objdump.
-#include <elf.h>
-
-#include <cstring>
-#include <iterator>
-#include <sstream>
-
-#include "backends/hip/api.hpp"
+// What AMD's real runtime and compiler can show with no GPU.
 #include "backends/registry.hpp"
 #include "conformance/suite.hpp"
-#include "core/support/environment.hpp"
-#include "core/support/file.hpp"
-#include "core/support/scratch.hpp"
-#include "tests/internal/mock_device.hpp"
+#include "tests/internal/amd.hpp"
 
 namespace hiprtc_tests {
 
 namespace {
 
+using namespace test::amd;
 using test::has;
 
-std::vector<std::string> architectures() {
-  std::istringstream list(ik::detail::environment("ISOKERN_TEST_ARCHITECTURES"));
-  std::vector<std::string> names(std::istream_iterator<std::string>(list), {});
-  REQUIRE_FALSE(names.empty());
-  return names;
-}
-
-std::string compile(const ik::ir::Kernel& kernel, const std::string& architecture,
-                    ik::cuda_hip::Arithmetic arithmetic = ik::cuda_hip::Arithmetic::exact) {
-  return ik::hip::compile(ik::codegen::print_c(kernel, ik::cuda_hip::dialect), arithmetic, architecture);
-}
-
 /// Both FLOAT_DENORM_MODE fields of COMPUTE_PGM_RSRC1, from the kernel's descriptor; 0xf keeps all subnormals.
-unsigned denormal_modes(const std::string& code) {
-  const auto read = [&]<class T>(size_t offset, T value) {
-    std::memcpy(&value, &code.at(offset), sizeof value);
-    return value;
-  };
-  const Elf64_Ehdr header = read(0, Elf64_Ehdr{});
-  const auto section = [&](size_t k) { return read(header.e_shoff + k * header.e_shentsize, Elf64_Shdr{}); };
-  for (size_t k = 0; k < header.e_shnum; ++k) {
-    const std::string_view name = &code.at(section(header.e_shstrndx).sh_offset + section(k).sh_name);
-    if (name == ".rodata") return read(section(k).sh_offset + 48, 0U) >> 16 & 0xf;
-  }
-  return 0;
-}
-
-std::string disassemble(const std::string& code) {
-  const ik::detail::ScratchFolder folder;
-  const std::string path = folder.file("kernel.hsaco");
-  REQUIRE_FALSE(ik::io::write_file(path, code));
-  const std::string objdump = ik::detail::environment("ISOKERN_TEST_OBJDUMP");
-  REQUIRE(std::system(fmt::format("LD_LIBRARY_PATH= '{0}' -d '{1}' >'{1}.s'", objdump, path).c_str()) == 0);
-  return ik::io::read_file(path + ".s");
-}
+unsigned denormal_modes(const std::string& code) { return read_at<unsigned>(section(code, ".rodata"), 48) >> 16 & 0xf; }
 
 bool has_fused_multiply_add(const std::string& text) {
   return has(text, "_fma") || has(text, "v_mad_f") || has(text, "v_mac_f");

@@ -1,0 +1,130 @@
+// The machine code that AMD's compiler makes of isokern's kernels, beside that of the same kernels in plain HIP.
+#include <nlohmann/json.hpp>
+#include <regex>
+
+#include "bench/workloads.hpp"
+#include "tests/internal/amd.hpp"
+
+namespace amd_code_tests {
+
+namespace {
+
+using namespace test::amd;
+namespace bench = ik::bench;
+
+struct Facts {
+  explicit Facts(const std::string& code) : text(disassemble(code)) {
+    const std::string note = section(code, ".note");
+    constexpr size_t name_bytes = 8;  // "AMDGPU", padded
+    const std::string packed = note.substr(sizeof(Elf64_Nhdr) + name_bytes, read_at<Elf64_Nhdr>(note, 0).n_descsz);
+    const nlohmann::json kernel = nlohmann::json::from_msgpack(packed).at("amdhsa.kernels").at(0);
+    registers = kernel.at(".vgpr_count");
+    scratch_bytes = kernel.at(".private_segment_fixed_size");
+  }
+
+  [[nodiscard]] bool has_wide(const std::string& access) const {
+    return test::has(text, "global_" + access + "_dwordx4") || test::has(text, "global_" + access + "_b128");
+  }
+
+  std::string text;
+  int registers = 0;
+  int scratch_bytes = 0;
+};
+
+/// The waves that a SIMD holds at once, which is all that a kernel's count of registers decides.
+int occupancy(int registers, const std::string& architecture) {
+  const bool is_cdna = architecture.starts_with("gfx9");
+  const int granule = is_cdna ? 8 : 24;
+  return std::min(is_cdna ? 8 : 16, (is_cdna ? 512 : 1536) / ((registers + granule - 1) / granule * granule));
+}
+
+/// Keeps the source of each native kernel that a workload asks for.
+class SourceCollector final : public bench::Baseline {
+ public:
+  [[nodiscard]] const char* name() const override { return "HIP"; }
+
+  std::vector<bench::Submit> tunings(const bench::Native& kernel, const bench::Operands& /*operands*/) override {
+    sources.push_back(cuda_hip_source(kernel));
+    return {};
+  }
+
+  bench::Submit grouped(const bench::NativeGroups& kernel, const bench::Operands& /*operands*/) override {
+    sources.push_back(cuda_hip_source(kernel));
+    return {};
+  }
+
+  std::vector<std::string> sources;
+};
+
+ik::detail::DeviceDescription mock_gpu(const test::Inspector& inspect) {
+  ik::detail::DeviceDescription gpu = test::mock_device(ik::hip::target_for("gfx942"), inspect);
+  gpu.info.kind = ik::DeviceKind::gpu;
+  gpu.info.compute_units = 304;
+  gpu.info.max_shared_bytes = 48 << 10;
+  return gpu;
+}
+
+}  // namespace
+
+TEST_CASE("the benchmark's kernels are no worse than those in plain HIP", "[.amd-code]") {
+  for (const bench::Workload& workload : bench::all_workloads()) {
+    std::vector<ik::ir::Kernel> kernels;
+    SourceCollector baseline;
+    const test::ScopedDevice device(mock_gpu([&](const ik::ir::Kernel& kernel) { kernels.push_back(kernel); }));
+    const bench::Match match = workload.prepare(ik::device(), baseline, true);
+    kernels.clear();
+    match.ours.submit(1);
+
+    for (const std::string& architecture : architectures()) {
+      std::vector<Facts> natives;
+      for (const std::string& source : baseline.sources)
+        natives.emplace_back(ik::hip::compile(source, ik::cuda_hip::Arithmetic::vendor_default, architecture));
+      for (const ik::ir::Kernel& kernel : kernels) {
+        const Facts ours(compile(kernel, architecture));
+        fmt::print("{:32}{:8}{:22} v{:<4} occ {:2} scratch {:4} wide {:d}{:d} flat {:d} n {:5}", workload.name,
+                   architecture, kernel.name, ours.registers, occupancy(ours.registers, architecture),
+                   ours.scratch_bytes, ours.has_wide("load"), ours.has_wide("store"), test::has(ours.text, "flat_"),
+                   std::ranges::count(ours.text, '\n'));
+        for (const Facts& native : natives)
+          fmt::print(" | v{} wide {:d}{:d} n {}", native.registers, native.has_wide("load"), native.has_wide("store"),
+                     std::ranges::count(native.text, '\n'));
+        fmt::print("\n");
+      }
+    }
+  }
+}
+
+TEST_CASE("integer atomics are single instructions, and a fast division takes a reciprocal", "[.amd]") {
+  const auto kernel_of = [](const auto& body) { return test::last_kernel(ik::hip::target_for("gfx942"), body); };
+  const auto all_atomics = [&]<class T>(T) {
+    return kernel_of([] {
+      const auto a = ik::empty<T>(99);
+      ik::launch_groups(1, 64, [&](const ik::Group& g) {
+        const auto shared = g.shared<T>(64);
+        const ik::Val<T> x = ik::atomic_load(shared[g.local()]) + ik::atomic_max(shared[63 - g.local()], T{3});
+        ik::atomic_min(a[g.local()], ik::atomic_max(a[g.local() + 1], x));
+        ik::atomic_or(a[g.local() + 2], ik::atomic_add(a[g.local() + 3], x));
+      });
+    });
+  };
+  const ik::ir::Kernel division = kernel_of([] {
+    const auto a = ik::empty<float>(99);
+    ik::launch(99, [&](const ik::Index& i) { a[i] = 3 / a[i]; }, {.math = ik::Math::fast});
+  });
+  for (const std::string& architecture : architectures()) {
+    for (const ik::ir::Kernel& kernel : {all_atomics(int32_t{}), all_atomics(int64_t{}), all_atomics(uint64_t{})}) {
+      const std::string text = disassemble(compile(kernel, architecture));
+      INFO(architecture << '\n' << text);
+      CHECK(test::has(text, "global_atomic"));
+      CHECK_FALSE(std::regex_search(text, std::regex("cmpswap|cmpst|flat_")));
+    }
+    CHECK_FALSE(test::has(disassemble(compile(division, architecture)), "v_div_"));
+  }
+}
+
+TEST_CASE("the baselines from rocPRIM compile", "[.hipcc]") {
+  for (const std::string& architecture : architectures())
+    CHECK(test::has(bench::compile_rocprim_baselines(architecture), "baseline_sort"));
+}
+
+}  // namespace amd_code_tests

@@ -375,8 +375,18 @@ class Printer {
     line("{} = {};", wide_element(instr), value);
   }
 
+  void fence_if_due(const ir::Instr& instr) {
+    constexpr int fmas_between_fences = 128;
+    unfenced_fmas_ += instr.op == Op::fma ? 1 : 0;
+    if (unfenced_fmas_ < fmas_between_fences || instr.op != Op::load) return;
+    if (kernel_.arrays[instr.imm].space != ir::Space::shared) return;
+    line("{};", dialect_.scheduling_fence);
+    unfenced_fmas_ = 0;
+  }
+
   void statement(Value v) {
     const ir::Instr& instr = kernel_[v];
+    if (!dialect_.scheduling_fence.empty()) fence_if_due(instr);
     switch (instr.op) {
       case Op::constant:
       case Op::argument:
@@ -424,6 +434,7 @@ class Printer {
   std::vector<bool> pinned_;
   std::string text_;
   size_t depth_ = 0;
+  int unfenced_fmas_ = 0;
   std::vector<Block> blocks_;
   std::map<size_t, int64_t> workspace_;
 };

@@ -44,6 +44,9 @@ struct Dialect {
   bool pins_interleaved_loads = false;
   /// The pragma that precedes a loop over a sparse row, which is one that gathers at indices that it loads.
   std::string_view sparse_row_pragma = {};
+  /// The statement that no instruction is moved across. It divides long runs of products of shared memory: AMD's
+  /// scheduler would start their loads early until all registers are taken, and its allocator would then spill.
+  std::string_view scheduling_fence = {};
 
   // The spellings of a vector's type, of a vector made from its lanes, and of one lane. They are null if the target has
   // no vector accesses.

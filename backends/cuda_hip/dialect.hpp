@@ -43,7 +43,6 @@ inline std::string qualifiers(const ir::Kernel& kernel) {
 
 inline constexpr codegen::Dialect dialect{
     .prelude = R"c(typedef signed char i8; typedef float f32; typedef double f64;
-template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alias)) Wide { T lane[N]; };
 #define SQRT_f32 __fsqrt_rn
 #define SQRT_f64 __dsqrt_rn
 #define FMA_f32 __fmaf_rn
@@ -77,6 +76,12 @@ template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alia
 #define BARRIER __syncthreads()
 #define SHARED_BARRIER __syncthreads()
 #ifdef __AMDGCN__
+template <class T, int N> using Lanes = T __attribute__((ext_vector_type(N))); /* an array's stores would be split up */
+#if __has_builtin(__builtin_amdgcn_sched_barrier)
+#define SCHEDULING_FENCE __builtin_amdgcn_sched_barrier(0)
+#else
+#define SCHEDULING_FENCE
+#endif
 #define FAST_RSQRT_f32 rsqrtf
 #define FAST_DIV_f32(x, y) (x * __builtin_amdgcn_rcpf(y)) /* __fdividef is the whole IEEE division */
 #define ON_DEVICE __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT /* a wider scope would cost a loop */
@@ -86,6 +91,8 @@ template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alia
 #define SHUFFLE __shfl
 #define VOTES(c, width) (__ballot(c) >> (__lane_id() & -width))
 #else
+template <class T, int N> using Lanes = T[N];
+#define SCHEDULING_FENCE
 /* rsqrtf would spend three more instructions on subnormals */
 __device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
 #define FAST_DIV_f32 __fdividef
@@ -95,6 +102,7 @@ __device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;"
 #define SHUFFLE(x, from, width) __shfl_sync(~0U, x, from, width)
 #define VOTES(c, width) (__ballot_sync(~0U, c) >> (threadIdx.x & 31 & -width))
 #endif
+template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alias)) Wide { Lanes<T, N> lane; };
 #define BALLOT(c, width) ((u32)VOTES(c, width) & ~0U >> (32 - width))
 #define ROUNDED(x) x
 )c",
@@ -103,6 +111,7 @@ __device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;"
     .shared_space = "__shared__ ",
     .restrict_keyword = "__restrict__",
     .sparse_row_pragma = "#pragma unroll 8",
+    .scheduling_fence = "SCHEDULING_FENCE",
     .wide_type = [](ir::Type type, int width) { return fmt::format("Wide<{}, {}>", ir::name(type), width); },
     .wide_value = [](const std::string& type, const std::string& lanes) { return type + "{{" + lanes + "}}"; },
     .wide_lane = [](const std::string& vector, uint64_t lane) { return fmt::format("{}.lane[{}]", vector, lane); },

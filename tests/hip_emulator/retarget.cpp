@@ -212,7 +212,8 @@ class Retargeter {
   void rewrite_call(Value instruction) {
     constexpr std::string_view prefix = "llvm.amdgcn.";
     std::string name = name_of(LLVMGetCalledValue(instruction));
-    if (name.starts_with("llvm.lifetime.")) return LLVMInstructionEraseFromParent(instruction);
+    if (name.starts_with("llvm.lifetime.") || name == "llvm.amdgcn.sched.barrier")
+      return LLVMInstructionEraseFromParent(instruction);
     if (name.starts_with("llvm.mem")) {
       redirect(instruction, 0);
       redirect(instruction, 1);

@@ -1,6 +1,7 @@
 // The machine code that AMD's compiler makes of isokern's kernels, beside that of the same kernels in plain HIP.
 #include <nlohmann/json.hpp>
 #include <regex>
+#include <set>
 
 #include "bench/workloads.hpp"
 #include "tests/internal/amd.hpp"
@@ -26,6 +27,13 @@ struct Facts {
     return test::has(text, "global_" + access + "_dwordx4") || test::has(text, "global_" + access + "_b128");
   }
 
+  /// Whether there are wide loads of what a whole wave shares, besides those of the kernel's arguments.
+  [[nodiscard]] bool has_wide_scalar_loads() const {
+    const std::regex load(R"(s_load_(?:dwordx(?:4|8|16)|b128|b256|b512) \S+ (\S+))");
+    const std::set<std::string> bases(std::sregex_token_iterator(text.begin(), text.end(), load, 1), {});
+    return bases.size() > 1;
+  }
+
   std::string text;
   int registers = 0;
   int scratch_bytes = 0;
@@ -36,6 +44,22 @@ int occupancy(int registers, const std::string& architecture) {
   const bool is_cdna = architecture.starts_with("gfx9");
   const int granule = is_cdna ? 8 : 24;
   return std::min(is_cdna ? 8 : 16, (is_cdna ? 512 : 1536) / ((registers + granule - 1) / granule * granule));
+}
+
+/// The scratch memory that the kernel's local arrays take, with the padding in front of them.
+int64_t local_bytes(const ik::ir::Kernel& kernel) {
+  int64_t bytes = 0;
+  for (const ik::ir::ArrayInfo& array : kernel.arrays)
+    bytes += array.space == ik::ir::Space::local ? array.local_bytes() : 0;
+  return bytes > 0 ? bytes + 16 : 0;
+}
+
+/// Whether the kernel has an access of this kind to 16 bytes of device memory.
+bool asks_for_wide(const ik::ir::Kernel& kernel, ik::ir::Op access) {
+  return std::ranges::any_of(kernel.code, [&](const ik::ir::Instr& instr) {
+    return instr.op == access && kernel.arrays[instr.imm].space == ik::ir::Space::device &&
+           kernel.width(instr.imm) * ik::ir::bytes(kernel.arrays[instr.imm].type) == ik::ir::wide_bytes;
+  });
 }
 
 /// Keeps the source of each native kernel that a workload asks for.
@@ -58,6 +82,7 @@ class SourceCollector final : public bench::Baseline {
 
 ik::detail::DeviceDescription mock_gpu(const test::Inspector& inspect) {
   ik::detail::DeviceDescription gpu = test::mock_device(ik::hip::target_for("gfx942"), inspect);
+  gpu.info.backend = "hip";
   gpu.info.kind = ik::DeviceKind::gpu;
   gpu.info.compute_units = 304;
   gpu.info.max_shared_bytes = 48 << 10;
@@ -67,6 +92,7 @@ ik::detail::DeviceDescription mock_gpu(const test::Inspector& inspect) {
 }  // namespace
 
 TEST_CASE("the benchmark's kernels are no worse than those in plain HIP", "[.amd-code]") {
+  std::set<std::string> seen;
   for (const bench::Workload& workload : bench::all_workloads()) {
     std::vector<ik::ir::Kernel> kernels;
     SourceCollector baseline;
@@ -74,24 +100,29 @@ TEST_CASE("the benchmark's kernels are no worse than those in plain HIP", "[.amd
     const bench::Match match = workload.prepare(ik::device(), baseline, true);
     kernels.clear();
     match.ours.submit(1);
+    // Arithmetic is the limit in these, so a thread takes one item.
+    const bool streams = !workload.name.starts_with("compute/") && !workload.name.starts_with("groups/nbody");
 
-    for (const std::string& architecture : architectures()) {
-      std::vector<Facts> natives;
-      for (const std::string& source : baseline.sources)
-        natives.emplace_back(ik::hip::compile(source, ik::cuda_hip::Arithmetic::vendor_default, architecture));
-      for (const ik::ir::Kernel& kernel : kernels) {
+    for (const ik::ir::Kernel& kernel : kernels) {
+      if (!seen.insert(ik::codegen::print_c(kernel, ik::cuda_hip::dialect)).second) continue;
+      for (const std::string& architecture : architectures()) {
+        INFO(workload.name << ": " << kernel.name << " for " << architecture);
         const Facts ours(compile(kernel, architecture));
-        fmt::print("{:32}{:8}{:22} v{:<4} occ {:2} scratch {:4} wide {:d}{:d} flat {:d} n {:5}", workload.name,
-                   architecture, kernel.name, ours.registers, occupancy(ours.registers, architecture),
-                   ours.scratch_bytes, ours.has_wide("load"), ours.has_wide("store"), test::has(ours.text, "flat_"),
-                   std::ranges::count(ours.text, '\n'));
-        for (const Facts& native : natives)
-          fmt::print(" | v{} wide {:d}{:d} n {}", native.registers, native.has_wide("load"), native.has_wide("store"),
-                     std::ranges::count(native.text, '\n'));
-        fmt::print("\n");
+        CHECK(ours.scratch_bytes <= local_bytes(kernel));
+        CHECK_FALSE(test::has(ours.text, "flat_"));
+        if (asks_for_wide(kernel, ik::ir::Op::load_wide))
+          CHECK((ours.has_wide("load") || ours.has_wide_scalar_loads()));
+        if (asks_for_wide(kernel, ik::ir::Op::store_wide)) CHECK(ours.has_wide("store"));
+        for (const std::string& source : baseline.sources) {
+          const Facts native(ik::hip::compile(source, ik::cuda_hip::Arithmetic::vendor_default, architecture));
+          CHECK(occupancy(ours.registers, architecture) >= occupancy(native.registers, architecture));
+          for (const char* access : {"load", "store"})
+            CHECK(ours.has_wide(access) >= (streams && native.has_wide(access)));
+        }
       }
     }
   }
+  CHECK(seen.size() > 50);
 }
 
 TEST_CASE("integer atomics are single instructions, and a fast division takes a reciprocal", "[.amd]") {

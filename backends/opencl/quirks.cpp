@@ -14,10 +14,11 @@ Quirks quirks_of(cl_device_id device) {
   const auto name = device_info<std::string>(device, CL_DEVICE_NAME);
   // Oclgrind 21.10 lacks intrinsics that its own optimiser introduces, and converts by way of double.
   if (name.starts_with("Oclgrind")) return {.cannot_run_optimized_code = true, .rounds_i64_to_f32_twice = true};
-  // Mesa 22.3 crashes in LLVM on an 8-bit select with a constant, lets a queue overtake an event that it awaits, and
-  // compares widened integers wrongly.
+  // Mesa 22.3 crashes in LLVM on an 8-bit select with a constant, lets a queue overtake an event that it awaits,
+  // simplifies floats as if they were integers, and compares widened integers wrongly.
   if (name.starts_with("llvmpipe"))
-    return {.cannot_select_bytes = true, .cannot_order_queues = true, .misorders_widened = true};
+    return {
+        .cannot_select_bytes = true, .cannot_order_queues = true, .folds_float_zeros = true, .misorders_widened = true};
 
   const auto platform = query<std::string>(
       api().clGetPlatformInfo, device_info<cl_platform_id>(device, CL_DEVICE_PLATFORM), cl_uint{CL_PLATFORM_NAME});

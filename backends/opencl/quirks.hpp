@@ -16,6 +16,7 @@ struct Quirks {
   bool cannot_order_queues = false;
   bool mistakes_signs = false;
   bool cannot_round_constants = false;
+  bool folds_float_zeros = false;
   bool misorders_widened = false;
   bool has_unfit_binaries = false;
   ir::FaultyBarriers faulty_barriers = ir::FaultyBarriers::none;
@@ -50,6 +51,7 @@ inline ir::Target target_for(const Profile& profile) {
           .cannot_select_bytes = profile.quirks.cannot_select_bytes,
           .mistakes_signs = profile.quirks.mistakes_signs,
           .cannot_round_constants = profile.quirks.cannot_round_constants,
+          .folds_float_zeros = profile.quirks.folds_float_zeros,
           .misorders_widened = profile.quirks.misorders_widened,
           .faulty_barriers = profile.quirks.faulty_barriers};
 }

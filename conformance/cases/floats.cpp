@@ -198,6 +198,28 @@ void rounded_constants(Probe& probe) {
   }
 }
 
+/// A zero that the device's compiler knows, or can work out, is no identity of a sum and does not absorb a product.
+template <class T>
+void constant_zeros(Probe& probe) {
+  using Limits = std::numeric_limits<T>;
+  const std::vector<T> values{Limits::quiet_NaN(), Limits::infinity(), -T{0}, 0, -2};
+  const Array<T> x = array(values);
+  const auto results = [](auto value, auto zero) {
+    return std::array{value * zero, zero * value, value + zero, zero + value, zero - value, zero / value};
+  };
+  const Array<T> out = Probe::filled<T>({6, 5});
+  for (const bool is_worked_out : {false, true}) {
+    probe.launch(5, [&](const Index& i) {
+      const Val<T> zero = is_worked_out ? cast<T>(Int(i) - Int(i)) : constant(T{0});
+      int row = 0;
+      for (const Val<T>& result : results(Val<T>(x[i]), zero)) out(row++, i) = result;
+    });
+    probe.expect("x * 0, 0 * x, x + 0, 0 + x, 0 - x and 0 / x", out, tabulate(30, [&](int64_t k) {
+                   return results(values[static_cast<size_t>(k % 5)], T{0})[static_cast<size_t>(k / 5)];
+                 }));
+  }
+}
+
 /// Known answers that hold even on a device that is not exact.
 void float_answers(Probe& probe) {
   const Array<float> x = array<float>({0.0F, -0.0F, 3});
@@ -221,6 +243,8 @@ void add_floats(Cases& cases) {
   cases.push_back({"floats/negated-bool/f64", negated_truth<double>, needs_for<double>});
   cases.push_back({"floats/negated-fma/f32", negated_fma<float>, needs_for<float>});
   cases.push_back({"floats/negated-fma/f64", negated_fma<double>, needs_for<double>});
+  cases.push_back({"floats/constant-zeros/f32", constant_zeros<float>});
+  cases.push_back({"floats/constant-zeros/f64", constant_zeros<double>, needs_for<double>});
   cases.push_back({"floats/rounded-constants/f32", rounded_constants<float>});
   cases.push_back({"floats/rounded-constants/f64", rounded_constants<double>, needs_for<double>});
   for_floats([&]<class T>(T) {

@@ -77,6 +77,7 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::lower, "flip_signs", plain<flip_signs>, has_fault<&Target::cannot_negate_fma>},
   {Phase::lower, "hide_zeros", plain<hide_zeros>, has_fault<&Target::mistakes_signs>},
   {Phase::lower, "hide_rounded_operands", plain<hide_rounded_operands>, has_fault<&Target::cannot_round_constants>},
+  {Phase::lower, "hide_float_constants", plain<hide_float_constants>, has_fault<&Target::folds_float_zeros>},
 
   // From one item to a thread or a loop nest.
   {Phase::lower, "choose_schedule", [](Kernel& k, Context c) { return choose_schedule(std::move(k), c.layout, c.target); }},

@@ -56,6 +56,7 @@ struct Target {
   bool cannot_negate_fma = false;       // see flip_signs
   bool mistakes_signs = false;          // see hide_zeros
   bool cannot_round_constants = false;  // see hide_rounded_operands
+  bool folds_float_zeros = false;       // see hide_float_constants
   bool misorders_widened = false;       // see hide_sign_extensions
   FaultyBarriers faulty_barriers = FaultyBarriers::none;
 };

@@ -35,6 +35,9 @@ Kernel hide_zeros(const Kernel& kernel);
 /// Mixes a zero that is passed as an argument into the operand of each floor, ceil, trunc and rint.
 Kernel hide_rounded_operands(const Kernel& kernel);
 
+/// Mixes a zero that is passed as an argument into each float that is a constant, or is made from an integer.
+Kernel hide_float_constants(const Kernel& kernel);
+
 /// Mixes a zero that is passed as an argument into each signed integer that is widened to 64 bits.
 Kernel hide_sign_extensions(const Kernel& kernel);
 

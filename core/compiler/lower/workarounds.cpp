@@ -107,6 +107,17 @@ Kernel hide_rounded_operands(const Kernel& kernel) {
   return b.finish();
 }
 
+// llvmpipe takes x * 0 for 0 and x + 0 for x, wherever it can work out that an operand is zero.
+Kernel hide_float_constants(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    const Value result = b.append(instr);
+    const bool may_be_known = instr.op == Op::constant || instr.op == Op::cast || instr.op == Op::bit_cast;
+    return may_be_known && is_float(instr.type) ? hidden(b, result) : result;
+  });
+  return b.finish();
+}
+
 // Mesa gets the order of a constant and a 64-bit integer wrong, if it can tell that this was a signed 32-bit one. It
 // also makes such comparisons itself, from a division by a constant and from a loop's bounds.
 Kernel hide_sign_extensions(const Kernel& kernel) {

@@ -55,6 +55,7 @@ int major_version() {
 std::vector<std::string> companions(const std::string& name, const std::vector<int>& versions) {
   const std::string beside = runtime_library().folder() + '/' + name;
   std::vector<std::string> candidates;
+  candidates.reserve(2 * versions.size() + 1);
   for (const int version : versions) candidates.push_back(fmt::format("{}.{}", beside, version));
   candidates.push_back(beside);
   for (const int version : versions) candidates.push_back(fmt::format("{}.{}", name, version));

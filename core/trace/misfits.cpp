@@ -110,6 +110,7 @@ Handle apply_to_misfits(Tape& tape, Op op, Type result, std::span<const Handle> 
   const Type type = Term(operands[culprit]).type();
   if (ir::is_half(type) && op != Op::nextafter) {
     std::vector<Handle> wide;
+    wide.reserve(operands.size());
     for (size_t k = 0; k < operands.size(); ++k) {
       wide.push_back(misfit_at(k) != misfits.end() ? operand_literal(Type::f32, misfit_at(k)->number, tape.near)
                                                    : Term(operands[k]).widened().handle());

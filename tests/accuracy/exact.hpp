@@ -51,13 +51,18 @@ class Exact {
   mpfr_t number_;
 };
 
+template <class T>
+double as_double(T value) {
+  return static_cast<double>(value);
+}
+
 /// Half the distance from 1 to the next T.
 template <class T>
 const double unit_roundoff = std::ldexp(1.0, -std::numeric_limits<T>::digits);
 template <class T>
-const double least = static_cast<double>(std::numeric_limits<T>::denorm_min());
+const double least = as_double(std::numeric_limits<T>::denorm_min());
 template <class T>
-const double greatest = static_cast<double>(std::numeric_limits<T>::max());
+const double greatest = as_double(std::numeric_limits<T>::max());
 
 /// Whether `got` is within `bound` of `right`, and two steps of the subnormals. An infinity stands for all that is past
 /// the greatest T.

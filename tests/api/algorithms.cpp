@@ -135,7 +135,9 @@ TEMPLATE_TEST_CASE("long products, scans and statistics have the bits of referen
   using T = TestType;
   ON_DEVICES_WHERE(candidate.id() != "reference" && candidate.info().fp64 && candidate.info().exact);
   const auto values = [](const ik::Shape& shape, int seed) {
-    const auto draw = [&](int stream) { return ik::random::normal<float>(shape, uint64_t(2 * seed + stream)); };
+    const auto draw = [&](int stream) {
+      return ik::random::normal<float>(shape, 2 * uint64_t(seed) + uint64_t(stream));
+    };
     if constexpr (ik::detail::Complex<T>) {
       return ik::cast<T>(ik::make_complex(draw(0), draw(1))).eval();
     } else {

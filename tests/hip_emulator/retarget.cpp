@@ -41,7 +41,7 @@ std::string name_of(Value value) {
 }
 
 /// Removes a function's attribute, and returns its text.
-std::string take_attribute(Value function, std::string_view key) {
+std::string take_attribute(Value function, const std::string& key) {
   const auto key_length = static_cast<unsigned>(key.size());
   LLVMAttributeRef attribute = LLVMGetStringAttributeAtIndex(function, whole_function, key.data(), key_length);
   if (attribute == nullptr) return "";

@@ -21,7 +21,7 @@ auto reduce_or(const FormulaPtr& input, const Reduction& reduction, Function&& c
   if (reduction.count > 0) return reduce_values<Vals>(input, reduction, combine);
   as_constant(input);  // grad counts an argument as used even if none of its elements is
   return make_like<Vals>([&](auto k) {
-    const auto result = empty<ValueOf<MemberAt<k, Vals>>>(reduction.result, {device_of(*input), reduction.where});
+    auto result = empty<ValueOf<MemberAt<k, Vals>>>(reduction.result, {device_of(*input), reduction.where});
     const auto value = [&](const Index& /*i*/) {
       const Vals all = of_nothing();
       return member_at<decltype(k)::value>(all);

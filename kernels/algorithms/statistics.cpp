@@ -134,7 +134,8 @@ Term mean_from(MemberSpan sums, int64_t count) {
 
 /// The Moments of some leaves, by two passes over their differences from the first.
 Members start_moments(const Leaves& leaves, const Component& x, const Term& count) {
-  const Term exponent = greatest_exponent(x.high);
+  // Integers need no scaling, and `high` says nothing of the size of small ones.
+  const Term exponent = x.low.empty() ? greatest_exponent(x.high) : Term::of(Type::i32, 0);
   const Term scale = power_of_two(count.type(), -exponent);
   const Term pivot = x.high[0] * scale;
   const auto if_exists = [&](size_t k, const Term& value) {
@@ -143,14 +144,16 @@ Members start_moments(const Leaves& leaves, const Component& x, const Term& coun
   const Members offsets = several(static_cast<int>(x.high.size()), [&](int leaf) {
     const auto k = static_cast<size_t>(leaf);
     const Term offset = call(Op::fma, x.high[k], scale, -pivot);
-    return if_exists(k, x.low.empty() ? offset : call(Op::fma, x.low[k] - x.low[0], scale, offset));
+    return if_exists(k, x.low.empty() ? offset : offset + (x.low[k] - x.low[0]));
   });
   const Term mean = sum_of_leaves(leaves, [&](size_t k) { return offsets[k]; }) / count;
   const Term squares = sum_of_leaves(leaves, [&](size_t k) {
     const Term deviation = if_exists(k, offsets[k] - mean);
     return deviation * deviation;
   });
-  return {exponent, pivot, x.low.empty() ? mean : call(Op::fma, x.low[0], scale, mean), squares};
+  if (x.low.empty()) return {exponent, pivot, mean, squares};
+  const Members first = add_double_words({pivot}, {x.low[0]});
+  return {exponent, first[0], first[1] + mean, squares};
 }
 
 /// Joins two Moments by the formula of Chan, Golub and LeVeque. `share` is the right one's part of the count. The mean

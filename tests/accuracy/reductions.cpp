@@ -244,6 +244,36 @@ TEST_CASE("long inputs keep their bounds") {
   for (uint64_t seed = 0; seed < rounds() / 10; ++seed) check_all_of<float>(seed, 300'001, int(seed % kinds));
 }
 
+TEMPLATE_TEST_CASE("the statistics of integers are right at every size and distance from 0", "", int8_t, int32_t,
+                   uint32_t, int64_t, uint64_t) {
+  const ik::UseDevice use(ik::device("reference"));
+  CHECK(ik::var(ik::array<TestType>({1, 2, 3, 6})).item() == 3.5);
+  for (uint64_t seed = 0; seed < rounds(); ++seed) {
+    std::mt19937_64 random(seed);
+    const uint64_t centre = seed % 3 == 0 ? 0 : random() >> (random() % 64);
+    const uint64_t spread_bits = seed % 2 == 0 ? 1 + random() % 12 : 1 + random() % 64;
+    std::vector<TestType> values(std::array<size_t, 4>{2, 17, 61, 700}[seed / 6 % 4]);
+    Exacts x;
+    for (TestType& value : values) {
+      value = static_cast<TestType>(centre + (random() >> (64 - spread_bits)) - seed % 5);
+      const auto low = static_cast<TestType>(value & 0x7ff);
+      x.push_back(Exact(double(value - low)) + double(low));
+    }
+    INFO("seed " << seed);
+    const size_t count = values.size();
+    const Exact mean = sum_of(count, [&](size_t k) { return x[k]; }) / double(count);
+    const Exact variance = sum_of(count, [&](size_t k) { return (x[k] - mean) * (x[k] - mean); }) / double(count);
+    const Exact norm = sqrt(sum_of(count, [&](size_t k) { return x[k] * x[k]; }));
+    const ik::Array<TestType> a = ik::array(values);
+    const double u = unit_roundoff<double>;
+    const Exact bound = (sqrt(variance) + abs(mean) * u) * (levels_of(count) + 8) * u;
+    check("mean", ik::mean(a).item(), mean, abs(mean) * 2 * u);
+    check("var", ik::var(a).item(), variance, sqrt(variance) * 2 * bound);
+    check("stddev", ik::stddev(a).item(), sqrt(variance), bound);
+    check("norm", ik::norm(a).item(), norm, norm * (levels_of(count) / 2 + 3) * u);
+  }
+}
+
 TEST_CASE("the moments of 64-bit integers and of complex numbers do not depend on how far they lie from 0") {
   const ik::UseDevice use(ik::device("reference"));
   const ik::Array<int64_t> times = ik::arange<int64_t>(INT64_MAX - 101, INT64_MAX);

@@ -162,6 +162,9 @@ foreach(group memory arguments index schedules integers floats conversions index
   add_test(NAME conform.${group} COMMAND isokern_cli conform --jobs 1 --filter ${group}/*)
 endforeach()
 
+# The quick check holds one device to the library's orders of operations.
+add_test(NAME conform.orders COMMAND isokern_cli conform --jobs 1 --device cpu --filter arrays/*)
+
 # The library's sort opts out of bounds checks, which must then change no result and report nothing.
 add_test(NAME conform.checked COMMAND isokern_cli conform --jobs 1 --device cpu --filter arrays/*sort*)
 set_tests_properties(conform.checked PROPERTIES ENVIRONMENT ISOKERN_CHECK=1)
@@ -222,9 +225,9 @@ include(docs/docs.cmake)
 get_directory_property(all_tests TESTS)
 
 # The slow tests, which only the full check runs. A single slow case is tagged [.full].
-set(full_tests accuracy api.full api.large conform.checked conform.faults conform.replay
-               internal.full internal.fuzz internal.limits mpi.heat mpi.many mpi.ranks3 mpi.ranks4 numpy.programs
-               refusals torch)
+set(full_tests accuracy api.full api.large conform.arrays conform.checked conform.convolutions conform.faults
+               conform.gradients conform.networks conform.replay internal.full internal.fuzz internal.limits mpi.heat mpi.many
+               mpi.ranks3 mpi.ranks4 numpy.programs refusals torch)
 foreach(test IN LISTS full_tests)
   if(test IN_LIST all_tests)
     set_tests_properties(${test} PROPERTIES LABELS full)

@@ -128,6 +128,7 @@ class OpenClBackend final : public detail::Backend {
   OpenClBackend(cl_platform_id platform, cl_device_id device, ProgramFormat format)
       : device_(device),
         format_(std::move(format)),
+        builds_in_parallel_(!quirks_of(device).cannot_build_in_parallel),
         context_(create_context(platform, device)),
         queue_(create("creating a queue", api().clCreateCommandQueue, context_.get(), device, 0U)),
         pinned_(context_.get(), device) {
@@ -207,7 +208,7 @@ class OpenClBackend final : public detail::Backend {
         kernel, is_spirv ? from_spirv(code) : from_binary(code, context_.get(), device_), device_);
   }
 
-  bool compiles_in_background() override { return format_.refusal.empty(); }
+  bool compiles_in_background() override { return builds_in_parallel_ && format_.refusal.empty(); }
 
   std::string toolchain() override {
     if (!format_.refusal.empty() || quirks_of(device_).has_unfit_binaries) return "";
@@ -247,6 +248,7 @@ class OpenClBackend final : public detail::Backend {
 
   cl_device_id device_;
   ProgramFormat format_;
+  bool builds_in_parallel_;
   Owned<cl_context> context_;
   Owned<cl_command_queue> queue_;  // a queue only for allocating, so that an allocation waits for no kernel
   PinnedMemory pinned_;

@@ -12,8 +12,10 @@ Quirks quirks_of(cl_device_id device) {
   if (!uses_workarounds()) return {};
 
   const auto name = device_info<std::string>(device, CL_DEVICE_NAME);
-  // Oclgrind 21.10 lacks intrinsics that its own optimiser introduces, and converts by way of double.
-  if (name.starts_with("Oclgrind")) return {.cannot_run_optimized_code = true, .rounds_i64_to_f32_twice = true};
+  // Oclgrind 21.10 lacks intrinsics that its own optimiser introduces, shares one LLVM context among threads with no
+  // lock, and converts by way of double.
+  if (name.starts_with("Oclgrind"))
+    return {.cannot_run_optimized_code = true, .cannot_build_in_parallel = true, .rounds_i64_to_f32_twice = true};
   // Mesa 22.3 crashes in LLVM on an 8-bit select with a constant, lets a queue overtake an event that it awaits,
   // simplifies floats as if they were integers, and compares widened integers wrongly.
   if (name.starts_with("llvmpipe"))

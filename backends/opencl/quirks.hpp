@@ -11,6 +11,7 @@ namespace isokern::opencl {
 
 struct Quirks {
   bool cannot_run_optimized_code = false;
+  bool cannot_build_in_parallel = false;
   bool rounds_i64_to_f32_twice = false;
   bool cannot_select_bytes = false;
   bool cannot_order_queues = false;

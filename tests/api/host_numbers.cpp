@@ -45,9 +45,11 @@ TEST_CASE("elsewhere such a number is refused, unless it is cast") {
   const ik::Array<float> x = ik::ones<float>(1);
   const auto refusal = [](const auto& action) { return test::message_of<ik::KernelError>(action); };
   CHECK(test::has(refusal([&] { x.assign(1e40); }), "the host number 1e+40 is too large for float"));
-  CHECK(test::has(refusal([&] { return ik::select(x > 0, ik::cast<ik::half>(x), -1e9); }), "too large for half"));
-  CHECK(test::has(refusal([&] { return ik::atan2(x, 1e-50); }), "too small for float"));
-  CHECK(test::has(refusal([&] { return ik::make_complex(x, x) * std::complex<double>(0, 1e-50); }), "too small"));
+  CHECK(
+      test::has(refusal([&] { std::ignore = ik::select(x > 0, ik::cast<ik::half>(x), -1e9); }), "too large for half"));
+  CHECK(test::has(refusal([&] { std::ignore = ik::atan2(x, 1e-50); }), "too small for float"));
+  CHECK(
+      test::has(refusal([&] { std::ignore = ik::make_complex(x, x) * std::complex<double>(0, 1e-50); }), "too small"));
   CHECK(ik::map([](const auto& v) { return v * ik::cast<float>(1e40); }, x).item() == INFINITY);
 }
 

@@ -8,6 +8,7 @@
 
 #include "backends/common/host_backend.hpp"
 #include "backends/cpu/device.hpp"
+#include "core/trace/recording.hpp"
 
 namespace test {
 

@@ -14,6 +14,7 @@ isokern_add_part(isokern_backends OBJECT
   codegen/spirv_module.cpp
   codegen/spirv_writer.cpp
   common/host_backend.cpp
+  common/tools.cpp
   cpu/device.cpp
   cpu/driver.cpp
   cpu/processor.cpp
@@ -38,6 +39,10 @@ foreach(vendor IN LISTS isokern_vendors)
   target_compile_definitions(isokern_native PUBLIC ISOKERN_HAS_${upper})
   target_sources(isokern_backends PRIVATE ${vendor}/driver.cpp)
 endforeach()
+if("cuda" IN_LIST isokern_vendors)
+  target_sources(isokern_native PRIVATE cuda/activity.cpp)
+  target_include_directories(isokern_native SYSTEM PRIVATE ${ISOKERN_CUDA_INCLUDE_DIR}/../extras/CUPTI/include)
+endif()
 if("opencl" IN_LIST isokern_vendors)
   target_sources(isokern_native PRIVATE opencl/quirks.cpp)
   target_sources(isokern_backends PRIVATE opencl/device.cpp opencl/stream.cpp)

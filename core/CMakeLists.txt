@@ -4,6 +4,7 @@ set(isokern_layers
   support
   ir
   device
+  profile
   trace
   autodiff
   math

@@ -27,7 +27,7 @@ endfunction()
 isokern_add_tests(api
   activations algorithms arrays bad_input bounds cache complex derivative devices dlpack expressions failures grad graphs groups
   halves host_modes host_numbers host_variables language large lazy_values mistakes mutants nn npy printing queues races random
-  random_views reports sanitizer schedules shapes structs threads tour traps tuples wrap)
+  random_views repeated_calls reports sanitizer schedules shapes structs threads tour traps tuples wrap)
 # Exits in a C++ loop are found by their return addresses, which an optimiser could change.
 set_source_files_properties(api/traps.cpp PROPERTIES COMPILE_OPTIONS -O3)
 # It replaces operator new.
@@ -190,8 +190,12 @@ foreach(program isokern_workload isokern_process)
   target_compile_options(${program} PRIVATE -O0)
   target_link_libraries(${program} PRIVATE isokern::isokern Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
+add_library(isokern_mock_rocprof MODULE mock/roctx.cpp)
+isokern_configure(isokern_mock_rocprof)
+set_target_properties(isokern_mock_rocprof PROPERTIES OUTPUT_NAME rocprofiler-sdk-tool
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/profiler)
 if(ISOKERN_PYTHON)
-  foreach(name bundles cache process)
+  foreach(name bundles cache process profiler)
     add_test(NAME deploy.${name} COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/deploy/${name}.py
                                          $<TARGET_FILE_DIR:isokern_cli> ${CMAKE_CURRENT_BINARY_DIR}/rocm6/lib/libamdhip64.so.6)
   endforeach()

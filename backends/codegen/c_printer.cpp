@@ -180,6 +180,16 @@ constexpr std::string_view common_prelude = R"(typedef short i16; typedef int i3
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long u64;
 )";
 
+/// Returns a #line directive. All but the plainest characters of the file's name are escaped.
+std::string line_directive(const Location& where) {
+  std::string text = fmt::format("#line {} \"", std::max(where.line, 1U));
+  for (const char c : std::string_view(where.file)) {
+    const bool is_plain = c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '?';
+    text += is_plain ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<unsigned char>(c));
+  }
+  return text + "\"\n";
+}
+
 constexpr int64_t cache_line = 64;
 
 /// Moves the shared and local arrays that do not fit on the stack to the thread's workspace. Returns the byte offset of
@@ -215,6 +225,7 @@ class Printer {
   std::string run() {
     text_ = fmt::format("{}{}\n", common_prelude, dialect_.prelude);
     declare_aliasing_types();
+    if (!kernel_.lines.empty()) source_line_ = &kernel_.lines.back();
     std::vector<std::string> declarations;
     declarations.reserve(kernel_.parameters.size());
     for (const ir::Parameter& parameter : kernel_.parameters) declarations.push_back(declaration(parameter));
@@ -244,6 +255,7 @@ class Printer {
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
+    if (source_line_ != nullptr) text_ += line_directive(*source_line_);
     text_.append(2 * depth_, ' ');
     text_ += fmt::format(format, std::forward<Args>(args)...);
     text_ += '\n';
@@ -386,6 +398,7 @@ class Printer {
 
   void statement(Value v) {
     const ir::Instr& instr = kernel_[v];
+    if (instr.line.number > 0) source_line_ = &kernel_.lines[instr.line.number - 1];
     if (!dialect_.scheduling_fence.empty()) fence_if_due(instr);
     switch (instr.op) {
       case Op::constant:
@@ -433,6 +446,7 @@ class Printer {
   const Dialect& dialect_;
   std::vector<bool> pinned_;
   std::string text_;
+  const Location* source_line_ = nullptr;  // the user's line that the text comes from, if the kernel has lines
   size_t depth_ = 0;
   int unfenced_fmas_ = 0;
   std::vector<Block> blocks_;

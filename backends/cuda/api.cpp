@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "backends/common/shared_library.hpp"
+#include "core/device/backend.hpp"
 
 namespace isokern::cuda {
 namespace {
@@ -12,6 +13,8 @@ static_assert(cuda_hip::out_of_memory == CUDA_ERROR_OUT_OF_MEMORY && cuda_hip::n
               cuda_hip::illegal_address == CUDA_ERROR_ILLEGAL_ADDRESS &&
               cuda_hip::device_pointer_attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER &&
               cuda_hip::host_pointer_attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER &&
+              cuda_hip::local_bytes_attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES &&
+              cuda_hip::registers_attribute == CU_FUNC_ATTRIBUTE_NUM_REGS &&
               cuda_hip::not_ready == CUDA_ERROR_NOT_READY && cuda_hip::non_blocking_stream == CU_STREAM_NON_BLOCKING &&
               cuda_hip::event_without_timing == CU_EVENT_DISABLE_TIMING &&
               cuda_hip::portable_pinned == CU_MEMHOSTALLOC_PORTABLE &&
@@ -119,7 +122,8 @@ cuda_hip::Gpu open_gpu(int ordinal) {
             return compile(source, arithmetic, architecture);
           },
           [=] { return compile_options(cuda_hip::Arithmetic::exact, architecture); },
-          [=] { return toolchain(architecture); }};
+          [=] { return toolchain(architecture); },
+          [=] { return make_timer(architecture); }};
 }
 
 }  // namespace isokern::cuda

@@ -49,4 +49,7 @@ Architecture architecture_of(int ordinal);
 /// Opens a GPU. It retains for good the device's primary context, which the CUDA runtime and the libraries on it share.
 cuda_hip::Gpu open_gpu(int ordinal);
 
+/// A timer from CUPTI; null if that is not installed, or another profiler needs it.
+std::unique_ptr<detail::WorkTimer> make_timer(const Architecture& architecture);
+
 }  // namespace isokern::cuda

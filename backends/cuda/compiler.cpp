@@ -148,7 +148,9 @@ std::string toolchain(Architecture architecture) {
 std::string compile(const std::string& source, cuda_hip::Arithmetic arithmetic, Architecture architecture) {
   const Nvrtc& nvrtc = Installation::of(architecture).nvrtc();
   const bool native = nvrtc.closest(architecture.compute_capability) == architecture.compute_capability;
-  return (native ? nvrtc.to_cubin : nvrtc.to_ptx()).compile(source, compile_options(arithmetic, architecture));
+  std::vector<std::string> options = compile_options(arithmetic, architecture);
+  if (source.find("\n#line ") != std::string::npos) options.emplace_back("--generate-line-info");
+  return (native ? nvrtc.to_cubin : nvrtc.to_ptx()).compile(source, options);
 }
 
 }  // namespace isokern::cuda

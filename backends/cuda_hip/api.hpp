@@ -11,6 +11,10 @@
 #include <type_traits>
 #include <vector>
 
+namespace isokern::detail {
+class WorkTimer;
+}
+
 namespace isokern::cuda_hip {
 
 // X(member, CUDA's name, HIP's name, parameters)
@@ -32,6 +36,7 @@ namespace isokern::cuda_hip {
   X(load_module,       cuModuleLoadData,      hipModuleLoadData,        (void**, const void*))        \
   X(unload_module,     cuModuleUnload,        hipModuleUnload,          (void*))                      \
   X(find_function,     cuModuleGetFunction,   hipModuleGetFunction,     (void**, void*, const char*)) \
+  X(function_attribute, cuFuncGetAttribute,   hipFuncGetAttribute,      (int*, int, void*))           \
   X(allocate_pinned,   cuMemHostAlloc,        hipHostMalloc,            (void**, size_t, unsigned))   \
   X(free_pinned,       cuMemFreeHost,         hipHostFree,              (void*))                      \
   X(create_event,      cuEventCreate,         hipEventCreateWithFlags,  (void**, unsigned))           \
@@ -64,6 +69,8 @@ inline constexpr int memory_type_attribute = 2;
 inline constexpr int device_pointer_attribute = 3;
 inline constexpr int host_pointer_attribute = 4;
 inline constexpr int device_ordinal_attribute = 9;
+inline constexpr int local_bytes_attribute = 3;
+inline constexpr int registers_attribute = 4;
 inline constexpr unsigned non_blocking_stream = 1;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned portable_pinned = 1;
@@ -149,6 +156,8 @@ struct Gpu {
   std::function<std::vector<std::string>()> exact_options;
   /// Identifies the compiler, for Backend::toolchain.
   std::function<std::string()> toolchain;
+  /// For Backend::make_timer; it may be empty.
+  std::function<std::unique_ptr<detail::WorkTimer>()> make_timer = {};
 
   /// Makes the GPU current until the end of the scope, and then restores the caller's current one.
   class Use {

@@ -186,6 +186,17 @@ class ModuleProgram final : public detail::Program {
                    "launching a kernel");
   }
 
+  [[nodiscard]] detail::Resources resources() const override {
+    const Gpu::Use use(gpu_);
+    const auto attribute = [&](int which) {
+      int value = 0;
+      if (gpu_.api.function_attribute(&value, which, function_) == success) return value;
+      gpu_.api.forget_error();
+      return -1;
+    };
+    return {attribute(registers_attribute), attribute(local_bytes_attribute)};
+  }
+
  private:
   const Gpu& gpu_;
   std::shared_ptr<void> module_;
@@ -266,6 +277,8 @@ class ModuleBackend final : public detail::Backend {
   detail::Source translate(const ir::Kernel& kernel) override {
     return {gpu_.source_suffix, codegen::print_c(kernel, dialect), gpu_.exact_options(), block_size};
   }
+
+  std::unique_ptr<detail::WorkTimer> make_timer() override { return gpu_.make_timer ? gpu_.make_timer() : nullptr; }
 
   void* native_context() override { return gpu_.native_context; }
   void while_current(const std::function<void()>& work) override {

@@ -116,11 +116,52 @@ void many_items(Probe& probe) {
   probe.expect("the counts", bins, std::vector<uint32_t>(6, 5000));
 }
 
+/// Atomics of each kind on small arrays, in a launch so large that they are gathered in private copies. Some items end
+/// early, the last group is not full, and the last two slots of each array are left alone.
+template <class T>
+void privatized(Probe& probe) {
+  constexpr int64_t items = 70001;
+  constexpr int64_t slots = 39;
+  constexpr size_t kinds = detail::Real<T> ? 3 : 6;
+  const std::array<T, 6> starts{detail::Real<T> ? T(-0.0) : T(5), 50, 50, 127, 0, 1};
+  std::vector<std::vector<T>> expected;
+  std::vector<Array<T>> bins;
+  for (size_t kind = 0; kind < kinds; ++kind) bins.push_back(array(expected.emplace_back(slots, starts[kind])));
+  probe.launch(items, [&](const Index& i) {
+    return_if(i % 11 == 3);
+    const Int slot = i * 7 % (slots - 2);
+    const Val<T> x = cast<T>(i % 3 + slot * 2);
+    atomic_add(bins[0][slot], x);
+    atomic_min(bins[1][slot], x);
+    atomic_max(bins[2][slot], x);
+    if constexpr (!detail::Real<T>) {
+      atomic_and(bins[3][slot], x);
+      atomic_or(bins[4][slot], x);
+      atomic_xor(bins[5][slot], x);
+    }
+  });
+  for (int64_t i = 0; i < items; ++i) {
+    if (i % 11 == 3) continue;
+    const auto slot = static_cast<size_t>(i * 7 % (slots - 2));
+    const auto x = static_cast<T>(static_cast<size_t>(i % 3) + slot * 2);
+    expected[0][slot] += x;
+    expected[1][slot] = std::min(expected[1][slot], x);
+    expected[2][slot] = std::max(expected[2][slot], x);
+    if constexpr (!detail::Real<T>) {
+      expected[3][slot] &= x;
+      expected[4][slot] |= x;
+      expected[5][slot] ^= x;
+    }
+  }
+  for (size_t kind = 0; kind < kinds; ++kind) probe.expect("array " + std::to_string(kind), bins[kind], expected[kind]);
+}
+
 template <class T>
 void add_atomics_of(Cases& cases) {
   Needs needs{.fp64 = needs_for<T>.fp64, .atomics64 = sizeof(T) == 8};
   cases.push_back({"atomics/device/" + type_name<T>(), on_device<T>, needs});
   if constexpr (detail::Real<T>) cases.push_back({"atomics/nan/" + type_name<T>(), special_values<T>, needs});
+  cases.push_back({"atomics/privatized/" + type_name<T>(), privatized<T>, needs});
   needs.group_size = atomic_items;
   cases.push_back({"atomics/shared/" + type_name<T>(), on_shared<T>, needs});
 }

@@ -49,6 +49,42 @@ void fields(Probe& probe) {
   expect_particles(probe, "after a kernel", all, expected);
 }
 
+/// Members of one struct share an address, and neighbours are loaded and stored together. Some go unused.
+void neighbours(Probe& probe) {
+  struct Body {
+    float x, y, z;
+    int32_t kind;
+    int16_t low, high;
+    uint32_t unused;
+    int64_t hits;
+  };
+  constexpr int64_t count = 4500;
+  const std::vector<Body> bodies = tabulate(count, [](int64_t k) {
+    const auto x = static_cast<float>(k);
+    return Body{x, x + 0.5F, -x, static_cast<int32_t>(k * 5 % count), static_cast<int16_t>(k), -1, 7, k};
+  });
+  const Array<Body> from = array(bodies);
+  const Array<Body> to = array(bodies);
+  probe.launch(count, [&](const Index& i) {
+    const Int other = from.field(&Body::kind)[i];
+    to.field(&Body::x)[i] = from.field(&Body::x)[other] + from.field(&Body::z)[other];
+    to.field(&Body::y)[i] += select(other > 9, from.field(&Body::y)[other - 10], to.field(&Body::z)[i]);
+    to.field(&Body::z)[i] = to.field(&Body::y)[i];
+    to.field(&Body::kind)[i] = from.field(&Body::low)[i] * from.field(&Body::high)[i];
+    to.field(&Body::hits)[i] += 1;
+  });
+  const auto expect = [&]<class T>(const char* label, T Body::*member, const auto& value) {
+    probe.expect(label, to.field(member), tabulate(count, [&](int64_t k) { return static_cast<T>(value(k)); }));
+  };
+  const auto sum = [](int64_t k) { return k * 5 % count > 9 ? static_cast<double>(k + k * 5 % count - 9) : 0.5; };
+  expect("x", &Body::x, [](int64_t) { return 0; });
+  expect("y", &Body::y, sum);
+  expect("z", &Body::z, sum);
+  expect("kind", &Body::kind, [](int64_t k) { return -k; });
+  expect("unused", &Body::unused, [](int64_t) { return 7; });
+  expect("hits", &Body::hits, [](int64_t k) { return k + 1; });
+}
+
 void struct_copies(Probe& probe) {
   std::vector<Particle> expected = tabulate(struct_count, particle);
   const Array<Particle> all = array(expected);
@@ -67,6 +103,7 @@ void struct_copies(Probe& probe) {
 
 void add_structs(Cases& cases) {
   add_both_variants(cases, {"structs/fields", fields});
+  cases.push_back({"structs/neighbours", neighbours});
   cases.push_back({"structs/copies", struct_copies});
 }
 

@@ -37,7 +37,7 @@ ViewPtr tabulated(Int128 count, Type type, const Device& device, Location where,
     const Term result = value(i).as(type);
     assign(array_element(view, type, {{&i.handle(), 1}, true, where}).handle, result.handle());
   };
-  launch(view->shape, body, {.name = "arange"}, where);
+  launch(view->shape, body, {.name = "arange", .math = Math::exact}, where);
   return view;
 }
 

@@ -65,6 +65,7 @@ void copy_elements(const ViewPtr& target, const ViewPtr& source, Location where)
     const int size = std::min(word_size(*source), word_size(*target));
     return copy_words(as_words(target, size), as_words(source, size), where);
   }
+  const profile::Span span(profile::Kind::copy, profile::copy_on_device, where);
   at_line(where, "copy", [&] {
     const std::array arrays{ArrayUse{target, Type::none, true}, ArrayUse{source}};
     const std::array<proof::Footprint, 2> whole{{{.last = INT64_MAX, .fills = true}, {.reads = true}}};

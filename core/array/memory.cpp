@@ -6,6 +6,7 @@
 #include "core/device/device_state.hpp"
 #include "core/device/memory_pool.hpp"
 #include "core/device/view.hpp"
+#include "core/profile/profile.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/integers.hpp"
 #include "core/support/process.hpp"
@@ -53,7 +54,9 @@ std::shared_ptr<void> borrowed(void* pointer, std::shared_ptr<const void> owner,
 }  // namespace
 
 ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Location where) {
-  checked_bytes("allocate", shape, item_size, where);
+  const int64_t bytes = checked_bytes("allocate", shape, item_size, where);
+  if (profile::is_on) at_line(where, "allocate", [&] { device.state().backend(); });  // opening it is no allocation
+  const profile::Span span(profile::Kind::allocation, "allocate", where, bytes);
   ViewPtr view = at_line(where, "allocate", [&] {
     return AllocationScope::allocate(
         {.device = &device.state(), .origin = where, .item_size = item_size, .shape = shape});

@@ -39,7 +39,8 @@ void gather(const View& view, const char* first, void* target) {
 }
 
 /// Submits a copy from host memory to `view`, which must be contiguous.
-void send(const ViewPtr& view, const void* source) {
+void send(const ViewPtr& view, const void* source, Location where) {
+  const profile::Span span(profile::Kind::copy, profile::copy_to_device, where);
   const ArrayUse target{view, Type::none, true};
   const proof::Footprint whole{.last = INT64_MAX, .fills = true};
   submit(*view->device, {{&target, 1}, {&whole, 1}}, [&] {
@@ -49,7 +50,8 @@ void send(const ViewPtr& view, const void* source) {
 
 /// Submits a copy from `view`, which must be contiguous, to host memory. Unless that memory is pinned, the copy is done
 /// on return, and a failure of the work that wrote the view is then thrown here.
-Event fetch(const ViewPtr& view, void* target) {
+Event fetch(const ViewPtr& view, void* target, Location where) {
+  const profile::Span span(profile::Kind::copy, profile::copy_to_host, where);
   DeviceState& device = *view->device;
   const ArrayUse source{view};
   const proof::Footprint whole{.reads = true};
@@ -95,7 +97,7 @@ ViewPtr upload(const void* source, size_t count, const Shape& shape, int item_si
     fail<ShapeError>(where, "array: shape {} needs {} values, but got {}", to_string(shape), shape.size(), count);
   }
   ViewPtr view = allocate(shape, item_size, device, where);
-  if (count > 0) at_line(where, "array", [&] { send(view, source); });
+  if (count > 0) at_line(where, "array", [&] { send(view, source, where); });
   return view;
 }
 
@@ -113,7 +115,14 @@ void download(const ViewPtr& view, void* target, Location where) {
   const auto read = [&](int64_t offset, void* to, size_t bytes) {
     at_line(where, "reading an array", [&] {
       DeviceState& device = *view->device;
-      const Progress progress = device.failures().progress(device.timeline().current().number, view.get());
+      const QueueSlot& queue = device.timeline().current();
+      Progress progress = device.failures().progress(queue.number, view.get());
+      if (profile::is_recording && !device.backend().is_synchronous()) {
+        const profile::Span wait(profile::Kind::wait, "wait", where);
+        queue.stream->synchronize();
+      }
+      const profile::Span span(profile::Kind::copy, profile::copy_to_host, where);
+      device.failures().peek(progress, *queue.stream);
       read_now(view, offset, to, bytes);
       device.failures().conclude(progress);
     });
@@ -150,7 +159,7 @@ Event copy_from_host(const ViewPtr& view, const void* source, size_t count, Loca
   require_count("copy_from", *view, count, where);
   require_writable(*view, where);
   if (count > 0 && view->contiguous()) {
-    at_line(where, "copy_from", [&] { send(view, source); });
+    at_line(where, "copy_from", [&] { send(view, source, where); });
   } else {
     copy_elements(view, upload(source, count, view->shape, view->item_size, Device(*view->device), where), where);
   }
@@ -160,7 +169,8 @@ Event copy_from_host(const ViewPtr& view, const void* source, size_t count, Loca
 Event copy_to_host(const ViewPtr& view, void* target, size_t count, Location where) {
   require_count("copy_to", *view, count, where);
   const ViewPtr source = view->contiguous() ? view : duplicate(view, where);
-  return at_line(where, "copy_to", [&] { return count > 0 ? fetch(source, target) : submitted_so_far(*view->device); });
+  return at_line(where, "copy_to",
+                 [&] { return count > 0 ? fetch(source, target, where) : submitted_so_far(*view->device); });
 }
 
 Event hand_out(const View& view, Location where) {

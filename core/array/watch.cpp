@@ -125,8 +125,8 @@ void Watch::note_exposure(const View& view, Location where) {
   std::unique_lock lock(mutex);
   int64_t low = INT64_MAX;
   int64_t high = 0;
-  for (const WriteWatch* const each : history.watches) {
-    const auto* const watch = static_cast<const Watch*>(each);
+  const auto as_watch = [](WriteWatch* each) { return static_cast<Watch*>(each); };
+  for (const Watch* watch = as_watch(history.first_watch); watch != nullptr; watch = as_watch(watch->next_)) {
     if (!is_at_risk(watch) || watch->view_->shape.size() == 0) continue;
     low = std::min(low, watch->view_->low);
     high = std::max(high, watch->view_->high);
@@ -139,8 +139,7 @@ void Watch::note_exposure(const View& view, Location where) {
     at_line(where, "data", [&] { view.device->timeline().synchronize(); });
     lock.lock();
   }
-  for (WriteWatch* const each : history.watches) {
-    auto* const watch = static_cast<Watch*>(each);
+  for (Watch* watch = as_watch(history.first_watch); watch != nullptr; watch = as_watch(watch->next_)) {
     if (is_at_risk(watch) && watch->view_->low >= low && watch->view_->high <= high) watch->keep(snapshot);
   }
   history.is_exposed = true;

@@ -24,6 +24,7 @@ class Watch : private WriteWatch {
   /// Throws Error if isokern has written the view.
   void require_unchanged(Location where) const;
 
+  [[nodiscard]] bool has_snapshot() const { return has_snapshot_; }
   /// Takes a snapshot if the view is exposed and has none.
   void take_snapshot(Location where);
   /// Preserves the present values if the view is exposed, and returns the view to read. That is the watched view, with

@@ -48,6 +48,11 @@ bool has_fission(const Kernel& kernel, Context /*context*/) {
   return kernel.schedule.kind == Schedule::Kind::loop_fission;
 }
 
+bool has_one_thread_a_group(const Kernel& kernel, Context context) {
+  return has_fission(kernel, context) ||
+         (context.target.model == Target::Model::loops && !kernel.private_copies.empty());
+}
+
 constexpr Pass dead_code{Phase::lower, "remove_dead_code", plain<remove_dead_code>};
 
 // clang-format off
@@ -70,9 +75,12 @@ constexpr std::array passes = std::to_array<Pass>({
   dead_code,
   {Phase::lower, "narrow_integers", [](Kernel& k, Context c) { return narrow_integers(k, c.layout, c.target); }},
   dead_code,
+  {Phase::lower, "privatize_atomics", [](Kernel& k, Context c) { return privatize_atomics(k, c.layout); },
+   [](const Kernel&, Context c) { return c.layout.size.private_items > 0; }},
   {Phase::lower, "lower_atomics", [](Kernel& k, Context c) { return lower_atomics(k, c.layout, c.target); }},
   {Phase::lower, "legalize", plain<legalize>},
   dead_code,
+  {Phase::lower, "hoist_invariants", plain<hoist_invariants>},
   {Phase::lower, "mask_byte_selects", plain<mask_byte_selects>, has_fault<&Target::cannot_select_bytes>},
   {Phase::lower, "flip_signs", plain<flip_signs>, has_fault<&Target::cannot_negate_fma>},
   {Phase::lower, "hide_zeros", plain<hide_zeros>, has_fault<&Target::mistakes_signs>},
@@ -84,7 +92,9 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::lower, "split_strided_loops", plain<split_strided_loops>, has_fission},
   {Phase::lower, "repeat_exits", plain<repeat_exits>, has_fission},
   {Phase::lower, "apply_schedule", [](Kernel& k, Context c) { return apply_schedule(k, c.layout, c.target); }},
-  {Phase::lower, "serialize_atomics", plain<serialize_atomics>, has_fission},
+  {Phase::lower, "add_private_copies", [](Kernel& k, Context c) { return add_private_copies(k, c.layout, c.target); },
+   [](const Kernel& k, Context) { return !k.private_copies.empty(); }},
+  {Phase::lower, "serialize_atomics", plain<serialize_atomics>, has_one_thread_a_group},
   {Phase::lower, "merge_accesses", [](Kernel& k, Context) { return merge_accesses(k, k.schedule.merge_width); },
    [](const Kernel& k, Context) { return k.schedule.merge_width > 0; }},
   {Phase::lower, "alias_across_barriers", plain<alias_across_barriers>,

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <isokern/detail/callback.hpp>
 #include <isokern/device.hpp>
 #include <isokern/error.hpp>
 #include <isokern/launch.hpp>
@@ -38,6 +39,9 @@ struct Launch {
   /// The launch's shape and recording, which Model::interpreter works from instead of `words`.
   const Shape& shape;
   const Recording& recording;
+  // For the profiler: the kernel's name as the user gave it, and the bytes that it moves.
+  std::string_view name = {};
+  int64_t bytes = 0;
 };
 
 /// The base of the classes that a backend implements: polymorphic, and not copyable.
@@ -83,10 +87,33 @@ struct Source {
   size_t block_size = 0;
 };
 
+/// Times work for the profiler.
+class WorkTimer : Interface {
+ public:
+  /// When a piece of work ran, in nanoseconds of the host's steady clock.
+  struct Interval {
+    uint64_t id;
+    int64_t start;
+    int64_t duration;
+  };
+
+  /// Calls `submit`, which gives one kernel or copy to `stream`. `id` is not 0.
+  virtual void time(Stream& stream, uint64_t id, Callback<void()> submit) = 0;
+  /// Some of the intervals that have not been collected yet; or `all`, once the device has been waited for.
+  virtual std::vector<Interval> collect(bool all) = 0;
+};
+
+/// What one thread of a kernel takes; -1 where the driver does not say.
+struct Resources {
+  int registers = -1;
+  int64_t local_bytes = -1;  // of spilled registers and local arrays
+};
+
 /// A compiled kernel.
 class Program : Interface {
  public:
   virtual void run(Stream& stream, const Launch& launch) = 0;
+  [[nodiscard]] virtual Resources resources() const { return {}; }
   /// What the compiler said, although it succeeded.
   [[nodiscard]] virtual std::string build_log() const { return {}; }
   /// The compiled code, as Backend::load takes it; empty if it cannot be saved. Called at most once, and only on a
@@ -138,6 +165,8 @@ class Backend : Interface {
   /// and driver. It is found without loading a compiler where that is possible. Empty if code is not to be kept on
   /// disk.
   virtual std::string toolchain() { return {}; }
+  /// A timer that is more exact than events are; null if the driver has none.
+  virtual std::unique_ptr<WorkTimer> make_timer() { return nullptr; }
   virtual void* native_context() = 0;
   /// Calls `work`, with this device as the thread's current one if the driver has such a thing.
   virtual void while_current(const std::function<void()>& work) { work(); }
@@ -185,6 +214,16 @@ struct Driver {
 
 /// All drivers, as the registry in backends/ lists them. Of two GPUs, that of the earlier driver is the default device.
 std::span<const Driver> drivers();
+
+/// A vendor's profiler: its functions that begin and end a named range of the calling thread.
+struct Tool {
+  int (*push)(const char* name);
+  int (*pop)();
+  bool shows_lines = false;  // it can show the source lines of a kernel
+};
+
+/// The profilers that the process runs under. They are found in backends/, without loading a driver.
+std::vector<Tool> attached_tools();
 
 /// What an id such as "cpu" or "opencl:1" names.
 struct DeviceId {

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <mutex>
 #include <span>
-#include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "core/device/view.hpp"
@@ -28,9 +28,9 @@ struct History {
 
   std::vector<OnQueue> queues;
 
-  // The watches on this allocation, and whether there are any. WriteWatch::mutex guards the set.
+  // The watches on this allocation, and whether there are any. WriteWatch::mutex guards their list.
   std::atomic<bool> is_watched = false;
-  std::unordered_set<WriteWatch*> watches;
+  WriteWatch* first_watch = nullptr;
   /// The application has the memory's address, so it may write it with no notice.
   std::atomic<bool> is_exposed = false;
 };
@@ -63,26 +63,32 @@ class WriteWatch {
   void attach() {
     if (view_->history == nullptr) return;
     const std::scoped_lock lock(mutex);
-    view_->history->watches.insert(this);
-    view_->history->is_watched = true;
+    History& history = *view_->history;
+    next_ = std::exchange(history.first_watch, this);
+    if (next_ != nullptr) next_->previous_ = this;
+    history.is_watched.store(true, std::memory_order_relaxed);
   }
   void detach() {
     if (view_->history == nullptr) return;
     const std::scoped_lock lock(mutex);
-    view_->history->watches.erase(this);
-    view_->history->is_watched = !view_->history->watches.empty();
+    History& history = *view_->history;
+    (previous_ != nullptr ? previous_->next_ : history.first_watch) = next_;
+    if (next_ != nullptr) next_->previous_ = previous_;
+    history.is_watched.store(history.first_watch != nullptr, std::memory_order_relaxed);
   }
 
   static inline std::mutex mutex;  // for the watches of every History
 
   ViewPtr view_;
   std::atomic<bool> changed_ = false;
+  WriteWatch* previous_ = nullptr;
+  WriteWatch* next_ = nullptr;
 
  private:
   __attribute__((noinline)) static void note_write(const View& written) {
     const std::scoped_lock lock(mutex);
-    for (WriteWatch* const watch : written.history->watches) {
-      if (may_overlap(written, *watch->view_)) watch->changed_ = true;
+    for (WriteWatch* watch = written.history->first_watch; watch != nullptr; watch = watch->next_) {
+      if (may_overlap(written, *watch->view_)) watch->changed_.store(true, std::memory_order_relaxed);
     }
   }
 };

@@ -92,6 +92,7 @@ class AllocationScope {
 
   /// As allocate_from_pool, but from the calling thread's innermost scope if it has one.
   static ViewPtr allocate(Geometry wanted) { return from(innermost_, std::move(wanted)); }
+  static bool is_open() { return innermost_ != nullptr; }
 
  protected:
   AllocationScope() : outer_(std::exchange(innermost_, this)) {}

@@ -45,7 +45,8 @@ void Timeline::close(QueueSlot& queue) noexcept {
     // A failed device runs nothing any more, and its next use reports the failure.
   }
   const std::scoped_lock lock(mutex_);
-  queue = {.number = queue.number, .submitted = queue.submitted, .completed = queue.submitted};
+  queue = {
+      .number = queue.number, .submitted = queue.submitted, .completed = queue.submitted, .scratch = queue.scratch};
 }
 
 QueueSlot::Mark& Timeline::remember(QueueSlot& queue, SequenceNumber sequence_number,
@@ -97,6 +98,15 @@ void Timeline::commit(QueueSlot& queue, std::span<const ArrayUse> arrays) {
 std::shared_ptr<StreamEvent> Timeline::mark(QueueSlot& queue) {
   const std::scoped_lock lock(mutex_);
   return remember(queue, queue.submitted, queue.stream->mark(true)).event;
+}
+
+ViewPtr Timeline::scratch(QueueSlot& queue, Callback<ViewPtr()> make) {
+  std::unique_lock lock(mutex_);
+  if (queue.scratch != nullptr) return queue.scratch;
+  lock.unlock();
+  const ViewPtr made = make();
+  lock.lock();
+  return queue.scratch != nullptr ? queue.scratch : queue.scratch = made;
 }
 
 void Timeline::checkpoint() {

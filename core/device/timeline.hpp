@@ -37,6 +37,7 @@ struct QueueSlot {
   SequenceNumber completed = 0;              // the latest submission that is known to have run
   std::vector<SequenceNumber> awaited = {};  // by queue: its latest submission that this one has waited for
   std::deque<Mark> marks = {};               // the latest few
+  ViewPtr scratch = {};                      // see scratch_of_queue; it stays with the slot
 };
 
 class Timeline {
@@ -61,6 +62,9 @@ class Timeline {
   /// Records an event on the current queue, so that other queues can wait for its work so far without waiting for later
   /// work.
   void checkpoint();
+
+  /// The queue's scratch memory. If it has none, `make` gives that.
+  ViewPtr scratch(QueueSlot& queue, Callback<ViewPtr()> make);
 
   /// Waits for all queues.
   void synchronize();

@@ -49,6 +49,12 @@ View::View(Geometry geometry) : Geometry(std::move(geometry)), low(offset), high
   if (flat.empty()) flat.push_back({shape.size(), 1});
 }
 
+int64_t count_distinct(const View& view) {
+  int64_t count = 1;
+  for (const auto [extent, stride] : view.flat) count *= stride != 0 ? extent : 1;
+  return count;
+}
+
 bool same_elements(const View& a, const View& b) {
   return a.memory.get() == b.memory.get() && a.offset == b.offset && a.shape == b.shape && a.strides == b.strides &&
          a.unit == b.unit && a.read_only == b.read_only && a.reissue == b.reissue;
@@ -61,6 +67,7 @@ bool may_overlap(const View& a, const View& b) {
   };
   if (!a.device->target().has_addresses && base(a) != base(b)) return false;
   if (base(a) + a.high <= base(b) + b.low || base(b) + b.high <= base(a) + a.low) return false;
+  if ((a.contiguous() && b.contiguous()) || base(a) + a.offset == base(b) + b.offset) return true;
 
   // Views that interleave, such as two columns, start at different offsets within a common stride.
   int64_t period = 0;

@@ -25,6 +25,8 @@ struct Geometry {
   std::shared_ptr<void> memory = {};
   std::shared_ptr<History> history = {};  // null if `memory` is null
   bool is_wrapped = false;
+  /// Kernels pass words to each other through it, and leave it all zeros. No failure is passed on through it.
+  bool is_scratch = false;
   Residence residence = Residence::device;
   Location origin = Location::here();  // where it was allocated or wrapped
   int64_t offset = 0;                  // bytes from the handle to the first element
@@ -69,6 +71,9 @@ struct ArrayUse {
 };
 
 inline ViewPtr make_view(Geometry geometry) { return std::make_shared<const View>(std::move(geometry)); }
+
+/// The number of elements, with those that a broadcast repeats counted once.
+int64_t count_distinct(const View& view);
 
 /// Whether the views are interchangeable in a kernel.
 bool same_elements(const View& a, const View& b);

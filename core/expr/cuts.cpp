@@ -66,25 +66,33 @@ bool has_many_tracked_arrays(const Formula& formula) {
 /// Whether an optional cut is allowed: it is no tuple, no kernel is being traced, and the values take a small part of
 /// the device's memory. A broadcast formula that is only ever reduced can be far larger than that memory.
 bool may_cut(const Formula& formula) {
-  if (formula.kind != Kind::apply || formula.fragment->results.size() > 1 || Tape::active() != nullptr) return false;
+  if (formula.kind != Kind::apply || formula.fragment->function->results.size() > 1 || Tape::active() != nullptr)
+    return false;
   const Device device = device_of(formula);
   const DeviceInfo& info = device.info();
   return formula.shape.size() <= std::min(info.memory_bytes / 16, info.max_allocation_bytes) / ir::bytes(formula.type);
 }
 
-/// Whether the values of a cut stay valid for all later uses. Those in a command graph change with each replay, and
-/// tracked ones belong to one call of grad.
+/// Whether the values of a cut stay valid for all later uses. Those in a command graph change with each replay,
+/// tracked ones belong to one call of grad, and those of Math::fast to its scope.
 bool may_keep(const Formula& formula) {
   if (formula.kind != Kind::apply || formula.fragment->is_in_graph) return false;
-  return CommandGraph::recording == nullptr && !is_tracked(formula);
+  return CommandGraph::recording == nullptr && !is_tracked(formula) && current_math() == Math::exact;
 }
 
 /// Whether a loop appears to extend the formula and read it alternately. Straight-line code may read a few nested
 /// results too, as a softmax does, but seldom assigns them.
+bool is_reread(const Fragment& fragment) {
+  return fragment.generation >= (fragment.is_assigned ? max_generation - 1 : max_generation);
+}
+
 bool is_reread(const Formula& formula) {
-  if (formula.kind != Kind::apply) return false;
-  const Fragment& fragment = *formula.fragment;
-  return fragment.generation >= (fragment.is_assigned ? max_generation - 1 : max_generation) && may_cut(formula);
+  return formula.kind == Kind::apply && is_reread(*formula.fragment) && may_cut(formula);
+}
+
+int generation_of(const Formula& node) {
+  if (node.kind == Kind::gather) return generation_of(*node.source);
+  return node.kind == Kind::apply ? node.fragment->generation.load() : node.generation;
 }
 
 /// Replaces the parts for which `values_of` gives values, and keeps shared nodes shared.
@@ -194,6 +202,20 @@ void KeptValues::set(const FormulaPtr& leaf) const {
   const std::scoped_lock lock(keeping);
   if (leaf_ == nullptr) leaf_ = leaf;
   is_set_ = true;
+}
+
+bool may_be_cut(const Formula& node) {
+  return node.kind == Kind::apply &&
+         (is_reread(*node.fragment) || node.fragment->is_earlier_iteration || node.kept.get() != nullptr);
+}
+
+void note_computed(std::span<const Formula* const> nodes) {
+  int newest = 0;
+  for (const Formula* const node : nodes) newest = std::max(newest, generation_of(*node));
+  for (const Formula* const node : nodes) {
+    if (node->kind == Kind::apply && generation_of(*node) == 0)
+      node->fragment->generation.store(std::min(newest + 1, max_generation), std::memory_order_relaxed);
+  }
 }
 
 int assignments_in(const Formula& formula) {

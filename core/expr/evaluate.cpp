@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "core/device/device_state.hpp"
-#include "core/expr/formula.hpp"
+#include "core/expr/array_call.hpp"
 #include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 
@@ -24,21 +24,14 @@ class Evaluation {
   Handle record(const Formula& root, std::vector<Handle>* members = nullptr) {
     const Handle value = compute(root, members);
     done_[&root] = value;
-    int newest = 0;
-    for (const auto& [node, handle] : done_) newest = std::max(newest, generation_of(*node));
-    for (const auto& [node, handle] : done_) {
-      if (node->kind == Kind::apply && generation_of(*node) == 0)
-        node->fragment->generation = std::min(newest + 1, max_generation);
-    }
+    std::vector<const Formula*> nodes;
+    nodes.reserve(done_.size());
+    for (const auto& [node, handle] : done_) nodes.push_back(node);
+    note_computed(nodes);
     return value;
   }
 
  private:
-  static int generation_of(const Formula& node) {
-    if (node.kind == Kind::gather) return generation_of(*node.source);
-    return node.kind == Kind::apply ? node.fragment->generation.load() : node.generation;
-  }
-
   Handle operator()(const Formula& node) {
     if (const auto known = done_.find(&node); known != done_.end()) return known->second;
     const Handle value = compute(node);
@@ -148,18 +141,22 @@ void members_of(const Formula& formula, const Subscripts& at, std::vector<Handle
 std::vector<ViewPtr> evaluate_members(const FormulaPtr& formula, Location where) {
   const std::vector<Type> types = member_types(*formula);
   if (types.size() == 1) return {evaluate(formula, where)};
-  std::vector<ViewPtr> results;
-  results.reserve(types.size());
-  for (const Type type : types)
-    results.push_back(allocate(formula->shape, ir::bytes(type), device_of(*formula), where));
-  const auto body = [&](const Index& i) {
-    const Subscripts at{{&i.handle(), 1}, true, where};
-    std::vector<Handle> members;
-    Evaluation(*Tape::active(), at, true).record(*formula, &members);
-    for (size_t k = 0; k < types.size(); ++k) assign(array_element(results[k], types[k], at).handle, members[k]);
-  };
-  launch(formula->shape, body, {.name = "elementwise"}, where);
-  return results;
+  ArrayCall call("eval", where, types.size());
+  call.add(*formula);
+  return call.run([&] {
+    std::vector<ViewPtr> results;
+    results.reserve(types.size());
+    for (const Type type : types)
+      results.push_back(allocate(formula->shape, ir::bytes(type), device_of(*formula), where));
+    const auto body = [&](const Index& i) {
+      const Subscripts at{{&i.handle(), 1}, true, where};
+      std::vector<Handle> members;
+      Evaluation(*Tape::active(), at, true).record(*formula, &members);
+      for (size_t k = 0; k < types.size(); ++k) assign(array_element(results[k], types[k], at).handle, members[k]);
+    };
+    launch(formula->shape, body, {.name = "elementwise"}, where);
+    return results;
+  });
 }
 
 ViewPtr compute(const Formula& formula, Location where) {
@@ -170,8 +167,12 @@ ViewPtr compute(const Formula& formula, Location where) {
 
 ViewPtr evaluate(const FormulaPtr& formula, Location where) {
   require_host("evaluating an Expr", where);
-  const TrackedCall step({formula}, where);
-  return step.finish(compute(*step.inputs()[0], where), formula->type, pass_through);
+  ArrayCall call("eval", where);
+  call.add(*formula);
+  return call.make([&] {
+    const TrackedCall step({formula}, where);
+    return step.finish(compute(*step.inputs()[0], where), formula->type, pass_through);
+  });
 }
 
 void assign(const ViewPtr& target, const FormulaPtr& formula, Location where) {
@@ -184,12 +185,18 @@ void assign(const ViewPtr& target, const FormulaPtr& formula, Location where) {
         where, "assign: the array is on {}, but the right side on {}; move that with to(device), or use copy_from",
         target->device->id(), formula->device->id());
   }
-  const FormulaPtr values = with_parts_cut(moved_to(*target->device, formula, where), where);
-  FormulaPtr source = fitted(values, target->shape, where);
-  if (target->read_only == nullptr && interferes(*target, *source)) {
-    source = fitted(evaluated(values, where), target->shape, where);
-  }
-  store(target, *source, where);
+  ArrayCall call("assign", where);
+  call.add(target);
+  call.add(*formula);
+  call.run([&] {
+    const FormulaPtr values = with_parts_cut(moved_to(*target->device, formula, where), where);
+    FormulaPtr source = fitted(values, target->shape, where);
+    if (target->read_only == nullptr && interferes(*target, *source)) {
+      source = fitted(evaluated(values, where), target->shape, where);
+    }
+    store(target, *source, where);
+    return ArrayCall::Results();
+  });
 }
 
 }  // namespace isokern::detail

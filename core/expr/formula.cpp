@@ -28,12 +28,21 @@ class Rebuilder {
 
   FormulaPtr operator()(const FormulaPtr& node) {
     if (node == nullptr) return nullptr;
+    if (node.use_count() == 1) return rebuilt(node);
     if (const auto known = done_.find(node.get()); known != done_.end()) return known->second;
-    if (node->view != nullptr) return done_[node.get()] = change_(node);
+    return done_[node.get()] = rebuilt(node);
+  }
+
+  /// For the root, which is met only once.
+  FormulaPtr rebuilt(const FormulaPtr& node) {
+    if (node->view != nullptr) return change_(node);
     auto result = std::make_shared<Formula>(*node);
     result->shape = shape_;
-    for (FormulaPtr& operand : result->operands) operand = (*this)(operand);
-    return done_[node.get()] = result;
+    for (size_t k = 0; k < node->operands.size(); ++k) {
+      result->operands[k] = nullptr;  // so that only other users of the operand count
+      result->operands[k] = (*this)(node->operands[k]);
+    }
+    return result;
   }
 
  private:
@@ -117,7 +126,8 @@ Device device_of(const Formula& formula) { return Device(*formula.device); }
 std::vector<Type> member_types(const Formula& formula) {
   if (formula.kind != Kind::apply) return {formula.type};
   std::vector<Type> types;
-  for (const ir::Value result : formula.fragment->results) types.push_back(formula.fragment->body[result].type);
+  for (const ir::Value result : formula.fragment->function->results)
+    types.push_back(formula.fragment->function->body[result].type);
   return types;
 }
 
@@ -174,12 +184,13 @@ FormulaPtr rearrange(const FormulaPtr& formula, Callback<ViewPtr(const View&)> v
   const Shape shape =
       view_function(*ramp(formula->shape, row_major_strides(formula->shape), formula->where)->view)->shape;
   const auto change = [&](const FormulaPtr& leaf) { return with_view(*leaf, view_function(*leaf->view)); };
-  return Rebuilder(shape, change)(cut_if_reread(formula, formula->where));
+  return Rebuilder(shape, change).rebuilt(cut_if_reread(formula, formula->where));
 }
 
 FormulaPtr broadcast(const FormulaPtr& formula, const Shape& shape, Location where) {
   if (formula->shape == shape) return formula;
-  return rearrange(formula, [&](const View& view) { return broadcast_to(view, shape, where); });
+  const auto change = [&](const FormulaPtr& leaf) { return with_view(*leaf, broadcast_to(*leaf->view, shape, where)); };
+  return Rebuilder(shape, change).rebuilt(cut_if_reread(formula, formula->where));
 }
 
 FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where) {
@@ -201,7 +212,7 @@ FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where
                                              .gradient_tape = leaf->gradient_tape,
                                              .follows_cut = leaf->follows_cut});
   };
-  return Rebuilder(shape, change)(cut_if_reread(formula, where));
+  return Rebuilder(shape, change).rebuilt(cut_if_reread(formula, where));
 }
 
 }  // namespace isokern::detail

@@ -60,6 +60,7 @@ struct Formula {
 
 /// A leaf with no memory, whose element is the dot product of its coordinates and `strides`.
 FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where);
+/// The formula's shape must broadcast to `shape`.
 FormulaPtr broadcast(const FormulaPtr& formula, const Shape& shape, Location where);
 
 /// The types of a formula's members. Only a tuple has more than one.
@@ -96,6 +97,12 @@ void visit_nodes(const Formula& root, Callback<void(const Formula&, bool)> visit
 
 /// The highest generation that is counted. See Fragment::generation.
 inline constexpr int max_generation = 4;
+
+/// Sets the generation of those nodes that no kernel has computed before. They are all that one kernel computes.
+void note_computed(std::span<const Formula* const> nodes);
+
+/// Whether with_parts_cut may replace this node itself.
+bool may_be_cut(const Formula& node);
 
 /// Returns `formula`, or its values as a leaf (a cut: see cuts.cpp) if a loop appears to extend it and read it
 /// alternately.

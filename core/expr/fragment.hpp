@@ -1,20 +1,34 @@
 #pragma once
 
-#include <deque>
+#include <list>
 
 #include "core/array/watch.hpp"
+#include "core/proof/prover.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::detail {
 
-/// A traced function of elements, or of an index, which can be recorded again in any kernel.
-struct Fragment {
+/// The code of a traced function of elements, or of an index. The traces of one thread that record the same nodes at
+/// the same lines share one.
+struct TracedFunction {
+  uint64_t number;  // no other of this process ever has it
   ir::Kernel body;
   std::vector<ir::Value> results;  // one, or the members of a tuple
-  Recording recording;             // what `body` refers to; the nodes are dropped
-  std::vector<Binding> bindings;   // one for each of the recording's scalars
-  Shape shape;                     // the shape that the index ranges over
-  std::deque<Watch> watches;       // one for each array that it reads, unless it is evaluated only once
+  std::vector<Binding> bindings;   // one for each of its scalars
+  int64_t cost = 0;                // as in Formula
+  bool ends_early = false;
+  bool writes_arrays = false;
+  /// If it writes arrays: the prover for running it once in each item.
+  std::unique_ptr<proof::Prover> prover = {};
+};
+
+/// A traced function with its arrays and host numbers, which can be recorded again in any kernel.
+struct Fragment {
+  std::shared_ptr<const TracedFunction> function;
+  uint64_t number = 0;       // if it has host numbers, one that no other Fragment ever has; see Recording::Source
+  Recording recording;       // what the function's body refers to; it has no nodes
+  Shape shape;               // the shape that the index ranges over
+  std::list<Watch> watches;  // one for each array that it reads, unless it is evaluated only once
   bool is_in_graph = CommandGraph::recording != nullptr;  // it was traced inside ik::record
 
   // The remaining fields record how the fragment's node and its views have been used. They decide where a formula is
@@ -37,6 +51,11 @@ struct Fragment {
   /// to `members`, unless that is null.
   Handle splice(Tape& tape, std::span<const Handle> operands, std::vector<Handle>* members = nullptr) const;
 };
+
+/// Traces a function on parameters of these types, only to see what it records. The function may write arrays.
+std::shared_ptr<const Fragment> trace_function(std::span<const Type> types,
+                                               Callback<std::vector<Handle>(std::span<const Handle>)> function,
+                                               const DeviceState& device, Location where);
 
 /// Records an index that is compiled in, on the active tape.
 Handle index_constant(int64_t value);

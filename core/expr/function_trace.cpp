@@ -5,7 +5,9 @@
 #include "core/autodiff/activity.hpp"
 #include "core/expr/formula.hpp"
 #include "core/expr/tracking.hpp"
+#include "core/runtime/repeatable_call.hpp"
 #include "core/support/fail.hpp"
+#include "core/support/recent_table.hpp"
 #include "core/trace/host_variables.hpp"
 #include "core/trace/splice.hpp"
 #include "core/trace/term.hpp"
@@ -18,7 +20,12 @@ std::string title(const char* operation, bool has_own_line) {
   return has_own_line ? operation : fmt::format("{}, on what was made here", operation);
 }
 
-Shape broadcast_shape(const std::string& operation, std::span<const FormulaPtr> operands, Location where) {
+Shape broadcast_shape(const char* operation, bool has_own_line, std::span<const FormulaPtr> operands, Location where) {
+  const Shape& largest =
+      (*std::ranges::max_element(operands, {}, [](const FormulaPtr& each) { return each->shape.rank(); }))->shape;
+  if (std::ranges::all_of(operands,
+                          [&](const FormulaPtr& each) { return each->shape.rank() == 0 || each->shape == largest; }))
+    return largest;
   std::vector<int64_t> extents;  // the last axis first
   for (const FormulaPtr& operand : operands) {
     const Shape& shape = operand->shape;
@@ -30,20 +37,19 @@ Shape broadcast_shape(const std::string& operation, std::span<const FormulaPtr> 
       if (shape[-back] == extent || shape[-back] == 1) continue;
       fail<ShapeError>(where,
                        "{}: the shapes {} and {} do not broadcast; counted from the end, extents must be equal or 1",
-                       operation, to_string(Shape(before)), to_string(shape));
+                       title(operation, has_own_line), to_string(Shape(before)), to_string(shape));
     }
   }
   return {std::vector(extents.rbegin(), extents.rend()), where};
 }
 
-void require_pure(const ir::Kernel& body, const char* operation, bool may_write, Location where) {
-  if (ir::uses(body, Op::return_if)) {
+void require_pure(const TracedFunction& function, const char* operation, bool may_write, Location where) {
+  if (function.ends_early) {
     fail<KernelError>(
         where, "{}: the function must give a value for every element, so it cannot use ik::return_if; use ik::cond",
         operation);
   }
-  const auto is_written = [](const ir::ArrayInfo& array) { return array.written && array.space == ir::Space::device; };
-  if (!may_write && std::ranges::any_of(body.arrays, is_written)) {
+  if (!may_write && function.writes_arrays) {
     fail<KernelError>(where,
                       "{}: the function writes an array, but an Expr may be evaluated at any time and any number of "
                       "times; use ik::launch",
@@ -77,27 +83,142 @@ void track(Formula& formula, const Recording& recording, uint32_t result, Locati
   for (FormulaPtr& operand : formula.operands) operand = untrack(operand);
 }
 
+/// A number that is not 0, and that no other call gives.
+uint64_t unique_number() {
+  static std::atomic<uint64_t> given = 0;
+  return given.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+/// Decodes a recording that ends with a yield for each of its `results`.
+std::shared_ptr<const TracedFunction> decode_function(const Recording& recording, size_t results) {
+  const auto function = std::make_shared<TracedFunction>(TracedFunction{
+      unique_number(), decode(recording.nodes), std::vector<ir::Value>(results), bindings_of(recording)});
+  ir::Kernel& body = function->body;
+  function->writes_arrays = std::ranges::any_of(recording.arrays, &ArrayUse::written);
+  function->ends_early = ir::uses(body, Op::return_if);
+  if (function->writes_arrays && !function->ends_early && ir::uses(body, Op::item))
+    function->prover = std::make_unique<proof::Prover>(body);
+  for (size_t k = results; k-- > 0; body.code.pop_back()) function->results[k] = body.code.back().args[0];
+  function->cost = cost_of(body);
+  return function;
+}
+
+/// A function that a thread has traced lately.
+struct KnownFunction {
+  Recording recording;  // only its nodes, sites and messages
+  std::shared_ptr<const TracedFunction> function;
+  /// For a function of an index: its operands when it was last traced, if their shape is set.
+  std::optional<Shape> index_shape;
+  std::vector<FormulaPtr> index_operands;
+};
+
+struct FunctionTracer {
+  Tape tape;
+  RecentTable<KnownFunction> known;
+
+  /// Ends the tape's recording with the function's results, and looks the function up.
+  KnownFunction& finish(std::span<const Handle> results) {
+    // The results are read first, so that the code ends with nothing but their yields.
+    const uint32_t yielded = tape.position();
+    for (const Handle& result : results) copy(result);
+    for (uint32_t k = 0; k < results.size(); ++k) tape.push({.op = Op::yield, .count = 1, .a = yielded + k});
+    Tape::stop();
+    tape.finish();
+
+    const Recording& recording = tape.recording;
+    // The host numbers of a call's input would be frozen in a new function that reads it.
+    if (!recording.sources.empty()) RepeatableCall::spoil();
+    const uint64_t hash = mix(hash_of(recording.nodes), recording.sites.empty() ? 0 : recording.sites.back().line);
+    KnownFunction* const found = known.find(hash, [&](const KnownFunction& each) {
+      return has_same_nodes(each.recording.nodes, recording.nodes) && each.recording.sites == recording.sites &&
+             each.recording.messages == recording.messages;
+    });
+    if (found != nullptr) return *found;
+    std::shared_ptr<const TracedFunction> function = decode_function(recording, results.size());
+    return known.add(hash) = {{.nodes = recording.nodes,
+                               .scalars = {},
+                               .arrays = {},
+                               .sites = recording.sites,
+                               .messages = recording.messages},
+                              std::move(function),
+                              {},
+                              {}};
+  }
+
+  /// The fragment of the function that has just been finished. It takes the tape's arrays.
+  std::shared_ptr<Fragment> take_fragment(const KnownFunction& traced) {
+    Recording& recording = tape.recording;
+    auto fragment = std::make_shared<Fragment>();
+    fragment->function = traced.function;
+    fragment->number = recording.scalars.empty() ? 0 : unique_number();
+    fragment->recording.scalars = recording.scalars;
+    fragment->recording.arrays.assign(std::move_iterator(recording.arrays.begin()),
+                                      std::move_iterator(recording.arrays.end()));
+    fragment->recording.where = recording.where;
+    fragment->recording.sites = recording.sites;
+    fragment->recording.messages = recording.messages;
+    return fragment;
+  }
+};
+
+const std::vector<FormulaPtr>& index_operands(KnownFunction& known, const Fragment& fragment, Location where) {
+  const Shape& shape = fragment.shape;
+  if (known.index_shape == shape) return known.index_operands;
+  const std::vector<bool> used = fragment.used_index_operands();
+  std::vector<FormulaPtr> operands;
+  for (size_t k = 0; k < used.size(); ++k) {
+    std::vector<int64_t> strides = k == 0 ? row_major_strides(shape) : std::vector<int64_t>(used.size() - 1);
+    if (k > 0) strides[k - 1] = 1;
+    operands.push_back(used[k] ? ramp(shape, std::move(strides), where) : nullptr);
+  }
+  known.index_shape = shape;
+  return known.index_operands = std::move(operands);
+}
+
 }  // namespace
 
+std::shared_ptr<const Fragment> trace_function(std::span<const Type> types,
+                                               Callback<std::vector<Handle>(std::span<const Handle>)> function,
+                                               const DeviceState& device, Location where) {
+  const FunctionTrace trace("a function", {}, true, where);
+  FunctionTracer& tracer = per_thread<FunctionTracer>();
+  std::vector<Handle> results;
+  const auto body = [&](const Handle& /*item*/) {
+    std::vector<Handle> parameters;
+    parameters.reserve(types.size());
+    for (uint32_t k = 0; k < types.size(); ++k)
+      parameters.push_back(tracer.tape.push({.op = Op::parameter, .type = types[k], .a = k}));
+    results = function(parameters);
+  };
+  trace_checked(tracer.tape, body, function.code(), &device);
+  return tracer.take_fragment(tracer.finish(results));
+}
+
 FunctionTrace::FunctionTrace(const char* operation, const Shape& shape, bool once, Location where)
-    : operation_(operation), where_(where), shape_(shape), once_(once), tape_(std::make_unique<Tape>()) {
+    : operation_(operation), where_(where), shape_(shape), once_(once), tape_(&per_thread<FunctionTracer>().tape) {
   require_host(operation, where);
   tape_->start(where);
 }
 
-FunctionTrace::FunctionTrace(const char* operation, std::span<const FormulaPtr> operands, Location where)
+FunctionTrace::FunctionTrace(const char* operation, std::vector<FormulaPtr> operands, Location where)
     : operation_(operation),
       where_(where.file != nullptr ? where : operands[0]->where),
-      tape_(std::make_unique<Tape>()) {
-  const std::string name = title(operation, where.file != nullptr);
-  require_host(("the array function " + name).c_str(), where_);
-  shape_ = broadcast_shape(name, operands, where_);
-  for (const FormulaPtr& operand : operands)
-    operands_.push_back(broadcast(cut_if_large(operand, where_), shape_, where_));
+      operands_(std::move(operands)),
+      tape_(&per_thread<FunctionTracer>().tape) {
+  const bool has_own_line = where.file != nullptr;
+  if (Tape::active() != nullptr) require_host(("the array function " + title(operation, has_own_line)).c_str(), where_);
+  shape_ = broadcast_shape(operation, has_own_line, operands_, where_);
+  for (FormulaPtr& operand : operands_) {
+    if (operand->kind != Formula::Kind::array || is_tracked(*operand)) operand = cut_if_large(operand, where_);
+    if (operand->shape != shape_) operand = broadcast(operand, shape_, where_);
+  }
   tape_->start(where_);
 }
 
-FunctionTrace::~FunctionTrace() { Tape::stop(); }
+FunctionTrace::~FunctionTrace() {
+  Tape::stop();
+  tape_->release_arrays();
+}
 
 Handle FunctionTrace::next_parameter() {
   if (operands_.empty())
@@ -117,36 +238,25 @@ FormulaPtr FunctionTrace::record(Callback<std::vector<Handle>()> function) {
 }
 
 FormulaPtr FunctionTrace::finish(std::span<const Handle> results) {
-  // The results are read first, so that the code ends with nothing but their yields.
+  FunctionTracer& tracer = per_thread<FunctionTracer>();
   const uint32_t yielded = tape_->position();
-  for (const Handle& result : results) copy(result);
-  for (uint32_t k = 0; k < results.size(); ++k) tape_->push({.op = Op::yield, .count = 1, .a = yielded + k});
-  Tape::stop();
-  tape_->finish();
-
-  auto fragment = std::make_shared<Fragment>();
-  fragment->body = decode(tape_->recording.nodes);
-  fragment->results.resize(results.size());
-  for (size_t k = results.size(); k-- > 0; fragment->body.code.pop_back())
-    fragment->results[k] = fragment->body.code.back().args[0];
-  require_pure(fragment->body, operation_, once_, where_);
-  fragment->bindings = bindings_of(tape_->recording);
-  fragment->recording = std::move(tape_->recording);
+  KnownFunction& known = tracer.finish(results);
+  const TracedFunction& function = *known.function;
+  require_pure(function, operation_, once_, where_);
+  std::shared_ptr<Fragment> fragment = tracer.take_fragment(known);
   fragment->shape = shape_;
   for (ArrayUse& array : fragment->recording.arrays) {
     if (!once_) array.view = fragment->watches.emplace_back(array.view).capture(where_);
   }
 
-  Formula formula{.kind = Formula::Kind::apply,
-                  .type = fragment->body[fragment->results[0]].type,
-                  .shape = shape_,
-                  .device = tape_->device,
-                  .where = where_,
-                  .reads_arrays = tape_->device != nullptr,
-                  .cost = cost_of(fragment->body),
-                  .fragment = fragment,
-                  .operands = operands_};
-  for (const FormulaPtr& operand : operands_) {
+  const auto result = std::make_shared<Formula>(Formula::Kind::apply, function.body[function.results[0]].type, shape_,
+                                                tape_->device, where_);
+  Formula& formula = *result;
+  formula.reads_arrays = tape_->device != nullptr;
+  formula.cost = function.cost;
+  formula.fragment = std::move(fragment);
+  formula.operands = std::move(operands_);
+  for (const FormulaPtr& operand : formula.operands) {
     if (operand->reads_arrays && formula.reads_arrays)
       require_one_device(operation_, *formula.device, *operand->device, where_);
     if (!formula.reads_arrays) formula.device = operand->device;
@@ -156,19 +266,15 @@ FormulaPtr FunctionTrace::finish(std::span<const Handle> results) {
     formula.assignments = std::max(formula.assignments, assignments_in(*operand));
     formula.follows_cut |= operand->follows_cut;
   }
-  for (FormulaPtr& operand : formula.operands) operand = moved_to(*formula.device, operand, where_);
-  track(formula, fragment->recording, yielded, where_);
-  fragment->recording.nodes = std::vector<Node>();
-  if (operands_.empty()) {
-    if (!formula.reads_arrays) formula.device = &isokern::device(where_).state();
-    const std::vector<bool> used = fragment->used_index_operands();
-    for (size_t k = 0; k < used.size(); ++k) {
-      std::vector<int64_t> strides = k == 0 ? row_major_strides(shape_) : std::vector<int64_t>(used.size() - 1);
-      if (k > 0) strides[k - 1] = 1;
-      formula.operands.push_back(used[k] ? ramp(shape_, std::move(strides), where_) : nullptr);
-    }
+  for (FormulaPtr& operand : formula.operands) {
+    if (operand->device != formula.device) operand = moved_to(*formula.device, operand, where_);
   }
-  return std::make_shared<Formula>(std::move(formula));
+  track(formula, tape_->recording, yielded, where_);
+  if (formula.operands.empty()) {
+    if (!formula.reads_arrays) formula.device = &isokern::device(where_).state();
+    formula.operands = index_operands(known, *formula.fragment, where_);
+  }
+  return result;
 }
 
 }  // namespace isokern::detail

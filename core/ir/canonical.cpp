@@ -98,6 +98,7 @@ std::string key(const Kernel& kernel) {
       text += fmt::format(" {}{}", letter_of(kind), of_array ? array_numbers[index] : index);
     }
   }
+  for (const Location& line : kernel.lines) text += fmt::format("\n  line {}:{}", line.file, line.line);
   return text;
 }
 

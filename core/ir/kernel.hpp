@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <isokern/location.hpp>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,6 +17,14 @@ namespace isokern::ir {
 /// The position of an instruction in Kernel::code, standing for its result.
 using Value = uint32_t;
 
+/// For profilers: the position in KernelHeader::lines of an instruction's line, plus one. With 0, it is that of the
+/// instruction before. Instructions that differ only in their lines are equal.
+struct Line {
+  uint32_t number = 0;
+
+  bool operator==(const Line& /*other*/) const { return true; }
+};
+
 struct Instr {
   Op op = Op::end;
   Type type = Type::none;
@@ -26,6 +35,7 @@ struct Instr {
   Atomic atomic = Atomic::none;
   bool in_range = false;   // an element access that is known to be in range: it needs no check, and no predicate
   bool may_stray = false;  // an element load that has been found speculative, and must stay so
+  Line line = {};
 
   bool operator==(const Instr&) const = default;
 };
@@ -69,6 +79,8 @@ struct ArrayInfo {
   bool aliased = true;       // the array may overlap another, and one of them is written
   bool aligned = false;      // its first element is at a multiple of wide_bytes
   int width = 0;             // the width of its vector accesses; 0 if that follows from Schedule::vector_width
+  int record = 0;            // if it holds the members of records, their length in elements
+  bool is_padded = false;    // a vector load may take elements of a record that are no part of the array
   bool nontemporal = false;  // its vector stores are non-temporal
   bool internal = false;     // the array is the library's own, so it needs no bounds checks
   // For messages: the element type that the user gave, and the line that declares a local or shared array.
@@ -130,6 +142,15 @@ struct Reports {
   uint32_t first_scalar = 0;
 };
 
+/// An array in shared memory that takes the atomics on a device array: see privatization.cpp.
+struct PrivateCopy {
+  uint64_t original;
+  uint64_t array;
+  Atomic kind;
+  int slots;
+  int replicas;  // of each slot, among which the threads of a warp are dealt out
+};
+
 /// Everything of a kernel but its code. A pass starts its result from a copy of the whole of it. Once the code is
 /// compiled, it is all that a launch needs.
 struct KernelHeader {
@@ -141,10 +162,13 @@ struct KernelHeader {
   std::optional<Reports> reports = {};
   std::vector<ArrayInfo> arrays = {};  // device arrays come first
   std::vector<Argument> arguments = {};
+  /// Empty unless generated code is to cite the user's lines. The last is that of the launch.
+  std::vector<Location> lines = {};
 
   // Set by lowering.
   int64_t cost = 0;  // a guess at the operations that one item, or one whole tile on a CPU, executes
   Schedule schedule = {};
+  std::vector<PrivateCopy> private_copies = {};
   std::vector<Parameter> parameters = {};
   std::vector<Parameter> spilled = {};
   bool staged = false;  // too many buffers to pass: the arrays are copied into the table and back

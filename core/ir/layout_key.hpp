@@ -25,6 +25,7 @@ struct PatternLayout {
   bool is_broadcast = false;  // the last stride is 0
   bool aligned = false;       // every stride but those of 1 is a multiple of wide_bytes
   uint8_t rank = 0;
+  int last_stride = 0;     // if not 0, it is compiled in
   uint32_t first_arg = 0;  // the position of its first shape argument
   uint64_t unit_axes = 0;  // a bit for each stride of 1
 
@@ -36,6 +37,17 @@ struct PatternLayout {
   bool operator==(const PatternLayout&) const = default;
 };
 
+/// Says that an array holds one member of some records, whose other members the kernel uses too. Its elements are then
+/// reached through the array of the first member, so that all share their address arithmetic.
+struct RecordMember {
+  int first = -1;          // that array; -1 if this one is no such member
+  int offset = 0;          // in elements, from that array's
+  int record = 0;          // the elements from one record to the next
+  bool is_padded = false;  // all of the last record's memory may be read
+
+  bool operator==(const RecordMember&) const = default;
+};
+
 struct ArrayLayout {
   bool aliased = true;
   bool aligned = false;
@@ -45,6 +57,9 @@ struct ArrayLayout {
   bool is_transposed = false;
   /// The array may be in the host's memory, where the target drops some atomics: see Target::drops_host_atomics.
   bool may_drop_atomics = true;
+  RecordMember member = {};
+  /// If its atomics are privatised, a power of two that is at least its size; else 0. See privatization.cpp.
+  int private_slots = 0;
 
   bool operator==(const ArrayLayout&) const = default;
 };
@@ -64,6 +79,10 @@ struct SizeClass {
   uint64_t long_axes = 0;       // on a GPU: a bit for each collapsed axis that is at least as long as a warp
   int short_row = 0;            // on a CPU: the extent of the last of several axes, if that is only a few items; else 0
   bool exceeds_caches = false;  // on a CPU: the main output is larger than the caches, and has long contiguous runs
+
+  // If atomics are privatised: the items that a GPU's thread runs, and the PrivateCopy::replicas. Else 0.
+  int private_items = 0;
+  int private_replicas = 0;
 
   [[nodiscard]] bool is_long(size_t axis) const { return (long_axes >> axis & 1) != 0; }
 
@@ -86,6 +105,7 @@ struct LayoutKey {
   [[nodiscard]] LayoutKey as_small() const {
     LayoutKey small = *this;
     small.size = {};
+    for (ArrayLayout& array : small.arrays) array.private_slots = 0;
     return small;
   }
   /// The type in which threads and tiles are numbered.

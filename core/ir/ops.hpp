@@ -2,6 +2,7 @@
 #pragma once
 
 #include <isokern/detail/op.hpp>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -124,6 +125,19 @@ inline constexpr std::array atomic_table = std::to_array<AtomicInfo>({
     {Atomic::cas, "cas", 2},
 });
 static_assert(is_indexed_by(atomic_table, &AtomicInfo::kind));
+
+/// The operation that an atomic applies to the element and its operand, if it is of that kind.
+constexpr std::optional<Op> operation_of(Atomic kind) {
+  switch (kind) {
+    case Atomic::add: return Op::add;
+    case Atomic::min: return Op::min;
+    case Atomic::max: return Op::max;
+    case Atomic::bit_and: return Op::bit_and;
+    case Atomic::bit_or: return Op::bit_or;
+    case Atomic::bit_xor: return Op::bit_xor;
+    default: return std::nullopt;
+  }
+}
 
 constexpr std::string_view name(Atomic kind) { return atomic_table[static_cast<size_t>(kind)].name; }
 constexpr size_t operand_count(Atomic kind) { return atomic_table[static_cast<size_t>(kind)].operands; }

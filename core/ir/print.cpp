@@ -77,6 +77,7 @@ const char* name_of(Schedule::Kind kind) {
     case Schedule::Kind::cached_transpose: return "cached_transpose";
     case Schedule::Kind::row_loops: return "row_loops";
     case Schedule::Kind::tile_loops: return "tile_loops";
+    case Schedule::Kind::privatized: return "privatized";
     case Schedule::Kind::thread_groups: return "thread_groups";
     case Schedule::Kind::loop_fission: return "loop_fission";
   }

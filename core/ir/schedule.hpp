@@ -43,6 +43,7 @@ struct Schedule {
     register_transpose,  // each thread loads a square with vector loads, and transposes it in registers
     shared_transpose,    // each block of threads transposes a tile in shared memory
     cached_transpose,    // each thread runs a few items of a tile, and the L1 cache merges the accesses of a warp
+    privatized,          // each block of threads runs many items, whose atomics it gathers in shared memory
 
     // On a CPU, without groups.
     row_loops,   // loops over rows and their items

@@ -11,6 +11,7 @@
 #include "core/device/backend.hpp"
 #include "core/device/device_state.hpp"
 #include "core/device/memory_pool.hpp"
+#include "core/profile/profile.hpp"
 #include "core/runtime/capture/capture.hpp"
 #include "core/runtime/queues/failure_router.hpp"
 #include "core/runtime/store/program_store.hpp"
@@ -61,6 +62,7 @@ const BackendStatus& status_of(const detail::Driver& driver) {
     std::once_flag once;
     BackendStatus status;
   };
+  profile::start();
   static auto* const slots = new std::deque<Slot>(detail::drivers().size());
   Slot& slot = (*slots)[static_cast<size_t>(&driver - detail::drivers().data())];
   std::call_once(slot.once, [&] { slot.status = discover(driver); });
@@ -125,7 +127,9 @@ void DeviceState::open() {
   refuse_inherited();
   const std::scoped_lock lock(opening_);
   if (is_open()) return;
+  const profile::Span span(profile::Kind::wait, "open " + id_, {});
   backend_ = description_.open();
+  profile::report_at_exit();
   timeline_ = std::make_unique<Timeline>(*this, *backend_);
   pool_ = std::make_unique<MemoryPool>(*backend_, *timeline_, id_, info());
   failures_ = std::make_unique<FailureRouter>(*this);
@@ -183,6 +187,7 @@ void detail::while_current(const Device& device, const std::function<void()>& wo
 void Device::synchronize(Location where) const {
   detail::require_waitable("synchronize()", where);
   if (!state_->is_open() && !state_->is_inherited()) return;
+  const profile::Span span(profile::Kind::wait, "wait", where);
   detail::at_line(where, "synchronize", [&] {
     const detail::Progress progress = state_->failures().progress(detail::Progress::all_queues);
     state_->timeline().synchronize();

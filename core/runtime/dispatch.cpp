@@ -10,6 +10,13 @@ namespace {
 
 using Kind = ir::Parameter::Kind;
 
+/// The word of an array's parameter, which is of the kind `pointer` or `offset`.
+uint64_t array_word(const DeviceState& device, Kind kind, const View& view, int64_t shift) {
+  const auto offset = static_cast<uint64_t>(view.offset + shift);
+  if (kind == Kind::offset) return offset;
+  return reinterpret_cast<uintptr_t>(view.memory.get()) + (device.target().has_addresses ? offset : 0);
+}
+
 class Dispatch {
  public:
   Dispatch(DeviceState& device, const ir::KernelHeader& kernel, const Recording& recording, const Plan& plan)
@@ -59,25 +66,21 @@ class Dispatch {
   void pack(const std::vector<ir::Parameter>& parameters, std::vector<uint64_t>& words) const {
     words.clear();
     for (const ir::Parameter& parameter : parameters) words.push_back(word(parameter));
-    pack_scalars(kernel_, parameters, recording_.scalars, words);
   }
 
-  /// The word of a parameter that follows from the launch's views; 0 for one that pack_scalars sets.
   [[nodiscard]] uint64_t word(const ir::Parameter& parameter) const {
     if (parameter.kind == Kind::table) return reinterpret_cast<uintptr_t>(table_);
     if (parameter.kind == Kind::argument) {
       const ir::Argument& argument = kernel_.arguments[parameter.index];
-      if (argument.source == ir::Argument::Source::scalar) return 0;
+      if (argument.source == ir::Argument::Source::scalar)
+        return ir::argument_word(argument, recording_.scalars[argument.index]);
       return ir::argument_word(argument, static_cast<uint64_t>(plan_.shape_args[argument.index]));
     }
     // A checked read is clamped to offset 0, so the log is passed instead of an array that has no elements.
     const bool is_empty = kernel_.reports && recording_.arrays[parameter.index].view->shape.size() == 0;
     const size_t array = is_empty ? kernel_.reports->log : parameter.index;
-    const View& view = *recording_.arrays[array].view;
-    const auto offset =
-        static_cast<uint64_t>(view.offset + (kernel_.staged ? shifts_[plan_.overlaps.group_of(array)] : 0));
-    if (parameter.kind == Kind::offset) return offset;
-    return reinterpret_cast<uintptr_t>(view.memory.get()) + (device_.target().has_addresses ? offset : 0);
+    return array_word(device_, parameter.kind, *recording_.arrays[array].view,
+                      kernel_.staged ? shifts_[plan_.overlaps.group_of(array)] : 0);
   }
 
   DeviceState& device_;
@@ -108,13 +111,28 @@ int64_t count_threads(const Shape& shape, const ir::GridMapping& grid, Plan& pla
 
 }  // namespace
 
-std::optional<Launch> dispatch(DeviceState& device, const Variant& variant, const Shape& shape,
-                               const Recording& recording, Plan& plan, std::vector<uint64_t>& words) {
+void repack(const DeviceState& device, const ir::KernelHeader& kernel, const Recording& recording,
+            std::span<const int64_t> shifts, std::span<uint64_t> words) {
+  for (size_t k = 0; k < words.size(); ++k) {
+    const auto [kind, index] = kernel.parameters[k];
+    if (kind == Kind::argument) {
+      const ir::Argument& argument = kernel.arguments[index];
+      if (argument.source == ir::Argument::Source::scalar)
+        words[k] = ir::argument_word(argument, recording.scalars[argument.index]);
+    } else if (const View& view = *recording.arrays[index].view; view.shape.size() > 0) {
+      words[k] = array_word(device, kind, view, shifts.empty() ? 0 : shifts[index]);
+    }
+  }
+}
+
+std::optional<int64_t> dispatch(DeviceState& device, const Variant& variant, const Shape& shape,
+                                const Recording& recording, Plan& plan, std::vector<uint64_t>& words, int64_t bytes) {
+  const std::string& name = variant.identity->name;
   const ir::Target& target = device.target();
   if (target.model == ir::Target::Model::interpreter) {
-    const Launch whole{shape.size(), {}, shape, recording};
-    Submission(device, recording.arrays).run(variant.program, whole);
-    return whole;
+    words.clear();
+    Submission(device, recording.arrays).run(variant.program, {shape.size(), {}, shape, recording, name, bytes});
+    return shape.size();
   }
 
   const int64_t total = count_threads(shape, variant.header.schedule.grid, plan);
@@ -128,12 +146,12 @@ std::optional<Launch> dispatch(DeviceState& device, const Variant& variant, cons
     const int64_t count = std::min(total - first, most);
     plan.shape_args[ir::shape_arg::first_thread] = first;
     call.prepare(submission, words);
-    submission.run(variant.program, {count, words, shape, recording});
+    submission.run(variant.program, {count, words, shape, recording, name, first == 0 ? bytes : 0});
     first += count;
   }
   call.stage(submission, false);
   if (call.has_table() || total > most) return std::nullopt;
-  return Launch{total, words, shape, recording};
+  return total;
 }
 
 }  // namespace isokern::detail

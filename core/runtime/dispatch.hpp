@@ -6,27 +6,19 @@
 #include <span>
 #include <vector>
 
-#include "core/compiler/emit/division.hpp"
 #include "core/runtime/variants/plan.hpp"
 #include "core/runtime/variants/variant_table.hpp"
 
 namespace isokern::detail {
 
-/// Sets the words of those `parameters` that come from the lambda's host numbers, and leaves the others. A launch that
-/// repeats an earlier one on the same views differs from it in these words alone.
-inline void pack_scalars(const ir::KernelHeader& kernel, std::span<const ir::Parameter> parameters,
-                         std::span<const uint64_t> scalars, std::span<uint64_t> words) {
-  for (size_t k = 0; k < parameters.size(); ++k) {
-    if (parameters[k].kind != ir::Parameter::Kind::argument) continue;
-    const ir::Argument& argument = kernel.arguments[parameters[k].index];
-    if (argument.source == ir::Argument::Source::scalar)
-      words[k] = ir::argument_word(argument, scalars[argument.index]);
-  }
-}
-
 /// Packs the variant's arguments into `words` and submits its program, in parts if the launch is past the device's
-/// limit. Returns the call to the program, if that one call was all it took.
-std::optional<Launch> dispatch(DeviceState& device, const Variant& variant, const Shape& shape,
-                               const Recording& recording, Plan& plan, std::vector<uint64_t>& words);
+/// limit. If one call of the program was all it took, this returns its Launch::count. `bytes` is for the profiler.
+std::optional<int64_t> dispatch(DeviceState& device, const Variant& variant, const Shape& shape,
+                                const Recording& recording, Plan& plan, std::vector<uint64_t>& words, int64_t bytes);
+
+/// Turns the `words` of such a single call into those of a launch with the same Signature, by setting the addresses and
+/// the host numbers. For `shifts`, see PreparedLaunch::repeat.
+void repack(const DeviceState& device, const ir::KernelHeader& kernel, const Recording& recording,
+            std::span<const int64_t> shifts, std::span<uint64_t> words);
 
 }  // namespace isokern::detail

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/device/device_state.hpp"
+#include "core/profile/profile.hpp"
 #include "core/runtime/launch_list.hpp"
 #include "core/runtime/launcher.hpp"
 #include "core/runtime/queues/command_graph.hpp"
@@ -12,7 +13,22 @@
 #include "core/trace/host_variables.hpp"
 #include "core/trace/tape.hpp"
 
+namespace isokern {
+namespace {
+
+__attribute__((tls_model("initial-exec"))) thread_local Math scoped_math = Math::exact;
+
+}  // namespace
+
+UseMath::UseMath(Math math) : previous_(std::exchange(scoped_math, math)) {}
+
+UseMath::~UseMath() { scoped_math = previous_; }
+
+}  // namespace isokern
+
 namespace isokern::detail {
+
+Math current_math() { return scoped_math; }
 
 /// Everything that a launch needs and that the thread's next launch can reuse.
 struct Workspace {
@@ -26,6 +42,8 @@ Trace::Trace(const Shape& shape, const LaunchOptions& options, Location where)
   options_.checked = is_checked(options, where);
   workspace_->tape.start(where);
   workspace_->tape.push({.op = Op::item, .type = Type::i64, .a = static_cast<uint32_t>(shape.rank())});
+  if (profile::is_on) [[unlikely]]
+    span_ = profile::begin(profile::Kind::kernel, options.name, where);
 }
 
 void Trace::form_groups(const Shape& group) {
@@ -50,6 +68,8 @@ void Trace::record(Callback<void(const Handle&)> body) { trace_checked(workspace
 
 Trace::~Trace() {
   Tape::stop();
+  if (span_ != 0) [[unlikely]]
+    profile::end(span_);
   workspace_->tape.release_arrays();
 }
 
@@ -61,6 +81,8 @@ void Trace::submit(LaunchList* list) {
 
   const Location where = tape.scopes[0].where;
   DeviceState& state = tape.device != nullptr ? *tape.device : device(where).state();
+  if (span_ != 0) [[unlikely]]
+    profile::note_device(state);
   // A graph will repeat the launch, so it is worth a variant of its own.
   if (CommandGraph::recording != nullptr && options_.specialize == Specialize::automatic)
     options_.specialize = Specialize::always;
@@ -117,6 +139,8 @@ void LaunchList::finish() {
   Launcher& launcher = per_thread<Workspace>().launcher;
   std::vector<Held> held = std::exchange(held_, {});
   for (Held& launch : held) {
+    const profile::Span span(profile::Kind::kernel, launch.options.name, launch.recording.where);
+    profile::note_device(device_);
     at_line(launch.recording.where, "launch", [&] {
       const std::shared_ptr<const Variant> variant = launcher.look_ahead(
           device_, {launch.recording, launch.shape, launch.options, Intent::prepare, launch.is_counted});
@@ -125,6 +149,8 @@ void LaunchList::finish() {
     });
   }
   for (Held& launch : held) {
+    const profile::Span span(profile::Kind::kernel, launch.options.name, launch.recording.where);
+    profile::note_device(device_);
     at_line(launch.recording.where, "launch",
             [&] { launcher.run(device_, launch.recording, launch.shape, launch.options, true); });
   }

@@ -8,8 +8,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "core/runtime/repeatable_call.hpp"
 #include "core/runtime/store/bundle.hpp"
-#include "core/runtime/trace_cache.hpp"
 #include "core/trace/recording.hpp"
 
 namespace isokern::detail {
@@ -52,20 +52,15 @@ class LaunchList {
     trace.submit(this);
   }
 
-  /// As ik::launch_groups. With a `key`, the body is traced only if the thread does not remember its trace.
+  /// As ik::launch_groups.
   template <class Body>
-  void launch_groups(const Shape& grid, const Shape& group, Body&& body, const LaunchOptions& options, Location where,
-                     const TraceKey* key = nullptr) {
+  void launch_groups(const Shape& grid, const Shape& group, Body&& body, const LaunchOptions& options, Location where) {
     Trace trace(grid, options, where);
-    Tape& tape = *Tape::active();
-    if (key == nullptr || !key->recall(tape)) {
-      trace.form_groups(group);
-      trace.record([&](const Handle& item) {
-        Group view(item, grid, group);
-        run_body(body, view);
-      });
-      if (key != nullptr) key->remember(tape);
-    }
+    trace.form_groups(group);
+    trace.record([&](const Handle& item) {
+      Group view(item, grid, group);
+      run_body(body, view);
+    });
     trace.submit(this);
   }
 
@@ -87,6 +82,7 @@ class LaunchList {
       LaunchList general(device_, Purpose::candidate);
       auto other_result = build(general, Tiling::general);
       if (!general.needs_compiler()) {
+        RepeatableCall::spoil();  // the fitted tiling may be compiled by the next call
         append(general);
         return other_result;
       }

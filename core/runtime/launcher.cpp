@@ -5,26 +5,38 @@
 #include "core/runtime/capture/capture.hpp"
 #include "core/runtime/dispatch.hpp"
 #include "core/runtime/queues/submission.hpp"
+#include "core/runtime/repeatable_call.hpp"
 #include "core/runtime/variants/scalar_classes.hpp"
 #include "core/support/environment.hpp"
-#include "core/support/integers.hpp"
 
 namespace isokern::detail {
 namespace {
 
 /// Counts the launch, and calls `work`, which submits it with the chosen variant. Its failures are then followed.
-void submit_launch(DeviceState& device, const Choice& choice, const Recording& recording, const Shape& shape,
-                   Callback<void()> work) {
+/// `text` is null unless the variant has a log.
+void submit_launch(DeviceState& device, const Choice& choice, const Recording& recording,
+                   const std::shared_ptr<const LaunchText>& text, Callback<void()> work) {
   const Variant& variant = *choice.variant;
   const bool compiled = variant.program->take_freshness();
   // The launches of a graph are counted at each replay.
   CommandGraph::recording != nullptr ? CommandGraph::recording->count_launch() : device.count_launch(compiled);
   Effects effects{recording.arrays, choice.proof->footprints};
-  if (variant.header.reports) {
-    effects.note = std::make_shared<LaunchNote>(
-        recording, shape, std::shared_ptr<const std::vector<Node>>(choice.variant, &variant.identity->nodes));
-  }
+  if (text != nullptr)
+    effects.note = {text, static_cast<uint32_t>(recording.scalars[variant.header.reports->first_scalar])};
   submit(device, effects, work);
+}
+
+/// The bytes that a launch reads and writes, with each element counted at most once for either.
+int64_t moved_bytes(const Variant& variant, const Recording& recording, const Shape& shape) {
+  const std::vector<KernelIdentity::Accesses>& accesses = variant.identity->accesses;
+  double bytes = 0;
+  for (size_t k = 0; k < accesses.size(); ++k) {
+    const View& view = *recording.arrays[k].view;
+    const auto elements = static_cast<double>(count_distinct(view));
+    for (const double each : {accesses[k].loads, accesses[k].stores})
+      bytes += std::min(elements, each * static_cast<double>(shape.size())) * view.item_size;
+  }
+  return static_cast<int64_t>(bytes);
 }
 
 }  // namespace
@@ -34,51 +46,26 @@ bool is_checked(const LaunchOptions& options, Location where) {
   return options.checked || is_forced;
 }
 
-void RecentLaunches::make_key(const Recording& recording, const Shape& shape, const LaunchOptions& options) {
-  key_.size = 0;
-  // The arrays stand for the device too, so a kernel with none is left out.
-  const auto rank = static_cast<size_t>(shape.rank());
-  if (recording.arrays.empty() || 1 + rank + recording.arrays.size() > key_.words.size()) return;
-
-  uint64_t hash = mix(recording.nodes.size(), recording.sites.back().line);
-  size_t size = 0;
-  const auto add = [&](uint64_t word) { hash = mix(hash, key_.words[size++] = word); };
-  add(rank << 16 | uint64_t{options.checked} << 8 | static_cast<uint64_t>(options.specialize));
-  for (const int64_t extent : shape) add(static_cast<uint64_t>(extent));
-  for (const ArrayUse& array : recording.arrays) add(array.view->serial);
-  key_.size = size;
-  slot_ = &slots_[hash % slots_.size()];
+bool PreparedLaunch::admits(std::span<const uint64_t> scalars) const {
+  const Variant& variant = *choice.variant;
+  return variant.identity->launches.load(std::memory_order_relaxed) < choice.review_at &&
+         detail::admits(variant.scalars, scalars) && choice.proof->holds_for(scalars);
 }
 
-const Choice* RecentLaunches::find(const Recording& recording, const Shape& shape, const LaunchOptions& options) {
-  make_key(recording, shape, options);
-  if (key_.size == 0 || slot_->key.size != key_.size) return nullptr;
-  for (size_t k = 0; k < key_.size; ++k) {
-    if (slot_->key.words[k] != key_.words[k]) return nullptr;
+void PreparedLaunch::repeat(const Recording& recording, const Shape& shape, std::span<const int64_t> shifts) {
+  const Variant& variant = *choice.variant;
+  device->variants().note_use(*variant.identity);
+  repack(*device, variant.header, recording, shifts, words);
+  const auto work = [&] {
+    Submission(*device, recording.arrays)
+        .run(variant.program, {count, words, shape, recording, variant.identity->name, bytes});
+  };
+  if (text == nullptr && CommandGraph::recording == nullptr && device->failures().has_nothing_to_follow()) {
+    device->count_launch(false);
+    return work();
   }
-  const Variant& variant = *slot_->choice.variant;
-  if (!variant.identity->matches(recording, options) || !admits(variant.scalars, recording.scalars) ||
-      !slot_->choice.proof->holds_for(recording.scalars))
-    return nullptr;
-  slot_->device->variants().note_use(*variant.identity);
-  return &slot_->choice;
-}
-
-void RecentLaunches::repeat(const Recording& recording, const Shape& shape) {
-  const Variant& variant = *slot_->choice.variant;
-  const std::span<uint64_t> words = std::span(slot_->words).first(variant.header.parameters.size());
-  pack_scalars(variant.header, variant.header.parameters, recording.scalars, words);
-  Submission(*slot_->device, recording.arrays).run(variant.program, {slot_->count, words, shape, recording});
-}
-
-void RecentLaunches::remember(DeviceState& device, const Choice& choice, const Launch& launch) {
-  if (key_.size == 0 || launch.words.size() > slot_->words.size()) return;
-  slot_->key.size = key_.size;
-  std::copy_n(key_.words.begin(), key_.size, slot_->key.words.begin());
-  slot_->device = &device;
-  slot_->choice = choice;
-  slot_->count = launch.count;
-  std::ranges::copy(launch.words, slot_->words.begin());
+  if (text != nullptr && !text->has_lines_of(recording)) text = text->with_lines_of(recording);
+  submit_launch(*device, choice, recording, text, work);
 }
 
 void Launcher::run(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options,
@@ -111,15 +98,21 @@ std::shared_ptr<const Variant> Launcher::look_ahead(DeviceState& device, const L
 }
 
 bool Launcher::repeat(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options) {
-  const Choice* const known = recent_.find(recording, shape, options);
-  if (known == nullptr) return false;
-  if (known->has_log) device.failures().log().attach(recording);
-  if (!known->has_log && CommandGraph::recording == nullptr && device.failures().has_nothing_to_follow()) {
-    device.count_launch(false);
-    recent_.repeat(recording, shape);
-  } else {
-    submit_launch(device, *known, recording, shape, [&] { recent_.repeat(recording, shape); });
-  }
+  signature_.clear();
+  signature_.add(&device);
+  signature_.add(uint64_t{recording.where.line} << 32 | recording.nodes.size() << 8 | (options.checked ? 16U : 0U) |
+                 static_cast<uint64_t>(options.specialize));
+  signature_.add(shape);
+  for (const ArrayUse& array : recording.arrays) signature_.add(*array.view);
+  outdated_ = recent_.find(signature_.hash(), [&](const Recent& known) {
+    return known.signature == signature_.words() && known.launch.choice.variant->identity->matches(recording, options);
+  });
+  if (outdated_ == nullptr || !outdated_->launch.admits(recording.scalars)) return false;
+
+  PreparedLaunch& launch = outdated_->launch;
+  if (launch.choice.has_log) device.failures().log().attach(recording);
+  launch.repeat(recording, shape);
+  RepeatableCall::note_launch(launch, recording, shape);
   return true;
 }
 
@@ -130,9 +123,20 @@ Choice Launcher::choose(DeviceState& device, const LaunchRequest& launch) {
 }
 
 void Launcher::submit(DeviceState& device, const Choice& choice, const Recording& recording, const Shape& shape) {
-  submit_launch(device, choice, recording, shape, [&] {
-    const std::optional<Launch> whole = dispatch(device, *choice.variant, shape, recording, plan_, words_);
-    if (whole && !choice.is_provisional) recent_.remember(device, choice, *whole);
+  const Variant& variant = *choice.variant;
+  std::shared_ptr<const LaunchText> text;
+  if (variant.header.reports) {
+    text = std::make_shared<LaunchText>(
+        recording, shape, std::shared_ptr<const std::vector<Node>>(choice.variant, &variant.identity->nodes));
+  }
+  const int64_t bytes = profile::is_recording ? moved_bytes(variant, recording, shape) : 0;
+  submit_launch(device, choice, recording, text, [&] {
+    const std::optional<int64_t> count = dispatch(device, variant, shape, recording, plan_, words_, bytes);
+    if (!count || choice.is_provisional || !signature_.is_usable()) return;
+    Recent& recent = outdated_ != nullptr ? *outdated_ : recent_.add(signature_.hash());
+    recent.launch = {&device, choice, *count, bytes, words_, text};
+    recent.signature = signature_.words();
+    RepeatableCall::note_launch(recent.launch, recording, shape);
   });
 }
 

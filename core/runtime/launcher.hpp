@@ -1,49 +1,34 @@
 // The way of a finished recording to its device: repeat a recent launch, or else choose a variant and dispatch it.
 #pragma once
 
-#include <array>
 #include <vector>
 
+#include "core/runtime/queues/report_log.hpp"
+#include "core/runtime/signature.hpp"
 #include "core/runtime/variants/variant_policy.hpp"
+#include "core/support/recent_table.hpp"
 
 namespace isokern::detail {
 
 /// Whether the launch's options or ISOKERN_CHECK ask for checks.
 bool is_checked(const LaunchOptions& options, Location where);
 
-/// A thread's latest launches. One that repeats with the same views and shape, as in a time loop, needs no look-up in
-/// the shared table, no proof and no plan: only its host numbers are passed anew.
-class RecentLaunches {
- public:
-  /// The choice of a remembered launch that this one repeats; else null.
-  const Choice* find(const Recording& recording, const Shape& shape, const LaunchOptions& options);
+/// A launch that has run, in the form in which it can be repeated on any arrays with the same Signature. That needs no
+/// look-up in the shared table, no proof and no plan: only addresses and host numbers are passed anew.
+struct PreparedLaunch {
+  /// Whether the variant and the proof also serve these host numbers.
+  [[nodiscard]] bool admits(std::span<const uint64_t> scalars) const;
 
-  /// Submits the launch that `find` has just found.
-  void repeat(const Recording& recording, const Shape& shape);
+  /// Submits the launch. `recording` must have the log attached if the variant has one. If there are `shifts`, each of
+  /// its arrays only stands for the kernel's, whose first element lies that many bytes further.
+  void repeat(const Recording& recording, const Shape& shape, std::span<const int64_t> shifts = {});
 
-  /// Remembers the launch that `find` has just missed, which then ran whole as `launch`.
-  void remember(DeviceState& device, const Choice& choice, const Launch& launch);
-
- private:
-  /// Everything but the recording and its host numbers that a plan depends on. Empty if that is too much to hold.
-  struct Key {
-    size_t size = 0;
-    std::array<uint64_t, 24> words;
-  };
-
-  struct Slot {
-    Key key;
-    DeviceState* device = nullptr;
-    Choice choice;
-    int64_t count = 0;
-    std::array<uint64_t, 48> words;
-  };
-
-  void make_key(const Recording& recording, const Shape& shape, const LaunchOptions& options);
-
-  Key key_;
-  Slot* slot_ = nullptr;
-  std::array<Slot, 64> slots_;
+  DeviceState* device = nullptr;
+  Choice choice;
+  int64_t count = 0;  // as in Launch
+  int64_t bytes = 0;
+  std::vector<uint64_t> words;
+  std::shared_ptr<const LaunchText> text;  // of the latest repetition, if the variant has a log
 };
 
 /// Each thread has one, whose next launch reuses what it holds. Its functions throw without a source line.
@@ -62,13 +47,21 @@ class Launcher {
   std::shared_ptr<const Variant> look_ahead(DeviceState& device, const LaunchRequest& launch);
 
  private:
+  struct Recent {
+    std::vector<uint64_t> signature;
+    PreparedLaunch launch;
+  };
+
   bool repeat(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options);
   Choice choose(DeviceState& device, const LaunchRequest& launch);
+  /// Submits the launch that `repeat` has just turned down, and remembers it.
   void submit(DeviceState& device, const Choice& choice, const Recording& recording, const Shape& shape);
 
   Plan plan_;
   std::vector<uint64_t> words_;
-  RecentLaunches recent_;
+  Signature signature_;
+  Recent* outdated_ = nullptr;  // what `repeat` found, but for other host numbers
+  RecentTable<Recent> recent_;
 };
 
 }  // namespace isokern::detail

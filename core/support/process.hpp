@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <unistd.h>
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <optional>
@@ -16,6 +17,11 @@ namespace isokern::detail {
 inline int64_t host_memory_bytes() {
   static const int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
   return bytes;
+}
+
+/// The time by the host's steady clock.
+inline int64_t steady_nanoseconds() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 /// The number of cores in this thread's affinity mask, or nothing if the mask cannot be read.
@@ -35,7 +41,7 @@ inline int generation() { return forks_since_load.load(std::memory_order_relaxed
 /// run, when those of static objects may launch kernels.
 template <class T>
 T& per_thread() {
-  static thread_local T* object = nullptr;
+  __attribute__((tls_model("initial-exec"))) static thread_local T* object = nullptr;
   struct Owner {
     ~Owner() { delete std::exchange(object, nullptr); }
   };

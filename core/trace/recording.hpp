@@ -1,7 +1,9 @@
 // The result of tracing a lambda: small nodes that are cheap to write, hash and compare. `decode` turns them into IR.
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <isokern/detail/trace.hpp>
 #include <memory>
 #include <span>
@@ -10,6 +12,7 @@
 
 #include "core/device/view.hpp"
 #include "core/ir/kernel.hpp"
+#include "core/support/integers.hpp"
 
 namespace isokern::detail {
 
@@ -43,6 +46,19 @@ struct Node {
 };
 static_assert(std::has_unique_object_representations_v<Node>, "nodes are hashed and compared as bytes");
 
+inline uint64_t hash_of(const std::vector<Node>& nodes) {
+  std::array<uint64_t, 2> hashes{};  // two chains, which the processor overlaps
+  for (const Node& node : nodes) {
+    const auto words = std::bit_cast<std::array<uint64_t, 2>>(node);
+    hashes = {mix(hashes[0], words[0]), mix(hashes[1], words[1])};
+  }
+  return mix(hashes[0], mix(hashes[1], nodes.size()));
+}
+
+inline bool has_same_nodes(const std::vector<Node>& a, const std::vector<Node>& b) {
+  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size() * sizeof(Node)) == 0;
+}
+
 /// Whether a node adds to the recording's sites.
 inline bool has_site(const Node& node) {
   if (node.kind != Node::Kind::instr) return node.is_element();
@@ -73,6 +89,8 @@ struct Message {
   std::vector<Field> fields = {};
   bool is_check = false;  // a check with no fields has a plain text, in which braces mean nothing
 
+  bool operator==(const Message&) const = default;
+
   /// The number of words that the device sends: one for each real Val, two for each complex one.
   [[nodiscard]] size_t word_count() const;
   /// Formats the message with the `words` that the device sent, in which a 16-bit float is held as a float. Throws
@@ -82,6 +100,12 @@ struct Message {
 
 /// All that one trace records. `nodes` alone identifies the kernel; the rest may differ from launch to launch.
 struct Recording {
+  /// Says that the scalars from `first` on are those of a Fragment, or the arguments of an ik::kernel.
+  struct Source {
+    uint64_t number;
+    size_t first;
+  };
+
   std::vector<Node> nodes;
   std::vector<uint64_t> scalars;  // host numbers, as ir::canonical bits
   std::vector<ArrayUse> arrays;
@@ -89,6 +113,7 @@ struct Recording {
   std::vector<Location> sites;
   std::vector<Message> messages;  // of prints and checks
   bool moves_bytes = false;       // the kernel is the library's copy, which may read uninitialised memory
+  std::vector<Source> sources = {};
 };
 
 /// Turns the nodes of a recording into IR at the stage `traced`. Copy nodes leave no instructions.

@@ -86,7 +86,7 @@ inline void Tape::reset(Location launch) {
   recording.messages.clear();
   recording.moves_bytes = false;
   array_table.clear();
-  if (!spliced.empty()) spliced.clear();
+  recording.sources.clear();
   deferred_.clear();
   device = nullptr;
   near = launch;
@@ -138,7 +138,7 @@ void Tape::truncate(const Checkpoint& to) {
   recording.scalars.resize(to.scalars);
   recording.sites.resize(to.sites);
   recording.messages.resize(to.messages);
-  std::erase_if(spliced, [&](const auto& entry) { return entry.second >= to.scalars; });
+  std::erase_if(recording.sources, [&](const Recording::Source& source) { return source.first >= to.scalars; });
   slots_used_ = to.slots;
 }
 

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -133,9 +132,8 @@ class Tape {
 
   Recording recording;
   ArrayTable array_table;
-  std::map<const void*, size_t> spliced;  // each Fragment spliced so far, and its first scalar
-  DeviceState* device = nullptr;          // the device of the arrays touched so far
-  Location near = {};                     // the latest known line of the user's code
+  DeviceState* device = nullptr;  // the device of the arrays touched so far
+  Location near = {};             // the latest known line of the user's code
   int64_t local_bytes = 0;
   uint32_t depth = 0;
   uint32_t effects_end = 0;  // no node from here on has an effect

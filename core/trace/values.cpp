@@ -31,7 +31,7 @@ Handle push_literal(Tape& tape, Type type, uint64_t bits, Binding binding) {
   return tape.push({.op = Op::scalar,
                     .type = type,
                     .a = static_cast<uint32_t>(scalars.size() - 1),
-                    .b = static_cast<uint32_t>(ir::is_float(type) ? Binding::argument : binding)});
+                    .b = static_cast<uint32_t>(binding)});
 }
 
 }  // namespace

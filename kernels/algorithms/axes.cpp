@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bitset>
 #include <isokern/reduce.hpp>
 
 #include "core/support/fail.hpp"
@@ -11,7 +12,7 @@ namespace isokern::detail {
 
 Reduction::Reduction(const char* name, const Shape& of, const Axes& axes, KeepDims keep, Location at)
     : operation(name), where(at), input(of) {
-  std::vector<bool> chosen(static_cast<size_t>(of.rank()), axes.all);
+  std::bitset<max_rank> chosen(axes.all ? UINT64_MAX : 0);
   for (const int64_t axis : axes.list.values) {
     const auto resolved = static_cast<size_t>(resolve_axis(name, axis, of.rank(), at));
     if (chosen[resolved]) {
@@ -20,17 +21,20 @@ Reduction::Reduction(const char* name, const Shape& of, const Axes& axes, KeepDi
     }
     chosen[resolved] = true;
   }
-  std::vector<int64_t> with_ones;
-  std::vector<int64_t> without;
-  std::vector<int64_t> extents;
-  for (size_t axis = 0; axis < chosen.size(); ++axis) {
-    with_ones.push_back(chosen[axis] ? 1 : of[axis]);
-    (chosen[axis] ? extents : without).push_back(of[axis]);
+  const auto rank = static_cast<size_t>(of.rank());
+  std::array<int64_t, max_rank> with_ones;
+  std::array<int64_t, max_rank> without;
+  std::array<int64_t, max_rank> extents;
+  reduced.reserve(rank);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    with_ones[axis] = chosen[axis] ? 1 : of[axis];
+    (chosen[axis] ? extents[reduced.size()] : without[axis - reduced.size()]) = of[axis];
     if (chosen[axis]) reduced.push_back(static_cast<int64_t>(axis));
   }
-  count = Shape(extents, at).size();
-  kept = Shape(with_ones, at);
-  result = keep == KeepDims::yes || axes.keep == KeepDims::yes ? kept : Shape(without, at);
+  count = Shape(std::span(extents).first(reduced.size()), at).size();
+  kept = Shape(std::span(with_ones).first(rank), at);
+  const bool keeps = keep == KeepDims::yes || axes.keep == KeepDims::yes;
+  result = keeps ? kept : Shape(std::span(without).first(rank - reduced.size()), at);
 }
 
 void Reduction::require_values() const {

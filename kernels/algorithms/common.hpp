@@ -8,6 +8,7 @@
 #include <isokern/detail/algorithms.hpp>
 #include <isokern/group.hpp>
 
+#include "core/expr/array_call.hpp"
 #include "core/runtime/launch_list.hpp"
 
 namespace isokern::detail {

@@ -7,8 +7,9 @@
 #include "kernels/gradients/algorithms.hpp"
 
 namespace isokern::detail {
+namespace {
 
-ViewPtr take_axis(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t axis, Location where) {
+ViewPtr taken(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t axis, Location where) {
   std::array operands{source, Access::formula(indices)};
   share_device("take", operands, where);
   refuse_tracked(*source, "take", where);
@@ -36,7 +37,7 @@ ViewPtr take_axis(const FormulaPtr& source, const Expr<int64_t>& indices, int64_
   });
 }
 
-ViewPtr join(std::span<FormulaPtr> parts, int64_t axis, Location where) {
+ViewPtr joined_along(std::span<FormulaPtr> parts, int64_t axis, Location where) {
   if (parts.empty()) fail<ShapeError>(where, "concatenate: expected at least one array");
   share_device("concatenate", parts, where);
   const Shape& first = shape_of(*parts[0]);
@@ -65,6 +66,24 @@ ViewPtr join(std::span<FormulaPtr> parts, int64_t axis, Location where) {
     return view_of(result);
   });
   return step.finish(joined, type, concatenation_rule(step.inputs(), along, where));
+}
+
+}  // namespace
+
+ViewPtr take_axis(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t axis, Location where) {
+  ArrayCall call("take", where, static_cast<uint64_t>(axis));
+  call.add(*source);
+  call.add(*Access::formula(indices));
+  return call.make([&] { return taken(source, indices, axis, where); });
+}
+
+ViewPtr join(std::span<FormulaPtr> parts, int64_t axis, Location where) {
+  ArrayCall call("concatenate", where, static_cast<uint64_t>(axis));
+  for (const FormulaPtr& part : parts) call.add(*part);
+  return call.make([&] {
+    std::vector<FormulaPtr> moved(parts.begin(), parts.end());
+    return joined_along(moved, axis, where);
+  });
 }
 
 }  // namespace isokern::detail

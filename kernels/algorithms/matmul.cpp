@@ -75,15 +75,22 @@ ViewPtr multiply_matrices(const FormulaPtr& a, const FormulaPtr& b, const Shapes
   return type_of_sums == type ? result : compute(*converted(formula_of(result, type_of_sums), type, where), where);
 }
 
-ViewPtr product(std::array<FormulaPtr, 2> operands, bool skips_zeros, std::optional<Tiling> tiling, Location where) {
-  share_device("matmul", operands, where);
-  const Shapes shapes(operands[0]->shape, operands[1]->shape, where);
-  const TrackedCall step({shapes.matrices(operands[0], shapes.rows, shapes.depth, where),
-                          shapes.matrices(operands[1], shapes.depth, shapes.columns, where)},
-                         where);
-  const std::vector<FormulaPtr>& x = step.inputs();
-  return step.finish(multiply_matrices(x[0], x[1], shapes, skips_zeros, tiling, where), x[0]->type,
-                     product_rule(x[0], x[1], where));
+ViewPtr product(const std::array<FormulaPtr, 2>& given, bool skips_zeros, std::optional<Tiling> tiling,
+                Location where) {
+  ArrayCall call("matmul", where, skips_zeros ? 1 : 0);
+  for (const FormulaPtr& operand : given) call.add(*operand);
+  if (tiling) call.give_up();
+  return call.make([&] {
+    std::array operands = given;
+    share_device("matmul", operands, where);
+    const Shapes shapes(operands[0]->shape, operands[1]->shape, where);
+    const TrackedCall step({shapes.matrices(operands[0], shapes.rows, shapes.depth, where),
+                            shapes.matrices(operands[1], shapes.depth, shapes.columns, where)},
+                           where);
+    const std::vector<FormulaPtr>& x = step.inputs();
+    return step.finish(multiply_matrices(x[0], x[1], shapes, skips_zeros, tiling, where), x[0]->type,
+                       product_rule(x[0], x[1], where));
+  });
 }
 
 }  // namespace

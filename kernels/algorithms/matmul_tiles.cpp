@@ -341,12 +341,9 @@ PartialProducts multiply_tiles(LaunchList& launches, const MatrixProduct& produc
     tile.multiply();
     tile.store(sums, type);
   };
-  TraceKey key = product.key("matmul", sums);
-  key.add(tiles.is_general ? 1 : 0);
   launches.launch_groups(
       {shape[0], divide_up(shape[1], tiles.rows.extent()), divide_up(shape[2], tiles.columns.extent())},
-      {tiles.columns.items / tiles.lanes, tiles.rows.items, tiles.lanes}, body, {.name = "matmul"}, product.where,
-      &key);
+      {tiles.columns.items / tiles.lanes, tiles.rows.items, tiles.lanes}, body, {.name = "matmul"}, product.where);
   return {reshape(sums.views()[0], {product.batches(), parts, shape[1] * shape[2]}, product.where), type};
 }
 

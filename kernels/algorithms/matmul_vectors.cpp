@@ -104,9 +104,8 @@ class VectorProduct {
       }
       if_inside([&] { sums.store({chain[0], chain[1], chain[2]}, {&sum, 1}); });
     };
-    const TraceKey key = product_.key("matvec by outputs", sums);
     launches_.launch_groups({extents_[0], extents_[1], divide_up(extents_[2], items)}, items, body, {.name = "matvec"},
-                            where_, &key);
+                            where_);
     return sums.views()[0];
   }
 
@@ -166,8 +165,7 @@ class VectorProduct {
       const Term total = subgroup_sum(g, choose(Term(exists), sum, -sum.like(0)));
       if_(g.local() == constant(0), [&] { sums.store({g.index()[0], g.index()[1], g.index()[2]}, {&total, 1}); });
     };
-    const TraceKey key = product_.key("staged matvec", sums);
-    launches_.launch_groups(grid, 256, body, {.name = "matvec"}, where_, &key);
+    launches_.launch_groups(grid, 256, body, {.name = "matvec"}, where_);
     return sums.views()[0];
   }
 

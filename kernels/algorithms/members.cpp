@@ -88,10 +88,14 @@ void read_element(const Formula& formula, std::initializer_list<Int> coordinates
   for (const Handle& handle : handles) members.emplace_back(handle);
 }
 
-void add_input(TraceKey& key, const Formula& input, Location where) {
-  if (input.kind != Formula::Kind::array) return key.invalidate();
-  input.watch->require_unchanged(where);
-  key.add(input.watch->source(input.view), input.type);
+void add_combiner(ArrayCall& call, const Formula& input, Combine combine) {
+  call.add_word(static_cast<uint64_t>(combine.op) << 1 | (combine.is_built_in ? 1U : 0U));
+  if (combine.op != Op::function) return;
+  std::vector<Type> types = member_types(input);
+  const size_t count = types.size();
+  for (size_t k = 0; k < count; ++k) types.push_back(types[k]);
+  call.add_function(types,
+                    [&](std::span<const Handle> both) { return combine.apply(both.first(count), both.last(count)); });
 }
 
 MemberArrays MemberArrays::on_device(std::span<const Type> types, const Shape& shape, const Device& device,
@@ -118,10 +122,6 @@ std::vector<FormulaPtr> MemberArrays::formulas() const {
                  [&](int k) { return formula_of(views_[size_t(k)], types_[size_t(k)]); });
 }
 
-void MemberArrays::add_to(TraceKey& key) const {
-  for (size_t k = 0; k < views_.size(); ++k) key.add(views_[k], types_[k]);
-}
-
 Members MemberArrays::at(std::initializer_list<Int> coordinates) const {
   const CoordinateHandles handles(coordinates);
   const Subscripts subscripts = handles.subscripts(where_, in_range_);
@@ -137,7 +137,7 @@ Members MemberArrays::at(std::initializer_list<Int> coordinates) const {
 FormulaPtr zipped(const char* operation, std::span<const FormulaPtr> members, Location where) {
   if (members.size() == 1) return members[0];
   for (const FormulaPtr& member : members) refuse_tracked(*member, "a reduction or a scan of a tuple", where);
-  FunctionTrace trace(operation, members, where);
+  FunctionTrace trace(operation, {members.begin(), members.end()}, where);
   return trace.finish(several(static_cast<int>(members.size()), [&](int /*k*/) { return trace.next_parameter(); }));
 }
 

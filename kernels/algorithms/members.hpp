@@ -5,8 +5,7 @@
 #include <functional>
 #include <isokern/detail/algorithms.hpp>
 
-#include "core/expr/formula.hpp"
-#include "core/runtime/trace_cache.hpp"
+#include "core/expr/array_call.hpp"
 #include "core/trace/term.hpp"
 
 namespace isokern::detail {
@@ -46,8 +45,8 @@ struct Combiner {
 void read_element(const Formula& formula, std::initializer_list<Int> coordinates, Location where, Members& members,
                   bool in_range = false);
 
-/// Adds a kernel's input to its key. Any formula but a plain array invalidates that.
-void add_input(TraceKey& key, const Formula& input, Location where);
+/// Adds to a call how it combines the values of `input`.
+void add_combiner(ArrayCall& call, const Formula& input, Combine combine);
 
 /// An array of tuples, as one array for each member: in device, shared or local memory.
 class MemberArrays {
@@ -60,7 +59,6 @@ class MemberArrays {
   [[nodiscard]] MemberArrays unchecked() const;
   [[nodiscard]] const std::vector<ViewPtr>& views() const { return views_; }
   [[nodiscard]] std::vector<FormulaPtr> formulas() const;
-  void add_to(TraceKey& key) const;
 
   /// The elements themselves, which can be written. A single coordinate is a row-major position.
   [[nodiscard]] Members at(std::initializer_list<Int> coordinates) const;

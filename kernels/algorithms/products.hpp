@@ -18,16 +18,6 @@ struct MatrixProduct {
   [[nodiscard]] int64_t columns() const { return right->shape[1]; }
   [[nodiscard]] int64_t depth() const { return left->shape[2]; }
   [[nodiscard]] Type type() const { return left->type; }
-
-  /// The key of a kernel that reads the operands and writes `sums`.
-  [[nodiscard]] TraceKey key(const void* kernel, const MemberArrays& sums) const {
-    TraceKey key(kernel, device_of(*left), where);
-    key.add(skips_zeros ? 1 : 0);
-    add_input(key, *left, where);
-    add_input(key, *right, where);
-    sums.add_to(key);
-    return key;
-  }
 };
 
 /// The result of a kernel. A part is a power of two of neighbouring chains, and the parts are still to be added

@@ -29,9 +29,10 @@ struct Reducer {
   /// If it is set, it makes the one result, of `result_type`, from the last partial result.
   std::function<Term(MemberSpan)> finish = {};
   Type result_type = Type::none;
-  /// Numbers that, with the types, determine what the functions above record. Empty if there are none.
-  std::vector<int64_t> identity = {};
 };
+
+/// Adds a reduction of `input` to a call, apart from how it combines values.
+void add_reduction(ArrayCall& call, const Formula& input, const Reduction& reduction);
 
 /// Reduces an untracked formula, and gives the finished result, or else an array for each member of the last partial
 /// result. Without a `tiling`, it takes the best.

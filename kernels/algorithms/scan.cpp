@@ -112,10 +112,9 @@ void scan_serially(LaunchList& launches, const Formula& lines, const Combiner& c
   launches.launch({shape[0], tiles, shape[2]}, body, {.name = "scan"}, where);
 }
 
-/// OpenCL does not promise that a group which has started keeps running, and on a CPU a thread that waits could hold
-/// the core that the other needs. A CPU vectorises a group's items only if they scan neighbouring lines.
+/// A CPU vectorises a group's items only if they scan neighbouring lines.
 ScanKernel best_kernel(const Device& device, int64_t inner) {
-  if (device.info().backend == "cuda" || device.info().backend == "hip") return ScanKernel::look_back;
+  if (can_groups_wait(device)) return ScanKernel::look_back;
   return is_gpu(device) || inner >= 8 ? ScanKernel::groups : ScanKernel::serial;
 }
 
@@ -171,10 +170,17 @@ std::vector<ViewPtr> scan_axis(const FormulaPtr& input, Combine combine, const S
   const Location where = request.where;
   const int axis = resolve_axis(request.operation, request.axis, input->shape.rank(), where);
   if (combine.op != Op::add) refuse_tracked(*input, "scan with another function than ik::Sum", where);
-  const TrackedCall step({input}, where);
-  std::vector<ViewPtr> results = scan_members(step.inputs()[0], Combiner::of(member_types(*input), combine), request);
-  results[0] = step.finish(results[0], input->type, cumsum_rule(axis, request.first.has_value(), where));
-  return results;
+  ArrayCall call(request.operation, where);
+  call.add(*input);
+  call.add_word(static_cast<uint64_t>(axis) << 1 | (request.first ? 1U : 0U));
+  add_combiner(call, *input, combine);
+  if (request.first) call.add_function({}, [&](std::span<const Handle> /*none*/) { return (*request.first)(); });
+  return call.run([&] {
+    const TrackedCall step({input}, where);
+    std::vector<ViewPtr> results = scan_members(step.inputs()[0], Combiner::of(member_types(*input), combine), request);
+    results[0] = step.finish(results[0], input->type, cumsum_rule(axis, request.first.has_value(), where));
+    return results;
+  });
 }
 
 }  // namespace isokern::detail

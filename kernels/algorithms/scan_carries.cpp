@@ -1,7 +1,6 @@
 #include "kernels/algorithms/scan_carries.hpp"
 
 #include "kernels/algorithms/common.hpp"
-#include "kernels/algorithms/scaling.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -25,34 +24,6 @@ Int siblings_at(const Int& tile, const Int& level) { return block_at(tile, level
 int64_t row_length(int64_t tiles) { return 2 * tiles; }
 Int first_of_level(int64_t tiles, const Int& level) {
   return param(row_length(tiles)) - (param(row_length(tiles)) >> level);
-}
-
-int count_words(std::span<const Type> types) {
-  int words = 0;
-  for (const Type type : types) words += std::max(ir::bytes(type) / 4, 1);
-  return words;
-}
-
-/// Appends the 32-bit words of a value, each as a u64.
-void append_words(const Term& value, Members& words) {
-  for (const Term& part : parts_of(value.widened())) {
-    const bool is_wide = ir::bytes(part.type()) == 8;
-    const Type word = is_wide ? Type::u64 : Type::u32;
-    const Term bits = ir::is_float(part.type()) ? reinterpreted(part, word) : part.as(word);
-    words.push_back(bits.as(Type::u32).as(Type::u64));
-    if (is_wide) words.push_back(shifted(Op::shr, bits, 32));
-  }
-}
-
-/// The inverse of append_words. It advances `next`, and ignores the words' upper halves.
-Term value_from_words(Type type, Members::const_iterator& next) {
-  if (ir::is_complex(type)) {
-    const Term re = value_from_words(ir::part_of(type), next);
-    return complex_of(re, value_from_words(ir::part_of(type), next));
-  }
-  Term bits = (next++)->as(Type::u32);
-  if (ir::bytes(type) == 8) bits = bits.as(Type::u64) | shifted(Op::shl, *next++, 32);
-  return (ir::is_float(type) ? reinterpreted(bits, widened(type)) : bits).as(type);
 }
 
 }  // namespace
@@ -110,9 +81,10 @@ LookBack::LookBack(LaunchList& launches, const Combiner& combiner, const Shape& 
     : combiner_(combiner),
       tiles_(tiles),
       lines_(lines),
-      words_(count_words(combiner.types)),
       where_(where),
-      status_(allocate(1 + tiles[0] * row_length(tiles[1]) * tiles[2] * words_, sizeof(uint64_t), device, where)) {
+      status_(allocate(1 + tiles[0] * row_length(tiles[1]) * tiles[2] * Mailbox::count_words(combiner.types),
+                       sizeof(uint64_t), device, where)),
+      totals_(status_, 1, combiner.types, where) {
   const Array<uint64_t> status(status_);
   launches.launch(
       status_->shape,
@@ -123,7 +95,7 @@ LookBack::LookBack(LaunchList& launches, const Combiner& combiner, const Shape& 
 }
 
 int64_t LookBack::shared_bytes(const Combiner& combiner, int64_t tiles, int lines) {
-  return 8 + int64_t{4} * count_words(combiner.types) * room_for_levels(tiles) * scan_radix * lines;
+  return 8 + int64_t{4} * Mailbox::count_words(combiner.types) * room_for_levels(tiles) * scan_radix * lines;
 }
 
 Int LookBack::take_ticket(const Group& g, int64_t count) const {
@@ -138,38 +110,9 @@ Int LookBack::take_ticket(const Group& g, int64_t count) const {
   return clamp(cast<int64_t>(ticket[constant(0)]), constant(0), param(count - 1));
 }
 
-Int LookBack::word_of(const ScanPlace& at, const Int& line, const Int& level, const Int& block) const {
+Int LookBack::slot_of(const ScanPlace& at, const Int& line, const Int& level, const Int& block) const {
   const Int place = at.outer * param(row_length(tiles_[1])) + first_of_level(tiles_[1], level) + block;
-  return constant(1) + (place * param(tiles_[2]) + at.inner + line) * constant(words_);
-}
-
-void LookBack::publish(const Int& first_word, MemberSpan total) const {
-  Members words;
-  for (const Term& member : total) append_words(member, words);
-  for (size_t k = 0; k < words.size(); ++k) {
-    const Term flagged = words[k] | 0x1p32;
-    atomic(Atomic::exchange, element(status_, Type::u64, {first_word + constant(int(k))}, where_).handle(),
-           {&flagged.handle(), 1}, where_);
-  }
-}
-
-Members LookBack::await(const Int& first_word) const {
-  const Members words = zero_members(std::vector(static_cast<size_t>(words_), Type::u64));
-  const auto is_missing = [&] {
-    Term flags = words[0].like(0x1p32);
-    for (size_t k = 0; k < words.size(); ++k) {
-      words[k].write(Term(atomic(
-          Atomic::load, element(status_, Type::u64, {first_word + constant(int(k))}, where_).handle(), {}, where_)));
-      flags = flags & words[k];
-    }
-    return holds(flags == 0);
-  };
-  while_(
-      is_missing, [] {}, where_);
-  Members total;
-  auto next = words.cbegin();
-  for (const Type type : combiner_.types) total.push_back(value_from_words(type, next));
-  return total;
+  return place * param(tiles_[2]) + at.inner + line;
 }
 
 // An item that has failed a check leaves its loops early. So nothing is published in a loop, other than the one that
@@ -183,7 +126,7 @@ MemberArrays LookBack::gather(const Group& g, const ScanPlace& at, const Members
   const Val<bool> is_inside = at.inner + line < param(tiles_[2]);
   const Val<bool> is_needed = at.tile < param(tiles_[1] - 1);
   if_(is_needed & is_inside & (g.local() < constant(lines_)),
-      [&] { publish(word_of(at, line, constant(0), at.tile), total); });
+      [&] { totals_.publish(slot_of(at, line, constant(0), at.tile), total); });
 
   // The tile ends a block at each of these levels, which are taken one at a time. The others are taken together.
   const Int ended = select(is_needed, ctz(~at.tile) / constant(radix_bits), constant(0));
@@ -196,7 +139,8 @@ MemberArrays LookBack::gather(const Group& g, const ScanPlace& at, const Members
       const Int sibling = slot % constant(scan_radix);
       if_(is_inside & (sibling < siblings_at(at.tile, level)), [&] {
         const Int block = (block_at(at.tile, level) & constant(~max_siblings)) + sibling;
-        siblings.store({level, sibling, line}, await(word_of(at, line, level, block)));
+        siblings.store({level, sibling, line},
+                       totals_.await(std::array{Mailbox::Wanted{slot_of(at, line, level, block)}})[0]);
       });
     }
     g.barrier();
@@ -208,7 +152,7 @@ MemberArrays LookBack::gather(const Group& g, const ScanPlace& at, const Members
       carries.store({level, line}, carry);
       if_(level < ended, [&] {
         write_members(total, combiner_.apply(carry, total));
-        publish(word_of(at, line, level + constant(1), block_at(at.tile, level + constant(1))), total);
+        totals_.publish(slot_of(at, line, level + constant(1), block_at(at.tile, level + constant(1))), total);
       });
     });
   }

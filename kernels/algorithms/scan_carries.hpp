@@ -3,8 +3,7 @@
 // its own, within the next larger block. A tile whose block is the first there has no carry at that level.
 #pragma once
 
-#include "core/runtime/launch_list.hpp"
-#include "kernels/algorithms/members.hpp"
+#include "kernels/algorithms/mailbox.hpp"
 
 namespace isokern::detail {
 
@@ -64,18 +63,14 @@ class LookBack {
   void for_each(const MemberArrays& carries, const Int& tile, const Int& line, CarryVisitor visit) const;
 
  private:
-  [[nodiscard]] Int word_of(const ScanPlace& at, const Int& line, const Int& level, const Int& block) const;
-  void publish(const Int& first_word, MemberSpan total) const;
-  [[nodiscard]] Members await(const Int& first_word) const;
+  [[nodiscard]] Int slot_of(const ScanPlace& at, const Int& line, const Int& level, const Int& block) const;
 
   const Combiner& combiner_;
   Shape tiles_;
   int lines_;
-  int words_;  // of one total
   Location where_;
-  /// The ticket counter, and then (outer, the blocks of all levels, inner, words). A word has 32 bits of a total, and a
-  /// flag above them, so that it needs no fence.
-  ViewPtr status_;
+  ViewPtr status_;  // the ticket counter, and then the slots of `totals_`
+  Mailbox totals_;  // (outer, the blocks of all levels, inner)
 };
 
 }  // namespace isokern::detail

@@ -37,7 +37,7 @@ bool may_fail(const Expr<Key>& keys) {
   bool found = false;
   visit_nodes(*Access::formula(keys), [&](const Formula& node, bool /*in_place*/) {
     found = found || (node.fragment != nullptr &&
-                      (!node.fragment->body.arrays.empty() || !node.fragment->recording.messages.empty()));
+                      (!node.fragment->function->body.arrays.empty() || !node.fragment->recording.messages.empty()));
   });
   return found;
 }
@@ -315,13 +315,19 @@ ViewPtr sorted(const Expr<T>& values, int axis, Location where) {
 ViewPtr sort_axis(const FormulaPtr& input, int64_t axis, bool places, Location where) {
   const int along = resolve_axis(places ? "argsort" : "sort", axis, shape_of(*input).rank(), where);
   if (!places) refuse_tracked(*input, "sort", where);
-  return for_type(input->type, [&]<class T>(T) -> ViewPtr {
-    if constexpr (Complex<T>) {
-      return nullptr;  // the public template rejects complex numbers at compile time
-    } else {
-      const Expr<T> values(as_constant(input));
-      return places ? sorted<T, true>(values, along, where) : sorted<T, false>(values, along, where);
-    }
+  // Several kernels compute each key, and must agree on it.
+  const UseMath exact(Math::exact);
+  ArrayCall call(places ? "argsort" : "sort", where, static_cast<uint64_t>(along));
+  call.add(*input);
+  return call.make([&] {
+    return for_type(input->type, [&]<class T>(T) -> ViewPtr {
+      if constexpr (Complex<T>) {
+        return nullptr;  // the public template rejects complex numbers at compile time
+      } else {
+        const Expr<T> values(as_constant(input));
+        return places ? sorted<T, true>(values, along, where) : sorted<T, false>(values, along, where);
+      }
+    });
   });
 }
 

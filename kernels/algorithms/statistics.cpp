@@ -316,7 +316,16 @@ std::pair<Term, Term> scaled_deviation(MemberSpan moments, double divisor) {
 }
 
 ViewPtr statistic_of(Statistic statistic, const FormulaPtr& input, const Reduction& reduction, double ddof) {
-  return statistic_of(statistic, input, reduction, ddof, std::nullopt);
+  // Fused products and approximate quotients would undo the compensation and the scaling.
+  const UseMath exact(Math::exact);
+  ArrayCall call(reduction.operation, reduction.where, 1 + static_cast<uint64_t>(statistic));
+  add_reduction(call, *input, reduction);
+  call.add_word(std::bit_cast<uint64_t>(ddof));
+  return call.make([&] {
+    Reduction in_exact_math = reduction;
+    in_exact_math.options.math = Math::exact;
+    return statistic_of(statistic, input, in_exact_math, ddof, std::nullopt);
+  });
 }
 
 ViewPtr statistic_of(Statistic statistic, const FormulaPtr& input, const Reduction& reduction, double ddof,
@@ -330,8 +339,6 @@ ViewPtr statistic_of(Statistic statistic, const FormulaPtr& input, const Reducti
   const double divisor = std::max(static_cast<double>(reduction.count) - ddof, 0.0);
   const auto finish = [&](MemberSpan x) { return is_place ? x[1] : finished(statistic, x, reduction.count, divisor); };
   Reducer reducer = reducer_of(statistic, input->type);
-  reducer.identity = {static_cast<int64_t>(statistic), static_cast<int64_t>(input->type), reduction.count,
-                      std::bit_cast<int64_t>(divisor)};
   const TrackedCall step({is_place ? as_constant(input) : input}, where);
   if (is_place || !is_tracked(*input)) {
     reducer.finish = finish;

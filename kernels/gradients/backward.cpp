@@ -36,8 +36,8 @@ FormulaPtr share_of(const Formula& node, size_t k, const FormulaPtr& gradient) {
   const Type type = node.operands[k]->type;
   // The rule of a single real operation takes the gradient as its tangent, so its slope alone need not be in range.
   const auto is_operation = [](const ir::Instr& instr) { return !instr.args.empty(); };
-  const bool is_seeded =
-      ir::is_float(type) && node.type == type && std::ranges::count_if(node.fragment->body.code, is_operation) == 1;
+  const bool is_seeded = ir::is_float(type) && node.type == type &&
+                         std::ranges::count_if(node.fragment->function->body.code, is_operation) == 1;
   const auto share = [&](std::span<const Term> x) {
     const Term incoming = x.back().widened();
     Differentiation trace("grad", x[k].handle(), node.where);

@@ -9,7 +9,7 @@ namespace isokern::detail {
 
 FormulaPtr mapped(const char* operation, const std::vector<FormulaPtr>& operands, ElementFunction function,
                   Location where) {
-  FunctionTrace trace(operation, operands, where);
+  FunctionTrace trace(operation, {operands.begin(), operands.end()}, where);
   std::vector<Term> elements;
   while (elements.size() < operands.size()) elements.emplace_back(trace.next_parameter());
   const Term result = function(elements);

@@ -4,6 +4,7 @@
 #include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/gradients/formulas.hpp"
+#include "kernels/nn/layers.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -65,7 +66,16 @@ Vjp convolution_rule(const Convolution& conv, const FormulaPtr& x, const Formula
 
 ViewPtr convolve(const FormulaPtr& x, const FormulaPtr& filters, const FormulaPtr& bias,
                  const ErasedActivation& activation, const nn::ConvOptions& options, Location where) {
-  return convolve(x, filters, bias, activation, options, where, std::nullopt);
+  ArrayCall call("conv2d", where, (bias != nullptr ? 1U : 0U) | (activation ? 2U : 0U));
+  for (const Formula* const operand : {x.get(), filters.get(), bias.get()}) {
+    if (operand != nullptr) call.add(*operand);
+  }
+  for (const nn::PerAxis& setting : {options.stride, options.padding, options.dilation, nn::PerAxis(options.groups)}) {
+    call.add_word(static_cast<uint64_t>(setting.rows));
+    call.add_word(static_cast<uint64_t>(setting.columns));
+  }
+  add_activation(call, activation, x->type);
+  return call.make([&] { return convolve(x, filters, bias, activation, options, where, std::nullopt); });
 }
 
 ViewPtr convolve(const FormulaPtr& x, const FormulaPtr& filters, const FormulaPtr& bias,

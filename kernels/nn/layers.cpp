@@ -94,11 +94,21 @@ void replace_parameters(std::span<LayerData> layers, std::span<const ViewPtr> pa
 ViewPtr run_on_batch(std::span<const LayerData> layers, const FormulaPtr& batch, Location where) {
   require_host("a network on a batch", where);
   require_inputs(layers, batch->shape, where);
-  std::vector<int64_t> extents(batch->shape.begin(), batch->shape.end() - 1);
-  FormulaPtr values = reshape(batch, {Shape(extents).size(), batch->shape[-1]}, where);
-  for (const LayerData& layer : layers) values = through(layer, values, where);
-  extents.push_back(outputs_of(layers.back()));
-  return evaluate(reshape(values, {extents, where}, where), where);
+  ArrayCall call("network", where, layers.size());
+  call.add(*batch);
+  for (const LayerData& layer : layers) {
+    call.add_word((layer.dense ? 1U : 0U) | (layer.bias != nullptr ? 2U : 0U) | (layer.activation ? 4U : 0U));
+    call.add(layer.weight);
+    if (layer.bias != nullptr) call.add(layer.bias);
+    add_activation(call, layer.activation, batch->type);
+  }
+  return call.make([&] {
+    std::vector<int64_t> extents(batch->shape.begin(), batch->shape.end() - 1);
+    FormulaPtr values = reshape(batch, {Shape(extents).size(), batch->shape[-1]}, where);
+    for (const LayerData& layer : layers) values = through(layer, values, where);
+    extents.push_back(outputs_of(layers.back()));
+    return evaluate(reshape(values, {extents, where}, where), where);
+  });
 }
 
 }  // namespace isokern::detail

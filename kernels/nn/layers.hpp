@@ -5,6 +5,7 @@
 #include <isokern/nn/layers.hpp>
 
 #include "core/device/view.hpp"
+#include "core/expr/array_call.hpp"
 #include "core/trace/term.hpp"
 
 namespace isokern::detail {
@@ -44,6 +45,12 @@ void in_blocks(int64_t count, int block, const Body& body, Location where) {
   }
   if (const auto rest = static_cast<int>(count % block); rest > 0)
     body(whole == 0 ? Int(constant(0)) : Int(whole * block), rest);
+}
+
+/// Adds an activation of values of `type` to a call, unless it is empty.
+inline void add_activation(ArrayCall& call, const ErasedActivation& activation, Type type) {
+  if (!activation) return;
+  call.add_function({&type, 1}, [&](std::span<const Handle> x) { return std::vector{activation(x[0])}; });
 }
 
 }  // namespace isokern::detail

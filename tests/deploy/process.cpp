@@ -153,6 +153,23 @@ void stays_flat(int64_t rounds) {
 #endif
 }
 
+/// Does one of each thing that the profiler lists.
+void be_profiled(const char* region_name) {
+  const auto x = ik::array(std::vector<float>(1000, 1));
+  for (int step = 0; step < 5; ++step) {
+    const ik::Region region(region_name);
+    ik::launch(1000, [&](const ik::Index& i) { x[i] *= 2; }, {.name = "scale"});
+  }
+  for (int step = 0; step < 3; ++step) require(ik::sum(x).item() == 32000, "the sum");
+  const ik::Graph graph = ik::record([&] { ik::launch(1000, [&](const ik::Index& i) { x[i] += 1; }); });
+  for (int step = 0; step < 2; ++step) graph.replay();
+  std::thread([&] {
+    const ik::UseQueue use{ik::Queue(x.device())};
+    ik::launch(1000, [&](const ik::Index& i) { x[i] = 0; }, {.name = "aside"});
+  }).join();
+  x.device().synchronize();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -161,6 +178,11 @@ int main(int argc, char** argv) {
   if (mode == "early") ends_early(argv[2], argv[3]);
   if (mode == "threads") threads();
   if (mode == "static") survivor.values = ik::arange<int64_t>(0, 10);
+  try {
+    if (mode == "profiled") be_profiled(argv[2]);
+  } catch (const ik::DeviceError& error) {
+    require(false, error.what());
+  }
   if (mode == "flat") stays_flat(std::stoll(argv[2]));
   std::printf("done %s\n", mode.c_str());
 }

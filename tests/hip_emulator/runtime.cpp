@@ -428,6 +428,9 @@ Status hipModuleUnload(Module* module) {
   return modules.remove(module);
 }
 
+/// Emulated code has no registers to count.
+Status hipFuncGetAttribute(int* /*value*/, int /*which*/, Function* /*function*/) { return failed(invalid_value); }
+
 Status hipModuleGetFunction(Function** function, Module* module, const char* name) {
   check_image(*modules[module]);
   const void* const json = dlsym(module->library, (std::string(name) + description_suffix).c_str());

@@ -199,4 +199,50 @@ TEST_CASE_METHOD(Gated, "threads that launch many layouts and integers compile e
   CHECK(a.device().stats().compilations == gate.begun());
 }
 
+namespace {
+
+/// Launches a kernel of some 2^13 operations an item with these floats, and gives the number of its compilation.
+int heavy(const ik::Array<float>& a, int64_t items, const std::vector<float>& floats) {
+  ik::launch(items,
+             [&](const ik::Index& i) {
+               ik::Val<float> x = a[i % 64];
+               for ([[maybe_unused]] const auto k : ik::range(1024)) {
+                 for (const float factor : floats) x *= factor;
+               }
+               ik::if_(i == 0, [&] { a[0] = x; });
+             },
+             {.checked = false});
+  return numbers_run.back();
+}
+
+}  // namespace
+
+TEST_CASE_METHOD(Gated, "floats are compiled in once a heavy kernel has done enough work with them") {
+  std::vector<float> floats(8, 1);
+  for (int k = 0; k < 50; ++k) {
+    floats[0] = static_cast<float>(k);
+    CHECK(heavy(a, 64, floats) == 1);
+  }
+  CHECK(gate.begun() == 1);
+  for (int k = 0; k < 100; ++k) heavy(a, 64, floats);
+  wait_for_background();
+  floats[0] = -1;  // it has changed before, so it is still an argument
+  CHECK(heavy(a, 64, floats) == 2);
+  floats[1] = -1;
+  CHECK(heavy(a, 64, floats) == 1);
+  CHECK(gate.begun() == 2);
+}
+
+TEST_CASE_METHOD(Gated, "floats that change one after the other cost few compilations") {
+  std::vector<float> floats(8, 1);
+  CHECK(heavy(a, 1 << 14, floats) == 1);
+  CHECK(heavy(a, 1 << 14, floats) == 1);
+  for (float& each : floats) {
+    each = 2;
+    heavy(a, 1 << 14, floats);
+    wait_for_background();
+  }
+  CHECK(gate.begun() == 3);
+}
+
 }  // namespace compilations_tests

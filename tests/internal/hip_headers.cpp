@@ -38,6 +38,8 @@ TEST_CASE("HIP's signatures, constants and offsets are as the backend takes them
   CHECK(api::no_device == int{hipErrorNoDevice});
   CHECK(api::illegal_address == int{hipErrorIllegalAddress});
   CHECK(api::device_pointer_attribute == int{HIP_POINTER_ATTRIBUTE_DEVICE_POINTER});
+  CHECK(api::registers_attribute == int{HIP_FUNC_ATTRIBUTE_NUM_REGS});
+  CHECK(api::local_bytes_attribute == int{HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES});
   CHECK(api::memory_type_attribute == int{HIP_POINTER_ATTRIBUTE_MEMORY_TYPE});
   CHECK(api::device_ordinal_attribute == int{HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL});
   CHECK(ik::hip::device_memory_type(HIP_VERSION_MAJOR) == int{hipMemoryTypeDevice});

@@ -289,4 +289,59 @@ TEST_CASE("on a CPU, rare branches are probed for, unless their results steer a 
   CHECK(loops([](const Floats& y, const ik::Index& i) { return +y[ik::cast<int64_t>(abs(sin(y[i])))]; }) == 1);
 }
 
+TEST_CASE("the members of a struct share one address, and load together") {
+  struct Atom {
+    float x, y, z;
+    int type;
+  };
+  const Kernel kernel = test::last_kernel(gpu, [] {
+    const auto atoms = ik::empty<Atom>(100);
+    const Floats out = ik::empty<float>(9);
+    ik::launch(9, [&](const ik::Index& i) {
+      ik::Val<float> sum = 0;
+      for (const auto k : ik::range(100))
+        sum += atoms.field(&Atom::x)[k] * atoms.field(&Atom::z)[k] + ik::cast<float>(atoms.field(&Atom::type)[k]);
+      out[i] = sum;
+    });
+  });
+  CHECK(count(kernel, Op::load_wide) == 1);
+  CHECK(count(kernel, Op::load) == 0);
+  CHECK(std::ranges::none_of(kernel.arguments, [](const Argument& each) { return test::has(each.name, "stride"); }));
+}
+
+TEST_CASE("a function that does not change in a loop leaves it, with its loads") {
+  const Kernel kernel = lowered(9, whole, [](const ik::Index& i, const Floats& y, const Floats& x) {
+    for (const auto j : ik::range(ik::param(3))) {
+      for (const auto k : ik::range(j)) y[i] += ik::sin(x[i]) * ik::cast<float>(k);
+    }
+  });
+  // The loops of sin's own slow path lie in its rare branch.
+  const auto rare = std::ranges::find_if(kernel.code, is_rare);
+  REQUIRE(rare != kernel.code.end());
+  CHECK(std::none_of(kernel.code.begin(), rare, [](const Instr& instr) { return is_loop(instr.op); }));
+}
+
+TEST_CASE("atomics on a small array go to shared memory, unless their results are used") {
+  const auto histogram = [](const Target& target, int64_t slots, bool uses_result) {
+    return test::last_kernel(target, [&] {
+      const auto keys = ik::empty<int>(1 << 20);
+      const auto bins = ik::empty<int>(slots);
+      ik::launch(
+          keys.shape(),
+          [&](const ik::Index& i) {
+            const ik::Val<int> old = ik::atomic_add(bins[keys[i]], 1);
+            if (uses_result) keys[i] = old;
+          },
+          unchecked);
+    });
+  };
+  CHECK(histogram(gpu, 256, false).schedule.kind == Schedule::Kind::privatized);
+  CHECK(histogram(gpu, 256, true).private_copies.empty());
+  CHECK(histogram(gpu, 1 << 16, false).private_copies.empty());
+  // On a CPU, only the flush is atomic.
+  const Kernel on_cpu = histogram({}, 256, false);
+  CHECK(on_cpu.private_copies.size() == 1);
+  CHECK(count(on_cpu, Op::atomic) == 1);
+}
+
 }  // namespace lowering_tests

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <utility>
 
 namespace isokern::ir {
 namespace {
@@ -18,6 +19,30 @@ AccessPattern describe(const Kernel& kernel, const Instr& access) {
     for (const Value index : indices) pattern.axes.push_back(static_cast<int>(kernel[index].imm));
   }
   return pattern;
+}
+
+void find_accumulators(const Kernel& kernel, AccessPatterns& patterns) {
+  const auto count = static_cast<size_t>(std::ranges::count(kernel.arrays, Space::device, &ArrayInfo::space));
+  patterns.has_atomics.resize(count);
+  if (std::ranges::none_of(kernel.code, is_atomic, &Instr::op)) return patterns.is_accumulator.resize(count);
+  const std::vector<bool> live = find_live(kernel);
+  std::vector<bool> is_used(kernel.size());
+  for (Value v = 0; v < kernel.size(); ++v) {
+    for (const Value arg : kernel[v].args) is_used[arg] = is_used[arg] || live[v];
+  }
+  std::vector<Atomic> kinds(count);
+  patterns.is_accumulator.resize(count, true);
+  for (Value v = 0; v < kernel.size(); ++v) {
+    const Instr& instr = kernel[v];
+    if (!is_element_access(instr.op) || instr.imm >= count || !live[v]) continue;
+    const Atomic earlier = std::exchange(kinds[instr.imm], instr.atomic);
+    if (is_atomic(instr.op)) patterns.has_atomics[instr.imm] = true;
+    if (!operation_of(instr.atomic) || is_used[v] || (earlier != Atomic::none && earlier != instr.atomic))
+      patterns.is_accumulator[instr.imm] = false;
+  }
+  for (size_t k = 0; k < count; ++k) {
+    if (!patterns.has_atomics[k] || kernel.arrays[k].internal) patterns.is_accumulator[k] = false;
+  }
 }
 
 }  // namespace
@@ -45,6 +70,8 @@ AccessPatterns find_access_patterns(const Kernel& kernel) {
       if (kernel[arg].op == Op::item && instr.op != Op::coordinate) patterns.needs_item = true;
     }
   }
+  patterns.has_loops = std::ranges::any_of(kernel.code, is_loop, &Instr::op);
+  find_accumulators(kernel, patterns);
   return patterns;
 }
 

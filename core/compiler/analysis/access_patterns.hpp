@@ -30,6 +30,10 @@ struct AccessPatterns {
   uint64_t needed_axes = 0;
   bool needs_item = false;  // whether the item's number is used other than for coordinates or as a direct subscript
   int first_stored = -1;    // the device array of the first store, if there is one
+  bool has_loops = false;
+  // By device array: whether it has atomics; and whether it has nothing else, and all commute and give unused results.
+  std::vector<bool> has_atomics = {};
+  std::vector<bool> is_accumulator = {};
 
   /// The index in `all` of the first access pattern of `array`, which must have one.
   [[nodiscard]] size_t first_of(size_t array) const {

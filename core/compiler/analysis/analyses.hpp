@@ -84,6 +84,9 @@ struct InnerStride {
 /// With a `log_width` of 0, the result holds for any run.
 std::vector<InnerStride> find_inner_strides(const Kernel& kernel, const LayoutKey& layout, int log_width = 0);
 
+/// For each instruction, whether it has an effect, or an effect may depend on it.
+std::vector<bool> find_live(const Kernel& kernel);
+
 /// For each instruction, whether its value is sure to reach a store or a branch whenever it is computed.
 std::vector<bool> find_demanded_values(const Kernel& kernel);
 

@@ -136,6 +136,33 @@ class Demand {
 
 }  // namespace
 
+std::vector<bool> find_live(const Kernel& kernel) {
+  std::vector<bool> live(kernel.size());
+  std::vector<Value> pending;
+  const auto keep = [&](Value v) {
+    if (!live[v]) pending.push_back(v);
+    live[v] = true;
+  };
+
+  std::unordered_map<Value, std::vector<Value>> writes;  // they matter only if their variable does
+  for (Value v = 0; v < kernel.size(); ++v) {
+    const Instr& instr = kernel[v];
+    if (instr.op == Op::write) {
+      writes[instr.args[0]].push_back(v);
+    } else if (has_effect(instr)) {
+      keep(v);
+    }
+  }
+  while (!pending.empty()) {
+    const Value v = pending.back();
+    pending.pop_back();
+    for (const Value arg : kernel[v].args) keep(arg);
+    if (kernel[v].op != Op::variable) continue;
+    for (const Value write : writes[v]) keep(write);
+  }
+  return live;
+}
+
 std::vector<bool> find_demanded_values(const Kernel& kernel) { return Demand(kernel).run(); }
 
 std::vector<bool> find_speculative_loads(const Kernel& kernel) {

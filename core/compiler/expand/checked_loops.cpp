@@ -77,7 +77,10 @@ bool LoopLimits::has_own_break(Value loop) const {
 }
 
 Value LoopLimits::open(const Instr& instr, Value old) {
-  if (old < first_) return b_.append(instr);
+  // The library's wait for other groups ends whatever has failed, and must not be cut short.
+  const auto awaits_group = [](const Instr& each) { return each.atomic == Atomic::load && each.in_range; };
+  if (old < first_ || (instr.op == Op::loop && std::any_of(&source_[old], &source_[match_[old]], awaits_group)))
+    return b_.append(instr);
   const bool has_exit = has_own_break(old) || contains(old, [](Op op) { return op == Op::return_if; });
   if (!has_exit && !from_data_[old]) return b_.append(instr);
   if (has_exit || instr.op != Op::range || contains(old, is_collective)) return open_polling(instr, old, strip_length);

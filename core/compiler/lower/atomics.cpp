@@ -13,19 +13,6 @@ Value on_words(Builder& b, Instr instr, Atomic kind, const std::vector<Value>& o
   return b.append(std::move(instr));
 }
 
-/// The operation that an atomic applies to the element and its operand, if it is of that kind.
-std::optional<Op> operation_of(Atomic kind) {
-  switch (kind) {
-    case Atomic::add: return Op::add;
-    case Atomic::min: return Op::min;
-    case Atomic::max: return Op::max;
-    case Atomic::bit_and: return Op::bit_and;
-    case Atomic::bit_or: return Op::bit_or;
-    case Atomic::bit_xor: return Op::bit_xor;
-    default: return std::nullopt;
-  }
-}
-
 /// Emits an atomic that applies `op` as a compare-and-swap loop. The loop compares bits, so it ends on a NaN too.
 Value by_compare_and_swap(Builder& b, const Instr& instr, Op op) {
   const Value seen = b.variable(on_words(b, instr, Atomic::load, {}));

@@ -23,6 +23,9 @@ Kernel lower_atomics(const Kernel& kernel, const LayoutKey& layout, const Target
 /// Spells out the cases that C, OpenCL and GPUs leave undefined or disagree on.
 Kernel legalize(const Kernel& kernel);
 
+/// Moves the functions, divisions and square roots that do not change in a loop to before it. Ranges must be legal.
+Kernel hoist_invariants(Kernel kernel);
+
 /// Rewrites each select of 8-bit integers with masks.
 Kernel mask_byte_selects(const Kernel& kernel);
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <map>
 #include <memory>
+#include <utility>
 
 #include "core/compiler/lower/lower.hpp"
 #include "core/ir/builder.hpp"
@@ -44,7 +45,8 @@ class Merger {
   static constexpr Value none = UINT32_MAX;
 
   [[nodiscard]] int width_of(const ArrayInfo& array) const {
-    return std::min(wide_bytes / bytes(array.type), max_width_);
+    return std::min(
+        {wide_bytes / bytes(array.type), max_width_, array.record > 0 ? array.record & -array.record : wide_bytes});
   }
 
   Sum scaled(Value v, uint64_t factor, Sum onto = {}) const {
@@ -88,7 +90,7 @@ class Merger {
     const Sum& offset = sums_[instr.args[0]];
     const auto width = static_cast<uint64_t>(width_of(array));
     const bool suits = (instr.op == Op::store || instr.op == Op::load) && array.space == Space::device &&
-                       array.aligned && !array.aliased && array.parts == 1 &&
+                       array.aligned && !array.aliased && array.parts == 1 && width > 1 &&
                        zeros_of_terms(offset) >= std::countr_zero(width);
     const Key key{instr.imm, instr.op, offset.terms, offset.constant & ~(width - 1)};
     if (array.written) {
@@ -100,12 +102,17 @@ class Merger {
       });
     }
     if (!suits) return;
-    Run& run = open_.try_emplace(key, width, none).first->second;
-    run[offset.constant % width] = v;
-    if (std::ranges::count(run, none) > 0) return;
-    const auto whole = std::make_shared<const Run>(std::move(run));
-    for (const Value member : *whole) runs_of_[member] = whole;
-    open_.erase(key);
+    std::shared_ptr<Run>& run = open_[key];
+    if (run == nullptr) run = std::make_shared<Run>(width, none);
+    if (const Value replaced = std::exchange((*run)[offset.constant % width], v); replaced != none)
+      runs_of_[replaced] = nullptr;
+    // Two members of a record are worth one load, whatever lies beside them.
+    const auto missing = static_cast<uint64_t>(std::ranges::count(*run, none));
+    if (missing > (array.is_padded && !array.written ? width - 2 : 0)) return;
+    for (const Value member : *run) {
+      if (member != none) runs_of_[member] = run;
+    }
+    if (missing == 0) open_.erase(key);
   }
 
   Kernel rewritten() {
@@ -123,10 +130,12 @@ class Merger {
       const auto first = [&] { return b.op(Op::sub, instr.args[0], b.like(instr.args[0], lane)); };
       b.kernel().arrays[instr.imm].width = static_cast<int>(run->size());
       if (instr.op == Op::load) {
-        if (!vectors.contains(run)) vectors[run] = b.append({Op::load_wide, instr.type, instr.imm, {first()}});
+        if (!vectors.contains(run))
+          vectors[run] = b.append(
+              {.op = Op::load_wide, .type = instr.type, .imm = instr.imm, .args = {first()}, .line = instr.line});
         values[v] = b.append({Op::lane, instr.type, static_cast<uint64_t>(lane), {vectors[run]}});
       } else if (v == std::ranges::max(*run)) {
-        Instr store{Op::store_wide, Type::none, instr.imm, {first()}};
+        Instr store{.op = Op::store_wide, .imm = instr.imm, .args = {first()}, .line = instr.line};
         for (const Value member : *run) store.args.push_back(values[source_[member].args[1]]);
         b.append(std::move(store));
       }
@@ -138,7 +147,7 @@ class Merger {
   int max_width_;
   std::vector<Sum> sums_;
   std::vector<int> zeros_;  // for a value that is a term of a Sum: how many of its low bits are 0
-  std::map<Key, Run> open_;
+  std::map<Key, std::shared_ptr<Run>> open_;
   std::vector<std::shared_ptr<const Run>> runs_of_;
 };
 

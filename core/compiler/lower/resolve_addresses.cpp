@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/compiler/emit/division.hpp"
 #include "core/compiler/lower/lower.hpp"
@@ -25,6 +26,18 @@ class Resolver {
       if (arrays[k].space != Space::device) continue;
       arrays[k].aliased = layout.arrays[k].aliased;
       arrays[k].aligned = layout.arrays[k].aligned;
+    }
+    for (size_t k = 0; k < layout.arrays.size(); ++k) {
+      const RecordMember& member = layout.arrays[k].member;
+      if (member.first < 0) continue;
+      ArrayInfo& first = arrays[static_cast<size_t>(member.first)];
+      if (member.offset == 0) {
+        first.record = member.record;
+        first.is_padded = member.is_padded;
+        continue;
+      }
+      if (first.type != arrays[k].type) first.type = unsigned_of(first.type);
+      first.written = std::exchange(arrays[k].written, false) || first.written;
     }
   }
 
@@ -74,24 +87,35 @@ class Resolver {
 
   Value access(const Instr& instr, Value old) {
     const ArrayInfo& array = source_.arrays[instr.imm];
-    const Address address = array.space != Space::device ? local_address(array, instr)
-                                                         : device_address(patterns_.of_access[old], subscripts(instr));
-    const Type stored = b_.kernel().arrays[instr.imm].type;
+    Address address = array.space != Space::device ? local_address(array, instr)
+                                                   : device_address(patterns_.of_access[old], subscripts(instr));
+    const Type own = b_.kernel().arrays[instr.imm].type;
+    Instr result{.imm = instr.imm, .part = instr.part, .line = instr.line};
+    if (array.space == Space::device && layout_.arrays[instr.imm].member.first >= 0) {
+      const RecordMember& member = layout_.arrays[instr.imm].member;
+      result.imm = static_cast<uint64_t>(member.first);
+      address.offset = b_.op(Op::add, address.offset, integer(member.offset));
+    }
+    const Type stored = b_.kernel().arrays[result.imm].type;
+    result.args = {address.offset};
     if (is_element_atomic(instr.op)) {
-      Instr atomic{
-          .op = Op::atomic, .type = instr.type, .imm = instr.imm, .args = {address.offset}, .atomic = instr.atomic};
-      atomic.args.insert(atomic.args.end(), instr.args.end() - static_cast<ptrdiff_t>(operand_count(instr.atomic)),
+      result.op = Op::atomic;
+      result.type = instr.type;
+      result.atomic = instr.atomic;
+      result.args.insert(result.args.end(), instr.args.end() - static_cast<ptrdiff_t>(operand_count(instr.atomic)),
                          instr.args.end());
-      return b_.emit(std::move(atomic));
+      return b_.emit(std::move(result));
     }
+    const auto as = [&](Type type, Value value) { return b_.type(value) == type ? value : b_.bit_cast(type, value); };
     if (is_element_store(instr.op)) {
-      return b_.emit(
-          {Op::store, Type::none, instr.imm, {address.offset, b_.cast(stored, instr.args.back())}, 0, instr.part});
+      result.op = Op::store;
+      result.args.push_back(as(stored, b_.cast(own, instr.args.back())));
+      return b_.emit(std::move(result));
     }
-    const Value loaded = patterns_.speculative[old]
-                             ? b_.emit({Op::load_if, stored, instr.imm, {address.offset, address.valid}, 0, instr.part})
-                             : b_.emit({Op::load, stored, instr.imm, {address.offset}, 0, instr.part});
-    return b_.cast(instr.type, loaded);
+    result.op = patterns_.speculative[old] ? Op::load_if : Op::load;
+    result.type = stored;
+    if (patterns_.speculative[old]) result.args.push_back(address.valid);
+    return b_.cast(instr.type, as(own, b_.emit(std::move(result))));
   }
 
   Address origin() { return {integer(0), b_.bits(Type::boolean, 1)}; }
@@ -121,6 +145,7 @@ class Resolver {
     const PatternLayout& layout = layout_.patterns[pattern];
     if ((layout.unit_axes >> axis & 1) != 0) return integer(1);
     if (layout.is_broadcast && axis + 1 == layout.rank) return integer(0);
+    if (layout.last_stride != 0 && axis + 1 == layout.rank) return integer(layout.last_stride);
     const ArrayInfo& array = source_.arrays[patterns_.all[pattern].array];
     const int multiple = layout.aligned ? wide_bytes / (bytes(array.type) * array.pitch) : 1;
     return b_.argument(

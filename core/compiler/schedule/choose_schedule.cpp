@@ -173,6 +173,14 @@ Candidate coarsened(const Problem& p) {
   return Schedule{.kind = Kind::coarsened, .grid = {.threads = threads, .tiles = threads * items}};
 }
 
+/// For atomics that go to private copies. The more items a block runs, the fewer copies are cleared and flushed.
+Candidate privatized(const Problem& p) {
+  if (p.item.private_copies.empty()) return std::nullopt;
+  return Schedule{.kind = Kind::privatized,
+                  .grid = {.tiles = large_group_size * p.layout.size.private_items},
+                  .merge_width = wide_bytes};
+}
+
 /// Where the transposed axis has only a few items, each thread runs all of them.
 Candidate skinny_transpose(const Problem& p) {
   if (p.layout.size.skinny_extent == 0) return std::nullopt;
@@ -292,7 +300,7 @@ Candidate loop_fission(const Problem& /*p*/) { return Schedule{.kind = Kind::loo
 constexpr std::array for_groups{thread_groups, loop_fission};
 constexpr std::array for_cpus{tile_loops, row_loops};
 constexpr std::array for_gpu_transposes{skinny_transpose, register_transpose, shared_transpose, cached_transpose};
-constexpr std::array for_gpus{vectorized, one_item_if_enough, register_tiled, peeled, coarsened, one_item};
+constexpr std::array for_gpus{privatized, vectorized, one_item_if_enough, register_tiled, peeled, coarsened, one_item};
 
 std::span<Candidate (*const)(const Problem&)> candidates_for(const Problem& p) {
   if (p.item.group_size > 0) return for_groups;
@@ -325,6 +333,11 @@ int64_t estimate_cost(const Kernel& kernel) {
 
 Kernel choose_schedule(Kernel item, const LayoutKey& layout, const Target& target) {
   item.cost = estimate_cost(item);
+  // A CPU's chunks are sized by the cost, and each flushes the private copies.
+  for (const PrivateCopy& copy : item.private_copies) {
+    if (!uses_on_common_path(item, [](Op op) { return is_loop(op); }))
+      item.cost = std::min<int64_t>(item.cost, std::max(1024 / copy.slots, 1));
+  }
   const Problem problem{item, layout, target};
   for (const auto candidate : candidates_for(problem)) {
     if (Candidate schedule = candidate(problem)) {
@@ -342,6 +355,7 @@ Kernel apply_schedule(const Kernel& item, const LayoutKey& layout, const Target&
     case Kind::peeled: return apply_peeled(item, layout);
     case Kind::register_tiled: return apply_register_tiled(item, layout);
     case Kind::coarsened: return apply_coarsened(item, layout);
+    case Kind::privatized: return apply_privatized(item, layout);
     case Kind::register_transpose:
     case Kind::cached_transpose: return apply_thread_transpose(item, layout);
     case Kind::shared_transpose: return apply_shared_transpose(item, layout);

@@ -32,13 +32,14 @@ void emit_vector_access(Builder& b, const Kernel& item, Value old, std::vector<I
   const auto parts = static_cast<size_t>(item.arrays[access.imm].parts);
   const Value offset = copies[0][access.args[0]];
   if (access.op == Op::load) {
-    const Value vector = b.emit({Op::load_wide, access.type, access.imm, {offset}});
+    const Value vector =
+        b.emit({.op = Op::load_wide, .type = access.type, .imm = access.imm, .args = {offset}, .line = access.line});
     for (size_t lane = 0; lane < copies.size(); ++lane) {
       copies[lane][old] = b.emit({Op::lane, access.type, lane * parts + access.part, {vector}});
     }
   } else if (access.part + 1U == parts) {
     // The stores of a complex number's parts are adjacent in the code, and the vector store is emitted at the last.
-    Instr store{Op::store_wide, Type::none, access.imm, {offset}};
+    Instr store{.op = Op::store_wide, .imm = access.imm, .args = {offset}, .line = access.line};
     for (ItemCopy& copy : copies) {
       for (Value part = old - access.part; part <= old; ++part) store.args.push_back(copy[item[part].args[1]]);
     }

@@ -32,6 +32,13 @@ Kernel apply_register_tiled(const Kernel& item, const LayoutKey& layout);
 Kernel apply_coarsened(const Kernel& item, const LayoutKey& layout);
 Kernel apply_thread_groups(const Kernel& item, const LayoutKey& layout);
 
+// privatization.cpp
+/// Before the atomics are lowered: turns those on arrays with ArrayLayout::private_slots to copies in shared memory.
+Kernel privatize_atomics(const Kernel& kernel, const LayoutKey& layout);
+Kernel apply_privatized(const Kernel& item, const LayoutKey& layout);
+/// After a schedule is applied: clears the private copies first, and flushes them last.
+Kernel add_private_copies(const Kernel& kernel, const LayoutKey& layout, const Target& target);
+
 // gpu_transposes.cpp
 /// For Kind::register_transpose and Kind::cached_transpose.
 Kernel apply_thread_transpose(const Kernel& item, const LayoutKey& layout);

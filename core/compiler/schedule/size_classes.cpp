@@ -26,6 +26,7 @@ class Classifier {
 
   void run() {
     layout_.size.large = true;
+    if (find_private_arrays()) return;
     find_transposed_axis();
     if (layout_.size.transposed_axis >= 0 && layout_.size.skinny_extent == 0) describe_transpose();
     find_main_output();
@@ -57,6 +58,46 @@ class Classifier {
   }
   [[nodiscard]] bool runs_along_rows(const ir::PatternLayout& pattern) const {
     return pattern.is_affine && (pattern.unit_axes >> last_ & 1) != 0;
+  }
+
+  /// Chooses the arrays whose atomics are privatised: those so small that clearing and flushing a copy costs less than
+  /// the atomics that it takes. Returns whether there are any.
+  bool find_private_arrays() {
+    constexpr int64_t max_bytes = 32 << 10;
+    constexpr int64_t min_items_per_slot = 4;  // in each group
+    constexpr int64_t min_groups = 64;
+    constexpr int64_t ample_groups = 4096;
+    const ir::Target& target = request_.target;
+    if (has_threads() && (!target.has_large_groups || target.faulty_barriers != ir::FaultyBarriers::none)) return false;
+    const int64_t items = request_.shape.size();
+    // An item with a loop is likely to make many atomics, and too long to share a thread unless there are plenty.
+    const int64_t atomics_each = request_.patterns.has_loops ? 16 : 1;
+    const int64_t max_slots = items * atomics_each / min_items_per_slot / min_groups;
+    int64_t slots = 0;
+    int64_t bytes = 0;
+    for (size_t array = 0; array < layout_.arrays.size(); ++array) {
+      const View& view = *request_.recording.arrays[array].view;
+      if (!request_.patterns.is_accumulator[array] || layout_.arrays[array].aliased || !view.contiguous()) continue;
+      const auto own =
+          static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(view.shape.size(), 16))));
+      if (slots + own > max_slots || bytes + own * view.item_size > max_bytes) continue;
+      layout_.arrays[array].private_slots = static_cast<int>(own);
+      slots += own;
+      bytes += own * view.item_size;
+    }
+    if (slots == 0) return false;
+
+    int& each = layout_.size.private_items = 1;
+    int& replicas = layout_.size.private_replicas = 1;
+    if (!has_threads()) return true;
+    const auto atomics_in_group = [&] { return int64_t{each} * ir::large_group_size * atomics_each; };
+    while (atomics_in_group() < min_items_per_slot * slots ||
+           (each < 64 && items / each / ir::large_group_size > ample_groups))
+      each *= 4;
+    while (replicas < ir::max_subgroup && 2 * bytes * replicas <= max_bytes / 2 &&
+           2 * slots * replicas * min_items_per_slot <= atomics_in_group())
+      replicas *= 2;
+    return true;
   }
 
   /// Chooses the transposed axis. It prefers a long axis to a skinny one, then one that is written, and then an inner

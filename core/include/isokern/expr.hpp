@@ -180,12 +180,13 @@ auto record_function(FunctionTrace& trace, Function& function, const Arguments& 
 template <class Function, class... X>
 auto lift(const char* operation, Location where, Function&& function, const X&... x) {
   std::vector<FormulaPtr> operands;
+  operands.reserve(sizeof...(X));
   const auto note = [&]<class Y>(const Y& y) {
     if constexpr (ArrayLike<Y>) operands.push_back(formula_in(y, where.file != nullptr ? where : Location::here()));
     if constexpr (ArrayLike<Y> && !is_expr<Y>) capture_last(operands, where);
   };
   (note(x), ...);
-  FunctionTrace trace(operation, operands, where);
+  FunctionTrace trace(operation, std::move(operands), where);
   const auto argument = [&]<class Y>(const Y& y) {
     if constexpr (ArrayLike<Y>) {
       return Val<ElementOf<Y>>(trace.next_parameter());

@@ -25,12 +25,34 @@ enum class Math : uint8_t {
   fast,   ///< fuse products into sums, and use a GPU's approximate `float` functions
 };
 
+/// While it lives, `math` is the calling thread's default: for expressions that are evaluated, for library calls, and
+/// for the LaunchOptions that are made meanwhile. Scopes nest. Statistics such as mean() and norm(), sorts and random
+/// numbers stay exact.
+class ISOKERN_API UseMath {
+ public:
+  /// Makes `math` the calling thread's default.
+  [[nodiscard]] explicit UseMath(Math math);
+  UseMath(const UseMath&) = delete;
+  UseMath& operator=(const UseMath&) = delete;
+  /// Restores the previous default.
+  ~UseMath();
+
+ private:
+  Math previous_;
+};
+
+namespace detail {
+/// That of the calling thread's innermost UseMath, or else Math::exact.
+ISOKERN_API Math current_math();
+}  // namespace detail
+
 /// The options of one launch, set by name: `{.name = "saxpy", .math = Math::fast}`.
 struct LaunchOptions {
   /// Names the kernel in generated source, dumps and profilers.
   std::string_view name = {};
-  /// Whether floating-point results must have the same bits on every exact device.
-  Math math = Math::exact;
+  /// Whether floating-point results must have the same bits on every exact device. The default is Math::exact, or
+  /// that of a UseMath.
+  Math math = std::is_constant_evaluated() ? Math::exact : detail::current_math();
   /// When a variant is compiled for the launch's layout.
   Specialize specialize = Specialize::automatic;
   /// Whether indices are kept in range, and races that the launch's numbers prove are refused. Without the checks, a
@@ -62,6 +84,7 @@ class ISOKERN_API Trace {
   Shape shape_;
   LaunchOptions options_;
   Workspace* workspace_;
+  uint64_t span_ = 0;  // the profiler's
 };
 
 }  // namespace detail

@@ -61,7 +61,12 @@ class ISOKERN_API Shape {
     std::copy(other.begin(), other.end(), extents_.begin());
   }
   /// Replaces the extents with those of `other`.
-  Shape& operator=(const Shape& other) = default;
+  Shape& operator=(const Shape& other) {  // NOLINT(bugprone-unhandled-self-assignment): it copies in place
+    for (size_t k = 0; k < static_cast<size_t>(other.rank_); ++k) extents_[k] = other.extents_[k];
+    rank_ = other.rank_;
+    size_ = other.size_;
+    return *this;
+  }
   /// Does nothing: a shape holds its extents in place.
   ~Shape() = default;
 

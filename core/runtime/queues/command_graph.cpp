@@ -55,12 +55,23 @@ void CommandGraph::add(const std::shared_ptr<Program>& program, const Launch& la
     std::vector<uint64_t> words;
     Shape shape;
     Recording recording;
+    std::string name;
+    Location where;
+    int64_t bytes;
   };
-  auto frozen =
-      std::make_shared<Frozen>(Frozen{launch.count, {launch.words.begin(), launch.words.end()}, launch.shape, {}});
+  auto frozen = std::make_shared<Frozen>(Frozen{launch.count,
+                                                {launch.words.begin(), launch.words.end()},
+                                                launch.shape,
+                                                {},
+                                                std::string(launch.name),
+                                                launch.recording.where,
+                                                launch.bytes});
   if (device_->is_interpreter()) frozen->recording = launch.recording;
-  add([program, frozen](Stream& stream) {
-    program->run(stream, {frozen->count, frozen->words, frozen->shape, frozen->recording});
+  add([program, frozen, &device = *device_](Stream& stream) {
+    const profile::Span span(profile::Kind::kernel, frozen->name, frozen->where);
+    profile::on_device(device, device.timeline().current(), {frozen->bytes, program.get()}, [&] {
+      program->run(stream, {frozen->count, frozen->words, frozen->shape, frozen->recording});
+    });
   });
 }
 
@@ -84,7 +95,8 @@ void CommandGraph::require_unwritten(std::span<const char> bytes) const {
 }
 
 void CommandGraph::finish() {
-  if (commands_.empty() || !host_targets_.empty()) return;
+  // The profiler times each command by itself.
+  if (commands_.empty() || !host_targets_.empty() || profile::is_recording) return;
   native_ = device_->backend().capture([&](Stream& stream) {
     for (const Command& command : commands_) command(stream);
   });
@@ -128,6 +140,7 @@ void require_waitable(const char* operation, Location where) {
 
 Graph record_graph(const std::function<void()>& work, Location where) {
   require_host("ik::record", where);
+  const profile::Span span(profile::Kind::region, "record", where);
   RepeatedAllocations allocations;
   const std::shared_ptr<CommandGraph> graph = record_call(work, where);
   allocations.rewind();
@@ -140,6 +153,7 @@ Graph record_graph(const std::function<void()>& work, Location where) {
 
 void Graph::replay(Location where) const {
   detail::require_host("replay()", where);
+  const profile::Span span(profile::Kind::call, "replay", where);
   if (graph_ != nullptr) detail::at_line(where, "replay", [&] { graph_->replay(); });
 }
 

@@ -51,7 +51,7 @@ FailureRouter::~FailureRouter() {
 }
 
 void FailureRouter::submit(std::span<const Effects> effects, Callback<void()> work) {
-  const bool reports = std::ranges::any_of(effects, [](const Effects& each) { return each.note != nullptr; });
+  const bool reports = std::ranges::any_of(effects, [](const Effects& each) { return each.note.text != nullptr; });
   if (!reports && has_nothing_to_follow()) return work();
 
   std::shared_lock writing(writing_, std::defer_lock);
@@ -62,7 +62,7 @@ void FailureRouter::submit(std::span<const Effects> effects, Callback<void()> wo
       OpenRouters::get().all.emplace(this, &device_);
       std::atexit(OpenRouters::flush_all);
     });
-    if (must_drain_before(effects)) collect_reports({}, true);
+    if (must_drain_before(effects)) collect_reports(nullptr);
     const std::scoped_lock turn(turnstile_);
     writing.lock();
   }
@@ -78,7 +78,7 @@ void FailureRouter::submit(std::span<const Effects> effects, Callback<void()> wo
   const bool is_crowded = track(effects, failure) >= max_pending;
   if (reports) writing.unlock();
   if (device_.backend().is_synchronous()) return conclude(progress(Progress::all_queues));
-  if (is_crowded) collect_reports({}, true);
+  if (is_crowded) collect_reports(nullptr);
 }
 
 /// Whether an earlier replay of one of these launches may still have printed lines in the log. The lines of two replays
@@ -86,19 +86,22 @@ void FailureRouter::submit(std::span<const Effects> effects, Callback<void()> wo
 bool FailureRouter::must_drain_before(std::span<const Effects> effects) {
   const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(
-      effects, [&](const Effects& each) { return each.note != nullptr && printing_.contains(each.note->number); });
+      effects, [&](const Effects& each) { return each.note.text != nullptr && printing_.contains(each.note.number); });
 }
 
-std::shared_ptr<Outcome> FailureRouter::add(Outcome outcome) {
-  outcome.thread = this_thread();
-  outcome.queue = device_.timeline().current().number;
-  outcome.serial = serial_++;
-  return pending_.emplace_back(std::make_shared<Outcome>(std::move(outcome)));
+const std::shared_ptr<Outcome>& FailureRouter::add() {
+  const std::shared_ptr<Outcome>& outcome = pending_.emplace_back(std::make_shared<Outcome>());
+  outcome->thread = this_thread();
+  outcome->queue = device_.timeline().current().number;
+  outcome->serial = serial_++;
+  return outcome;
 }
 
 size_t FailureRouter::track(std::span<const Effects> effects, const std::shared_ptr<Failure>& failure) {
   const auto join = [&](const std::shared_ptr<Outcome>& a, const std::shared_ptr<Outcome>& b) {
-    return add({.sources = {a, b}});
+    std::shared_ptr<Outcome> both = add();
+    both->sources = {a, b};
+    return both;
   };
   const std::scoped_lock lock(mutex_);
   for (const Effects& each : effects) {
@@ -110,9 +113,14 @@ size_t FailureRouter::track(std::span<const Effects> effects, const std::shared_
     }
     // Work that only passes one outcome on needs none of its own.
     std::shared_ptr<Outcome> outcome = sources_.empty() ? nullptr : sources_.front();
-    if (each.note != nullptr || failure != nullptr || sources_.size() > (delivers ? 0 : 1))
-      outcome = add({.note = each.note, .sources = sources_, .delivers = delivers, .failure = failure});
-    if (each.note != nullptr && each.note->prints()) printing_.insert(each.note->number);
+    if (each.note.text != nullptr || failure != nullptr || sources_.size() > (delivers ? 0 : 1)) {
+      outcome = add();
+      outcome->note = each.note;
+      outcome->sources = sources_;
+      outcome->delivers = delivers;
+      outcome->failure = failure;
+    }
+    if (each.note.text != nullptr && each.note.text->prints()) printing_.insert(each.note.number);
     for (size_t k = 0; k < each.footprints.size(); ++k)
       taint_.write(*each.arrays[k].view, each.footprints[k], outcome, join);
   }
@@ -127,6 +135,15 @@ Progress FailureRouter::progress(size_t queue, const View* read) {
   const std::scoped_lock lock(mutex_);
   taint_.collect(*read, result.read);
   return result;
+}
+
+void FailureRouter::peek(Progress& progress, Stream& stream) {
+  if (is_idle_ || device_.backend().is_synchronous()) return;
+  std::unique_lock lock(mutex_);
+  const bool may_be_written =
+      std::ranges::any_of(pending_, [](const auto& outcome) { return outcome->note.text != nullptr; });
+  lock.unlock();
+  if (may_be_written) progress.head = log_.peek(stream);
 }
 
 void FailureRouter::note_completed(const Progress& progress) {
@@ -145,7 +162,7 @@ bool FailureRouter::is_completed(const Outcome& outcome) const {
 void FailureRouter::conclude(const Progress& progress) {
   if (is_idle_ && progress.read.empty()) return;
   note_completed(progress);
-  collect_reports(progress.read, false);
+  collect_reports(&progress);
 
   const std::scoped_lock lock(mutex_);
   const auto failed =
@@ -165,22 +182,27 @@ void FailureRouter::conclude(const Progress& progress) {
                     (is_repeated ? ". What is read here comes from that launch, so write it anew first" : ""));
 }
 
-/// Settles the outcomes of the work that has run, and at least those that are `needed`, or else `all`. While the log is
+/// Settles the outcomes of the work that has run, and at least those that the wait has read. While the log is
 /// empty, that waits for no other work.
-void FailureRouter::collect_reports(const Outcomes& needed, bool all) {
+void FailureRouter::collect_reports(const Progress* wait) {
   const std::scoped_lock reading(reading_);
   std::unique_lock lock(mutex_);
   // The interpreter writes the log with plain stores, which must not be under way.
-  if (!all && printing_.empty() && !device_.is_interpreter()) {
-    const auto has_run = [&](const auto& outcome) { return outcome->note != nullptr && is_completed(*outcome); };
+  if (wait != nullptr && printing_.empty() && !device_.is_interpreter()) {
+    const auto has_run = [&](const auto& outcome) { return outcome->note.text != nullptr && is_completed(*outcome); };
+    const auto is_before_head = [&](const auto& outcome) {
+      return !outcome->has_run || (outcome->queue == wait->queue && outcome->serial < wait->serial);
+    };
     for (const std::shared_ptr<Outcome>& outcome : pending_) outcome->has_run = has_run(outcome);
     const bool reads_log = std::ranges::any_of(pending_, &Outcome::has_run);
+    const bool has_head = wait->head != nullptr && std::ranges::all_of(pending_, is_before_head);
     lock.unlock();
-    const bool is_empty = !reads_log || log_.is_empty();
+    const bool is_empty = !reads_log || (has_head ? *wait->head == ReportLog::Head{} : log_.is_empty());
     lock.lock();
     if (is_empty) settle({});
     const auto has_delivered = [&](const auto& outcome) { return outcome->delivers && is_completed(*outcome); };
-    if (is_empty && std::ranges::all_of(needed, &Outcome::is_settled) && std::ranges::none_of(pending_, has_delivered))
+    if (is_empty && std::ranges::all_of(wait->read, &Outcome::is_settled) &&
+        std::ranges::none_of(pending_, has_delivered))
       return;
   }
   lock.unlock();
@@ -190,7 +212,7 @@ void FailureRouter::collect_reports(const Outcomes& needed, bool all) {
   ReportLog::Notes notes;
   lock.lock();
   for (const std::shared_ptr<Outcome>& outcome : pending_) {
-    if (outcome->note != nullptr) notes.push_back(outcome->note.get());
+    if (outcome->note.text != nullptr) notes.push_back(outcome->note);
     outcome->has_run = true;
   }
   printing_.clear();
@@ -202,10 +224,11 @@ void FailureRouter::collect_reports(const Outcomes& needed, bool all) {
 
 void FailureRouter::settle(const ReportLog::Messages& messages) {
   for (const std::shared_ptr<Outcome>& outcome : pending_) {
-    if ((outcome->note != nullptr && !outcome->has_run) || !std::ranges::all_of(outcome->sources, &Outcome::is_settled))
+    if ((outcome->note.text != nullptr && !outcome->has_run) ||
+        !std::ranges::all_of(outcome->sources, &Outcome::is_settled))
       continue;
     // A failure in the log replaces an error of `reference`, which may only follow from the failed check.
-    const auto message = outcome->note != nullptr ? messages.find(outcome->note->number) : messages.end();
+    const auto message = outcome->note.text != nullptr ? messages.find(outcome->note.number) : messages.end();
     if (message != messages.end()) outcome->failure = std::make_shared<Failure>(Failure{message->second});
     const bool is_own = outcome->failure != nullptr;
     const auto source =
@@ -216,7 +239,7 @@ void FailureRouter::settle(const ReportLog::Messages& messages) {
     if (outcome->failure != nullptr && (is_own || outcome->delivers) && owed_[outcome->thread].size() < max_pending)
       owed_[outcome->thread].push_back(outcome->failure);
     outcome->is_settled = true;
-    outcome->note = nullptr;
+    outcome->note = {};
     outcome->sources.clear();
   }
   std::erase_if(pending_, [](const auto& outcome) { return outcome->is_settled; });
@@ -224,11 +247,14 @@ void FailureRouter::settle(const ReportLog::Messages& messages) {
   update_idleness();
 }
 
-void FailureRouter::update_idleness() { is_idle_ = pending_.empty() && taint_.empty() && owed_.empty(); }
+void FailureRouter::update_idleness() {
+  const bool is_idle = pending_.empty() && taint_.empty() && owed_.empty();
+  if (is_idle != is_idle_) is_idle_ = is_idle;
+}
 
 void FailureRouter::flush() {
   try {
-    if (!is_idle_) collect_reports({}, true);
+    if (!is_idle_) collect_reports(nullptr);
   } catch (const Error& error) {
     complain(error.what());
   }

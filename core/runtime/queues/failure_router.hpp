@@ -18,7 +18,7 @@ namespace isokern::detail {
 struct Effects {
   std::span<const ArrayUse> arrays;
   std::span<const proof::Footprint> footprints;  // one for each of those arrays except the log
-  std::shared_ptr<const LaunchNote> note = {};   // set if the work writes to the log
+  LaunchNote note = {};                          // it has a text if the work writes to the log
   bool downloads = false;
 };
 
@@ -29,6 +29,7 @@ struct Progress {
   size_t queue;
   uint64_t serial;
   Outcomes read = {};  // the outcomes that the elements given to the waiting thread depend on
+  std::shared_ptr<const ReportLog::Head> head = {};  // of the log, as that work left it; see FailureRouter::peek
 };
 
 class FailureRouter {
@@ -52,6 +53,8 @@ class FailureRouter {
   /// The work that a wait for `queue` will cover. It must be called before the wait begins. `read` is the array that
   /// the wait is for, if any.
   Progress progress(size_t queue, const View* read = nullptr);
+  /// Lets `conclude` do without a second wait, for the log. Call it just before the wait for the queue's own stream.
+  void peek(Progress& progress, Stream& stream);
   /// Ends the wait that `progress` was taken for. It prints what kernels have printed, and throws KernelError for a
   /// failure behind what was read, or else for one of the calling thread's that has not been reported to it yet.
   void conclude(const Progress& progress);
@@ -65,8 +68,10 @@ class FailureRouter {
   bool must_drain_before(std::span<const Effects> effects);
   /// Adds the outcomes of submitted work and propagates its taint. Returns how many outcomes are then pending.
   size_t track(std::span<const Effects> effects, const std::shared_ptr<Failure>& failure);
-  std::shared_ptr<Outcome> add(Outcome outcome);
-  void collect_reports(const Outcomes& needed, bool all);
+  /// A new pending outcome, of the calling thread's latest submission.
+  const std::shared_ptr<Outcome>& add();
+  /// With no `wait`, it settles all outcomes.
+  void collect_reports(const Progress* wait);
   void settle(const ReportLog::Messages& messages);
   [[nodiscard]] bool is_completed(const Outcome& outcome) const;
   void update_idleness();

@@ -32,6 +32,7 @@ std::shared_ptr<const QueueState> open(DeviceState& device, std::unique_ptr<deta
 void Event::wait(Location where) const {
   detail::require_waitable("Event::wait()", where);
   if (state_ == nullptr) return;
+  const profile::Span span(profile::Kind::wait, "wait", where);
   at_line(where, "wait", [&] {
     state_->device.refuse_inherited();
     state_->event->wait();
@@ -101,9 +102,11 @@ void Queue::wait(const Event& event, Location where) const {
 
 void Queue::synchronize(Location where) const {
   detail::require_waitable("synchronize()", where);
+  const profile::Span span(profile::Kind::wait, "wait", where);
   at_line(where, "synchronize", [&] {
     state_->device.refuse_inherited();
-    const detail::Progress progress = state_->device.failures().progress(state_->queue.number);
+    detail::Progress progress = state_->device.failures().progress(state_->queue.number);
+    state_->device.failures().peek(progress, *state_->queue.stream);
     state_->queue.stream->synchronize();
     state_->device.failures().conclude(progress);
   });

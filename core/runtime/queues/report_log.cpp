@@ -19,7 +19,7 @@ namespace {
 namespace log = ir::log;
 
 struct Record {
-  const LaunchNote* note;
+  const LaunchText* note;
   std::span<const uint32_t> words;  // from the record's start to the end of what was read
 
   [[nodiscard]] uint64_t wide(size_t at) const { return uint64_t{words[at + 1]} << 32 | words[at]; }
@@ -44,7 +44,7 @@ struct Record {
   }
 };
 
-Shape shape_of(const LaunchNote& note, const ir::Kernel& kernel, size_t array) {
+Shape shape_of(const LaunchText& note, const ir::Kernel& kernel, size_t array) {
   if (kernel.arrays[array].space != ir::Space::device) return kernel.arrays[array].extents;
   auto first = note.extents.begin() + 1;
   for (size_t k = 0; k < array; ++k) first += 1 + kernel.arrays[k].rank;
@@ -52,7 +52,7 @@ Shape shape_of(const LaunchNote& note, const ir::Kernel& kernel, size_t array) {
 }
 
 std::string describe_failure(const Record& record) {
-  const LaunchNote& note = *record.note;
+  const LaunchText& note = *record.note;
   const ir::Kernel kernel = decode(*note.nodes);
   const std::string item =
       describe_item(kernel, note.shape, static_cast<int64_t>(record.wide(log::item)), record.words[log::local_item]);
@@ -77,12 +77,12 @@ std::string describe_failure(const Record& record) {
 /// The records that start in the first `room` words, in the order of launches and then of items.
 std::vector<Record> parse(std::span<const uint32_t> words, size_t room, const ReportLog::Notes& notes) {
   std::unordered_map<uint32_t, size_t> positions;
-  for (size_t k = 0; k < notes.size(); ++k) positions.try_emplace(notes[k]->number, k);
+  for (size_t k = 0; k < notes.size(); ++k) positions.try_emplace(notes[k].number, k);
   std::vector<Record> records;
   for (size_t at = 0; at < std::min(words.size(), room); at += records.back().size())
-    records.push_back({notes[positions.at(words[at + log::launch])], words.subspan(at)});
+    records.push_back({notes[positions.at(words[at + log::launch])].text.get(), words.subspan(at)});
   std::ranges::stable_sort(records, {}, [&](const Record& record) {
-    return std::tuple(positions.at(record.note->number), record.wide(log::item), record.words[log::local_item]);
+    return std::tuple(positions.at(record.words[log::launch]), record.wide(log::item), record.words[log::local_item]);
   });
   return records;
 }
@@ -113,7 +113,7 @@ void clear(Stream& stream, const View& log, uint32_t count) {
 
 }  // namespace
 
-LaunchNote::LaunchNote(const Recording& recording, const Shape& launched,
+LaunchText::LaunchText(const Recording& recording, const Shape& launched,
                        std::shared_ptr<const std::vector<Node>> kernel)
     : nodes(std::move(kernel)), shape(launched), sites(recording.sites), messages(recording.messages) {
   auto first = recording.scalars.end();
@@ -123,10 +123,23 @@ LaunchNote::LaunchNote(const Recording& recording, const Shape& launched,
     first -= 1 + array.view->shape.rank();
   }
   extents.assign(first, recording.scalars.end());
-  number = static_cast<uint32_t>(first[-1]);
 }
 
-bool LaunchNote::prints() const { return !std::ranges::all_of(messages, &Message::is_check); }
+bool LaunchText::has_lines_of(const Recording& recording) const {
+  const auto origin_of = [](const ArrayUse& array) { return array.view->origin; };
+  return sites == recording.sites && messages == recording.messages &&
+         std::ranges::equal(origins, std::span(recording.arrays).first(origins.size()), {}, {}, origin_of);
+}
+
+std::shared_ptr<const LaunchText> LaunchText::with_lines_of(const Recording& recording) const {
+  const auto text = std::make_shared<LaunchText>(*this);
+  text->sites = recording.sites;
+  text->messages = recording.messages;
+  for (size_t k = 0; k < origins.size(); ++k) text->origins[k] = recording.arrays[k].view->origin;
+  return text;
+}
+
+bool LaunchText::prints() const { return !std::ranges::all_of(messages, &Message::is_check); }
 
 void attach_log(Recording& recording, ViewPtr log, uint32_t launch_number) {
   recording.scalars.push_back(launch_number);
@@ -164,11 +177,31 @@ void ReportLog::open() {
 
 void ReportLog::attach(Recording& recording) {
   std::call_once(opened_, [&] { open(); });
-  const uint32_t number = ++launches_;
-  attach_log(recording, words_, number != 0 ? number : ++launches_);
+  attach_log(recording, words_, next_number());
 }
 
-bool ReportLog::is_empty() { return std::ranges::max(read(*stream_, *words_, 0, log::failed)) == 0; }
+uint32_t ReportLog::next_number() {
+  const uint32_t number = ++launches_;
+  return number != 0 ? number : ++launches_;
+}
+
+bool ReportLog::is_empty() {
+  Head head;
+  stream_->download(&head, {words_->memory.get(), 0}, sizeof head);
+  stream_->synchronize();
+  return head == Head{};
+}
+
+std::shared_ptr<const ReportLog::Head> ReportLog::peek(Stream& stream) {
+  std::unique_lock lock(mutex_);
+  const auto unused = std::ranges::find(heads_, 1, &std::shared_ptr<void>::use_count);
+  const std::shared_ptr<void> head = unused != heads_.end() ? *unused : device_.backend().allocate_pinned(sizeof(Head));
+  if (head == nullptr) return nullptr;
+  if (unused == heads_.end()) heads_.push_back(head);
+  lock.unlock();
+  stream.download(head.get(), {words_->memory.get(), 0}, sizeof(Head));
+  return std::static_pointer_cast<const Head>(head);
+}
 
 ReportLog::Messages ReportLog::drain(const Notes& notes) {
   // The log is read on the device's own queue. The thread's current one may be an adopted stream, whose owner does not
@@ -192,11 +225,12 @@ ReportLog::Messages ReportLog::drain(const Notes& notes) {
   }
   Messages messages;
   const std::vector<Record> records = parse(failures, log::failures_room, notes);
-  for (const Record& record : records) messages.try_emplace(record.note->number, describe_failure(record));
+  for (const Record& record : records) messages.try_emplace(record.words[log::launch], describe_failure(record));
   if (head[log::failures_used] >= log::failures_room) {
     // Nothing tells which of the others have failed too.
-    const std::string first = messages.at(records[0].note->number) + " (too many launches failed to tell them apart)";
-    for (const LaunchNote* const note : notes) messages.try_emplace(note->number, first);
+    const std::string first =
+        messages.at(records[0].words[log::launch]) + " (too many launches failed to tell them apart)";
+    for (const LaunchNote& note : notes) messages.try_emplace(note.number, first);
   }
   return messages;
 }

@@ -8,6 +8,7 @@
 #include "core/device/history.hpp"
 #include "core/device/memory_pool.hpp"
 #include "core/device/timeline.hpp"
+#include "core/profile/profile.hpp"
 #include "core/runtime/queues/command_graph.hpp"
 
 namespace isokern::detail {
@@ -30,6 +31,7 @@ class Submission {
         arrays_(arrays),
         graph_(CommandGraph::recording),
         lock_(device.lock_submission()) {
+    ++count;
     WriteWatch::note(arrays);
     graph_ != nullptr ? graph_->touch(device, arrays) : timeline_.order(queue_, arrays, forced);
   }
@@ -41,7 +43,9 @@ class Submission {
   /// Runs `owner->get()`, a Program, which a graph keeps alive through its owner.
   template <class Owner>
   void run(const std::shared_ptr<Owner>& owner, const Launch& launch) {
-    graph_ != nullptr ? graph_->add({owner, &owner->get()}, launch) : owner->get().run(*queue_.stream, launch);
+    Program& program = owner->get();
+    if (graph_ != nullptr) return graph_->add({owner, &program}, launch);
+    profile::on_device(device_, queue_, {launch.bytes, &program}, [&] { program.run(*queue_.stream, launch); });
   }
   void copy(DevicePointer target, DevicePointer source, size_t bytes);
   void upload(DevicePointer target, const void* source, size_t bytes);
@@ -50,7 +54,14 @@ class Submission {
   /// The queue's stream; null while a command graph is being recorded.
   [[nodiscard]] Stream* stream() const { return graph_ != nullptr ? nullptr : queue_.stream.get(); }
 
+  /// How many submissions the calling thread has made, with each read_now and write_now.
+  __attribute__((tls_model("initial-exec"))) static inline thread_local uint64_t count = 0;
+
  private:
+  /// Submits a copy, or adds it to the graph.
+  template <class Copy>
+  void add_copy(const char* name, size_t bytes, const Copy& copy);
+
   DeviceState& device_;
   Timeline& timeline_;
   QueueSlot& queue_;
@@ -70,6 +81,11 @@ inline void submit(DeviceState& device, const Effects& effects, Callback<void()>
 /// The event after what the calling thread has submitted to `device`; while a graph is being recorded, an event that
 /// has already passed. If `read` is given, a wait for the event reports the failures behind its elements.
 Event submitted_so_far(DeviceState& device, const View* read = nullptr);
+
+/// `scratch_words` zeros of 64 bits, for one kernel of the calling thread that leaves them as it found them. See
+/// Geometry::is_scratch. Null if the kernel must bring its own, since the queue cannot keep any.
+ViewPtr scratch_of_queue(DeviceState& device);
+inline constexpr int64_t scratch_words = 8192;
 
 /// Copies bytes of an allocation to the host, after its writers, and waits.
 void read_now(const ViewPtr& view, int64_t offset, void* target, size_t bytes);

@@ -48,7 +48,7 @@ Taint::Mark Taint::extent_of(const View& view) {
 
 void Taint::collect(const View& view, Outcomes& outcomes) const {
   const auto known = marks_.find(view.history.get());
-  if (known == marks_.end()) return;
+  if (known == marks_.end() || view.is_scratch) return;
   const Mark own = extent_of(view);
   for (const Mark& mark : known->second) {
     if (mark.buffer != own.buffer || mark.high <= own.low || own.high <= mark.low || !mark.is_live()) continue;
@@ -61,7 +61,7 @@ void Taint::collect(const View& view, Outcomes& outcomes) const {
 
 void Taint::write(const View& view, const proof::Footprint& footprint, const std::shared_ptr<Outcome>& outcome,
                   Join join) {
-  if (footprint.first > footprint.last || view.shape.size() == 0) return;
+  if (footprint.first > footprint.last || view.shape.size() == 0 || view.is_scratch) return;
   const auto known = marks_.find(view.history.get());
   if (known == marks_.end() && outcome == nullptr) return;
   std::vector<Mark>& marks = known != marks_.end() ? known->second : marks_[view.history.get()];

@@ -9,10 +9,9 @@
 
 #include "core/device/view.hpp"
 #include "core/proof/prover.hpp"
+#include "core/runtime/queues/report_log.hpp"
 
 namespace isokern::detail {
-
-struct LaunchNote;
 
 struct Failure {
   std::string message;
@@ -21,7 +20,7 @@ struct Failure {
 
 /// How one launch or copy ends. It fails if its own kernel does, or else if one of its sources has.
 struct Outcome {
-  std::shared_ptr<const LaunchNote> note = {};  // null if it has no failure of its own
+  LaunchNote note = {};  // it has no text if it has no failure of its own
   std::vector<std::shared_ptr<Outcome>> sources = {};
   uint64_t thread = 0;    // the thread that submitted the work
   size_t queue = 0;       // the queue that the work runs on

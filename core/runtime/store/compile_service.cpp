@@ -9,6 +9,7 @@
 #include <system_error>
 #include <utility>
 
+#include "core/profile/profile.hpp"
 #include "core/support/float_mode.hpp"
 #include "core/support/process.hpp"
 
@@ -36,6 +37,7 @@ void FutureProgram::run_unless_begun() {
 
 void FutureProgram::wait() {
   if (is_ready()) return;
+  const profile::Compiling span("wait for the compiler");
   is_wanted_ = true;
   run_unless_begun();
   std::unique_lock lock(mutex_);

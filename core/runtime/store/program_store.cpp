@@ -9,6 +9,7 @@
 #include "core/device/timeline.hpp"
 #include "core/ir/dump.hpp"
 #include "core/ir/kernel.hpp"
+#include "core/profile/profile.hpp"
 #include "core/runtime/store/disk_cache.hpp"
 #include "core/runtime/store/settings.hpp"
 #include "core/support/fail.hpp"
@@ -142,8 +143,10 @@ std::unique_ptr<FutureProgram> ProgramStore::from_disk_or_compiler(const ir::Ker
 
   if (is_dumping()) dump(kernel, ".ir", ir::print(kernel));
   const auto count = std::make_shared<CountedCompilation>(device_);
+  profile::count_compilation();
   return std::make_unique<FutureProgram>([&device = device_, kernel, disk, count](const std::stop_token& stop) {
     const auto compile = [&] {
+      const profile::Compiling span("compile " + kernel.name);
       std::unique_ptr<Program> program = device.backend().compile(kernel, stop);
       count->confirm();
       return program;

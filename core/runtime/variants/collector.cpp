@@ -29,8 +29,8 @@ class BundleLowering {
       : device_(target, {info, lowering, {}}), table_(device_) {}
 
   /// Calls `take` with each variant of the launch that has not been lowered before. Those are the general variants and,
-  /// unless the launch's options rule them out, the variant for its layout key, the same with no integer compiled in,
-  /// and the one for any size.
+  /// unless the launch's options rule them out, the variant for its layout key, the same with its floats compiled
+  /// in if that may pay, the same with no integer compiled in, and the one for any size.
   void lower(const Recording& recording, const Shape& shape, const LaunchOptions& options, const Take& take) {
     const std::shared_ptr<KernelEntry> entry = table_.find(recording, options);
     KernelEntry::Lock lock(entry->mutex);
@@ -62,6 +62,8 @@ class BundleLowering {
     const std::shared_ptr<Specialization> special = entry->specialization(form, plan.layout, with_log);
     if (!specializations_.insert(special).second) return;
     give(form, plan.layout, special->scalars, "seen");
+    entry->floats.observe(recording.scalars);
+    if (entry->floats.may_pay()) give(form, plan.layout, entry->floats.added_to(special->scalars), "seen floats");
     give(form, plan.layout, loosened(special->scalars), "any integers");
     if (plan.layout.size.large) give(form, plan.layout.as_small(), loosened(special->scalars), "any size");
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/compiler/schedule/size_classes.hpp"
+#include "core/runtime/variants/records.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -78,6 +79,7 @@ void Plan::specialize(const Request& request) {
     layout.arrays[k].aligned =
         request.target.model == ir::Target::Model::threads && request.address(k) % ir::wide_bytes == 0;
   }
+  find_members(request, overlaps, layout.arrays);
   const uint64_t needed_axes = find_affine(request);
   if (is_large(request)) order_axes(request);
   collapse(request, needed_axes);
@@ -168,7 +170,8 @@ void Plan::add_pattern(const Request& request, size_t pattern) {
     list_axes(view, dimensions_);
   }
 
-  result.aligned = layout.arrays[source.array].aligned;
+  const int first_member = layout.arrays[source.array].member.first;
+  result.aligned = layout.arrays[first_member < 0 ? source.array : static_cast<size_t>(first_member)].aligned;
   for (size_t d = 0; d < dimensions_.size(); ++d) {
     const bool last = d + 1 == dimensions_.size();
     auto& [extent, stride] = dimensions_[d];
@@ -176,6 +179,19 @@ void Plan::add_pattern(const Request& request, size_t pattern) {
     if (stride == 1) result.unit_axes |= uint64_t{1} << d;
     if (stride == 0 && last) result.is_broadcast = true;
     if (stride != 1 && times(stride, view.unit) % ir::wide_bytes != 0) result.aligned = false;
+  }
+  const ir::RecordMember& member = layout.arrays[source.array].member;
+  if (member.first < 0 || dimensions_.empty()) return add_shape_args(result, view);
+
+  // The members of records share their strides and extents.
+  if (dimensions_.back().stride == member.record) result.last_stride = member.record;
+  for (size_t k = 0; k < pattern; ++k) {
+    const ir::AccessPattern& other = request.patterns.all[k];
+    if (layout.arrays[other.array].member.first != member.first || layout.patterns[k].is_affine != result.is_affine ||
+        other.linear != source.linear || other.axes != source.axes)
+      continue;
+    result = layout.patterns[k];
+    return;
   }
   add_shape_args(result, view);
 }

@@ -1,5 +1,5 @@
 // Which host numbers are compiled in. An integer starts as a constant, becomes a small argument when it is seen to
-// change, and a full one when it leaves [0, 2^31). It never goes back. Floats are always arguments.
+// change, and a full one when it leaves [0, 2^31). It never goes back. For floats, see float_constants.hpp.
 #pragma once
 
 #include <span>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/profile/profile.hpp"
 #include "core/runtime/queues/failure_router.hpp"
 #include "core/runtime/store/program_store.hpp"
 #include "core/runtime/variants/scalar_classes.hpp"
@@ -59,10 +60,12 @@ class Selection {
   const Variant* specialized(KernelForm& form) {
     plan_.specialize(request_for(form));
     const std::shared_ptr<Specialization>& known = entry_.specialization(form, plan_.layout, launch_.recording);
-    if (is_ready(known->variant)) return known->variant;
+    if (is_ready(known->variant) && !entry_.floats.may_pay()) return known->variant;
 
     const std::shared_ptr<Specialization> kept = known;  // another thread may drop it while the lock is released
     Specialization& special = *kept;
+    if (const Variant* const variant = with_floats(form, special)) return variant;
+    if (is_ready(special.variant)) return special.variant;
     if (has_failed(special.variant)) forget_failure(special);
     const size_t sections = device_.programs().count_sections();
     if (special.sections_searched < sections) search_bundles(form, special, sections);
@@ -89,6 +92,48 @@ class Selection {
     }
     choice_.is_provisional = !special.is_out_of_reach;
     return is_ready(special.any_size) ? special.any_size : nullptr;
+  }
+
+  /// The specialised variant with floats compiled in, if the launch is to run that.
+  const Variant* with_floats(const KernelForm& form, Specialization& special) {
+    FloatConstants& floats = entry_.floats;
+    const int64_t launches = entry_.identity.launches;
+    floats.observe(launch_.recording.scalars);
+    if (special.first_launch < 0) special.first_launch = launches;
+    if (special.with_floats != nullptr && !admits(special.with_floats->scalars, launch_.recording.scalars)) {
+      floats.note_waste();
+      special.with_floats = nullptr;
+      special.first_launch = launches;
+    }
+    if (is_ready(special.with_floats)) return special.with_floats;
+    if (!floats.may_pay() || special.has_floats_out_of_reach || launch_.intent == Intent::probe) return nullptr;
+
+    if (special.with_floats == nullptr) {
+      // Until it is due, launches are looked at often enough to see which floats change.
+      const int64_t due = special.first_launch + floats.launches_due(items(form)) - 1;
+      if (launches < due) {
+        choice_.review_at = std::min(due - 1, launches + ((launches - special.first_launch) | 1));
+        return nullptr;
+      }
+      if (!is_ready(special.variant) && (special.variant != nullptr || !is_due(form, special, false))) return nullptr;
+      // With a bundle, a machine needs no compiler.
+      const Lookup lookup = device_.programs().count_sections() > 0 ? Lookup::bundles : Lookup::anywhere;
+      const Built built = build(form, special.layout, floats.added_to(special.scalars), lookup);
+      special.with_floats = built.variant;
+      entry_.built_specializations += built.is_new && !is_ready(special.variant) ? 1 : 0;
+    }
+
+    const Variant* const variant = special.with_floats;
+    if (variant != nullptr && !is_ready(variant) && !has_failed(variant)) {
+      if (is_ready(special.variant) && device_.compiler().start(variant->program)) {
+        choice_.is_provisional = true;
+        return nullptr;
+      }
+      if (launch_.intent == Intent::prepare) return variant;
+      wait_for(*variant);
+    }
+    special.has_floats_out_of_reach = !is_ready(variant);
+    return is_ready(variant) ? variant : nullptr;
   }
 
   [[nodiscard]] int64_t items(const KernelForm& form) const {
@@ -126,15 +171,19 @@ class Selection {
   }
 
   /// Waits for a variant that the launch can do without.
-  void try_to_compile(Specialization& special) {
-    const Variant* const variant = special.variant;
+  void wait_for(const Variant& variant) {
     lock_.unlock();
     try {
-      variant->program->wait();
+      variant.program->wait();
     } catch (const DeviceError&) {
       // A slower variant serves instead.
     }
     lock_.lock();
+  }
+
+  void try_to_compile(Specialization& special) {
+    const Variant* const variant = special.variant;
+    wait_for(*variant);
     if (is_ready(variant)) return;
     if (special.variant == variant) forget_failure(special);
     special.is_out_of_reach = true;
@@ -205,6 +254,7 @@ class Selection {
   Built build(const KernelForm& form, const ir::LayoutKey& layout, std::vector<ir::ScalarClass> scalars,
               Lookup lookup) {
     lock_.unlock();
+    const profile::Compiling span("lower");
     std::vector<ir::ScalarClass> all = scalars;
     all.resize(launch_.recording.scalars.size());
     const ir::Kernel kernel = entry_.lower(form, layout, std::move(all));

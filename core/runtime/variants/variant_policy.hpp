@@ -27,8 +27,9 @@ struct LaunchRequest {
 struct Choice {
   std::shared_ptr<const Variant> variant = {};  // null only for a probe that finds none ready
   std::shared_ptr<const proof::Proof> proof = {};
-  bool has_log = false;         // the log has been attached to the recording
-  bool is_provisional = false;  // the variant serves only until a better one is compiled
+  bool has_log = false;           // the log has been attached to the recording
+  bool is_provisional = false;    // the variant serves only until a better one is compiled
+  int64_t review_at = INT64_MAX;  // once KernelIdentity::launches reaches this, the choice must be made again
 };
 
 /// Chooses the launch's variant, and makes `plan` match it. Throws KernelError for what the launch's numbers prove

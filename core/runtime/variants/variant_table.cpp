@@ -1,30 +1,44 @@
 #include "core/runtime/variants/variant_table.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <cmath>
 #include <map>
 
 #include "core/compiler/analysis/analyses.hpp"
 #include "core/ir/diagnostics.hpp"
+#include "core/profile/profile.hpp"
 #include "core/runtime/store/settings.hpp"
 #include "core/runtime/variants/scalar_classes.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/integers.hpp"
 
 namespace isokern::detail {
 namespace {
 
-uint64_t hash_of(const std::vector<Node>& nodes) {
-  std::array<uint64_t, 2> hashes{};  // two chains, which the processor overlaps
-  for (const Node& node : nodes) {
-    const auto words = std::bit_cast<std::array<uint64_t, 2>>(node);
-    hashes = {mix(hashes[0], words[0]), mix(hashes[1], words[1])};
-  }
-  return mix(hashes[0], mix(hashes[1], nodes.size()));
-}
-
 /// A kernel counts once more against ISOKERN_MAX_KERNELS for each this many nodes.
 constexpr size_t nodes_per_weight = 1 << 14;
+
+std::vector<KernelIdentity::Accesses> count_accesses(const ir::Kernel& kernel) {
+  std::vector<KernelIdentity::Accesses> accesses(
+      static_cast<size_t>(std::ranges::count(kernel.arrays, ir::Space::device, &ir::ArrayInfo::space)));
+  std::vector<double> weights{static_cast<double>(std::max(kernel.group_size, 1))};
+  for (const ir::Instr& instr : kernel.code) {
+    if (ir::opens_region(instr.op)) weights.push_back(ir::is_loop(instr.op) ? HUGE_VAL : weights.back());
+    if (instr.op == Op::end) weights.pop_back();
+    if (!ir::is_element_access(instr.op) || instr.imm >= accesses.size()) continue;
+    if (!ir::is_element_store(instr.op)) accesses[instr.imm].loads += weights.back();
+    if (!ir::is_element_load(instr.op)) accesses[instr.imm].stores += weights.back();
+  }
+  return accesses;
+}
+
+/// Gives each instruction that has a site its source line.
+void note_lines(ir::Kernel& kernel, const Recording& recording) {
+  kernel.lines = recording.sites;
+  kernel.lines.push_back(recording.where);
+  for (ir::Instr& instr : kernel.code) {
+    if (ir::is_element_access(instr.op) || has_site({.op = instr.op})) instr.line = {instr.site + 1};
+  }
+}
 
 /// Throws DeviceError if an expanded kernel needs what the device lacks.
 void require_capabilities(const ir::Kernel& kernel, const DeviceState& device) {
@@ -62,7 +76,8 @@ void require_capabilities(const ir::Kernel& kernel, const DeviceState& device) {
 
 KernelEntry::KernelEntry(const DeviceState& device, const Recording& recording, const LaunchOptions& options,
                          ir::Compiled prepared)
-    : identity{recording.nodes, std::string(options.name), options.math},
+    : identity{recording.nodes, std::string(options.name), options.math, count_accesses(prepared.kernel)},
+      floats(prepared.kernel, recording, device.info().kind == DeviceKind::gpu),
       device_(device),
       history_(std::move(prepared.history)),
       interpreted_(device.is_interpreter() ? std::optional(prepared.kernel) : std::nullopt),
@@ -87,6 +102,7 @@ KernelForm& KernelEntry::form(const ir::Guards& guards, Lock& lock) {
                                 .scalar_count = scalars_.size(),
                                 .fast_math = identity.math == Math::fast};
   lock.unlock();
+  const profile::Compiling span("expand");
   ir::Compiled expanded =
       ir::run_passes(ir::Phase::expand, {interpreted_ ? *interpreted_ : prover_.kernel(), history_}, context);
   require_capabilities(expanded.kernel, device_);
@@ -126,8 +142,11 @@ std::shared_ptr<KernelEntry> VariantTable::find(const Recording& recording, cons
   if (std::shared_ptr<KernelEntry> entry = known()) return entry;
   lock.unlock();
 
+  const profile::Compiling span("prepare");
   ir::Kernel traced = decode(recording.nodes);
   traced.name = identifier(options.name);
+  // Code with lines is in no bundle.
+  if (profile::is_under_nsight && may_compile()) note_lines(traced, recording);
   const auto entry = std::make_shared<KernelEntry>(
       device_, recording, options,
       ir::run_passes(ir::Phase::prepare, {std::move(traced)}, {.target = device_.target(), .sites = recording.sites}));

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstring>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -13,19 +12,27 @@
 #include "core/device/device_state.hpp"
 #include "core/proof/prover.hpp"
 #include "core/runtime/store/compile_service.hpp"
+#include "core/runtime/variants/float_constants.hpp"
 
 namespace isokern::detail {
 
 /// What tells one kernel from another.
 struct KernelIdentity {
+  /// How often one item, or one group, may access an array. An access in a loop counts as infinitely many.
+  struct Accesses {
+    double loads = 0;
+    double stores = 0;
+  };
+
   std::vector<Node> nodes;
   std::string name;
   Math math = Math::exact;
+  std::vector<Accesses> accesses = {};          // for each of its arrays
   mutable std::atomic<uint64_t> last_used = 0;  // by the clock of its table
+  mutable std::atomic<int64_t> launches = 0;    // threads that count at the same time may lose some
 
   [[nodiscard]] bool matches(const Recording& recording, const LaunchOptions& options) const {
-    return nodes.size() == recording.nodes.size() && name == options.name && math == options.math &&
-           std::memcmp(nodes.data(), recording.nodes.data(), nodes.size() * sizeof(Node)) == 0;
+    return name == options.name && math == options.math && has_same_nodes(nodes, recording.nodes);
   }
 };
 
@@ -52,6 +59,10 @@ struct Specialization {
   int64_t items_meanwhile = 0;        // what they have been given since that compilation started
   bool is_in_background = false;
   bool is_out_of_reach = false;  // it cannot or may not be compiled
+
+  const Variant* with_floats = nullptr;  // the same, with floats compiled in: see float_constants.hpp
+  int64_t first_launch = -1;  // KernelIdentity::launches when its launches began to count toward `with_floats`
+  bool has_floats_out_of_reach = false;
 };
 
 /// A kernel that has been expanded with one set of bounds checks.
@@ -110,6 +121,7 @@ class KernelEntry {
   KernelIdentity identity;
   std::mutex mutex;
   int built_specializations = 0;
+  FloatConstants floats;
 
  private:
   friend class VariantTable;
@@ -135,6 +147,7 @@ class VariantTable {
 
   void note_use(const KernelIdentity& identity) const {
     identity.last_used.store(clock_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+    identity.launches.store(identity.launches.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 
   /// Notes a use of the entry, whose count() is now `count`. Returns whether kernels were evicted.

@@ -32,6 +32,8 @@
 #include <isokern/queue.hpp>
 #include <isokern/random.hpp>
 #include <isokern/reduce.hpp>
+#include <isokern/region.hpp>
 #include <isokern/scan.hpp>
 #include <isokern/shape.hpp>
+#include <isokern/traced_kernel.hpp>
 #include <isokern/val.hpp>

@@ -126,7 +126,7 @@ template <detail::Real T>
 Array<T> uniform(const Shape& shape, uint64_t seed, const detail::Placement& on = detail::anywhere()) {
   Array<T> result = empty<T>(shape, on);
   const auto body = [&](const Index& i) { result[{i, on.where}] = uniform_at<T>(seed, i); };
-  launch(shape, body, {.name = "uniform"}, on.where);
+  launch(shape, body, {.name = "uniform", .math = Math::exact}, on.where);
   return result;
 }
 
@@ -135,7 +135,7 @@ template <detail::Real T>
 Array<T> normal(const Shape& shape, uint64_t seed, const detail::Placement& on = detail::anywhere()) {
   Array<T> result = empty<T>(shape, on);
   const auto body = [&](const Index& i) { result[{i, on.where}] = normal_at<T>(seed, i); };
-  launch(shape, body, {.name = "normal"}, on.where);
+  launch(shape, body, {.name = "normal", .math = Math::exact}, on.where);
   return result;
 }
 

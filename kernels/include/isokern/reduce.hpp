@@ -198,7 +198,8 @@ auto dot(const A& a, const B& b, Location where = Location::here()) {
   const auto right = cast<detail::SumOf<Common>>(detail::borrowed(b, where), where);
   detail::require_equal_shapes("dot", left.shape(), right.shape(), where);
   const auto products = detail::lift("dot", where, Product{}, left, right);
-  return sum(products, KeepDims::no, KeepDims::no, where);
+  return detail::reduce_all(products, detail::Reduction("dot", products.shape(), KeepDims::no, KeepDims::no, where),
+                            Sum{});
 }
 
 /// Runs `body(Index)` once for each element of `shape`, as launch() does, and combines what it returns into an array of

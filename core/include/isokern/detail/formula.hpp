@@ -45,12 +45,12 @@ ISOKERN_API void prove_function(const Formula& formula, const LaunchOptions& opt
 
 class Tape;
 
-/// Records an elementwise function on a tape of its own, for as long as it lives.
+/// Records an elementwise function for as long as it lives, or until it is finished.
 class ISOKERN_API FunctionTrace {
  public:
   /// Begins a function of the elements of `operands`. If `where` has a null file, errors name the line that made the
   /// first operand.
-  FunctionTrace(const char* operation, std::span<const FormulaPtr> operands, Location where);
+  FunctionTrace(const char* operation, std::vector<FormulaPtr> operands, Location where);
   /// Begins a function of an index into `shape`. It may write arrays only if `once`, which promises that each element
   /// is evaluated once.
   FunctionTrace(const char* operation, const Shape& shape, bool once, Location where);
@@ -73,7 +73,7 @@ class ISOKERN_API FunctionTrace {
   Shape shape_;
   bool once_ = false;
   uint32_t parameters_ = 0;
-  std::unique_ptr<Tape> tape_;
+  Tape* tape_;  // the thread's own for functions
 };
 
 }  // namespace isokern::detail

@@ -1,0 +1,142 @@
+// Privatises atomics that many items aim at few places, as those of a histogram are. Each group of threads, or each
+// chunk of a CPU, updates a copy of the array, and adds that to the original once at its end. That is allowed where the
+// kernel does nothing with the array but atomics of one kind whose results it ignores, since those land in any order.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/compiler/lower/lower.hpp"
+#include "core/compiler/schedule/item_copies.hpp"
+#include "core/compiler/schedule/schedule.hpp"
+
+namespace isokern::ir {
+namespace {
+
+/// The value that the atomic leaves an element as it is with.
+Value identity_of(Builder& b, Atomic kind, Type type) {
+  if (is_float(type)) return b.real(type, kind == Atomic::add ? -0.0 : kind == Atomic::min ? HUGE_VAL : -HUGE_VAL);
+  if (kind == Atomic::min || kind == Atomic::max)
+    return b.bits(type, kind == Atomic::min ? highest(type) : lowest(type));
+  return b.integer(type, kind == Atomic::bit_and ? -1 : 0);
+}
+
+/// Calls `body` with each of `count` slots. A group shares them out, and a CPU's thread takes all.
+template <class Body>
+void for_each_slot(Builder& b, std::optional<Value> thread, int count, const Body& body) {
+  const int threads = thread ? large_group_size : 1;
+  const Value zero = b.integer(Type::i32, 0);
+  const Value first = b.op(Op::mul, b.range(zero, b.like(zero, (count - 1) / threads + 1)), b.like(zero, threads));
+  const Value slot = thread ? b.op(Op::add, first, b.cast(Type::i32, *thread)) : first;
+  b.when(b.op(Op::lt, slot, b.like(zero, count)), [&] { body(slot); });
+  b.control(Op::end);
+}
+
+/// The code that adds the copies to the originals, in the form that the earlier passes give to an item's atomics.
+Kernel flush_code(const KernelHeader& header, const LayoutKey& layout, const Target& target) {
+  Builder b(header, Stage::addressed);
+  std::optional<Value> thread;
+  if (target.model == Target::Model::threads) thread = b.emit({Op::local_item, Type::u32});
+  for (const PrivateCopy& copy : header.private_copies) {
+    const Type type = header.arrays[copy.original].type;
+    for_each_slot(b, thread, copy.slots, [&](Value slot) {
+      const Value identity = identity_of(b, copy.kind, type);
+      const Value first = b.op(Op::mul, slot, b.like(slot, copy.replicas));
+      Value total = identity;
+      for (int k = 0; k < copy.replicas; ++k) {
+        // Neighbouring threads start at different replicas, which lie in different banks.
+        const Value replica = b.op(Op::bit_and, b.op(Op::add, slot, b.like(slot, k)), b.like(slot, copy.replicas - 1));
+        const Value part = b.append({Op::load, type, copy.array, {b.op(Op::add, first, replica)}});
+        total = k == 0 ? part : b.op(*operation_of(copy.kind), total, part);
+      }
+      // A slot past the end of the original is never changed.
+      const Type word = unsigned_of(type);
+      b.when(b.op(Op::ne, b.bit_cast(word, total), b.bit_cast(word, identity)), [&] {
+        b.append({.op = Op::atomic, .type = type, .imm = copy.original, .args = {slot, total}, .atomic = copy.kind});
+      });
+    });
+  }
+  return legalize(lower_atomics(b.finish(), layout, target));
+}
+
+}  // namespace
+
+Kernel privatize_atomics(const Kernel& kernel, const LayoutKey& layout) {
+  Builder b(kernel, kernel.stage);
+  std::vector<PrivateCopy>& copies = b.kernel().private_copies;
+  rewrite(kernel, [&](Instr instr, Value) {
+    if (instr.op != Op::atomic || instr.imm >= layout.arrays.size() || layout.arrays[instr.imm].private_slots == 0)
+      return b.append(std::move(instr));
+    if (std::ranges::count(copies, instr.imm, &PrivateCopy::original) == 0) {
+      const int slots = layout.arrays[instr.imm].private_slots;
+      const int replicas = layout.size.private_replicas;
+      copies.push_back(
+          {instr.imm, b.add_buffer(Space::shared, instr.type, slots * replicas), instr.atomic, slots, replicas});
+    }
+    instr.imm = std::ranges::find(copies, instr.imm, &PrivateCopy::original)->array;
+    return b.append(std::move(instr));
+  });
+  return b.finish();
+}
+
+Kernel apply_privatized(const Kernel& item, const LayoutKey& layout) {
+  const int tiles = item.schedule.grid.tiles;
+  Builder b(item, Stage::lowered);
+  b.kernel().group_size = large_group_size;
+  b.kernel().group = {large_group_size};
+  const Value group = own_group(b, layout);
+  const Value thread = b.cast(b.type(group), b.emit({Op::local_item, Type::u32}));
+  const Value first = b.op(Op::add, b.op(Op::mul, group, b.like(group, tiles)), thread);
+  const Value count = b.argument({.type = b.type(group), .index = shape_arg::tiles, .name = "tiles"});
+  const auto run = [&](bool is_guarded) {
+    const Value k = b.range(b.like(group, 0), b.like(group, tiles / large_group_size));
+    const Value number = b.op(Op::add, first, b.op(Op::mul, k, b.like(k, large_group_size)));
+    if (is_guarded) b.control(Op::break_if, {b.op(Op::le, count, number)});
+    const ItemPosition position = TileOrigin(b, layout, number).position();
+    ItemCopy(b, item, position.row, position.x).emit_all();
+    b.control(Op::end);
+  };
+  // A loop with no exit is unrolled, and then has the loads of several items in flight.
+  if (tiles > large_group_size && is_short(item, 8)) {
+    b.control(Op::if_, {b.op(Op::lt, b.op(Op::add, first, b.like(first, tiles - large_group_size)), count)});
+    run(false);
+    b.control(Op::else_);
+    run(true);
+    b.control(Op::end);
+  } else {
+    run(true);
+  }
+  return b.finish();
+}
+
+Kernel add_private_copies(const Kernel& kernel, const LayoutKey& layout, const Target& target) {
+  const bool has_threads = target.model == Target::Model::threads;
+  const Kernel flush = flush_code(kernel, layout, target);
+  Builder b(flush, Stage::lowered);
+  std::optional<Value> thread;
+  if (has_threads) thread = b.emit({Op::local_item, Type::u32});
+  const auto wait_for_group = [&] {
+    if (has_threads) b.append({Op::barrier, Type::none, 1});
+  };
+
+  for (const PrivateCopy& copy : kernel.private_copies) {
+    for_each_slot(b, thread, copy.slots * copy.replicas, [&](Value slot) {
+      b.append({Op::store, Type::none, copy.array, {slot, identity_of(b, copy.kind, kernel.arrays[copy.array].type)}});
+    });
+  }
+  wait_for_group();
+  rewrite(kernel, [&](Instr instr, Value) {
+    if (instr.op == Op::range) instr.imm = 0;  // on a CPU, items now depend on each other
+    const auto copy = std::ranges::find(kernel.private_copies, instr.imm, &PrivateCopy::array);
+    if (instr.op == Op::atomic && copy != kernel.private_copies.end() && copy->replicas > 1) {
+      const Value slot = b.cast(Type::i32, instr.args[0]);
+      const Value replica = b.op(Op::bit_and, b.cast(Type::i32, *thread), b.like(slot, copy->replicas - 1));
+      instr.args[0] = b.op(Op::add, b.op(Op::mul, slot, b.like(slot, copy->replicas)), replica);
+    }
+    return b.append(std::move(instr));
+  });
+  wait_for_group();
+  rewrite(flush, [&](Instr instr, Value) { return b.emit(std::move(instr)); });
+  return b.finish();
+}
+
+}  // namespace isokern::ir

@@ -1,0 +1,93 @@
+// What must be equal for work on some arrays to be repeated on others.
+#pragma once
+
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "core/device/device_state.hpp"
+#include "core/device/history.hpp"
+#include "core/ir/layout_key.hpp"
+#include "core/support/integers.hpp"
+
+namespace isokern::detail {
+
+/// A list of words that describes numbers, and the layouts of arrays. Two launches of one kernel whose shapes and
+/// arrays have equal signatures have the same proof and plan, given the same host numbers. Reusing the object allocates
+/// nothing.
+class Signature {
+ public:
+  /// Each array is compared with all others, which for more than this many would cost more than it saves.
+  static constexpr size_t max_arrays = 96;
+
+  void clear() {
+    words_.clear();
+    spans_.clear();
+  }
+
+  void add(uint64_t word) { words_.push_back(word); }
+  void add(const void* pointer) { add(reinterpret_cast<uintptr_t>(pointer)); }
+
+  void add(std::string_view text) {
+    add(text.size());
+    for (; !text.empty(); text.remove_prefix(std::min(text.size(), sizeof(uint64_t)))) {
+      uint64_t word = 0;
+      std::memcpy(&word, text.data(), std::min(text.size(), sizeof word));
+      add(word);
+    }
+  }
+
+  void add(const Shape& shape) {
+    add(static_cast<uint64_t>(shape.rank()));
+    for (const int64_t extent : shape) add(static_cast<uint64_t>(extent));
+  }
+
+  /// Adds all but the array's address: of that only the alignment, and the distance to each earlier array that it
+  /// overlaps.
+  void add(const View& view) {
+    const auto handle = reinterpret_cast<uintptr_t>(view.memory.get());
+    const bool has_addresses = view.device->target().has_addresses;
+    const auto base = static_cast<int64_t>(has_addresses ? handle : 0);
+    const Span own{has_addresses ? 0 : handle, base + view.offset, base + view.low, base + view.high};
+    const unsigned flags = (view.read_only != nullptr ? 1U : 0U) | (view.is_wrapped ? 2U : 0U) |
+                           (is_exposed(view) ? 4U : 0U) | (view.residence == Residence::host ? 8U : 0U);
+    add(view.device);
+    add(static_cast<uint64_t>(view.item_size) << 32 | static_cast<uint64_t>(view.unit));
+    add(static_cast<uint64_t>(own.first) % ir::line_bytes << 16 | flags << 8 | view.strides.size());
+    for (size_t axis = 0; axis < view.strides.size(); ++axis) {
+      add(static_cast<uint64_t>(view.shape.begin()[axis]));
+      add(static_cast<uint64_t>(view.strides[axis]));
+    }
+    const size_t counter = words_.size() - 2 * view.strides.size() - 1;
+    for (size_t k = 0; k < spans_.size() && is_usable(); ++k) {
+      const Span& other = spans_[k];
+      if (other.high <= own.low || own.high <= other.low || other.buffer != own.buffer) continue;
+      words_[counter] += uint64_t{1} << 32;
+      add(k);
+      add(static_cast<uint64_t>(own.first - other.first));
+    }
+    spans_.push_back(own);
+  }
+
+  [[nodiscard]] bool is_usable() const { return spans_.size() <= max_arrays; }
+  [[nodiscard]] const std::vector<uint64_t>& words() const { return words_; }
+
+  [[nodiscard]] uint64_t hash() const {
+    uint64_t sum = 0;
+    for (uint64_t factor = 1; const uint64_t word : words_) sum += word * (factor += 0x9e3779b97f4a7c16);
+    return mix(sum >> 32, sum);
+  }
+
+ private:
+  struct Span {
+    uintptr_t buffer;  // 0 where memory has addresses
+    int64_t first;     // an address, or an offset in the buffer
+    int64_t low;
+    int64_t high;
+  };
+
+  std::vector<uint64_t> words_;
+  std::vector<Span> spans_;
+};
+
+}  // namespace isokern::detail

@@ -1,0 +1,490 @@
+// The input is seen as (outer, length, inner), and reduced along the middle. A pass combines aligned runs whose length
+// is a power of two, so every choice of tiles gives a part of the same tree.
+//
+// An operation that commutes is folded first: in each block of 256 values, those that lie 16 apart are combined. That
+// takes no shuffle on a CPU, and coalesces on a GPU.
+#include "kernels/algorithms/reduce_pass.hpp"
+
+#include "core/runtime/queues/submission.hpp"
+#include "kernels/algorithms/common.hpp"
+#include "kernels/algorithms/mailbox.hpp"
+
+namespace isokern::detail {
+namespace {
+
+/// A group has `outer` by `along` by `inner` items. Each gives one folded value, or else combines `run` values, in
+/// each of `columns` neighbouring columns.
+struct ReduceTiles {
+  int outer;
+  int along;
+  int inner;
+  int run;
+  int columns;
+  /// The number of partitions of `along` whose reads a CPU interleaves, since its prefetchers get further with several
+  /// sequences of addresses than with one.
+  int partitions;
+  /// Whether the group has an item for each value. Those put their values in shared memory, and the first few fold
+  /// them.
+  bool is_staged = false;
+};
+
+/// The most items whose partial results of `bytes` fit `room` bytes of shared memory, at all levels of the tree.
+int items_that_fit(int64_t bytes, int64_t room) {
+  return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(room * 3 / 4 / bytes, 4, 1024))));
+}
+
+ReduceTiles general_reduce_tiles(int fold, int64_t bytes) {
+  const int along = std::clamp(items_that_fit(bytes, 16 << 10) / 4, 2, 64);
+  return {.outer = 1, .along = along, .inner = 4, .run = fold > 1 ? 1 : 4, .columns = 1, .partitions = 1};
+}
+
+constexpr int radix = 4;  // the values that an item combines at each level in shared memory
+constexpr int64_t small_input = 1 << 16;
+
+/// On a GPU, up to this many values are too few to fill the device at 16 an item.
+constexpr int64_t max_staged_input = 1 << 18;
+constexpr int staged_items = 256;
+
+constexpr int max_step = 16;
+constexpr int max_fold = 16;
+
+/// The distance between the values that are folded into one.
+int fold_step(const Reducer& reducer, int64_t length) {
+  if (!reducer.start || (reducer.has_order_of_sum && length > max_fold)) return max_step;
+  return power_for(divide_up(length, max_fold), 2, max_step);
+}
+
+/// The number of values that folding leaves.
+int64_t folded_length(int64_t length, int fold, int step) {
+  if (fold == 1) return length;
+  return length / (fold * step) * step + std::min<int64_t>(length % (fold * step), step);
+}
+
+/// Whether `test` holds for the fragment of some node of the formulas.
+bool has_fragment(const Sources& sources, Callback<bool(const Fragment&)> test) {
+  bool found = false;
+  for (const FormulaPtr& source : sources) {
+    visit_nodes(*source, [&](const Formula& node, bool /*in_place*/) {
+      found = found || (node.fragment != nullptr && test(*node.fragment));
+    });
+  }
+  return found;
+}
+
+/// Whether computing a value takes much longer than combining it.
+bool is_heavy(const Sources& sources) {
+  constexpr int64_t max_light_cost = 96;
+  return sources[0]->cost > max_light_cost || has_fragment(sources, [](const Fragment& fragment) {
+           return std::ranges::any_of(fragment.function->body.code, ir::is_loop, &ir::Instr::op);
+         });
+}
+
+bool may_fail(const Sources& sources) {
+  return has_fragment(sources, [](const Fragment& fragment) {
+    return !fragment.function->body.arrays.empty() || !fragment.recording.messages.empty();
+  });
+}
+
+/// Takes (outer, length, inner), and leaves one partial result for each group along the middle axis. If those are few,
+/// and the device allows, the groups *hand over*: the last of each line waits for the others' results, and combines
+/// them as a further pass would.
+class ReducePass {
+ public:
+  ReducePass(Sources input, const Reducer& reducer, bool is_first, Tiling tiling, Location where)
+      : input_(std::move(input)),
+        reducer_(reducer),
+        combiner_(reducer.combiner),
+        starts_(is_first && reducer.start),
+        where_(where),
+        device_(device_of(*input_[0])),
+        shape_(input_[0]->shape),
+        is_general_(tiling == Tiling::general),
+        is_small_(is_general_ || shape_.size() < small_input),
+        step_(fold_step(reducer, shape_[1])),
+        fold_(!is_first || !combiner_.is_built_in ? 1
+              : is_general_                       ? max_fold
+                                                  : power_for(divide_up(shape_[1], step_), starts_ ? 2 : 4, max_fold)),
+        length_(folded_length(shape_[1], fold_, step_)),
+        unrolls_(!is_small_ && input_.size() == 1 && input_[0]->cost <= 16),
+        has_item_for_each_(is_first && suits_item_for_each()),
+        tiles_(is_general_ ? general_reduce_tiles(fold_, bytes_of(combiner_.types)) : fitted_tiles()),
+        span_(tiles_.along * tiles_.run),
+        grid_(divide_up(shape_[0], tiles_.outer), divide_up(length_, span_),
+              divide_up(shape_[2], tiles_.inner * tiles_.columns)),
+        hands_over_(can_hand_over()),
+        finishes_(reducer.finish && (grid_[1] == 1 || hands_over_) && !is_general_),
+        output_(MemberArrays::on_device(finishes_ ? std::span(&reducer.result_type, 1) : combiner_.types,
+                                        {shape_[0], hands_over_ ? 1 : grid_[1], shape_[2]}, device_, where)) {}
+
+  Partials add_to(LaunchList& launches, const LaunchOptions& options) {
+    if (hands_over_)
+      mailbox_.emplace(zero_words(launches, mailbox_words(), device_, where_), 0, combiner_.types, where_);
+    // The items along the axis are split into blocks by partitions by lanes, so that a CPU's compiler sees the stride
+    // of each address.
+    launches.launch_groups(
+        grid_, {tiles_.outer, blocks(), tiles_.partitions, tiles_.is_staged ? staged_items : lanes(), tiles_.inner},
+        [&](const Group& g) { body(g); }, options, where_);
+    return {output_, finishes_};
+  }
+
+ private:
+  /// A tree that a group combines in shared memory. Its leaves are the `span` values along the axis from `first` on, of
+  /// which those before `length` exist. `take` gets each result, with its place in the group.
+  struct Tree {
+    Int first;
+    int span;
+    int64_t length;
+    bool is_ragged;
+    Callback<void(const Int& outer, const Int& inner, const Members& values)> take;
+  };
+
+  /// Whether a GPU does better with one value for each item. Heavy values then run as in a launch of their own, and a
+  /// short line is spread over the whole device.
+  [[nodiscard]] bool suits_item_for_each() const {
+    const int64_t bytes = bytes_of(combiner_.types) + bytes_of(input_types());
+    if (is_general_ || !is_gpu(device_) || shape_[2] > 1 || shape_[1] <= staged_items / 2 ||
+        items_for(device_) < staged_items ||
+        items_that_fit(bytes, tiling_limits(device_).max_shared_bytes) < 2 * staged_items)
+      return false;
+    return is_heavy(input_) || (shape_[0] == 1 && shape_[1] <= max_staged_input && can_groups_wait(device_));
+  }
+
+  /// The items along the axis that combine what has been handed over.
+  [[nodiscard]] int gatherers() const { return tiles_.is_staged ? staged_items : tiles_.along; }
+  [[nodiscard]] int64_t mailbox_words() const {
+    return grid_.size() * tiles_.outer * tiles_.inner * tiles_.columns * Mailbox::count_words(combiner_.types);
+  }
+
+  [[nodiscard]] bool can_hand_over() const {
+    constexpr int max_waiting_groups = 8;
+    constexpr int max_item_words = 8;
+    if (is_general_ || !can_groups_wait(device_) || grid_[1] == 1 || gatherers() == 1) return false;
+    // A failure can end a whole group, which would then never hand over, unless it lies under a divergent branch.
+    const bool may_end_early = !is_always_ragged() && (!combiner_.is_built_in || may_fail(input_));
+    return !may_end_early && grid_[1] <= gatherers() * radix && grid_[0] * grid_[2] <= max_waiting_groups &&
+           tiles_.columns * Mailbox::count_words(combiner_.types) <= max_item_words && mailbox_words() <= scratch_words;
+  }
+
+  /// The types of the members of an input value.
+  [[nodiscard]] std::vector<Type> input_types() const {
+    return starts_ ? std::vector{input_[0]->type} : combiner_.types;
+  }
+
+  [[nodiscard]] ReduceTiles fitted_tiles() const {
+    if (has_item_for_each_) {
+      return {.outer = 1,
+              .along = fold_ > 1 ? max_step : staged_items,
+              .inner = 1,
+              .run = 1,
+              .columns = 1,
+              .partitions = 1,
+              .is_staged = fold_ > 1};
+    }
+    const bool gpu = is_gpu(device_);
+    const int64_t item_size = bytes_of(input_types());
+    const int vector_width =
+        gpu && unrolls_ && (item_size == 4 || item_size == 8) ? 16 / static_cast<int>(item_size) : 1;
+    ReduceTiles tiles{};
+    tiles.columns = shape_[2] % vector_width == 0 ? vector_width : 1;
+    // A short line that no group could hand over is worth a larger group, which saves a second launch.
+    const bool fits_large_group = shape_.size() == shape_[1] && length_ <= (fold_ > 1 ? 1024 : 4096) &&
+                                  length_ > (fold_ > 1 ? 256 : 1024) && !can_groups_wait(device_) && !is_heavy(input_);
+    const int items =
+        std::min(items_for(device_, (gpu || !unrolls_) && !fits_large_group ? 256 : 1024),
+                 items_that_fit(bytes_of(combiner_.types) * tiles.columns, tiling_limits(device_).max_shared_bytes));
+    tiles.inner = power_for(shape_[2] / tiles.columns, 4, gpu ? std::min(16, items) : items);
+    tiles.run = fold_ > 1 || starts_ ? 1 : power_for(length_, 4, unrolls_ && gpu ? 16 / tiles.columns : 4);
+    tiles.along = power_for(divide_up(length_, tiles.run), items > 256 ? 2 : 4, items / tiles.inner);
+    tiles.outer = power_for(shape_[0], 16, items / tiles.inner / tiles.along);
+    const bool interleaves = fold_ > 1 && items > 256 && tiles.along >= 4 * max_step && count_inputs(*input_[0]) == 1;
+    tiles.partitions = interleaves ? 4 : 1;
+    return tiles;
+  }
+
+  /// The step that items are laid out for. The general tiling has idle items where the real one is smaller.
+  [[nodiscard]] int block_step() const { return is_general_ ? max_step : step_; }
+  [[nodiscard]] int lanes() const { return fold_ > 1 ? std::min(tiles_.along, block_step()) : tiles_.along; }
+  /// The number of blocks in one partition.
+  [[nodiscard]] int blocks() const { return tiles_.along / lanes() / tiles_.partitions; }
+  [[nodiscard]] Int block_of(const Group& g) const { return g.local()[2] * constant(blocks()) + g.local()[1]; }
+
+  /// The item's row-major index in (outer, along, inner).
+  [[nodiscard]] Int slot_of(const Group& g) const {
+    if (tiles_.partitions == 1) return g.local();
+    const Int along = block_of(g) * constant(lanes()) + g.local()[3];
+    return (g.local()[0] * constant(tiles_.along) + along) * constant(tiles_.inner) + g.local()[4];
+  }
+
+  /// Whether every group checks the edges.
+  [[nodiscard]] bool is_always_ragged() const { return is_small_ || has_item_for_each_; }
+
+  [[nodiscard]] bool is_ragged() const {
+    return is_always_ragged() || shape_[0] % tiles_.outer != 0 || length_ % span_ != 0 ||
+           (fold_ > 1 && shape_[1] % (fold_ * step_) != 0) || shape_[2] % (tiles_.inner * tiles_.columns) != 0;
+  }
+
+  [[nodiscard]] Val<bool> is_inside(const Int& outer, const Int& column) const {
+    return (outer < param(shape_[0])) & (column < param(shape_[2]));
+  }
+
+  /// Narrows `exists` to the inside of the input, for a user's combiner. Results outside are never stored, so a
+  /// built-in combiner need not know.
+  [[nodiscard]] Val<bool> also_inside(const Val<bool>& exists, const Int& outer, const Int& column) const {
+    return combiner_.is_built_in ? exists : exists & is_inside(outer, column);
+  }
+
+  [[nodiscard]] Int outer_of(const Group& g, const Int& in_group) const {
+    return g.index()[0] * constant(tiles_.outer) + in_group;
+  }
+  [[nodiscard]] Int column_of(const Group& g, const Int& in_group) const {
+    if (shape_[2] == 1 && !is_general_) return constant(0);
+    return (g.index()[2] * constant(tiles_.inner) + in_group) * constant(tiles_.columns);
+  }
+
+  // An item's values are the members of its first column, then those of the next, and so on.
+
+  [[nodiscard]] MemberSpan in_column(const Members& values, int column) const {
+    const size_t count = values.size() / static_cast<size_t>(tiles_.columns);
+    return MemberSpan(values).subspan(static_cast<size_t>(column) * count, count);
+  }
+
+  template <class Make>
+  [[nodiscard]] Members by_columns(const Make& make) const {
+    Members values = make(0);
+    for (int column = 1; column < tiles_.columns; ++column) std::ranges::copy(make(column), std::back_inserter(values));
+    return values;
+  }
+
+  /// Combines the `count` leaves from `from` on as a balanced tree. If `ragged`, only the leading ones exist.
+  template <class Leaf, class Exists>
+  Members tree(const Leaf& leaf, int from, int count, const Exists& exists, bool ragged) const {
+    if (count == 1) return leaf(from);
+    const int middle = from + count / 2;
+    const Members left = tree(leaf, from, count / 2, exists, ragged);
+    const Members right = tree(leaf, middle, count / 2, exists, ragged);
+    return by_columns([&](int c) {
+      return ragged ? combiner_.apply_if(exists(middle), in_column(left, c), in_column(right, c), in_column(left, c))
+                    : combiner_.apply(in_column(left, c), in_column(right, c));
+    });
+  }
+
+  /// Returns the position in the input of the first value that is folded into the one at `position`.
+  [[nodiscard]] Int unfolded(const Int& position) const {
+    return fold_ == 1
+               ? position
+               : position / constant(block_step()) * constant(fold_ * block_step()) + position % constant(block_step());
+  }
+
+  /// Computes the group's values, one in each item, into shared memory. Those past the end of the line are 0.
+  [[nodiscard]] MemberArrays stage(const Group& g) const {
+    const std::vector<Type> types = input_types();
+    MemberArrays staged = MemberArrays::declared(Op::shared, types, staged_items, where_).unchecked();
+    const Int position = g.index()[1] * constant(staged_items) + g.local();
+    const Members value = zero_members(types);
+    if_(position < param(shape_[1]), [&] {
+      Members computed;
+      for (const FormulaPtr& source : input_)
+        read_element(*source, {g.index()[0], position, constant(0)}, where_, computed);
+      write_members(value, computed);
+    });
+    staged.store({g.local()}, value);
+    g.barrier();
+    return staged;
+  }
+
+  /// The item's partial result. It reads its values from `staged`, unless that is null.
+  [[nodiscard]] Members own_run(const Group& g, bool ragged, const MemberArrays* staged = nullptr) const {
+    const Int outer = outer_of(g, g.local()[0]);
+    const Int column = column_of(g, g.local()[4]);
+    const Int first = unfolded(g.index()[1] * constant(span_)) + block_of(g) * constant(fold_ * block_step()) +
+                      g.local()[3] * constant(tiles_.run);
+    const Int step = is_general_ && starts_ ? param(step_) : constant(fold_ > 1 ? step_ : 1);
+    const auto position = [&](const Int& k) { return first + k * step; };
+    const auto exists = [&](const Int& k) { return position(k) < param(shape_[1]); };
+    const std::vector<Type> types = input_types();
+    const auto read = [&](const Int& k) {
+      Members values;
+      for (int c = 0; c < tiles_.columns; ++c) {
+        for (const FormulaPtr& source : input_)
+          read_element(*source, {outer, position(k), column + constant(c)}, where_, values);
+      }
+      return values;
+    };
+    const auto load = [&](const Int& k) {
+      if (staged != nullptr) return staged->load({g.local()[3] + k * step});
+      if (!ragged) return read(k);
+      Members values = by_columns([&](int /*c*/) { return zero_members(types); });
+      if_(is_inside(outer, column) & exists(k), [&] { write_members(values, read(k)); });
+      return values;
+    };
+
+    const int count = tiles_.run * fold_;
+    std::optional<MemberArrays> held;  // so that the input is compiled only once
+    if (count > 4 && staged == nullptr && !(unrolls_ && !ragged)) {
+      held = MemberArrays::declared(Op::local, types, {count, tiles_.columns}, where_);
+      for (const Int k : range(constant(count))) {
+        const Members values = load(k);
+        for (int c = 0; c < tiles_.columns; ++c) held->store({k, constant(c)}, in_column(values, c));
+      }
+    }
+    const auto leaf = [&](int k) {
+      return held ? by_columns([&](int c) { return held->load({constant(k), constant(c)}); }) : load(constant(k));
+    };
+    const auto leaf_exists = [&](int k) { return also_inside(exists(constant(k)), outer, column); };
+    if (!starts_) return tree(leaf, 0, count, leaf_exists, ragged);
+
+    const std::vector<Members> values = several(count, leaf);
+    Leaves leaves{
+        {}, several(ragged ? count : 0, [&](int k) { return Term(leaf_exists(k)); }), Term(first), Term(step)};
+    return by_columns([&](int c) {
+      leaves.values = several(count, [&](int k) { return values[size_t(k)][size_t(c)]; });
+      return reducer_.start(leaves);
+    });
+  }
+
+  /// Stores a result at the place `along` of the middle axis.
+  void store(const Group& g, const Int& outer_in_group, const Int& along, const Int& inner_in_group,
+             const Members& values) const {
+    const Int outer = outer_of(g, outer_in_group);
+    const Int column = column_of(g, inner_in_group);
+    const auto write = [&] {
+      for (int c = 0; c < tiles_.columns; ++c) {
+        const Members elements = output_.at({outer, along, column + constant(c)});
+        finishes_ ? elements[0].write(reducer_.finish(in_column(values, c)))
+                  : write_members(elements, in_column(values, c));
+      }
+    };
+    is_ragged() ? if_(is_inside(outer, column), write) : write();
+  }
+
+  [[nodiscard]] Members own_result(const Group& g) const {
+    if (!is_ragged() || is_always_ragged()) return own_run(g, is_ragged());
+    Members own = by_columns([&](int /*c*/) { return zero_members(combiner_.types); });
+    const auto end = [&](int axis, int size) { return (g.index()[axis] + constant(1)) * constant(size); };
+    const Val<bool> whole = is_inside(end(0, tiles_.outer) - 1, end(2, tiles_.inner * tiles_.columns) - 1) &
+                            (unfolded(end(1, span_) - 1) + constant((fold_ - 1) * block_step()) < param(shape_[1]));
+    if_(
+        whole, [&] { write_members(own, own_run(g, false)); }, [&] { write_members(own, own_run(g, true)); });
+    return own;
+  }
+
+  [[nodiscard]] MemberArrays shared_slots(int count) const {
+    return MemberArrays::declared(Op::shared, combiner_.types, {count, tiles_.columns}, where_);
+  }
+
+  void put(const MemberArrays& slots, const Int& slot, const Members& values) const {
+    for (int c = 0; c < tiles_.columns; ++c) slots.store({slot, constant(c)}, in_column(values, c));
+  }
+
+  /// The mailbox's slot for the first column of a result.
+  [[nodiscard]] Int slot_in_mailbox(const Group& g, const Int& outer_in_group, const Int& along,
+                                    const Int& inner_in_group) const {
+    const Int line = outer_of(g, outer_in_group) * param(grid_[1]) + along;
+    return line * param(grid_[2] * tiles_.inner * tiles_.columns) + column_of(g, inner_in_group);
+  }
+
+  void body(const Group& g) const {
+    const auto take = [&](const Int& outer, const Int& inner, const Members& values) {
+      if (!hands_over_) return store(g, outer, g.index()[1], inner, values);
+      const Int slot = slot_in_mailbox(g, outer, g.index()[1], inner);
+      for (int c = 0; c < tiles_.columns; ++c) mailbox_->publish(slot + constant(c), in_column(values, c));
+    };
+    if (tiles_.along == 1) return take(g.local()[0], g.local()[4], own_result(g));
+    const MemberArrays partials = shared_slots(tiles_.outer * tiles_.along * tiles_.inner);
+    if (tiles_.is_staged) {
+      const MemberArrays staged = stage(g);
+      if_(g.local() < constant(tiles_.along), [&] { put(partials, g.local(), own_run(g, true, &staged)); });
+    } else {
+      const Members own = own_result(g);
+      put(partials, slot_of(g), own);
+    }
+    level(g, {g.index()[1] * constant(span_), span_, length_, is_ragged(), take}, partials, tiles_.along);
+    if (hands_over_) if_(g.index()[1] == param(grid_[1] - 1), [&] { gather(g); });
+  }
+
+  /// Combines what the groups of a line have handed over, and leaves their slots clear.
+  void gather(const Group& g) const {
+    const int run = grid_[1] > gatherers() ? radix : 1;
+    const Int inner = g.local() % constant(tiles_.inner);
+    const Int outer = g.local() / constant(tiles_.inner * gatherers());
+    const Int first = g.local() / constant(tiles_.inner) % constant(gatherers()) * constant(run);
+    const auto is_sent = [&](int k) { return first + constant(k) < param(grid_[1]); };
+    const std::vector<Mailbox::Wanted> wanted = several(run * tiles_.columns, [&](int k) {
+      const int along = k / tiles_.columns;
+      return Mailbox::Wanted{slot_in_mailbox(g, outer, first + constant(along), inner) + constant(k % tiles_.columns),
+                             is_sent(along)};
+    });
+    g.barrier();  // an item that waits could hold up one of its own warp that has yet to publish
+    const std::vector<Members> received = mailbox_->await(wanted);
+    for (const Mailbox::Wanted& each : wanted) if_(*each.exists, [&] { mailbox_->clear(each.slot); });
+
+    const auto leaf = [&](int k) {
+      return by_columns([&](int c) { return received[size_t(k * tiles_.columns + c)]; });
+    };
+    const auto exists = [&](int k) { return also_inside(is_sent(k), outer_of(g, outer), column_of(g, inner)); };
+    const MemberArrays partials = shared_slots(g.size());
+    put(partials, g.local(), tree(leaf, 0, run, exists, true));
+    const auto take = [&](const Int& line, const Int& column, const Members& values) {
+      store(g, line, constant(0), column, values);
+    };
+    level(g, {constant(0), gatherers() * run, grid_[1], true, take}, partials, gatherers());
+  }
+
+  /// Traces one level of the tree in shared memory, and then the levels above it. `partials` is (outer, along, inner).
+  /// The first items each combine a few neighbours along the axis.
+  void level(const Group& g, const Tree& of, const MemberArrays& partials, int along) const {
+    const int count = std::min(radix, along);
+    const int left = along / count;
+    const int active = tiles_.outer * left * tiles_.inner;
+    const MemberArrays next = left > 1 ? shared_slots(active) : partials;
+    g.barrier();
+    if_(g.local() < constant(active), [&] {
+      const Int inner = g.local() % constant(tiles_.inner);
+      // The remainder changes nothing, but proves that each slot is in range, so that its read needs no guard.
+      const Int line = g.local() % constant(active) / constant(tiles_.inner);
+      const auto leaf = [&](int k) {
+        const Int slot = (line * constant(count) + constant(k)) * constant(tiles_.inner) + inner;
+        return by_columns([&](int c) { return partials.load({slot, constant(c)}); });
+      };
+      const Int first = of.first + line % constant(left) * constant(of.span / left);
+      const auto exists = [&](int k) {
+        return also_inside(first + constant(k * (of.span / along)) < param(of.length),
+                           outer_of(g, line / constant(left)), column_of(g, inner));
+      };
+      const Members values = tree(leaf, 0, count, exists, of.is_ragged);
+      left == 1 ? of.take(line, inner, values) : put(next, g.local(), values);
+    });
+    if (left > 1) level(g, of, next, left);
+  }
+
+  Sources input_;
+  const Reducer& reducer_;
+  const Combiner& combiner_;
+  bool starts_;  // whether the input is values, from which the reducer starts
+  Location where_;
+  Device device_;
+  Shape shape_;
+  bool is_general_;
+  bool is_small_;
+  int step_;
+  int fold_;
+  int64_t length_;  // the length of the axis after folding
+  bool unrolls_;    // a cheap expression on a large input is compiled once for each value that an item reads
+  bool has_item_for_each_;
+  ReduceTiles tiles_;
+  int span_;  // the folded values along the axis that one group combines
+  Shape grid_;
+  bool hands_over_;
+  bool finishes_;
+  MemberArrays output_;
+  std::optional<Mailbox> mailbox_;  // (outer, groups along the axis, inner), with whole tiles
+};
+
+}  // namespace
+
+Partials add_reduce_pass(LaunchList& launches, Sources input, const Reducer& reducer, bool is_first, Tiling tiling,
+                         const LaunchOptions& options, Location where) {
+  return ReducePass(std::move(input), reducer, is_first, tiling, where).add_to(launches, options);
+}
+
+}  // namespace isokern::detail

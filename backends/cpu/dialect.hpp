@@ -75,6 +75,7 @@ typedef WIDE(long long) __attribute__((may_alias)) nontemporal_vector;
     .atomic = atomic,
     .takes_words = true,
     .pins_interleaved_loads = true,
+    .sparse_row_pragma = "#pragma GCC unroll 4",
     .wide_type = [](ir::Type type, int /*vector_width*/) { return fmt::format("WIDE({})", ir::name(type)); },
     .wide_value = [](const std::string& type,
                      const std::string& lanes) { return fmt::format("({}){{{}}}", type, lanes); },

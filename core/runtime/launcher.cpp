@@ -105,7 +105,7 @@ bool Launcher::repeat(DeviceState& device, Recording& recording, const Shape& sh
   signature_.add(shape);
   for (const ArrayUse& array : recording.arrays) signature_.add(*array.view);
   outdated_ = recent_.find(signature_.hash(), [&](const Recent& known) {
-    return known.signature == signature_.words() && known.launch.choice.variant->identity->matches(recording, options);
+    return signature_.equals(known.signature) && known.launch.choice.variant->identity->matches(recording, options);
   });
   if (outdated_ == nullptr || !outdated_->launch.admits(recording.scalars)) return false;
 
@@ -135,7 +135,7 @@ void Launcher::submit(DeviceState& device, const Choice& choice, const Recording
     if (!count || choice.is_provisional || !signature_.is_usable()) return;
     Recent& recent = outdated_ != nullptr ? *outdated_ : recent_.add(signature_.hash());
     recent.launch = {&device, choice, *count, bytes, words_, text};
-    recent.signature = signature_.words();
+    recent.signature.assign(signature_.words().begin(), signature_.words().end());
     RepeatableCall::note_launch(recent.launch, recording, shape);
   });
 }

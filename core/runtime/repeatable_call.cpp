@@ -215,7 +215,7 @@ class RepeatableCall::Recorder final : AllocationScope {
     for (size_t k = 0; k < last_uses.size(); ++k) {
       if (!is_result[k] && last_uses[k] != SIZE_MAX) call_.steps[last_uses[k]].dropped.push_back(k);
     }
-    call_.signature = inputs_.signature.words();
+    call_.signature.assign(inputs_.signature.words().begin(), inputs_.signature.words().end());
     return std::move(call_);
   }
 
@@ -325,7 +325,7 @@ RepeatableCall::Results RepeatableCall::run(Callback<Results()> work) {
   KnownCalls& all = per_thread<KnownCalls>();
   const uint64_t hash = inputs_->signature.hash();
   KnownCall* const known =
-      all.table.find(hash, [&](const KnownCall& each) { return each.signature == inputs_->signature.words(); });
+      all.table.find(hash, [&](const KnownCall& each) { return inputs_->signature.equals(each.signature); });
   const bool is_current = known != nullptr && known->version == version_;
   const uint64_t calls = is_current ? ++known->calls : 1;
   if (is_current && take_numbers(*known, *inputs_) && (version_ == 0 || !is_audit_due(calls))) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -21,11 +22,15 @@ class Signature {
   static constexpr size_t max_arrays = 96;
 
   void clear() {
-    words_.clear();
+    size_ = 0;
     spans_.clear();
   }
 
-  void add(uint64_t word) { words_.push_back(word); }
+  __attribute__((always_inline)) void add(uint64_t word) {
+    if (size_ == words_.size()) [[unlikely]]
+      grow();
+    words_[size_++] = word;
+  }
   void add(const void* pointer) { add(reinterpret_cast<uintptr_t>(pointer)); }
 
   void add(std::string_view text) {
@@ -58,7 +63,7 @@ class Signature {
       add(static_cast<uint64_t>(view.shape.begin()[axis]));
       add(static_cast<uint64_t>(view.strides[axis]));
     }
-    const size_t counter = words_.size() - 2 * view.strides.size() - 1;
+    const size_t counter = size_ - 2 * view.strides.size() - 1;
     for (size_t k = 0; k < spans_.size() && is_usable(); ++k) {
       const Span& other = spans_[k];
       if (other.high <= own.low || own.high <= other.low || other.buffer != own.buffer) continue;
@@ -70,11 +75,14 @@ class Signature {
   }
 
   [[nodiscard]] bool is_usable() const { return spans_.size() <= max_arrays; }
-  [[nodiscard]] const std::vector<uint64_t>& words() const { return words_; }
+  [[nodiscard]] std::span<const uint64_t> words() const { return {words_.data(), size_}; }
+  [[nodiscard]] bool equals(const std::vector<uint64_t>& other) const {
+    return other.size() == size_ && std::memcmp(other.data(), words_.data(), size_ * sizeof(uint64_t)) == 0;
+  }
 
   [[nodiscard]] uint64_t hash() const {
     uint64_t sum = 0;
-    for (uint64_t factor = 1; const uint64_t word : words_) sum += word * (factor += 0x9e3779b97f4a7c16);
+    for (uint64_t factor = 1; const uint64_t word : words()) sum += word * (factor += 0x9e3779b97f4a7c16);
     return mix(sum >> 32, sum);
   }
 
@@ -86,7 +94,10 @@ class Signature {
     int64_t high;
   };
 
-  std::vector<uint64_t> words_;
+  __attribute__((noinline)) void grow() { words_.resize(2 * words_.size() + 64); }
+
+  std::vector<uint64_t> words_;  // the first `size_`
+  size_t size_ = 0;
   std::vector<Span> spans_;
 };
 

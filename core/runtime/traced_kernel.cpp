@@ -101,8 +101,9 @@ void call_kernel(const KernelCall& call, const LaunchOptions& options, Location 
 
   RepeatableCall repeatable(&kernel_arguments, where);
   // With no array, the kernel runs on whichever device is the default.
-  if (call.arrays.empty() || body.globals.bytes() > bytes_per_node * body.nodes) repeatable.give_up();
-  if (repeatable.is_repeatable()) repeatable.distrust(body.globals.version());
+  if (call.arrays.empty()) repeatable.give_up();
+  if (call.reads_globals && body.globals.bytes() > bytes_per_node * body.nodes) repeatable.give_up();
+  if (call.reads_globals && repeatable.is_repeatable()) repeatable.distrust(body.globals.version());
   repeatable.add_word(code);
   repeatable.add(options);
   repeatable.add(call.shape);

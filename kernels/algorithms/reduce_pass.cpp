@@ -23,9 +23,9 @@ struct ReduceTiles {
   /// The number of partitions of `along` whose reads a CPU interleaves, since its prefetchers get further with several
   /// sequences of addresses than with one.
   int partitions;
-  /// Whether the group has an item for each value. Those put their values in shared memory, and the first few fold
-  /// them.
-  bool is_staged = false;
+  /// If not 0, the group has this many items. They first compute its values into shared memory, in the order of the
+  /// line, and the first `along` of them then fold those.
+  int stagers = 0;
 };
 
 /// The most items whose partial results of `bytes` fit `room` bytes of shared memory, at all levels of the tree.
@@ -122,7 +122,9 @@ class ReducePass {
     // The items along the axis are split into blocks by partitions by lanes, so that a CPU's compiler sees the stride
     // of each address.
     launches.launch_groups(
-        grid_, {tiles_.outer, blocks(), tiles_.partitions, tiles_.is_staged ? staged_items : lanes(), tiles_.inner},
+        grid_,
+        {tiles_.outer, blocks(), tiles_.partitions, tiles_.stagers > tiles_.along ? tiles_.stagers : lanes(),
+         tiles_.inner},
         [&](const Group& g) { body(g); }, options, where_);
     return {output_, finishes_};
   }
@@ -150,7 +152,7 @@ class ReducePass {
   }
 
   /// The items along the axis that combine what has been handed over.
-  [[nodiscard]] int gatherers() const { return tiles_.is_staged ? staged_items : tiles_.along; }
+  [[nodiscard]] int gatherers() const { return std::max(tiles_.stagers, tiles_.along); }
   [[nodiscard]] int64_t mailbox_words() const {
     return grid_.size() * tiles_.outer * tiles_.inner * tiles_.columns * Mailbox::count_words(combiner_.types);
   }
@@ -178,7 +180,7 @@ class ReducePass {
               .run = 1,
               .columns = 1,
               .partitions = 1,
-              .is_staged = fold_ > 1};
+              .stagers = fold_ > 1 ? staged_items : 0};
     }
     const bool gpu = is_gpu(device_);
     const int64_t item_size = bytes_of(input_types());
@@ -187,8 +189,19 @@ class ReducePass {
     ReduceTiles tiles{};
     tiles.columns = shape_[2] % vector_width == 0 ? vector_width : 1;
     // A short line that no group could hand over is worth a larger group, which saves a second launch.
-    const bool fits_large_group = shape_.size() == shape_[1] && length_ <= (fold_ > 1 ? 1024 : 4096) &&
-                                  length_ > (fold_ > 1 ? 256 : 1024) && !can_groups_wait(device_) && !is_heavy(input_);
+    const bool is_short_line =
+        shape_.size() == shape_[1] && is_small_ && !can_groups_wait(device_) && !is_heavy(input_);
+    if (is_short_line && !gpu && fold_ == max_fold && step_ == max_step && length_ > max_step) {
+      // A CPU vectorises the loop that stages the values, where it would test each one for the end of the line.
+      const int64_t bytes = max_fold * item_size + bytes_of(combiner_.types);
+      const int most =
+          std::min(items_for(device_, 1024), items_that_fit(bytes, tiling_limits(device_).max_shared_bytes));
+      const int along = std::min(2 * power_for(divide_up(length_, 2), 4, most), most);
+      if (along >= max_step)
+        return {.outer = 1, .along = along, .inner = 1, .run = 1, .columns = 1, .partitions = 1, .stagers = along};
+    }
+    const bool fits_large_group =
+        is_short_line && length_ > (fold_ > 1 ? 256 : 1024) && length_ <= (fold_ > 1 ? 1024 : 4096);
     const int items =
         std::min(items_for(device_, (gpu || !unrolls_) && !fits_large_group ? 256 : 1024),
                  items_that_fit(bytes_of(combiner_.types) * tiles.columns, tiling_limits(device_).max_shared_bytes));
@@ -275,19 +288,27 @@ class ReducePass {
                : position / constant(block_step()) * constant(fold_ * block_step()) + position % constant(block_step());
   }
 
-  /// Computes the group's values, one in each item, into shared memory. Those past the end of the line are 0.
+  /// Computes the group's values into shared memory. Those past the end of the line are 0.
   [[nodiscard]] MemberArrays stage(const Group& g) const {
     const std::vector<Type> types = input_types();
-    MemberArrays staged = MemberArrays::declared(Op::shared, types, staged_items, where_).unchecked();
-    const Int position = g.index()[1] * constant(staged_items) + g.local();
-    const Members value = zero_members(types);
-    if_(position < param(shape_[1]), [&] {
-      Members computed;
+    const int count = tiles_.along * max_fold;
+    MemberArrays staged = MemberArrays::declared(Op::shared, types, count, where_).unchecked();
+    const Int first = g.index()[1] * constant(count);
+    const auto compute = [&](const Int& k) {
+      Members value;
       for (const FormulaPtr& source : input_)
-        read_element(*source, {g.index()[0], position, constant(0)}, where_, computed);
-      write_members(value, computed);
-    });
-    staged.store({g.local()}, value);
+        read_element(*source, {g.index()[0], first + k, constant(0)}, where_, value);
+      staged.store({k}, value);
+    };
+    if (count == g.size()) {
+      if_(
+          first + g.local() < param(shape_[1]), [&] { compute(g.local()); },
+          [&] { staged.store({g.local()}, zero_members(types)); });
+    } else {
+      for (const Int k : range(g.local(), constant(count), constant(g.size()))) staged.store({k}, zero_members(types));
+      for (const Int k : range(g.local(), min(param(shape_[1]) - first, constant(count)), constant(g.size())))
+        compute(k);
+    }
     g.barrier();
     return staged;
   }
@@ -311,7 +332,7 @@ class ReducePass {
       return values;
     };
     const auto load = [&](const Int& k) {
-      if (staged != nullptr) return staged->load({g.local()[3] + k * step});
+      if (staged != nullptr) return staged->load({block_of(g) * constant(fold_ * max_step) + g.local()[3] + k * step});
       if (!ragged) return read(k);
       Members values = by_columns([&](int /*c*/) { return zero_members(types); });
       if_(is_inside(outer, column) & exists(k), [&] { write_members(values, read(k)); });
@@ -391,9 +412,10 @@ class ReducePass {
     };
     if (tiles_.along == 1) return take(g.local()[0], g.local()[4], own_result(g));
     const MemberArrays partials = shared_slots(tiles_.outer * tiles_.along * tiles_.inner);
-    if (tiles_.is_staged) {
+    if (tiles_.stagers > 0) {
       const MemberArrays staged = stage(g);
-      if_(g.local() < constant(tiles_.along), [&] { put(partials, g.local(), own_run(g, true, &staged)); });
+      const auto fold = [&] { put(partials, g.local(), own_run(g, true, &staged)); };
+      tiles_.stagers > tiles_.along ? if_(g.local() < constant(tiles_.along), fold) : fold();
     } else {
       const Members own = own_result(g);
       put(partials, slot_of(g), own);

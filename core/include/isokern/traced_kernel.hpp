@@ -18,6 +18,7 @@ struct KernelCall {
   std::span<const uint64_t> numbers;
   /// Traces the body, given the item. The numbers are the tape's first host numbers, in order.
   Callback<void(const Handle&)> body;
+  bool reads_globals = true;  // false for the library's own bodies
 };
 
 /// Launches a kernel, and traces it unless the thread has traced it for arrays of the same layouts.

@@ -275,6 +275,7 @@ class Selection {
 }  // namespace
 
 Choice choose_variant(DeviceState& device, const LaunchRequest& launch, Plan& plan) {
+  const profile::Compiling span("choose a variant");
   VariantTable& table = device.variants();
   const std::shared_ptr<KernelEntry> entry = table.find(launch.recording, launch.options);
   const auto reweigh = [&](size_t count) {

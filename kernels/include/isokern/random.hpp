@@ -7,6 +7,7 @@
 #include <isokern/launch.hpp>
 #include <isokern/makers.hpp>
 #include <isokern/math.hpp>
+#include <isokern/traced_kernel.hpp>
 
 namespace isokern::random {
 
@@ -91,6 +92,26 @@ class RandomBlock {
   random::Words words_;
 };
 
+/// A new array whose elements are `number_at(seed, index)`. That function must capture nothing.
+template <class T, class NumberAt>
+Array<T> draw(const char* name, const Shape& shape, uint64_t seed, const Placement& on, const NumberAt& number_at) {
+  Array<T> result = empty<T>(shape, on);
+  const auto body = [&](const Handle& item) {
+    const Val<uint64_t> key = param(seed);
+    const Index i(item, shape.rank());
+    result[{i, on.where}] = number_at(key, i);
+  };
+  const ViewPtr* const view = &Access::view(result, on.where);
+  call_kernel({.shape = shape,
+               .group = nullptr,
+               .arrays = {&view, 1},
+               .numbers = {&seed, 1},
+               .body = body,
+               .reads_globals = false},
+              {.name = name, .math = Math::exact}, on.where);
+  return result;
+}
+
 }  // namespace isokern::detail
 
 namespace isokern::random {
@@ -124,19 +145,15 @@ Val<T> normal_at(const detail::RandomWord& seed, const detail::RandomWord& index
 /// A new array whose element `k` is `uniform_at<T>(seed, k)`, on the Device `on` or the default one. It does not wait.
 template <detail::Real T>
 Array<T> uniform(const Shape& shape, uint64_t seed, const detail::Placement& on = detail::anywhere()) {
-  Array<T> result = empty<T>(shape, on);
-  const auto body = [&](const Index& i) { result[{i, on.where}] = uniform_at<T>(seed, i); };
-  launch(shape, body, {.name = "uniform", .math = Math::exact}, on.where);
-  return result;
+  return detail::draw<T>("uniform", shape, seed, on,
+                         [](const auto& key, const Index& i) { return uniform_at<T>(key, i); });
 }
 
 /// A new array whose element `k` is `normal_at<T>(seed, k)`, on the Device `on` or the default one. It does not wait.
 template <detail::Real T>
 Array<T> normal(const Shape& shape, uint64_t seed, const detail::Placement& on = detail::anywhere()) {
-  Array<T> result = empty<T>(shape, on);
-  const auto body = [&](const Index& i) { result[{i, on.where}] = normal_at<T>(seed, i); };
-  launch(shape, body, {.name = "normal", .math = Math::exact}, on.where);
-  return result;
+  return detail::draw<T>("normal", shape, seed, on,
+                         [](const auto& key, const Index& i) { return normal_at<T>(key, i); });
 }
 
 /// @}

@@ -134,6 +134,7 @@ std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, Archit
   if (arithmetic == cuda_hip::Arithmetic::exact) {
     options.insert(options.end(), {"--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});
   }
+  if (arithmetic == cuda_hip::Arithmetic::vendor_fast) options.emplace_back("--use_fast_math");
   return options;
 }
 

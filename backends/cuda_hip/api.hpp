@@ -137,7 +137,8 @@ struct Compiler {
   [[nodiscard]] std::string compile(const std::string& source, const std::vector<std::string>& options) const;
 };
 
-enum class Arithmetic : uint8_t { exact, vendor_default };
+/// How a compiler treats floats. isokern's own kernels are `exact`; the others are for the benchmark's baselines.
+enum class Arithmetic : uint8_t { exact, vendor_default, vendor_fast };
 
 /// One open GPU of either vendor.
 struct Gpu {

@@ -156,6 +156,7 @@ std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, const 
     options.insert(options.end(), {"-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero",
                                    "-fhip-fp32-correctly-rounded-divide-sqrt"});
   }
+  if (arithmetic == cuda_hip::Arithmetic::vendor_fast) options.emplace_back("-ffast-math");
   return options;
 }
 

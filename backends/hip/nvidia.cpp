@@ -28,7 +28,9 @@ Properties properties_of(int ordinal) {
 
 std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, const std::string& architecture) {
   const bool exact = arithmetic == cuda_hip::Arithmetic::exact;
-  return {"--gpu-architecture=" + architecture, "-w", exact ? "--fmad=false" : "--fmad=true"};
+  std::vector<std::string> options{"--gpu-architecture=" + architecture, "-w", exact ? "--fmad=false" : "--fmad=true"};
+  if (arithmetic == cuda_hip::Arithmetic::vendor_fast) options.emplace_back("--use_fast_math");
+  return options;
 }
 
 // The driver compiles NVRTC's PTX again when it loads it, so NVRTC's version is all that matters.

@@ -186,6 +186,25 @@ Match prepare_graph(const Elementwise& kernel, const Device& device, Baseline& b
   return match;
 }
 
+/// Compares a small `y.assign(a * x + y)` with a native launch. It has arrays of its own, since an expression would
+/// copy those whose addresses the baseline has taken.
+Match prepare_assign(const Elementwise& kernel, const Device& device, Baseline& baseline, bool quick) {
+  Match match = prepare(kernel, device, baseline, quick);
+  const Array<float> x = noise(match.ours.out.shape(), 1, device);
+  const Array<float> y = noise(x.shape(), 2, device);
+  constexpr float a = 1.4F;
+  const auto once = [=] { y.assign(a * x + y); };
+  match.ours.submit = repeated(once);
+  match.ours.check = [=] {
+    const std::vector<float> added = x.to_vector();
+    const std::vector<float> before = y.to_vector();
+    once();
+    const std::vector<float> after = y.to_vector();
+    for (size_t k = 0; k < after.size(); ++k) require_near(after[k], triad_value(before[k], added[k], a), 1e-5);
+  };
+  return match;
+}
+
 }  // namespace
 
 Match copies(const Device& device, Baseline& baseline, bool quick) {
@@ -200,6 +219,7 @@ void add_elementwise(std::vector<Workload>& all) {
       "launch", {.statements = triad_statement, .narrow = true}, Size::memory, 1, 3, triad, triad_value, 8};
   all.push_back({small.name, std::bind_front(prepare, small)});
   all.push_back({"graph", std::bind_front(prepare_graph, small)});
+  all.push_back({"library/assign", std::bind_front(prepare_assign, small)});
 }
 
 }  // namespace isokern::bench

@@ -15,6 +15,7 @@ std::vector<Workload> all_workloads() {
   add_groups(all);
   add_library(all);
   add_nn(all);
+  add_apps(all);
   return all;
 }
 

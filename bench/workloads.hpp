@@ -43,6 +43,7 @@ void add_cliffs(std::vector<Workload>& all);
 void add_groups(std::vector<Workload>& all);
 void add_library(std::vector<Workload>& all);
 void add_nn(std::vector<Workload>& all);
+void add_apps(std::vector<Workload>& all);
 
 /// The copy of a large array, whose bandwidth is the ceiling for the other workloads.
 Match copies(const Device& device, Baseline& baseline, bool quick);

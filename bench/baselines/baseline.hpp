@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "backends/cuda_hip/api.hpp"
+#include "bench/baselines/twin.hpp"
 
 namespace isokern::bench {
 
@@ -60,6 +61,9 @@ class Baseline {
   virtual Submit loops(const std::string& /*statements*/, const Operands& /*operands*/) { return {}; }
   /// Compiles a kernel with work-groups. Returns an empty function on `cpu`, whose baseline has no groups.
   virtual Submit grouped(const NativeGroups& /*kernel*/, const Operands& /*operands*/) { return {}; }
+  /// Compiles a twin, which lives as long as the baseline. Math::fast turns on the compiler's fast math. Returns null
+  /// on OpenCL.
+  virtual Twin* twin(const std::string& /*source*/, Math /*math*/) { return nullptr; }
 };
 
 /// The baseline for the device's backend. Throws DeviceError if the backend has none, or it cannot be compiled.
@@ -72,6 +76,7 @@ std::unique_ptr<Baseline> make_opencl_baseline(const Device& device);
 /// The source of a native kernel, in CUDA C++ that is valid HIP too.
 std::string cuda_hip_source(const Native& kernel);
 std::string cuda_hip_source(const NativeGroups& kernel);
+std::string cuda_hip_twin_source(const std::string& source);
 
 /// Compiles the baselines from rocPRIM with hipcc, to the bytes of a library. Throws DeviceError.
 std::string compile_rocprim_baselines(const std::string& architecture);

@@ -1,4 +1,5 @@
 // The native baseline for CUDA and HIP: kernels compiled by NVRTC or hipRTC and launched through the driver API.
+#include <algorithm>
 #include <array>
 
 #include "bench/baselines/baseline.hpp"
@@ -20,6 +21,79 @@ __device__ float RSQRT(float x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
 #endif
 extern "C" __global__ void baseline(float* __restrict__ out, const float* __restrict__ x, const float* __restrict__ y, int n) {
 )c";
+
+constexpr const char* gpu_twin_head = R"c(#define GPU 1
+#define LANES 1
+#define OMP(...)
+#define KERNEL(name, ...) extern "C" __global__ void name(int n, __VA_ARGS__)
+#define FUNCTION static __device__ inline
+#define THREAD int(blockIdx.x * blockDim.x + threadIdx.x)
+#define EACH(i) const int i = THREAD; if (i < n)
+#define EACH_SIMD EACH
+#define EACH_BATCH EACH
+#define EACH_LANE(k) for (int k = 0; k < 1; ++k)
+#define EACH_CELL(row, x, width) \
+  const int row = unsigned(THREAD) / (width), x = unsigned(THREAD) % (width); if (THREAD < n)
+#define EACH_REDUCING(i, ...) for (int i = THREAD; i < n; i += gridDim.x * blockDim.x)
+#define ATOMIC_ADD atomicAdd
+#define FETCH_ADD atomicAdd
+#define CAS atomicCAS
+#define MIN fminf
+#define MAX fmaxf
+#ifdef __AMDGCN__
+#define SHUFFLE_DOWN(v, by) __shfl_down(v, by, 32)
+#else
+#define SHUFFLE_DOWN(v, by) __shfl_down_sync(~0u, v, by)
+#endif
+struct Add { template <class T> __device__ T operator()(T a, T b) const { return a + b; } };
+struct Larger { __device__ float operator()(float a, float b) const { return fmaxf(a, b); } };
+// Thread 0 gets the result. 0 must be neutral.
+template <class T, class Op> __device__ T reduce_block(T v, Op op) {
+  __shared__ T of_warps[32];
+  for (int by = 16; by > 0; by /= 2) v = op(v, SHUFFLE_DOWN(v, by));
+  if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = v;
+  __syncthreads();
+  if (threadIdx.x < 32) {
+    v = threadIdx.x < blockDim.x / 32 ? of_warps[threadIdx.x] : T(0);
+    for (int by = 16; by > 0; by /= 2) v = op(v, SHUFFLE_DOWN(v, by));
+  }
+  return v;
+}
+#define ADD_TOTAL(to, v) v = reduce_block(v, Add()); if (threadIdx.x == 0) atomicAdd(to, v)
+#define RAISE_TO_MAX(to, v) \
+  v = reduce_block(v, Larger()); if (threadIdx.x == 0) atomicMax((int*)(to), __float_as_int(v))
+KERNEL(clear_words, int* words) { EACH(i) words[i] = 0; }
+)c";
+
+class GpuTwin final : public Twin {
+ public:
+  GpuTwin(const cuda_hip::Gpu& gpu, void* stream, std::string image)
+      : Twin(false), gpu_(gpu), stream_(stream), module_(gpu.load(std::move(image))) {}
+
+  void run(const std::function<void()>& calls) override {
+    const cuda_hip::Gpu::Use use(gpu_);
+    calls();
+  }
+
+ private:
+  void* find(const char* name) override { return gpu_.find(module_, name); }
+
+  void read(void* to, const void* from, size_t bytes) override {
+    gpu_.api.check(gpu_.api.download(to, reinterpret_cast<uintptr_t>(from), bytes, stream_), "reading from a twin");
+    gpu_.api.check(gpu_.api.wait_for_stream(stream_), "waiting for a twin");
+  }
+
+  void launch_on_gpu(const TwinKernel& kernel, void* function, int count, void** arguments) override {
+    const auto blocks = static_cast<unsigned>(std::min((count - 1) / kernel.block + 1, kernel.most_blocks));
+    gpu_.api.check(
+        gpu_.api.launch(function, blocks, 1, 1, unsigned(kernel.block), 1, 1, 0, stream_, arguments, nullptr),
+        "launching a twin");
+  }
+
+  const cuda_hip::Gpu& gpu_;
+  void* stream_;
+  std::shared_ptr<void> module_;
+};
 
 class CudaHipBaseline final : public Baseline {
  public:
@@ -62,10 +136,18 @@ class CudaHipBaseline final : public Baseline {
     };
   }
 
+  Twin* twin(const std::string& source, Math math) override {
+    using cuda_hip::Arithmetic;
+    std::string image = gpu_.compile(cuda_hip_twin_source(source),
+                                     math == Math::fast ? Arithmetic::vendor_fast : Arithmetic::vendor_default);
+    return twins_.emplace_back(std::make_unique<GpuTwin>(gpu_, stream_, std::move(image))).get();
+  }
+
  private:
   cuda_hip::Gpu gpu_;
   void* stream_;
   std::vector<std::shared_ptr<void>> modules_;
+  std::vector<std::unique_ptr<Twin>> twins_;
 };
 
 }  // namespace
@@ -87,6 +169,8 @@ extern "C" __global__ void baseline(T* __restrict__ out, const T* __restrict__ x
 }
 
 std::string cuda_hip_source(const NativeGroups& kernel) { return groups_head + kernel.body + '}'; }
+
+std::string cuda_hip_twin_source(const std::string& source) { return gpu_twin_head + source; }
 
 std::unique_ptr<Baseline> make_cuda_hip_baseline(const Device& device, cuda_hip::Gpu (*open_gpu)(int ordinal)) {
   const int ordinal = std::stoi(device.id().substr(device.id().find(':') + 1));

@@ -44,6 +44,7 @@ set(conform $<TARGET_FILE:isokern_cli> conform --device hip --jobs 1)
 isokern_add_emulated_test(contracts emulated ${emulate} "gfx90a gfx90a" $<TARGET_FILE:isokern_internal_tests> [emulated])
 isokern_add_emulated_test(faults emulated ${CMAKE_COMMAND} -DEMULATE=${emulate} -DISOKERN=$<TARGET_FILE:isokern_cli>
                           -DTESTS=$<TARGET_FILE:isokern_internal_tests> -P ${CMAKE_CURRENT_LIST_DIR}/faults.cmake)
+isokern_add_emulated_test(twins "emulated;full" ${emulate} gfx942 $<TARGET_FILE:isokern_internal_tests> [twins])
 
 set(sample memory/* queues/* atomics/* collectives/tile/* groups/barrier/* floats/f32* */known-answers checks/out-of-range
            arrays/scan/1x70001x1)

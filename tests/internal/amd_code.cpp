@@ -94,6 +94,8 @@ ik::detail::DeviceDescription mock_gpu(const test::Inspector& inspect) {
 TEST_CASE("the benchmark's kernels are no worse than those in plain HIP", "[.amd-code]") {
   std::set<std::string> seen;
   for (const bench::Workload& workload : bench::all_workloads()) {
+    // An application reads results on the host and acts on them, but the mock computes none.
+    if (workload.name.starts_with("apps/")) continue;
     std::vector<ik::ir::Kernel> kernels;
     SourceCollector baseline;
     const test::ScopedDevice device(mock_gpu([&](const ik::ir::Kernel& kernel) { kernels.push_back(kernel); }));

@@ -1,5 +1,6 @@
 // What can be checked of the CUDA backend with no GPU: NVRTC takes its source, and makes the right instructions of it.
 #include "backends/cuda/api.hpp"
+#include "bench/workloads.hpp"
 #include "conformance/suite.hpp"
 #include "tests/internal/mock_device.hpp"
 
@@ -12,7 +13,36 @@ std::string compile(const ik::ir::Kernel& kernel, int compute_capability) {
                            {compute_capability, 13000});
 }
 
+class TwinCompiler final : public ik::bench::Baseline {
+ public:
+  [[nodiscard]] const char* name() const override { return "CUDA"; }
+  std::vector<ik::bench::Submit> tunings(const ik::bench::Native& /*kernel*/,
+                                         const ik::bench::Operands& /*operands*/) override {
+    return {};
+  }
+
+  ik::bench::Twin* twin(const std::string& source, ik::Math math) override {
+    using ik::cuda_hip::Arithmetic;
+    const Arithmetic arithmetic = math == ik::Math::fast ? Arithmetic::vendor_fast : Arithmetic::vendor_default;
+    CHECK_NOTHROW(ik::cuda::compile(ik::bench::cuda_hip_twin_source(source), arithmetic, {90, 13000}));
+    ++compiled;
+    return nullptr;
+  }
+
+  int compiled = 0;
+};
+
 }  // namespace
+
+TEST_CASE("NVRTC compiles the benchmark's twins for sm_90", "[.full]") {
+  TwinCompiler compiler;
+  for (const ik::bench::Workload& workload : ik::bench::all_workloads()) {
+    INFO(workload.name);
+    if (workload.name.starts_with("apps/") || workload.name.starts_with("library/"))
+      workload.prepare(ik::device("cpu"), compiler, true);
+  }
+  CHECK(compiler.compiled > 10);
+}
 
 TEST_CASE("NVRTC compiles every conformance kernel for sm_90", "[.full]") {
   int compiled = 0;

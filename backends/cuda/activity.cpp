@@ -65,11 +65,12 @@ class Activity {
 
   static std::vector<std::string> cupti_names(const Architecture& architecture) {
     const std::string home = detail::environment("CUDA_HOME");
+    std::vector<std::string> folders{"", "/usr/local/cuda/lib64/", "/usr/local/cuda/extras/CUPTI/lib64/"};
+    if (!home.empty())
+      folders.insert(folders.begin(), {home + "/lib64/", home + "/lib/", home + "/extras/CUPTI/lib64/"});
     std::vector<std::string> names;
     for (int major = architecture.driver_version / 1000; major >= 12; --major) {
-      names.push_back(fmt::format("libcupti.so.{}", major));
-      for (const char* const folder : {"lib64", "lib", "extras/CUPTI/lib64"})
-        names.push_back(fmt::format("{}/{}/libcupti.so.{}", home.empty() ? "/usr/local/cuda" : home, folder, major));
+      for (const std::string& folder : folders) names.push_back(fmt::format("{}libcupti.so.{}", folder, major));
     }
     return names;
   }

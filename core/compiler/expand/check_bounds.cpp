@@ -338,7 +338,13 @@ class Checker {
     const bool reads = is_element_load(instr.op);
     const std::span<const Guard> guards = guards_of(old);
     // A read whose value may go unused gets a predicate when its address is resolved, unless it is marked in range.
-    const bool is_clamped = reads && demanded_[old];
+    // One that shares the check of a clamped read is clamped too: members of a struct then have one address.
+    const auto follows_clamped = [&](const Guard& guard) {
+      if (!guard.checks()) return guard.kind == Guard::Kind::none;
+      const Value leader = subscripts_[guard.leader].access;
+      return is_element_load(source_[leader].op) && demanded_[leader];
+    };
+    const bool is_clamped = reads && (demanded_[old] || std::ranges::all_of(guards, follows_clamped));
     instr.in_range = reads && std::ranges::all_of(guards, [&](const Guard& guard) {
                        return guard.kind == Guard::Kind::none || (is_clamped && guard.checks());
                      });

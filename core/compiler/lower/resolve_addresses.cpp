@@ -89,7 +89,7 @@ class Resolver {
     const ArrayInfo& array = source_.arrays[instr.imm];
     Address address = array.space != Space::device ? local_address(array, instr)
                                                    : device_address(patterns_.of_access[old], subscripts(instr));
-    const Type own = b_.kernel().arrays[instr.imm].type;
+    const Type own = array.type == Type::boolean ? Type::u8 : array.type;
     Instr result{.imm = instr.imm, .part = instr.part, .line = instr.line};
     if (array.space == Space::device && layout_.arrays[instr.imm].member.first >= 0) {
       const RecordMember& member = layout_.arrays[instr.imm].member;

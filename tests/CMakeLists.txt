@@ -103,8 +103,8 @@ else()
 endif()
 
 # On the library's parts.
-set(internal_tests bench_reports capture compilations conform_reports coverage exact files fuzz ir limits lowering parsers
-                   passes pools proofs queues settings)
+set(internal_tests bench_reports capture compilations conform_reports coverage exact files floats fuzz ir limits lowering
+                   parsers passes pools proofs queues settings)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)
 endif()

@@ -109,6 +109,9 @@ std::string arithmetic(const ir::Kernel& kernel, const ir::Instr& instr) {
     case Op::select: return fmt::format("{} ? {} : {}", x(0), x(1), x(2));
     case Op::cast: return fmt::format("({}){}", ir::name(type), x(0));
     case Op::bit_cast: return reinterpreted(type, kernel[instr.args[0]].type, x(0));
+    case Op::abs:
+    case Op::min:
+    case Op::max:
     case Op::sqrt:
     case Op::fma:
     case Op::floor:
@@ -122,6 +125,7 @@ std::string arithmetic(const ir::Kernel& kernel, const ir::Instr& instr) {
     case Op::fast_log2:
     case Op::fast_sin:
     case Op::fast_cos:
+    case Op::fast_sqrt:
     case Op::fast_rsqrt:
     case Op::fast_div: return call(kernel, instr);
     case Op::thread: return fmt::format("THREAD_{}", ir::name(type));
@@ -416,6 +420,8 @@ class Printer {
         if (ir::is_independent(instr)) line("INDEPENDENT");
         if (!dialect_.sparse_row_pragma.empty() && ir::is_sparse_row_loop(kernel_, v))
           line("{}", dialect_.sparse_row_pragma);
+        else if (dialect_.loop_hint != nullptr && !dialect_.loop_hint(kernel_, v).empty())
+          line("{}", dialect_.loop_hint(kernel_, v));
         return open("for ({0} v{1} = {2}; v{1} < {3}; ++v{1})", ir::name(instr.type), v, x(instr, 0), x(instr, 1));
       case Op::block: blocks_.push_back({v, depth_}); return open("/* may end early */");
       case Op::break_if: return line("if ({}) break;", x(instr, 0));

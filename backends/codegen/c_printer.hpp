@@ -44,6 +44,8 @@ struct Dialect {
   bool pins_interleaved_loads = false;
   /// The pragma that precedes a loop over a sparse row, which is one that gathers at indices that it loads.
   std::string_view sparse_row_pragma = {};
+  /// Returns the line that precedes any other counted loop, or nothing.
+  std::string_view (*loop_hint)(const ir::Kernel& kernel, ir::Value loop) = nullptr;
   /// The statement that no instruction is moved across. It divides long runs of products of shared memory: AMD's
   /// scheduler would start their loads early until all registers are taken, and its allocator would then spill.
   std::string_view scheduling_fence = {};

@@ -56,6 +56,7 @@ constexpr std::array spellings = std::to_array<Spelling>({
     {Op::fast_cos, {}, {}, "native_cos"},
     {Op::fast_rsqrt, {}, {}, "native_rsqrt"},
     {Op::fast_div, {}, {}, "native_divide"},
+    {Op::fast_sqrt, {}, {}, "native_sqrt"},
 });
 
 std::string_view spelling(Op op, Type type) {

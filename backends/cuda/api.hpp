@@ -13,6 +13,9 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .max_parameters = cuda_hip::max_parameters,
                                    .max_threads = int64_t{INT32_MAX} * cuda_hip::block_size,
                                    .has_fast_functions = true,
+                                   .refines_sqrt_and_reciprocal = true,
+                                   .has_float_abs = true,
+                                   .has_float_min_max = true,
                                    .has_shuffles = true,
                                    .has_float_atomic_add = true,
                                    .mistakes_signs = true};
@@ -20,6 +23,7 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
 inline ir::Target target_for(int compute_capability) {
   ir::Target own = target;
   own.has_float_atomic_add = compute_capability >= 60;  // earlier GPUs lack it for double
+  own.has_float_min_max = compute_capability >= 80;
   return own;
 }
 

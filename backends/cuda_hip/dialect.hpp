@@ -41,6 +41,22 @@ inline std::string qualifiers(const ir::Kernel& kernel) {
                      threads == 256 && wants_two_blocks ? ", 2" : "");
 }
 
+/// Asks for more unrolling of a short loop that takes a root for each element of a shared tile, as in an n-body sum.
+/// Such a loop is bound by the number of its instructions, and NVIDIA's compiler unrolls it only 4 times.
+inline std::string_view loop_hint(const ir::Kernel& kernel, ir::Value loop) {
+  constexpr ir::Value max_body = 96;
+  const ir::Instr& stop = kernel[kernel[loop].args[1]];
+  if (kernel.group_size == 0 || stop.op != ir::Op::constant || stop.imm % 16 != 0) return {};
+  bool takes_root = false;
+  for (ir::Value v = loop + 1; kernel[v].op != ir::Op::end; ++v) {
+    const ir::Instr& instr = kernel[v];
+    if (v > loop + max_body || (ir::has_effect(instr) && instr.op != ir::Op::write)) return {};
+    if (ir::is_access(instr.op) && kernel.arrays[instr.imm].space != ir::Space::shared) return {};
+    takes_root = takes_root || instr.op == ir::Op::fast_rsqrt;
+  }
+  return takes_root ? "UNROLL_TILE" : "";
+}
+
 inline constexpr codegen::Dialect dialect{
     .prelude = R"c(typedef signed char i8; typedef float f32; typedef double f64;
 #define SQRT_f32 __fsqrt_rn
@@ -59,10 +75,9 @@ inline constexpr codegen::Dialect dialect{
 #define POPCOUNT_u64 __popcll
 #define CLZ_u32 __clz
 #define CLZ_u64 __clzll
-#define FAST_EXP2_f32 exp2f
-#define FAST_LOG2_f32 __log2f
-#define FAST_SIN_f32 __sinf
-#define FAST_COS_f32 __cosf
+#define ABS_f32 fabsf
+#define ABS_f64 fabs
+#define FAST_DIV_f32(x, y) (x * FAST_RECIPROCAL(y))
 #define MUL_HI_u32 __umulhi
 #define MUL_HI_u64 __umul64hi
 #define BITS_OF_f32 __float_as_uint
@@ -82,8 +97,14 @@ template <class T, int N> using Lanes = T __attribute__((ext_vector_type(N))); /
 #else
 #define SCHEDULING_FENCE
 #endif
+#define UNROLL_TILE
+#define FAST_EXP2_f32 exp2f
+#define FAST_LOG2_f32 __log2f
+#define FAST_SIN_f32 __sinf
+#define FAST_COS_f32 __cosf
+#define FAST_SQRT_f32 __builtin_amdgcn_sqrtf
 #define FAST_RSQRT_f32 rsqrtf
-#define FAST_DIV_f32(x, y) (x * __builtin_amdgcn_rcpf(y)) /* __fdividef is the whole IEEE division */
+#define FAST_RECIPROCAL __builtin_amdgcn_rcpf /* __fdividef is the whole IEEE division */
 #define ON_DEVICE __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT /* a wider scope would cost a loop */
 #define ATOMIC_LOAD(T, address) __hip_atomic_load((T*)address, ON_DEVICE)
 #define ATOMIC_MIN_i64(address, x) __hip_atomic_fetch_min(address, x, ON_DEVICE) /* HIP 5 has no overload */
@@ -93,9 +114,19 @@ template <class T, int N> using Lanes = T __attribute__((ext_vector_type(N))); /
 #else
 template <class T, int N> using Lanes = T[N];
 #define SCHEDULING_FENCE
-/* rsqrtf would spend three more instructions on subnormals */
-__device__ inline f32 FAST_RSQRT_f32(f32 x) { asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
-#define FAST_DIV_f32 __fdividef
+#define UNROLL_TILE _Pragma("unroll 16")
+/* without .ftz, as in rsqrtf and exp2f, most of these would spend three more instructions on subnormals */
+#define APPROXIMATE(name, op) __device__ inline f32 name(f32 x) { asm(op ".approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+APPROXIMATE(FAST_EXP2_f32, "ex2") APPROXIMATE(FAST_LOG2_f32, "lg2") APPROXIMATE(FAST_RECIPROCAL, "rcp")
+APPROXIMATE(FAST_SIN_f32, "sin") APPROXIMATE(FAST_COS_f32, "cos")
+APPROXIMATE(FAST_SQRT_f32, "sqrt") APPROXIMATE(FAST_RSQRT_f32, "rsqrt")
+#if __CUDA_ARCH__ >= 800
+__device__ inline f32 MIN_f32(f32 x, f32 y) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y)); return x; }
+__device__ inline f32 MAX_f32(f32 x, f32 y) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y)); return x; }
+#else
+#define MIN_f32(x, y) (x != x || y != y ? x + y : fminf(x, y))
+#define MAX_f32(x, y) (x != x || y != y ? x + y : fmaxf(x, y))
+#endif
 #define ATOMIC_LOAD(T, address) *(volatile T*)address
 #define ATOMIC_MIN_i64 atomicMin
 #define ATOMIC_MAX_i64 atomicMax
@@ -111,6 +142,7 @@ template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alia
     .shared_space = "__shared__ ",
     .restrict_keyword = "__restrict__",
     .sparse_row_pragma = "#pragma unroll 8",
+    .loop_hint = loop_hint,
     .scheduling_fence = "SCHEDULING_FENCE",
     .wide_type = [](ir::Type type, int width) { return fmt::format("Wide<{}, {}>", ir::name(type), width); },
     .wide_value = [](const std::string& type, const std::string& lanes) { return type + "{{" + lanes + "}}"; },

@@ -17,6 +17,7 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .max_threads = (int64_t{1} << 32) - cuda_hip::block_size,
                                    .inexact = {.sqrt_f32 = true, .sqrt_f64 = true},
                                    .has_fast_functions = true,
+                                   .has_float_abs = true,
                                    .has_shuffles = true,
                                    .has_float_atomic_add = true};
 
@@ -25,6 +26,8 @@ inline ir::Target target_for(std::string_view architecture) {
   const bool is_amd = architecture.starts_with("gfx");  // or else the GPU and its compiler are NVIDIA's
   own.drops_host_atomics = is_amd;
   own.mistakes_signs = !is_amd;
+  own.refines_sqrt_and_reciprocal = !is_amd;
+  own.has_float_min_max = !is_amd;  // the dialect spells them out before sm_80
   return own;
 }
 

@@ -61,6 +61,7 @@ typedef double f64;
 #define FAST_LOG2_f32 native_log2
 #define FAST_SIN_f32 native_sin
 #define FAST_COS_f32 native_cos
+#define FAST_SQRT_f32 native_sqrt
 #define FAST_RSQRT_f32 native_rsqrt
 #define FAST_DIV_f32 native_divide
 #define MUL_HI_u32 mul_hi

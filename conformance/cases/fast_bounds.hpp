@@ -51,6 +51,7 @@ inline std::vector<FastBound> fast_bounds() {
 #define ISOKERN_FORMULA(kernel, host) \
   [](Float x, [[maybe_unused]] Float y) { return kernel; }, [](double x, [[maybe_unused]] double y) { return host; }
   return {{"divide", 1e-18, 1e18, 0, 8, ISOKERN_FORMULA(y / x, y / x)},
+          {"sqrt", 1e-30, 1e30, 0, 8, ISOKERN_FORMULA(sqrt(x), std::sqrt(x))},
           {"rsqrt", 1e-30, 1e30, 0, 8, ISOKERN_FORMULA(rsqrt(x), 1 / std::sqrt(x))},
           {"exp", -10, 10, 0, 32, ISOKERN_FORMULA(exp(x), std::exp(x))},
           {"exp2", -100, 100, 0, 8, ISOKERN_FORMULA(exp2(x), std::exp2(x))},
@@ -59,8 +60,12 @@ inline std::vector<FastBound> fast_bounds() {
           {"log2", 1e-30, 1e30, 1, 8, ISOKERN_FORMULA(log2(x), std::log2(x))},
           {"log10", 1e-30, 1e30, 1, 8, ISOKERN_FORMULA(log10(x), std::log10(x))},
           {"pow", 0.1, 10, 0, 128, ISOKERN_FORMULA(pow(x, y), std::pow(x, y))},
+          {"pow-negative", 0.1, 10, 0, 128, ISOKERN_FORMULA(pow(-x, rint(y)), std::pow(-x, std::rint(y)))},
           {"sin", -3.15, 3.15, 1, 16, ISOKERN_FORMULA(sin(x), std::sin(x))},
           {"cos", -3.15, 3.15, 1, 16, ISOKERN_FORMULA(cos(x), std::cos(x))},
+          {"sincos", -3.15, 3.15, 1, 16,
+           ISOKERN_FORMULA(select(y < 0, sincos(x).first, sincos(x).second), y < 0 ? std::sin(x) : std::cos(x))},
+          {"tan", -1, 1, 1, 64, ISOKERN_FORMULA(tan(x), std::tan(x))},
           {"tanh", -12, 12, 1, 8, ISOKERN_FORMULA(tanh(x), std::tanh(x))}};
 #undef ISOKERN_FORMULA
 }

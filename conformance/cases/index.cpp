@@ -148,6 +148,17 @@ void other_shapes(Probe& probe) {
   });
 }
 
+/// Many selects between two elements, of which the one not taken may be out of range. A GPU loads only the one taken.
+void selected_elements(Probe& probe) {
+  constexpr int n = 67;
+  const Array<float> x = array(ramp<float>(n));
+  record_values(probe, n, [&](const Index& i, const Outputs& out) {
+    Val<float> sum = 0;
+    for (int k = 1; k <= 20; ++k) sum = sum * 0.5F + select(i < k, x[i + (n - k)], x[i - k]);
+    out("a periodic stencil", sum);
+  });
+}
+
 constexpr int64_t far_stride = (int64_t{1} << 32) + 8;
 
 /// Two elements more than 2^32 apart. The memory between them is never touched, so on a CPU it costs nothing.
@@ -170,6 +181,7 @@ void add_index(Cases& cases) {
   add_ranks(cases, Access::computed, {0, 1, 2, 3, 6});
   add_both_variants(cases, {"index/lopsided", lopsided});
   add_both_variants(cases, {"index/other-shapes", other_shapes});
+  add_both_variants(cases, {"index/selected-elements", selected_elements});
   cases.push_back({.name = "index/far-apart",
                    .body = far_apart,
                    .needs = {.allocation_bytes = far_stride + 1},

@@ -89,6 +89,67 @@ void basics(Probe& probe) {
   probe.expect<float>("exp, log and round", x, {1, 0, 1});
 }
 
+/// The roots that a GPU refines from its hardware's estimate: on the inputs whose results are nearest to a tie, at
+/// the ends of the range, and with operands whose known range lets the compiler drop the handling of those ends.
+void roots(Probe& probe) {
+  std::vector<float> inputs = edge_values<float>();
+  for (const float hard : {1.0F, 0x1.000002p0F, 0x1.000006p0F, 0x1.fffffep0F, 0x1.7431c6p1F, 0x1.fffffap1F,
+                           0x1.fffffcp1F, 0x1.fffffep1F}) {
+    for (const int power : {-148, -140, -128, -126, -102, -100, -2, 0, 126}) inputs.push_back(std::ldexp(hard, power));
+  }
+  const Array<float> x = array(inputs);
+  const auto check = [&](const std::string& label, const auto& operand) {
+    const Array<float> root = Probe::filled<float>(x.shape());
+    const Array<float> inverse = Probe::filled<float>(x.shape());
+    probe.launch(x.shape(), [&](const Index& i) { root[i] = sqrt(operand(Val<float>(x[i]), constant(0.5F))); });
+    probe.launch(x.shape(), [&](const Index& i) { inverse[i] = rsqrt(operand(Val<float>(x[i]), constant(0.5F))); });
+    std::vector<float> roots;
+    std::vector<float> inverses;
+    for (const float input : inputs) {
+      roots.push_back(std::sqrt(operand(input, 0.5F)));
+      inverses.push_back(1 / roots.back());
+    }
+    probe.expect("sqrt of " + label, root, roots);
+    probe.expect("rsqrt of " + label, inverse, inverses);
+  };
+  check("x", [](const auto& a, auto) { return a; });
+  check("x * x", [](const auto& a, auto) { return a * a; });
+  check("x * x + 0.5", [](const auto& a, auto half) { return a * a + half; });
+  check("-(x * x)", [](const auto& a, auto) { return -(a * a); });
+}
+
+/// Comparisons, minima and maxima whose operands have known ranges, which must still treat NaN and zeros rightly.
+template <class T>
+void known_ranges(Probe& probe) {
+  const Array<T> x = array(edge_values<T>());
+  record_values(probe, x.shape(), [&](const Index& i, const Outputs& out) {
+    const Val<T> a = x[i];
+    const Val<T> zero = constant(T{0});
+    const Val<T> minus_zero = constant(-T{0});
+    const Val<T> one = constant(T{1});
+    const Val<T> unit = min(abs(a), one);
+    out("a square is not negative", a * a >= zero);
+    out("a square is negative", a * a < zero);
+    out("a square is zero", a * a == zero);
+    out("a clamped value is small", unit < one + one);
+    out("infinity less infinity", abs(a) - abs(a) <= constant(std::numeric_limits<T>::infinity()));
+    out("zero times infinity", abs(a) * zero < one);
+    out("max of a square and -0", max(a * a, minus_zero));
+    out("min of a square and -0", min(a * a, minus_zero));
+    out("min of -abs and 0", min(-abs(a), zero));
+    out("max of -abs and 0", max(-abs(a), zero));
+    out("max with 0", max(a, zero));
+    out("max with -0", max(minus_zero, a));
+    out("min with 0", min(zero, a));
+    out("min with -0", min(a, minus_zero));
+    out("min with NaN", min(unit, constant(std::numeric_limits<T>::quiet_NaN())));
+    out("abs of a product with 0", abs(a * zero));
+    out("abs of a root", abs(sqrt(a)));
+    out("a quotient of constants", one / select(a < zero, constant(T{3}), select(a < one, minus_zero, one + one)));
+    out("a quotient of chosen constants", one / select(a < zero, constant(T{3}), select(a < one, minus_zero, one)));
+  });
+}
+
 void fast(Probe& probe) {
   for (const FastBound& function : fast_bounds()) {
     const double error = function.measure(2048);
@@ -122,6 +183,9 @@ void add_math(Cases& cases) {
   cases.push_back({"math/basics/general", basics, {}, Specialize::never});
   cases.push_back({"math/known-answers", math_answers, needs_for<float>});
   cases.push_back({"math/rare-branches", rare_branches, needs_for<float>});
+  cases.push_back({"math/roots", roots, needs_for<float>});
+  cases.push_back({"math/f32/known-ranges", known_ranges<float>, needs_for<float>});
+  cases.push_back({"math/f64/known-ranges", known_ranges<double>, needs_for<double>});
   for_floats([&]<class T>(T) { add_functions<T>(cases); });
   for_complex([&]<class T>(T) { add_functions<T>(cases); });
   cases.push_back({"math/fast", fast, needs_for<float>});

@@ -19,9 +19,10 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::div, "div", binary, numbers | complexes, traced, lowered, true, arithmetic},
     {Op::rem, "rem", binary, integers, traced, lowered, true, arithmetic},
     {Op::neg, "neg", unary, numbers | complexes, traced, lowered, true, arithmetic},
-    {Op::abs, "abs", unary, numbers, traced, addressed, true, arithmetic},
-    {Op::min, "min", binary, numbers, traced, addressed, true, arithmetic},
-    {Op::max, "max", binary, numbers, traced, addressed, true, arithmetic},
+    // Once lowered, these three take only floats, and only on a target that has them.
+    {Op::abs, "abs", unary, numbers, traced, lowered, true, arithmetic},
+    {Op::min, "min", binary, numbers, traced, lowered, true, arithmetic},
+    {Op::max, "max", binary, numbers, traced, lowered, true, arithmetic},
     {Op::bit_and, "and", binary, bools | integers, traced, lowered, true, arithmetic},
     {Op::bit_or, "or", binary, bools | integers, traced, lowered, true, arithmetic},
     {Op::bit_xor, "xor", binary, bools | integers, traced, lowered, true, arithmetic},
@@ -98,6 +99,10 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::fast_cos, "fast_cos", unary, floats, expanded, lowered, true},
     {Op::fast_rsqrt, "fast_rsqrt", unary, floats, expanded, lowered, true},
     {Op::fast_div, "fast_div", binary, floats, expanded, lowered, true},
+    {Op::fast_sqrt, "fast_sqrt", unary, floats, expanded, lowered, true},
+
+    // The correctly rounded 1 / x, for an x that is NaN or in [2^-100, 2^100]. expand_functions replaces it.
+    {Op::reciprocal, "reciprocal", unary, floats, expanded, expanded, true},
 
     {Op::scalar, "scalar", leaf, any_value, traced, expanded, true},          // imm: which host number
     {Op::item, "item", leaf, integers, traced, addressed, true},              // row-major, in the launch shape

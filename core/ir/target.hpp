@@ -41,8 +41,15 @@ struct Target {
   /// The threads that one launch may have: a multiple of every group size that the backend chooses.
   int64_t max_threads = INT64_MAX;
   Inexact inexact = {};
-  /// Whether the device has the operations fast_exp2 to fast_div in hardware.
+  /// Whether the device has the operations fast_exp2 to fast_sqrt in hardware.
   bool has_fast_functions = false;
+  /// Whether one Newton step from fast_rsqrt and from fast_div gives the correctly rounded f32 square root and
+  /// reciprocal. No error bound implies that: it is a property of NVIDIA's tables.
+  bool refines_sqrt_and_reciprocal = false;
+  /// Whether the device has abs of f32 and f64, which a GPU applies to an operand at no cost.
+  bool has_float_abs = false;
+  /// Whether the device has min and max of f32 that propagate NaN and order -0 below +0.
+  bool has_float_min_max = false;
   /// Whether the device has the operations shuffle and ballot.
   bool has_shuffles = false;
   /// Whether the device runs groups of large_group_size.

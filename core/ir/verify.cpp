@@ -172,6 +172,8 @@ class Verifier {
       require(instr.type != Type::boolean && type(instr, 0) != Type::boolean, "converts a bool");
     } else if (info(instr.op).form == OperandForm::compare) {
       require(type(instr, 0) != Type::boolean, "compares bools");
+    } else if (instr.op == Op::abs || instr.op == Op::min || instr.op == Op::max) {
+      require(is_float(instr.type), "takes only floats at this stage");
     } else if (instr.op == Op::return_if) {
       require(inside([](Op op) { return op == Op::block; }), "is outside a block");
     }

@@ -110,6 +110,22 @@ void rarely(const Val<bool>& condition, Body&& body) {
 
 using ir::Op;
 
+/// The correctly rounded 1 / x, for an `x` that is NaN or in [2^-100, 2^100]. A GPU then needs no slow path.
+template <class T>
+Val<T> reciprocal(const Val<T>& x) {
+  return detail::record<T>(Op::reciprocal, x);
+}
+
+/// A GPU's approximation of a float function.
+template <Op Fast>
+Val<float> hardware(const Val<float>& x) {
+  return detail::record<float>(Fast, x);
+}
+
+inline Val<float> hardware_reciprocal(const Val<float>& x) {
+  return detail::record<float>(Op::fast_div, Val<float>(1_c), x);
+}
+
 /// Records a placeholder for the next operand of a definition.
 template <class T>
 Val<T> operand() {

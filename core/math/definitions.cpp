@@ -82,6 +82,11 @@ const Table& fast_functions() {
   return table;
 }
 
+const Table& refinements() {
+  static const Table& table = make_table({add_refinements});
+  return table;
+}
+
 const Table& corrections() {
   static const Table& table = make_table({add_corrections});
   return table;

@@ -49,6 +49,8 @@ class Table {
 const Table& functions();
 /// Replacements for Math::fast, where a target has fast functions.
 const Table& fast_functions();
+/// The float rsqrt, reciprocal and sqrt of refinements.hpp, for ir::Target::refines_sqrt_and_reciprocal.
+const Table& refinements();
 /// Correctly rounded operations, in terms of a driver's approximate ones.
 const Table& corrections();
 /// The operations on f16 or bf16 values that are held as f32: `bit_cast` to and from u16, `cast` to round, `fma` and
@@ -67,6 +69,7 @@ void add_bfloat16(Table& table);
 void add_integers(Table& table);
 void add_inverse_trigonometric(Table& table);
 void add_logarithm(Table& table);
+void add_refinements(Table& table);
 void add_roots(Table& table);
 void add_rounding(Table& table);
 void add_trigonometric(Table& table);

@@ -6,15 +6,20 @@
 namespace isokern::math {
 namespace {
 
-/// e^x by the method of exp_scaled, without the low words, which only other functions need.
+/// The factors e^r and 2^n of e^x, by the method of exp_within_limit, but without the low words.
+template <class T>
+std::pair<Val<T>, Power<T>> exp_factors(const Val<T>& x) {
+  using C = Constants<T>;
+  const Val<T> shifted = fma(x, constant(C::log2_e[0]), Power<T>::rounder());
+  const Val<T> n = shifted - Power<T>::rounder();
+  const Val<T> r = fma(n, constant(-C::ln2[1]), fma(n, constant(-C::ln2[0]), x));
+  return {fma(fma(polynomial(r, C::exp), r, 1_c), r, 1_c), {to_bits(shifted)}};
+}
+
 template <class T>
 Val<T> define_exp(const Val<T>& x) {
-  using C = Constants<T>;
-  const Val<T> clamped = within(x, exp_limit<T>());
-  const Val<T> shifted = fma(clamped, constant(C::log2_e[0]), Power<T>::rounder());
-  const Val<T> n = shifted - Power<T>::rounder();
-  const Val<T> r = fma(n, constant(-C::ln2[1]), fma(n, constant(-C::ln2[0]), clamped));
-  return Power<T>{to_bits(shifted)}.times(fma(fma(polynomial(r, C::exp), r, 1_c), r, 1_c));
+  const auto [fraction, power] = exp_factors(within(x, exp_limit<T>()));
+  return power.times(fraction);
 }
 
 template <class T>
@@ -52,8 +57,9 @@ Val<T> define_tanh(const Val<T>& x) {
   const Val<T> a = at_most(abs(x), 20_c);
   const Val<T> square = a * a;
   const Val<T> small = fma(a * square, polynomial(square, Constants<T>::tanh), a);
-  const Val<T> large = 1_c - 2_c / (exp(a + a) + 1_c);
-  return copysign(select(a < 0.75_c, small, large), x);
+  const auto [fraction, power] = exp_factors<T>(a + a);
+  const Val<T> large = fma(reciprocal(fma(fraction, power.value(), 1_c)), constant(-2), 1_c);
+  return flip_sign(select(a < 0.75_c, small, large), x);
 }
 
 template <class T>

@@ -14,10 +14,12 @@ struct Power {
 
   /// x * 2^n, in two multiplications, of which only the second can round or overflow.
   [[nodiscard]] Val<T> times(const Val<T>& x) const {
-    const Val<Bits<T>> half = code >> 1_c;
-    const Val<T> partial = x * from_bits<T>(half << constant(fraction_bits<T>));
-    return partial * from_bits<T>((code - half) << constant(fraction_bits<T>));
+    const Val<Bits<T>> half = (code << constant(fraction_bits<T> - 1)) & constant(~Bits<T>{0} << fraction_bits<T>);
+    return x * from_bits<T>(half) * from_bits<T>((code << constant(fraction_bits<T>)) - half);
   }
+
+  /// 2^n, if that is a normal number.
+  [[nodiscard]] Val<T> value() const { return from_bits<T>((code - constant(bias<T>)) << constant(fraction_bits<T>)); }
 
   [[nodiscard]] Power inverse() const { return {constant(4 * bias<T>) - code}; }
   [[nodiscard]] Power halved() const { return {code - 1_c}; }

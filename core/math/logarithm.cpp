@@ -26,8 +26,10 @@ Val<T> define_log(const Val<T>& x) {
   const auto [e, f] = split_for_log(x);
   const std::array<Val<T>, 2> tail = log_tail(f);
   const Val<T> small = fma(tail[0], tail[1], e * constant(C::ln2_short[1]));
-  const DoubleWord<T> large = quick_sum(e * constant(C::ln2_short[0]), f);
-  return log_or_special(x, large.hi + (large.lo + fma(f * constant(-0.5), f, small)));
+  // This is quick_sum of an exact product and f.
+  const Val<T> high = fma(e, constant(C::ln2_short[0]), f);
+  const Val<T> low = f + fma(e, constant(C::ln2_short[0]), -high);
+  return log_or_special(x, high + (low + fma(f * constant(-0.5), f, small)));
 }
 
 template <class T>
@@ -73,18 +75,6 @@ Val<T> define_atanh(const Val<T>& x) {
   return select(a < negligible<T>(), x, copysign(select(a < 1_c, inside, edge), x));
 }
 
-/// x^y, with its sign and its special cases. `magnitude` is |x|^y if x is finite and not zero and y is finite. `odd`
-/// says that y is an odd integer.
-template <class T>
-Val<T> pow_or_special(const Val<T>& x, const Val<T>& y, const Val<T>& magnitude, const Val<bool>& odd) {
-  const Val<T> a = abs(x);
-  const Val<T> extreme = select((a > 1_c) == (y > 0_c), infinity<T>, 0_c);
-  Val<T> result = select(is_ordinary(x) & isfinite(y), magnitude, select(a == 1_c, 1_c, extreme));
-  result = select(odd, flip_sign(result, x), result);
-  const Val<bool> undefined = isnan(x) | isnan(y) | ((x < 0_c) & isfinite(x) & (trunc(y) != y));
-  return select((y == 0_c) | (x == 1_c), 1_c, select(undefined, not_a_number<T>, result));
-}
-
 template <class T>
 Val<T> define_pow(const Val<T>& x, const Val<T>& y) {
   const auto power = [&](const LogParts<T>& parts) {
@@ -93,10 +83,8 @@ Val<T> define_pow(const Val<T>& x, const Val<T>& y) {
                   select(product.hi > 0_c, infinity<T>, 0_c));
   };
   Val<T> result = power(split_normal(x));
-  rarely(!((x >= power_of_two<T>(1 - bias<T>)) & (x < infinity<T>)&isfinite(y)), [&] {
-    const Val<T> half = y * 0.5_c;
-    result = pow_or_special(x, y, power(split_for_log(abs(x))), (trunc(y) == y) & (trunc(half) != half));
-  });
+  rarely(!((x >= power_of_two<T>(1 - bias<T>)) & (x < infinity<T>)&isfinite(y)),
+         [&] { result = pow_or_special(x, y, power(split_for_log(abs(x))), is_odd_integer(y)); });
   return result;
 }
 

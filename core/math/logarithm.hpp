@@ -38,7 +38,7 @@ LogParts<T> split_for_log(const Val<T>& x) {
 template <class T>
 DoubleWord<T> log_terms(const LogParts<T>& x) {
   using C = Constants<T>;
-  const Val<T> inverse = 1_c / (x.f + 2_c);
+  const Val<T> inverse = reciprocal<T>(x.f + 2_c);
   const Val<T> first = x.f * inverse;
   const DoubleWord<T> s{first, fma(-first, x.f, fma(first, constant(-2), x.f)) * inverse};
   const DoubleWord<T> square = exact_product(s.hi, s.hi);
@@ -69,8 +69,26 @@ DoubleWord<T> precise_log(const DoubleWord<T>& x) {
 /// `value` where `x` is positive and finite, and otherwise log x.
 template <class T>
 Val<T> log_or_special(const Val<T>& x, const Val<T>& value) {
-  const Val<T> special = select(x == 0_c, constant(-infinity<T>.value), select(x < 0_c, not_a_number<T>, x));
-  return select((x > 0_c) & (x < infinity<T>), value, special);
+  const Val<T> special = fma(x, infinity<T>, infinity<T>);  // NaN unless x is positive
+  return select(x == 0_c, constant(-infinity<T>.value), select((x > 0_c) & (x < infinity<T>), value, special));
+}
+
+/// x^y, with its sign and its special cases. `magnitude` is |x|^y if x is finite and not zero and y is finite. `odd`
+/// says that y is an odd integer.
+template <class T>
+Val<T> pow_or_special(const Val<T>& x, const Val<T>& y, const Val<T>& magnitude, const Val<bool>& odd) {
+  const Val<T> a = abs(x);
+  const Val<T> extreme = select((a > 1_c) == (y > 0_c), infinity<T>, 0_c);
+  Val<T> result = select(is_ordinary(x) & isfinite(y), magnitude, select(a == 1_c, 1_c, extreme));
+  result = select(odd, flip_sign(result, x), result);
+  const Val<bool> undefined = isnan(x) | isnan(y) | ((x < 0_c) & isfinite(x) & (trunc(y) != y));
+  return select((y == 0_c) | (x == 1_c), 1_c, select(undefined, not_a_number<T>, result));
+}
+
+template <class T>
+Val<bool> is_odd_integer(const Val<T>& y) {
+  const Val<T> half = y * 0.5_c;
+  return (trunc(y) == y) & (trunc(half) != half);
 }
 
 }  // namespace isokern::math

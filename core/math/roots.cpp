@@ -1,6 +1,7 @@
-// rsqrt, cbrt and hypot.
+// rsqrt, reciprocal, cbrt and hypot, and the operations that a GPU refines from its estimates.
 #include "core/math/define.hpp"
 #include "core/math/double_word.hpp"
+#include "core/math/refinements.hpp"
 
 namespace isokern::math {
 namespace {
@@ -9,6 +10,15 @@ template <class T>
 Val<T> define_rsqrt(const Val<T>& x) {
   return 1_c / sqrt(x);
 }
+
+template <class T>
+Val<T> define_reciprocal(const Val<T>& x) {
+  return 1_c / x;
+}
+
+Val<float> refined_sqrt(const Val<float>& x) { return sqrt_from(x, hardware<Op::fast_rsqrt>); }
+Val<float> refined_reciprocal(const Val<float>& x) { return reciprocal_from(x, hardware_reciprocal); }
+Val<float> refined_rsqrt(const Val<float>& x) { return rsqrt_from(x, hardware<Op::fast_rsqrt>, hardware_reciprocal); }
 
 template <class T>
 Val<T> define_cbrt(const Val<T>& x) {
@@ -44,11 +54,18 @@ Val<T> define_hypot(const Val<T>& x, const Val<T>& y) {
 template <class T>
 void define_roots(Table& table) {
   define(table, Op::rsqrt, define_rsqrt<T>);
+  define(table, Op::reciprocal, define_reciprocal<T>);
   define(table, Op::cbrt, define_cbrt<T>);
   define(table, Op::hypot, define_hypot<T>);
 }
 
 }  // namespace
+
+void add_refinements(Table& table) {
+  define(table, Op::rsqrt, refined_rsqrt);
+  define(table, Op::sqrt, refined_sqrt);
+  define(table, Op::reciprocal, refined_reciprocal);
+}
 
 void add_roots(Table& table) {
   define_roots<float>(table);

@@ -192,7 +192,7 @@ bool check_fast(const Options& options) {
       worst = std::max(worst, error);
     }
     all_right = all_right && worst <= function.bound;
-    fmt::print("{:<6} fast/{:<9} of {} times 2^-24:{}\n", worst <= function.bound ? "ok" : "FAILED", function.name,
+    fmt::print("{:<6} fast/{:<12} of {} times 2^-24:{}\n", worst <= function.bound ? "ok" : "FAILED", function.name,
                function.bound, figures);
   }
   return all_right;

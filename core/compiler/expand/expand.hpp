@@ -57,7 +57,7 @@ Kernel rewrite_fast_math(const Kernel& kernel, const Target& target);
 Kernel widen_halves(const Kernel& kernel);
 
 /// Replaces each operation that core/math defines with its definition.
-Kernel expand_functions(const Kernel& kernel);
+Kernel expand_functions(const Kernel& kernel, const Target& target);
 
 /// Holds each complex number as two floats. Complex arithmetic must have been expanded.
 Kernel split_complex(const Kernel& kernel);

@@ -19,10 +19,11 @@ Value contracted(Builder& b, const Instr& sum) {
   return b.append(sum);
 }
 
-Value expanded(Builder& b, const Instr& instr) {
-  const math::Definition* definition = math::functions().find(b, instr);
+Value expanded(Builder& b, const Instr& instr, const Target& target) {
+  const bool refines = target.refines_sqrt_and_reciprocal && instr.op == Op::reciprocal && instr.type == Type::f32;
+  const math::Definition* definition = (refines ? math::refinements() : math::functions()).find(b, instr);
   if (definition == nullptr) return b.append(instr);
-  return definition->splice(instr.args, [&](const Instr& step) { return expanded(b, step); });
+  return definition->splice(instr.args, [&](const Instr& step) { return expanded(b, step, target); });
 }
 
 bool is_inexact(const Instr& instr, const Inexact& inexact) {
@@ -54,9 +55,9 @@ Kernel rewrite_fast_math(const Kernel& kernel, const Target& target) {
   return b.finish();
 }
 
-Kernel expand_functions(const Kernel& kernel) {
+Kernel expand_functions(const Kernel& kernel, const Target& target) {
   Builder b(kernel, kernel.stage);
-  rewrite(kernel, [&](const Instr& instr, Value) { return expanded(b, instr); });
+  rewrite(kernel, [&](const Instr& instr, Value) { return expanded(b, instr, target); });
   return b.finish();
 }
 

@@ -1,6 +1,7 @@
 // The semantics of docs/semantics.md, written once in terms of operations that mean the same on every target.
 #include <cmath>
 
+#include "core/compiler/analysis/float_ranges.hpp"
 #include "core/compiler/lower/lower.hpp"
 #include "core/ir/builder.hpp"
 
@@ -43,8 +44,31 @@ Value float_minimum(Builder& b, Value x, Value y) {
   return b.bit_cast(b.type(x), b.op(Op::bit_or, one_way, other_way));
 }
 
-Value extreme(Builder& b, Op op, Value x, Value y) {
+/// The min or max of a float and a constant that is not NaN, with one comparison. A tie goes to the constant only if
+/// that is the zero which must win it.
+Value extreme_with_constant(Builder& b, Op op, Value x, Value limit, double value) {
+  const Op test = value == 0 && std::signbit(value) == (op == Op::min) ? Op::le : Op::lt;
+  return b.select(op == Op::min ? b.op(test, limit, x) : b.op(test, x, limit), limit, x);
+}
+
+/// The min or max of two floats with one select, which suits a GPU: it selects a double in two halves. A tie goes to
+/// `y`, and then the sign of `x` settles zeros, since a min is negative if `x` is and a max is positive if `x` is.
+Value extreme_by_one_select(Builder& b, Op op, Value x, Value y) {
+  const Type word = unsigned_of(b.type(x));
+  const Value wins = op == Op::min ? b.op(Op::lt, x, y) : b.op(Op::lt, y, x);
+  const Value chosen = b.bit_cast(word, b.select(b.op(Op::bit_or, wins, b.op(Op::ne, x, x)), x, y));
+  const Value magnitude = b.bits(word, highest(word) >> 1);
+  const Value own = b.bit_cast(word, x);
+  if (op == Op::max) return b.bit_cast(b.type(x), b.op(Op::bit_and, chosen, b.op(Op::bit_or, own, magnitude)));
+  return b.bit_cast(b.type(x), b.op(Op::bit_or, chosen, b.op(Op::bit_and, own, b.op(Op::bit_not, magnitude))));
+}
+
+Value extreme(Builder& b, Op op, Value x, Value y, const Target& target) {
   if (!is_float(b.type(x))) return op == Op::min ? lesser(b, x, y) : greater(b, x, y);
+  if (b.type(x) == Type::f32 && target.has_float_min_max) return b.op(op, x, y);
+  if (const auto value = constant_number(b[y])) return extreme_with_constant(b, op, x, y, *value);
+  if (const auto value = constant_number(b[x])) return extreme_with_constant(b, op, y, x, *value);
+  if (target.model == Target::Model::threads) return extreme_by_one_select(b, op, x, y);
   if (op == Op::min) return float_minimum(b, x, y);
   const Value minus_x = b.op(Op::neg, x);
   return b.op(Op::neg, float_minimum(b, minus_x, b.op(Op::neg, y)));
@@ -108,7 +132,7 @@ Value cleared_local(Builder& b, const Instr& instr) {
   return declaration;
 }
 
-Value legal_form(Builder& b, const Instr& instr) {
+Value legal_form(Builder& b, const Instr& instr, const Target& target) {
   const std::vector<Value>& x = instr.args;
   switch (instr.op) {
     case Op::div:
@@ -120,9 +144,12 @@ Value legal_form(Builder& b, const Instr& instr) {
         return b.emit(instr);
       }
       return shift(b, instr.op, x[0], x[1]);
-    case Op::abs: return absolute(b, x[0]);
+    case Op::abs: return is_float(instr.type) && target.has_float_abs ? b.emit(instr) : absolute(b, x[0]);
+    case Op::bit_cast:
+      // A device's own abs need not clear the sign of a NaN, and code that reads the bits may rely on that.
+      return b[x[0]].op == Op::abs ? b.bit_cast(instr.type, absolute(b, b[x[0]].args[0])) : b.emit(instr);
     case Op::min:
-    case Op::max: return extreme(b, instr.op, x[0], x[1]);
+    case Op::max: return extreme(b, instr.op, x[0], x[1], target);
     case Op::eq:
     case Op::ne:
     case Op::lt:
@@ -140,9 +167,9 @@ Value legal_form(Builder& b, const Instr& instr) {
 
 }  // namespace
 
-Kernel legalize(const Kernel& kernel) {
+Kernel legalize(const Kernel& kernel, const Target& target) {
   Builder b(kernel, Stage::addressed);
-  rewrite(kernel, [&](const Instr& instr, Value) { return legal_form(b, instr); });
+  rewrite(kernel, [&](const Instr& instr, Value) { return legal_form(b, instr, target); });
   return b.finish();
 }
 

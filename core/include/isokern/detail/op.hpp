@@ -91,6 +91,9 @@ enum class Op : uint8_t {
   fast_cos,
   fast_rsqrt,
   fast_div,
+  fast_sqrt,
+  // An operation that only the definitions in core/math use.
+  reciprocal,
   // What a launch supplies.
   scalar,
   item,

@@ -1,4 +1,5 @@
 // The passes that steer around faults of vendors' compilers. docs/drivers.md describes each fault.
+#include <algorithm>
 #include <bit>
 
 #include "core/compiler/lower/lower.hpp"
@@ -51,6 +52,35 @@ Value hidden_if_zero(Builder& b, Value arm) {
   return is_negative_zero ? b.op(Op::neg, hidden_zero(b, constant.type)) : arm;
 }
 
+/// For each instruction, whether it is a select between 1 and +0 that only multiplies floats of which a compiler knows
+/// nothing. No negation can be folded into such a mask, and with its own zero it is one instruction, not two.
+std::vector<bool> find_plain_masks(const Kernel& kernel) {
+  const auto is_constant = [&](Value v, float value) {
+    return kernel[v].op == Op::constant && kernel[v].imm == std::bit_cast<uint32_t>(value);
+  };
+  std::vector<bool> masks(kernel.size());
+  std::vector<bool> unknown(kernel.size());
+  for (Value v = 0; v < kernel.size(); ++v) {
+    const Instr& instr = kernel[v];
+    const std::vector<Value>& x = instr.args;
+    const bool multiplies = instr.op == Op::mul || instr.op == Op::fma;
+    for (size_t k = 0; k < x.size(); ++k) {
+      if (!multiplies || k > 1 || !unknown[x[1 - k]]) masks[x[k]] = false;
+    }
+    if (instr.type != Type::f32) continue;
+    if (instr.op == Op::select) {
+      masks[v] = is_constant(x[1], 1) && is_constant(x[2], 0);
+      unknown[v] = unknown[x[1]] && (unknown[x[2]] || is_constant(x[2], 0));  // such a zero gets hidden
+    } else if (multiplies || instr.op == Op::add || instr.op == Op::sub || instr.op == Op::neg || instr.op == Op::abs) {
+      unknown[v] = std::ranges::any_of(x, [&](Value operand) { return unknown[operand]; });
+    } else {
+      unknown[v] = instr.op == Op::argument ||
+                   (is_load(instr) && !kernel.arrays[instr.imm].written && !kernel.arrays[instr.imm].aliased);
+    }
+  }
+  return masks;
+}
+
 }  // namespace
 
 Kernel mask_byte_selects(const Kernel& kernel) {
@@ -82,8 +112,10 @@ Kernel flip_signs(const Kernel& kernel) {
 // NVIDIA's ptxas assumes that a negated integer is never its type's minimum, and turns -0 into +0 in a select between
 // -0 and -1. It can do neither with a zero that comes as an argument.
 Kernel hide_zeros(const Kernel& kernel) {
+  const std::vector<bool> masks = find_plain_masks(kernel);
   Builder b(kernel, kernel.stage);
-  rewrite(kernel, [&](Instr instr, Value) {
+  rewrite(kernel, [&](Instr instr, Value old) {
+    if (masks[old]) return b.append(std::move(instr));
     if (const std::optional<Value> x = integer_negated_by(b, instr))
       return b.op(Op::sub, hidden_zero(b, instr.type), *x);
     // A choice between two integers becomes one between two floats if it is converted.

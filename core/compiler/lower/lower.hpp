@@ -14,14 +14,21 @@ namespace isokern::ir {
 Kernel resolve_addresses(const Kernel& kernel, const AccessPatterns& patterns, const LayoutKey& layout,
                          std::span<const ScalarClass> scalars);
 
+/// Turns a select between two guarded loads into one load from the selected offset, in an item with many loads.
+Kernel merge_selected_loads(const Kernel& kernel);
+
 /// Computes with 32 bits where the result is provably the same, and divides by arguments by multiply and shift.
 Kernel narrow_integers(const Kernel& kernel, const LayoutKey& layout, const Target& target);
 
 /// Builds the atomics that the target lacks from compare-and-swap.
 Kernel lower_atomics(const Kernel& kernel, const LayoutKey& layout, const Target& target);
 
+/// Folds what the ranges of floats decide, and refines square roots from the target's estimate. No exact result
+/// changes.
+Kernel simplify_floats(const Kernel& kernel, const Target& target);
+
 /// Spells out the cases that C, OpenCL and GPUs leave undefined or disagree on.
-Kernel legalize(const Kernel& kernel);
+Kernel legalize(const Kernel& kernel, const Target& target);
 
 /// Rewrites each select of 8-bit integers with masks.
 Kernel mask_byte_selects(const Kernel& kernel);
@@ -60,6 +67,9 @@ Kernel address_parts(const Kernel& kernel);
 
 /// Rewrites each 32-bit offset into shared memory as a 64-bit sum, whose second term is a constant.
 Kernel split_offsets(const Kernel& kernel);
+
+/// Moves a load from shared memory up to that of its neighbour, if an approximation, a min or a max lies between them.
+Kernel gather_shared_loads(const Kernel& kernel);
 
 /// Drops unused arguments, and decides which parameters are passed and which are spilled to a table.
 Kernel assign_parameters(Kernel kernel, const Target& target);

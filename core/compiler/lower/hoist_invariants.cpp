@@ -59,7 +59,8 @@ class LoopInvariants {
     std::vector<Value> pending;
     for (Value v = loop_ + 1; v < end_; ++v) {
       const Instr& instr = kernel_[v];
-      const bool is_costly = is_rare(instr) || (is_float(instr.type) && (instr.op == Op::div || instr.op == Op::sqrt));
+      constexpr std::array slow{Op::div, Op::sqrt, Op::fast_div, Op::fast_sqrt, Op::fast_rsqrt};
+      const bool is_costly = is_rare(instr) || (is_float(instr.type) && std::ranges::count(slow, instr.op) > 0);
       if (is_costly && !varies_[statement(v) - loop_]) pending.push_back(statement(v));
     }
     while (!pending.empty()) {

@@ -55,7 +55,7 @@ Kernel flush_code(const KernelHeader& header, const LayoutKey& layout, const Tar
       });
     });
   }
-  return legalize(lower_atomics(b.finish(), layout, target));
+  return legalize(lower_atomics(b.finish(), layout, target), target);
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ std::vector<Tool> attached_tools() {
 #ifdef NVTX_VERSION
   // Nsight Systems and Nsight Compute name the library that takes NVTX's calls in this variable.
   if (!environment("NVTX_INJECTION64_PATH").empty())
-    tools.push_back({[](const char* name) { return nvtxRangePushA(name); }, [] { return nvtxRangePop(); }, true});
+    tools.push_back({[](const char* name) { return nvtxRangePushA(name); }, [] { return nvtxRangePop(); }});
 #endif
   if (const std::string path = find_roctx(); !path.empty()) {
     SharedLibrary library({path}, "install the whole of ROCm's profiler");

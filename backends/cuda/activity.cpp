@@ -155,7 +155,7 @@ std::unique_ptr<detail::WorkTimer> make_timer([[maybe_unused]] const Architectur
 #ifdef CUPTI_API_VERSION
   try {
     // Nsight needs CUPTI itself.
-    if (detail::environment("NVTX_INJECTION64_PATH").empty())
+    if (detail::environment("NVTX_INJECTION64_PATH").empty() && !detail::is_under_nsight_compute())
       return std::make_unique<ActivityTimer>(Activity::get(architecture));
   } catch (const DeviceError& error) {
     detail::notice(fmt::format("kernels are timed by events, which add some microseconds to each: {}", error.what()));

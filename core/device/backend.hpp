@@ -219,7 +219,6 @@ std::span<const Driver> drivers();
 struct Tool {
   int (*push)(const char* name);
   int (*pop)();
-  bool shows_lines = false;  // it can show the source lines of a kernel
 };
 
 /// The profilers that the process runs under. They are found in backends/, without loading a driver.

@@ -103,6 +103,10 @@ class Substitution {
   Substitution(ValuesOf values_of, Location where) : values_of_(values_of), where_(where) {}
 
   FormulaPtr operator()(const FormulaPtr& node) {
+    if (node != nullptr && node->kind == Kind::gather && node->operands.empty()) {
+      FormulaPtr source = (*this)(node->source);
+      return source == node->source ? node : repeated(std::move(source), node->shape);
+    }
     if (node == nullptr || node->kind != Kind::apply) return node;
     if (const auto known = done_.find(node.get()); known != done_.end()) return known->second;
     FormulaPtr result = values_of_(node, where_);

@@ -26,7 +26,10 @@ class Evaluation {
     done_[&root] = value;
     std::vector<const Formula*> nodes;
     nodes.reserve(done_.size());
-    for (const auto& [node, handle] : done_) nodes.push_back(node);
+    for (const Evaluation* const part : {this, of_scalars_.get()}) {
+      if (part == nullptr) continue;
+      for (const auto& [node, handle] : part->done_) nodes.push_back(node);
+    }
     note_computed(nodes);
     return value;
   }
@@ -43,6 +46,11 @@ class Evaluation {
     if (node.kind == Kind::array) {
       node.watch->require_unchanged(at_.where);
       return copy(array_element(node.watch->source(node.view), node.type, at_).handle);
+    }
+    if (node.kind == Kind::gather && node.operands.empty()) {
+      if (of_scalars_ == nullptr)
+        of_scalars_ = std::make_unique<Evaluation>(tape_, Subscripts{{}, false, at_.where, at_.in_range}, false);
+      return (*of_scalars_)(*node.source);
     }
     std::vector<Handle> operands;
     operands.reserve(node.operands.size());
@@ -82,6 +90,7 @@ class Evaluation {
   Subscripts at_;
   bool own_;
   std::unordered_map<const Formula*, Handle> done_;
+  std::unique_ptr<Evaluation> of_scalars_;  // for the operands of rank 0
 };
 
 void store(const ViewPtr& target, const Formula& formula, Location where) {

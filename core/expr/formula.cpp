@@ -21,6 +21,15 @@ FormulaPtr with_view(const Formula& leaf, ViewPtr view) {
   return result;
 }
 
+std::shared_ptr<Formula> gather_of(FormulaPtr source, const Shape& shape) {
+  auto node = std::make_shared<Formula>(Kind::gather, source->type, shape, source->device, source->where);
+  node->reads_arrays = source->reads_arrays;
+  node->gradient_tape = source->gradient_tape;
+  node->follows_cut = source->follows_cut;
+  node->source = std::move(source);
+  return node;
+}
+
 /// Applies `change` to the leaves that are evaluated at the root's index, and keeps shared nodes shared.
 class Rebuilder {
  public:
@@ -87,14 +96,11 @@ FormulaPtr captured(const FormulaPtr& leaf, Location where) {
 }  // namespace
 
 FormulaPtr formula_of(const ViewPtr& view, Type type) {
-  return std::make_shared<Formula>(Formula{.kind = Kind::array,
-                                           .type = type,
-                                           .shape = view->shape,
-                                           .device = view->device,
-                                           .where = view->origin,
-                                           .view = view,
-                                           .watch = std::make_shared<Watch>(view),
-                                           .gradient_tape = view->gradient_tape});
+  auto leaf = std::make_shared<Formula>(Kind::array, type, view->shape, view->device, view->origin);
+  leaf->view = view;
+  leaf->watch = std::make_shared<Watch>(view);
+  leaf->gradient_tape = view->gradient_tape;
+  return leaf;
 }
 
 FormulaPtr captured(const ViewPtr& view, Type type, Location where) { return captured(formula_of(view, type), where); }
@@ -110,14 +116,18 @@ void capture_last(std::span<FormulaPtr> operands, Location where) {
 }
 
 FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where) {
-  return std::make_shared<Formula>(
-      Formula{.kind = Kind::ramp,
-              .type = Type::i64,
-              .shape = shape,
-              .device = nullptr,
-              .where = where,
-              .reads_arrays = false,
-              .view = make_view({.item_size = 1, .shape = shape, .strides = std::move(strides)})});
+  auto leaf = std::make_shared<Formula>(Kind::ramp, Type::i64, shape, nullptr, where);
+  leaf->reads_arrays = false;
+  leaf->view = make_view({.item_size = 1, .shape = shape, .strides = std::move(strides)});
+  return leaf;
+}
+
+FormulaPtr repeated(FormulaPtr scalar, const Shape& shape) {
+  std::shared_ptr<Formula> node = gather_of(std::move(scalar), shape);
+  node->cost = node->source->cost;
+  node->depth = node->source->depth;
+  node->assignments = assignments_in(*node->source);
+  return node;
 }
 
 const Shape& shape_of(const Formula& formula) { return formula.shape; }
@@ -199,18 +209,11 @@ FormulaPtr reshape(const FormulaPtr& formula, const Shape& shape, Location where
   const FormulaPtr index = ramp(shape, row_major_strides(shape), where);
   const auto change = [&](const FormulaPtr& leaf) -> FormulaPtr {
     if (ViewPtr view = reshape_in_place(*leaf->view, shape)) return with_view(*leaf, std::move(view));
-    return std::make_shared<Formula>(Formula{.kind = Kind::gather,
-                                             .type = leaf->type,
-                                             .shape = shape,
-                                             .device = leaf->device,
-                                             .where = leaf->where,
-                                             .reads_arrays = leaf->reads_arrays,
-                                             .cost = 8,
-                                             .depth = 1,
-                                             .operands = {index},
-                                             .source = leaf,
-                                             .gradient_tape = leaf->gradient_tape,
-                                             .follows_cut = leaf->follows_cut});
+    const std::shared_ptr<Formula> node = gather_of(leaf, shape);
+    node->cost = 8;
+    node->depth = 1;
+    node->operands = {index};
+    return node;
   };
   return Rebuilder(shape, change).rebuilt(cut_if_reread(formula, where));
 }

@@ -1,5 +1,5 @@
-// A formula is the expression graph behind an Expr. All its nodes have one shape. A view of a formula is the same graph
-// on views of its leaves.
+// A formula is the expression graph behind an Expr. All its nodes have one shape, apart from what a gather reads. A
+// view of a formula is the same graph on views of its leaves.
 #pragma once
 
 #include <isokern/detail/formula.hpp>
@@ -32,8 +32,11 @@ struct Formula {
     array,
     ramp,    // the offset that `view` gives each element; it has no memory
     apply,   // `fragment` on the operands, of which the unused ones are null
-    gather,  // the element of `source` at the row-major index that the one operand gives
+    gather,  // the element of `source` at the row-major index that the one operand gives; with none, its only one
   };
+
+  Formula(Kind of_kind, Type of_type, const Shape& of_shape, DeviceState* on, Location made_at)
+      : kind(of_kind), type(of_type), shape(of_shape), device(on), where(made_at) {}
 
   Kind kind;
   Type type;  // of a tuple, that of its first member
@@ -62,6 +65,9 @@ struct Formula {
 FormulaPtr ramp(const Shape& shape, std::vector<int64_t> strides, Location where);
 /// The formula's shape must broadcast to `shape`.
 FormulaPtr broadcast(const FormulaPtr& formula, const Shape& shape, Location where);
+
+/// As `broadcast`, for an untracked formula of rank 0. It makes one node, and no views.
+FormulaPtr repeated(FormulaPtr scalar, const Shape& shape);
 
 /// The types of a formula's members. Only a tuple has more than one.
 std::vector<Type> member_types(const Formula& formula);

@@ -24,6 +24,8 @@ struct TracedFunction {
 
 /// A traced function with its arrays and host numbers, which can be recorded again in any kernel.
 struct Fragment {
+  explicit Fragment(std::shared_ptr<const TracedFunction> code) : function(std::move(code)) {}
+
   std::shared_ptr<const TracedFunction> function;
   uint64_t number = 0;       // if it has host numbers, one that no other Fragment ever has; see Recording::Source
   Recording recording;       // what the function's body refers to; it has no nodes

@@ -148,10 +148,12 @@ struct FunctionTracer {
   /// The fragment of the function that has just been finished. It takes the tape's arrays.
   std::shared_ptr<Fragment> take_fragment(const KnownFunction& traced) {
     Recording& recording = tape.recording;
-    auto fragment = std::make_shared<Fragment>();
-    fragment->function = traced.function;
-    fragment->number = recording.scalars.empty() ? 0 : unique_number();
-    fragment->recording.scalars = recording.scalars;
+    auto fragment = std::make_shared<Fragment>(traced.function);
+    if (!recording.scalars.empty()) {
+      fragment->number = unique_number();
+      fragment->recording.scalars = recording.scalars;
+    }
+    if (recording.sites.empty()) return fragment;  // so it has no arrays or messages either
     fragment->recording.arrays.assign(std::move_iterator(recording.arrays.begin()),
                                       std::move_iterator(recording.arrays.end()));
     fragment->recording.where = recording.where;
@@ -160,6 +162,48 @@ struct FunctionTracer {
     return fragment;
   }
 };
+
+/// Cuts and broadcasts the operands of a new node, and returns their shape. `where` is as in FunctionTrace.
+Shape prepare_operands(const char* operation, std::vector<FormulaPtr>& operands, Location where) {
+  const bool has_own_line = where.file != nullptr;
+  if (!has_own_line) where = operands[0]->where;
+  if (Tape::active() != nullptr) require_host(("the array function " + title(operation, has_own_line)).c_str(), where);
+  const Shape shape = broadcast_shape(operation, has_own_line, operands, where);
+  for (FormulaPtr& operand : operands) {
+    if (operand->kind != Formula::Kind::array || is_tracked(*operand)) operand = cut_if_large(operand, where);
+    if (operand->shape == shape) continue;
+    const bool is_scalar = operand->shape.rank() == 0 && operand->gradient_tape == nullptr;
+    operand = is_scalar ? repeated(std::move(operand), shape) : broadcast(operand, shape, where);
+  }
+  return shape;
+}
+
+/// The node that applies a fragment to its operands. `device` is that of the fragment's own arrays, if it has any.
+std::shared_ptr<Formula> applied(const char* operation, std::shared_ptr<const Fragment> fragment,
+                                 std::vector<FormulaPtr> operands, DeviceState* device, Location where) {
+  const TracedFunction& function = *fragment->function;
+  auto result = std::make_shared<Formula>(Formula::Kind::apply, function.body[function.results[0]].type,
+                                          fragment->shape, device, where);
+  Formula& formula = *result;
+  formula.reads_arrays = device != nullptr;
+  formula.cost = function.cost;
+  formula.fragment = std::move(fragment);
+  formula.operands = std::move(operands);
+  for (const FormulaPtr& operand : formula.operands) {
+    if (operand->reads_arrays && formula.reads_arrays)
+      require_one_device(operation, *formula.device, *operand->device, where);
+    if (!formula.reads_arrays) formula.device = operand->device;
+    formula.reads_arrays |= operand->reads_arrays;
+    formula.cost = std::min<int64_t>(formula.cost + operand->cost, INT32_MAX);
+    formula.depth = std::max(formula.depth, operand->depth + 1);
+    formula.assignments = std::max(formula.assignments, assignments_in(*operand));
+    formula.follows_cut |= operand->follows_cut;
+  }
+  for (FormulaPtr& operand : formula.operands) {
+    if (operand->device != formula.device) operand = moved_to(*formula.device, operand, where);
+  }
+  return result;
+}
 
 const std::vector<FormulaPtr>& index_operands(KnownFunction& known, const Fragment& fragment, Location where) {
   const Shape& shape = fragment.shape;
@@ -194,6 +238,25 @@ std::shared_ptr<const Fragment> trace_function(std::span<const Type> types,
   return tracer.take_fragment(tracer.finish(results));
 }
 
+FormulaPtr FixedFunction::apply(const char* operation, std::vector<FormulaPtr>& operands, Location where) const {
+  const TracedFunction* const code = __atomic_load_n(&code_, __ATOMIC_ACQUIRE);
+  const auto has_tape = [](const FormulaPtr& operand) { return operand->gradient_tape != nullptr; };
+  if (code == nullptr || std::ranges::any_of(operands, has_tape)) return nullptr;
+  const Location line = where.file != nullptr ? where : operands[0]->where;
+  auto fragment = std::make_shared<Fragment>(std::shared_ptr<const TracedFunction>(std::shared_ptr<void>(), code));
+  fragment->shape = prepare_operands(operation, operands, where);
+  return applied(operation, std::move(fragment), std::move(operands), nullptr, line);
+}
+
+void FixedFunction::learn(const Formula& formula) {
+  const Fragment& fragment = *formula.fragment;
+  if (!fragment.recording.scalars.empty() || !fragment.recording.sites.empty()) return;
+  static auto& mutex = *new std::mutex;
+  static auto& kept = *new std::vector<std::shared_ptr<const TracedFunction>>;
+  const std::scoped_lock lock(mutex);
+  if (code_ == nullptr) __atomic_store_n(&code_, kept.emplace_back(fragment.function).get(), __ATOMIC_RELEASE);
+}
+
 FunctionTrace::FunctionTrace(const char* operation, const Shape& shape, bool once, Location where)
     : operation_(operation), where_(where), shape_(shape), once_(once), tape_(&per_thread<FunctionTracer>().tape) {
   require_host(operation, where);
@@ -205,13 +268,7 @@ FunctionTrace::FunctionTrace(const char* operation, std::vector<FormulaPtr> oper
       where_(where.file != nullptr ? where : operands[0]->where),
       operands_(std::move(operands)),
       tape_(&per_thread<FunctionTracer>().tape) {
-  const bool has_own_line = where.file != nullptr;
-  if (Tape::active() != nullptr) require_host(("the array function " + title(operation, has_own_line)).c_str(), where_);
-  shape_ = broadcast_shape(operation, has_own_line, operands_, where_);
-  for (FormulaPtr& operand : operands_) {
-    if (operand->kind != Formula::Kind::array || is_tracked(*operand)) operand = cut_if_large(operand, where_);
-    if (operand->shape != shape_) operand = broadcast(operand, shape_, where_);
-  }
+  shape_ = prepare_operands(operation, operands_, where);
   tape_->start(where_);
 }
 
@@ -249,26 +306,9 @@ FormulaPtr FunctionTrace::finish(std::span<const Handle> results) {
     if (!once_) array.view = fragment->watches.emplace_back(array.view).capture(where_);
   }
 
-  const auto result = std::make_shared<Formula>(Formula::Kind::apply, function.body[function.results[0]].type, shape_,
-                                                tape_->device, where_);
+  std::shared_ptr<Formula> result =
+      applied(operation_, std::move(fragment), std::move(operands_), tape_->device, where_);
   Formula& formula = *result;
-  formula.reads_arrays = tape_->device != nullptr;
-  formula.cost = function.cost;
-  formula.fragment = std::move(fragment);
-  formula.operands = std::move(operands_);
-  for (const FormulaPtr& operand : formula.operands) {
-    if (operand->reads_arrays && formula.reads_arrays)
-      require_one_device(operation_, *formula.device, *operand->device, where_);
-    if (!formula.reads_arrays) formula.device = operand->device;
-    formula.reads_arrays |= operand->reads_arrays;
-    formula.cost = std::min<int64_t>(formula.cost + operand->cost, INT32_MAX);
-    formula.depth = std::max(formula.depth, operand->depth + 1);
-    formula.assignments = std::max(formula.assignments, assignments_in(*operand));
-    formula.follows_cut |= operand->follows_cut;
-  }
-  for (FormulaPtr& operand : formula.operands) {
-    if (operand->device != formula.device) operand = moved_to(*formula.device, operand, where_);
-  }
   track(formula, tape_->recording, yielded, where_);
   if (formula.operands.empty()) {
     if (!formula.reads_arrays) formula.device = &isokern::device(where_).state();

@@ -30,7 +30,8 @@ struct Frame {
   Location where;
   int64_t bytes;
   int64_t start;
-  int64_t excluded = 0;  // the time of the spans inside it, of a device on the host, and of the profiler itself
+  int64_t excluded = 0;         // the time of the spans inside it, of a device on the host, and of the profiler itself
+  int64_t inner_host_time = 0;  // what the spans inside it count as the host's time
   DeviceState* device = nullptr;
   Row* row = nullptr;  // found when it is first needed, since the device is known only after tracing
 };
@@ -71,8 +72,11 @@ class Profiler {
     const Frame& frame = frames.back();
     Row& row = row_of(frames, frames.size() - 1);
     (frame.kind == Kind::compilation ? row.own.compile_time : row.own.host_time) += duration - frame.excluded;
-    row.own.bytes += frame.bytes;
+    const int64_t host_time = frame.inner_host_time + (frame.kind == Kind::compilation ? 0 : duration - frame.excluded);
+    if (frames.size() > 1) frames.end()[-2].inner_host_time += host_time;
     if (frame.kind != Kind::kernel) ++row.calls;
+    if (row.calls <= 1) row.first_host_time += host_time;
+    row.own.bytes += frame.bytes;
     if (has_room()) records_.slices.push_back({&row, track("host", thread_name()), frame.start, duration, frame.bytes});
   }
 
@@ -243,7 +247,6 @@ void start() {
     const Profiler& self = profiler();
     is_recording = self.is_wanted;
     is_on = is_recording || !self.tools.empty();
-    is_under_nsight = std::ranges::any_of(self.tools, &detail::Tool::shows_lines);
     report_at_exit();
     return true;
   }();

@@ -22,9 +22,8 @@ inline constexpr const char* copy_to_host = "copy to host";
 inline constexpr const char* copy_on_device = "copy on device";
 
 // `start` sets these, before any device is found.
-inline bool is_recording = false;     // ISOKERN_PROFILE asks for a table or a trace
-inline bool is_on = false;            // it does, or a vendor's profiler is attached
-inline bool is_under_nsight = false;  // kernels are then compiled with the user's lines
+inline bool is_recording = false;  // ISOKERN_PROFILE asks for a table or a trace
+inline bool is_on = false;         // it does, or a vendor's profiler is attached
 
 /// Reads ISOKERN_PROFILE and looks for vendors' profilers, at the first call. Throws DeviceError for a bad setting.
 void start();

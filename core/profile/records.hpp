@@ -30,6 +30,9 @@ struct Row {
   int64_t calls = 0;
   Totals own = {};  // without the rows under it
   detail::Resources resources = {};
+  /// The host's time in the first call, with the rows under it. It includes one-time work, such as checking a new
+  /// kernel.
+  int64_t first_host_time = 0;
 
   /// Its name and line, for a person.
   [[nodiscard]] std::string label() const;

@@ -80,15 +80,16 @@ class Table {
   void add_row(const Row& row, size_t depth) {
     const Totals& total = totals_[&row];
     const auto bytes = static_cast<double>(total.bytes);
-    const auto each = [&](int64_t time) { return row.calls > 1 ? time_text(time / row.calls) : ""; };
+    const auto each = [&](int64_t time, int64_t calls) { return row.calls > 1 ? time_text(time / calls) : ""; };
     const auto rate = records_.copy_rates.find(row.device);
     const bool has_share = rate != records_.copy_rates.end() && rate->second > 0 && total.device_time > 0;
     const bool is_in_call = row.parent != nullptr && row.parent->line == row.line && row.parent->file == row.file;
     std::string what = std::string(2 * depth, ' ') + (is_in_call && !row.name.empty() ? row.name : row.label());
     if (row.device != nullptr && records_.copy_rates.size() > 1) what += " on " + row.device->id();
     add_line(
-        {count_text(row.calls), time_text(total.device_time), each(total.device_time), time_text(total.host_time),
-         each(total.host_time), in_units(bytes, {"B", "kB", "MB", "GB", "TB"}),
+        {count_text(row.calls), time_text(total.device_time), each(total.device_time, row.calls),
+         time_text(total.host_time), each(total.host_time - row.first_host_time, row.calls - 1),
+         in_units(bytes, {"B", "kB", "MB", "GB", "TB"}),
          has_share ? fmt::format("{:.0f}%", 100 * bytes / static_cast<double>(total.device_time) / rate->second) : "",
          count_text(total.compilations), time_text(total.compile_time), count_text(row.resources.registers),
          row.resources.local_bytes >= 0 ? fmt::format("{} B", row.resources.local_bytes) : ""},

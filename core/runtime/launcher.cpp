@@ -97,16 +97,46 @@ std::shared_ptr<const Variant> Launcher::look_ahead(DeviceState& device, const L
   return choice.variant;
 }
 
-bool Launcher::repeat(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options) {
+Launcher::Recent* Launcher::find(DeviceState& device, const Recording& recording, const Shape& shape,
+                                 const LaunchOptions& options) {
+  const auto is_same_kernel = [&](const Recent& known) {
+    return known.launch.device == &device && known.launch.choice.variant->identity->matches(recording, options);
+  };
+  const uint64_t head = uint64_t{recording.where.line} << 40 | recording.nodes.size() << 16 |
+                        static_cast<uint64_t>(shape.rank()) << 8 | (options.checked ? 16U : 0U) |
+                        static_cast<uint64_t>(options.specialize);
+  Shortcut::Key key;
+  Shortcut* shortcut = nullptr;
+  if (1 + static_cast<size_t>(shape.rank()) + recording.arrays.size() <= key.words.size()) {
+    uint64_t hash = 0;
+    const auto add = [&](uint64_t word) { hash = mix(hash, key.words[key.size++] = word); };
+    add(head);
+    for (const int64_t extent : shape) add(static_cast<uint64_t>(extent));
+    for (const ArrayUse& array : recording.arrays) add(array.view->serial);
+    shortcut = &shortcuts_[hash % shortcuts_.size()];
+    bool is_hit = shortcut->key.size == key.size;
+    for (size_t k = 0; k < key.size && is_hit; ++k) is_hit = shortcut->key.words[k] == key.words[k];
+    if (is_hit && shortcut->recent->version == shortcut->version && is_same_kernel(*shortcut->recent))
+      return shortcut->recent;
+  }
+
   signature_.clear();
-  signature_.add(&device);
-  signature_.add(uint64_t{recording.where.line} << 32 | recording.nodes.size() << 8 | (options.checked ? 16U : 0U) |
-                 static_cast<uint64_t>(options.specialize));
+  signature_.add(head);
   signature_.add(shape);
   for (const ArrayUse& array : recording.arrays) signature_.add(*array.view);
-  outdated_ = recent_.find(signature_.hash(), [&](const Recent& known) {
-    return signature_.equals(known.signature) && known.launch.choice.variant->identity->matches(recording, options);
+  Recent* const found = recent_.find(signature_.hash(), [&](const Recent& known) {
+    return signature_.equals(known.signature) && is_same_kernel(known);
   });
+  if (found != nullptr && shortcut != nullptr) {
+    std::copy_n(key.words.begin(), shortcut->key.size = key.size, shortcut->key.words.begin());
+    shortcut->recent = found;
+    shortcut->version = found->version;
+  }
+  return found;
+}
+
+bool Launcher::repeat(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options) {
+  outdated_ = find(device, recording, shape, options);
   if (outdated_ == nullptr || !outdated_->launch.admits(recording.scalars)) return false;
 
   PreparedLaunch& launch = outdated_->launch;
@@ -132,10 +162,13 @@ void Launcher::submit(DeviceState& device, const Choice& choice, const Recording
   const int64_t bytes = profile::is_recording ? moved_bytes(variant, recording, shape) : 0;
   submit_launch(device, choice, recording, text, [&] {
     const std::optional<int64_t> count = dispatch(device, variant, shape, recording, plan_, words_, bytes);
-    if (!count || choice.is_provisional || !signature_.is_usable()) return;
+    if (!count || choice.is_provisional || (outdated_ == nullptr && !signature_.is_usable())) return;
     Recent& recent = outdated_ != nullptr ? *outdated_ : recent_.add(signature_.hash());
     recent.launch = {&device, choice, *count, bytes, words_, text};
-    recent.signature.assign(signature_.words().begin(), signature_.words().end());
+    if (outdated_ == nullptr) {
+      recent.signature.assign(signature_.words().begin(), signature_.words().end());
+      ++recent.version;
+    }
     RepeatableCall::note_launch(recent.launch, recording, shape);
   });
 }

@@ -1,6 +1,7 @@
 // The way of a finished recording to its device: repeat a recent launch, or else choose a variant and dispatch it.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "core/runtime/queues/report_log.hpp"
@@ -50,7 +51,23 @@ class Launcher {
   struct Recent {
     std::vector<uint64_t> signature;
     PreparedLaunch launch;
+    uint64_t version = 0;  // it rises when another launch takes this one's place
   };
+
+  /// A way to a recent launch for one that uses the very same views again, as in a time loop. It needs no Signature.
+  struct Shortcut {
+    struct Key {
+      size_t size = 0;
+      std::array<uint64_t, 24> words;
+    };
+
+    Key key;
+    Recent* recent = nullptr;
+    uint64_t version = 0;
+  };
+
+  /// The recent launch that this one repeats, perhaps with other host numbers; or null.
+  Recent* find(DeviceState& device, const Recording& recording, const Shape& shape, const LaunchOptions& options);
 
   bool repeat(DeviceState& device, Recording& recording, const Shape& shape, const LaunchOptions& options);
   Choice choose(DeviceState& device, const LaunchRequest& launch);
@@ -62,6 +79,7 @@ class Launcher {
   Signature signature_;
   Recent* outdated_ = nullptr;  // what `repeat` found, but for other host numbers
   RecentTable<Recent> recent_;
+  std::array<Shortcut, 64> shortcuts_;
 };
 
 }  // namespace isokern::detail

@@ -13,19 +13,6 @@
 
 namespace isokern::detail {
 
-/// What a call has added. Its arrays are the first *roots* of a replay, and the allocations of its work follow them.
-struct CallInputs {
-  struct Numbers {
-    uint64_t source;
-    std::span<const uint64_t> values;
-  };
-
-  Signature signature;
-  std::vector<const View*> roots;
-  std::vector<Numbers> numbers;
-  std::vector<ViewPtr> owned;
-};
-
 /// How an array of a launch, or a result, comes from a root.
 struct Derivation {
   size_t root = 0;
@@ -288,14 +275,6 @@ RepeatableCall::~RepeatableCall() { give_up(); }
 
 void RepeatableCall::give_up() {
   if (inputs_ != nullptr) std::exchange(inputs_, nullptr)->owned.clear();
-}
-
-void RepeatableCall::add_word(uint64_t word) {
-  if (inputs_ != nullptr) inputs_->signature.add(word);
-}
-
-void RepeatableCall::add(const Shape& shape) {
-  if (inputs_ != nullptr) inputs_->signature.add(shape);
 }
 
 void RepeatableCall::add(const LaunchOptions& options) {

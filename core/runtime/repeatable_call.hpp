@@ -12,7 +12,19 @@
 namespace isokern::detail {
 
 struct PreparedLaunch;
-struct CallInputs;
+
+/// What a call has added. Its arrays are the first *roots* of a replay, and the allocations of its work follow them.
+struct CallInputs {
+  struct Numbers {
+    uint64_t source;
+    std::span<const uint64_t> values;
+  };
+
+  Signature signature;
+  std::vector<const View*> roots;
+  std::vector<Numbers> numbers;
+  std::vector<ViewPtr> owned;
+};
 
 /// One call. The caller first adds everything that its work depends on, and then runs it. Work that does more than
 /// allocate and launch, or that uses an array which was not added, is simply done again each time. So is a call
@@ -32,8 +44,12 @@ class RepeatableCall {
   /// Says that the work depends on something that cannot be added.
   void give_up();
 
-  void add_word(uint64_t word);
-  void add(const Shape& shape);
+  void add_word(uint64_t word) {
+    if (inputs_ != nullptr) inputs_->signature.add(word);
+  }
+  void add(const Shape& shape) {
+    if (inputs_ != nullptr) inputs_->signature.add(shape);
+  }
   void add(const LaunchOptions& options);
   /// Adds an array that the work may use, or make views of. It must outlive the call, unless it `is_temporary`.
   void add(const ViewPtr& array, bool is_temporary = false);

@@ -1,6 +1,7 @@
 // What must be equal for work on some arrays to be repeated on others.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <span>
 #include <string_view>
@@ -56,20 +57,24 @@ class Signature {
     const Span own{has_addresses ? 0 : handle, base + view.offset, base + view.low, base + view.high};
     const unsigned flags = (view.read_only != nullptr ? 1U : 0U) | (view.is_wrapped ? 2U : 0U) |
                            (is_exposed(view) ? 4U : 0U) | (view.residence == Residence::host ? 8U : 0U);
-    add(view.device);
-    add(static_cast<uint64_t>(view.item_size) << 32 | static_cast<uint64_t>(view.unit));
-    add(static_cast<uint64_t>(own.first) % ir::line_bytes << 16 | flags << 8 | view.strides.size());
-    for (size_t axis = 0; axis < view.strides.size(); ++axis) {
-      add(static_cast<uint64_t>(view.shape.begin()[axis]));
-      add(static_cast<uint64_t>(view.strides[axis]));
+    const size_t rank = view.strides.size();
+    const size_t first = size_;
+    while (words_.size() < first + 3 + 2 * rank) grow();
+    uint64_t* next = &words_[first];
+    *next++ = static_cast<uint64_t>(own.first) % ir::line_bytes << 16 | flags << 8 | rank;
+    *next++ = reinterpret_cast<uintptr_t>(view.device);
+    *next++ = static_cast<uint64_t>(view.item_size) << 32 | static_cast<uint64_t>(view.unit);
+    for (size_t axis = 0; axis < rank; ++axis) {
+      *next++ = static_cast<uint64_t>(view.shape.begin()[axis]);
+      *next++ = static_cast<uint64_t>(view.strides[axis]);
     }
-    const size_t counter = size_ - 2 * view.strides.size() - 1;
-    for (size_t k = 0; k < spans_.size() && is_usable(); ++k) {
-      const Span& other = spans_[k];
-      if (other.high <= own.low || own.high <= other.low || other.buffer != own.buffer) continue;
-      words_[counter] += uint64_t{1} << 32;
-      add(k);
-      add(static_cast<uint64_t>(own.first - other.first));
+    size_ = first + 3 + 2 * rank;
+    const size_t count = std::min(spans_.size(), max_arrays);
+    for (const Span* other = spans_.data(); other != spans_.data() + count; ++other) {
+      if (other->high <= own.low || own.high <= other->low || other->buffer != own.buffer) continue;
+      words_[first] += uint64_t{1} << 32;
+      add(static_cast<uint64_t>(other - spans_.data()));
+      add(static_cast<uint64_t>(own.first - other->first));
     }
     spans_.push_back(own);
   }

@@ -41,6 +41,9 @@ inline std::string environment(const char* name) {
   return "";
 }
 
+/// Whether the process runs under Nsight Compute, which sets this variable for it.
+inline bool is_under_nsight_compute() { return !environment("NV_COMPUTE_PROFILER_PERFWORKS_DIR").empty(); }
+
 /// `text` without the white space and the pairs of quotes around it.
 inline std::string_view stripped(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n";

@@ -92,8 +92,8 @@ TEST_CASE("a repeated algorithm notices its axes, options and functions") {
     CHECK(ik::scan(square, biased).to_vector() == Values{a, 3 * a + 1, a + 2, 3 * a + 5});
     CHECK(ik::matmul(square * a, square).at(0, 0).at(0, 0).item() == a * (a * a + (a + 1) * (a + 2)));
     CHECK(ik::sort(a - square.flip(1) * (a + 1), k % 2).at(0, 0).at(0, 0).item() ==
-          a - (a + 3 - 2 * (k % 2)) * (a + 1));
-    CHECK(ik::take(square, ik::array<int>({1}), k % 2).to_vector() == Values{a + 2 - k % 2, a + 3});
+          a - (a + (k % 2 == 0 ? 3.0F : 1.0F)) * (a + 1));
+    CHECK(ik::take(square, ik::array<int>({1}), k % 2).to_vector() == Values{a + (k % 2 == 0 ? 2.0F : 1.0F), a + 3});
     const Floats image = square.reshape({1, 1, 2, 2});
     const auto shift = [&](const ik::Val<float>& x) { return x + a; };
     CHECK(ik::nn::conv2d(image, ik::ones<float>({1, 1, 2, 2}), {}, shift).item() == 5 * a + 6);

@@ -25,7 +25,7 @@ struct Access {
     return origin_of(*array.view(Location::here()));
   }
   template <class E>
-  static auto formula(const E& expression) {
+  static const auto& formula(const E& expression) {
     return expression.formula_;
   }
 };

@@ -176,9 +176,9 @@ auto record_function(FunctionTrace& trace, Function& function, const Arguments& 
   }));
 }
 
-/// An Expr of `function` applied elementwise: it gets one element of each array operand, and each host number as it is.
-template <class Function, class... X>
-auto lift(const char* operation, Location where, Function&& function, const X&... x) {
+/// The formulas of those of `x` that are arrays, for an Expr that the application may keep.
+template <class... X>
+std::vector<FormulaPtr> operands_among(Location where, const X&... x) {
   std::vector<FormulaPtr> operands;
   operands.reserve(sizeof...(X));
   const auto note = [&]<class Y>(const Y& y) {
@@ -186,6 +186,13 @@ auto lift(const char* operation, Location where, Function&& function, const X&..
     if constexpr (ArrayLike<Y> && !is_expr<Y>) capture_last(operands, where);
   };
   (note(x), ...);
+  return operands;
+}
+
+/// An Expr of `function` applied elementwise: it gets one element of each array operand, and each host number as it is.
+template <class Function, class... X>
+auto trace_elementwise(const char* operation, Location where, std::vector<FormulaPtr> operands, Function& function,
+                       const X&... x) {
   FunctionTrace trace(operation, std::move(operands), where);
   const auto argument = [&]<class Y>(const Y& y) {
     if constexpr (ArrayLike<Y>) {
@@ -195,6 +202,22 @@ auto lift(const char* operation, Location where, Function&& function, const X&..
     }
   };
   return record_function(trace, function, [&] { return std::tuple<decltype(argument(x))...>{argument(x)...}; });
+}
+
+/// As trace_elementwise, for a function of the library's. With no captures and no host numbers, it is traced only once.
+template <class Function, class... X>
+auto lift(const char* operation, Location where, Function&& function, const X&... x) {
+  std::vector<FormulaPtr> operands = operands_among(where, x...);
+  if constexpr (std::is_empty_v<std::remove_reference_t<Function>> && (ArrayLike<X> && ...)) {
+    using Result = decltype(trace_elementwise(operation, where, {}, function, x...));
+    static constinit FixedFunction fixed;
+    if (FormulaPtr known = fixed.apply(operation, operands, where)) return Result(std::move(known));
+    Result traced = trace_elementwise(operation, where, std::move(operands), function, x...);
+    fixed.learn(*Access::formula(traced));
+    return traced;
+  } else {
+    return trace_elementwise(operation, where, std::move(operands), function, x...);
+  }
 }
 
 template <class Function>
@@ -210,7 +233,9 @@ auto of_index(const char* operation, const Shape& shape, Function& function, boo
 /// branch, loop and read other arrays, but not write them. Throws ShapeError if the operands do not broadcast.
 template <class Function, class... X>
 requires detail::ArrayOperands<X...>
-auto map(Function&& function, const X&... operands) { return detail::lift("map", {}, function, operands...); }
+auto map(Function&& function, const X&... operands) {
+  return detail::trace_elementwise("map", {}, detail::operands_among({}, operands...), function, operands...);
+}
 
 /// A lazy Expr whose elements are `function(Index)`, for each position in `shape`. The function is traced at once,
 /// perhaps several times, and may read arrays, but not write them. If it reads none, the Expr is on the device of what

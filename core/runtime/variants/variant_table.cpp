@@ -9,6 +9,7 @@
 #include "core/profile/profile.hpp"
 #include "core/runtime/store/settings.hpp"
 #include "core/runtime/variants/scalar_classes.hpp"
+#include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::detail {
@@ -146,7 +147,7 @@ std::shared_ptr<KernelEntry> VariantTable::find(const Recording& recording, cons
   ir::Kernel traced = decode(recording.nodes);
   traced.name = identifier(options.name);
   // Code with lines is in no bundle.
-  if (profile::is_under_nsight && may_compile()) note_lines(traced, recording);
+  if (is_under_nsight_compute() && may_compile()) note_lines(traced, recording);
   const auto entry = std::make_shared<KernelEntry>(
       device_, recording, options,
       ir::run_passes(ir::Phase::prepare, {std::move(traced)}, {.target = device_.target(), .sites = recording.sites}));

@@ -44,6 +44,20 @@ ISOKERN_API void assign(const ViewPtr& target, const FormulaPtr& formula, Locati
 ISOKERN_API void prove_function(const Formula& formula, const LaunchOptions& options);
 
 class Tape;
+struct TracedFunction;
+
+/// The code of one of the library's elementwise functions, which always records the same. It is traced only once.
+class ISOKERN_API FixedFunction {
+ public:
+  /// The function applied to `operands`, which it takes. Null if it must be traced instead; see FunctionTrace for the
+  /// rest.
+  [[nodiscard]] FormulaPtr apply(const char* operation, std::vector<FormulaPtr>& operands, Location where) const;
+  /// Keeps the code of a formula that tracing the function has given.
+  void learn(const Formula& formula);
+
+ private:
+  const TracedFunction* code_ = nullptr;  // it is accessed atomically, and never freed
+};
 
 /// Records an elementwise function for as long as it lives, or until it is finished.
 class ISOKERN_API FunctionTrace {

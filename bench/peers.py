@@ -82,6 +82,7 @@ ON_ARRAYS = {
     "arrays/matmul/vector-matrix": OnArrays([(8192,), (8192, 8192)], lambda x, y: x @ y, compiles=False),
     "arrays/var": OnArrays([(2**26,)], lambda x: x.var(correction=0), lambda cp, x: x.var(), compiles=False),
     "arrays/argmax": OnArrays([(2**26,)], lambda x: x.argmax(), compiles=False),
+    "library/sum_item": OnArrays([(10_000,)], lambda x: x.sum().item(), compiles=False),
 }
 
 
@@ -108,7 +109,12 @@ def closures(count: int) -> Workload:
     return lambda: sum((net() for net in nets[1:]), nets[0]())
 
 
-NETWORKS: dict[str, Callable[[], Workload]] = {
+def histogram() -> Workload:
+    return partial(torch.histc, torch.randint(256, (2**26,), dtype=torch.int32, device="cuda"), 256, 0, 256)
+
+
+IN_PYTORCH_ALONE: dict[str, Callable[[], Workload]] = {
+    "library/histogram": histogram,
     "nn/conv/1-to-1": partial(convolution, 32, 1, 1024, 1),
     "nn/conv/3-to-32": partial(convolution, 64, 3, 224, 32),
     "nn/conv/64-to-64": partial(convolution, 64, 64, 56, 64),
@@ -138,7 +144,7 @@ def microseconds(work: Workload) -> float:
 def main(report: str, device: str = "cuda:0") -> None:
     with open(report) as file:
         ours = {run["name"].split("/iterations")[0]: run["us"] for run in json.load(file)["benchmarks"] if "us" in run}
-    names = [name for name in [*ON_ARRAYS, *NETWORKS] if f"{device}/{name}" in ours]
+    names = [name for name in [*ON_ARRAYS, *IN_PYTORCH_ALONE] if f"{device}/{name}" in ours]
     if not names:
         sys.exit(f"{report} has no workload for {device}; make it with `isokern bench --device {device} --json FILE`")
 
@@ -148,7 +154,7 @@ def main(report: str, device: str = "cuda:0") -> None:
     print(f"{'workload':<28}{'isokern':>9}" + "".join(f"{peer:>20}" for peer in peers))
     for name in names:
         with torch.inference_mode():
-            entrants = ON_ARRAYS[name].entrants() if name in ON_ARRAYS else {"PyTorch": NETWORKS[name]()}
+            entrants = ON_ARRAYS[name].entrants() if name in ON_ARRAYS else {"PyTorch": IN_PYTORCH_ALONE[name]()}
             times = {peer: microseconds(work) for peer, work in entrants.items()}
         own = ours[f"{device}/{name}"]
         cells = [f"{times[peer]:.1f} {times[peer] / own:6.2f}x" if peer in times else "" for peer in peers]

@@ -32,11 +32,11 @@ bool has_groups(const Kernel& kernel, Context /*context*/) { return kernel.group
 bool has_log(const Kernel& kernel, Context /*context*/) { return kernel.reports.has_value(); }
 
 bool needs_log(const Kernel& kernel, Context context) {
-  return !context.guards.empty() || uses(kernel, Op::print) || uses(kernel, Op::check);
+  return has_checks(context.guards) || uses(kernel, Op::print) || uses(kernel, Op::check);
 }
 
 bool may_outlive_failure(const Kernel& kernel, Context context) {
-  return !context.guards.empty() || (kernel.reports && Failures(kernel).has_lasting_check);
+  return has_checks(context.guards) || (kernel.reports && Failures(kernel).has_lasting_check);
 }
 
 template <bool Target::*fault>
@@ -61,6 +61,8 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::prepare, "expand_indices", plain<expand_indices>, has_groups},
   {Phase::prepare, "expand_collectives", for_target<expand_collectives>, has_groups},
 
+  {Phase::expand, "mark_proven_axes", [](Kernel& k, Context c) { return mark_proven_axes(std::move(k), c.guards); },
+   [](const Kernel&, Context c) { return !c.guards.empty(); }},
   {Phase::expand, "add_log", [](Kernel& k, Context c) { return add_log(std::move(k), c.scalar_count); }, needs_log},
   {Phase::expand, "check_bounds", [](Kernel& k, Context c) { return check_bounds(k, c.guards); }, may_outlive_failure},
   {Phase::expand, "write_reports", plain<write_reports>, has_log},

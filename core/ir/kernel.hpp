@@ -36,6 +36,7 @@ struct Instr {
   bool in_range = false;   // an element access that is known to be in range: it needs no check, and no predicate
   bool may_stray = false;  // an element load that has been found speculative, and must stay so
   Line line = {};
+  uint32_t proven_axes = 0;  // a speculative load: a bit for each subscript that its predicate need not test
 
   bool operator==(const Instr&) const = default;
 };

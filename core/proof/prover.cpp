@@ -62,7 +62,7 @@ class BoundsProver {
       for (uint32_t d = 0; d < ir::subscripts(instr).size(); ++d) guard(access, d);
       if (instr.imm < proof_.footprints.size()) add_footprint(access, proof_.footprints[instr.imm]);
     }
-    if (checks_.empty()) proof_.guards = {};
+    if (checks_.empty() && !spares_predicate_) proof_.guards = {};
   }
 
  private:
@@ -84,7 +84,12 @@ class BoundsProver {
       return condition == Outline::never || symbolic_.constraints.within(index, limits);
     };
     Guard& result = proof_.guards[check.guard];
-    if (is_within(check.condition, {0, check.extent - 1})) return;
+    if (is_within(check.condition, {0, check.extent - 1})) {
+      // Whether the last tile of a launch of groups is whole changes with the size, and is not worth a compilation.
+      spares_predicate_ = spares_predicate_ ||
+                          (!access.is_demanded && outline_.kernel.group_size == 0 && ir::subscripts(instr).size() > 1);
+      return;
+    }
     if (!access.is_demanded && is_within(outline_.use_condition[access.at], {0, check.extent - 1})) {
       result.kind = Guard::Kind::unused_if_outside;
       return;
@@ -147,6 +152,7 @@ class BoundsProver {
   Symbolic& symbolic_;
   Proof& proof_;
   std::vector<Check> checks_;
+  bool spares_predicate_ = false;  // a speculative load by coordinates has one that is always in range
 };
 
 /// Writes to `scratch.geometry` all that a proof depends on, other than host numbers. Addresses matter only as

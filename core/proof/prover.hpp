@@ -23,7 +23,7 @@ struct Footprint {
 
 /// What has been proved about a launch. It holds for any launch with the same `scalars` and `geometry`.
 struct Proof {
-  /// The bounds check of each subscript. Empty if no subscript needs one.
+  /// The bounds check of each subscript. Empty if that would change nothing in the code.
   ir::Guards guards;
   std::vector<Footprint> footprints;  // by array
   /// The host numbers that the proof depends on: the position of each among the scalars, and its bits.

@@ -411,6 +411,19 @@ class Checker {
 
 }  // namespace
 
-Kernel check_bounds(const Kernel& kernel, const Guards& guards) { return Checker(kernel, guards).run(); }
+Kernel mark_proven_axes(Kernel kernel, const Guards& guards) {
+  auto guard = guards.begin();
+  for (Instr& instr : kernel.code) {
+    if (!is_element_access(instr.op) || kernel.arrays[instr.imm].internal) continue;
+    for (size_t axis = 0; axis < subscripts(instr).size(); ++axis, ++guard) {
+      if (instr.may_stray && guard->kind == Guard::Kind::none && axis < 32) instr.proven_axes |= 1U << axis;
+    }
+  }
+  return kernel;
+}
+
+Kernel check_bounds(const Kernel& kernel, const Guards& guards) {
+  return Checker(kernel, has_checks(guards) ? guards : Guards()).run();
+}
 
 }  // namespace isokern::ir

@@ -1,6 +1,7 @@
 // The passes from traced to expanded IR, which is what `reference` runs. core/compiler/pipeline.cpp has their order.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <isokern/location.hpp>
 #include <span>
@@ -31,6 +32,8 @@ struct Guard {
 /// A kernel's guards: one for each subscript of each access to an array of the user's, in the order of the code.
 using Guards = std::vector<Guard>;
 
+inline bool has_checks(const Guards& guards) { return std::ranges::any_of(guards, &Guard::checks); }
+
 /// Throws KernelError if a traced kernel has a barrier or a collective that not all items of a group are sure to reach.
 void check_groups(const Kernel& kernel, std::span<const Location> sites);
 
@@ -39,6 +42,9 @@ Kernel expand_indices(const Kernel& kernel);
 
 /// Rewrites collectives with barriers and shared memory, and with shuffles where the target has them.
 Kernel expand_collectives(const Kernel& kernel, const Target& target);
+
+/// Sets Instr::proven_axes of each speculative load.
+Kernel mark_proven_axes(Kernel kernel, const Guards& guards);
 
 /// Adds the log as the last device array, and sets Kernel::reports. The lambda has `scalar_count` host numbers.
 Kernel add_log(Kernel kernel, size_t scalar_count);

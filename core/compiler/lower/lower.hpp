@@ -14,7 +14,7 @@ namespace isokern::ir {
 Kernel resolve_addresses(const Kernel& kernel, const AccessPatterns& patterns, const LayoutKey& layout,
                          std::span<const ScalarClass> scalars);
 
-/// Turns a select between two guarded loads into one load from the selected offset, in an item with many loads.
+/// Turns a select between two loads into one load from the selected offset, in an item with many loads.
 Kernel merge_selected_loads(const Kernel& kernel);
 
 /// Computes with 32 bits where the result is provably the same, and divides by arguments by multiply and shift.

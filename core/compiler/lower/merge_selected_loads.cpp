@@ -26,7 +26,7 @@ Kernel merge_selected_loads(const Kernel& kernel) {
     if (select.op != Op::select || may_need_memory[select.args[0]]) return false;
     const Instr& yes = kernel[select.args[1]];
     const Instr& no = kernel[select.args[2]];
-    if (yes.op != Op::load_if || no.op != Op::load_if || yes.imm != no.imm || yes.part != no.part) return false;
+    if (!is_load(yes) || !is_load(no) || yes.imm != no.imm || yes.part != no.part) return false;
     const ArrayInfo& array = kernel.arrays[yes.imm];
     return users[select.args[1]] == 1 && users[select.args[2]] == 1 && array.space == Space::device && !array.written &&
            !array.aliased && kernel[yes.args[0]].type == kernel[no.args[0]].type;
@@ -36,7 +36,11 @@ Kernel merge_selected_loads(const Kernel& kernel) {
   rewrite(kernel, [&](const Instr& instr, Value old) {
     if (!merges(kernel[old])) return b.append(instr);
     Instr load = b[instr.args[1]];
-    const std::vector<Value> other = b[instr.args[2]].args;
+    std::vector<Value> other = b[instr.args[2]].args;
+    if (load.args.size() != other.size()) {
+      load.op = Op::load_if;
+      (other.size() == 1 ? other : load.args).push_back(b.bits(Type::boolean, 1));
+    }
     for (size_t k = 0; k < other.size(); ++k) load.args[k] = b.select(instr.args[0], load.args[k], other[k]);
     return b.append(std::move(load));
   });

@@ -87,8 +87,8 @@ class Resolver {
 
   Value access(const Instr& instr, Value old) {
     const ArrayInfo& array = source_.arrays[instr.imm];
-    Address address = array.space != Space::device ? local_address(array, instr)
-                                                   : device_address(patterns_.of_access[old], subscripts(instr));
+    Address address =
+        array.space != Space::device ? local_address(array, instr) : device_address(patterns_.of_access[old], instr);
     const Type own = array.type == Type::boolean ? Type::u8 : array.type;
     Instr result{.imm = instr.imm, .part = instr.part, .line = instr.line};
     if (array.space == Space::device && layout_.arrays[instr.imm].member.first >= 0) {
@@ -156,14 +156,16 @@ class Resolver {
     return count(layout_.patterns[pattern].extent_arg(axis), fmt::format("r{}_extent{}", pattern, axis));
   }
 
-  Address device_address(uint32_t pattern, std::span<const Value> indices) {
+  Address device_address(uint32_t pattern, const Instr& access) {
+    const std::span<const Value> indices = subscripts(access);
     const PatternLayout& layout = layout_.patterns[pattern];
     if (!layout.is_affine && patterns_.all[pattern].linear) return linear_address(pattern, indices[0]);
     Address address = origin();
     for (uint32_t d = 0; d < layout.rank; ++d) {
       const Value index = layout.is_affine ? position(d) : indices[d];
       advance(address, index, stride(pattern, d));
-      if (!layout.is_affine) bound(address, index, b_.argument(extent(pattern, d)));
+      const bool is_proven = d < 32 && (access.proven_axes >> d & 1) != 0;
+      if (!layout.is_affine && !is_proven) bound(address, index, b_.argument(extent(pattern, d)));
     }
     return address;
   }

@@ -53,7 +53,7 @@ class BundleLowering {
       const KernelForm& form = entry->form(entry->general_guards(has_guards), lock);
       if (!generals_.insert(&form).second) continue;
       plan.generalize(request_for(form));
-      give(form, plan.layout, {}, form.guards.empty() ? "general" : "checked");
+      give(form, plan.layout, {}, ir::has_checks(form.guards) ? "checked" : "general");
     }
     if (options.specialize == Specialize::never) return;
 

@@ -53,7 +53,7 @@ class Selection {
   }
 
   KernelForm& general_form(const KernelForm& form) {
-    return entry_.form(entry_.general_guards(!form.guards.empty()), lock_);
+    return entry_.form(entry_.general_guards(ir::has_checks(form.guards)), lock_);
   }
 
   /// The variant for the launch's layout, or one from a bundle that is nearly as good. Null to use the general one.
@@ -72,7 +72,7 @@ class Selection {
     if (is_ready(special.variant)) return special.variant;
 
     if (sections > 0) search_bundles(general_form(form));
-    const KernelForm* const general = entry_.find_form(entry_.general_guards(!form.guards.empty()));
+    const KernelForm* const general = entry_.find_form(entry_.general_guards(ir::has_checks(form.guards)));
     const bool is_probe = launch_.intent == Intent::probe;
     const bool has_substitute = is_ready(special.any_size) || (general != nullptr && is_ready(general->general));
     // With a bundle, a machine needs no compiler.

@@ -197,7 +197,7 @@ class ReducePass {
       const int most =
           std::min(items_for(device_, 1024), items_that_fit(bytes, tiling_limits(device_).max_shared_bytes));
       const int along = std::min(2 * power_for(divide_up(length_, 2), 4, most), most);
-      if (along >= max_step)
+      if (along >= max_step && (along >= length_ || length_ > 1024))
         return {.outer = 1, .along = along, .inner = 1, .run = 1, .columns = 1, .partitions = 1, .stagers = along};
     }
     const bool fits_large_group =

@@ -65,9 +65,9 @@ class Profile(Case):
         for off in ("0", "", None):
             self.assertEqual(self.run_profiled(ISOKERN_PROFILE=off), "done profiled\n")
 
-    def test_a_forked_child_makes_no_report(self):
+    def test_of_two_children_only_that_forked_before_any_use_reports(self):
         text = self.finish(self.start([PROCESS, "fork"], ISOKERN_PROFILE=1))
-        self.assertEqual(len(re.findall(r"isokern profile.*; cpu", text)), 1)
+        self.assertEqual(len(re.findall(r"isokern profile.*; cpu", text)), 2)
 
     def test_rocprof_gets_ranges(self):
         (self.folder / "librocprofiler-sdk-roctx.so").symlink_to(TOOL)

@@ -312,7 +312,7 @@ TEST_CASE("the members of a struct share one address, and load together") {
 TEST_CASE("a function that does not change in a loop leaves it, with its loads") {
   const Kernel kernel = lowered(9, whole, [](const ik::Index& i, const Floats& y, const Floats& x) {
     for (const auto j : ik::range(ik::param(3))) {
-      for (const auto k : ik::range(j)) y[i] += ik::sin(x[i]) * ik::cast<float>(k);
+      for (const auto k : ik::range(ik::param(4))) y[i] += ik::sin(x[i]) * ik::cast<float>(j + k);
     }
   });
   // The loops of sin's own slow path lie in its rare branch.

@@ -1,6 +1,8 @@
 // A device that compiles nothing and runs nothing, and hands each lowered kernel to the test.
 #pragma once
 
+#include <list>
+
 #include "backends/common/host_backend.hpp"
 #include "core/device/device_state.hpp"
 #include "tests/support.hpp"
@@ -30,10 +32,20 @@ class MockBackend final : public ik::detail::HostBackend {
 class ScopedDevice {
  public:
   explicit ScopedDevice(ik::detail::DeviceDescription description)
-      : state_("test", std::move(description)), use_(ik::Device(state_)) {}
+      : state_(new (fresh_place()) State("test", std::move(description)), std::destroy_at<State>),
+        use_(ik::Device(*state_)) {}
 
  private:
-  ik::detail::DeviceState state_;
+  using State = ik::detail::DeviceState;
+
+  /// Real devices are never destroyed, so a thread's recent launches know a device by its address.
+  static void* fresh_place() {
+    struct alignas(State) Place : std::array<std::byte, sizeof(State)> {};
+    static std::list<Place> places;
+    return &places.emplace_back();
+  }
+
+  std::unique_ptr<State, void (*)(State*)> state_;
   ik::UseDevice use_;
 };
 

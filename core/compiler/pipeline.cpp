@@ -74,6 +74,7 @@ constexpr std::array passes = std::to_array<Pass>({
 
   // The code of one item.
   {Phase::lower, "resolve_addresses", [](Kernel& k, Context c) { return resolve_addresses(k, c.patterns, c.layout, c.scalars); }},
+  {Phase::lower, "forward_variables", plain<forward_variables>},
   dead_code,
   {Phase::lower, "narrow_integers", [](Kernel& k, Context c) { return narrow_integers(k, c.layout, c.target); }},
   dead_code,

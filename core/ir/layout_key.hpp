@@ -26,6 +26,7 @@ struct PatternLayout {
   bool aligned = false;       // every stride but those of 1 is a multiple of wide_bytes
   uint8_t rank = 0;
   int last_stride = 0;     // if not 0, it is compiled in
+  int record = 0;          // if not 0, rows have this many elements, and that is the compiled-in stride before the last
   uint32_t first_arg = 0;  // the position of its first shape argument
   uint64_t unit_axes = 0;  // a bit for each stride of 1
 

@@ -21,6 +21,13 @@ AccessPattern describe(const Kernel& kernel, const Instr& access) {
   return pattern;
 }
 
+bool ends_in_host_number(const Kernel& kernel, std::span<const Value> indices) {
+  if (indices.size() < 2) return false;
+  const Instr& last = kernel[indices.back()];
+  const Op op = last.op == Op::cast ? kernel[last.args[0]].op : last.op;
+  return op == Op::scalar || (op == Op::constant && kernel.group_size == 0);
+}
+
 void find_accumulators(const Kernel& kernel, AccessPatterns& patterns) {
   const auto count = static_cast<size_t>(std::ranges::count(kernel.arrays, Space::device, &ArrayInfo::space));
   patterns.has_atomics.resize(count);
@@ -61,6 +68,7 @@ AccessPatterns find_access_patterns(const Kernel& kernel) {
       if (is_new) patterns.all.push_back(pattern);
       patterns.of_access[v] = entry->second;
       if (patterns.speculative[v]) patterns.all[entry->second].speculative = true;
+      if (!ends_in_host_number(kernel, subscripts(instr))) patterns.all[entry->second].picks_members = false;
       if (patterns.first_stored < 0 && is_element_store(instr.op) && !kernel.arrays[instr.imm].internal)
         patterns.first_stored = static_cast<int>(instr.imm);
       if (pattern.direct) first_plain_use = subscripts(instr).size();

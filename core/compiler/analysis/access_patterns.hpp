@@ -20,6 +20,8 @@ struct AccessPattern {
   std::vector<int> axes = {};
   /// At least one of the pattern's loads is speculative: see find_speculative_loads.
   bool speculative = false;
+  /// The last of several subscripts is always a host number, as in `x(j, 0)`: the rows are used as records.
+  bool picks_members = true;
 };
 
 struct AccessPatterns {

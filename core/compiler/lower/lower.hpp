@@ -14,6 +14,9 @@ namespace isokern::ir {
 Kernel resolve_addresses(const Kernel& kernel, const AccessPatterns& patterns, const LayoutKey& layout,
                          std::span<const ScalarClass> scalars);
 
+/// Replaces each read of a variable whose content is known with that value.
+Kernel forward_variables(const Kernel& kernel);
+
 /// Turns a select between two loads into one load from the selected offset, in an item with many loads.
 Kernel merge_selected_loads(const Kernel& kernel);
 

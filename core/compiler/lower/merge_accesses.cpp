@@ -41,7 +41,7 @@ class Merger {
 
  private:
   using Run = std::vector<Value>;  // the accesses that may become one vector access, by lane
-  using Key = std::tuple<uint64_t, Op, std::map<Value, uint64_t>, uint64_t>;
+  using Key = std::tuple<uint64_t, Op, std::map<Value, uint64_t>, uint64_t, Value>;
   static constexpr Value none = UINT32_MAX;
 
   [[nodiscard]] int width_of(const ArrayInfo& array) const {
@@ -89,10 +89,11 @@ class Merger {
     const ArrayInfo& array = source_.arrays[instr.imm];
     const Sum& offset = sums_[instr.args[0]];
     const auto width = static_cast<uint64_t>(width_of(array));
-    const bool suits = (instr.op == Op::store || instr.op == Op::load) && array.space == Space::device &&
+    const bool is_guarded = instr.op == Op::load_if && array.record > 0 && !array.written;
+    const bool suits = (instr.op == Op::store || instr.op == Op::load || is_guarded) && array.space == Space::device &&
                        array.aligned && !array.aliased && array.parts == 1 && width > 1 &&
                        zeros_of_terms(offset) >= std::countr_zero(width);
-    const Key key{instr.imm, instr.op, offset.terms, offset.constant & ~(width - 1)};
+    const Key key{instr.imm, instr.op, offset.terms, offset.constant & ~(width - 1), is_guarded ? instr.args[1] : none};
     if (array.written) {
       // Other runs with the same terms are other elements.
       std::erase_if(open_, [&](const auto& entry) {
@@ -129,11 +130,18 @@ class Merger {
       const auto lane = std::ranges::find(*run, v) - run->begin();
       const auto first = [&] { return b.op(Op::sub, instr.args[0], b.like(instr.args[0], lane)); };
       b.kernel().arrays[instr.imm].width = static_cast<int>(run->size());
-      if (instr.op == Op::load) {
+      if (is_load(instr)) {
+        // An array of records has a first one, which a load whose guard fails may read instead.
+        const auto guarded = [&](Value x) {
+          return instr.op == Op::load ? x : b.select(instr.args[1], x, b.bits(b.type(x), 0));
+        };
         if (!vectors.contains(run))
-          vectors[run] = b.append(
-              {.op = Op::load_wide, .type = instr.type, .imm = instr.imm, .args = {first()}, .line = instr.line});
-        values[v] = b.append({Op::lane, instr.type, static_cast<uint64_t>(lane), {vectors[run]}});
+          vectors[run] = b.append({.op = Op::load_wide,
+                                   .type = instr.type,
+                                   .imm = instr.imm,
+                                   .args = {guarded(first())},
+                                   .line = instr.line});
+        values[v] = guarded(b.append({Op::lane, instr.type, static_cast<uint64_t>(lane), {vectors[run]}}));
       } else if (v == std::ranges::max(*run)) {
         Instr store{.op = Op::store_wide, .imm = instr.imm, .args = {first()}, .line = instr.line};
         for (const Value member : *run) store.args.push_back(values[source_[member].args[1]]);

@@ -39,6 +39,11 @@ class Resolver {
       if (first.type != arrays[k].type) first.type = unsigned_of(first.type);
       first.written = std::exchange(arrays[k].written, false) || first.written;
     }
+    for (size_t k = 0; k < layout.patterns.size(); ++k) {
+      if (layout.patterns[k].record == 0) continue;
+      arrays[patterns.all[k].array].record = layout.patterns[k].record;
+      arrays[patterns.all[k].array].is_padded = layout.patterns[k].aligned;
+    }
   }
 
   Kernel run() {
@@ -146,6 +151,7 @@ class Resolver {
     if ((layout.unit_axes >> axis & 1) != 0) return integer(1);
     if (layout.is_broadcast && axis + 1 == layout.rank) return integer(0);
     if (layout.last_stride != 0 && axis + 1 == layout.rank) return integer(layout.last_stride);
+    if (layout.record != 0 && axis + 2 == layout.rank) return integer(layout.record);
     const ArrayInfo& array = source_.arrays[patterns_.all[pattern].array];
     const int multiple = layout.aligned ? wide_bytes / (bytes(array.type) * array.pitch) : 1;
     return b_.argument(

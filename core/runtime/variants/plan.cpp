@@ -49,6 +49,15 @@ bool affine_strides(const View& view, const ir::AccessPattern& pattern, const Sh
   return true;
 }
 
+/// Whether the rows are as short as a record, and lie back to back.
+bool has_short_rows(const View& view) {
+  constexpr int64_t max_record_bytes = 64;
+  const size_t last = view.strides.size() - 1;
+  const int64_t length = view.shape[last];
+  return view.shape.size() > length && length > 1 && length <= max_record_bytes / view.item_size &&
+         view.unit == view.item_size && view.strides[last] == 1 && view.strides[last - 1] == length;
+}
+
 void list_axes(const View& view, std::vector<Dimension>& dimensions) {
   dimensions.clear();
   for (size_t d = 0; d < view.strides.size(); ++d) dimensions.push_back({view.shape[d], view.strides[d]});
@@ -172,8 +181,11 @@ void Plan::add_pattern(const Request& request, size_t pattern) {
 
   const int first_member = layout.arrays[source.array].member.first;
   result.aligned = layout.arrays[first_member < 0 ? source.array : static_cast<size_t>(first_member)].aligned;
+  if (source.picks_members && first_member < 0 && has_short_rows(view))
+    result.record = static_cast<int>(dimensions_.back().extent);
   for (size_t d = 0; d < dimensions_.size(); ++d) {
     const bool last = d + 1 == dimensions_.size();
+    if (result.record > 0 && d + 2 == dimensions_.size()) continue;
     auto& [extent, stride] = dimensions_[d];
     if (extent <= 1) stride = last ? 1 : 0;  // it is never used, so give it the most common class
     if (stride == 1) result.unit_axes |= uint64_t{1} << d;

@@ -27,6 +27,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(GNUInstallDirs)
+file(RELATIVE_PATH isokern_bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 include(cmake/bundles.cmake)
 include(cmake/targets.cmake)
 include(cmake/vendors.cmake)

@@ -17,10 +17,17 @@ isokern_add_part(isokern_backends OBJECT
   common/tools.cpp
   cpu/device.cpp
   cpu/driver.cpp
+  cpu/generator.cpp
   cpu/processor.cpp
   cpu/thread_pool.cpp
   hip/driver.cpp
   cuda_hip/device.cpp
+  llvm/accesses.cpp
+  llvm/arithmetic.cpp
+  llvm/compiler.cpp
+  llvm/function.cpp
+  llvm/object.cpp
+  llvm/printer.cpp
   reference/arithmetic.cpp
   reference/driver.cpp
   reference/item.cpp
@@ -31,6 +38,14 @@ isokern_add_part(isokern_backends OBJECT
   registry.cpp
 )
 target_link_libraries(isokern_backends PUBLIC isokern_native Threads::Threads)
+
+# The process in which the cpu backend runs LLVM. The library looks for it in the folder isokern beside itself.
+add_executable(isokern_llvm llvm/helper_main.cpp)
+isokern_configure(isokern_llvm)
+target_link_libraries(isokern_llvm PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(isokern_llvm PROPERTIES OUTPUT_NAME isokern-llvm RUNTIME_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:isokern>/isokern)
+add_dependencies(isokern_backends isokern_llvm)
+target_compile_definitions(isokern_backends PRIVATE ISOKERN_BIN_TO_LIB="${isokern_bin_to_lib}")
 
 foreach(vendor IN LISTS isokern_vendors)
   string(TOUPPER ${vendor} upper)

@@ -36,7 +36,7 @@ std::vector<Target> prepare(const std::vector<std::string>& names) {
     try {
       detail::Precompiler precompiler = detail::driver_for(name).precompiler(name);
       std::erase_if(precompiler.sections, [&](const std::string& section) { return !sections.insert(section).second; });
-      for (const std::string& section : precompiler.sections) precompiler.compile("typedef int nothing;\n", section);
+      for (const std::string& section : precompiler.sections) precompiler.compile(precompiler.trial_source, section);
       if (!precompiler.sections.empty()) targets.push_back({name, std::move(precompiler)});
     } catch (const DeviceError& error) {
       fail<Error>("--target {}: {}", name, error.what());

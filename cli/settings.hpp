@@ -6,6 +6,7 @@
 #include <string>
 
 #include "backends/cpu/compiler.hpp"
+#include "backends/llvm/compiler.hpp"
 #include "backends/settings.hpp"
 #include "core/device/backend.hpp"
 #include "core/runtime/store/settings.hpp"
@@ -61,6 +62,7 @@ inline void check_settings() {
   opencl::chosen_il();
   opencl::uses_workarounds();
   if (!detail::path_setting("ISOKERN_CC").empty()) cpu::find_compiler();
+  llvm::find_library();
   if (const std::string id = detail::setting_of("ISOKERN_DEVICE"); !id.empty() && !detail::parse_device_id(id))
     detail::fail<DeviceError>("ISOKERN_DEVICE is \"{}\"; expected an id such as cpu or opencl:1", id);
   for (const char* name : {"ISOKERN_CAPTURE", "ISOKERN_DUMP"}) make_folder(name, detail::path_setting(name));

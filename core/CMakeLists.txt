@@ -13,6 +13,7 @@ set(isokern_layers
   compiler/expand
   compiler/lower
   compiler/schedule
+  compiler/vectorize
   compiler
   proof
   runtime/queues
@@ -42,7 +43,8 @@ target_sources(isokern_core INTERFACE $<TARGET_OBJECTS:isokern_math>)
 set_source_files_properties(autodiff/rules.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # What turns a lowered kernel into code, and calls that code. A change to any of it makes stored code stale.
-file(GLOB_RECURSE isokern_generators CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/*pp ${PROJECT_SOURCE_DIR}/core/ir/*pp)
+file(GLOB_RECURSE isokern_generators CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/*pp ${PROJECT_SOURCE_DIR}/core/ir/*pp
+     ${PROJECT_SOURCE_DIR}/core/compiler/vectorize/*pp)
 set(isokern_fingerprint ${CMAKE_CURRENT_BINARY_DIR}/generated/fingerprint.inc)
 file(CONFIGURE OUTPUT generators.txt CONTENT "${isokern_generators}" @ONLY)
 add_custom_command(OUTPUT ${isokern_fingerprint}

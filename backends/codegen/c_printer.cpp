@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/codegen/workspace.hpp"
 #include "core/ir/kernel.hpp"
 #include "core/support/fail.hpp"
 
@@ -137,49 +138,6 @@ std::string arithmetic(const ir::Kernel& kernel, const ir::Instr& instr) {
   }
 }
 
-/// The affine part of a value: its constant coefficient for each loop counter.
-using Steps = std::map<Value, uint64_t>;
-
-Steps steps_of(const ir::Kernel& kernel, Value v, const std::vector<Steps>& known) {
-  const ir::Instr& instr = kernel[v];
-  Steps steps;
-  const auto add = [&](size_t operand, uint64_t factor) {
-    for (const auto& [counter, step] : known[instr.args[operand]]) steps[counter] += step * factor;
-  };
-  if (!ir::is_integer(instr.type)) return steps;
-  const bool by_constant = instr.args.size() == 2 && kernel[instr.args[1]].op == Op::constant;
-  if (instr.op == Op::range) steps[v] = 1;
-  // The C compiler may discover that a variable is an induction variable, with any step.
-  if (instr.op == Op::read) steps[v] = 2;
-  if (instr.op == Op::add || instr.op == Op::sub || instr.op == Op::bit_or || instr.op == Op::cast) add(0, 1);
-  if (instr.op == Op::add || instr.op == Op::bit_or) add(1, 1);
-  if (instr.op == Op::sub) add(1, UINT64_MAX);
-  if (instr.op == Op::neg) add(0, UINT64_MAX);
-  if (instr.op == Op::mul && by_constant) add(0, kernel[instr.args[1]].imm);
-  if (instr.op == Op::shl && by_constant) add(0, uint64_t{1} << kernel[instr.args[1]].imm % 64);
-  return steps;
-}
-
-/// Returns, for each instruction of a lowered kernel, whether it is a load that only some items make, and whose index
-/// has a constant stride of 2 or more in a loop's counter. gcc 12 vectorises neighbouring loads of that kind with the
-/// wrong masks.
-std::vector<bool> find_conditional_interleaved_loads(const ir::Kernel& kernel) {
-  std::vector<bool> found(kernel.size());
-  std::vector<Steps> steps(kernel.size());
-  std::vector<bool> conditional{false};  // for each open region, whether it is conditional within its loop
-  for (Value v = 0; v < kernel.size(); ++v) {
-    const ir::Instr& instr = kernel[v];
-    steps[v] = steps_of(kernel, v, steps);
-    if (ir::opens_region(instr.op)) conditional.push_back(instr.op == Op::if_);
-    if (instr.op == Op::end) conditional.pop_back();
-    if (instr.op == Op::continue_if || instr.op == Op::return_if)
-      std::fill(conditional.begin(), conditional.end(), true);
-    if (instr.op != Op::load_if && (instr.op != Op::load || !conditional.back())) continue;
-    found[v] = std::ranges::any_of(steps[instr.args[0]], [](const auto& entry) { return entry.second + 1 > 2; });
-  }
-  return found;
-}
-
 constexpr std::string_view common_prelude = R"(typedef short i16; typedef int i32; typedef long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long u64;
 )";
@@ -194,42 +152,16 @@ std::string line_directive(const Location& where) {
   return text + "\"\n";
 }
 
-constexpr int64_t cache_line = 64;
-
-/// Moves the shared and local arrays that do not fit on the stack to the thread's workspace. Returns the byte offset of
-/// each such array by its index, and the workspace's size under the key `kernel.arrays.size()`.
-std::map<size_t, int64_t> lay_out_workspace(const ir::Kernel& kernel) {
-  int64_t stack_left = int64_t{96} << 10;
-  int64_t size = 0;
-  std::map<size_t, int64_t> offsets;
-  for (size_t k = 0; k < kernel.arrays.size(); ++k) {
-    if (kernel.arrays[k].space == ir::Space::device || kernel.group_size == 0) continue;
-    const int64_t bytes = (kernel.arrays[k].local_bytes() + cache_line - 1) & -cache_line;
-    if (bytes <= stack_left) {
-      stack_left -= bytes;
-    } else {
-      offsets[k] = std::exchange(size, size + bytes);
-    }
-  }
-  offsets[kernel.arrays.size()] = size;
-  return offsets;
-}
-
 class Printer {
  public:
-  Printer(const ir::Kernel& kernel, const Dialect& dialect)
-      : kernel_(kernel),
-        dialect_(dialect),
-        pinned_(dialect.pins_interleaved_loads ? find_conditional_interleaved_loads(kernel)
-                                               : std::vector<bool>(kernel.size())) {
-    if (dialect.takes_words) workspace_ = lay_out_workspace(kernel);
-    workspace_.erase(kernel.arrays.size());
+  Printer(const ir::Kernel& kernel, const Dialect& dialect) : kernel_(kernel), dialect_(dialect) {
+    if (dialect.takes_words) workspace_ = lay_out_workspace(kernel).offsets;
   }
 
   std::string run() {
     text_ = fmt::format("{}{}\n", common_prelude, dialect_.prelude);
     declare_aliasing_types();
-    if (!kernel_.lines.empty()) source_line_ = &kernel_.lines.back();
+    if (kernel_.cites_lines) source_line_ = &kernel_.lines.back();
     std::vector<std::string> declarations;
     declarations.reserve(kernel_.parameters.size());
     for (const ir::Parameter& parameter : kernel_.parameters) declarations.push_back(declaration(parameter));
@@ -245,7 +177,6 @@ class Printer {
     }
     unpack();
     for (Value v = 0; v < kernel_.size(); ++v) statement(v);
-    if (std::ranges::any_of(kernel_.arrays, &ir::ArrayInfo::nontemporal)) line("NONTEMPORAL_FENCE;");
     close();
     if (dialect_.takes_words) print_entry();
     return std::move(text_);
@@ -332,7 +263,7 @@ class Printer {
     const bool aligned = array.space == ir::Space::shared || dialect_.takes_words;
     line("{}{} a{}[{}]{};", array.space == ir::Space::shared ? dialect_.shared_space : "", ir::name(array.type), k,
          array.local_size() * array.parts,
-         aligned ? fmt::format(" __attribute__((aligned({})))", dialect_.takes_words ? cache_line : ir::wide_bytes)
+         aligned ? fmt::format(" __attribute__((aligned({})))", dialect_.takes_words ? ir::line_bytes : ir::wide_bytes)
                  : "");
   }
 
@@ -358,11 +289,6 @@ class Printer {
     return fmt::format("*({})&{}", pointer(instr.imm, wide_type(instr)), element(instr));
   }
 
-  [[nodiscard]] std::string loaded(Value v) const {
-    const ir::Instr& instr = kernel_[v];
-    return pinned_[v] ? fmt::format("*(volatile __typeof__(*a{})*)&{}", instr.imm, element(instr)) : element(instr);
-  }
-
   [[nodiscard]] std::string atomic(const ir::Instr& instr) const {
     AtomicCall call{
         instr.atomic, instr.type, kernel_.arrays[instr.imm].space == ir::Space::shared, '&' + element(instr), {}};
@@ -375,8 +301,8 @@ class Printer {
     const ir::Instr& instr = kernel_[v];
     switch (instr.op) {
       case Op::read: return x(instr, 0);
-      case Op::load: return loaded(v);
-      case Op::load_if: return fmt::format("{} ? {} : 0", x(instr, 1), loaded(v));
+      case Op::load: return element(instr);
+      case Op::load_if: return fmt::format("{} ? {} : 0", x(instr, 1), element(instr));
       case Op::lane: return dialect_.wide_lane(x(instr, 0), instr.imm);
       case Op::atomic: return atomic(instr);
       default: return arithmetic(kernel_, instr);
@@ -387,7 +313,6 @@ class Printer {
     std::vector<std::string> lanes;
     for (size_t k = 1; k < instr.args.size(); ++k) lanes.push_back(x(instr, k));
     const std::string value = dialect_.wide_value(wide_type(instr), fmt::to_string(fmt::join(lanes, ", ")));
-    if (kernel_.arrays[instr.imm].nontemporal) return line("NONTEMPORAL_STORE(&{}, ({}));", element(instr), value);
     line("{} = {};", wide_element(instr), value);
   }
 
@@ -402,7 +327,7 @@ class Printer {
 
   void statement(Value v) {
     const ir::Instr& instr = kernel_[v];
-    if (instr.line.number > 0) source_line_ = &kernel_.lines[instr.line.number - 1];
+    if (kernel_.cites_lines && instr.line.number > 0) source_line_ = &kernel_.lines[instr.line.number - 1];
     if (!dialect_.scheduling_fence.empty()) fence_if_due(instr);
     switch (instr.op) {
       case Op::constant:
@@ -430,7 +355,6 @@ class Printer {
       case Op::else_: --depth_; return open("}} else");
       case Op::loop: return open("for (;;)");
       case Op::range:
-        if (ir::is_independent(instr)) line("INDEPENDENT");
         if (!dialect_.sparse_row_pragma.empty() && ir::is_sparse_row_loop(kernel_, v))
           line("{}", dialect_.sparse_row_pragma);
         else if (dialect_.loop_hint != nullptr && !dialect_.loop_hint(kernel_, v).empty())
@@ -450,7 +374,6 @@ class Printer {
 
   const ir::Kernel& kernel_;
   const Dialect& dialect_;
-  std::vector<bool> pinned_;
   std::string text_;
   const Location* source_line_ = nullptr;  // the user's line that the text comes from, if the kernel has lines
   size_t depth_ = 0;
@@ -460,8 +383,6 @@ class Printer {
 };
 
 }  // namespace
-
-int64_t workspace_bytes(const ir::Kernel& kernel) { return lay_out_workspace(kernel).rbegin()->second; }
 
 std::string print_c(const ir::Kernel& kernel, const Dialect& dialect) { return Printer(kernel, dialect).run(); }
 

@@ -23,9 +23,7 @@ struct Dialect {
   /// The text at the top of every source. It defines i8, bool, f32 and f64; a macro such as SQRT_f32 for each operation
   /// that C has no operator for; BITS_OF_f32, FROM_BITS_f32 and THREAD_u32; and ROUNDED, which keeps a product from
   /// being fused into a sum. Where a group's items are threads, it also defines GROUP, LOCAL_ITEM, BARRIER and
-  /// SHARED_BARRIER, and SHUFFLE and BALLOT if the target has them. Where one thread may run a whole group, it defines
-  /// INDEPENDENT, which precedes a work-item loop. On a CPU it defines NONTEMPORAL_STORE(address, vector) and
-  /// NONTEMPORAL_FENCE, which makes those stores visible to other threads.
+  /// SHARED_BARRIER, and SHUFFLE and BALLOT if the target has them.
   std::string_view prelude;
   /// Returns the qualifiers and return type that precede the kernel's name.
   std::string (*qualifiers)(const ir::Kernel& kernel);
@@ -39,9 +37,6 @@ struct Dialect {
   /// Whether the exported function is `void name(const u64* words, i64 begin, i64 end, u8* workspace)`, with one word
   /// for each parameter.
   bool takes_words = false;
-  /// Whether conditional strided loads are printed as volatile, which keeps their loop scalar. This avoids a bug of gcc
-  /// 12: see find_conditional_interleaved_loads.
-  bool pins_interleaved_loads = false;
   /// The pragma that precedes a loop over a sparse row, which is one that gathers at indices that it loads.
   std::string_view sparse_row_pragma = {};
   /// Returns the line that precedes any other counted loop, or nothing.
@@ -56,10 +51,6 @@ struct Dialect {
   std::string (*wide_value)(const std::string& type, const std::string& lanes) = nullptr;
   std::string (*wide_lane)(const std::string& vector, uint64_t lane) = nullptr;
 };
-
-/// Returns the bytes of workspace that each thread needs for the shared and local arrays that do not fit on its stack.
-/// Only a dialect with `takes_words` has a workspace.
-int64_t workspace_bytes(const ir::Kernel& kernel);
 
 /// Returns the source of a lowered kernel. It includes no header.
 std::string print_c(const ir::Kernel& kernel, const Dialect& dialect);

@@ -35,7 +35,8 @@ std::vector<std::string> environment_with(const std::string& tmpdir) {
   return variables;
 }
 
-int spawn(pid_t& child, std::vector<std::string>& command, const std::string& log, const std::string& tmpdir) {
+int spawn(pid_t& child, std::vector<std::string>& command, const std::string& log, const std::string& tmpdir,
+          int socket = -1) {
   const std::vector<char*> arguments = null_terminated(command);
   std::vector<std::string> variables = environment_with(tmpdir);
 
@@ -45,6 +46,9 @@ int spawn(pid_t& child, std::vector<std::string>& command, const std::string& lo
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  }
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (socket >= 0) posix_spawn_file_actions_adddup2(&actions, socket, stream);
   }
   // A compiler waits for its own children, which it cannot do if it inherits an ignored SIGCHLD.
   posix_spawnattr_t attributes;
@@ -96,6 +100,10 @@ Ending run_command(std::vector<std::string> command, const std::string& log, std
     std::this_thread::sleep_for(std::chrono::duration<double>(std::clamp(waited.count() / 64, 0.0005, 0.05)));
   }
   return ending;
+}
+
+int start_connected(std::vector<std::string> command, int socket, pid_t& child) {
+  return spawn(child, command, "", "", socket);
 }
 
 std::string describe_exit(int status) {

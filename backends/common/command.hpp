@@ -1,6 +1,8 @@
 // Runs another program, such as a C compiler, with a time limit.
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <stop_token>
 #include <string>
@@ -20,6 +22,9 @@ struct Ending {
 /// it is the program's TMPDIR.
 Ending run_command(std::vector<std::string> command, const std::string& log, std::chrono::seconds timeout,
                    const std::string& tmpdir = "", const std::stop_token& stop = {});
+
+/// Starts a program whose three standard streams are `socket`, and does not wait for it. Returns an errno, or 0.
+int start_connected(std::vector<std::string> command, int socket, pid_t& child);
 
 /// Describes a status from waitpid: "exited with status 1", or "was killed by signal 9 (Killed)".
 std::string describe_exit(int status);

@@ -62,12 +62,14 @@ std::unique_ptr<Stream> HostBackend::adopt_stream(void* native) {
 
 std::unique_ptr<StreamEvent> HostStream::mark(bool /*timed*/) { return std::make_unique<HostEvent>(); }
 
+void HostStream::copy_bytes(void* target, const void* source, size_t bytes) { std::memcpy(target, source, bytes); }
+
 void HostStream::upload(DevicePointer target, const void* source, size_t bytes) {
-  std::memcpy(address(target), source, bytes);
+  copy_bytes(address(target), source, bytes);
 }
 
 void HostStream::download(void* target, DevicePointer source, size_t bytes) {
-  std::memcpy(target, address(source), bytes);
+  copy_bytes(target, address(source), bytes);
 }
 
 void HostStream::copy(DevicePointer target, DevicePointer source, size_t bytes) {

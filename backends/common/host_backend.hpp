@@ -16,6 +16,9 @@ class HostStream : public Stream {
   void await(StreamEvent& /*event*/) override {}
   void synchronize() override {}
   void* native() override { return nullptr; }
+
+ private:
+  virtual void copy_bytes(void* target, const void* source, size_t bytes);
 };
 
 /// A device whose memory is the host's.

@@ -45,21 +45,7 @@ std::string find_compiler() {
     std::string path = locate(name);
     if (!path.empty()) return path;
   }
-  fail<DeviceError>(
-      "the cpu device needs a C compiler, but none of cc, gcc and clang is on the PATH; install one, or "
-      "set ISOKERN_CC");
-}
-
-std::vector<std::string> kernel_options(const std::string& instruction_set) {
-  // Without -fno-trapping-math gcc does not vectorise a loop with a float select. It changes no result.
-  return {
-    "-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-nostdlib", "-w",
-#if defined(__x86_64__)
-        "-march=" + instruction_set, "-mprefer-vector-width=512",
-#else
-        (instruction_set == "native" ? "-mcpu=" : "-march=") + instruction_set,
-#endif
-  };
+  fail<DeviceError>("none of cc, gcc and clang is on the PATH; install a C compiler, or set ISOKERN_CC");
 }
 
 std::string compile(const std::string& source, std::vector<std::string> options, const std::stop_token& stop) {

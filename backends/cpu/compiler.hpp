@@ -10,10 +10,6 @@ namespace isokern::cpu {
 /// The path of $ISOKERN_CC, else of the first of cc, gcc and clang on the PATH. Throws DeviceError if there is none.
 std::string find_compiler();
 
-/// Returns the options under which C arithmetic is exact and loops are vectorised. "native" is this machine's
-/// instruction set.
-std::vector<std::string> kernel_options(const std::string& instruction_set = "native");
-
 /// Compiles C with the system's compiler, run without a shell, to the bytes of a library. Throws DeviceError.
 std::string compile(const std::string& source, std::vector<std::string> options, const std::stop_token& stop = {});
 /// Compiles source to the bytes of a library with `program`, which is any compiler that takes `-shared` and `-o`.

@@ -1,18 +1,21 @@
 #include "backends/cpu/device.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <bit>
+#include <cstring>
+#include <optional>
 #include <utility>
 
+#include "backends/codegen/workspace.hpp"
 #include "backends/common/host_backend.hpp"
 #include "backends/common/shared_library.hpp"
-#include "backends/cpu/compiler.hpp"
-#include "backends/cpu/dialect.hpp"
-#include "backends/cpu/processor.hpp"
+#include "backends/cpu/generator.hpp"
 #include "backends/cpu/thread_pool.hpp"
+#include "backends/llvm/object.hpp"
+#include "core/compiler/vectorize/vectorize.hpp"
 #include "core/ir/dump.hpp"
+#include "core/profile/profile.hpp"
 #include "core/support/float_mode.hpp"
 
 namespace isokern::cpu {
@@ -24,23 +27,60 @@ constexpr int64_t operations_per_grain = 1 << 16;
 class CpuProgram final : public detail::Program {
  public:
   CpuProgram(const ir::Kernel& kernel, const std::string& image, ThreadPool& pool)
-      : library_(detail::load_library(image)),
-        function_(library_->function<ThreadPool::Function>(kernel.name.c_str())),
-        // The grain is a power of two, so that each piece of the range holds whole vectors and cache lines.
-        grain_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(operations_per_grain / kernel.cost)))),
-        workspace_bytes_(static_cast<size_t>(codegen::workspace_bytes(kernel))),
-        pool_(pool) {}
+      // The grain is a power of two, so that each piece of the range holds whole vectors and cache lines.
+      : grain_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(operations_per_grain / kernel.cost)))),
+        workspace_bytes_(static_cast<size_t>(codegen::lay_out_workspace(kernel).bytes)),
+        pool_(pool) {
+    if (!llvm::LoadedObject::is_object(image)) {
+      library_ = detail::load_library(image);
+      function_ = library_->function<ThreadPool::Function>(kernel.name.c_str());
+      return;
+    }
+    object_.emplace(image, kernel.name);
+    function_ = reinterpret_cast<ThreadPool::Function*>(object_->function());
+    for (const InstructionSet& set : instruction_sets()) {
+      if (set.name != object_->source_name()) continue;
+      if (profile::is_recording) vectors_ = ir::describe_vectors(vectorize(kernel, set.vectors));
+      // A piece of a row should fill a vector.
+      if (kernel.schedule.kind == ir::Schedule::Kind::row_loops)
+        grain_ = std::max<int64_t>(grain_, set.vectors.bytes / 4);
+    }
+  }
 
   void run(detail::Stream& /*stream*/, const detail::Launch& launch) override {
     const detail::IeeeFloatMode mode;
     pool_.run({function_, launch.words.data(), launch.count, grain_, workspace_bytes_});
   }
 
+  [[nodiscard]] detail::Resources resources() const override { return {.vectors = vectors_}; }
+
  private:
   std::unique_ptr<detail::SharedLibrary> library_;
+  std::optional<llvm::LoadedObject> object_;
   ThreadPool::Function* function_;
   int64_t grain_;
   size_t workspace_bytes_;
+  ThreadPool& pool_;
+  std::string vectors_ = "scalar";
+};
+
+/// Shares each long copy among the threads, as a launch over the same array would be shared. So the pages that a copy
+/// touches first are near the thread that will use them.
+class CpuStream final : public detail::HostStream {
+ public:
+  explicit CpuStream(ThreadPool& pool) : pool_(pool) {}
+
+ private:
+  void copy_bytes(void* target, const void* source, size_t bytes) override {
+    constexpr int64_t grain = 64 << 10;
+    const std::array words{std::bit_cast<uint64_t>(target), std::bit_cast<uint64_t>(source)};
+    const auto piece = [](const uint64_t* addresses, int64_t begin, int64_t end, void* /*workspace*/) {
+      std::memcpy(std::bit_cast<char*>(addresses[0]) + begin, std::bit_cast<const char*>(addresses[1]) + begin,
+                  static_cast<size_t>(end - begin));
+    };
+    pool_.run({.function = piece, .words = words.data(), .count = static_cast<int64_t>(bytes), .grain = grain});
+  }
+
   ThreadPool& pool_;
 };
 
@@ -48,10 +88,13 @@ class CpuBackend final : public detail::HostBackend {
  public:
   explicit CpuBackend(int threads) : pool_(threads) {}
 
+  std::unique_ptr<detail::Stream> create_stream() override { return std::make_unique<CpuStream>(pool_); }
+
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel, const std::stop_token& stop) override {
-    const detail::Source source = translate(kernel);
+    const Generator generator = Generator::find();
+    const detail::Source source = generator.translate(kernel, set_);
     detail::dump(kernel, source.suffix, source.code);
-    std::string image = cpu::compile(source.code, source.options, stop);
+    std::string image = generator.compile(source.code, set_, stop);
     std::unique_ptr<detail::Program> program = load(kernel, image);
     program->code = std::move(image);
     return program;
@@ -65,18 +108,16 @@ class CpuBackend final : public detail::HostBackend {
 
   std::string toolchain() override {
     try {
-      return fmt::format("{}\n{}\n{}", detail::stamp_of(find_compiler()), fmt::join(kernel_options(), " "),
-                         this_processor().features);
+      return fmt::format("{}\n{}", detail::stamp_of(Generator::find().path()), set_.name);
     } catch (const DeviceError&) {
       return "";
     }
   }
 
-  detail::Source translate(const ir::Kernel& kernel) override {
-    return {".c", codegen::print_c(kernel, dialect), kernel_options()};
-  }
+  detail::Source translate(const ir::Kernel& kernel) override { return Generator::find().translate(kernel, set_); }
 
  private:
+  const InstructionSet& set_ = *this_processor().instruction_set;
   ThreadPool pool_;
 };
 

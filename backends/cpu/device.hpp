@@ -1,4 +1,4 @@
-// The `cpu` backend, which compiles kernels as C and runs them on a thread pool.
+// The `cpu` backend, which compiles kernels for this machine and runs them on a thread pool.
 #pragma once
 
 #include <memory>
@@ -7,7 +7,7 @@
 
 namespace isokern::cpu {
 
-inline constexpr ir::Target target{.model = ir::Target::Model::loops, .cannot_negate_fma = true};
+inline constexpr ir::Target target{.model = ir::Target::Model::loops, .has_half_conversions = true};
 
 std::unique_ptr<detail::Backend> open(int threads);
 

@@ -1,4 +1,4 @@
-// The GNU C that the `cpu` backend prints, for gcc and clang.
+// The scalar GNU C that the `cpu` backend prints where it has no LLVM, for gcc and clang.
 #pragma once
 
 #include <fmt/format.h>
@@ -40,46 +40,12 @@ inline constexpr codegen::Dialect dialect{
 #define BITS_OF_f64(x) ((union { f64 from; u64 to; }){x}).to
 #define FROM_BITS_f32(x) ((union { u32 from; f32 to; }){x}).to
 #define FROM_BITS_f64(x) ((union { u64 from; f64 to; }){x}).to
-#if __GNUC__ >= 12 && !defined(__clang__) /* a load that it sinks into a select would be conditional too */
-#pragma GCC optimize("no-tree-sink")
-#endif
-#if __GNUC__ == 12 && !defined(__clang__) /* it permutes wrongly out of a short loop that it has made a memcpy */
-#pragma GCC optimize("no-tree-loop-distribute-patterns")
-#endif
-#ifdef __clang__
-#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#else /* unrolled first, a short loop would not be vectorised */
-#define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
-#endif
-#if __GNUC__ == 12 && !defined(__clang__) /* it vectorises to fmaddsub in spite of -ffp-contract=off */
-#define ROUNDED(x) __builtin_assoc_barrier(x)
-#else
 #define ROUNDED(x) x
-#endif
-#define WIDE(type) type __attribute__((vector_size(16)))
-typedef WIDE(long long) __attribute__((may_alias)) nontemporal_vector;
-#ifdef __clang__
-#define NONTEMPORAL_STORE(address, x) __builtin_nontemporal_store((nontemporal_vector)x, (nontemporal_vector*)address)
-#elif defined(__SSE2__)
-#define NONTEMPORAL_STORE(address, x) __builtin_ia32_movntdq((nontemporal_vector*)address, (nontemporal_vector)x)
-#else
-#define NONTEMPORAL_STORE(address, x) *(nontemporal_vector*)address = (nontemporal_vector)x
-#endif
-#ifdef __SSE2__
-#define NONTEMPORAL_FENCE __builtin_ia32_sfence()
-#else
-#define NONTEMPORAL_FENCE
-#endif
 )c",
     .qualifiers = [](const ir::Kernel& /*kernel*/) { return std::string("void"); },
     .atomic = atomic,
     .takes_words = true,
-    .pins_interleaved_loads = true,
     .sparse_row_pragma = "#pragma GCC unroll 4",
-    .wide_type = [](ir::Type type, int /*vector_width*/) { return fmt::format("WIDE({})", ir::name(type)); },
-    .wide_value = [](const std::string& type,
-                     const std::string& lanes) { return fmt::format("({}){{{}}}", type, lanes); },
-    .wide_lane = [](const std::string& vector, uint64_t lane) { return fmt::format("{}[{}]", vector, lane); },
 };
 
 }  // namespace isokern::cpu

@@ -3,13 +3,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstring>
 #include <isokern/detail/runtime.hpp>
 #include <thread>
 
 #include "backends/common/host_backend.hpp"
-#include "backends/cpu/compiler.hpp"
 #include "backends/cpu/device.hpp"
-#include "backends/cpu/dialect.hpp"
+#include "backends/cpu/generator.hpp"
 #include "backends/cpu/processor.hpp"
 #include "backends/registry.hpp"
 #include "backends/settings.hpp"
@@ -30,38 +30,49 @@ int thread_count() {
 detail::Discovery discover() {
   // Without a compiler the device still holds arrays. The compiler is looked for again at each compilation.
   detail::Discovery found;
-  std::string compiler = "no C compiler";
+  std::string compiler = "no compiler";
   try {
-    compiler = find_compiler();
+    compiler = Generator::find().path();
   } catch (const DeviceError& error) {
     found.problem = error.what();
   }
   DeviceInfo info = detail::HostBackend::describe(this_processor().name, compiler);
   info.compute_units = thread_count();
-  info.vector_bytes = this_processor().vector_bytes;
+  info.vector_bytes = this_processor().instruction_set->vectors.bytes;
   found.devices.push_back({info, target, [info] { return open(info.compute_units); }, this_processor().bundle_targets});
   return found;
 }
 
 detail::Precompiler precompiler(const std::string& name) {
   DeviceInfo info = detail::HostBackend::describe({}, {});
+  std::vector<const InstructionSet*> sets;
   std::vector<std::string> sections;
   std::vector<std::string> known{"cpu"};
   for (const InstructionSet& set : instruction_sets()) {
     known.push_back(fmt::format("cpu:{}", set.name));
     if (name != known.back() && !(name == "cpu" && set.is_default)) continue;
     sections.push_back(known.back());
-    info.vector_bytes = set.vector_bytes;
+    sets.push_back(&set);
+    info.vector_bytes = set.vectors.bytes;
   }
   if (sections.empty()) detail::fail<DeviceError>("expected one of {}, got \"{}\"", fmt::join(known, ", "), name);
 
-  const auto translate = [](const ir::Kernel& kernel) { return codegen::print_c(kernel, dialect); };
-  return {info, {target}, translate, sections, [](const std::string& source, const std::string& section) {
-            std::vector<std::string> options = kernel_options(section.substr(sizeof "cpu"));
-            // An old instruction set needs fma and floor from libm, which the application may not have loaded globally.
-            options.insert(options.end(), {"-lm", "-s", "-Wl,-z,noseparate-code"});
-            return compile(source, options);
-          }};
+  // Each instruction set has a source of its own. They travel together, each ended by a zero byte.
+  const auto translate = [sets](const ir::Kernel& kernel) {
+    std::string sources;
+    for (const InstructionSet* set : sets) sources += Generator::find().translate(kernel, *set).code + '\0';
+    return sources;
+  };
+  const auto compile = [sets](const std::string& sources, const std::string& section) {
+    const char* source = sources.c_str();
+    auto set = sets.begin();
+    for (; section.substr(sizeof "cpu") != (*set)->name; ++set) source += std::strlen(source) + 1;
+    return Generator::find().compile(source, **set);
+  };
+  ir::Kernel nothing;
+  nothing.name = "nothing";
+  nothing.stage = ir::Stage::lowered;
+  return {info, {target}, translate, sections, compile, translate(nothing)};
 }
 
 }  // namespace isokern::cpu

@@ -17,23 +17,21 @@ std::set<std::string> words_of(const std::string& text) {
 
 /// Describes the processor from the first core's entry in /proc/cpuinfo.
 Processor read_processor() {
-  const std::set<std::string> telling{"vendor_id", "cpu family",      "model",   "flags",
-                                      "Features",  "CPU implementer", "CPU part"};
   Processor processor;
+  std::set<std::string> flags;
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line) && !line.empty();) {
     const size_t colon = line.find(": ");
     if (colon == std::string::npos) continue;
     const std::string field = line.substr(0, line.find_first_of("\t:"));
     if (field == "model name") processor.name = line.substr(colon + 2);
-    if (telling.contains(field)) processor.features += line.substr(colon + 1);
+    if (field == "flags" || field == "Features") flags = words_of(line.substr(colon + 1));
   }
 
-  const std::set<std::string> flags = words_of(processor.features);
   for (const InstructionSet& set : instruction_sets()) {
     if (!std::ranges::includes(flags, words_of(set.flags))) break;
     processor.bundle_targets.insert(processor.bundle_targets.begin(), std::string("cpu:") + set.name);
-    processor.vector_bytes = set.vector_bytes;
+    processor.instruction_set = &set;
   }
   return processor;
 }
@@ -44,11 +42,11 @@ std::span<const InstructionSet> instruction_sets() {
   // The oldest set has no fma instruction, so each fma is a call to the C library: right, but many times slower.
   static constexpr auto all = std::to_array<InstructionSet>({
 #if defined(__x86_64__)
-    {"x86-64", 16, "", true}, {"x86-64-v2", 16, "cx16 lahf_lm popcnt sse4_1 sse4_2 ssse3", false},
-        {"x86-64-v3", 32, "abm avx avx2 bmi1 bmi2 f16c fma movbe xsave", true},
-        {"x86-64-v4", 64, "avx512bw avx512cd avx512dq avx512f avx512vl", false},
+    {"x86-64", {16}, "", true}, {"x86-64-v2", {16}, "cx16 lahf_lm popcnt sse4_1 sse4_2 ssse3", false},
+        {"x86-64-v3", {32, true, false, true}, "abm avx avx2 bmi1 bmi2 f16c fma movbe xsave", true},
+        {"x86-64-v4", {64, true, true, true}, "avx512bw avx512cd avx512dq avx512f avx512vl", false},
 #else
-    {"armv8-a", 16, "asimd", true},
+    {"armv8-a", {16}, "asimd", true},
 #endif
   });
   return all;

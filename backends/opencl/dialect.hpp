@@ -76,7 +76,6 @@ typedef double f64;
 #define LOCAL_ITEM (u32)get_local_id(0)
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define SHARED_BARRIER barrier(CLK_LOCAL_MEM_FENCE)
-#define INDEPENDENT
 #define ROUNDED(x) x
 )",
     .qualifiers =

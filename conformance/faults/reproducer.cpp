@@ -7,8 +7,8 @@
 #include <isokern/error.hpp>
 #include <optional>
 
-#include "backends/codegen/c_printer.hpp"
 #include "backends/codegen/spirv.hpp"
+#include "backends/codegen/workspace.hpp"
 #include "conformance/faults/judge.hpp"
 #include "conformance/faults/reproducer_text.hpp"
 #include "conformance/probe.hpp"
@@ -99,6 +99,7 @@ class Writer {
     if (api_ == Api::cuda) return "cc -I${CUDA_HOME:-/usr/local/cuda}/include";
     if (api_ == Api::hip) return "cc -D__HIP_PLATFORM_AMD__ -I${ROCM_PATH:-/opt/rocm}/include";
     if (api_ != Api::cpu) return "cc";
+    if (source_.suffix == ".ll") return "clang -O1 kernel.ll";
     std::vector<std::string> options = source_.options;
     std::erase(options, "-nostdlib");
     return fmt::format("'{}' {}", device_.info().driver, fmt::join(options, " "));
@@ -114,8 +115,9 @@ class Writer {
 
   void add_kernel() {
     if (api_ == Api::cpu) {
-      return add("\n{}\n#define KERNEL {}\n#define WORKSPACE_BYTES {}\n{}", source_.code, kernel_.name,
-                 codegen::workspace_bytes(kernel_), text::cpu);
+      return add("\n#define KERNEL {}\n{}\n#define WORKSPACE_BYTES {}\n{}", kernel_.name,
+                 source_.suffix == ".ll" ? text::declaration : source_.code, codegen::lay_out_workspace(kernel_).bytes,
+                 text::cpu);
     }
     if (source_.suffix == ".spv") {
       add("\n#define SPIRV\nstatic const char code[{}] __attribute__((aligned(4))) ={};\n", source_.code.size(),

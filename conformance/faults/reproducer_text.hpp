@@ -197,6 +197,11 @@ static void launch(size_t count, const struct argument* arguments) {
 }
 )c";
 
+/// What stands for the source of a kernel that is in LLVM's IR, in a file of its own.
+inline constexpr std::string_view declaration = R"c(typedef uint8_t u8; typedef int64_t i64; typedef uint64_t u64;
+void KERNEL(const u64* words, i64 begin, i64 end, u8* workspace);
+)c";
+
 /// The CPU's part. It follows the kernel's own source.
 inline constexpr std::string_view cpu = R"c(
 typedef char* buffer_t;

@@ -7,6 +7,7 @@
 #include "core/compiler/analysis/analyses.hpp"
 #include "core/compiler/lower/lower.hpp"
 #include "core/compiler/schedule/schedule.hpp"
+#include "core/compiler/vectorize/vectorize.hpp"
 #include "core/ir/dump.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/float_mode.hpp"
@@ -48,10 +49,11 @@ bool has_fission(const Kernel& kernel, Context /*context*/) {
   return kernel.schedule.kind == Schedule::Kind::loop_fission;
 }
 
-bool has_one_thread_a_group(const Kernel& kernel, Context context) {
-  return has_fission(kernel, context) ||
-         (context.target.model == Target::Model::loops && !kernel.private_copies.empty());
+bool has_fission_on_threads(const Kernel& kernel, Context context) {
+  return has_fission(kernel, context) && context.target.model == Target::Model::threads;
 }
+
+bool has_vectors(const Kernel& /*kernel*/, Context context) { return context.vectors.bytes > 0; }
 
 constexpr Pass dead_code{Phase::lower, "remove_dead_code", plain<remove_dead_code>};
 
@@ -67,7 +69,7 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::expand, "check_bounds", [](Kernel& k, Context c) { return check_bounds(k, c.guards); }, may_outlive_failure},
   {Phase::expand, "write_reports", plain<write_reports>, has_log},
   {Phase::expand, "rewrite_fast_math", for_target<rewrite_fast_math>, [](const Kernel&, Context c) { return c.fast_math; }},
-  {Phase::expand, "widen_halves", plain<widen_halves>},
+  {Phase::expand, "widen_halves", for_target<widen_halves>},
   {Phase::expand, "expand_functions", for_target<expand_functions>},
   {Phase::expand, "split_complex", plain<split_complex>},
   {Phase::expand, "correct_rounding", [](Kernel& k, Context c) { return correct_rounding(k, c.target.inexact); }},
@@ -87,7 +89,6 @@ constexpr std::array passes = std::to_array<Pass>({
   dead_code,
   {Phase::lower, "hoist_invariants", plain<hoist_invariants>},
   {Phase::lower, "mask_byte_selects", plain<mask_byte_selects>, has_fault<&Target::cannot_select_bytes>},
-  {Phase::lower, "flip_signs", plain<flip_signs>, has_fault<&Target::cannot_negate_fma>},
   {Phase::lower, "hide_zeros", plain<hide_zeros>, has_fault<&Target::mistakes_signs>},
   {Phase::lower, "hide_rounded_operands", plain<hide_rounded_operands>, has_fault<&Target::cannot_round_constants>},
   {Phase::lower, "hide_float_constants", plain<hide_float_constants>, has_fault<&Target::folds_float_zeros>},
@@ -99,7 +100,7 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::lower, "apply_schedule", [](Kernel& k, Context c) { return apply_schedule(k, c.layout, c.target); }},
   {Phase::lower, "add_private_copies", [](Kernel& k, Context c) { return add_private_copies(k, c.layout, c.target); },
    [](const Kernel& k, Context) { return !k.private_copies.empty(); }},
-  {Phase::lower, "serialize_atomics", plain<serialize_atomics>, has_one_thread_a_group},
+  {Phase::lower, "serialize_atomics", plain<serialize_atomics>, has_fission_on_threads},
   {Phase::lower, "merge_accesses", [](Kernel& k, Context) { return merge_accesses(k, k.schedule.merge_width); },
    [](const Kernel& k, Context) { return k.schedule.merge_width > 0; }},
   {Phase::lower, "alias_across_barriers", plain<alias_across_barriers>,
@@ -113,6 +114,16 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::lower, "hide_sign_extensions", plain<hide_sign_extensions>, has_fault<&Target::misorders_widened>},
   dead_code,
   {Phase::lower, "assign_parameters", for_target<assign_parameters>},
+
+  {Phase::vectorize, "spell_out_half_conversions", plain<spell_out_half_conversions>,
+   [](const Kernel& k, Context c) { return !c.vectors.converts_halves && (uses(k, Op::from_half) || uses(k, Op::to_half)); }},
+  {Phase::vectorize, "flip_signs", plain<flip_signs>, has_fault<&Target::cannot_negate_fma>},
+  {Phase::vectorize, "strip_mine", [](Kernel& k, Context c) { return strip_mine(k, c.vectors); }, has_vectors},
+  {Phase::vectorize, "remove_dead_code", plain<remove_dead_code>, has_vectors},
+  {Phase::vectorize, "widen_loops", plain<widen_loops>, has_vectors},
+  {Phase::vectorize, "interleave_stores", plain<interleave_stores>, has_vectors},
+  {Phase::vectorize, "serialize_atomics", plain<serialize_atomics>, [](const Kernel& k, Context) { return uses(k, Op::atomic); }},
+  {Phase::vectorize, "remove_dead_code", plain<remove_dead_code>},
 });
 // clang-format on
 
@@ -172,6 +183,8 @@ Compiled run_passes(Phase phase, Compiled input, const PassContext& context) {
   }
   const Phase last = context.target.model == Target::Model::interpreter ? Phase::expand : Phase::lower;
   if (phase == last) detail::dump(kernel, history_suffix, input.history);
+  if (phase == Phase::vectorize && dumps)
+    detail::dump(unchanged, ".vector.ir", describe_vectors(kernel) + '\n' + input.history);
   return input;
 }
 

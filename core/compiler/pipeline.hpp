@@ -13,11 +13,12 @@
 
 namespace isokern::ir {
 
-/// The list is run in three phases, since each needs more knowledge of the launch than the one before.
+/// The list is run in phases, since each needs more knowledge of the launch than the one before.
 enum class Phase : uint8_t {
-  prepare,  // once for each kernel; the prover works on the result
-  expand,   // once for each set of bounds checks that the kernel's launches need; `reference` runs the result
-  lower,    // once for each variant
+  prepare,    // once for each kernel; the prover works on the result
+  expand,     // once for each set of bounds checks that the kernel's launches need; `reference` runs the result
+  lower,      // once for each variant
+  vectorize,  // on a CPU, once for each compilation: only now is the instruction set known
 };
 
 /// What passes are told beside the kernel. A phase reads only `target` and its own fields.
@@ -36,6 +37,9 @@ struct PassContext {
   AccessPatterns patterns = {};
   LayoutKey layout = {};
   std::vector<ScalarClass> scalars = {};
+
+  // Phase::vectorize
+  VectorUnit vectors = {};
 };
 
 struct Pass {

@@ -107,6 +107,7 @@ class WorkTimer : Interface {
 struct Resources {
   int registers = -1;
   int64_t local_bytes = -1;  // of spilled registers and local arrays
+  std::string vectors = {};  // on a CPU: see ir::describe_vectors
 };
 
 /// A compiled kernel.
@@ -194,6 +195,8 @@ struct Precompiler {
   /// The bundle sections to make, each from the same sources.
   std::vector<std::string> sections;
   std::function<std::string(const std::string& source, const std::string& section)> compile;
+  /// A source with no kernel, by which the compiler is tried.
+  std::string trial_source = "typedef int nothing;\n";
 };
 
 struct Discovery {

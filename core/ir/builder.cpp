@@ -1,5 +1,6 @@
 #include "core/ir/builder.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "core/support/integers.hpp"
@@ -31,12 +32,19 @@ Value Builder::append(Instr instr) {
     regions_.pop_back();
   }
   if (opens_region(instr.op) || instr.op == Op::else_) regions_.push_back(merged_.size());
+  infer_lanes(instr);
   kernel_.code.push_back(std::move(instr));
   return kernel_.size() - 1;
 }
 
+void Builder::infer_lanes(Instr& instr) const {
+  if (kernel_.stage != Stage::vectorized || instr.op == Op::any || instr.op == Op::extract) return;
+  for (const Value arg : instr.args) instr.lanes = std::max(instr.lanes, kernel_[arg].lanes);
+}
+
 bool Builder::mergeable(const Instr& instr) const {
-  if (instr.op != Op::load && instr.op != Op::load_if && instr.op != Op::load_wide) return info(instr.op).pure;
+  if (!is_load(instr) && instr.op != Op::load_wide && instr.op != Op::load_lanes && instr.op != Op::gather)
+    return info(instr.op).pure;
   const ArrayInfo& array = kernel_.arrays[instr.imm];
   return !array.written && !array.aliased;
 }
@@ -44,6 +52,7 @@ bool Builder::mergeable(const Instr& instr) const {
 Value Builder::emit(Instr instr) {
   if (const std::optional<Value> folded = fold(*this, instr)) return *folded;
   if (!mergeable(instr)) return append(std::move(instr));
+  infer_lanes(instr);
   const auto [entry, is_new] = visible_.try_emplace(instr, kernel_.size());
   if (is_new) merged_.push_back(append(std::move(instr)));
   return entry->second;

@@ -77,6 +77,7 @@ class Builder {
     size_t operator()(const Instr& instr) const;
   };
 
+  void infer_lanes(Instr& instr) const;
   [[nodiscard]] bool mergeable(const Instr& instr) const;
 
   Kernel kernel_;

@@ -82,6 +82,7 @@ std::string key(const Kernel& kernel) {
   const std::vector<uint32_t> array_numbers = inverse(arrays);
 
   Kernel renamed{kernel, {}};
+  renamed.lines = {};
   // A schedule has done its work on the code. Only the length of the vector accesses still comes from it.
   renamed.schedule = {.vector_width = kernel.schedule.vector_width};
   for (size_t k = 0; k < arrays.size(); ++k) renamed.arrays[k] = kernel.arrays[arrays[k]];
@@ -98,6 +99,7 @@ std::string key(const Kernel& kernel) {
       text += fmt::format(" {}{}", letter_of(kind), of_array ? array_numbers[index] : index);
     }
   }
+  if (!kernel.cites_lines) return text;
   for (const Location& line : kernel.lines) text += fmt::format("\n  line {}:{}", line.file, line.line);
   return text;
 }

@@ -132,8 +132,12 @@ std::optional<uint64_t> evaluate(Op op, Type type, uint64_t x, uint64_t y) {
 
 std::optional<Value> fold(Builder& b, Instr& instr) {
   if (instr.op == Op::load_if && b.known(instr.args[1]) == 1U) {
-    return b.emit({Op::load, instr.type, instr.imm, {instr.args[0]}, 0, instr.part});
+    instr.op = Op::load;
+    instr.args.pop_back();
   }
+  if ((instr.op == Op::any || instr.op == Op::extract) && b[instr.args[0]].lanes == 1) return instr.args[0];
+  if (instr.op == Op::to_half && b[instr.args[0]].op == Op::from_half) return b[instr.args[0]].args[0];
+  if (instr.op == Op::to_half || instr.op == Op::from_half) return std::nullopt;
   if (!info(instr.op).pure) return std::nullopt;
   switch (info(instr.op).form) {
     case OperandForm::unary: return fold_unary(b, instr);

@@ -33,10 +33,16 @@ struct Instr {
   uint32_t site = 0;  // which of the launch's source lines it is on, if that is known
   uint8_t part = 0;   // an access to a complex array, once expanded: 1 for the imaginary part
   Atomic atomic = Atomic::none;
-  bool in_range = false;   // an element access that is known to be in range: it needs no check, and no predicate
-  bool may_stray = false;  // an element load that has been found speculative, and must stay so
+  /// An element access that is known to be in range, so that it needs no check and no predicate. Or a widening cast
+  /// whose operand does not wrap between the items of a vector.
+  bool in_range = false;
+  /// An element load that has been found speculative, and must stay so. Or a gather or a scatter that is made only
+  /// where lanes that are mostly consecutive are not.
+  bool may_stray = false;
   Line line = {};
   uint32_t proven_axes = 0;  // a speculative load: a bit for each subscript that its predicate need not test
+  /// The items that it works on at once. An operand has as many, or else one, which serves them all.
+  uint8_t lanes = 1;
 
   bool operator==(const Instr&) const = default;
 };
@@ -51,6 +57,9 @@ inline bool is_internal(const Instr& barrier) { return barrier.imm != 0; }
 
 /// Whether the instruction opens a lowered loop over items, none of whose iterations reads what another writes.
 inline bool is_independent(const Instr& instr) { return instr.op == Op::range && instr.imm != 0; }
+
+/// Whether the instruction opens a loop that ends whatever other items do, although it has an atomic.
+inline bool is_retry_loop(const Instr& instr) { return instr.op == Op::loop && instr.imm != 0; }
 
 /// How the depth of nested regions changes at an operation.
 constexpr int depth_change(Op op) { return opens_region(op) ? 1 : op == Op::end ? -1 : 0; }
@@ -82,7 +91,7 @@ struct ArrayInfo {
   int width = 0;             // the width of its vector accesses; 0 if that follows from Schedule::vector_width
   int record = 0;            // if it holds the members of records, their length in elements
   bool is_padded = false;    // a vector load may take elements of a record that are no part of the array
-  bool nontemporal = false;  // its vector stores are non-temporal
+  bool nontemporal = false;  // on a CPU: its one store is to bypass the caches
   bool internal = false;     // the array is the library's own, so it needs no bounds checks
   // For messages: the element type that the user gave, and the line that declares a local or shared array.
   Type declared = type;
@@ -163,11 +172,13 @@ struct KernelHeader {
   std::optional<Reports> reports = {};
   std::vector<ArrayInfo> arrays = {};  // device arrays come first
   std::vector<Argument> arguments = {};
-  /// Empty unless generated code is to cite the user's lines. The last is that of the launch.
+  /// Empty unless a profiler or a dump needs the user's lines. The last is that of the launch.
   std::vector<Location> lines = {};
+  bool cites_lines = false;  // whether generated code names them
 
   // Set by lowering.
-  int64_t cost = 0;  // a guess at the operations that one item, or one whole tile on a CPU, executes
+  bool narrow = false;  // as in LayoutKey
+  int64_t cost = 0;     // a guess at the operations that one item, or one whole tile on a CPU, executes
   Schedule schedule = {};
   std::vector<PrivateCopy> private_copies = {};
   std::vector<Parameter> parameters = {};

@@ -104,6 +104,9 @@ constexpr std::array table = std::to_array<OpInfo>({
     // The correctly rounded 1 / x, for an x that is NaN or in [2^-100, 2^100]. expand_functions replaces it.
     {Op::reciprocal, "reciprocal", unary, floats, expanded, expanded, true},
 
+    {Op::from_half, "from_half", conversion, floats, expanded, lowered, true},  // an f32, from a u16
+    {Op::to_half, "to_half", conversion, integers, expanded, lowered, true},    // the reverse, which rounds
+
     {Op::scalar, "scalar", leaf, any_value, traced, expanded, true},          // imm: which host number
     {Op::item, "item", leaf, integers, traced, addressed, true},              // row-major, in the launch shape
     {Op::coordinate, "coordinate", unary, integers, traced, expanded, true},  // of any position; imm: the axis
@@ -142,6 +145,20 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::load_wide, "load_wide", special, numbers, lowered, lowered, false},     // an aligned offset
     {Op::lane, "lane", special, numbers, lowered, lowered, true},                // a load_wide; imm: which lane
     {Op::store_wide, "store_wide", special, no_value, lowered, lowered, false},  // an aligned offset, the lanes
+
+    {Op::lane_index, "lane_index", leaf, integers, vectorized, vectorized, true},
+    {Op::any, "any", unary, bools, vectorized, vectorized, true},
+    {Op::extract, "extract", shift, any_value, vectorized, vectorized, true},  // vector, lane
+    {Op::insert, "insert", special, any_value, vectorized, vectorized, true},  // vector, lane, value
+    // From here to store_nontemporal, imm is one of Kernel::arrays. A lane that is not in the mask loads 0.
+    {Op::address, "address", leaf, integers, vectorized, vectorized, true},           // of its first element
+    {Op::load_lanes, "load_lanes", special, numbers, vectorized, vectorized, false},  // offset, mask, step
+    // As load_lanes, and then values for neighbouring elements: one, or as many as the step.
+    {Op::store_lanes, "store_lanes", special, no_value, vectorized, vectorized, false},
+    {Op::gather, "gather", special, numbers, vectorized, vectorized, false},     // offsets, mask
+    {Op::scatter, "scatter", special, no_value, vectorized, vectorized, false},  // offsets, mask, value
+    {Op::store_nontemporal, "store_nontemporal", special, no_value, vectorized, vectorized,
+     false},  // aligned offset, value
 
     {Op::barrier, "barrier", leaf, no_value, traced, lowered, false},  // imm: see is_internal
     {Op::uniform, "uniform", unary, any_value, traced, addressed, false},

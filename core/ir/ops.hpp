@@ -15,11 +15,12 @@ using detail::Op;
 
 /// How far the compiler has taken a kernel, from first to last. Each operation exists over a range of stages.
 enum class Stage : uint8_t {
-  traced,     // as the user wrote it
-  expanding,  // between two expansion passes: the operations of both neighbouring stages exist
-  expanded,   // functions, 16-bit floats and complex numbers spelled out: what `reference` runs
-  addressed,  // accesses are offsets, host numbers are constants or arguments
-  lowered,    // scheduled, and only operations on which all targets agree: what the code generators print
+  traced,      // as the user wrote it
+  expanding,   // between two expansion passes: the operations of both neighbouring stages exist
+  expanded,    // functions, 16-bit floats and complex numbers spelled out: what `reference` runs
+  addressed,   // accesses are offsets, host numbers are constants or arguments
+  lowered,     // scheduled, and only operations on which all targets agree: what the code generators print
+  vectorized,  // on a CPU: lowered, and with instructions that work on several items at once
 };
 
 /// Bits for sets of types.
@@ -63,6 +64,7 @@ struct OpInfo {
 
   [[nodiscard]] constexpr bool exists_at(Stage stage) const {
     if (stage == Stage::expanding) return exists_at(Stage::traced) || exists_at(Stage::expanded);
+    if (stage == Stage::vectorized) return last >= Stage::lowered;
     return first <= stage && stage <= last;
   }
 
@@ -92,8 +94,9 @@ constexpr bool is_offset_access(Op op) {
   return op == Op::load || op == Op::load_if || op == Op::store || op == Op::atomic || op == Op::load_wide ||
          op == Op::store_wide;
 }
-/// Whether the operation reads or writes an array, by subscripts or by an offset.
-constexpr bool is_access(Op op) { return is_element_access(op) || is_offset_access(op); }
+constexpr bool is_vector_access(Op op) { return op >= Op::load_lanes && op <= Op::store_nontemporal; }
+/// Whether the operation reads or writes an array, by subscripts or by offsets.
+constexpr bool is_access(Op op) { return is_element_access(op) || is_offset_access(op) || is_vector_access(op); }
 constexpr bool is_exit(Op op) { return op == Op::break_if || op == Op::continue_if || op == Op::return_if; }
 /// Whether all items of the group must reach the operation together.
 constexpr bool is_collective(Op op) {

@@ -45,6 +45,8 @@ std::string immediate_text(const Kernel& kernel, const Instr& instr) {
     case Op::coordinate:
     case Op::position:
     case Op::lane: return fmt::format(" #{}", instr.imm);
+    case Op::loop: return is_retry_loop(instr) ? " retry" : "";
+    case Op::address:
     case Op::local: return fmt::format(" a{}", instr.imm);
     default: return "";
   }
@@ -103,7 +105,6 @@ std::string to_string(const Schedule& schedule) {
     add("staged loads", transpose->staged_loads.size(), !transpose->staged_loads.empty());
   }
   add("unrolled row", schedule.unrolled_row, schedule.unrolled_row > 0);
-  if (schedule.prescans) text += ", pre-scan";
   if (schedule.nontemporal) text += ", non-temporal stores";
   add("merge width", schedule.merge_width, schedule.merge_width > 0);
   return text;
@@ -114,6 +115,7 @@ std::string print(const Kernel& kernel) {
   if (kernel.stage < Stage::addressed) text += fmt::format(" rank {}", kernel.rank);
   if (kernel.group_size > 0) text += fmt::format(" group ({})", fmt::join(kernel.group, ", "));
   if (kernel.schedule.vector_width > 1) text += fmt::format(" vector_width {}", kernel.schedule.vector_width);
+  if (kernel.narrow) text += " narrow";
   if (!kernel.spilled.empty()) text += fmt::format(" spills {}", kernel.spilled.size());
   text += '\n';
   if (kernel.schedule.kind != Schedule::Kind::none) text += fmt::format("  schedule {}\n", to_string(kernel.schedule));
@@ -135,7 +137,11 @@ std::string print(const Kernel& kernel) {
     text += fmt::format("{}{}", info(instr.op).name, immediate_text(kernel, instr));
     if (instr.part != 0) text += ".imag";
     if (instr.in_range) text += ".in_range";
+    if (instr.lanes > 1) text += fmt::format(".x{}", instr.lanes);
     for (const Value arg : instr.args) text += fmt::format(" %{}", arg);
+    if (is_vector_access(instr.op) && instr.line.number > 0 && !kernel.lines.empty())
+      text +=
+          fmt::format("  ; {}:{}", kernel.lines[instr.line.number - 1].file, kernel.lines[instr.line.number - 1].line);
     text += '\n';
     if (opens_region(instr.op) || instr.op == Op::else_) ++depth;
   }

@@ -78,9 +78,7 @@ struct Schedule {
   std::optional<uint32_t> aligned_store = {};  // the store to whose address the tiles of a row are aligned
   std::vector<size_t> register_axes = {};  // for `register_tiled`: the one or two axes along which a thread's items lie
   std::optional<Transpose> transpose = {};
-  int unrolled_row = 0;  // on a CPU: the extent of the last axis, if it is short and so is compiled in
-  /// On a CPU: each block of items is pre-scanned, and runs without the rare branches if no item takes one.
-  bool prescans = false;
+  int unrolled_row = 0;      // on a CPU: the extent of the last axis, if it is short and so is compiled in
   bool nontemporal = false;  // on a CPU: the main output is written with non-temporal stores
   /// If not 0, up to this many accesses of one thread to neighbouring elements are merged into a vector access.
   int merge_width = 0;

@@ -25,6 +25,16 @@ enum class FaultyBarriers : uint8_t {
 /// The threads of a group that a schedule forms itself.
 inline constexpr int large_group_size = 256;
 
+/// What the last passes for a CPU need to know about its instruction set.
+struct VectorUnit {
+  int bytes = 0;  // of a register; 0 for scalar code
+  /// Whether it has gathers, and masked loads and stores, of 32 and 64 bits.
+  bool masks_words = false;
+  /// Whether it also has mask registers, scatters, masks for all types, and all arithmetic on 64-bit integers.
+  bool has_mask_registers = false;
+  bool converts_halves = false;
+};
+
 /// What lowering needs to know about a device.
 struct Target {
   enum class Model : uint8_t {
@@ -50,6 +60,8 @@ struct Target {
   bool has_float_abs = false;
   /// Whether the device has min and max of f32 that propagate NaN and order -0 below +0.
   bool has_float_min_max = false;
+  /// Whether the device has the operations from_half and to_half.
+  bool has_half_conversions = false;
   /// Whether the device has the operations shuffle and ballot.
   bool has_shuffles = false;
   /// Whether the device runs groups of large_group_size.

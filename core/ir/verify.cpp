@@ -22,7 +22,7 @@ class Verifier {
       require(kernel_.group_size > 0 || !is_collective(instr.op), "needs a group");
       check_visibility(instr);
       check_operands(instr);
-      if (kernel_.stage == Stage::lowered) check_lowered(instr);
+      if (kernel_.stage >= Stage::lowered) check_lowered(instr);
       check_nesting(instr);
       visible_[at_] = true;
       defined_.push_back(at_);
@@ -57,6 +57,8 @@ class Verifier {
       const bool wants_variable = k == 0 && (instr.op == Op::read || instr.op == Op::write);
       require((kernel_[arg].op == Op::variable) == wants_variable, "confuses a variable with a value");
       require((kernel_[arg].op == Op::load_wide) == (instr.op == Op::lane), "confuses a vector with a value");
+      const bool takes_any_lanes = instr.op == Op::any || instr.op == Op::extract;
+      require(kernel_[arg].lanes == 1 || kernel_[arg].lanes == instr.lanes || takes_any_lanes, "mixes vectors");
     }
   }
 
@@ -125,6 +127,14 @@ class Verifier {
     } else if (instr.op == Op::write) {
       require_count(instr, 2);
       require_types(instr, 1, 2, type(instr, 0));
+      require(instr.lanes == kernel_[instr.args[0]].lanes, "writes a vector to a scalar");
+    } else if (instr.op == Op::insert) {
+      require_count(instr, 3);
+      require_types(instr, 2, 3, instr.type);
+    } else if (is_vector_access(instr.op)) {
+      require(instr.imm < kernel_.arrays.size() && instr.args.size() > 1, "names no array, or lacks an operand");
+      const Type moved = instr.type == Type::none ? type(instr, instr.args.size() - 1) : instr.type;
+      require(moved == kernel_.arrays[instr.imm].type, "does not have its array's type");
     } else {
       check_access(instr);
     }
@@ -166,6 +176,8 @@ class Verifier {
   }
 
   void check_lowered(const Instr& instr) const {
+    const bool is_scalar = is_offset_access(instr.op) || instr.op == Op::if_ || is_exit(instr.op);
+    require(!is_scalar || instr.lanes == 1, "takes no vector");
     if (instr.op == Op::range) {
       require(kernel_[instr.args[2]].op == Op::constant && kernel_[instr.args[2]].imm == 1, "has a step other than 1");
     } else if (instr.op == Op::cast) {

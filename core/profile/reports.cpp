@@ -86,6 +86,7 @@ class Table {
     const bool is_in_call = row.parent != nullptr && row.parent->line == row.line && row.parent->file == row.file;
     std::string what = std::string(2 * depth, ' ') + (is_in_call && !row.name.empty() ? row.name : row.label());
     if (row.device != nullptr && records_.copy_rates.size() > 1) what += " on " + row.device->id();
+    if (!row.resources.vectors.empty()) what += " [" + row.resources.vectors + ']';
     add_line(
         {count_text(row.calls), time_text(total.device_time), each(total.device_time, row.calls),
          time_text(total.host_time), each(total.host_time - row.first_host_time, row.calls - 1),

@@ -60,7 +60,7 @@ Kernel write_reports(const Kernel& kernel);
 Kernel rewrite_fast_math(const Kernel& kernel, const Target& target);
 
 /// Holds 16-bit floats as f32 values that are rounded after each operation, and as u16 in memory.
-Kernel widen_halves(const Kernel& kernel);
+Kernel widen_halves(const Kernel& kernel, const Target& target);
 
 /// Replaces each operation that core/math defines with its definition.
 Kernel expand_functions(const Kernel& kernel, const Target& target);

@@ -18,7 +18,7 @@ bool needs_no_rounding(Op op) {
 
 class Widener {
  public:
-  explicit Widener(const Kernel& source) : source_(source), b_(source, source.stage) {
+  Widener(const Kernel& source, const Target& target) : source_(source), target_(target), b_(source, source.stage) {
     for (ArrayInfo& array : b_.kernel().arrays) {
       if (is_half(array.type)) array.type = Type::u16;
     }
@@ -36,13 +36,19 @@ class Widener {
   }
 
   Value unary(Op op, Type type, Value x) { return b_.append({op, type, 0, {x}}); }
-  Value decode(Type half, Value bits) { return apply(half, Op::bit_cast, Type::f32, {bits}); }
-  Value encode(Type half, Value x) { return apply(half, Op::bit_cast, Type::u16, {x}); }
+  [[nodiscard]] bool is_native(Type half) const { return half == Type::f16 && target_.has_half_conversions; }
+  Value decode(Type half, Value bits) {
+    return is_native(half) ? unary(Op::from_half, Type::f32, bits) : apply(half, Op::bit_cast, Type::f32, {bits});
+  }
+  Value encode(Type half, Value x) {
+    return is_native(half) ? unary(Op::to_half, Type::u16, x) : apply(half, Op::bit_cast, Type::u16, {x});
+  }
 
   Value rounded(Type half, Value x) {
     const Type from = b_.type(x);
     if (is_complex(from)) return rounded(half, unary(Op::real, part_of(from), x));
     if (bytes(from) < 4) return rounded(half, unary(Op::cast, Type::f32, x));
+    if (from == Type::f32 && is_native(half)) return decode(half, encode(half, x));
     return apply(half, Op::cast, Type::f32, {x});
   }
 
@@ -67,12 +73,13 @@ class Widener {
   }
 
   const Kernel& source_;
+  const Target& target_;
   Builder b_;
 };
 
 }  // namespace
 
-Kernel widen_halves(const Kernel& kernel) { return Widener(kernel).run(); }
+Kernel widen_halves(const Kernel& kernel, const Target& target) { return Widener(kernel, target).run(); }
 
 // The operations on complex numbers that remain after expand_functions only move them, so each is done once per part.
 Kernel split_complex(const Kernel& kernel) {

@@ -16,7 +16,7 @@ Value on_words(Builder& b, Instr instr, Atomic kind, const std::vector<Value>& o
 /// Emits an atomic that applies `op` as a compare-and-swap loop. The loop compares bits, so it ends on a NaN too.
 Value by_compare_and_swap(Builder& b, const Instr& instr, Op op) {
   const Value seen = b.variable(on_words(b, instr, Atomic::load, {}));
-  b.control(Op::loop);
+  b.append({Op::loop, Type::none, 1});
   const Value expected = b.read(seen);
   const Value desired = b.bit_cast(b.type(seen), b.op(op, b.bit_cast(instr.type, expected), instr.args[1]));
   b.control(Op::break_if, {b.op(Op::eq, desired, expected)});

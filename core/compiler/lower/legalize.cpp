@@ -4,6 +4,7 @@
 #include "core/compiler/analysis/float_ranges.hpp"
 #include "core/compiler/lower/lower.hpp"
 #include "core/ir/builder.hpp"
+#include "core/math/definitions.hpp"
 
 namespace isokern::ir {
 namespace {
@@ -166,6 +167,23 @@ Value legal_form(Builder& b, const Instr& instr, const Target& target) {
 }
 
 }  // namespace
+
+Kernel spell_out_half_conversions(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  const std::function<Value(const Instr&)> spelled = [&](const Instr& step) {
+    const math::Definition* const definition = math::functions().find(b, step);
+    return definition != nullptr ? definition->splice(step.args, spelled) : legal_form(b, step, {});
+  };
+  const auto apply = [&](Op op, Type type, Value x) {
+    return math::half_functions(Type::f16).find(b, {op, type, 0, {x}})->splice({x}, spelled);
+  };
+  rewrite(kernel, [&](const Instr& instr, Value) {
+    if (instr.op == Op::from_half) return apply(Op::bit_cast, Type::f32, instr.args[0]);
+    if (instr.op == Op::to_half) return apply(Op::bit_cast, Type::u16, apply(Op::cast, Type::f32, instr.args[0]));
+    return b.append(instr);
+  });
+  return b.finish();
+}
 
 Kernel legalize(const Kernel& kernel, const Target& target) {
   Builder b(kernel, Stage::addressed);

@@ -33,6 +33,9 @@ Kernel simplify_floats(const Kernel& kernel, const Target& target);
 /// Spells out the cases that C, OpenCL and GPUs leave undefined or disagree on.
 Kernel legalize(const Kernel& kernel, const Target& target);
 
+/// Replaces from_half and to_half in a lowered kernel with integer and float arithmetic.
+Kernel spell_out_half_conversions(const Kernel& kernel);
+
 /// Moves the functions, divisions and square roots that do not change in a loop to before it. Ranges must be legal.
 Kernel hoist_invariants(Kernel kernel);
 

@@ -21,6 +21,7 @@ class Resolver {
            std::span<const ScalarClass> scalars)
       : source_(source), patterns_(patterns), layout_(layout), scalars_(scalars), b_(source, Stage::addressed) {
     std::vector<ArrayInfo>& arrays = b_.kernel().arrays;
+    b_.kernel().narrow = layout.narrow;
     for (size_t k = 0; k < arrays.size(); ++k) {
       if (arrays[k].type == Type::boolean) arrays[k].type = Type::u8;
       if (arrays[k].space != Space::device) continue;

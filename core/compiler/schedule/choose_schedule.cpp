@@ -8,7 +8,6 @@
 #include "core/compiler/analysis/analyses.hpp"
 #include "core/compiler/lower/lower.hpp"
 #include "core/compiler/schedule/item_copies.hpp"
-#include "core/compiler/schedule/rare_branches.hpp"
 #include "core/compiler/schedule/schedule.hpp"
 #include "core/support/fail.hpp"
 
@@ -231,7 +230,9 @@ Candidate cached_transpose(const Problem& p) { return p.thread_transpose(Kind::c
 /// pay for an output that the caches could not hold anyway, and that each item only stores to, once and in order.
 bool suits_nontemporal(const Kernel& item, const LayoutKey& layout) {
   constexpr Value max_instructions = 128;  // a longer item is bound by arithmetic
-  if (item.size() > max_instructions || !can_jam(item, 1) || uses(item, Op::if_)) return false;
+  if (item.size() > max_instructions || !can_jam(item, 1) ||
+      uses_on_common_path(item, [](Op op) { return op == Op::if_; }))
+    return false;
   const std::optional<Value> store = find_main_store(item, layout);
   if (!store) return false;
   const Instr& instr = item[*store];
@@ -242,10 +243,9 @@ bool suits_nontemporal(const Kernel& item, const LayoutKey& layout) {
 
 Candidate row_loops(const Problem& p) {
   const SizeClass& size = p.layout.size;
-  Schedule schedule{.kind = Kind::row_loops, .unrolled_row = size.short_row, .prescans = can_prescan(p.item)};
+  Schedule schedule{.kind = Kind::row_loops, .unrolled_row = size.short_row};
   if (size.short_row > 0) schedule.grid.tile = p.tile({{p.layout.last(), size.short_row}});
-  schedule.nontemporal =
-      size.exceeds_caches && suits_nontemporal(schedule.prescans ? without_rare_branches(p.item) : p.item, p.layout);
+  schedule.nontemporal = size.exceeds_caches && suits_nontemporal(p.item, p.layout);
   return schedule;
 }
 
@@ -256,9 +256,8 @@ Candidate tile_loops(const Problem& p) {
   constexpr int min_written_bytes = 256;  // a line that is written in shorter pieces is not prefetched
   constexpr int max_staged_bytes = 16;    // for each item; the buffers are on the stack
   if (p.layout.size.transposed_axis < 0) return std::nullopt;
-  const bool prescans = can_prescan(p.item);
   std::vector<Value> loads;
-  if (!prescans && can_jam(p.item, 1)) loads = find_transposed_loads(p.item, p.layout, max_staged_bytes);
+  if (can_jam(p.item, 1)) loads = find_transposed_loads(p.item, p.layout, max_staged_bytes);
   unsigned staged_bytes = 0;
   for (const Value load : loads) staged_bytes += static_cast<unsigned>(bytes(p.item[load].type));
   const int length =
@@ -266,7 +265,6 @@ Candidate tile_loops(const Problem& p) {
   const int skinny = p.layout.size.skinny_extent;
   Schedule schedule = p.transpose(Kind::tile_loops, {skinny > 0 ? skinny_length : length, skinny > 0 ? skinny : side});
   schedule.transpose->staged_loads = std::move(loads);
-  schedule.prescans = prescans;
   return schedule;
 }
 

@@ -2,18 +2,41 @@
 #include <algorithm>
 
 #include "core/compiler/emit/division.hpp"
-#include "core/compiler/schedule/cpu_inner_loops.hpp"
+#include "core/compiler/schedule/item_copies.hpp"
 #include "core/compiler/schedule/schedule.hpp"
 
 namespace isokern::ir {
 namespace {
+
+/// Opens a loop over [0, count) whose iterations are different items. The counter is an i64.
+Value independent_range(Builder& b, int count) {
+  const Value start = b.integer(Type::i64, 0);
+  return b.independent_range(start, b.like(start, count));
+}
+
+/// Emits a loop over the items [start, stop) of a row.
+void run_along(Builder& b, const Kernel& item, const Row& row, Value start, Value stop) {
+  ItemCopy(b, item, row, b.independent_range(start, stop)).emit_all();
+  b.control(Op::end);
+}
+
+/// Emits a loop over the whole rows [start, stop), each of Schedule::unrolled_row items. `plane` locates them: it is
+/// the Row that they would form if each were one item.
+void run_short_rows(Builder& b, const Kernel& item, const Row& plane, Value start, Value stop) {
+  const Value y = b.independent_range(start, stop);
+  const Value length = b.like(y, item.schedule.unrolled_row);
+  Row row{plane.coordinates, b.op(Op::mul, b.op(Op::add, b.cast(Type::i64, plane.first_item), y), length)};
+  row.coordinates.push_back(y);
+  run_along(b, item, row, b.like(y, 0), length);
+  b.control(Op::end);
+}
 
 /// The items along the write axis that one iteration of the transposing loop moves.
 int strip_width(const Kernel& item, const std::vector<Value>& loads) {
   return std::ranges::all_of(loads, [&](Value v) { return bytes(item[v].type) >= 4; }) ? 4 : 8;
 }
 
-/// Runs a tile whose staged loads are first transposed into buffers, by a loop that a C compiler vectorises with
+/// Runs a tile whose staged loads are first transposed into buffers, by a loop whose stores become
 /// shuffles. A buffer is indexed by (strip, line, item): lines run along the write axis, and are cut into `strips`.
 void run_buffered(Builder& b, const Kernel& item, const TileOrigin& tile, Value strips) {
   const Schedule::Transpose& transpose = *item.schedule.transpose;
@@ -64,13 +87,13 @@ void run_buffered(Builder& b, const Kernel& item, const TileOrigin& tile, Value 
 Kernel apply_row_loops(const Kernel& item, const LayoutKey& layout) {
   const int unrolled_row = item.schedule.unrolled_row;
   Builder b(item, Stage::lowered);
-  const InnerLoops inner(b, item, layout);
+  if (item.schedule.nontemporal) b.kernel().arrays[static_cast<size_t>(layout.size.main_output)].nontemporal = true;
   // An unrolled row is treated as one item, and the axis before it as the last axis.
   const size_t last = layout.last() - (unrolled_row > 0 ? 1 : 0);
   b.kernel().cost *= std::max(unrolled_row, 1);
   const auto run = [&](Value number, Value start, Value stop) {
     const Row row = locate_row(b, last, b.cast(Type::u64, number));
-    unrolled_row > 0 ? inner.short_rows(row, start, stop) : inner.along(row, start, stop);
+    unrolled_row > 0 ? run_short_rows(b, item, row, start, stop) : run_along(b, item, row, start, stop);
   };
 
   const Value begin = b.emit({Op::chunk_begin, Type::i64});
@@ -102,7 +125,6 @@ Kernel apply_tile_loops(const Kernel& item, const LayoutKey& layout) {
   const Schedule::Transpose& transpose = *item.schedule.transpose;
   const bool is_buffered = !transpose.staged_loads.empty();
   Builder b(item, Stage::lowered);
-  const InnerLoops inner(b, item, layout);
   b.kernel().cost *= int64_t{grid.extent(transpose.read_axis)} * grid.extent(transpose.write_axis);
 
   const Value begin = b.emit({Op::chunk_begin, Type::i64});
@@ -123,7 +145,7 @@ Kernel apply_tile_loops(const Kernel& item, const LayoutKey& layout) {
   }
   const Value right = b.op(Op::add, tile.first(layout.last()), length(layout.last()));
   const ItemPosition start = tile.moved(*grid.second_axis, b.range(zero, length(*grid.second_axis))).position();
-  inner.along(start.row, start.x, right);
+  run_along(b, item, start.row, start.x, right);
   b.control(Op::end);
   if (is_buffered) b.control(Op::end);
   b.control(Op::end);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/compiler/schedule/rare_branches.hpp"
 #include "core/ir/kernel.hpp"
 
 namespace isokern::ir {
@@ -71,6 +70,18 @@ void run_in_loop(Builder& b, const Kernel& item, const LayoutKey& layout, const 
 }
 
 }  // namespace
+
+bool uses_on_common_path(const Kernel& kernel, const std::function<bool(Op)>& test) {
+  const std::vector<Value> match = match_regions(kernel);
+  for (Value v = 0; v < kernel.size(); ++v) {
+    if (is_rare(kernel[v])) {
+      v = match[v];
+    } else if (test(kernel[v].op)) {
+      return true;
+    }
+  }
+  return false;
+}
 
 bool follows_from_position(const Kernel& item, Value value) {
   return std::ranges::all_of(slice_of(item, value), [&](Value v) { return info(item[v].op).pure; });

@@ -12,6 +12,9 @@
 
 namespace isokern::ir {
 
+/// Whether `test` holds for an operation outside the rare branches.
+bool uses_on_common_path(const Kernel& kernel, const std::function<bool(Op)>& test);
+
 /// Whether a value is computed only from the item's position and from arguments.
 bool follows_from_position(const Kernel& item, Value value);
 

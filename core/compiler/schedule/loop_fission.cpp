@@ -141,14 +141,9 @@ class Fission {
   /// Opens a work-item loop, as one loop or as a nest over the group's axes, and returns the depth of the nest.
   int open_loops(const ItemLoop& item_loop) {
     bool by_axes = false;
-    bool independent = true;
     for (Value v = item_loop.first; v < item_loop.end; ++v) {
       by_axes = by_axes || (is_per_item(v) && needs_positions(v));
-      independent = independent && !is_atomic(source_[v].op);
     }
-    const auto loop = [&](Value start, Value stop) {
-      return independent ? b_.independent_range(start, stop) : b_.range(start, stop);
-    };
     positions_.clear();
     Value start = integer(0);
     Value stop = integer(source_.group_size);
@@ -159,12 +154,12 @@ class Fission {
       stop = b_.select(inside, b_.op(Op::add, bound, integer(item_loop.guard->comparison == Op::lt ? 0 : 1)), stop);
     }
     if (item_loop.guard || !by_axes) {
-      item_ = loop(start, stop);
+      item_ = b_.independent_range(start, stop);
       return 1;
     }
     item_ = start;
     for (const int64_t extent : source_.group) {
-      positions_.push_back(extent > 1 ? loop(start, integer(extent)) : start);
+      positions_.push_back(extent > 1 ? b_.independent_range(start, integer(extent)) : start);
       item_ = b_.op(Op::add, b_.op(Op::mul, item_, integer(extent)), positions_.back());
     }
     return static_cast<int>(std::ranges::count_if(source_.group, [](int64_t extent) { return extent > 1; }));

@@ -125,7 +125,6 @@ Kernel add_private_copies(const Kernel& kernel, const LayoutKey& layout, const T
   }
   wait_for_group();
   rewrite(kernel, [&](Instr instr, Value) {
-    if (instr.op == Op::range) instr.imm = 0;  // on a CPU, items now depend on each other
     const auto copy = std::ranges::find(kernel.private_copies, instr.imm, &PrivateCopy::array);
     if (instr.op == Op::atomic && copy != kernel.private_copies.end() && copy->replicas > 1) {
       const Value slot = b.cast(Type::i32, instr.args[0]);

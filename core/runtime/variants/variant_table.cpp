@@ -6,6 +6,7 @@
 
 #include "core/compiler/analysis/analyses.hpp"
 #include "core/ir/diagnostics.hpp"
+#include "core/ir/dump.hpp"
 #include "core/profile/profile.hpp"
 #include "core/runtime/store/settings.hpp"
 #include "core/runtime/variants/scalar_classes.hpp"
@@ -147,7 +148,8 @@ std::shared_ptr<KernelEntry> VariantTable::find(const Recording& recording, cons
   ir::Kernel traced = decode(recording.nodes);
   traced.name = identifier(options.name);
   // Code with lines is in no bundle.
-  if (is_under_nsight_compute() && may_compile()) note_lines(traced, recording);
+  traced.cites_lines = is_under_nsight_compute() && may_compile();
+  if (traced.cites_lines || profile::is_recording || is_dumping()) note_lines(traced, recording);
   const auto entry = std::make_shared<KernelEntry>(
       device_, recording, options,
       ir::run_passes(ir::Phase::prepare, {std::move(traced)}, {.target = device_.target(), .sites = recording.sites}));

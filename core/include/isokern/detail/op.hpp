@@ -94,6 +94,9 @@ enum class Op : uint8_t {
   fast_sqrt,
   // An operation that only the definitions in core/math use.
   reciprocal,
+  // A CPU's conversions between float and the bits of a half.
+  from_half,
+  to_half,
   // What a launch supplies.
   scalar,
   item,
@@ -129,6 +132,17 @@ enum class Op : uint8_t {
   load_wide,
   lane,
   store_wide,
+  // Vectors across a CPU's items.
+  lane_index,
+  any,
+  extract,
+  insert,
+  address,
+  load_lanes,
+  store_lanes,
+  gather,
+  scatter,
+  store_nontemporal,
   // What the items of a group do together.
   barrier,
   uniform,

@@ -1,0 +1,60 @@
+#include "backends/cpu/generator.hpp"
+
+#include "backends/cpu/compiler.hpp"
+#include "backends/cpu/dialect.hpp"
+#include "backends/llvm/compiler.hpp"
+#include "backends/llvm/printer.hpp"
+#include "core/compiler/pipeline.hpp"
+#include "core/support/environment.hpp"
+#include "core/support/fail.hpp"
+
+namespace isokern::cpu {
+namespace {
+
+/// The compilers' own vectorisers are off, since that of gcc 12 gives wrong results. An old instruction set needs fma
+/// and floor from libm, which the application may not have loaded globally.
+std::vector<std::string> c_options(const InstructionSet& set) {
+  return {"-std=gnu11",
+          "-O2",
+          "-ffp-contract=off",
+          "-fno-math-errno",
+          "-fno-tree-vectorize",
+          "-fno-tree-slp-vectorize",
+          "-nostdlib",
+          "-w",
+          std::string("-march=") + set.name,
+          "-lm",
+          "-s",
+          "-Wl,-z,noseparate-code"};
+}
+
+}  // namespace
+
+ir::Kernel vectorize(const ir::Kernel& kernel, const ir::VectorUnit& unit) {
+  const ir::PassContext context{.target = {.cannot_negate_fma = unit.bytes == 0}, .vectors = unit};
+  return ir::run_passes(ir::Phase::vectorize, {kernel}, context).kernel;
+}
+
+Generator Generator::find() {
+  if (!detail::path_setting("ISOKERN_CC").empty()) return {find_compiler(), false};
+  if (std::string library = llvm::find_library(); !library.empty()) return {std::move(library), true};
+  try {
+    return {find_compiler(), false};
+  } catch (const DeviceError&) {
+    detail::fail<DeviceError>(
+        "the cpu device needs libLLVM 15 or later, or a C compiler, and has found neither; install one, or set "
+        "ISOKERN_LLVM or ISOKERN_CC");
+  }
+}
+
+detail::Source Generator::translate(const ir::Kernel& kernel, const InstructionSet& set) const {
+  if (is_llvm_) return {".ll", llvm::print(vectorize(kernel, set.vectors), set.vectors, set.name)};
+  return {".c", codegen::print_c(vectorize(kernel, {}), dialect), c_options(set)};
+}
+
+std::string Generator::compile(const std::string& source, const InstructionSet& set,
+                               const std::stop_token& stop) const {
+  return is_llvm_ ? llvm::compile(source, path_, stop) : cpu::compile(source, c_options(set), stop);
+}
+
+}  // namespace isokern::cpu

@@ -1,0 +1,123 @@
+// isokern-llvm: compiles LLVM IR to object files for the library, in a process of its own. OpenCL drivers and ROCm
+// bring other versions of LLVM, and two in one process can crash. Its argument is the path of libLLVM, and its standard
+// input and error are a socket: see protocol.hpp.
+#include <dlfcn.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <string>
+#include <thread>
+
+#include "backends/llvm/protocol.hpp"
+
+namespace {
+
+using isokern::llvm::MessageLength;
+
+[[noreturn]] void fail(const char* what, const char* why) {
+  std::fprintf(stderr, "%s: %s\n", what, why);
+  _exit(1);
+}
+
+/// LLVM's C interface, whose objects are all pointers.
+class Llvm {
+ public:
+  explicit Llvm(const char* path) : library_(dlopen(path, RTLD_LAZY)) {
+    if (library_ == nullptr) fail("cannot load LLVM", dlerror());
+    for (const char* part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter"})
+      call<void>(std::string("InitializeX86") + part);
+  }
+
+  /// Compiles a module whose first line is "; LEVEL PASSES".
+  std::string compile(const std::string& source) {
+    constexpr int position_independent = 2;
+    constexpr int default_code_model = 0;
+    constexpr int object_file = 1;
+    const char* const triple = "x86_64-unknown-linux-gnu";
+    char* error = nullptr;
+    void* target = nullptr;
+    if (call<int>("GetTargetFromTriple", triple, &target, &error) != 0) fail("no target", error);
+    const size_t level = static_cast<size_t>(source.at(2) - '0') % machines_.size();
+    void*& machine = machines_[level];
+    if (machine == nullptr)
+      machine = call("CreateTargetMachine", target, triple, "", "", static_cast<int>(level), position_independent,
+                     default_code_model);
+
+    void* const context = call("ContextCreate");
+    void* const text = call("CreateMemoryBufferWithMemoryRangeCopy", source.data(), source.size(), "kernel");
+    void* module = nullptr;
+    if (call<int>("ParseIRInContext", context, text, &module, &error) != 0) fail("cannot parse the kernel", error);
+    void* const layout = call("CreateTargetDataLayout", machine);
+    call<void>("SetTarget", module, triple);
+    call<void>("SetModuleDataLayout", module, layout);
+    call<void>("DisposeTargetData", layout);
+
+    void* const options = call("CreatePassBuilderOptions");
+    if (void* const failure =
+            call("RunPasses", module, source.substr(4, source.find('\n') - 4).c_str(), machine, options))
+      fail("cannot run the passes", call<char*>("GetErrorMessage", failure));
+    call<void>("DisposePassBuilderOptions", options);
+
+    void* buffer = nullptr;
+    if (call<int>("TargetMachineEmitToMemoryBuffer", machine, module, object_file, &error, &buffer) != 0)
+      fail("cannot generate code", error);
+    std::string object(call<const char*>("GetBufferStart", buffer), call<size_t>("GetBufferSize", buffer));
+    call<void>("DisposeMemoryBuffer", buffer);
+    call<void>("ContextDispose", context);  // with its module
+    return object;
+  }
+
+ private:
+  template <class Result = void*, class... Args>
+  Result call(const std::string& name, Args... args) {
+    void* const function = dlsym(library_, ("LLVM" + name).c_str());
+    if (function == nullptr) fail("this is no LLVM 15 or later", dlerror());
+    return reinterpret_cast<Result (*)(Args...)>(function)(args...);
+  }
+
+  void* library_;
+  std::array<void*, 4> machines_{};  // by level
+};
+
+/// Ends the process if the library has gone.
+void receive(void* data, size_t size) {
+  for (auto* next = static_cast<char*>(data); size > 0;) {
+    const ssize_t count = recv(STDIN_FILENO, next, size, 0);
+    if (count <= 0) _exit(0);
+    next += count;
+    size -= static_cast<size_t>(count);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2) fail("isokern-llvm", "the isokern library runs this program by itself");
+  closefrom(STDERR_FILENO + 1);
+  constexpr rlimit no_core_file{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_file);
+  // A long compilation does not outlive its application.
+  std::thread([] {
+    pollfd socket{STDIN_FILENO, POLLRDHUP, 0};
+    while (poll(&socket, 1, -1) < 0) {
+    }
+    _exit(0);
+  }).detach();
+
+  Llvm llvm(argv[1]);
+  for (pollfd socket{STDIN_FILENO, POLLIN, 0}; poll(&socket, 1, 1000 * isokern::llvm::max_idle_seconds) != 0;) {
+    MessageLength length = 0;
+    receive(&length, sizeof length);
+    std::string source(length, '\0');
+    receive(source.data(), source.size());
+    const std::string object = llvm.compile(source);
+    length = object.size();
+    const std::string reply = '\0' + std::string(reinterpret_cast<const char*>(&length), sizeof length) + object;
+    if (std::fwrite(reply.data(), 1, reply.size(), stderr) != reply.size()) break;
+  }
+  _exit(0);
+}

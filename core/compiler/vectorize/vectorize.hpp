@@ -1,0 +1,43 @@
+// The vectoriser, which turns a CPU's loops over items into code that runs one item in each lane of a vector. Items are
+// independent, so it needs no dependence analysis, and it takes any control flow, under masks.
+#pragma once
+
+#include <string>
+
+#include "core/ir/builder.hpp"
+#include "core/ir/target.hpp"
+
+namespace isokern::ir {
+
+/// Cuts each loop over items that is worth vectorising into strips. The strips of
+/// the loop's interior are whole, and have no edge conditions.
+Kernel strip_mine(const Kernel& kernel, const VectorUnit& unit);
+
+/// Replaces each strip with straight vector code.
+Kernel widen_loops(const Kernel& kernel);
+
+/// Merges the strided stores that together fill a run of memory, as those of a complex number's parts do.
+Kernel interleave_stores(const Kernel& kernel);
+
+/// Says how wide a vectorised kernel is, and on which lines it gathers and scatters: "8 lanes; gathers at a.cpp:12".
+std::string describe_vectors(const Kernel& kernel);
+
+/// A range of at least one item, which is to become one vector. The range's immediate holds it.
+struct Strip {
+  int width;
+  bool is_whole;  // it has an item for each lane
+
+  [[nodiscard]] Instr opener(Builder& b, Value first, Value end) const {
+    return {
+        Op::range, Type::i64, static_cast<uint64_t>(2 * width + (is_whole ? 1 : 0)), {first, end, b.like(first, 1)}};
+  }
+  static std::optional<Strip> of(const Instr& instr) {
+    if (instr.op != Op::range || instr.imm < 4) return std::nullopt;
+    return Strip{static_cast<int>(instr.imm / 2), instr.imm % 2 == 1};
+  }
+};
+
+/// The greatest step at which lanes are moved by whole vectors and shuffles, and not one by one.
+inline constexpr int64_t max_shuffled_step = 8;
+
+}  // namespace isokern::ir

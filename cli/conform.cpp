@@ -8,7 +8,7 @@
 #include "conformance/processes/worker.hpp"
 #include "conformance/reports/reports.hpp"
 #include "conformance/suite.hpp"
-#include "core/support/process.hpp"
+#include "core/support/cores.hpp"
 
 namespace isokern::cli {
 namespace {
@@ -23,7 +23,7 @@ using Kind = conformance::Verdict::Kind;
 constexpr uint64_t listed_seeds = 10;
 
 /// One process a core, since compiling takes most of the time. More than 8 would only crowd a GPU.
-int default_jobs() { return std::min(detail::allowed_cores().value_or(1), 8); }
+int default_jobs() { return std::min(detail::usable_cores(), 8); }
 
 void run_on(DeviceResults& device, const std::vector<std::string>& names, const Selection& selection,
             const ConformOptions& options) {

@@ -12,8 +12,8 @@
 #include "core/runtime/store/bundle.hpp"
 #include "core/runtime/store/settings.hpp"
 #include "core/runtime/variants/collector.hpp"
+#include "core/support/cores.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/process.hpp"
 #include "core/support/scratch.hpp"
 
 namespace isokern::cli {
@@ -95,7 +95,7 @@ Section compile(Section section, const std::string& name, const detail::Precompi
       }
     }
   };
-  std::vector<std::future<void>> workers(static_cast<size_t>(detail::allowed_cores().value_or(1)));
+  std::vector<std::future<void>> workers(static_cast<size_t>(detail::usable_cores()));
   for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
   for (std::future<void>& worker : workers) worker.get();
   return section;

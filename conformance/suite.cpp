@@ -89,6 +89,8 @@ Case fuzz_case(uint64_t seed) {
   using detail::Type;
   const auto name = [&](const char* kind) { return std::string("fuzz/") + kind + '/' + std::to_string(seed); };
   const auto up_to = [&](Type widest) { return [=](Probe& probe) { fuzz_operations(probe, seed, widest); }; };
+  if (seed % 10 == 5 || seed % 10 == 6)
+    return {name("lanes"), [=](Probe& probe) { fuzz_lanes(probe, seed); }, needs_for<float>};
   switch (seed % 5) {
     case 0: return {name("indices"), [=](Probe& probe) { fuzz_indices(probe, seed); }};
     case 1: return {name("integers"), up_to(Type::u64)};

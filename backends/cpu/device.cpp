@@ -41,15 +41,16 @@ class CpuProgram final : public detail::Program {
     for (const InstructionSet& set : instruction_sets()) {
       if (set.name != object_->source_name()) continue;
       if (profile::is_recording) vectors_ = ir::describe_vectors(vectorize(kernel, set.vectors));
-      // A piece of a row should fill a vector.
-      if (kernel.schedule.kind == ir::Schedule::Kind::row_loops)
-        grain_ = std::max<int64_t>(grain_, set.vectors.bytes / 4);
+      if (kernel.schedule.kind == ir::Schedule::Kind::row_loops) lanes_ = set.vectors.bytes / 4;
     }
   }
 
   void run(detail::Stream& /*stream*/, const detail::Launch& launch) override {
     const detail::IeeeFloatMode mode;
-    pool_.run({function_, launch.words.data(), launch.count, grain_, workspace_bytes_});
+    // A piece should fill a vector, unless threads would then go idle.
+    const auto share = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(launch.count / pool_.size())));
+    pool_.run(
+        {function_, launch.words.data(), launch.count, std::max(grain_, std::min(lanes_, share)), workspace_bytes_});
   }
 
   [[nodiscard]] detail::Resources resources() const override { return {.vectors = vectors_}; }
@@ -59,6 +60,7 @@ class CpuProgram final : public detail::Program {
   std::optional<llvm::LoadedObject> object_;
   ThreadPool::Function* function_;
   int64_t grain_;
+  int64_t lanes_ = 1;
   size_t workspace_bytes_;
   ThreadPool& pool_;
   std::string vectors_ = "scalar";
@@ -95,6 +97,7 @@ class CpuBackend final : public detail::HostBackend {
     const detail::Source source = generator.translate(kernel, set_);
     detail::dump(kernel, source.suffix, source.code);
     std::string image = generator.compile(source.code, set_, stop);
+    detail::dump(kernel, llvm::LoadedObject::is_object(image) ? ".o" : ".so", image);
     std::unique_ptr<detail::Program> program = load(kernel, image);
     program->code = std::move(image);
     return program;

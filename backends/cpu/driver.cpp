@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstring>
 #include <isokern/detail/runtime.hpp>
-#include <thread>
 
 #include "backends/common/host_backend.hpp"
 #include "backends/cpu/device.hpp"
@@ -13,15 +12,15 @@
 #include "backends/cpu/processor.hpp"
 #include "backends/registry.hpp"
 #include "backends/settings.hpp"
+#include "core/support/cores.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/process.hpp"
 
 namespace isokern::cpu {
 namespace {
 
 int thread_count() {
   if (const std::optional chosen = chosen_threads()) return *chosen;
-  const int cores = detail::allowed_cores().value_or(static_cast<int>(std::thread::hardware_concurrency()));
+  const int cores = detail::usable_cores();
   return std::clamp(cores / detail::processes_on_cores(), 1, max_threads);
 }
 

@@ -17,19 +17,22 @@ namespace {
 /// How long an idle thread spins before it sleeps. That spans the gap between the launches of a loop, for which waking
 /// a thread would be too slow.
 constexpr std::chrono::microseconds spin_time{500};
+/// After this long, it offers its core to any other work that waits for one, which may be the thread that it waits for.
+constexpr std::chrono::microseconds selfish_time{30};
 
 /// Spins until `done()`, for at most spin_time, and returns whether it came true.
 template <class Done>
 bool spin(Done done) {
-  const auto deadline = std::chrono::steady_clock::now() + spin_time;
-  do {
+  const auto start = std::chrono::steady_clock::now();
+  for (auto now = start; now < start + spin_time; now = std::chrono::steady_clock::now()) {
+    if (now > start + selfish_time) std::this_thread::yield();
     for (int k = 0; k < 64; ++k) {
       if (done()) return true;
 #if defined(__x86_64__)
       __builtin_ia32_pause();
 #endif
     }
-  } while (std::chrono::steady_clock::now() < deadline);
+  }
   return false;
 }
 

@@ -32,6 +32,8 @@ class ThreadPool {
   /// Returns when all items have run. Throws OutOfMemory if there is no room for the workspaces.
   void run(const Job& job);
 
+  [[nodiscard]] int64_t size() const { return std::ssize(slices_); }
+
  private:
   static constexpr size_t cache_line = 64;
 

@@ -30,7 +30,9 @@ class AccessPrinter {
       case Op::atomic: return atomic(address(offset, "inbounds "));
       case Op::load_lanes: return load_lanes(offset);
       case Op::store_lanes: return store_lanes(offset);
-      default: return by_offsets(f_.splat(offset, instr_.lanes));
+      default:
+        if (instr_.op == Op::gather && instr_.args.size() > 2) return gather_member(f_.splat(offset, instr_.lanes));
+        return by_offsets(f_.splat(offset, instr_.lanes));
     }
   }
 
@@ -106,19 +108,22 @@ class AccessPrinter {
     const std::string at = address(offset, reverses ? 1 - instr_.lanes : 0);
     const auto plain = [&] { return value ? store(*value, at) : load(vector_, at); };
     if (!is_masked()) return plain();
-    const Operand mask = reversed_if(reverses, f_.predicate(instr_.args[1], instr_.lanes));
-    const auto partial = [&] { return masked(value ? "store" : "load", "ptr", at, mask, value); };
-    if (f_.unit.has_mask_registers || (!value && f_.unit.masks_words && element_.bits >= 32)) return partial();
+    const auto mask = [&] { return reversed_if(reverses, f_.predicate(instr_.args[1], instr_.lanes)); };
+    const auto partial = [&] { return masked(value ? "store" : "load", "ptr", at, mask(), value); };
+    if (f_.unit.has_mask_registers || (!value && f_.unit.masks_words && element_.bits >= 32 && operand(1).lanes > 1))
+      return partial();
 
     const std::array labels{f_.new_name(), f_.new_name(), f_.new_name()};
-    const Operand is_full = f_.binary("icmp eq", f_.convert("bitcast", mask, {mask.lanes}), integer(mask.lanes, -1));
+    const bool is_uniform = operand(1).lanes == 1;
+    const Operand is_full =
+        is_uniform ? operand(1)
+                   : f_.binary("icmp eq", f_.convert("bitcast", mask(), {instr_.lanes}), integer(instr_.lanes, -1));
     f_.line("br {}, label {}, label {}", is_full.typed(), labels[0], labels[1]);
     std::array<Operand, 2> results;
     for (size_t k = 0; k < results.size(); ++k) {
       f_.label(labels[k]);
-      results[k] = k == 0 ? plain()
-                          : masked(value ? "store" : "load", "ptr", at,
-                                   reversed_if(reverses, f_.predicate(instr_.args[1], instr_.lanes)), value);
+      results[k].name = "zeroinitializer";
+      if (k == 0 || !is_uniform) results[k] = k == 0 ? plain() : partial();
       f_.line("br label {}", labels[2]);
     }
     f_.label(labels[2]);
@@ -133,6 +138,39 @@ class AccessPrinter {
     const Operand mask = f_.predicate(instr_.args[1], instr_.lanes);
     if (instr_.type != ir::Type::none) return masked("gather", pointers, at, mask, std::nullopt);
     return masked("scatter", pointers, at, mask, f_.spread(instr_.args.back(), instr_.lanes));
+  }
+
+  /// Loads each lane's record whole, and transposes them in blocks of 4 by 4. LLVM merges what the members share.
+  Operand gather_member(const Operand& offsets) {
+    const int lanes = instr_.lanes;
+    const int count = static_cast<int>(f_.kernel[instr_.args[2]].imm);
+    const int member = static_cast<int>(f_.kernel[instr_.args[3]].imm);
+    const std::string pointers = fmt::format("<{} x ptr>", lanes);
+    std::string at = address(offsets);
+    if (is_masked()) {
+      const Operand zeros = f_.add({}, "getelementptr i8, ptr @zero, <{} x i32> zeroinitializer", lanes);
+      at = f_.add({}, "select {0}, {1} {2}, {1} {3}", f_.predicate(instr_.args[1], lanes).typed(), pointers, at,
+                  zeros.name)
+               .name;
+    }
+    std::array<std::vector<Operand>, 4> rows;
+    for (int lane = 0; lane < lanes; ++lane) {
+      const Operand record =
+          load(element_.with_lanes(count), f_.add({}, "extractelement {} {}, i32 {}", pointers, at, lane).name);
+      rows[static_cast<size_t>(lane % 4)].push_back(
+          f_.shuffle(record, record, 4, [&](int k) { return k < count ? k : -1; }));
+    }
+    for (std::vector<Operand>& row : rows) {
+      for (size_t k = 0; k + 1 < row.size(); k += 2)
+        row.push_back(f_.shuffle(row[k], row[k + 1], 2 * row[k].lanes, [](int n) { return n; }));
+    }
+    const auto zipped = [&](size_t k) {
+      return f_.shuffle(rows[k].back(), rows[k + 1].back(), lanes,
+                        [&](int n) { return n % 2 * lanes + n / 4 * 4 + member / 2 * 2 + n / 2 % 2; });
+    };
+    const Operand low = zipped(0);
+    return f_.shuffle(low, zipped(2), lanes,
+                      [&](int n) { return n / 2 % 2 * lanes + n / 4 * 4 + member % 2 * 2 + n % 2; });
   }
 
   Operand lane_offset(const Operand& offset, int lane) {
@@ -216,6 +254,15 @@ class AccessPrinter {
 };
 
 }  // namespace
+
+void print_prefetch(Function& f, const ir::Instr& access) {
+  constexpr int bytes_ahead = 512;
+  const Operand element = type_of(f.kernel.arrays[access.imm].type);
+  const Operand offset = f.binary("add", f.value(access.args[0]), integer(64, bytes_ahead * 8 / element.bits));
+  const Operand address = f.add({}, "getelementptr {}, ptr %a{}, {}", element.type(), access.imm, offset.typed());
+  f.call("", "prefetch.p0",
+         {{"ptr", address.name}, {"i32", "0"}, {"i32", "3"}, {"i32", "1"}});  // to read data, into all caches
+}
 
 Operand print_access(Function& f, const ir::Instr& instr) { return AccessPrinter(f, instr).run(); }
 

@@ -96,7 +96,8 @@ Operand print_arithmetic(Function& f, const ir::Instr& instr) {
     case Op::select: {
       const Operand condition = f.predicate(instr.args[0], lanes);
       const Operand yes = x(1);
-      return f.add(yes, "select {}, {}, {}", condition.typed(), yes.typed(), x(2).typed());
+      return f.add(yes, "select {}, {}, {}{}", condition.typed(), yes.typed(), x(2).typed(),
+                   instr.imm != 0 && lanes == 1 ? R"(, !prof !{!"branch_weights", i32 2000, i32 1})" : "");
     }
     case Op::cast: return print_cast(f, f.kernel[instr.args[0]].type, instr.type, x(0));
     case Op::bit_cast: return f.convert("bitcast", x(0), type_of(instr.type, lanes));

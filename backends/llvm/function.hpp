@@ -105,5 +105,7 @@ class Function {
 Operand print_arithmetic(Function& f, const ir::Instr& instr);
 /// Prints an access to an array, whose address is called %a and its number.
 Operand print_access(Function& f, const ir::Instr& instr);
+/// Prints a prefetch of what a later vector of this access will need.
+void print_prefetch(Function& f, const ir::Instr& access);
 
 }  // namespace isokern::llvm

@@ -7,16 +7,21 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdio>
+#include <iterator>
+#include <span>
+#include <sstream>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "backends/llvm/protocol.hpp"
 
 namespace {
 
 using isokern::llvm::MessageLength;
+
+constexpr const char* triple = "x86_64-unknown-linux-gnu";
 
 [[noreturn]] void fail(const char* what, const char* why) {
   std::fprintf(stderr, "%s: %s\n", what, why);
@@ -30,40 +35,43 @@ class Llvm {
     if (library_ == nullptr) fail("cannot load LLVM", dlerror());
     for (const char* part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter"})
       call<void>(std::string("InitializeX86") + part);
-  }
-
-  /// Compiles a module whose first line is "; LEVEL PASSES".
-  std::string compile(const std::string& source) {
+    constexpr int default_level = 2;
     constexpr int position_independent = 2;
     constexpr int default_code_model = 0;
-    constexpr int object_file = 1;
-    const char* const triple = "x86_64-unknown-linux-gnu";
     char* error = nullptr;
     void* target = nullptr;
     if (call<int>("GetTargetFromTriple", triple, &target, &error) != 0) fail("no target", error);
-    const size_t level = static_cast<size_t>(source.at(2) - '0') % machines_.size();
-    void*& machine = machines_[level];
-    if (machine == nullptr)
-      machine = call("CreateTargetMachine", target, triple, "", "", static_cast<int>(level), position_independent,
-                     default_code_model);
+    machine_ =
+        call("CreateTargetMachine", target, triple, "", "", default_level, position_independent, default_code_model);
+  }
 
+  /// Compiles a module whose first line is "; PASSES OPTIONS...".
+  std::string compile(const std::string& source) {
+    constexpr int object_file = 1;
+    std::istringstream recipe(source.substr(0, source.find('\n')));
+    const std::vector<std::string> words{std::istream_iterator<std::string>(recipe), {}};
+    if (words.size() < 2) fail("cannot compile the kernel", "it names no passes");
+    std::vector<const char*> options;
+    for (const std::string& word : std::span(words).subspan(1)) options.push_back(word.c_str());
+    call<void>("ParseCommandLineOptions", static_cast<int>(options.size()), options.data(), "");  // it skips the first
+
+    char* error = nullptr;
     void* const context = call("ContextCreate");
     void* const text = call("CreateMemoryBufferWithMemoryRangeCopy", source.data(), source.size(), "kernel");
     void* module = nullptr;
     if (call<int>("ParseIRInContext", context, text, &module, &error) != 0) fail("cannot parse the kernel", error);
-    void* const layout = call("CreateTargetDataLayout", machine);
+    void* const layout = call("CreateTargetDataLayout", machine_);
     call<void>("SetTarget", module, triple);
     call<void>("SetModuleDataLayout", module, layout);
     call<void>("DisposeTargetData", layout);
 
-    void* const options = call("CreatePassBuilderOptions");
-    if (void* const failure =
-            call("RunPasses", module, source.substr(4, source.find('\n') - 4).c_str(), machine, options))
+    void* const tuning = call("CreatePassBuilderOptions");
+    if (void* const failure = call("RunPasses", module, words[1].c_str(), machine_, tuning))
       fail("cannot run the passes", call<char*>("GetErrorMessage", failure));
-    call<void>("DisposePassBuilderOptions", options);
+    call<void>("DisposePassBuilderOptions", tuning);
 
     void* buffer = nullptr;
-    if (call<int>("TargetMachineEmitToMemoryBuffer", machine, module, object_file, &error, &buffer) != 0)
+    if (call<int>("TargetMachineEmitToMemoryBuffer", machine_, module, object_file, &error, &buffer) != 0)
       fail("cannot generate code", error);
     std::string object(call<const char*>("GetBufferStart", buffer), call<size_t>("GetBufferSize", buffer));
     call<void>("DisposeMemoryBuffer", buffer);
@@ -80,7 +88,7 @@ class Llvm {
   }
 
   void* library_;
-  std::array<void*, 4> machines_{};  // by level
+  void* machine_;
 };
 
 /// Ends the process if the library has gone.

@@ -8,7 +8,6 @@
 
 #include "backends/codegen/workspace.hpp"
 #include "backends/llvm/function.hpp"
-#include "core/support/environment.hpp"
 
 namespace isokern::llvm {
 namespace {
@@ -16,14 +15,53 @@ namespace {
 using ir::Op;
 using ir::Value;
 
+constexpr std::string_view seldom = R"(, !prof !{!"branch_weights", i32 1, i32 2000})";
+
+bool is_stream(const ir::Kernel& kernel, const ir::Instr& instr) {
+  if (instr.op != Op::load_lanes && instr.op != Op::store_lanes) return false;
+  const auto is_one = [&](size_t k) {
+    return kernel[instr.args[k]].op == Op::constant && kernel[instr.args[k]].imm == 1;
+  };
+  return kernel.arrays[instr.imm].space == ir::Space::device && is_one(1) && is_one(2);
+}
+
+/// Whether some straight code of a plain launch walks through more of memory at once than a processor's prefetchers
+/// follow. Offsets that differ by a constant are one stream.
+bool count_as_many_streams(const ir::Kernel& kernel) {
+  constexpr size_t max_followed = 16;
+  std::set<std::pair<uint64_t, Value>> streams;
+  for (const ir::Instr& instr : kernel.code) {
+    if (ir::is_loop(instr.op)) streams.clear();
+    if (!is_stream(kernel, instr)) continue;
+    const ir::Instr& offset = kernel[instr.args[0]];
+    streams.emplace(instr.imm,
+                    offset.op == Op::add && kernel[offset.args[1]].op == Op::constant ? offset.args[0] : instr.args[0]);
+    if (streams.size() > max_followed) return kernel.group_size == 0;
+  }
+  return false;
+}
+
+/// Whether the kernel has so many instructions in a row, with no loop among them, that several of LLVM's passes would
+/// take quadratic time.
+bool has_long_stretch(const ir::Kernel& kernel, const std::vector<Value>& match) {
+  constexpr int max_length = 2500;
+  int length = 0;
+  for (Value v = 0; v < kernel.size() && length <= max_length; v = ir::is_rare(kernel[v]) ? match[v] : v + 1)
+    length = ir::is_loop(kernel[v].op) ? 0 : length + 1;
+  return length > max_length;
+}
+
 struct Module {
   const ir::Kernel& kernel;
   const ir::VectorUnit& unit;
   std::vector<Value> match = ir::match_regions(kernel);
+  bool is_long = has_long_stretch(kernel, match);
+  bool has_many_streams = count_as_many_streams(kernel);
   std::map<uint64_t, size_t> argument_words = {};
   std::set<std::string> declarations = {};
   std::map<std::string, size_t> cold_functions = {};  // the number of each, by its parameters and body
-  int loop_ids = 0;
+  int scalar_loops = 0;
+  bool has_inner_loop_to_vectorize = false;
 };
 
 class BodyPrinter {
@@ -34,7 +72,9 @@ class BodyPrinter {
   Function& function() { return f_; }
 
   void print(Value first, Value end) {
+    constexpr Value block_length = 256;
     for (Value v = first; v < end; ++v) {
+      if (module_.is_long && v % block_length == 0 && !ir::has_effect(kernel_[v]) && first == 0) start(f_.new_name());
       if (!ir::is_rare(kernel_[v]) || !is_self_contained(v)) {
         statement(v);
         continue;
@@ -95,13 +135,22 @@ class BodyPrinter {
     const size_t number = module_.cold_functions.try_emplace(text, module_.cold_functions.size()).first->second;
 
     const std::array labels{f_.new_name(), f_.new_name()};
-    f_.line("br {}, label {}, label {}, !prof !{{!\"branch_weights\", i32 1, i32 2000}}",
-            f_.value(kernel_[branch].args[0]).typed(), labels[0], labels[1]);
+    f_.line("br {}, label {}, label {}{}", f_.value(kernel_[branch].args[0]).typed(), labels[0], labels[1], seldom);
     f_.label(labels[0]);
     for (size_t k = 0; k < variables.size(); ++k) copy(variables[k], variables[k].name, slot(k));
     f_.line("call fastcc void @cold.{}({})", number, fmt::join(arguments, ", "));
     for (size_t k = 0; k < variables.size(); ++k) copy(variables[k], slot(k), variables[k].name);
-    start(labels[1]);
+    const ir::Instr& next = kernel_[std::min(module_.match[branch] + 1, kernel_.size() - 1)];
+    const bool exits = ir::is_failure_exit(next) && next.args[0] == kernel_[branch].args[0];
+    f_.line("br label {}", exits ? target_of(next).exit : labels[1]);
+    f_.label(labels[1]);
+  }
+
+  [[nodiscard]] const Region& target_of(const ir::Instr& exit) const {
+    return *std::find_if(open_.rbegin(), open_.rend(), [&](const Region& region) {
+      const Op op = kernel_[region.opener].op;
+      return exit.op == Op::return_if ? op == Op::block : ir::is_loop(op);
+    });
   }
 
   /// The address of memory that holds any vector.
@@ -146,6 +195,7 @@ class BodyPrinter {
         type = f_.value(instr.args[0]);
         return f_.define(v, f_.add(type, "load {}, ptr {}", type.type(), type.name));
       default:
+        if (ir::is_access(instr.op) && is_stream(kernel_, instr) && module_.has_many_streams) print_prefetch(f_, instr);
         if (ir::is_access(instr.op)) return f_.define(v, print_access(f_, instr));
         if (ir::has_effect(instr)) return control(v);
         return f_.define(v, print_arithmetic(f_, instr));
@@ -160,13 +210,10 @@ class BodyPrinter {
       f_.line("br label {}", open_.back().exit);
       return f_.label(open_.back().next);
     }
-    const auto target = std::find_if(open_.rbegin(), open_.rend(), [&](const Region& region) {
-      const Op op = kernel_[region.opener].op;
-      return instr.op == Op::return_if ? op == Op::block : ir::is_loop(op);
-    });
+    const Region& target = target_of(instr);
     const std::string rest = f_.new_name();
-    f_.line("br {}, label {}, label {}", f_.value(instr.args[0]).typed(),
-            instr.op == Op::continue_if ? target->next : target->exit, rest);
+    f_.line("br {}, label {}, label {}{}", f_.value(instr.args[0]).typed(),
+            instr.op == Op::continue_if ? target.next : target.exit, rest, ir::is_failure_exit(instr) ? seldom : "");
     f_.label(rest);
   }
 
@@ -176,7 +223,7 @@ class BodyPrinter {
 
   void open(Value v) {
     const ir::Instr& instr = kernel_[v];
-    const Region& region = open_.emplace_back(Region{v, f_.new_name(), f_.new_name(), f_.new_name()});
+    const Region region = open_.emplace_back(Region{v, f_.new_name(), f_.new_name(), f_.new_name()});
     if (instr.op == Op::if_) {
       const bool has_else = kernel_[module_.match[v]].op == Op::else_;
       f_.line("br {}, label {}, label {}", f_.value(instr.args[0]).typed(), region.body,
@@ -184,7 +231,7 @@ class BodyPrinter {
       return f_.label(region.body);
     }
     if (instr.op != Op::range) return start(region.body);
-    const Operand first = f_.value(instr.args[0]);
+    const Operand first = treatment_of(v) == Treatment::unrolled ? print_rounds(v) : f_.value(instr.args[0]);
     const std::string before = f_.new_name();
     f_.line("br {}, label {}, label {}", is_below(first, instr).typed(), before, region.exit);
     f_.label(before);
@@ -193,16 +240,61 @@ class BodyPrinter {
                         region.next));
   }
 
-  /// Whether a loop is a short run of scalar code, of which its counting would be a large part.
-  [[nodiscard]] bool is_worth_unrolling(Value loop) const {
-    constexpr Value max_instructions = 32;
-    const Value end = module_.match[loop];
-    return kernel_[kernel_[loop].args[1]].op != Op::constant && kernel_[loop].imm == 0 &&
-           end - loop <= max_instructions &&
-           std::none_of(&kernel_[loop + 1], &kernel_[end], [](const ir::Instr& instr) {
-             return instr.lanes > 1 || (ir::has_effect(instr) && instr.op != Op::write);
-           });
+  enum class Treatment : uint8_t { none, vectorized, unrolled };
+
+  /// What is done for an innermost range of scalar code. LLVM may vectorise one that lies in an item, and that stores
+  /// or computes only integers. A short one that does neither is unrolled, since its counting would be a large part of
+  /// it.
+  [[nodiscard]] std::optional<Treatment> treatment_of(Value loop) const {
+    constexpr int max_unrolled = 32;
+    int count = 0;
+    bool has_effects = false;
+    bool has_floats = false;
+    bool stores = false;
+    for (Value v = loop + 1; v < module_.match[loop]; v = ir::end_of(kernel_, module_.match, v) + 1, ++count) {
+      const ir::Instr& instr = kernel_[v];
+      if (instr.lanes > 1 || ir::is_loop(instr.op) || instr.op == Op::extract) return std::nullopt;
+      const bool is_check = ir::is_rare(instr) || ir::is_failure_exit(instr);
+      has_effects = has_effects || (ir::has_effect(instr) && instr.op != Op::write && !is_check);
+      has_floats = has_floats || ir::is_float(instr.type);
+      stores = stores || instr.op == Op::store;
+    }
+    if (kernel_[loop].imm != 0) return Treatment::none;
+    if (stores || !has_floats) return Treatment::vectorized;
+    const bool unrolls = !has_effects && count <= max_unrolled && kernel_[kernel_[loop].args[1]].op != Op::constant;
+    return unrolls ? Treatment::unrolled : Treatment::none;
   }
+
+  /// Prints the whole rounds of an unrolled range, and returns the counter that the rest starts from. LLVM's own pass
+  /// would keep the test of each iteration in a loop that has a bounds check.
+  Operand print_rounds(Value loop) {
+    constexpr int copies = 4;
+    const ir::Instr& range = kernel_[loop];
+    const Operand first = f_.value(range.args[0]);
+    const Operand length = f_.binary("sub", f_.value(range.args[1]), first);
+    const Operand whole = f_.add(first, "select {}, {}, {} 0", is_below(first, range).typed(),
+                                 f_.binary("and", length, integer(first.bits, -copies)).typed(), first.type());
+    const Operand end = f_.binary("add", first, whole);
+    const std::string variable = f_.allocate(first.type());
+    const std::array labels{f_.new_name(), f_.new_name()};
+    const auto go_on_from = [&](const Operand& counter) {
+      f_.line("store {}, ptr {}", counter.typed(), variable);
+      f_.line("br {}, label {}, label {}{}", f_.binary("icmp ne", counter, end).typed(), labels[0], labels[1],
+              counter.name == first.name ? "" : keep_scalar());
+    };
+    go_on_from(first);
+    f_.label(labels[0]);
+    const Operand counter = f_.add(first, "load {}, ptr {}", first.type(), variable);
+    for (int k = 0; k < copies; ++k) {
+      f_.define(loop, f_.binary("add", counter, integer(first.bits, k)));
+      print(loop + 1, module_.match[loop]);
+    }
+    go_on_from(f_.binary("add", counter, integer(first.bits, copies)));
+    f_.label(labels[1]);
+    return end;
+  }
+
+  std::string keep_scalar() { return fmt::format(", !llvm.loop !{}", module_.scalar_loops++); }
 
   void close() {
     const Region region = std::move(open_.back());
@@ -214,11 +306,13 @@ class BodyPrinter {
       f_.line("br label {}", region.body);
       return f_.label(region.exit);
     }
+    const std::optional<Treatment> treatment = treatment_of(region.opener);
+    if (treatment == Treatment::vectorized) module_.has_inner_loop_to_vectorize = true;
     Operand counter = f_.value(region.opener);
     f_.line("{}.count = add {} {}, 1", region.next, ir::is_signed(opener.type) ? "nsw" : "nuw", counter.typed());
     counter.name = region.next + ".count";
     f_.line("br {}, label {}, label {}{}", is_below(counter, opener).typed(), region.body, region.exit,
-            is_worth_unrolling(region.opener) ? fmt::format(", !llvm.loop !{}", module_.loop_ids++) : "");
+            treatment && treatment != Treatment::vectorized ? keep_scalar() : "");
     f_.label(region.exit);
   }
 
@@ -229,16 +323,20 @@ class BodyPrinter {
   std::vector<std::string> slots_;
 };
 
-/// The level of code generation and the passes, for the helper. The vectoriser has done what takes LLVM's own pipelines
-/// most of their time. Nothing is hoisted from a long body, since it would only be spilled.
-std::string recipe_for(size_t lines) {
-  constexpr size_t max_optimized_lines = 6000;
-  if (const std::string r = detail::environment("IK_R"); !r.empty()) return r;
-  if (lines > max_optimized_lines) return "1 function(sroa,early-cse)";
-  return "2 "
-         "function(sroa,early-cse,simplifycfg,loop(loop-rotate,loop-unroll-full),sroa,early-cse<memssa>,loop-mssa(licm)"
-         ","
-         "loop-unroll<O2;no-partial;no-runtime;no-peeling>,early-cse,simplifycfg)";
+/// What the helper is to run. The vectoriser has done what takes LLVM's own pipelines most of their time. A long kernel
+/// keeps its short basic blocks and its order, and nothing is hoisted from it, since that would only be spilled.
+std::string recipe_for(const Module& module) {
+  const std::string passes = module.is_long
+                                 ? "sroa,early-cse"
+                                 : fmt::format(
+                                       "sroa,early-cse,simplifycfg,loop(loop-rotate,loop-unroll-full),sroa,early-cse<"
+                                       "memssa>,loop-mssa(licm),{}"
+                                       "loop-unroll<O2;no-partial;no-runtime;no-peeling>,early-cse,simplifycfg",
+                                       module.has_inner_loop_to_vectorize ? "loop-vectorize," : "");
+  return fmt::format(
+      "function({0}) -disable-cgp={1} -disable-lsr={1} -disable-machine-licm={1} -disable-machine-cse={1} "
+      "-disable-machine-sink={1} -enable-misched={2}",
+      passes, module.is_long, !module.is_long);
 }
 
 }  // namespace
@@ -272,8 +370,9 @@ std::string print(const ir::Kernel& kernel, const ir::VectorUnit& unit, const st
   if (ir::uses(kernel, Op::store_nontemporal)) entry.call("", "x86.sse.sfence", {});
 
   const std::string code = body.function().text();
-  std::string text = fmt::format("; {}\nsource_filename = \"{}\"\n\n@zero = internal constant i64 0\n\n",
-                                 recipe_for(static_cast<size_t>(std::ranges::count(code, '\n'))), processor);
+  std::string text =
+      fmt::format("; {}\nsource_filename = \"{}\"\n\n@zero = internal constant [4 x i64] zeroinitializer\n\n",
+                  recipe_for(module), processor);
   text += fmt::format("define void @{}(ptr %words, i64 %begin, i64 %end, ptr %workspace) #0 {{\n{}  ret void\n}}\n\n",
                       kernel.name, entry.text());
   text += fmt::format("define internal fastcc void @body.0({}) noinline #0 {{\n{}  ret void\n}}\n\n",
@@ -284,8 +383,8 @@ std::string print(const ir::Kernel& kernel, const ir::VectorUnit& unit, const st
   text += fmt::format(
       R"(attributes #0 = {{ nounwind "no-builtins" "probe-stack"="inline-asm" "target-cpu"="{}" "target-features"="+fast-gather" }})",
       processor);
-  for (int k = 0; k < module.loop_ids; ++k)
-    text += fmt::format("\n!{0} = distinct !{{!{0}, !{{!\"llvm.loop.unroll.count\", i32 4}}}}", k);
+  for (int k = 0; k < module.scalar_loops; ++k)
+    text += fmt::format("\n!{0} = distinct !{{!{0}, !{{!\"llvm.loop.isvectorized\", i32 1}}}}", k);
   return text + '\n';
 }
 

@@ -9,7 +9,7 @@
 namespace isokern::llvm {
 
 /// Returns a module that exports `void name(const u64* words, i64 begin, i64 end, u8* workspace)`, with one word for
-/// each parameter. Its first line is a comment for the helper: the level of code generation, and the passes to run.
+/// each parameter. Its first line is a comment for the helper: the passes to run, and LLVM's options.
 /// `processor` is LLVM's name for the instruction set, and becomes the name of the module's source file.
 std::string print(const ir::Kernel& kernel, const ir::VectorUnit& unit, const std::string& processor);
 

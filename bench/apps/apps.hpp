@@ -19,6 +19,7 @@ void add_transport(std::vector<Workload>& all);
 void add_hydro(std::vector<Workload>& all);
 void add_bfs(std::vector<Workload>& all);
 void add_assembly(std::vector<Workload>& all);
+void add_divergent(std::vector<Workload>& all);
 void add_idioms(std::vector<Workload>& all);
 
 /// Appends the workload `name` with Math::exact, and "`name`/fast" with Math::fast.

@@ -66,7 +66,7 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::expand, "mark_proven_axes", [](Kernel& k, Context c) { return mark_proven_axes(std::move(k), c.guards); },
    [](const Kernel&, Context c) { return !c.guards.empty(); }},
   {Phase::expand, "add_log", [](Kernel& k, Context c) { return add_log(std::move(k), c.scalar_count); }, needs_log},
-  {Phase::expand, "check_bounds", [](Kernel& k, Context c) { return check_bounds(k, c.guards); }, may_outlive_failure},
+  {Phase::expand, "check_bounds", [](Kernel& k, Context c) { return check_bounds(k, c.guards, c.target); }, may_outlive_failure},
   {Phase::expand, "write_reports", plain<write_reports>, has_log},
   {Phase::expand, "rewrite_fast_math", for_target<rewrite_fast_math>, [](const Kernel&, Context c) { return c.fast_math; }},
   {Phase::expand, "widen_halves", for_target<widen_halves>},
@@ -122,6 +122,7 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::vectorize, "remove_dead_code", plain<remove_dead_code>, has_vectors},
   {Phase::vectorize, "widen_loops", plain<widen_loops>, has_vectors},
   {Phase::vectorize, "interleave_stores", plain<interleave_stores>, has_vectors},
+  {Phase::vectorize, "group_gathers", plain<group_gathers>, has_vectors},
   {Phase::vectorize, "serialize_atomics", plain<serialize_atomics>, [](const Kernel& k, Context) { return uses(k, Op::atomic); }},
   {Phase::vectorize, "remove_dead_code", plain<remove_dead_code>},
 });

@@ -58,6 +58,10 @@ inline bool is_internal(const Instr& barrier) { return barrier.imm != 0; }
 /// Whether the instruction opens a lowered loop over items, none of whose iterations reads what another writes.
 inline bool is_independent(const Instr& instr) { return instr.op == Op::range && instr.imm != 0; }
 
+/// Whether the instruction ends an item that has failed a bounds check. Going on is safe too, but for the item's loops,
+/// which might never end, and its prints.
+inline bool is_failure_exit(const Instr& instr) { return instr.op == Op::return_if && instr.imm != 0; }
+
 /// Whether the instruction opens a loop that ends whatever other items do, although it has an atomic.
 inline bool is_retry_loop(const Instr& instr) { return instr.op == Op::loop && instr.imm != 0; }
 

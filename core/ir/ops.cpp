@@ -33,7 +33,7 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::ne, "ne", compare, bools, traced, lowered, true, arithmetic},
     {Op::lt, "lt", compare, bools, traced, lowered, true, arithmetic},
     {Op::le, "le", compare, bools, traced, lowered, true, arithmetic},
-    {Op::select, "select", choice, any_value, traced, lowered, true, arithmetic},
+    {Op::select, "select", choice, any_value, traced, lowered, true, arithmetic},  // imm: 1 if it nearly always holds
     {Op::cast, "cast", conversion, any_value, traced, lowered, true,
      arithmetic},  // lowered: no bools; floats fit their integer
     {Op::bit_cast, "bit_cast", conversion, numbers, traced, lowered, true, arithmetic},

@@ -45,6 +45,7 @@ std::string immediate_text(const Kernel& kernel, const Instr& instr) {
     case Op::coordinate:
     case Op::position:
     case Op::lane: return fmt::format(" #{}", instr.imm);
+    case Op::return_if: return is_failure_exit(instr) ? " failed" : "";
     case Op::loop: return is_retry_loop(instr) ? " retry" : "";
     case Op::address:
     case Op::local: return fmt::format(" a{}", instr.imm);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pthread.h>
-#include <sched.h>
 #include <unistd.h>
 #include <atomic>
 #include <chrono>
@@ -22,13 +21,6 @@ inline int64_t host_memory_bytes() {
 /// The time by the host's steady clock.
 inline int64_t steady_nanoseconds() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-/// The number of cores in this thread's affinity mask, or nothing if the mask cannot be read.
-inline std::optional<int> allowed_cores() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return std::nullopt;
-  return CPU_COUNT(&allowed);
 }
 
 inline std::atomic<int> forks_since_load = 0;

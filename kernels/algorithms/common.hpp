@@ -39,6 +39,9 @@ inline int power_for(int64_t count, int base, int most) {
 
 inline bool is_gpu(const Device& device) { return tiling_limits(device).is_gpu; }
 
+/// Whether the device is `cpu`, whose vectoriser is isokern's own.
+inline bool is_cpu_backend(const Device& device) { return device.info().backend == "cpu"; }
+
 /// Returns the largest group size that the algorithms use on `device`: a power of two, and at most `most`.
 inline int items_for(const Device& device, int most = 256) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(most, tiling_limits(device).max_group_size))));

@@ -65,8 +65,10 @@ ViewPtr multiply_matrices(const FormulaPtr& a, const FormulaPtr& b, const Shapes
   const bool has_vector = std::min(shapes.rows, shapes.columns) == 1 && shapes.depth >= min_vector_depth;
   const auto [sums, type_of_sums] = LaunchList::run(device_of(*a), required, [&](LaunchList& launches) {
     return launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
-      PartialProducts parts = has_vector && tiling == Tiling::fitted ? multiply_vectors(list, product)
-                                                                     : multiply_tiles(list, product, type, tiling);
+      const bool is_fitted = tiling == Tiling::fitted;
+      PartialProducts parts = is_fitted && has_vector               ? multiply_vectors(list, product)
+                              : is_fitted && suits_packing(product) ? multiply_packed(list, product, type)
+                                                                    : multiply_tiles(list, product, type, tiling);
       parts.sums = add_pairwise(list, parts.sums, parts.type, tiling, where);
       return parts;
     });

@@ -56,8 +56,8 @@ MatmulTiles choose_sides(int64_t batches, int64_t rows, int64_t columns, int ite
     return {{power_for(rows, 4, std::clamp(info.max_group_size / across, 1, 64 / across)), 1, 1}, {across, 1, 1}, 8, 1};
   }
   if (!info.is_gpu) {
-    // The sums stay in registers only for one panel, so panels are deep. An item has few rows, since gcc broadcasts all
-    // of the left operand's numbers before the first step, and spills them.
+    // The sums stay in registers only for one panel, so panels are deep. An item has few rows, since a compiler
+    // may broadcast all of the left operand's numbers before the first step, and spill them.
     const int side = info.max_group_size >= 1024 && std::min(rows, columns) >= 256 ? 32 : 16;
     return {{side, 2, 1},
             {side, side / 8, 1},

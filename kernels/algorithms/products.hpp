@@ -36,6 +36,12 @@ inline bool runs_along_k(const Formula& operand) {
 /// Adds the launch of a product in tiles. If it leaves one part, that is rounded to `result`.
 PartialProducts multiply_tiles(LaunchList& launches, const MatrixProduct& product, Type result, Tiling tiling);
 
+/// Whether multiply_packed takes the product: one of floats on `cpu`, with enough rows and columns to repay the
+/// packing.
+bool suits_packing(const MatrixProduct& product);
+/// As multiply_tiles with the fitted tiling.
+PartialProducts multiply_packed(LaunchList& launches, const MatrixProduct& product, Type result);
+
 /// Adds the launches of a product that has one row or one column. It has no general tiling.
 PartialProducts multiply_vectors(LaunchList& launches, const MatrixProduct& product);
 

@@ -105,7 +105,8 @@ class ReducePass {
               : is_general_                       ? max_fold
                                                   : power_for(divide_up(shape_[1], step_), starts_ ? 2 : 4, max_fold)),
         length_(folded_length(shape_[1], fold_, step_)),
-        unrolls_(!is_small_ && input_.size() == 1 && input_[0]->cost <= 16),
+        by_blocks_(is_cpu_backend(device_) && !is_general_ && fold_ > 1),
+        unrolls_((!is_small_ || by_blocks_) && input_.size() == 1 && input_[0]->cost <= 16),
         has_item_for_each_(is_first && suits_item_for_each()),
         tiles_(is_general_ ? general_reduce_tiles(fold_, bytes_of(combiner_.types)) : fitted_tiles()),
         span_(tiles_.along * tiles_.run),
@@ -191,25 +192,17 @@ class ReducePass {
     // A short line that no group could hand over is worth a larger group, which saves a second launch.
     const bool is_short_line =
         shape_.size() == shape_[1] && is_small_ && !can_groups_wait(device_) && !is_heavy(input_);
-    if (is_short_line && !gpu && fold_ == max_fold && step_ == max_step && length_ > max_step) {
-      // A CPU vectorises the loop that stages the values, where it would test each one for the end of the line.
-      const int64_t bytes = max_fold * item_size + bytes_of(combiner_.types);
-      const int most =
-          std::min(items_for(device_, 1024), items_that_fit(bytes, tiling_limits(device_).max_shared_bytes));
-      const int along = std::min(2 * power_for(divide_up(length_, 2), 4, most), most);
-      if (along >= max_step && (along >= length_ || length_ > 1024))
-        return {.outer = 1, .along = along, .inner = 1, .run = 1, .columns = 1, .partitions = 1, .stagers = along};
-    }
     const bool fits_large_group =
         is_short_line && length_ > (fold_ > 1 ? 256 : 1024) && length_ <= (fold_ > 1 ? 1024 : 4096);
     const int items =
-        std::min(items_for(device_, (gpu || !unrolls_) && !fits_large_group ? 256 : 1024),
+        std::min(items_for(device_, (gpu || !unrolls_ || is_small_) && !fits_large_group ? 256 : 1024),
                  items_that_fit(bytes_of(combiner_.types) * tiles.columns, tiling_limits(device_).max_shared_bytes));
     tiles.inner = power_for(shape_[2] / tiles.columns, 4, gpu ? std::min(16, items) : items);
     tiles.run = fold_ > 1 || starts_ ? 1 : power_for(length_, 4, unrolls_ && gpu ? 16 / tiles.columns : 4);
     tiles.along = power_for(divide_up(length_, tiles.run), items > 256 ? 2 : 4, items / tiles.inner);
     tiles.outer = power_for(shape_[0], 16, items / tiles.inner / tiles.along);
-    const bool interleaves = fold_ > 1 && items > 256 && tiles.along >= 4 * max_step && count_inputs(*input_[0]) == 1;
+    const bool interleaves =
+        !is_small_ && fold_ > 1 && items > 256 && tiles.along >= 4 * max_step && count_inputs(*input_[0]) == 1;
     tiles.partitions = interleaves ? 4 : 1;
     return tiles;
   }
@@ -294,21 +287,13 @@ class ReducePass {
     const int count = tiles_.along * max_fold;
     MemberArrays staged = MemberArrays::declared(Op::shared, types, count, where_).unchecked();
     const Int first = g.index()[1] * constant(count);
-    const auto compute = [&](const Int& k) {
+    const auto compute = [&] {
       Members value;
       for (const FormulaPtr& source : input_)
-        read_element(*source, {g.index()[0], first + k, constant(0)}, where_, value);
-      staged.store({k}, value);
+        read_element(*source, {g.index()[0], first + g.local(), constant(0)}, where_, value);
+      staged.store({g.local()}, value);
     };
-    if (count == g.size()) {
-      if_(
-          first + g.local() < param(shape_[1]), [&] { compute(g.local()); },
-          [&] { staged.store({g.local()}, zero_members(types)); });
-    } else {
-      for (const Int k : range(g.local(), constant(count), constant(g.size()))) staged.store({k}, zero_members(types));
-      for (const Int k : range(g.local(), min(param(shape_[1]) - first, constant(count)), constant(g.size())))
-        compute(k);
-    }
+    if_(first + g.local() < param(shape_[1]), compute, [&] { staged.store({g.local()}, zero_members(types)); });
     g.barrier();
     return staged;
   }
@@ -379,13 +364,20 @@ class ReducePass {
   }
 
   [[nodiscard]] Members own_result(const Group& g) const {
-    if (!is_ragged() || is_always_ragged()) return own_run(g, is_ragged());
+    // Under a branch on the block, a loop over the item's values also stays within that block's memory.
+    const bool needs_no_branch = !is_ragged() && (unrolls_ || !by_blocks_);
+    if (needs_no_branch || (is_always_ragged() && !by_blocks_)) return own_run(g, is_ragged());
     Members own = by_columns([&](int /*c*/) { return zero_members(combiner_.types); });
     const auto end = [&](int axis, int size) { return (g.index()[axis] + constant(1)) * constant(size); };
-    const Val<bool> whole = is_inside(end(0, tiles_.outer) - 1, end(2, tiles_.inner * tiles_.columns) - 1) &
-                            (unfolded(end(1, span_) - 1) + constant((fold_ - 1) * block_step()) < param(shape_[1]));
+    const Int block = unfolded(g.index()[1] * constant(span_)) + block_of(g) * constant(fold_ * block_step());
+    const Int last = by_blocks_ ? block + constant(lanes() - 1) : unfolded(end(1, span_) - 1);
+    const Int last_outer = by_blocks_ ? outer_of(g, g.local()[0]) : end(0, tiles_.outer) - 1;
+    const Val<bool> whole = is_inside(last_outer, end(2, tiles_.inner * tiles_.columns) - 1) &
+                            (last + constant((fold_ - 1) * block_step()) < param(shape_[1]));
+    const auto ragged = [&] { write_members(own, own_run(g, true)); };
     if_(
-        whole, [&] { write_members(own, own_run(g, false)); }, [&] { write_members(own, own_run(g, true)); });
+        whole, [&] { write_members(own, own_run(g, false)); },
+        [&] { by_blocks_ ? if_(block < param(shape_[1]), ragged) : ragged(); });
     return own;
   }
 
@@ -491,6 +483,7 @@ class ReducePass {
   int step_;
   int fold_;
   int64_t length_;  // the length of the axis after folding
+  bool by_blocks_;  // whether edges are checked for each block, which `cpu` runs as one vector, and not for each group
   bool unrolls_;    // a cheap expression on a large input is compiled once for each value that an item reads
   bool has_item_for_each_;
   ReduceTiles tiles_;

@@ -1,6 +1,7 @@
 // A stable radix sort. Values become unsigned keys that have the same order, and the sorted axis becomes rows. A pass
 // sorts by one byte, from the lowest: it counts each block's bytes, scans the counts, and moves the keys. Before it
 // moves them, a group sorts its block in shared memory, half a byte at a time, so that its writes are contiguous runs.
+// On `cpu`, whose caches gather the writes, one item counts or moves a whole block.
 #include <isokern/scan.hpp>
 #include <numeric>
 #include <optional>
@@ -21,6 +22,7 @@ using SortedStore = Callback<void(const Int& position, const Val<Key>& key, cons
 
 constexpr int bins = 256;
 constexpr int nibbles = 16;
+constexpr int serial_block = 1 << 14;
 /// The longest row that is sorted by counting each key's lesser keys, which is then less work than a radix sort.
 constexpr int64_t short_row = 512;
 
@@ -80,6 +82,10 @@ class SortPass {
         where_(where),
         length_(keys.shape()[1]) {
     const Device device = keys.device();
+    if (is_cpu_backend(device)) {
+      grid_ = {keys.shape()[0], divide_up(length_, serial_block)};
+      return;
+    }
     items_ = items_for(device);
     // The keys per item are odd, which avoids bank conflicts on a GPU, and below 16, so that a count fits half a byte.
     const int64_t room =
@@ -91,14 +97,42 @@ class SortPass {
   void add_to(LaunchList& launches, SortedStore<Key> store) const {
     const Array<uint32_t> counts = count(launches);
     const Array<uint64_t> ends = running_sums(launches, counts.reshape(counts.size()), where_).reshape(counts.shape());
+    const LaunchOptions options{.name = "sort", .checked = may_fail(keys_)};
+    if (each_ == serial_block)
+      return launches.launch(
+          grid_, [&](const Index& i) { move_serially(i, counts, ends, store); }, options, where_);
     launches.launch_groups(
-        grid_, items_, [&](const Group& g) { move(g, counts, ends, store); },
-        {.name = "sort", .checked = may_fail(keys_)}, where_);
+        grid_, items_, [&](const Group& g) { move(g, counts, ends, store); }, options, where_);
   }
 
  private:
   [[nodiscard]] Int first(const Group& g) const { return g.index()[1] * constant(items_ * each_); }
   [[nodiscard]] Val<uint32_t> digit(const Val<Key>& key) const { return bits_from(key, shift_) & constant(255); }
+
+  /// The positions in its row of the keys of the item's block.
+  [[nodiscard]] auto block_of(const Index& i) const {
+    const Int first = i[1] * constant(serial_block);
+    return range(first, min(first + constant(serial_block), param(length_)));
+  }
+
+  void count_serially(const Index& i, const Array<uint32_t>& counts) const {
+    const auto own = local<uint32_t>(bins);
+    for (const Int k : block_of(i)) own[digit(keys_({i[0], where_}, k))] += constant(1);
+    for (const Int bin : range(constant(bins))) counts(i[0], bin, i[1]) = own[bin];
+  }
+
+  void move_serially(const Index& i, const Array<uint32_t>& counts, const Array<uint64_t>& ends,
+                     SortedStore<Key> store) const {
+    const auto next = local<int64_t>(bins);
+    for (const Int bin : range(constant(bins)))
+      next[bin] = cast<int64_t>(ends(i[0], bin, i[1])) - counts(i[0], bin, i[1]);
+    for (const Int k : block_of(i)) {
+      const Val<Key> key = keys_({i[0], where_}, k);
+      const Int position = next[digit(key)];
+      next[digit(key)] = position + constant(1);
+      store(position, key, origins_ ? Int((*origins_)(i[0], k)) : with_origins_ ? k : Int());
+    }
+  }
 
   /// Calls `visit(position in the block)` for the item's share of the block's keys, which are a group's size apart.
   template <class Visit>
@@ -122,6 +156,11 @@ class SortPass {
   /// running sum gives positions in the whole array.
   [[nodiscard]] Array<uint32_t> count(LaunchList& launches) const {
     Array<uint32_t> counts = empty<uint32_t>({grid_[0], bins, grid_[1]}, {keys_.device(), where_});
+    if (each_ == serial_block) {
+      launches.launch(
+          grid_, [&](const Index& i) { count_serially(i, counts); }, {.name = "sort_count"}, where_);
+      return counts;
+    }
     const auto body = [&](const Group& g) {
       const Shared<uint32_t> own = g.shared<uint32_t>(bins);
       for_each_bin(g, [&](const Int& bin) { own[bin] = constant(0); });
@@ -209,8 +248,8 @@ class SortPass {
   int shift_;
   Location where_;
   int64_t length_;
-  int items_;
-  int each_;  // the keys of one item
+  int items_ = 1;
+  int each_ = serial_block;  // the keys of one item
   Shape grid_;
 };
 

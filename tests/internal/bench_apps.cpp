@@ -50,7 +50,7 @@ void check_workloads(const std::string& prefix) {
     if (!workload.name.starts_with(prefix)) continue;
     INFO(workload.name);
     const bench::Match match = workload.prepare(ik::device(), *baseline, true);
-    if (!match.ours.submit) continue;  // the device lacks fp64
+    if (!match.ours.submit) continue;  // the device lacks fp64, or the machine ISPC
     CHECK_NOTHROW(run_and_check(match.ours));
     for (const bench::Entrant& twin : match.rivals) CHECK_NOTHROW(run_and_check(twin));
   }
@@ -58,7 +58,10 @@ void check_workloads(const std::string& prefix) {
 
 }  // namespace
 
-TEST_CASE("the benchmark's small idioms agree with their twins", "[twins]") { check_workloads("library/"); }
+TEST_CASE("the benchmark's small idioms agree with their twins", "[twins]") {
+  check_workloads("library/");
+  check_workloads("divergent/");
+}
 
 TEST_CASE("the benchmark's applications agree with their twins", "[.full][twins]") { check_workloads("apps/"); }
 

@@ -1,6 +1,7 @@
 #include "core/compiler/analysis/analyses.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 namespace isokern::ir {
@@ -41,6 +42,10 @@ std::optional<Interval> binary(Op op, const Interval& a, const Interval& b) {
     case Op::bit_and:
       if (a.low < 0 && b.low < 0) return std::nullopt;
       return Interval{0, a.low < 0 ? b.high : b.low < 0 ? a.high : std::min(a.high, b.high)};
+    case Op::bit_or:
+    case Op::bit_xor:
+      if (a.low < 0 || b.low < 0) return std::nullopt;
+      return Interval{0, (Int128{1} << std::bit_width(static_cast<uint64_t>(std::max(a.high, b.high)))) - 1};
     case Op::shl:
       if (!fixed_count) return std::nullopt;
       return product(a, {Int128{1} << b.low, Int128{1} << b.low});

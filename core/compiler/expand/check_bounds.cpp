@@ -1,5 +1,6 @@
 // Inserts bounds checks. A checked read is clamped or predicated, and a checked write is predicated. The item notes a
-// failure in registers, goes on, and reports the failure when it ends.
+// failure in registers, goes on, and reports the failure when it ends. On a CPU, whose branches cost nothing unless
+// they are taken, an item that has no group reports at once and ends.
 //
 // A read out of range is a failure only if its value is used, so values carry poison, which propagates as it does on
 // `reference`. Most of the propagation is done at compile time: a value's poison is a set of sources, and device code
@@ -51,8 +52,10 @@ bool passes_poison_on(const Instr& instr) {
 
 class Checker {
  public:
-  Checker(const Kernel& source, Guards guards)
+  Checker(const Kernel& source, Guards guards, const Target& target)
       : source_(source),
+        predicts_(target.model == Target::Model::loops),
+        ends_at_once_(predicts_ && source.group_size == 0),
         guards_(std::move(guards)),
         failures_(source),
         demanded_(find_demanded_values(source)),
@@ -73,7 +76,7 @@ class Checker {
     stray_ = b_.variable(word(0));
     index_ = b_.variable(b_.integer(Type::i64, 0));
     check_failed_ = b_.variable(b_.bits(Type::boolean, 0));
-    choose_high_marks();
+    if (!ends_at_once_) choose_high_marks();
     LoopLimits limits(b_, source_, failures_, first_after_failure(),
                       {[&] { return has_failed(); }, [&] { report(b_.bits(Type::boolean, 1)); }});
     rewrite(source_, [&](const Instr& instr, Value old) -> Value {
@@ -96,6 +99,9 @@ class Checker {
   };
 
   Value word(uint32_t value) { return b_.integer(Type::u32, value); }
+  Value likely(Value condition, Value yes, Value no) {
+    return b_.emit({Op::select, b_.type(yes), predicts_ ? 1U : 0U, {condition, yes, no}});
+  }
 
   [[nodiscard]] std::span<const Guard> guards_of(Value old) const {
     const auto first = first_guards_.find(old);
@@ -124,7 +130,7 @@ class Checker {
   }
 
   [[nodiscard]] Value first_after_failure() const {
-    for (Value v = 0; v < source_.size(); ++v) {
+    for (Value v = 0; v < source_.size() && !ends_at_once_; ++v) {
       if (is_checked(v) || hoisted_.contains(v) || (source_[v].op == Op::check && !failures_.can_end(source_, v)))
         return failures_.earliest_after(v);
     }
@@ -233,7 +239,7 @@ class Checker {
   Value has_failed() { return b_.op(Op::bit_or, has_strayed(), b_.read(check_failed_)); }
 
   void report(Value condition) {
-    if (guards_.empty()) return;
+    if (guards_.empty() || ends_at_once_) return;
     const Source found = failure();
     const Value passes = b_.op(Op::bit_not, b_.op(Op::bit_and, found.is_outside, condition));
     b_.append({Op::check, Type::none, 0, {passes, found.stray, found.index}, log::out_of_range});
@@ -248,7 +254,9 @@ class Checker {
       if (open_.back().in_loop && mark != marks_.end() &&
           source.is_read == is_element_load(source_[mark->second.of.access].op)) {
         const Value variable = mark->second.variable;
-        b_.write(variable, b_.op(Op::max, b_.read(variable), b_.cast(Type::u32, source.index)));
+        const Value highest = b_.read(variable);
+        const Value raised = b_.op(Op::max, highest, b_.cast(Type::u32, source.index));
+        b_.write(variable, predicts_ ? likely(b_.op(Op::bit_not, source.is_outside), highest, raised) : raised);
       } else {
         keep_if_first(source);
       }
@@ -256,6 +264,12 @@ class Checker {
   }
 
   void keep_if_first(const Source& source) {
+    if (ends_at_once_) {
+      const Value passes = b_.op(Op::bit_not, source.is_outside);
+      b_.append({Op::check, Type::none, 0, {passes, source.stray, source.index}, log::out_of_range});
+      b_.append({Op::return_if, Type::none, 1, {source.is_outside}});
+      return;
+    }
     const Source earlier = stored(stray_, index_);
     const Value is_first = b_.op(Op::bit_and, source.is_outside, b_.op(Op::bit_not, earlier.is_outside));
     b_.write(stray_, b_.select(is_first, source.stray, earlier.stray));
@@ -350,6 +364,7 @@ class Checker {
                      });
     instr.may_stray = reads && !instr.in_range;
     Poison own;
+    std::vector<std::tuple<uint32_t, Value, Value, Value>> clamps;
     Value inside = b_.bits(Type::boolean, 1);
     for (uint32_t axis = 0; axis < guards.size(); ++axis) {
       if (!guards[axis].checks()) continue;
@@ -361,12 +376,17 @@ class Checker {
       inside = b_.op(Op::bit_and, inside, is_inside);
       own.try_emplace(guards[axis].leader,
                       Source{b_.op(Op::bit_not, is_inside), label({old, axis}), instr.args[axis], reads});
-      if (!is_clamped) continue;
-      // An array with no elements is given memory that may be read at offset 0.
-      instr.args[axis] = type == Type::u32 ? b_.cast(Type::i64, b_.op(Op::min, index, b_.op(Op::sub, limit, word(1))))
-                                           : b_.select(is_inside, instr.args[axis], b_.integer(Type::i64, 0));
+      if (is_clamped) clamps.push_back({axis, index, limit, is_inside});
     }
     if (reads) poisons_[old].merge(own);
+    // A clamp after the item's end is one that a compiler removes.
+    if (ends_at_once_ && reads && demanded_[old]) note(poisons_[old]);
+    for (const auto& [axis, index, limit, is_inside] : clamps) {
+      // An array with no elements is given memory that may be read at offset 0.
+      const bool by_min = b_.type(index) == Type::u32 && !predicts_;
+      instr.args[axis] = b_.cast(Type::i64, by_min ? b_.op(Op::min, index, b_.op(Op::sub, limit, word(1)))
+                                                   : likely(is_inside, index, b_.like(index, 0)));
+    }
     if (reads || own.empty()) return b_.append(instr);
 
     note(own);
@@ -380,6 +400,8 @@ class Checker {
   }
 
   const Kernel& source_;
+  bool predicts_;  // whether a branch that is never taken costs less than a min and a max
+  bool ends_at_once_;
   Guards guards_;  // without those that are hoisted
   Failures failures_;
   std::vector<bool> demanded_;
@@ -422,8 +444,8 @@ Kernel mark_proven_axes(Kernel kernel, const Guards& guards) {
   return kernel;
 }
 
-Kernel check_bounds(const Kernel& kernel, const Guards& guards) {
-  return Checker(kernel, has_checks(guards) ? guards : Guards()).run();
+Kernel check_bounds(const Kernel& kernel, const Guards& guards, const Target& target) {
+  return Checker(kernel, has_checks(guards) ? guards : Guards(), target).run();
 }
 
 }  // namespace isokern::ir

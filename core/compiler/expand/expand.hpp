@@ -51,7 +51,7 @@ Kernel add_log(Kernel kernel, size_t scalar_count);
 
 /// Keeps the subscripts that have guards inside their arrays, and reports those that were outside. It also ends the
 /// loops that might spin after a failure that the item outlives. The kernel must have a log.
-Kernel check_bounds(const Kernel& kernel, const Guards& guards);
+Kernel check_bounds(const Kernel& kernel, const Guards& guards, const Target& target);
 
 /// Turns prints and checks into stores to the log.
 Kernel write_reports(const Kernel& kernel);

@@ -23,7 +23,7 @@ bool is_free(Op op) {
 }
 
 double scalar_cost(const Kernel& kernel, const Instr& instr) {
-  if (is_free(instr.op)) return 0;
+  if (is_free(instr.op) || is_rare(instr) || (instr.op == Op::select && instr.imm != 0)) return 0;
   switch (instr.op) {
     case Op::cast: return is_integer(instr.type) && is_integer(kernel[instr.args[0]].type) ? 0.25 : 1.5;
     case Op::div:
@@ -63,7 +63,10 @@ class Estimate {
       Region& here = open.back();
       const bool diverges = (opens_region(instr.op) || is_exit(instr.op)) && shapes_.is_divergent(v);
       const bool is_scalar = here.is_serial || (shapes_[v].kind != LaneShape::Kind::varying && !diverges);
-      cost += here.weight * (is_scalar ? scalar_cost(kernel_, instr) : vector_cost(v, here.is_masked));
+      // A processor has more units for scalars than for vectors.
+      if (!is_index_arithmetic(v))
+        cost += here.weight *
+                (is_scalar ? scalar_cost(kernel_, instr) : 1.25 * vector_cost(v, here.is_masked, here.weight > 1));
       if (diverges && here.is_serial && instr.op == Op::if_ && !is_rare(instr))
         cost += here.weight * mispredicted_share;
       if (diverges && is_exit(instr.op)) here.is_masked = true;
@@ -90,12 +93,17 @@ class Estimate {
   }
 
  private:
+  /// Whether the instruction is of the kind that leaves a loop, or becomes part of an address.
+  [[nodiscard]] bool is_index_arithmetic(Value v) const {
+    return info(kernel_[v].op).pure && is_integer(kernel_[v].type) && shapes_[v].kind != LaneShape::Kind::varying;
+  }
+
   [[nodiscard]] double registers(Type type) const { return std::max(1, width_ * bytes(type) / unit_.bytes); }
 
-  [[nodiscard]] double vector_cost(Value v, bool is_masked) const {
+  [[nodiscard]] double vector_cost(Value v, bool is_masked, bool is_in_loop) const {
     const Instr& instr = kernel_[v];
     if (instr.op == Op::atomic) return width_ * (scalar_cost(kernel_, instr) + 4);
-    if (is_access(instr.op)) return access_cost(instr, is_masked || instr.op == Op::load_if);
+    if (is_access(instr.op)) return access_cost(instr, is_masked || instr.op == Op::load_if, is_in_loop);
     if (instr.op == Op::write) return is_masked ? registers(kernel_[instr.args[0]].type) : 0;
     if (instr.op == Op::if_ || is_exit(instr.op)) return 3;
     if (is_free(instr.op)) return 0;
@@ -121,7 +129,7 @@ class Estimate {
     }
   }
 
-  [[nodiscard]] double access_cost(const Instr& instr, bool is_masked) const {
+  [[nodiscard]] double access_cost(const Instr& instr, bool is_masked, bool is_in_loop) const {
     const Type type = kernel_.arrays[instr.imm].type;
     const bool stores = instr.op == Op::store;
     const LaneShape offset = shapes_[instr.args[0]];
@@ -138,8 +146,13 @@ class Estimate {
       if (!stores) return 1.5 * static_cast<double>(step) * registers(type);
       if (stores_.at(instr.imm) >= step) return 4 * registers(type);
     }
-    if (stores) return width_ * (unit_.has_mask_registers || !is_masked ? 3.0 : 5.0);
-    return width_ * (has_masks || !is_masked ? 2.5 : 5.0);
+    // In a loop, each item would walk through memory by itself. All lanes together defeat the caches and the
+    // prefetchers.
+    const double each = offset.is_linear() && is_in_loop ? 7 : 4;
+    const int record = kernel_.arrays[instr.imm].record;
+    if (!stores && record > 1 && bytes(type) >= 4 && !offset.is_linear()) return width_ * 4.5 / std::min(record, 3);
+    if (stores) return width_ * (unit_.has_mask_registers || !is_masked ? each : each + 2);
+    return width_ * (unit_.has_mask_registers ? 0.75 * each : has_masks || !is_masked ? each : each + 2);
   }
 
   const KernelFacts& facts_;

@@ -30,7 +30,9 @@ Interior::Term Interior::classify(Value v) {
   const auto count = [&](Motion motion) {
     return std::ranges::count_if(instr.args, [&](Value arg) { return term(arg).motion == motion; });
   };
-  if (count(Motion::unknown) > 0) return {};
+  // Outside the interior, what guards a divisor or a shift's count may have been guessed wrongly.
+  const bool has_guard = instr.op == Op::div || instr.op == Op::rem || instr.op == Op::shl || instr.op == Op::shr;
+  if (count(Motion::unknown) > 0 || (has_guard && kernel_[instr.args[1]].op != Op::constant)) return {};
   if (instr.op == Op::select && operand(0).known) return operand(*operand(0).known ? 1 : 2);
   if (info(instr.op).form == OperandForm::compare && edges_.size() < max_edges) return compared(v);
 

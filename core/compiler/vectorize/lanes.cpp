@@ -90,6 +90,7 @@ void Lanes::access(Value old, Value mask) {
   const Instr& instr = source_[old];
   const Value offset = instr.args[0];
   const LaneShape shape = shapes_[offset];
+  const bool is_strided = shape.is_linear() && shape.step != 1 && shape.step != -1;
   const Value every = b_.bits(Type::boolean, 1);
   const Value unit = b_.integer(Type::i64, 1);
   if (shapes_[old].is_uniform()) {
@@ -107,7 +108,7 @@ void Lanes::access(Value old, Value mask) {
     if (is_load(instr)) return;
     const Value merged = b_.select(mask, all(instr.args[1]), values_[old]);
     b_.append({.op = Op::store_lanes, .imm = instr.imm, .args = {first, every, unit, merged}, .lanes = width_});
-  } else if (shapes_.is_private(instr.imm) || shape.kind == LaneShape::Kind::varying) {
+  } else if (shapes_.is_private(instr.imm) || shape.kind == LaneShape::Kind::varying || (is_strided && mask != every)) {
     values_[old] = by_offsets(instr, mask);
   } else if (shape.is_uniform() && is_load(instr)) {
     const Value element = b_.emit({Op::load_if, instr.type, instr.imm, {values_[offset], any(mask)}});

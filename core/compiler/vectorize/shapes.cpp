@@ -65,6 +65,9 @@ LaneShapes::LaneShapes(const KernelFacts& facts, Value loop, int width, bool is_
       entries_(facts.match[loop] - loop),
       is_private_(kernel_.arrays.size()) {
   at(loop) = {linear_shape(Type::i64, 1), is_aligned ? log_width_ : 0};
+  for (Value v = loop + 1; v < facts.match[loop]; v = is_rare(kernel_[v]) ? facts.match[v] : v + 1) {
+    if (is_loop(kernel_[v].op) || is_atomic(kernel_[v].op)) ignores_failures_ = false;
+  }
   do {
     has_changed_ = false;
     open_.assign(1, {loop, loop, false, std::nullopt});
@@ -96,7 +99,7 @@ void LaneShapes::visit(Value v) {
   if (instr.op == Op::atomic && region.may_spin && !region.serial && facts_.is_used[v]) is_valid_ = false;
   if (instr.op == Op::local && region.serial) is_valid_ = false;
   if (opens_region(instr.op)) enter(v);
-  if (is_exit(instr.op)) leave(v);
+  if (is_exit(instr.op) && !is_ignored(v)) leave(v);
 }
 
 void LaneShapes::assign(Value variable, const LaneShape& value) {
@@ -149,15 +152,35 @@ LaneShape LaneShapes::shape_of(Value v) const {
   if (std::ranges::all_of(instr.args, [&](Value arg) { return (*this)[arg].is_uniform(); })) return {};
   if (const std::optional<LaneShape> shape = affine_shape(v)) return *shape;
   if (const std::optional<LaneShape> shape = shape_of_run(v)) return *shape;
+  return is_integer(instr.type) ? guess_shape(v) : varying_shape;
+}
 
+LaneShape LaneShapes::guess_shape(Value v) const {
+  const Instr& instr = kernel_[v];
+  const auto is_equal = [&](Value arg) { return (*this)[arg].is_uniform() || (*this)[arg].may_be_equal; };
+  const auto counts = [&](size_t k) { return (*this)[instr.args[k]].may_be_consecutive; };
+  const auto passes = [&](size_t k) { return counts(k) && is_equal(instr.args[1 - k]); };
   LaneShape shape = varying_shape;
-  const auto passes = [&](size_t k) { return operand(k).may_be_consecutive && operand(1 - k).is_uniform(); };
-  if (instr.op == Op::select) shape.may_be_consecutive = operand(1).may_be_consecutive || operand(2).may_be_consecutive;
-  if (instr.op == Op::cast || instr.op == Op::range) shape.may_be_consecutive = operand(0).may_be_consecutive;
-  if (instr.op == Op::add) shape.may_be_consecutive = passes(0) || passes(1);
-  if (instr.op == Op::sub || instr.op == Op::rem || instr.op == Op::bit_and) shape.may_be_consecutive = passes(0);
-  if (!is_integer(instr.type)) shape.may_be_consecutive = false;
-  return shape;
+  shape.may_be_equal = info(instr.op).pure && std::ranges::all_of(instr.args, is_equal);
+  switch (instr.op) {
+    case Op::select: shape.may_be_consecutive = counts(1) || counts(2); break;
+    case Op::cast:
+    case Op::range: shape.may_be_consecutive = counts(0); break;
+    case Op::add: shape.may_be_consecutive = passes(0) || passes(1); break;
+    case Op::sub:
+    case Op::rem:
+    case Op::bit_and: shape.may_be_consecutive = passes(0); break;
+    // A division by an extent is a high product, a sum that looks consecutive, and a shift.
+    case Op::mul_hi:
+    case Op::shr:
+    case Op::div: shape.may_be_equal = shape.may_be_equal || passes(0); break;
+    default: break;
+  }
+  const bool has_short_period = instr.args.size() == 2 && instr.op != Op::add && instr.op != Op::sub &&
+                                instr.op != Op::range &&
+                                constant_of(kernel_[instr.args[1]]).value_or(UINT64_MAX) <
+                                    (instr.op == Op::shr ? uint64_t(log_width_) : (uint64_t{1} << log_width_) - 1);
+  return has_short_period && counts(0) ? varying_shape : shape;
 }
 
 std::optional<LaneShape> LaneShapes::affine_shape(Value v) const {

@@ -19,6 +19,8 @@ struct LaneShape {
   std::optional<int64_t> step = 0;  // if it is a constant
   /// The lanes are probably consecutive, as those of a clamped or periodic index are away from its ends.
   bool may_be_consecutive = false;
+  /// The lanes are probably equal, as the quotients of consecutive ones are.
+  bool may_be_equal = false;
 
   [[nodiscard]] bool is_uniform() const { return kind == Kind::uniform; }
   [[nodiscard]] bool is_linear() const { return kind == Kind::linear; }
@@ -55,6 +57,8 @@ class LaneShapes {
   [[nodiscard]] bool is_divergent(Value v) const { return at(v).is_divergent; }
   /// Whether a divergent exit leads from the region to outside it.
   [[nodiscard]] bool is_left(Value opener) const { return at(opener).is_left; }
+  /// Whether the instruction is the exit of a failed item, which may as well go on and keep the vector whole.
+  [[nodiscard]] bool is_ignored(Value v) const { return ignores_failures_ && is_failure_exit(kernel_[v]); }
   /// Whether the array is declared in the loop, so that each lane has its own.
   [[nodiscard]] bool is_private(uint64_t array) const { return is_private_[array]; }
 
@@ -84,6 +88,7 @@ class LaneShapes {
   void leave(Value exit);
   void raise(bool& flag);
   [[nodiscard]] LaneShape shape_of(Value v) const;
+  [[nodiscard]] LaneShape guess_shape(Value v) const;
   [[nodiscard]] std::optional<LaneShape> affine_shape(Value v) const;
   [[nodiscard]] std::optional<LaneShape> shape_of_run(Value v) const;
 
@@ -94,6 +99,7 @@ class LaneShapes {
   std::vector<Entry> entries_;
   std::vector<bool> is_private_;
   std::vector<Region> open_;
+  bool ignores_failures_ = true;
   bool is_valid_ = true;
   bool has_changed_ = false;
 };

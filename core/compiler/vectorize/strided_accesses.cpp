@@ -78,6 +78,46 @@ Kernel interleave_stores(const Kernel& kernel) {
   return b.finish();
 }
 
+Kernel group_gathers(const Kernel& kernel) {
+  constexpr int64_t max_span = 4;
+  using Key =
+      std::tuple<uint64_t, Value, Value, Value>;  // the array, the base of the offsets, the mask and the stretch
+  std::map<Key, std::set<int64_t>> constants;
+  std::map<Value, Key> keys;
+  Value stretch = 0;  // the first instruction of the straight code in which the gather lies
+  for (Value v = 0; v < kernel.size(); ++v) {
+    const Instr& instr = kernel[v];
+    if (has_effect(instr) && !is_access(instr.op) && instr.op != Op::write) stretch = v;
+    if (instr.op != Op::gather || instr.lanes < max_span || bytes(instr.type) < 4) continue;
+    if (kernel.arrays[instr.imm].written || kernel.arrays[instr.imm].aliased) continue;
+    const auto [base, constant] = split_constant(kernel, instr.args[0]);
+    constants[keys[v] = {instr.imm, base, instr.args[1], stretch}].insert(constant);
+  }
+
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](Instr instr, Value old) {
+    const auto key = keys.find(old);
+    if (key == keys.end()) return b.append(std::move(instr));
+    const std::set<int64_t>& all = constants.at(key->second);
+    const int64_t own = split_constant(kernel, kernel[old].args[0]).second;
+    const auto distance = [](int64_t from, int64_t to) {
+      return static_cast<uint64_t>(to) - static_cast<uint64_t>(from);
+    };
+    int64_t first = *all.begin();
+    int64_t last = first;
+    for (const int64_t constant : all) {
+      if (distance(first, constant) >= max_span && constant > own) break;
+      if (distance(first, constant) >= max_span) first = constant;
+      last = constant;
+    }
+    if (first == last) return b.append(std::move(instr));
+    instr.args[0] = b.op(Op::sub, instr.args[0], b.like(instr.args[0], own - first));
+    instr.args.insert(instr.args.end(), {b.integer(Type::i32, last - first + 1), b.integer(Type::i32, own - first)});
+    return b.append(std::move(instr));
+  });
+  return b.finish();
+}
+
 std::string describe_vectors(const Kernel& kernel) {
   int width = 1;
   std::set<std::string> gathers;

@@ -1,5 +1,5 @@
 // A vectorised loop becomes two. The first runs the whole strips of the interior, and the second the others, at both
-// ends. Items are independent, so their order does not matter.
+// ends, under a mask.
 #include <algorithm>
 #include <bit>
 
@@ -14,6 +14,7 @@ class StripMiner {
  public:
   StripMiner(const Kernel& source, const VectorUnit& unit)
       : source_(source),
+        unit_(unit),
         facts_(source),
         plans_(plan_loops(facts_, unit)),
         b_(source, Stage::vectorized),
@@ -94,35 +95,63 @@ class StripMiner {
     // A group's loops are short, and its conditions are seldom about edges.
     const bool has_interior = plan.has_whole_strips && source_.group_size == 0;
     const Interior interior(source_, loop, has_interior ? facts_.match[loop] : loop, follows_row_);
-    Value first_whole = zero;
-    Value wholes = zero;
-    if (plan.has_whole_strips) {
-      const auto [low, high] = interior.bounds(b, values_, start, stop);
-      first_whole = low == origin ? zero : strips_begun(low);
-      wholes = greater(b, b.op(Op::sub, strips_before(high), first_whole), zero);
-      for_each_strip(wholes, [&](Value k) {
-        const Value x = first_of(b.op(Op::add, first_whole, k));
+    const auto [low, high] = interior.bounds(b, values_, start, stop);
+    const Value strips = streamed ? b.select(b.op(Op::lt, start, stop), strips_begun(stop), zero) : strips_begun(stop);
+    const Value first_whole = low == origin ? zero : strips_begun(low);
+    const Value end_of_wholes = plan.has_whole_strips ? greater(b, strips_before(high), first_whole) : zero;
+    const auto run_wholes = [&] {
+      for_each_strip(first_whole, end_of_wholes, [&](Value strip) {
+        const Value x = first_of(strip);
         copy_body(loop, Strip{plan.width, true}.opener(b, x, b.op(Op::add, x, width)), &interior, streamed);
       });
-    }
+    };
 
     const bool is_scalar = plan.has_scalar_rest && plan.has_whole_strips && !interior.has_edges();
-    const Value strips = streamed ? b.select(b.op(Op::lt, start, stop), strips_begun(stop), zero) : strips_begun(stop);
-    for_each_strip(b.op(Op::sub, strips, wholes), [&](Value k) {
-      const Value strip = first_whole == zero ? b.op(Op::add, k, wholes)
-                                              : b.select(b.op(Op::lt, k, first_whole), k, b.op(Op::add, k, wholes));
-      const Value x = first_of(strip);
-      const Value first = streamed ? greater(b, x, start) : x;
-      const Value end = lesser(b, b.op(Op::add, x, width), stop);
-      copy_body(loop, Strip{is_scalar ? 1 : plan.width, false}.opener(b, first, end), nullptr, std::nullopt);
-    });
+    // Masks are slow. So a strip at an edge is made whole by running some items again, unless the loop is too short.
+    const bool overlaps = interior.has_edges() && !streamed && !unit_.has_mask_registers && may_repeat(loop);
+    const auto run_rest = [&](Value first_strip, Value end_strip) {
+      for_each_strip(first_strip, end_strip, [&](Value strip) {
+        const Value x = first_of(strip);
+        const Value end = lesser(b, b.op(Op::add, x, width), stop);
+        const Value first = overlaps ? b.op(Op::sub, end, width) : streamed ? greater(b, x, start) : x;
+        copy_body(loop, Strip{is_scalar ? 1 : plan.width, overlaps}.opener(b, first, end), nullptr, std::nullopt);
+      });
+    };
+
+    if (overlaps) {
+      b.control(Op::if_, {b.op(Op::lt, b.op(Op::sub, stop, start), width)});
+      copy_body(loop, Strip{1, false}.opener(b, start, stop), nullptr, std::nullopt);
+      b.control(Op::else_);
+    }
+    if (first_whole == zero) {
+      run_wholes();
+      run_rest(end_of_wholes, strips);
+    } else {
+      // Both ends share one copy of the body, and memory is still walked in order.
+      const Value is_first = b.op(Op::eq, b.range(zero, b.like(zero, 2)), zero);
+      b.when(b.op(Op::bit_not, is_first), run_wholes);
+      run_rest(b.select(is_first, zero, end_of_wholes), b.select(is_first, first_whole, strips));
+      b.control(Op::end);
+    }
+    if (overlaps) b.control(Op::end);
+  }
+
+  /// Whether running an item twice does what running it once does.
+  [[nodiscard]] bool may_repeat(Value loop) const {
+    return source_.group_size == 0 &&
+           std::none_of(&source_[loop], &source_[facts_.match[loop]], [&](const Instr& instr) {
+             if (!is_access(instr.op) || source_.arrays[instr.imm].space == Space::local) return false;
+             const ArrayInfo& array = source_.arrays[instr.imm];
+             return is_atomic(instr.op) || (is_load(instr) && (array.written || array.aliased));
+           });
   }
 
   template <class Body>
-  void for_each_strip(Value count, const Body& body) {
-    if (b_.known(count) == 0U) return;
-    if (b_.known(count) == 1U) return body(b_.like(count, 0));
-    body(b_.range(b_.like(count, 0), count));
+  void for_each_strip(Value first, Value end, const Body& body) {
+    const std::optional<uint64_t> count = b_.known(b_.op(Op::sub, end, first));
+    if (count == 0U) return;
+    if (count == 1U) return body(first);
+    body(b_.range(first, end));
     b_.control(Op::end);
   }
 
@@ -150,6 +179,7 @@ class StripMiner {
   }
 
   const Kernel& source_;
+  const VectorUnit& unit_;
   KernelFacts facts_;
   std::map<Value, LoopPlan> plans_;
   Builder b_;

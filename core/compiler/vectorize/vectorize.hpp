@@ -19,6 +19,10 @@ Kernel widen_loops(const Kernel& kernel);
 /// Merges the strided stores that together fill a run of memory, as those of a complex number's parts do.
 Kernel interleave_stores(const Kernel& kernel);
 
+/// Marks the gathers that load neighbouring elements, such as the members of a record. They get two more operands: how
+/// many elements from the offset on may be loaded together, and which of those is wanted.
+Kernel group_gathers(const Kernel& kernel);
+
 /// Says how wide a vectorised kernel is, and on which lines it gathers and scatters: "8 lanes; gathers at a.cpp:12".
 std::string describe_vectors(const Kernel& kernel);
 

@@ -54,6 +54,7 @@ class StripWidener {
   /// Returns whether the mask may be empty afterwards.
   bool emit_statement(Value v) {
     const Instr& instr = source_[v];
+    if (shapes_.is_ignored(v)) return false;
     if (instr.op == Op::atomic || (is_serial(instr) && shapes_.is_divergent(v))) {
       emit_by_lanes(v);
     } else if (opens_region(instr.op)) {
@@ -107,7 +108,7 @@ class StripWidener {
   }
 
   void emit_arm(Value opener, Value end, Value mask) {
-    constexpr Value max_unskipped = 24;  // a shorter arm costs less than a branch that is hard to predict
+    constexpr Value max_unskipped = 40;  // a shorter arm costs less than a branch that is hard to predict
     const bool is_skipped = end - opener > max_unskipped ||
                             std::any_of(&source_[opener], &source_[end],
                                         [](const Instr& instr) { return is_access(instr.op) || is_loop(instr.op); });

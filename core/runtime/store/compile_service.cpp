@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/profile/profile.hpp"
+#include "core/support/cores.hpp"
 #include "core/support/float_mode.hpp"
 #include "core/support/process.hpp"
 
@@ -110,7 +111,7 @@ bool CompileService::start(const std::shared_ptr<FutureProgram>& program) {
   std::list<Worker> ended;
   std::unique_lock lock(mutex_);
   if (is_exiting()) return false;
-  if (std::cmp_less(active_, std::max(allowed_cores().value_or(1) / processes_on_cores(), 1))) {
+  if (std::cmp_less(active_, std::max(usable_cores() / processes_on_cores(), 1))) {
     Worker& worker = workers_.emplace_back();
     try {
       const SignalsBlocked blocked;

@@ -1,6 +1,7 @@
 // Cases for branches, loops, early exits and local arrays, each compared with the same code on the host.
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/values.hpp"
+#include "conformance/fuzz/fuzz.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -185,6 +186,10 @@ void add_control(Cases& cases) {
   add_both_variants(cases, {"control/stray-reads", stray_reads});
   cases.push_back({"control/interleaved-reads/i32", interleaved_reads<int32_t>});
   cases.push_back({"control/interleaved-reads/f64", interleaved_reads<double>, {.fp64 = true}});
+  const auto lanes = [](Probe& probe) {
+    for (const uint64_t seed : {5U, 26U, 36U, 45U, 66U}) fuzz_lanes(probe, seed);
+  };
+  cases.push_back({"control/random", lanes, needs_for<float>});
 }
 
 }  // namespace isokern::conformance

@@ -33,7 +33,11 @@ class LaneWriter {
 
   /// Traces a few random statements. Exits from a loop are allowed `in_loop`.
   void block(int depth, bool in_loop) {
-    for (int count = 2 + pick(3); count > 0; --count) statement(depth, in_loop);
+    for (int count = pick(3); count > 0; --count) statement(depth, in_loop);
+    if (in_loop && pick(3) == 0) continue_if(condition());
+    statement(depth, in_loop);
+    if (in_loop && pick(3) == 0) break_if(condition());
+    for (int count = 1 + pick(2); count > 0; --count) statement(depth, in_loop);
   }
 
   void store_results() {
@@ -106,9 +110,7 @@ class LaneWriter {
       case 5:
         if (kept_) target += std::exchange((*kept_)[(pick(2) == 0 ? x : common_) & 3], target);
         break;
-      case 6:
-        if (in_loop) pick(2) == 0 ? break_if(condition()) : continue_if(condition());
-        break;
+      case 6: target -= cast<int32_t>(x_ / (x & 3)); break;
       case 7:
         if (pick(3) == 0) return_if(!condition());
         break;

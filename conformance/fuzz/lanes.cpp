@@ -33,11 +33,13 @@ class LaneWriter {
 
   /// Traces a few random statements. Exits from a loop are allowed `in_loop`.
   void block(int depth, bool in_loop) {
-    for (int count = pick(3); count > 0; --count) statement(depth, in_loop);
+    // No C++ loop makes them, since an exit in one is refused.
+    if (pick(3) > 0) statement(depth, in_loop);
     if (in_loop && pick(3) == 0) continue_if(condition());
     statement(depth, in_loop);
     if (in_loop && pick(3) == 0) break_if(condition());
-    for (int count = 1 + pick(2); count > 0; --count) statement(depth, in_loop);
+    statement(depth, in_loop);
+    if (pick(2) == 0) statement(depth, in_loop);
   }
 
   void store_results() {

@@ -104,7 +104,7 @@ endif()
 
 # On the library's parts.
 set(internal_tests bench_apps bench_reports capture compilations conform_reports coverage exact files floats fuzz ir limits lowering
-                   parsers passes pools proofs queues settings)
+                   parsers passes pools proofs queues settings vectors)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)
 endif()
@@ -165,6 +165,11 @@ endforeach()
 # The quick check holds one device to the library's orders of operations.
 add_test(NAME conform.orders COMMAND isokern_cli conform --jobs 1 --device cpu --filter arrays/*)
 
+# Without LLVM, the C compiler gives the same bits.
+add_test(NAME conform.c COMMAND isokern_cli conform --jobs 1 --device cpu --filter control/* --filter conversions/*16* --filter atomics/*)
+add_test(NAME conform.c.full COMMAND isokern_cli conform --device cpu)
+set_tests_properties(conform.c conform.c.full PROPERTIES ENVIRONMENT ISOKERN_LLVM=off)
+
 # The library's sort opts out of bounds checks, which must then change no result and report nothing.
 add_test(NAME conform.checked COMMAND isokern_cli conform --jobs 1 --device cpu --filter arrays/*sort*)
 set_tests_properties(conform.checked PROPERTIES ENVIRONMENT ISOKERN_CHECK=1)
@@ -195,7 +200,7 @@ isokern_configure(isokern_mock_rocprof)
 set_target_properties(isokern_mock_rocprof PROPERTIES OUTPUT_NAME rocprofiler-sdk-tool
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/profiler)
 if(ISOKERN_PYTHON)
-  foreach(name bundles cache process profiler)
+  foreach(name bundles cache llvm process profiler)
     add_test(NAME deploy.${name} COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/deploy/${name}.py
                                          $<TARGET_FILE_DIR:isokern_cli> ${CMAKE_CURRENT_BINARY_DIR}/rocm6/lib/libamdhip64.so.6)
   endforeach()
@@ -229,7 +234,7 @@ include(docs/docs.cmake)
 get_directory_property(all_tests TESTS)
 
 # The slow tests, which only the full check runs. A single slow case is tagged [.full].
-set(full_tests accuracy api.full api.large conform.arrays conform.checked conform.convolutions conform.faults
+set(full_tests accuracy api.full api.large conform.arrays conform.c.full conform.checked conform.convolutions conform.faults
                conform.gradients conform.networks conform.replay internal.full internal.fuzz internal.limits mpi.heat mpi.many
                mpi.ranks3 mpi.ranks4 numpy.programs refusals torch)
 foreach(test IN LISTS full_tests)

@@ -42,7 +42,8 @@ Generator Generator::find() {
     return {find_compiler(), false};
   } catch (const DeviceError&) {
     detail::fail<DeviceError>(
-        "the cpu device needs libLLVM 15 or later, or a C compiler, and has found neither; install one, or set "
+        "the cpu device needs libLLVM 15 or later, or a C compiler on the PATH, and has found neither; install one, or "
+        "set "
         "ISOKERN_LLVM or ISOKERN_CC");
   }
 }

@@ -194,9 +194,12 @@ class ReducePass {
         shape_.size() == shape_[1] && is_small_ && !can_groups_wait(device_) && !is_heavy(input_);
     const bool fits_large_group =
         is_short_line && length_ > (fold_ > 1 ? 256 : 1024) && length_ <= (fold_ > 1 ? 1024 : 4096);
-    const int items =
-        std::min(items_for(device_, (gpu || !unrolls_ || is_small_) && !fits_large_group ? 256 : 1024),
-                 items_that_fit(bytes_of(combiner_.types) * tiles.columns, tiling_limits(device_).max_shared_bytes));
+    // Heavy values are shared among a CPU's threads in the smallest pieces.
+    const int most = by_blocks_ && shape_[2] == 1 && is_heavy(input_)       ? max_step
+                     : (gpu || !unrolls_ || is_small_) && !fits_large_group ? 256
+                                                                            : 1024;
+    const int items = std::min(items_for(device_, most), items_that_fit(bytes_of(combiner_.types) * tiles.columns,
+                                                                        tiling_limits(device_).max_shared_bytes));
     tiles.inner = power_for(shape_[2] / tiles.columns, 4, gpu ? std::min(16, items) : items);
     tiles.run = fold_ > 1 || starts_ ? 1 : power_for(length_, 4, unrolls_ && gpu ? 16 / tiles.columns : 4);
     tiles.along = power_for(divide_up(length_, tiles.run), items > 256 ? 2 : 4, items / tiles.inner);

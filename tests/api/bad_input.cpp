@@ -62,19 +62,23 @@ TEST_CASE("an oversized shape, and exhausted memory") {
   test::check_still_works();
 }
 
-TEST_CASE("a missing or broken C compiler") {
+TEST_CASE("a missing or broken compiler") {
   const ik::UseDevice use(ik::device("cpu"));
   const auto out = ik::array(std::vector<int32_t>{1});
   const auto body = [&](const ik::Index& i) { out[i] *= 7919; };
   const auto with = [&](const char* name, const char* value, const char* phrase) {
     const test::Setting unset("ISOKERN_CC", "");
+    const test::Setting without_llvm("ISOKERN_LLVM", "off");
     const test::Setting setting(name, value);
     CHECK_FAILS(ik::DeviceError, ik::launch(1, body), name, phrase);
   };
   with("ISOKERN_CC", "no-such-cc", "no such program");
   with("ISOKERN_CC", "false", "failed");
   with("ISOKERN_CC", "true", "failed");
-  with("PATH", "/nowhere", "needs a C compiler");
+  with("ISOKERN_LLVM", "/nowhere/libLLVM.so", "no such file");
+  with("ISOKERN_LLVM", "/etc/passwd", "cannot load LLVM");
+  with("ISOKERN_LLVM", "libm.so.6", "no LLVM 15 or later");
+  with("PATH", "/nowhere", "or a C compiler");
   with("TMPDIR", "/nowhere", "cannot make");
   {
     const test::Setting setting("ISOKERN_DUMP", "/dev/null/dump");

@@ -18,11 +18,12 @@ class Profile(Case):
             with self.subTest(device):
                 text = self.run_profiled(ISOKERN_PROFILE=' "On" ', ISOKERN_DEVICE=device)
                 time = r" +[\d.]+ [num]?s"
+                note = r" \[\d+ lanes\]" if device == "cpu" else ""
                 # Five launches, each of which reads and writes 1000 floats.
-                self.assertRegex(text, rf"(?m)^ +5({time}){{4}} +40.0 kB.* 1{time}.*   scale \(process.cpp:\d+\)$")
+                self.assertRegex(text, rf"(?m)^ +5({time}){{4}} +40.0 kB.* 1{time}.*   scale \(process.cpp:\d+\){note}$")
                 self.assertRegex(text, r'(?m)^ +5 .* 40.0 kB .* step "é"\\\? \(process.cpp:\d+\)$')
-                self.assertRegex(text, r"(?m)^ +3 .* sum \(process.cpp:\d+\)\n +3 .*   reduce$")
-                self.assertRegex(text, r"(?m)^ +2 .* replay \(process.cpp:\d+\)\n +2 .*   process.cpp:\d+$")
+                self.assertRegex(text, rf"(?m)^ +3 .* sum \(process.cpp:\d+\)\n +3 .*   reduce{note}$")
+                self.assertRegex(text, rf"(?m)^ +2 .* replay \(process.cpp:\d+\)\n +2 .*   process.cpp:\d+{note}$")
                 self.assertRegex(text, r"(?m)^ +1 .* 4.00 kB .* copy to device \(process.cpp:\d+\)$")
                 for row in ("allocate", "wait", "copy to host", "total"):
                     self.assertIn(f" {row}", text)

@@ -47,7 +47,7 @@ WARNINGS = [
     *("-Wall", "-Wextra", "-Werror"),
     *("-Wno-unused-variable", "-Wno-unused-but-set-variable", "-Wno-unused-result"),
 ]
-KEPT = ("ISOKERN_CC", "ISOKERN_THREADS")  # the settings that change no output
+KEPT = ("ISOKERN_CC", "ISOKERN_LLVM", "ISOKERN_THREADS")  # the settings that change no output
 END_OF_BLOCK = "\f"
 TIMEOUT = 600
 RANKS = 4

@@ -1,6 +1,8 @@
 // An operation cannot be added without a conformance case.
 #include <set>
 
+#include "backends/cpu/device.hpp"
+#include "backends/cpu/generator.hpp"
 #include "backends/cuda/api.hpp"
 #include "conformance/probe.hpp"
 #include "conformance/suite.hpp"
@@ -35,16 +37,19 @@ struct Seen {
 const std::array<Seen, 2>& traced_and_lowered() {
   static const std::array<Seen, 2> all = [] {
     std::array<Seen, 2> seen;
-    for (const ik::ir::Target& target : {ik::ir::Target{}, ik::cuda::target}) {
-      const test::ScopedDevice device(
-          test::mock_device(target, [&](const ik::ir::Kernel& kernel) { seen[1].add(kernel); }));
+    for (const ik::ir::Target& target : {ik::cpu::target, ik::cuda::target}) {
+      const test::ScopedDevice device(test::mock_device(target, [&](const ik::ir::Kernel& kernel) {
+        seen[1].add(kernel);
+        if (!target.has_shuffles) seen[1].add(ik::cpu::vectorize(kernel, {64, true, true, true}));
+      }));
       const ik::detail::CaptureScope scope(ik::device().state(), [&](const ik::detail::PendingLaunch& launch) {
         seen[0].add(ik::detail::decode(launch.recording.nodes));
       });
       for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
-        // A CPU adds only its loops, and the algorithms only take time.
-        const bool is_skipped =
-            test.name.starts_with(target.has_shuffles ? "arrays/" : "") && !test.name.starts_with("control/");
+        // A CPU adds only its loops, its vectors and its halves, and the algorithms only take time.
+        const bool is_skipped = test.name.starts_with(target.has_shuffles ? "arrays/" : "") &&
+                                !test.name.starts_with("control/") && !test.name.starts_with("schedules/") &&
+                                !(test.name.starts_with("conversions/") && test.name.find("16") != std::string::npos);
         ik::conformance::Probe probe(test.specialize, {});
         if (!is_skipped && test.needs.allocation_bytes == 0) test.body(probe);
       }
@@ -68,7 +73,7 @@ TEST_CASE("each operation that a user or a code generator can meet is in a confo
     INFO(op.name);
     const bool is_derived = op.op == Op::extent || op.op == Op::local_position;  // from the indices of a group
     if (op.first == Stage::traced && !is_derived) CHECK(traced.ops.contains(op.op));
-    if (op.last == Stage::lowered) CHECK(lowered.ops.contains(op.op));
+    if (op.last >= Stage::lowered) CHECK(lowered.ops.contains(op.op));
   }
 }
 

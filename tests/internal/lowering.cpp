@@ -1,6 +1,7 @@
 // What the lowered code looks like. Whether it is right is the conformance suite's business.
 #include <algorithm>
 
+#include "backends/cpu/generator.hpp"
 #include "conformance/cases/functions.hpp"
 #include "core/ir/kernel.hpp"
 #include "tests/internal/mock_device.hpp"
@@ -277,18 +278,6 @@ TEST_CASE("Math::fast contracts and uses the hardware's functions, but leaves de
   CHECK(count(with(ik::Math::fast, false), Op::fma) == count(with(ik::Math::exact, false), Op::fma) + 1);
 }
 
-TEST_CASE("on a CPU, rare branches are probed for, unless their results steer a load") {
-  const auto loops = [](auto body) {
-    const auto run = [&] {
-      const Floats y = ik::empty<float>(99);
-      ik::launch(99, [&](const ik::Index& i) { y[i] = body(y, i); });
-    };
-    return count(test::last_kernel({}, run), Op::range);
-  };
-  CHECK(loops([](const Floats& y, const ik::Index& i) { return sin(y[i]); }) == 4);
-  CHECK(loops([](const Floats& y, const ik::Index& i) { return +y[ik::cast<int64_t>(abs(sin(y[i])))]; }) == 1);
-}
-
 TEST_CASE("the members of a struct share one address, and load together") {
   struct Atom {
     float x, y, z;
@@ -341,7 +330,31 @@ TEST_CASE("atomics on a small array go to shared memory, unless their results ar
   // On a CPU, only the flush is atomic.
   const Kernel on_cpu = histogram({}, 256, false);
   CHECK(on_cpu.private_copies.size() == 1);
-  CHECK(count(on_cpu, Op::atomic) == 1);
+  CHECK(count(ik::cpu::vectorize(on_cpu, {}), Op::atomic) == 1);
+}
+
+TEST_CASE("the members of a short row load together, also at an index that is a variable") {
+  const Kernel kernel = test::last_kernel(gpu, [] {
+    const Floats points = ik::empty<float>({100, 4});
+    const auto at = ik::empty<int>(9);
+    const Floats out = ik::empty<float>(9);
+    ik::launch(
+        9,
+        [&](const ik::Index& i) {
+          ik::Val<int> j = 0;
+          ik::if_(i > 0, [&] { j = at[i]; });
+          out[i] = points(j, 0) + points(j, 1) + points(j, 2);
+        },
+        unchecked);
+  });
+  CHECK(count(kernel, Op::load_wide) == 1);
+}
+
+TEST_CASE("a read that may go unused is not guarded where its subscripts are proven") {
+  const Kernel kernel = lowered({9, 7}, whole, [](const ik::Index& i, const Floats& y, const Floats& x) {
+    y[i] = ik::select(i[1] > 0, x(i[0], i[1] - 1), x(8 - i[0], i[1]));
+  });
+  CHECK(count(kernel, Op::load_if) == 1);
 }
 
 }  // namespace lowering_tests

@@ -139,8 +139,10 @@ class Estimate {
     const int64_t step = shapes_.is_private(instr.imm) ? 0 : std::abs(offset.step.value_or(0));
     if (step == 1 || (offset.may_be_consecutive && !shapes_.is_private(instr.imm))) {
       const double plain = (stores ? 2 : 1) * registers(type) + (step == 1 ? 0 : 6);
+      // A masked store cannot bypass the caches, as a scalar one can.
+      if (is_masked && kernel_.arrays[instr.imm].nontemporal) return plain + 3.0 * width_;
       if (!is_masked || unit_.has_mask_registers) return plain;
-      return has_masks ? plain * (stores ? 3 : 2) : 2.0 * width_;
+      return has_masks ? plain * (stores ? 5 : 2) : 2.0 * width_;
     }
     if (step > 1 && step <= max_shuffled_step && !is_masked) {
       if (!stores) return 1.5 * static_cast<double>(step) * registers(type);

@@ -47,6 +47,7 @@ class StripMiner {
 
   /// The loop's non-temporal store, if it has one whose lanes are consecutive and fill whole registers.
   [[nodiscard]] std::optional<Value> find_nontemporal_store(Value loop, int width) const {
+    if (count_iterations(source_, loop)) return std::nullopt;  // a short row, which is not worth aligning
     for (Value v = loop; v < facts_.match[loop]; ++v) {
       if (!is_nontemporal(source_[v]) || width * bytes(source_.arrays[source_[v].imm].type) < wide_bytes) continue;
       if (LaneShapes(facts_, loop, width, false)[source_[v].args[0]].step == 1) return v;

@@ -165,6 +165,8 @@ endforeach()
 # The quick check holds one device to the library's orders of operations.
 add_test(NAME conform.orders COMMAND isokern_cli conform --jobs 1 --device cpu --filter arrays/*)
 
+add_test(NAME conform.streams COMMAND isokern_cli conform --full --device cpu --filter large/streams)
+
 # Without LLVM, the C compiler gives the same bits.
 add_test(NAME conform.c COMMAND isokern_cli conform --jobs 1 --device cpu --filter control/* --filter conversions/*16* --filter atomics/*)
 add_test(NAME conform.c.full COMMAND isokern_cli conform --device cpu)

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# ./dev test --all-drivers: every OpenCL driver that runs with no GPU, and the vendors' compilers. Sourced by ./dev.
+# ./dev test --all-drivers: every OpenCL driver that runs with no GPU, the vendors' compilers, and the oldest and
+# newest LLVM. Sourced by ./dev.
 
-all_driver_names=(oclgrind pocl_spirv pocl_source intel_spirv intel_source rusticl rocm_6 rocm_5 hipcc cuda_12)
+all_driver_names=(oclgrind pocl_spirv pocl_source intel_spirv intel_source rusticl rocm_6 rocm_5 hipcc cuda_12 llvm_15 llvm_22)
 drivers=${XDG_CACHE_HOME:-$HOME/.cache}/isokern-drivers
 rocm=$drivers/rocm-6.3
 
@@ -29,6 +30,8 @@ install_driver() {
     rocm_6) require_emulator ;;
     hipcc) require hipcc:hipcc /usr/include/rocprim:librocprim-dev ;;
     cuda_12) from_conda_forge cuda-12.9 cuda-nvrtc=12.9 ;;
+    llvm_15) require libLLVM-15.so.1:libllvm15 ;;
+    llvm_22) from_conda_forge llvm-22 libllvm22 ;;
     *)
       echo "There is no driver \"$1\"; expected some of: ${all_driver_names[*]}" >&2
       return 2
@@ -117,6 +120,16 @@ check_rocm_5() {
 check_rocm_6() { LD_LIBRARY_PATH=$rocm/lib check_rocm 'gfx90a gfx942 gfx1100 gfx1201' "$amd_tests,[amd-code]"; }
 check_hipcc() { check_rocm gfx90a '[hipcc]'; }
 check_cuda_12() { LD_LIBRARY_PATH=$drivers/cuda-12.9/lib "$build/bin/isokern_internal_tests" '[old-gpus]'; }
+
+# check_llvm LIBRARY
+check_llvm() {
+  export ISOKERN_LLVM=$1
+  timeout 20m "$build/bin/isokern" conform --device cpu --jobs 1 --fuzz 60
+  /usr/bin/python3 -B tests/deploy/llvm.py "$PWD/$build/bin" none
+}
+
+check_llvm_15() { check_llvm libLLVM-15.so.1; }
+check_llvm_22() { check_llvm "$drivers/llvm-22/lib/libLLVM.so.22.1"; }
 
 # check_drivers quick|full [NAME...]
 check_drivers() {

@@ -56,6 +56,12 @@ uintptr_t make_current(uintptr_t context) {
   return reinterpret_cast<uintptr_t>(current);
 }
 
+bool has_no_context() {
+  CUcontext current = nullptr;
+  driver().cuCtxGetCurrent(&current);
+  return current == nullptr;
+}
+
 /// Returns the symbol to load in place of `symbol`. cuda.h may name a version of a function that drivers before CUDA
 /// 12.8 lack, and the first version has the same signature.
 const char* oldest(const char* symbol) {
@@ -64,7 +70,7 @@ const char* oldest(const char* symbol) {
 
 cuda_hip::Api load_api() {
   const detail::SharedLibrary& library = driver().library;
-  cuda_hip::Api table{"CUDA", reinterpret_cast<uintptr_t>(CU_LAUNCH_PARAM_END), explain, make_current};
+  cuda_hip::Api table{"CUDA", reinterpret_cast<uintptr_t>(CU_LAUNCH_PARAM_END), explain, make_current, has_no_context};
 #define ISOKERN_BIND(member, name, hip_name, parameters) \
   cuda_hip::bind(table.member, library.function<decltype(::name)>(oldest(ISOKERN_QUOTE(name))));
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)

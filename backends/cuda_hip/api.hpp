@@ -86,6 +86,8 @@ struct Api {
   /// Makes a context (CUDA) or a device (HIP) the thread's current one, and returns the previous one. It ignores a
   /// failure, which the next call that needs the context reports.
   uintptr_t (*make_current)(uintptr_t context) = nullptr;
+  /// Whether the thread has no current context. Null for HIP, where it always has a device.
+  bool (*has_no_context)() = nullptr;
   /// Clears the thread's last error. HIP keeps that of any failed call until the application asks, which would then
   /// blame its own latest call.
   int (*forget_error)() = [] { return success; };

@@ -1,6 +1,7 @@
 #include "backends/cuda_hip/device.hpp"
 
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -34,6 +35,17 @@ class ModuleStream final : public detail::Stream {
   void synchronize() override;
   void* native() override { return stream_; }
 
+  /// Calls `launch`, which returns the driver's status. Setting a context and clearing it again would add a fifth to a
+  /// launch's time, and a recent CUDA driver finds the context from the stream.
+  template <class Launch>
+  void launch(const Launch& launch) {
+    const bool goes_bare = !needs_context_ && api_.has_no_context != nullptr && api_.has_no_context();
+    if (goes_bare && launch() == success) return;
+    const Gpu::Use use(gpu_);
+    api_.check(launch(), "launching a kernel");
+    if (goes_bare) needs_context_ = true;
+  }
+
  private:
   const Gpu& gpu_;
   const Api& api_;
@@ -42,6 +54,7 @@ class ModuleStream final : public detail::Stream {
   /// Set for an application's stream that its events may not outlive. They are recorded on this stream instead, once
   /// it has waited for the application's.
   std::unique_ptr<ModuleStream> relay_;
+  std::atomic<bool> needs_context_ = false;
 };
 
 class ModuleEvent final : public detail::StreamEvent {
@@ -180,10 +193,10 @@ class ModuleProgram final : public detail::Program {
     std::array<void*, 5> options{as_pointer(launch_buffer), buffer.data(), as_pointer(launch_buffer_size), &bytes,
                                  as_pointer(gpu_.api.launch_end)};
     const auto blocks = static_cast<unsigned>(group_size_ > 0 ? launch.count : (launch.count - 1) / block_size + 1);
-    const Gpu::Use use(gpu_);
-    gpu_.api.check(gpu_.api.launch(function_, blocks, 1, 1, group_size_ > 0 ? group_size_ : block_size, 1, 1, 0,
-                                   stream.native(), nullptr, bytes > 0 ? options.data() : nullptr),
-                   "launching a kernel");
+    static_cast<ModuleStream&>(stream).launch([&] {
+      return gpu_.api.launch(function_, blocks, 1, 1, group_size_ > 0 ? group_size_ : block_size, 1, 1, 0,
+                             stream.native(), nullptr, bytes > 0 ? options.data() : nullptr);
+    });
   }
 
   [[nodiscard]] detail::Resources resources() const override {

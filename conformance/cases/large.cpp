@@ -1,4 +1,4 @@
-// Cases with more than 2^32 items, and with more than 2^32 elements.
+// Cases with more than 2^32 items or elements, and with outputs that no cache holds.
 #include "conformance/cases/cases.hpp"
 
 namespace isokern::conformance {
@@ -39,6 +39,27 @@ void elements(Probe& probe) {
   probe.expect<int64_t>("argmax", argmax(bytes), {(int64_t{1} << 32) + 63});
 }
 
+/// A CPU writes this much with non-temporal stores, which must be aligned. The rows start at every alignment, and the
+/// elements between them must stay as they are.
+template <class T>
+void streamed_rows(Probe& probe, int64_t length) {
+  const int64_t rows = (int64_t{65} << 20) / (length * int64_t{sizeof(T)}) + 1;
+  const Array<T> all = Probe::filled<T>({rows, length + 2}, 7);
+  const Array<T> inner = all.slice(1, 1, length + 1);
+  probe.launch(inner.shape(), [&](const Index& i) { inner[i] = cast<T>((i[0] * 5 + i[1]) & 0x7f); });
+  probe.expect("the rows", all, tabulate(all.size(), [&](int64_t k) {
+                 const int64_t column = k % (length + 2) - 1;
+                 return static_cast<T>(column < 0 || column == length ? 7 : (k / (length + 2) * 5 + column) & 0x7f);
+               }));
+}
+
+void streams(Probe& probe) {
+  streamed_rows<float>(probe, 1031);
+  streamed_rows<float>(probe, (17 << 20) + 3);
+  streamed_rows<int16_t>(probe, 4099);
+  streamed_rows<int64_t>(probe, 131);
+}
+
 }  // namespace
 
 void add_large(Cases& cases) {
@@ -47,6 +68,7 @@ void add_large(Cases& cases) {
                      [shape](Probe& probe) { many_items(probe, shape); },
                      {.compiler = true}});
   }
+  cases.push_back({"large/streams", streams, {.compiler = true}});
   cases.push_back({"large/elements", elements, {.allocation_bytes = large_count + (1 << 20), .compiler = true}});
 }
 

@@ -126,7 +126,7 @@ class Cache(Case):
         (tmp / "isokern-scratch-theirs").mkdir()
         (tmp / "isokern-scratch-theirs" / "notes").touch()
         others = set(tmp.rglob("*"))
-        env = {"TMPDIR": tmp, "ISOKERN_CACHE_SIZE": 0}
+        env = {"TMPDIR": tmp, "ISOKERN_CACHE_SIZE": 0, "ISOKERN_LLVM": "off"}
 
         compiler = self.script("cc", 'touch "$TMPDIR/cc.o" started; exec sleep 600')
         victim = self.start([WORKLOAD, "helper", 4], preexec_fn=os.setsid, ISOKERN_CC=compiler, **env)

@@ -48,10 +48,11 @@ class Case(unittest.TestCase):
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("ISOKERN_")}
         self.env |= {"ISOKERN_DEVICE": "cpu", "ISOKERN_CACHE_DIR": self.cache, "TMPDIR": self.folder}
 
-    def start(self, command, preexec_fn=None, **env):
+    def start(self, command, preexec_fn=None, stdin=None, **env):
         return subprocess.Popen(
             [str(word) for word in command],
             env={name: str(value) for name, value in (self.env | env).items() if value is not None},
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

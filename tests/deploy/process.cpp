@@ -107,6 +107,26 @@ void threads() {
   for (int k = 0; k < 5; ++k) all.emplace_back([k] { require(sums_right(3000 + k % 2), "a sum"); });
 }
 
+/// Compiles one kernel, waits for the end of its input, and compiles another.
+void pause_between_compilations() {
+  const auto a = ik::full<int>(8, 3);
+  std::puts("paused");
+  std::fflush(stdout);
+  std::getchar();
+  ik::launch(8, [&](const ik::Index& i) { a[i] *= a[i]; });
+  require(a.to_vector().back() == 9, "the second kernel's result");
+}
+
+/// Compiles for the default device, with no program on the PATH, once another has loaded its compiler.
+void compile_after(const char* other) {
+  {
+    const ik::UseDevice use(ik::device(other));
+    require(sums_right(1000), "the other device's sum");
+  }
+  setenv("PATH", "", 1);
+  require(sums_right(1000), "the sum");
+}
+
 /// Made before any of the library's own statics, so destroyed after them.
 struct Survivor {
   std::optional<ik::Array<int64_t>> values;
@@ -180,6 +200,8 @@ int main(int argc, char** argv) {
   if (mode == "static") survivor.values = ik::arange<int64_t>(0, 10);
   try {
     if (mode == "profiled") be_profiled(argv[2]);
+    if (mode == "paused") pause_between_compilations();
+    if (mode == "after") compile_after(argv[2]);
   } catch (const ik::DeviceError& error) {
     require(false, error.what());
   }

@@ -33,7 +33,20 @@ struct Seen {
   std::set<std::pair<ik::ir::Atomic, Type>> atomics;
 };
 
-/// What the default cases record, and what reaches the code generators of a CPU and of a GPU.
+/// The algorithms only take time. A CPU adds only its loops, its vectors, its halves and its non-temporal stores.
+std::vector<ik::conformance::Case> cases_for(const ik::ir::Target& target) {
+  const bool is_cpu = !target.has_shuffles;
+  std::vector<ik::conformance::Case> cases = ik::conformance::all_cases(is_cpu);
+  std::erase_if(cases, [&](const ik::conformance::Case& test) {
+    const std::string& name = test.name;
+    if (!is_cpu) return name.starts_with("arrays/") || test.needs.allocation_bytes > 0;
+    return !name.starts_with("control/") && !name.starts_with("schedules/") && name != "large/streams" &&
+           !(name.starts_with("conversions/") && test::has(name, "16"));
+  });
+  return cases;
+}
+
+/// What the cases record, and what reaches the code generators of a CPU and of a GPU.
 const std::array<Seen, 2>& traced_and_lowered() {
   static const std::array<Seen, 2> all = [] {
     std::array<Seen, 2> seen;
@@ -45,13 +58,9 @@ const std::array<Seen, 2>& traced_and_lowered() {
       const ik::detail::CaptureScope scope(ik::device().state(), [&](const ik::detail::PendingLaunch& launch) {
         seen[0].add(ik::detail::decode(launch.recording.nodes));
       });
-      for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
-        // A CPU adds only its loops, its vectors and its halves, and the algorithms only take time.
-        const bool is_skipped = test.name.starts_with(target.has_shuffles ? "arrays/" : "") &&
-                                !test.name.starts_with("control/") && !test.name.starts_with("schedules/") &&
-                                !(test.name.starts_with("conversions/") && test.name.find("16") != std::string::npos);
+      for (const ik::conformance::Case& test : cases_for(target)) {
         ik::conformance::Probe probe(test.specialize, {});
-        if (!is_skipped && test.needs.allocation_bytes == 0) test.body(probe);
+        test.body(probe);
       }
     }
     return seen;

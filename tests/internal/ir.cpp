@@ -90,7 +90,8 @@ TEST_CASE("ISOKERN_DUMP gets each kernel's IR and source") {
     suffixes.insert(file.path().extension().string());
     CHECK(test::has(ik::io::read_file(file.path().string()), "ik____dumped"));
   }
-  CHECK(suffixes == std::set<std::string>{".c", ".ir"});
+  using Names = std::set<std::string>;
+  CHECK(suffixes == (test::has(a.device().info().driver, "libLLVM") ? Names{".ll", ".o", ".ir"} : Names{".c", ".ir"}));
   std::filesystem::remove_all(folder.parent_path());
 }
 

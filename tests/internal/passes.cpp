@@ -73,11 +73,12 @@ const Instr& first(const Kernel& kernel, Op op) {
 
 }  // namespace
 
-TEST_CASE("the phases of the list come in order, and only dead code is removed twice") {
+TEST_CASE("the phases of the list come in order, and only dead code is removed twice in one") {
   CHECK(std::ranges::is_sorted(all_passes(), {}, &Pass::phase));
   for (const Pass& pass : all_passes()) {
     INFO(pass.name);
-    CHECK((std::ranges::count(all_passes(), pass.name, &Pass::name) == 1 || pass.name == "remove_dead_code"));
+    const auto is_same = [&](const Pass& other) { return other.name == pass.name && other.phase == pass.phase; };
+    CHECK((std::ranges::count_if(all_passes(), is_same) == 1 || pass.name == "remove_dead_code"));
   }
 }
 
@@ -294,7 +295,7 @@ TEST_CASE("ISOKERN_DUMP gets the IR after each pass, with its time and the sched
   CHECK(test::has(text, "  schedule vectorized, tile (4), vector width 4\n"));
   size_t at = 0;
   for (const Pass& pass : all_passes()) {
-    if (pass.applies != nullptr) continue;
+    if (pass.applies != nullptr || pass.phase == Phase::vectorize) continue;
     INFO(pass.name);
     at = text.find("\n== " + std::string(pass.name) + ": ", at + 1);
     REQUIRE(at != std::string::npos);

@@ -79,10 +79,18 @@ std::vector<bool> find_vector_accesses(const Kernel& item, int width, const Merg
   return std::ranges::count(found, true) > 0 ? found : std::vector<bool>();
 }
 
+Candidate one_item(const Problem& /*p*/) { return Schedule{.kind = Kind::one_item, .merge_width = wide_bytes}; }
+
+/// Whether one item loads the members of a record at once, which is worth more than merging its neighbours' accesses.
+bool loads_whole_records(const Problem& p) {
+  const auto is_record = [](const ArrayInfo& array) { return array.record > 0; };
+  return std::ranges::any_of(p.item.arrays, is_record) && uses(p.trial(*one_item(p)), Op::load_wide);
+}
+
 /// For rows whose stores start aligned.
 Candidate vectorized(const Problem& p) {
   const auto hinders = [](Op op) { return is_loop(op) || op == Op::return_if; };
-  if (uses_on_common_path(p.item, hinders) || !uses(p.item, Op::store)) return std::nullopt;
+  if (uses_on_common_path(p.item, hinders) || !uses(p.item, Op::store) || loads_whole_records(p)) return std::nullopt;
   for (int log_width = std::countr_zero(unsigned{wide_bytes}); log_width >= 0; --log_width) {
     const int width = 1 << log_width;
     if (width > 1 && !is_short(p.item, width)) continue;
@@ -101,8 +109,6 @@ Candidate vectorized(const Problem& p) {
   }
   return std::nullopt;
 }
-
-Candidate one_item(const Problem& /*p*/) { return Schedule{.kind = Kind::one_item, .merge_width = wide_bytes}; }
 
 /// For a small launch, and for an item that makes vector accesses by itself.
 Candidate one_item_if_enough(const Problem& p) {

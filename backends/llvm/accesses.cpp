@@ -63,9 +63,9 @@ class AccessPrinter {
   }
 
   Operand store_nontemporal(const std::string& to) {
-    // Only an integer register has a scalar store of that kind.
-    const Operand value =
-        f_.convert("bitcast", f_.spread(instr_.args[1], instr_.lanes), vector_.integers(vector_.bits));
+    // Only an integer register has a scalar store of that kind, and the empty assembly keeps the value in one.
+    Operand value = f_.convert("bitcast", f_.spread(instr_.args[1], instr_.lanes), vector_.integers(vector_.bits));
+    if (instr_.lanes == 1) value = f_.add(value, R"(call {} asm "", "=r,0"({}))", value.type(), value.typed());
     f_.line("store {}, ptr {}, align {}, !nontemporal !{{i32 1}}", value.typed(), to, alignment() * instr_.lanes);
     return {};
   }

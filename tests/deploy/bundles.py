@@ -63,7 +63,8 @@ class Bundles(Case):
         self.assertEqual(self.work("toil", 100, "strided", **env).compilations, 0)
         long = self.work("toil", 10000, "strided", **env)
         self.assertEqual(long.compilations, 1)
-        self.assertEqual(self.work("toil", 10000, "strided", PATH="/absent", ISOKERN_LLVM="off", **env)[:2], (long.hash, 0))
+        bare = self.work("toil", 10000, "strided", PATH="/absent", ISOKERN_LLVM="off", **env)
+        self.assertEqual(bare[:2], (long.hash, 0))
 
     def test_a_miss_names_the_kernel_and_its_line(self):
         bundle = self.precompile("plain", 5)

@@ -20,7 +20,8 @@ class Profile(Case):
                 time = r" +[\d.]+ [num]?s"
                 note = r" \[\d+ lanes\]" if device == "cpu" else ""
                 # Five launches, each of which reads and writes 1000 floats.
-                self.assertRegex(text, rf"(?m)^ +5({time}){{4}} +40.0 kB.* 1{time}.*   scale \(process.cpp:\d+\){note}$")
+                scale = rf"scale \(process.cpp:\d+\){note}"
+                self.assertRegex(text, rf"(?m)^ +5({time}){{4}} +40.0 kB.* 1{time}.*   {scale}$")
                 self.assertRegex(text, r'(?m)^ +5 .* 40.0 kB .* step "é"\\\? \(process.cpp:\d+\)$')
                 self.assertRegex(text, rf"(?m)^ +3 .* sum \(process.cpp:\d+\)\n +3 .*   reduce{note}$")
                 self.assertRegex(text, rf"(?m)^ +2 .* replay \(process.cpp:\d+\)\n +2 .*   process.cpp:\d+{note}$")

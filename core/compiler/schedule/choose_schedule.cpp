@@ -236,6 +236,8 @@ Candidate cached_transpose(const Problem& p) { return p.thread_transpose(Kind::c
 /// pay for an output that the caches could not hold anyway, and that each item only stores to, once and in order.
 bool suits_nontemporal(const Kernel& item, const LayoutKey& layout) {
   constexpr Value max_instructions = 128;  // a longer item is bound by arithmetic
+  constexpr int max_loads_in_rows = 4;  // with more, each row's set-up waits for the plain stores at the last one's end
+  if (layout.axes.size() > 1 && count_loads(item) > max_loads_in_rows) return false;
   if (item.size() > max_instructions || !can_jam(item, 1) ||
       uses_on_common_path(item, [](Op op) { return op == Op::if_; }))
     return false;

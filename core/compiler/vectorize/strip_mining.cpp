@@ -10,6 +10,8 @@
 namespace isokern::ir {
 namespace {
 
+constexpr int cache_line_bytes = 64;
+
 class StripMiner {
  public:
   StripMiner(const Kernel& source, const VectorUnit& unit)
@@ -80,14 +82,17 @@ class StripMiner {
 
     // Strips are counted from the origin, which is before the start if they are to be aligned in memory.
     Value origin = start;
+    int strips_per_line = 1;  // a cache line that gets both kinds of store is written twice
     const std::optional<Value> streamed =
         plan.has_whole_strips ? find_nontemporal_store(loop, plan.width) : std::nullopt;
     if (streamed) {
       const uint64_t array = source_[*streamed].imm;
-      const Value size = b.like(start, bytes(source_.arrays[array].type));
+      const int element_bytes = bytes(source_.arrays[array].type);
+      strips_per_line = std::max(cache_line_bytes / (plan.width * element_bytes), 1);
+      const Value size = b.like(start, element_bytes);
       const Value first_element = b.op(Op::div, b.emit({Op::address, Type::i64, array}), size);
       const Value element = b.op(Op::add, first_element, offset_at(loop, *streamed, start));
-      origin = b.op(Op::sub, start, b.op(Op::bit_and, element, b.like(start, plan.width - 1)));
+      origin = b.op(Op::sub, start, b.op(Op::bit_and, element, b.like(start, plan.width * strips_per_line - 1)));
     }
     const auto strips_before = [&](Value x) { return b.op(Op::shr, b.op(Op::sub, x, origin), log_width); };
     const auto strips_begun = [&](Value x) { return strips_before(b.op(Op::add, x, b.like(x, plan.width - 1))); };
@@ -98,8 +103,14 @@ class StripMiner {
     const Interior interior(source_, loop, has_interior ? facts_.match[loop] : loop, follows_row_);
     const auto [low, high] = interior.bounds(b, values_, start, stop);
     const Value strips = streamed ? b.select(b.op(Op::lt, start, stop), strips_begun(stop), zero) : strips_begun(stop);
-    const Value first_whole = low == origin ? zero : strips_begun(low);
-    const Value end_of_wholes = plan.has_whole_strips ? greater(b, strips_before(high), first_whole) : zero;
+    const auto line_start = [&](Value strip) { return b.op(Op::bit_and, strip, b.like(strip, -strips_per_line)); };
+    const auto line_end = [&](Value strip) {
+      return line_start(b.op(Op::add, strip, b.like(strip, strips_per_line - 1)));
+    };
+    const Value first_whole = low == origin ? zero
+                              : streamed    ? lesser(b, line_end(strips_begun(low)), strips)
+                                            : strips_begun(low);
+    const Value end_of_wholes = plan.has_whole_strips ? greater(b, line_start(strips_before(high)), first_whole) : zero;
     const auto run_wholes = [&] {
       for_each_strip(first_whole, end_of_wholes, [&](Value strip) {
         const Value x = first_of(strip);
@@ -131,7 +142,8 @@ class StripMiner {
       // Both ends share one copy of the body, and memory is still walked in order.
       const Value is_first = b.op(Op::eq, b.range(zero, b.like(zero, 2)), zero);
       b.when(b.op(Op::bit_not, is_first), run_wholes);
-      run_rest(b.select(is_first, zero, end_of_wholes), b.select(is_first, first_whole, strips));
+      run_rest(b.select(is_first, streamed ? strips_before(start) : zero, end_of_wholes),
+               b.select(is_first, first_whole, strips));
       b.control(Op::end);
     }
     if (overlaps) b.control(Op::end);

@@ -121,11 +121,13 @@ class Activity {
 
   static inline Activity* self_ = nullptr;  // for CUPTI's callbacks
 
-  detail::SharedLibrary library;  // NOLINT(readability-identifier-naming): ISOKERN_FIND needs this name
+  // NOLINTBEGIN(readability-identifier-naming): the macros need these names
+  detail::SharedLibrary library;
   ISOKERN_IMPORT(cuptiActivityPushExternalCorrelationId);
   ISOKERN_IMPORT(cuptiActivityPopExternalCorrelationId);
   ISOKERN_IMPORT(cuptiActivityGetNextRecord);
   ISOKERN_IMPORT(cuptiActivityFlushAll);
+  // NOLINTEND(readability-identifier-naming)
 
   int64_t clock_offset_ = 0;
   std::mutex mutex_;

@@ -35,7 +35,7 @@ class ModuleStream final : public detail::Stream {
   void synchronize() override;
   void* native() override { return stream_; }
 
-  /// Calls `launch`, which returns the driver's status. Setting a context and clearing it again would add a fifth to a
+  /// Calls `launch`, which returns the driver's status. Setting a context and clearing it again would add 5% to a
   /// launch's time, and a recent CUDA driver finds the context from the stream.
   template <class Launch>
   void launch(const Launch& launch) {

@@ -27,18 +27,27 @@ inline std::string atomic(const codegen::AtomicCall& call) {
                      is_wide_integer ? "unsigned long long" : ir::name(call.type), call.address, call.operands);
 }
 
-/// Returns the kernel's qualifiers, whose launch bounds steer register allocation in two cases. A thread that carries
-/// 56 to 80 registers of sums around a loop needs about 128 in all. Left alone, ptxas may take a few more, and then
-/// only one block of 256 fits a multiprocessor. For a loop over a sparse row ptxas takes too few: to stay within 32, it
-/// waits for one load before it starts the next.
+/// The blocks of 256 threads that a multiprocessor should hold at once, which steers the allocation of registers, or 0
+/// to leave that to the compiler.
+inline int resident_blocks(const ir::Kernel& kernel) {
+  // ptxas moves all the loads of a stencil's items to the top, however long they are, and then too few warps fit.
+  constexpr ir::Value long_stencil = 768;
+  if (kernel.schedule.kind == ir::Schedule::Kind::register_tiled && kernel.size() > long_stencil) return 3;
+  // A thread that carries 56 to 80 registers of sums around a loop needs about 128 in all. ptxas may take a few more.
+  const int64_t registers = ir::carried_bytes(kernel) / 4;
+  if (registers >= 56) return registers <= 80 ? 2 : 0;
+  // For a loop over a sparse row it takes too few: to stay within 32, it waits for one load before it starts the next.
+  for (ir::Value v = 0; v < kernel.size(); ++v) {
+    if (ir::is_sparse_row_loop(kernel, v)) return 2;
+  }
+  return 0;
+}
+
 inline std::string qualifiers(const ir::Kernel& kernel) {
   const int threads = kernel.group_size > 0 ? kernel.group_size : int{block_size};
-  const int64_t registers = ir::carried_bytes(kernel) / 4;
-  bool wants_two_blocks = registers >= 56 && registers <= 80;
-  for (ir::Value v = 0; v < kernel.size() && registers < 56 && !wants_two_blocks; ++v)
-    wants_two_blocks = ir::is_sparse_row_loop(kernel, v);
+  const int blocks = threads == 256 ? resident_blocks(kernel) : 0;
   return fmt::format(R"(extern "C" __global__ __launch_bounds__({}{}) void)", threads,
-                     threads == 256 && wants_two_blocks ? ", 2" : "");
+                     blocks > 0 ? fmt::format(", {}", blocks) : "");
 }
 
 /// Asks for more unrolling of a short loop that takes a root for each element of a shared tile, as in an n-body sum.

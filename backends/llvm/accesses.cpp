@@ -112,12 +112,16 @@ class AccessPrinter {
     const auto partial = [&] { return masked(value ? "store" : "load", "ptr", at, mask(), value); };
     if (f_.unit.has_mask_registers || (!value && f_.unit.masks_words && element_.bits >= 32 && operand(1).lanes > 1))
       return partial();
+    return by_fullness(plain, partial);
+  }
 
+  /// Runs `plain` if the mask has all lanes, and else `partial`.
+  template <class Plain, class Partial>
+  Operand by_fullness(const Plain& plain, const Partial& partial) {
     const std::array labels{f_.new_name(), f_.new_name(), f_.new_name()};
     const bool is_uniform = operand(1).lanes == 1;
-    const Operand is_full =
-        is_uniform ? operand(1)
-                   : f_.binary("icmp eq", f_.convert("bitcast", mask(), {instr_.lanes}), integer(instr_.lanes, -1));
+    const auto bits = [&] { return f_.convert("bitcast", f_.predicate(instr_.args[1], instr_.lanes), {instr_.lanes}); };
+    const Operand is_full = is_uniform ? operand(1) : f_.binary("icmp eq", bits(), integer(instr_.lanes, -1));
     f_.line("br {}, label {}, label {}", is_full.typed(), labels[0], labels[1]);
     std::array<Operand, 2> results;
     for (size_t k = 0; k < results.size(); ++k) {
@@ -127,7 +131,7 @@ class AccessPrinter {
       f_.line("br label {}", labels[2]);
     }
     f_.label(labels[2]);
-    if (value) return {};
+    if (instr_.type == ir::Type::none) return {};
     return f_.add(vector_, "phi {} [{}, {}], [{}, {}]", vector_.type(), results[0].name, labels[0], results[1].name,
                   labels[1]);
   }
@@ -203,8 +207,13 @@ class AccessPrinter {
   Operand load_lanes(const Operand& offset) {
     const std::optional<int64_t> known = step();
     if (known && std::abs(*known) == 1) return reversed_if(*known < 0, consecutive(offset, *known < 0, std::nullopt));
-    if (is_masked()) return by_offsets(strided_offsets(offset));
-    if (known) return load_by_shuffles(offset, static_cast<int>(*known));
+    const auto plain = [&] { return known ? load_by_shuffles(offset, static_cast<int>(*known)) : load_each(offset); };
+    const auto partial = [&] { return by_offsets(strided_offsets(offset)); };
+    if (!is_masked()) return plain();
+    return f_.unit.has_mask_registers ? partial() : by_fullness(plain, partial);
+  }
+
+  Operand load_each(const Operand& offset) {
     Operand result = vector_;
     result.name = "poison";
     for (int lane = 0; lane < instr_.lanes; ++lane) {

@@ -46,7 +46,7 @@ std::string locate_helper() {
 }
 
 // It is found as the library loads, before the application can leave the folder that a relative path starts from.
-const std::string& helper_path() {
+const std::string& helper_path() noexcept {
   static const std::string& path = *new std::string(locate_helper());
   return path;
 }

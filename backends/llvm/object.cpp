@@ -26,7 +26,7 @@ std::string_view bytes_at(std::string_view file, uint64_t offset, uint64_t size)
 template <class T>
 std::vector<T> table_of(std::string_view bytes) {
   std::vector<T> entries(bytes.size() / sizeof(T));
-  if (!entries.empty()) std::memcpy(entries.data(), bytes.data(), entries.size() * sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(entries.data()), entries.size() * sizeof(T));
   return entries;
 }
 

@@ -246,7 +246,7 @@ class BodyPrinter {
   /// or computes only integers. A short one that does neither is unrolled, since its counting would be a large part of
   /// it.
   [[nodiscard]] std::optional<Treatment> treatment_of(Value loop) const {
-    constexpr int max_unrolled = 32;
+    constexpr int max_unrolled = 48;
     int count = 0;
     bool has_effects = false;
     bool has_floats = false;
@@ -268,7 +268,8 @@ class BodyPrinter {
   /// Prints the whole rounds of an unrolled range, and returns the counter that the rest starts from. LLVM's own pass
   /// would keep the test of each iteration in a loop that has a bounds check.
   Operand print_rounds(Value loop) {
-    constexpr int copies = 4;
+    const auto loads = std::count_if(&kernel_[loop], &kernel_[module_.match[loop]], ir::is_load);
+    const int copies = loads > 4 ? 2 : 4;  // the indices of more would not fit in registers
     const ir::Instr& range = kernel_[loop];
     const Operand first = f_.value(range.args[0]);
     const Operand length = f_.binary("sub", f_.value(range.args[1]), first);

@@ -125,8 +125,8 @@ void privatized(Probe& probe) {
   constexpr size_t kinds = detail::Real<T> ? 3 : 6;
   const std::array<T, 6> starts{detail::Real<T> ? T(-0.0) : T(5), 50, 50, 127, 0, 1};
   std::vector<std::vector<T>> expected;
-  std::vector<Array<T>> bins;
-  for (size_t kind = 0; kind < kinds; ++kind) bins.push_back(array(expected.emplace_back(slots, starts[kind])));
+  std::vector<Array<T>> bins(kinds);
+  for (size_t kind = 0; kind < kinds; ++kind) bins[kind] = array(expected.emplace_back(slots, starts[kind]));
   probe.launch(items, [&](const Index& i) {
     return_if(i % 11 == 3);
     const Int slot = i * 7 % (slots - 2);

@@ -119,6 +119,7 @@ constexpr std::array passes = std::to_array<Pass>({
    [](const Kernel& k, Context c) { return !c.vectors.converts_halves && (uses(k, Op::from_half) || uses(k, Op::to_half)); }},
   {Phase::vectorize, "flip_signs", plain<flip_signs>, has_fault<&Target::cannot_negate_fma>},
   {Phase::vectorize, "strip_mine", [](Kernel& k, Context c) { return strip_mine(k, c.vectors); }, has_vectors},
+  {Phase::vectorize, "pair_items", plain<pair_items>, [](const Kernel& k, Context c) { return has_vectors(k, c) && k.group_size == 0; }},
   {Phase::vectorize, "remove_dead_code", plain<remove_dead_code>, has_vectors},
   {Phase::vectorize, "widen_loops", plain<widen_loops>, has_vectors},
   {Phase::vectorize, "interleave_stores", plain<interleave_stores>, has_vectors},

@@ -60,8 +60,8 @@ void ArrayCall::add_function(std::span<const Type> types,
   for (const ArrayUse& array : fragment->recording.arrays) add(array.view, true);
 }
 
-RepeatableCall::Results ArrayCall::run(Callback<Results()> work) {
-  Results results = RepeatableCall::run(work);
+RepeatableCall::Results ArrayCall::make_all(Callback<Results()> work) {
+  Results results = run(work);
   if (was_replayed()) note_computed(std::span(nodes_).first(count_));
   return results;
 }

@@ -19,13 +19,16 @@ class ArrayCall : public RepeatableCall {
   /// Adds a user's function, by tracing it on parameters of these types. A formula must have been added first.
   void add_function(std::span<const Type> types, Callback<std::vector<Handle>(std::span<const Handle>)> function);
 
-  Results run(Callback<Results()> work);
+  /// Runs the call, and gives the arrays that it has made.
+  Results make_all(Callback<Results()> work);
   /// For work that makes one array.
   ViewPtr make(Callback<ViewPtr()> work) {
-    return std::move(run([&] { return Results{work()}; })[0]);
+    return std::move(make_all([&] { return Results{work()}; })[0]);
   }
 
  private:
+  using RepeatableCall::run;
+
   static constexpr size_t max_formula_nodes = 256;
 
   void add_node(const Formula& node);

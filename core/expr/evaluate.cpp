@@ -152,7 +152,7 @@ std::vector<ViewPtr> evaluate_members(const FormulaPtr& formula, Location where)
   if (types.size() == 1) return {evaluate(formula, where)};
   ArrayCall call("eval", where, types.size());
   call.add(*formula);
-  return call.run([&] {
+  return call.make_all([&] {
     std::vector<ViewPtr> results;
     results.reserve(types.size());
     for (const Type type : types)
@@ -197,7 +197,7 @@ void assign(const ViewPtr& target, const FormulaPtr& formula, Location where) {
   ArrayCall call("assign", where);
   call.add(target);
   call.add(*formula);
-  call.run([&] {
+  call.make_all([&] {
     const FormulaPtr values = with_parts_cut(moved_to(*target->device, formula, where), where);
     FormulaPtr source = fitted(values, target->shape, where);
     if (target->read_only == nullptr && interferes(*target, *source)) {

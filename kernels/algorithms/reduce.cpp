@@ -126,7 +126,7 @@ std::vector<ViewPtr> reduce_axes(const FormulaPtr& input, const Reduction& reduc
   ArrayCall call(reduction.operation, reduction.where);
   add_reduction(call, *input, reduction);
   add_combiner(call, *input, combine);
-  return call.run([&] {
+  return call.make_all([&] {
     const TrackedCall step({input}, reduction.where);
     const FormulaPtr& plain = step.inputs()[0];
     std::vector<ViewPtr> results = reduce_members(plain, reduction, {Combiner::of(member_types(*plain), combine)});

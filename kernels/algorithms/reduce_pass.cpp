@@ -436,7 +436,7 @@ class ReducePass {
     for (const Mailbox::Wanted& each : wanted) if_(*each.exists, [&] { mailbox_->clear(each.slot); });
 
     const auto leaf = [&](int k) {
-      return by_columns([&](int c) { return received[size_t(k * tiles_.columns + c)]; });
+      return by_columns([&](int c) { return received[size_t(k) * size_t(tiles_.columns) + size_t(c)]; });
     };
     const auto exists = [&](int k) { return also_inside(is_sent(k), outer_of(g, outer), column_of(g, inner)); };
     const MemberArrays partials = shared_slots(g.size());

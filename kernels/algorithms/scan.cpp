@@ -175,7 +175,7 @@ std::vector<ViewPtr> scan_axis(const FormulaPtr& input, Combine combine, const S
   call.add_word(static_cast<uint64_t>(axis) << 1 | (request.first ? 1U : 0U));
   add_combiner(call, *input, combine);
   if (request.first) call.add_function({}, [&](std::span<const Handle> /*none*/) { return (*request.first)(); });
-  return call.run([&] {
+  return call.make_all([&] {
     const TrackedCall step({input}, where);
     std::vector<ViewPtr> results = scan_members(step.inputs()[0], Combiner::of(member_types(*input), combine), request);
     results[0] = step.finish(results[0], input->type, cumsum_rule(axis, request.first.has_value(), where));

@@ -108,7 +108,7 @@ TEST_CASE("an item that waits for another is not put into a vector with it") {
 
 TEST_CASE("the report names the line of a gather, and not that of an index that only wraps around") {
   const ik::detail::ScratchFolder folder;
-  const test::Setting dumping("ISOKERN_DUMP", folder.path().c_str());
+  const test::Setting dumping("ISOKERN_DUMP", folder.path());
   const std::string report = describe_vectors(vectorized(9999, [](const ik::Index& i, const Floats& x) {
     const ik::Val<float> next = ik::exp(x[(i + 1) % 9999]);
     return ik::exp(x[ik::cast<int>(next)]);

@@ -146,7 +146,9 @@ class Estimate {
     }
     if (step > 1 && step <= max_shuffled_step && !is_masked) {
       if (!stores) return 1.5 * static_cast<double>(step) * registers(type);
-      if (stores_.at(instr.imm) >= step) return 4 * registers(type);
+      // Narrow elements are quick to zip only within 16 bytes.
+      const bool crosses = bytes(type) < 4 && width_ * bytes(type) > wide_bytes;
+      if (stores_.at(instr.imm) >= step) return (crosses ? 16 : 4) * registers(type);
     }
     // In a loop, each item would walk through memory by itself. All lanes together defeat the caches and the
     // prefetchers.

@@ -13,6 +13,9 @@ namespace isokern::ir {
 /// the loop's interior are whole, and have no edge conditions.
 Kernel strip_mine(const Kernel& kernel, const VectorUnit& unit);
 
+/// Where a loop over items has stayed scalar, and each item sums floats in a long loop, runs two items at a time.
+Kernel pair_items(const Kernel& kernel);
+
 /// Replaces each strip with straight vector code.
 Kernel widen_loops(const Kernel& kernel);
 

@@ -44,6 +44,7 @@ class ISOKERN_API UseMath {
 namespace detail {
 /// That of the calling thread's innermost UseMath, or else Math::exact.
 ISOKERN_API Math current_math();
+constexpr Math default_math() { return std::is_constant_evaluated() ? Math::exact : current_math(); }
 }  // namespace detail
 
 /// The options of one launch, set by name: `{.name = "saxpy", .math = Math::fast}`.
@@ -52,7 +53,7 @@ struct LaunchOptions {
   std::string_view name = {};
   /// Whether floating-point results must have the same bits on every exact device. The default is Math::exact, or
   /// that of a UseMath.
-  Math math = std::is_constant_evaluated() ? Math::exact : detail::current_math();
+  Math math = detail::default_math();
   /// When a variant is compiled for the launch's layout.
   Specialize specialize = Specialize::automatic;
   /// Whether indices are kept in range, and races that the launch's numbers prove are refused. Without the checks, a

@@ -53,6 +53,7 @@ struct LambdaSignature<Result (Lambda::*)(Parameters...) const noexcept(Nothrow)
 /// @addtogroup api_kernels
 /// @{
 
+/// A TracedKernel exists for each `Signature` that returns nothing and starts with an Index or a Group.
 template <class Body, class Signature>
 class TracedKernel;
 

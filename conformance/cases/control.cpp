@@ -175,6 +175,39 @@ void interleaved_reads(Probe& probe) {
   }
 }
 
+/// Sums over rows of uneven lengths, some of them empty and some skipped. The values are chosen so that a sum's bits
+/// depend on its order.
+template <class T>
+void sparse_rows(Probe& probe) {
+  std::vector<int32_t> starts{0};
+  for (int32_t row = 0; row < control_items; ++row)
+    starts.push_back(starts.back() + (row % 13 == 5 ? 0 : 30 + row % 17));
+  const auto columns = tabulate(starts.back(), [](int64_t k) { return static_cast<int32_t>(k * k % control_items); });
+  const auto values = tabulate(control_items, [](int64_t k) { return T(1) / static_cast<T>(k + 3); });
+  const Array<int32_t> start = array(starts), column = array(columns);
+  const Array<T> value = array(values), out = Probe::filled<T>(control_items, -1);
+  probe.launch(control_items, [&](const Index& i) {
+    return_if(i % 7 == 2);
+    Val<T> total = value[i];
+    Val<int32_t> last = 0;
+    for (const Int k : range(start[i], start[i + 1])) {
+      last = column[k];
+      total += value[last];
+    }
+    out[i] = total - cast<T>(last % 2);
+  });
+  probe.expect<T>("sums", out, tabulate(control_items, [&](int64_t i) {
+                    const auto row = static_cast<size_t>(i);
+                    T total = values[row];
+                    int32_t last = 0;
+                    for (auto k = static_cast<size_t>(starts[row]); k < static_cast<size_t>(starts[row + 1]); ++k) {
+                      last = columns[k];
+                      total += values[static_cast<size_t>(last)];
+                    }
+                    return i % 7 == 2 ? T(-1) : total - static_cast<T>(last % 2);
+                  }));
+}
+
 }  // namespace
 
 void add_control(Cases& cases) {
@@ -186,6 +219,8 @@ void add_control(Cases& cases) {
   add_both_variants(cases, {"control/stray-reads", stray_reads});
   cases.push_back({"control/interleaved-reads/i32", interleaved_reads<int32_t>});
   cases.push_back({"control/interleaved-reads/f64", interleaved_reads<double>, {.fp64 = true}});
+  add_both_variants(cases, {"control/sparse-rows/f32", sparse_rows<float>, needs_for<float>});
+  add_both_variants(cases, {"control/sparse-rows/f64", sparse_rows<double>, needs_for<double>});
   const auto lanes = [](Probe& probe) {
     for (const uint64_t seed : {5U, 26U, 36U, 45U, 66U}) fuzz_lanes(probe, seed);
   };

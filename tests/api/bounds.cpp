@@ -157,6 +157,27 @@ TEST_CASE("a loop over an array between bounds from memory fails exactly if a co
   }
 }
 
+TEST_CASE("a bad column in one long row is reported for that row") {
+  ON_EVERY_DEVICE();
+  constexpr int rows = 8;
+  const ik::Array<int> start = ik::arange<int>(0, rows + 1) * 50;
+  const auto x = ik::ones<float>(3);
+  for (const int row : {1, 4, 6}) {
+    std::vector<int> columns(size_t{50} * rows, 2);
+    columns[size_t(row) * 50 + 40] = 77;
+    const auto column = ik::array(columns);
+    const auto out = ik::zeros<float>(rows);
+    const std::string message = test::message_of<ik::KernelError>([&] {
+      run(rows, [&](I i) {
+        ik::Val<float> sum = 0;
+        for (const auto k : ik::range(start[i], start[i + 1])) sum += x[column[k]];
+        out[i] = sum;
+      });
+    });
+    CHECK(test::has(message, "item " + std::to_string(row) + " reads element [77]"));
+  }
+}
+
 TEST_CASE("a launch can opt out") {
   const ik::UseDevice use(ik::device("cpu"));
   const auto whole = ik::zeros<int32_t>(4);

@@ -96,6 +96,19 @@ TEST_CASE("a loop that only gathers stays scalar") {
         })) == 1);
 }
 
+TEST_CASE("scalar items that sum floats in a loop run in pairs") {
+  const Kernel kernel = vectorized<double>(9999, [](const ik::Index& i, const ik::Array<double>& x) {
+    ik::Val<double> sum = 0;
+    for (const auto k : ik::range(ik::cast<int>(x[i]), ik::cast<int>(x[9998 - i])))
+      sum += x[ik::bit_cast<int64_t>(x[k])];
+    return sum;
+  });
+  CHECK(width_of(kernel) == 1);
+  // Two sums in the pair's loop, one in the loop that finishes a pair's item, and one for items with no partner.
+  CHECK(std::ranges::count_if(kernel.code,
+                              [](const Instr& instr) { return instr.op == Op::add && is_float(instr.type); }) == 4);
+}
+
 TEST_CASE("an item that waits for another is not put into a vector with it") {
   CHECK(width_of(vectorized<int>(9999, [](const ik::Index& i, const ik::Array<int>& x) {
           ik::Val<float> heavy = ik::cast<float>(i);

@@ -168,7 +168,8 @@ std::string backend_chart(const Results& results) {
   return names.empty() ? "" : "<h2>Backends side by side</h2>\n" + bar_chart(bandwidths(results, names));
 }
 
-std::string sweep(const Results& results, const std::string& prefix, const char* title, const std::string& across) {
+std::string series_chart(const Results& results, const std::string& prefix, const char* title,
+                         const std::string& across) {
   const auto names = workloads(results, [&](const std::string& name) { return name.starts_with(prefix); });
   if (names.empty()) return "";
   Chart chart = bandwidths(results, names);
@@ -177,20 +178,23 @@ std::string sweep(const Results& results, const std::string& prefix, const char*
 }
 
 std::string table(const Results& results, const MeasuredDevice& device) {
+  const bool is_drawn = !results.all.empty() && results.all[0].has("share");
+  const char* const share = is_drawn ? "share" : "of_copy";
   std::string rows;
   for (const Result& result : results.all) {
     if (result.device != device.id) continue;
     rows += fmt::format(
         "<tr><td>{}</td><td>{:.2f}</td><td>&#177;{:.1f}%</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td></tr>\n",
         markup(result.workload), result["us"], 100 * result.spread(), result.rate(),
-        result.has("of_copy") ? fmt::format("{:.0f}%", 100 * result["of_copy"]) : "",
+        result.has(share) ? fmt::format("{:.0f}%", 100 * result[share]) : "",
         result.has("ratio") ? fmt::format("{:.2f}x", result["ratio"]) : "", markup(result.baseline));
   }
   return fmt::format(
       "<h2>{} <small>{}; copies at {:.0f} GB/s</small></h2>\n<div class=\"scroll\"><table>\n<tr><th>Workload</th>"
-      "<th>Time, &#181;s</th><th>Spread</th><th>Rate</th><th>Of a copy</th><th>Ratio</th><th>Baseline</th></tr>\n{}"
+      "<th>Time, &#181;s</th><th>Spread</th><th>Rate</th><th>{}</th><th>Ratio</th><th>{}</th></tr>\n{}"
       "</table></div>\n",
-      markup(device.id), markup(device.description), device.copy_rate, rows);
+      markup(device.id), markup(device.description), device.copy_rate, is_drawn ? "Share" : "Of a copy",
+      is_drawn ? "Call" : "Baseline", rows);
 }
 
 }  // namespace
@@ -204,8 +208,9 @@ std::string to_html(const Results& results, const std::vector<std::string>& chan
   if (!changes.empty()) page += "<h2>Changes</h2>\n";
   for (const std::string& change : changes) page += "<p>" + markup(change) + "</p>\n";
   page += backend_chart(results);
-  page += sweep(results, "triad/coordinates/rank", "Rank against bandwidth", "the rank of a triad, by coordinates");
-  page += sweep(results, "triad/size/", "Size against bandwidth", "the elements of a triad");
+  page +=
+      series_chart(results, "triad/coordinates/rank", "Rank against bandwidth", "the rank of a triad, by coordinates");
+  page += series_chart(results, "triad/size/", "Size against bandwidth", "the elements of a triad");
   for (const MeasuredDevice& device : results.devices) page += table(results, device);
   return page + "</body>\n</html>\n";
 }

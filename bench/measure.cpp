@@ -8,24 +8,18 @@
 #include <thread>
 
 namespace isokern::bench {
-namespace {
 
-/// A batch lasts about this long, so that waiting for the device once is a negligible part of it.
-constexpr double batch_seconds = 0.02;
-
-}  // namespace
-
-Contest::Contest(const Match& match) : ours_(admit(match.ours)) {
+Contest::Contest(const Match& match, double batch_seconds) : ours_(admit(match.ours, batch_seconds)) {
   double best = INFINITY;
   for (const Entrant& rival : match.rivals) {
-    const Timed timed = admit(rival);
+    const Timed timed = admit(rival, batch_seconds);
     const double seconds = std::min(timed.seconds(), timed.seconds());
     if (seconds < best) native_ = timed;
     best = std::min(best, seconds);
   }
 }
 
-Contest::Timed Contest::admit(const Entrant& entrant) {
+Contest::Timed Contest::admit(const Entrant& entrant, double batch_seconds) {
   entrant.out.fill(NAN);
   Timed timed{&entrant, 1};
   timed.first_seconds = timed.seconds();
@@ -40,7 +34,7 @@ Contest::Timed Contest::admit(const Entrant& entrant) {
 }
 
 Contest::Sample Contest::sample() {
-  if (native_.entrant == nullptr) return {ours_.settled_seconds(), 0};
+  if (native_.entrant == nullptr) return {ours_.seconds(), 0};
   Sample result{};
   if (ours_first_) result.ours = ours_.settled_seconds();
   result.native = native_.settled_seconds();

@@ -14,8 +14,13 @@ class Contest {
     double native;
   };
 
+  // A batch lasts about this many seconds, so that waiting for the device once is a negligible part of it. A sweep has
+  // too many calls for long ones.
+  static constexpr double long_batch = 0.02;
+  static constexpr double short_batch = 0.005;
+
   /// Throws Error if an entrant cannot run, or gives a wrong result.
-  explicit Contest(const Match& match);
+  explicit Contest(const Match& match, double batch_seconds = long_batch);
 
   /// Times a batch of isokern's launches and one of the baseline's back to back, so that both meet the same state of
   /// the machine.
@@ -35,7 +40,7 @@ class Contest {
     [[nodiscard]] double settled_seconds() const;
   };
 
-  static Timed admit(const Entrant& entrant);
+  static Timed admit(const Entrant& entrant, double batch_seconds);
 
   Timed ours_;
   Timed native_ = {};

@@ -1,5 +1,7 @@
 """Times PyTorch, torch.compile and CuPy on the workloads that `isokern bench --json` has just measured on this GPU.
 
+If that was a sweep, it times the same calls in eager PyTorch, and the device may be cpu.
+
 usage: peers.py BENCH.json [DEVICE]
 """
 
@@ -7,12 +9,14 @@ import importlib.util
 import json
 import statistics
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
+import torch_calls
 from torch.nn import functional
 
 Workload = Callable[[], object]
@@ -124,10 +128,15 @@ IN_PYTORCH_ALONE: dict[str, Callable[[], Workload]] = {
 }
 
 
-def microseconds(work: Workload) -> float:
-    """The median of 11 batches of about 10 ms, after calls that let the library compile and choose."""
+def microseconds(work: Workload, batches: int = 11, batch_us: float = 10_000, on_gpu: bool = True) -> float:
+    """The median over the batches, after calls that let the library compile and choose."""
 
     def timed(batch: int) -> float:
+        if not on_gpu:
+            before = time.perf_counter()
+            for _ in range(batch):
+                work()
+            return (time.perf_counter() - before) * 1e6 / batch
         start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         start.record()
         for _ in range(batch):
@@ -136,15 +145,39 @@ def microseconds(work: Workload) -> float:
         stop.synchronize()
         return float(start.elapsed_time(stop)) * 1000 / batch
 
-    timed(2)
-    batch = max(1, round(10_000 / timed(2)))
-    return statistics.median(timed(batch) for _ in range(11))
+    first = timed(1)
+    batch = max(1, round(batch_us / (timed(2) if first < batch_us else first)))
+    return statistics.median(timed(batch) for _ in range(batches))
+
+
+def compare_sweep(runs: dict[str, dict[str, Any]], context: dict[str, str], device: str) -> None:
+    on_gpu = device != "cpu"
+    where = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} threads"
+    print(f"PyTorch {torch.__version__} on {where}: isokern's us, PyTorch's, and its time over isokern's")
+    rows = []
+    for name, run in runs.items():
+        with torch.no_grad():
+            work = torch_calls.prepare(json.loads(context[f"isokern_call:{name}"]), "cuda" if on_gpu else "cpu")
+            theirs = microseconds(work, 5, 4000, on_gpu) if work else None
+        cells = f"{theirs:>10.1f} {theirs / run['us']:>6.2f}x" if theirs else f"{'not in PyTorch':>18}"
+        row = f"{name:<32}{run['us']:>10.1f} {cells}  {run['label']}"
+        print(row, flush=True)
+        if theirs:
+            rows.append((theirs / run["us"], row))
+    if rows:
+        mean, slow = statistics.geometric_mean(ratio for ratio, _ in rows), sum(ratio < 0.5 for ratio, _ in rows)
+        print(f"\nOver {len(rows)} calls of seed {context['isokern_sweep']}, the geometric mean is {mean:.2f}x, ", end="")
+        print(f"and {slow} are below 0.5x. The worst:", *(row for _, row in sorted(rows)[:10]), sep="\n")
 
 
 def main(report: str, device: str = "cuda:0") -> None:
     with open(report) as file:
-        ours = {run["name"].split("/iterations")[0]: run["us"] for run in json.load(file)["benchmarks"] if "us" in run}
-    names = [name for name in [*ON_ARRAYS, *IN_PYTORCH_ALONE] if f"{device}/{name}" in ours]
+        saved = json.load(file)
+    measured = {run["name"].split("/iterations")[0]: run for run in saved["benchmarks"] if "us" in run}
+    runs = {name.removeprefix(f"{device}/"): run for name, run in measured.items() if name.startswith(f"{device}/")}
+    if runs and "isokern_sweep" in saved["context"]:
+        return compare_sweep(runs, saved["context"], device)
+    names = [name for name in [*ON_ARRAYS, *IN_PYTORCH_ALONE] if name in runs]
     if not names:
         sys.exit(f"{report} has no workload for {device}; make it with `isokern bench --device {device} --json FILE`")
 
@@ -156,7 +189,7 @@ def main(report: str, device: str = "cuda:0") -> None:
         with torch.inference_mode():
             entrants = ON_ARRAYS[name].entrants() if name in ON_ARRAYS else {"PyTorch": IN_PYTORCH_ALONE[name]()}
             times = {peer: microseconds(work) for peer, work in entrants.items()}
-        own = ours[f"{device}/{name}"]
+        own = runs[name]["us"]
         cells = [f"{times[peer]:.1f} {times[peer] / own:6.2f}x" if peer in times else "" for peer in peers]
         print(f"{name:<28}{own:>9.1f}" + "".join(f"{cell:>20}" for cell in cells), flush=True)
 

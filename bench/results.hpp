@@ -10,7 +10,7 @@ namespace isokern::bench {
 struct Result {
   std::string device;
   std::string workload;
-  std::string baseline;
+  std::string baseline;                    // or, in a sweep, the call
   std::map<std::string, double> counters;  // as docs/command.md lists them
 
   /// A result with no counters yet, from a name such as "cpu/triad/linear/rank1".

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <isokern/isokern.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,8 +31,16 @@ struct Match {
 };
 
 struct Workload {
+  /// A call of a sweep.
+  struct Drawn {
+    std::string description;
+    std::string json;
+    bool is_double;  // whether its arithmetic is
+  };
+
   std::string name;
   std::function<Match(const Device& device, Baseline& baseline, bool quick)> prepare;
+  std::optional<Drawn> drawn = {};
 };
 
 std::vector<Workload> all_workloads();

@@ -8,7 +8,7 @@
 namespace isokern::cli {
 
 int run_bench(const Selection& selection, const BenchOptions& options) {
-  if (selection.only_lists(bench::workload_names())) return exit_ok;
+  if (selection.only_lists(bench::workload_names(options.sweep, options.quick))) return exit_ok;
   const std::optional baseline = load_baseline(options.baseline, bench::parse_results);
   for (const std::string& path : {options.json, options.html}) write_output(path, std::nullopt);
   compile_afresh();
@@ -21,7 +21,7 @@ int run_bench(const Selection& selection, const BenchOptions& options) {
   const std::string json = scratch.file("bench.json");
   const auto selected = [&](const std::string& name) { return selection.matches(name); };
   bench::Results results;
-  const bool all_right = bench::run({devices, selected, options.quick, json}, results);
+  const bool all_right = bench::run({devices, selected, options.quick, options.sweep, json}, results);
 
   const std::vector<std::string> changes =
       baseline ? bench::describe_changes(*baseline, results.all) : std::vector<std::string>();

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <exception>
 #include <isokern/device.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -67,6 +68,7 @@ struct ConformOptions : TrialOptions {
 
 struct BenchOptions {
   bool quick = false;
+  std::optional<uint64_t> sweep;
   std::string json;
   std::string html;
   std::string baseline;

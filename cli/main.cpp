@@ -113,6 +113,9 @@ int run(int argc, char** argv) {
   CLI::App* bench = app.add_subcommand("bench", "Measure devices beside their native baselines");
   add_selection(*bench, selection, "all but reference");
   bench->add_flag("--quick", measuring.quick, "Use smaller arrays and fewer samples");
+  bench->add_option("--sweep", measuring.sweep, "Measure calls of the array library that this seed draws")
+      ->type_name("SEED")
+      ->transform(to_decimal);
   bench->add_option("--json", measuring.json, "Write Google Benchmark's JSON")->type_name("FILE");
   bench->add_option("--html", measuring.html, "Write one HTML page, with charts")->type_name("FILE");
   bench->add_option("--baseline", measuring.baseline, "List what has changed since the run that wrote this JSON")

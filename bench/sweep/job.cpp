@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
+#include <chrono>
 #include <set>
+
+#include "core/device/device_state.hpp"
+#include "core/runtime/store/compile_service.hpp"
 
 namespace isokern::bench::sweep {
 namespace {
@@ -159,6 +162,18 @@ bool can_run(const Call& call, const DeviceInfo& info) {
          largest <= std::min(info.memory_bytes / room * 2, info.max_allocation_bytes / 16);
 }
 
+/// Repeats a call until it has the variants that a long run would have. A small launch earns those in 4096 calls.
+void warm_up(const std::function<void()>& once, const Device& device) {
+  std::chrono::steady_clock::duration spent{};
+  for (int calls = 1; calls <= 4096 && spent < std::chrono::milliseconds(50); calls *= 2) {
+    const auto start = std::chrono::steady_clock::now();
+    repeated(once)(calls);
+    device.synchronize();
+    spent += std::chrono::steady_clock::now() - start;
+    device.state().compiler().wait_for_all();
+  }
+}
+
 }  // namespace
 
 double epsilon_of(std::string_view type) {
@@ -192,6 +207,7 @@ Match prepare_call(const Call& call, const Device& device) {
     return job.run(inputs, device);
   };
   const double written = bytes_of(once());
+  warm_up(once, device);
   if (call.function == "take") bytes = written + bytes_of(inputs[1]);
   return {
       .ours = {"isokern", repeated(once), empty<float>(1, device), [=] { check_result(call, job, inputs, once()); }},

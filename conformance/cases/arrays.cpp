@@ -51,7 +51,8 @@ Array<float> cumsum_by(detail::ScanMethod method, const Array<float>& x) {
 void every_kernel(Probe& probe, const Shape& shape) {
   using enum detail::ScanKernel;
   const std::vector<float> values = rough(shape.size());
-  for (const detail::ScanKernel kernel : {serial, groups, device().info().backend == "opencl" ? groups : look_back})
+  for (const detail::ScanKernel kernel :
+       {serial, running, groups, device().info().backend == "opencl" ? groups : look_back})
     probe.expect("cumsum", cumsum_by({.kernel = kernel}, array(values, shape)), running_sums(values, shape));
 }
 
@@ -172,7 +173,7 @@ void add_arrays(Cases& cases) {
       true);
   add("scan", running, {{1, 2, 1}, {20, 17, 1}, {2, 300, 3}, {1, 35, 70}, {1, 4097, 1}, {1, 65536, 1}, {1, 70001, 1}},
       true);
-  add("scan/every-kernel", every_kernel, {{1, 80001, 1}, {2, 4400, 5}}, true);
+  add("scan/every-kernel", every_kernel, {{1, 80001, 1}, {2, 4400, 5}, {2, 600, 9}}, true);
   add("pairs", of_pairs, {{2, 4099, 1}}, false);
   add("sort/i64", sorting<int64_t>, {{2, 100, 2}, {1, 513, 1}}, false);
   add("sort/i16", sorting<int16_t>, {{1, 4000, 2}}, false);

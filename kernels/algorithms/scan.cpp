@@ -113,7 +113,8 @@ void scan_serially(LaunchList& launches, const Formula& lines, const Combiner& c
 }
 
 /// A CPU vectorises a group's items only if they scan neighbouring lines.
-ScanKernel best_kernel(const Device& device, int64_t inner) {
+ScanKernel best_kernel(const Device& device, const Combiner& combiner, int64_t inner) {
+  if (is_cpu_backend(device) && suits_running_scan(combiner)) return ScanKernel::running;
   if (can_groups_wait(device)) return ScanKernel::look_back;
   return is_gpu(device) || inner >= 8 ? ScanKernel::groups : ScanKernel::serial;
 }
@@ -122,10 +123,12 @@ ScanKernel best_kernel(const Device& device, int64_t inner) {
 MemberArrays scan_lines(LaunchList& launches, const Formula& lines, const Combiner& combiner,
                         const ScanRequest& request, Tiling tiling, std::optional<ScanKernel> required) {
   const Device device = device_of(lines);
-  const ScanKernel kernel = required.value_or(best_kernel(device, lines.shape[2]));
+  const ScanKernel kernel = required.value_or(best_kernel(device, combiner, lines.shape[2]));
   MemberArrays output = MemberArrays::on_device(combiner.types, lines.shape, device, request.where).unchecked();
   if (tiling == Tiling::general || kernel == ScanKernel::serial) {
     scan_serially(launches, lines, combiner, request, output, tiling);
+  } else if (kernel == ScanKernel::running) {
+    scan_running(launches, lines, combiner, request, output);
   } else {
     scan_by_groups(launches, lines, combiner, request, output, kernel == ScanKernel::look_back);
   }

@@ -54,33 +54,45 @@ struct RandomWord {
 };
 
 /// The block of Philox output that holds the number at one index. A float takes one word of a block, and a double two.
-template <class T>
+template <class T, bool IsNormal>
 class RandomBlock {
  public:
+  static constexpr int numbers = std::is_same_v<T, double> ? 2 : 4;
+
   /// No block number has the top bit of its 64, so that bit gives normal numbers blocks of their own.
-  RandomBlock(const RandomWord& seed, const RandomWord& index, const RandomWord& stream, bool is_normal)
-      : place_(cast<uint32_t>(index.value)),
-        words_(generate(seed.value, index.value >> constant(wide ? 1 : 2) | constant(uint64_t{is_normal} << 63),
+  RandomBlock(const RandomWord& seed, const RandomWord& index, const RandomWord& stream)
+      : words_(generate(seed.value, index.value >> constant(numbers / 2) | constant(uint64_t{IsNormal} << 63),
                         stream.value)) {}
 
-  /// Whether the index is the second of its pair.
-  [[nodiscard]] Val<bool> second() const { return (place_ & constant(1)) != constant(0); }
+  /// The number at an index of the block, of which only the low bits count.
+  [[nodiscard]] Val<T> number(const Val<uint32_t>& index) const {
+    const Val<bool> is_second = (index & constant(1)) != constant(0);
+    if constexpr (IsNormal) {
+      constexpr int digits = wide ? 53 : 24;
+      const auto radius = sqrt(constant(-2) * log(constant(1) - fraction(index, constant(false), digits)));
+      // A quarter turn less gives the sine.
+      const auto half_turns = constant(2) * fraction(index, constant(true), digits);
+      return cast<T>(radius * cospi(select(is_second, half_turns - constant(0.5), half_turns)));
+    } else {
+      return cast<T>(fraction(index, is_second, std::numeric_limits<T>::digits));
+    }
+  }
 
-  /// One of the pair's two numbers: the top `digits` of its bits, as a fraction in [0, 1).
-  [[nodiscard]] auto fraction(const Val<bool>& take_second, int digits) const {
+ private:
+  static constexpr bool wide = numbers == 2;
+
+  /// One of the two numbers of the index's pair: the top `digits` of its bits, as a fraction in [0, 1).
+  [[nodiscard]] auto fraction(const Val<uint32_t>& index, const Val<bool>& take_second, int digits) const {
     const auto word = [&](size_t first, size_t other) { return select(take_second, words_[other], words_[first]); };
     const auto unit = constant(1.0 / static_cast<double>(uint64_t{1} << digits));
     if constexpr (wide) {
       const Val<uint64_t> bits = cast<uint64_t>(word(1, 3)) << constant(32) | word(0, 2);
       return cast<double>(bits >> constant(64 - digits)) * unit;
     } else {
-      const Val<uint32_t> bits = select((place_ & constant(2)) != constant(0), word(2, 3), word(0, 1));
+      const Val<uint32_t> bits = select((index & constant(2)) != constant(0), word(2, 3), word(0, 1));
       return cast<float>(cast<int32_t>(bits >> constant(32 - digits))) * unit;
     }
   }
-
- private:
-  static constexpr bool wide = std::is_same_v<T, double>;
 
   static random::Words generate(const Val<uint64_t>& seed, const Val<uint64_t>& block, const Val<uint64_t>& stream) {
     const auto low = [](const Val<uint64_t>& x) { return cast<uint32_t>(x); };
@@ -88,28 +100,31 @@ class RandomBlock {
     return random::philox({low(block), high(block), low(stream), high(stream)}, {low(seed), high(seed)});
   }
 
-  Val<uint32_t> place_;
   random::Words words_;
 };
 
-/// A new array whose elements are `number_at(seed, index)`. That function must capture nothing.
-template <class T, class NumberAt>
-Array<T> draw(const char* name, const Shape& shape, uint64_t seed, const Placement& on, const NumberAt& number_at) {
-  Array<T> result = empty<T>(shape, on);
+/// A new array of the first numbers of stream 0. An item writes a whole block, so the memory is padded to one.
+template <class T, bool IsNormal>
+Array<T> draw(const char* name, const Shape& shape, uint64_t seed, const Placement& on) {
+  using Block = RandomBlock<T, IsNormal>;
+  const int64_t blocks = shape.size() / Block::numbers + (shape.size() % Block::numbers > 0 ? 1 : 0);
+  const Array<T> padded = empty<T>(Shape(std::array{blocks, int64_t{Block::numbers}}, on.where), on);
   const auto body = [&](const Handle& item) {
-    const Val<uint64_t> key = param(seed);
-    const Index i(item, shape.rank());
-    result[{i, on.where}] = number_at(key, i);
+    const Int i = Index(item, 1);
+    const Block block(param(seed), i * constant(Block::numbers), constant(0));
+    for (int k = 0; k < Block::numbers; ++k)
+      padded[i * constant(Block::numbers) + constant(k)] = block.number(constant(k));
   };
-  const ViewPtr* const view = &Access::view(result, on.where);
-  call_kernel({.shape = shape,
+  const ViewPtr* const view = &Access::view(padded, on.where);
+  call_kernel({.shape = blocks,
                .group = nullptr,
                .arrays = {&view, 1},
                .numbers = {&seed, 1},
                .body = body,
                .reads_globals = false},
               {.name = name, .math = Math::exact}, on.where);
-  return result;
+  if (padded.size() == shape.size()) return padded.reshape(shape);
+  return padded.reshape(padded.size()).slice(0, 0, shape.size()).reshape(shape);
 }
 
 }  // namespace isokern::detail
@@ -124,8 +139,7 @@ namespace isokern::random {
 template <detail::Real T>
 Val<T> uniform_at(const detail::RandomWord& seed, const detail::RandomWord& index,
                   const detail::RandomWord& stream = constant(0)) {
-  const detail::RandomBlock<T> block(seed, index, stream, false);
-  return cast<T>(block.fraction(block.second(), std::numeric_limits<T>::digits));
+  return detail::RandomBlock<T, false>(seed, index, stream).number(cast<uint32_t>(index.value));
 }
 
 /// In a kernel, number `index` of a standard normal stream, by Box and Muller's method. `seed`, `index` and `stream`
@@ -134,26 +148,19 @@ Val<T> uniform_at(const detail::RandomWord& seed, const detail::RandomWord& inde
 template <detail::Real T>
 Val<T> normal_at(const detail::RandomWord& seed, const detail::RandomWord& index,
                  const detail::RandomWord& stream = constant(0)) {
-  constexpr int digits = std::is_same_v<T, double> ? 53 : 24;
-  const detail::RandomBlock<T> block(seed, index, stream, true);
-  const auto radius = sqrt(constant(-2) * log(constant(1) - block.fraction(constant(false), digits)));
-  // A quarter turn less gives the sine.
-  const auto half_turns = constant(2) * block.fraction(constant(true), digits);
-  return cast<T>(radius * cospi(select(block.second(), half_turns - constant(0.5), half_turns)));
+  return detail::RandomBlock<T, true>(seed, index, stream).number(cast<uint32_t>(index.value));
 }
 
 /// A new array whose element `k` is `uniform_at<T>(seed, k)`, on the Device `on` or the default one. It does not wait.
 template <detail::Real T>
 Array<T> uniform(const Shape& shape, uint64_t seed, const detail::Placement& on = detail::anywhere()) {
-  return detail::draw<T>("uniform", shape, seed, on,
-                         [](const auto& key, const Index& i) { return uniform_at<T>(key, i); });
+  return detail::draw<T, false>("uniform", shape, seed, on);
 }
 
 /// A new array whose element `k` is `normal_at<T>(seed, k)`, on the Device `on` or the default one. It does not wait.
 template <detail::Real T>
 Array<T> normal(const Shape& shape, uint64_t seed, const detail::Placement& on = detail::anywhere()) {
-  return detail::draw<T>("normal", shape, seed, on,
-                         [](const auto& key, const Index& i) { return normal_at<T>(key, i); });
+  return detail::draw<T, true>("normal", shape, seed, on);
 }
 
 /// @}

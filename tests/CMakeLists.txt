@@ -77,6 +77,10 @@ target_link_libraries(isokern_torch_results PRIVATE isokern::isokern)
 if(ISOKERN_PYTHON)
   add_test(NAME torch COMMAND ${ISOKERN_TORCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/torch/compare.py $<TARGET_FILE:isokern_torch_results> cpu)
   set_tests_properties(torch PROPERTIES SKIP_RETURN_CODE 77)
+  if(ISOKERN_BUILD_BENCH)
+    add_test(NAME torch.sweep COMMAND ${ISOKERN_TORCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/torch/sweep.py $<TARGET_FILE:isokern_cli>)
+    set_tests_properties(torch.sweep PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
 endif()
 
 # MPFR judges the math functions, their slopes, and the algorithms. ./dev installs it.
@@ -103,7 +107,7 @@ else()
 endif()
 
 # On the library's parts.
-set(internal_tests bench_apps bench_reports capture compilations conform_reports coverage exact files floats fuzz ir limits lowering
+set(internal_tests bench_apps bench_reports bench_sweep capture compilations conform_reports coverage exact files floats fuzz ir limits lowering
                    parsers passes pools proofs queues settings vectors)
 if("cuda" IN_LIST isokern_vendors)
   list(APPEND internal_tests nvrtc)

@@ -143,6 +143,12 @@ endforeach()
 expect(0 "cpu/stencil .*OpenMP.*of the 1 that both" ${ISOKERN} bench --quick --device cpu --filter exp --filter stencil
        --baseline ${SCRATCH}/bench.json --html ${SCRATCH}/bench.html)
 expect(0 "<svg.*stencil" ${CMAKE_COMMAND} -E cat ${SCRATCH}/bench.html)
+expect(0 "cpu/sweep/008/arithmetic/max .*%  max i32 \\(1880\\).*over 5 calls, the geometric mean" ${ISOKERN} bench --sweep 1 --quick
+       --device cpu --filter */arithmetic/* --json ${SCRATCH}/sweep.json)
+file(READ ${SCRATCH}/sweep.json report)
+expect_json("${report}" "function.:.max" context isokern_call:sweep/008/arithmetic/max)
+expect_json("${report}" "^[0-9]" benchmarks 0 share)
+expect(2 "--sweep" ${ISOKERN} bench --sweep -1)
 expect(2 "cannot use .* as a baseline" ${ISOKERN} bench --baseline ${CMAKE_CURRENT_LIST_FILE})
 expect(2 "no native baseline" ${ISOKERN} bench --device reference)
 expect(2 "cannot write" ${ISOKERN} bench --device cpu --json ${SCRATCH}/no-such-folder/bench.json)

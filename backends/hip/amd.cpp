@@ -113,6 +113,8 @@ cuda_hip::Compiler load_compiler() {
 }  // namespace
 
 Runtime load_runtime() {
+  static char* no_variables = nullptr;
+  if (environ == nullptr) environ = &no_variables;  // as after clearenv, where HIP 5 would crash
   const SharedLibrary& library = runtime_library();
   if (access("/dev/kfd", F_OK) == 0) load_comgr();  // where there is a GPU, the runtime would load it unchecked
   Runtime loaded{.api = {.launch_end = launch_end,

@@ -1,6 +1,7 @@
 #include "backends/llvm/compiler.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -14,6 +15,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include "backends/common/command.hpp"
 #include "backends/common/shared_library.hpp"
@@ -46,11 +48,11 @@ std::string locate_helper() {
 }
 
 // It is found as the library loads, before the application can leave the folder that a relative path starts from.
-const std::string& helper_path() noexcept {
+const std::string& helper_path() {
   static const std::string& path = *new std::string(locate_helper());
   return path;
 }
-[[maybe_unused]] const bool has_looked_for_helper = helper_path().empty();
+__attribute__((constructor)) void look_for_helper() { helper_path(); }
 
 std::string locate_llvm() {
   constexpr int oldest = 15;
@@ -73,6 +75,10 @@ class Helper {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
       fail<DeviceError>("cannot make a socket for the LLVM helper: {}", std::strerror(errno));
+    // If the application has closed a standard stream, what it writes there must not reach the helper.
+    for (int& end : ends) {
+      if (end <= STDERR_FILENO) close(std::exchange(end, fcntl(end, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)));
+    }
     const int error = detail::start_connected({helper_path(), library}, ends[1], process_);
     close(ends[1]);
     socket_ = ends[0];
@@ -114,6 +120,11 @@ class Helper {
       std::memcpy(&length, &said_[zero + 1], sizeof length);
       if (said_.size() - zero - 1 - sizeof length == length) return said_.substr(zero + 1 + sizeof length);
     }
+  }
+
+  [[nodiscard]] bool has_hung_up() const {
+    pollfd state{socket_, 0, 0};
+    return poll(&state, 1, 0) > 0;
   }
 
   /// How the helper has ended, and what it said.
@@ -159,7 +170,9 @@ class IdleHelpers {
 
   std::unique_ptr<Helper> take(const std::string& library) {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(helpers_, [&](const std::unique_ptr<Helper>& helper) { return helper->library != library; });
+    std::erase_if(helpers_, [&](const std::unique_ptr<Helper>& helper) {
+      return helper->library != library || helper->has_hung_up();
+    });
     if (helpers_.empty()) return nullptr;
     std::unique_ptr<Helper> helper = std::move(helpers_.back());
     helpers_.pop_back();
@@ -196,8 +209,8 @@ std::string find_library() {
     const bool is_name = chosen.find('/') == std::string::npos;
     std::string path = is_name ? detail::locate_library({chosen}) : std::filesystem::absolute(chosen, error).string();
     if (!std::filesystem::is_regular_file(path, error))
-      fail<DeviceError>(
-          "ISOKERN_LLVM is \"{}\", but there is no such file; set it to libLLVM's path or to off, or unset it", chosen);
+      fail<DeviceError>("ISOKERN_LLVM is \"{}\", which is no file; set it to libLLVM's path or to off, or unset it",
+                        chosen);
     if (helper_path().empty())
       fail<DeviceError>("ISOKERN_LLVM is set, but isokern/isokern-llvm is not beside isokern's library");
     return path;

@@ -33,6 +33,7 @@ class Llvm {
  public:
   explicit Llvm(const char* path) : library_(dlopen(path, RTLD_LAZY)) {
     if (library_ == nullptr) fail("cannot load LLVM", dlerror());
+    find("DeleteInstruction");  // it came with LLVM 15
     for (const char* part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter"})
       call<void>(std::string("InitializeX86") + part);
     constexpr int default_level = 2;
@@ -80,11 +81,15 @@ class Llvm {
   }
 
  private:
-  template <class Result = void*, class... Args>
-  Result call(const std::string& name, Args... args) {
+  void* find(const std::string& name) {
     void* const function = dlsym(library_, ("LLVM" + name).c_str());
     if (function == nullptr) fail("this is no LLVM 15 or later", dlerror());
-    return reinterpret_cast<Result (*)(Args...)>(function)(args...);
+    return function;
+  }
+
+  template <class Result = void*, class... Args>
+  Result call(const std::string& name, Args... args) {
+    return reinterpret_cast<Result (*)(Args...)>(find(name))(args...);
   }
 
   void* library_;

@@ -53,7 +53,7 @@ class Profiler {
           "ISOKERN_PROFILE is \"{}\"; expected 1 for a table, 0, or for a trace the name of a file that ends in .json",
           trace_path_);
     }
-    if (const size_t mark = trace_path_.rfind("%p"); mark != std::string::npos)
+    for (size_t mark = 0; (mark = trace_path_.find("%p", mark)) != std::string::npos;)
       trace_path_.replace(mark, 2, std::to_string(getpid()));
     try {
       trace_path_ = std::filesystem::absolute(trace_path_);  // the program may change its working directory
@@ -136,7 +136,8 @@ class Profiler {
       records_.end = steady_nanoseconds();
       trace_path_.empty() ? print_table() : write_trace();
     } catch (const Error& error) {
-      detail::notice(fmt::format("ISOKERN_PROFILE: no report was made: {}", error.what()));
+      detail::notice(fmt::format("ISOKERN_PROFILE: {} was not made: {}",
+                                 trace_path_.empty() ? "the table" : trace_path_, error.what()));
     }
   }
 

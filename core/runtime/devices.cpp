@@ -203,6 +203,7 @@ Device device(Location where) {
   if (scoped_default != nullptr) return Device(*scoped_default);
   const std::string id = detail::setting_of("ISOKERN_DEVICE");
   if (id.empty()) return detail::at_line(where, "the default device", fastest);
+  detail::at_line(where, "device", profile::start);  // its setting's errors are not this one's
   return detail::at_line(where, "ISOKERN_DEVICE", [&] { return find(id); });
 }
 

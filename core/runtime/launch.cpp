@@ -18,9 +18,11 @@ namespace {
 
 __attribute__((tls_model("initial-exec"))) thread_local Math scoped_math = Math::exact;
 
+Math resolved(Math math) { return math == Math::scoped ? scoped_math : math; }
+
 }  // namespace
 
-UseMath::UseMath(Math math) : previous_(std::exchange(scoped_math, math)) {}
+UseMath::UseMath(Math math) : previous_(std::exchange(scoped_math, resolved(math))) {}
 
 UseMath::~UseMath() { scoped_math = previous_; }
 
@@ -39,6 +41,7 @@ struct Workspace {
 Trace::Trace(const Shape& shape, const LaunchOptions& options, Location where)
     : shape_(shape), options_(options), workspace_(&per_thread<Workspace>()) {
   require_host("a launch", where);
+  options_.math = resolved(options.math);
   options_.checked = is_checked(options, where);
   workspace_->tape.start(where);
   workspace_->tape.push({.op = Op::item, .type = Type::i64, .a = static_cast<uint32_t>(shape.rank())});

@@ -54,10 +54,15 @@ struct CallAllocation {
   Shape shape;
 };
 
+using Place = std::pair<const void*, int64_t>;  // a view's memory and offset
+
 struct KnownCall {
   std::vector<uint64_t> signature;
   uint64_t version = 0;
   uint64_t calls = 0;
+  /// Distrusted work may reach a root by another way than as an input. So each root is *tied* to the elements that it
+  /// had in the recording, until the work has come out the same on others.
+  std::vector<std::optional<Place>> ties;
   std::vector<CallAllocation> allocations;
   std::vector<CallStep> steps;
   std::vector<Derivation> results;
@@ -138,6 +143,13 @@ bool does_same(const KnownCall& one, const KnownCall& other) {
            std::equal(a.recording.scalars.data(), a.recording.scalars.data() + count, b.recording.scalars.data()) &&
            std::ranges::equal(a.arrays, b.arrays, is_same);
   });
+}
+
+Place place_of(const View* root) { return {root->memory.get(), root->offset}; }
+
+bool keeps_ties(const KnownCall& known, const CallInputs& inputs) {
+  const auto holds = [](const std::optional<Place>& tie, const View* root) { return !tie || *tie == place_of(root); };
+  return std::ranges::equal(known.ties, inputs.roots, holds);
 }
 
 bool is_audit_due(uint64_t calls) { return calls <= 8 || std::has_single_bit(calls) || calls % 1024 == 0; }
@@ -307,7 +319,8 @@ RepeatableCall::Results RepeatableCall::run(Callback<Results()> work) {
       all.table.find(hash, [&](const KnownCall& each) { return inputs_->signature.equals(each.signature); });
   const bool is_current = known != nullptr && known->version == version_;
   const uint64_t calls = is_current ? ++known->calls : 1;
-  if (is_current && take_numbers(*known, *inputs_) && (version_ == 0 || !is_audit_due(calls))) {
+  if (is_current && take_numbers(*known, *inputs_) &&
+      (version_ == 0 || (!is_audit_due(calls) && keeps_ties(*known, *inputs_)))) {
     was_replayed_ = true;
     return replay(*known, *inputs_, all.allocated);
   }
@@ -316,12 +329,17 @@ RepeatableCall::Results RepeatableCall::run(Callback<Results()> work) {
   Results results = work();
   std::optional<KnownCall> recorded = recorder.finish(results);
   if (!recorded) return results;
-  if (is_current && version_ != 0 && !does_same(*known, *recorded)) {
+  const bool is_confirmed = is_current && version_ != 0 && does_same(*known, *recorded);
+  if (is_current && version_ != 0 && !is_confirmed && keeps_ties(*known, *inputs_)) {
     known->signature.clear();
     fail<KernelError>(where_,
                       "this kernel comes out differently than at an earlier call with the same arguments, so it reads "
                       "something else, such as memory behind a global pointer; pass that as an argument, or use "
                       "ik::launch");
+  }
+  for (size_t k = 0; version_ != 0 && k < inputs_->roots.size(); ++k) {
+    const Place place = place_of(inputs_->roots[k]);
+    recorded->ties.push_back(is_confirmed && known->ties[k] != place ? std::nullopt : std::optional(place));
   }
   recorded->version = version_;
   recorded->calls = calls;

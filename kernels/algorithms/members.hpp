@@ -33,6 +33,11 @@ struct Combiner {
   [[nodiscard]] Members apply_if(const Val<bool>& is_real, MemberSpan left, MemberSpan right,
                                  MemberSpan otherwise) const;
 
+  /// Whether values give the same bits in any order.
+  [[nodiscard]] bool is_order_free() const {
+    return op != Op::function && ((op != Op::add && op != Op::mul) || ir::is_integer(types[0]));
+  }
+
   std::vector<Type> types;
   std::function<Members(MemberSpan left, MemberSpan right)> apply;
   bool is_built_in = true;  // as in Combine

@@ -11,6 +11,8 @@
 namespace isokern::detail {
 namespace {
 
+constexpr int64_t min_reordered = 1 << 13;
+
 Partials later_pass(LaunchList& launches, Sources partials, const Reducer& reducer, Tiling tiling, Location where) {
   return add_reduce_pass(launches, std::move(partials), reducer, false, tiling, {.name = "reduce"}, where);
 }
@@ -29,9 +31,10 @@ MemberArrays finish_apart(LaunchList& launches, const Sources& partials, const R
 }
 
 /// The permutation of a reduction's axes into (outer, reduced, inner). The kept axes that have a smaller stride than
-/// any reduced one come last, so that reads run along them.
+/// any reduced one come last, so that reads run along them. Each of the three is in the order of memory, as far as that
+/// changes no bits, and is worth a copy of the result.
 struct Arrangement {
-  Arrangement(const Reduction& reduction, const std::vector<int64_t>& strides) {
+  Arrangement(const Reduction& reduction, const std::vector<int64_t>& strides, const Reducer& reducer) {
     const auto distance = [&](int64_t axis) {
       const int64_t stride = std::abs(strides[static_cast<size_t>(axis)]);
       return stride == 0 || reduction.input[axis] == 1 ? INT64_MAX : stride;
@@ -45,7 +48,13 @@ struct Arrangement {
       (is_inner ? inner : order).push_back(axis);
       (is_inner ? inner_count : outer_count) *= reduction.input[axis];
     }
-    order.insert(order.end(), reduction.reduced.begin(), reduction.reduced.end());
+    std::vector<int64_t> reduced = reduction.reduced;
+    const auto as_in_memory = [&](std::vector<int64_t>& axes) {
+      std::ranges::stable_sort(axes, std::greater(), distance);
+    };
+    if (!reducer.start && reducer.combiner.is_order_free()) as_in_memory(reduced);
+    if (reduction.input.size() >= min_reordered) as_in_memory(order), as_in_memory(inner);
+    order.insert(order.end(), reduced.begin(), reduced.end());
     order.insert(order.end(), inner.begin(), inner.end());
     back.resize(order.size());
     for (size_t k = 0; k < order.size(); ++k) {
@@ -62,6 +71,20 @@ struct Arrangement {
 };
 
 }  // namespace
+
+FormulaPtr as_lines(const FormulaPtr& input, const Shape& lines, Location where) {
+  constexpr int64_t max_copied = 1 << 22;
+  FormulaPtr reshaped = reshape(input, lines, where);
+  if (!is_cpu_backend(device_of(*input)) || lines.size() > max_copied || member_types(*input).size() > 1)
+    return reshaped;
+  bool divides = false;
+  bool may_be_copied = input->cost <= 16;
+  visit_nodes(*reshaped, [&](const Formula& node, bool /*in_place*/) {
+    divides = divides || (node.kind == Formula::Kind::gather && !node.operands.empty());
+    may_be_copied = may_be_copied && (node.fragment == nullptr || node.fragment->function->body.arrays.empty());
+  });
+  return divides && may_be_copied ? reshape(formula_of(compute(*input, where), input->type), lines, where) : reshaped;
+}
 
 ViewPtr add_pairwise(LaunchList& launches, const ViewPtr& parts, Type type, Tiling tiling, Location where) {
   ViewPtr sums = parts;
@@ -93,11 +116,11 @@ std::vector<ViewPtr> reduce_members(const FormulaPtr& input, const Reduction& re
     return MemberArrays::on_device(types, reduction.result, device, where).views();
   }
   const UseMath math(reduction.options.math);  // for all passes
-  const Arrangement axes(reduction, main_strides(*input));
+  const Arrangement axes(reduction, main_strides(*input), reducer);
   const bool is_permuted = !std::ranges::is_sorted(axes.order);
   const auto arranged = [&](const View& view) { return permute(view, axes.order, where); };
-  const FormulaPtr lines = reshape(is_permuted ? rearrange(input, arranged) : input,
-                                   {axes.outer_count, reduction.count, axes.inner_count}, where);
+  const FormulaPtr lines = as_lines(is_permuted ? rearrange(input, arranged) : input,
+                                    {axes.outer_count, reduction.count, axes.inner_count}, where);
   const std::vector<ViewPtr> totals = LaunchList::run(device, tiling, [&](LaunchList& launches) {
     Partials latest = launches.with_best_tiling([&](LaunchList& list, Tiling chosen) {
       Partials first = add_reduce_pass(list, {lines}, reducer, true, chosen, reduction.options, where);

@@ -9,6 +9,7 @@
 #include <isokern/scan.hpp>
 
 #include "kernels/algorithms/common.hpp"
+#include "kernels/algorithms/reduce.hpp"
 #include "kernels/algorithms/scan_carries.hpp"
 #include "kernels/gradients/algorithms.hpp"
 
@@ -143,7 +144,7 @@ std::vector<ViewPtr> scan_members(const FormulaPtr& input, const Combiner& combi
   const Location where = request.where;
   const int axis = resolve_axis(request.operation, request.axis, shape.rank(), where);
   if (shape.size() == 0) return MemberArrays::on_device(combiner.types, shape, device_of(*input), where).views();
-  const FormulaPtr lines = reshape(input, around(shape, axis), where);
+  const FormulaPtr lines = as_lines(input, around(shape, axis), where);
   std::vector<ViewPtr> results = LaunchList::run(device_of(*input), method.tiling, [&](LaunchList& launches) {
     return launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
       return scan_lines(list, *lines, combiner, request, tiling, method.kernel).views();

@@ -14,7 +14,7 @@ class RunningScan {
         request_(request),
         output_(output),
         length_(lines.shape[1]),
-        is_ordered_(combiner.op == Op::add && !ir::is_integer(combiner.types[0])) {
+        is_ordered_(!combiner.is_order_free()) {
     // Neighbouring lines share cache lines, which must last until the next vector of items comes for them.
     const int64_t largest = lines.shape[2] >= 8 ? 256 : is_ordered_ ? 4096 : 16384;
     while (size_ < std::min(length_, largest)) size_ *= is_ordered_ ? scan_radix : largest / scan_radix;

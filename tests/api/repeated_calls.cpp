@@ -198,7 +198,27 @@ TEST_CASE("an ik::kernel follows a global variable, and refuses what it cannot f
   CHECK(test::has(message, "pass that as an argument"));
 }
 
-TEST_CASE("UseMath sets the math of expressions, library calls and new options") {
+TEST_CASE("an ik::kernel tells a global array from an argument that was once the same") {
+  ON_EVERY_DEVICE();
+  static Floats total;
+  total = ik::zeros<float>(1);
+  const Floats other = ik::ones<float>(1);
+  const auto add =
+      ik::kernel([](const ik::Index& i, const Floats& a, const Floats& b) { total[i] = lengthened(0) + a[i] + b[i]; });
+  for (int round = 0; round < 3; ++round) {
+    total.fill(0);
+    for (int k = 0; k < 20; ++k) add(1, total, other);
+    CHECK(total.item() == 20);
+    add(1, other, total);
+    CHECK(total.item() == 21);
+    add(1, other, other.copy());
+    CHECK(total.item() == 2);
+    CHECK(other.item() == 1);
+  }
+  total = {};
+}
+
+TEST_CASE("UseMath sets the math of expressions, library calls and launches, wherever those were written") {
   ON_EVERY_DEVICE();
   // The product is 1 + 2^-11 + 2^-24, whose last term only a fused sum keeps.
   const Floats x = ik::full(1, 1 + 0x1p-12F);
@@ -217,6 +237,13 @@ TEST_CASE("UseMath sets the math of expressions, library calls and new options")
     CHECK(residual().item() == expected);
     CHECK(ik::amax(residual()).item() == expected);
     CHECK(by_launch({}) == expected);
+    static const ik::LaunchOptions kept;
+    CHECK(by_launch(kept) == expected);
+    static const auto kernel =
+        ik::kernel([](const ik::Index& i, const Floats& u) { u[i] = u[i] * u[i] - (1 + 0x1p-11F); });
+    const Floats copy = x.copy();
+    kernel(1, copy);
+    CHECK(copy.item() == expected);
     CHECK(by_launch({.math = ik::Math::exact}) == 0);
     CHECK(ik::mean(residual()).item() == 0);
   }

@@ -71,9 +71,15 @@ class Llvm(Case):
         self.assertRegex(text, "libLLVM.*C compiler")
 
     def test_a_file_that_is_no_llvm_is_named(self):
-        self.assertIn("no such file", self.work("plain", 100, status=1, ISOKERN_LLVM="/no/libLLVM.so").text)
+        self.assertIn("is no file", self.work("plain", 100, status=1, ISOKERN_LLVM="/no/libLLVM.so").text)
         text = self.work("plain", 100, status=1, ISOKERN_LLVM=LIB / "libisokern.so").text
         self.assertRegex(text, "(?s)libisokern.so.*no LLVM 15")
+
+    def test_a_closed_standard_stream_stays_closed(self):
+        process = self.start(["sh", "-c", 'exec "$0" paused 2>&-', PROCESS], stdin=subprocess.PIPE)
+        self.assertEqual(process.stdout.readline(), "paused\n")
+        self.assertFalse(Path(f"/proc/{process.pid}/fd/2").is_symlink())
+        self.assertIn("done", self.finish(process))
 
     def test_the_helper_ends_with_the_program(self):
         process, helper = self.paused()

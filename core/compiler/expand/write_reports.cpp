@@ -70,9 +70,8 @@ class Writer {
 
   void check(const Instr& instr, Value old) {
     const uint64_t array = source_.reports->log;
-    const bool is_bounds_check = instr.site == log::out_of_range;
     const Value fails = b_.op(Op::bit_not, instr.args[0]);
-    b_.append({Op::if_, Type::none, is_bounds_check ? 1U : 0U, {fails}});
+    b_.append({Op::if_, Type::none, 1, {fails}});  // a rare branch
     const std::vector<Value> words = record(instr.site, std::span(instr.args).subspan(1));
     const Value launch = words[log::launch];
     const Value entry = x_.plus(x_.masked(b_.cast(Type::i64, launch), log::failed_size - 1), log::failed);
@@ -83,7 +82,7 @@ class Writer {
               [&] { store(x_.plus(b_.cast(Type::i64, start), log::failures), words); });
     });
     b_.control(Op::end);
-    if (!is_bounds_check && failures_.can_end(source_, old)) b_.control(Op::return_if, {fails});
+    if (instr.site != log::out_of_range && failures_.can_end(source_, old)) b_.control(Op::return_if, {fails});
   }
 
   const Kernel& source_;

@@ -25,6 +25,11 @@ class Classifier {
       : request_(request), shape_args_(shape_args), layout_(layout), last_(layout.last()) {}
 
   void run() {
+    // Even a few items with loops are worth a CPU's whole vectors.
+    if (!is_large(request_)) {
+      if (!has_threads() && request_.patterns.has_loops && request_.kernel.group_size == 0) find_short_row();
+      return;
+    }
     layout_.size.large = true;
     if (find_private_arrays()) return;
     find_transposed_axis();
@@ -36,7 +41,7 @@ class Classifier {
       if (layout_.size.main_output >= 0 && layout_.size.is_long(last_))
         find_alike(static_cast<size_t>(layout_.size.main_output));
     } else {
-      if (last_ > 0 && extent(last_) <= max_short_row) layout_.size.short_row = static_cast<int>(extent(last_));
+      find_short_row();
       layout_.size.exceeds_caches =
           layout_.size.main_output >= 0 && exceeds_caches(static_cast<size_t>(layout_.size.main_output));
     }
@@ -58,6 +63,10 @@ class Classifier {
   }
   [[nodiscard]] bool runs_along_rows(const ir::PatternLayout& pattern) const {
     return pattern.is_affine && (pattern.unit_axes >> last_ & 1) != 0;
+  }
+
+  void find_short_row() {
+    if (last_ > 0 && extent(last_) <= max_short_row) layout_.size.short_row = static_cast<int>(extent(last_));
   }
 
   /// Chooses the arrays whose atomics are privatised: those so small that clearing and flushing a copy costs less than

@@ -31,8 +31,8 @@ struct Request {
 /// Whether the launch has no groups, and enough items to be worth a longer schedule.
 bool is_large(const Request& request);
 
-/// For a large launch: sets LayoutKey::size, each array's `is_aligned_alike`, `is_transposed` and `private_slots`, and
-/// the shape argument `misalignment`.
+/// Sets LayoutKey::size, and for a large launch each array's `is_aligned_alike`, `is_transposed` and `private_slots`,
+/// and the shape argument `misalignment`.
 void classify_size(const Request& request, std::span<int64_t> shape_args, ir::LayoutKey& layout);
 
 }  // namespace isokern::detail

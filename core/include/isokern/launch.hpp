@@ -21,12 +21,13 @@ enum class Specialize : uint8_t {
 
 /// Whether a launch may trade identical results on all devices for speed.
 enum class Math : uint8_t {
-  exact,  ///< give the same bits on every exact device
-  fast,   ///< fuse products into sums, and use a GPU's approximate `float` functions
+  exact,   ///< give the same bits on every exact device
+  fast,    ///< fuse products into sums, and use a GPU's approximate `float` functions
+  scoped,  ///< that of the innermost UseMath around the launch, or else `exact`
 };
 
 /// While it lives, `math` is the calling thread's default: for expressions that are evaluated, for library calls, and
-/// for the LaunchOptions that are made meanwhile. Scopes nest. Statistics such as mean() and norm(), sorts and random
+/// for launches that do not name another. Scopes nest. Statistics such as mean() and norm(), sorts and random
 /// numbers stay exact.
 class ISOKERN_API UseMath {
  public:
@@ -44,16 +45,14 @@ class ISOKERN_API UseMath {
 namespace detail {
 /// That of the calling thread's innermost UseMath, or else Math::exact.
 ISOKERN_API Math current_math();
-constexpr Math default_math() { return std::is_constant_evaluated() ? Math::exact : current_math(); }
 }  // namespace detail
 
 /// The options of one launch, set by name: `{.name = "saxpy", .math = Math::fast}`.
 struct LaunchOptions {
   /// Names the kernel in generated source, dumps and profilers.
   std::string_view name = {};
-  /// Whether floating-point results must have the same bits on every exact device. The default is Math::exact, or
-  /// that of a UseMath.
-  Math math = detail::default_math();
+  /// Whether floating-point results must have the same bits on every exact device.
+  Math math = Math::scoped;
   /// When a variant is compiled for the launch's layout.
   Specialize specialize = Specialize::automatic;
   /// Whether indices are kept in range, and races that the launch's numbers prove are refused. Without the checks, a

@@ -65,7 +65,7 @@ class BundleLowering {
     entry->floats.observe(recording.scalars);
     if (entry->floats.may_pay()) give(form, plan.layout, entry->floats.added_to(special->scalars), "seen floats");
     give(form, plan.layout, loosened(special->scalars), "any integers");
-    if (plan.layout.size.large) give(form, plan.layout.as_small(), loosened(special->scalars), "any size");
+    if (plan.layout.size != ir::SizeClass()) give(form, plan.layout.as_small(), loosened(special->scalars), "any size");
   }
 
  private:

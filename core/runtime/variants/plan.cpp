@@ -93,7 +93,7 @@ void Plan::specialize(const Request& request) {
   if (is_large(request)) order_axes(request);
   collapse(request, needed_axes);
   for (size_t pattern = 0; pattern < layout.patterns.size(); ++pattern) add_pattern(request, pattern);
-  if (is_large(request)) classify_size(request, shape_args, layout);
+  classify_size(request, shape_args, layout);
 }
 
 /// Finds the affine patterns and their strides. Returns a bit for each launch axis whose coordinate is needed.

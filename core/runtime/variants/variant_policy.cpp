@@ -211,7 +211,7 @@ class Selection {
     };
     if (const Variant* const variant = bundled(special.layout)) {
       special.variant = variant;
-    } else if (special.layout.size.large) {
+    } else if (special.layout.size != ir::SizeClass()) {
       special.any_size = bundled(special.layout.as_small());
     }
     special.sections_searched = sections;

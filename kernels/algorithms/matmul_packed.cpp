@@ -19,7 +19,7 @@ class PackedProduct {
         rows_(tiling_limits(device_).vector_bytes == 64 ? 8 : 6),
         vectors_(rows_ == 8 ? 3 : 2),
         row_tiles_(divide_up(product.rows(), rows_)),
-        column_blocks_(divide_up(product.columns(), block_panels * width())) {
+        panels_(divide_up(product.columns(), width())) {
     // Two chains of a block stay in the second-level cache, but each part of a longer sum needs memory of its own.
     constexpr int64_t max_partial_sums = 1 << 25;
     const int64_t outputs = product.batches() * product.rows() * product.columns();
@@ -35,6 +35,7 @@ class PackedProduct {
     const MemberArrays sums = MemberArrays::on_device({&type, 1}, shape, device_, where_).unchecked();
     const auto body = [&](const Group& g) {
       const Int panel = g.index()[2] * constant(block_panels) + g.index()[4];
+      return_if(panel >= param(panels_));
       const Members own = multiply(g, left, right, panel);
       for (int j = 0; j < rows_ * vectors_; ++j) {
         const Int y = g.index()[3] * constant(rows_) + constant(j / vectors_);
@@ -44,8 +45,8 @@ class PackedProduct {
         });
       }
     };
-    launches_.launch_groups({shape[0], parts(), column_blocks_, row_tiles_, block_panels}, lanes_, body,
-                            {.name = "matmul"}, where_);
+    launches_.launch_groups({shape[0], parts(), divide_up(panels_, block_panels), row_tiles_, block_panels}, lanes_,
+                            body, {.name = "matmul"}, where_);
     return {reshape(sums.views()[0], {shape[0], parts(), shape[2] * shape[3]}, where_), type};
   }
 
@@ -81,8 +82,7 @@ class PackedProduct {
 
   [[nodiscard]] MemberArrays pack_right() const {
     constexpr int steps = 16;  // of k in one group: as many lines as a prefetcher follows
-    const int64_t panels = column_blocks_ * block_panels;
-    MemberArrays packed = allocate(panels, width());
+    MemberArrays packed = allocate(panels_, width());
     const auto body = [&](const Group& g) {
       const Int first = g.index()[1] * constant(steps);
       for (const Int k : range(first, min(first + constant(steps), param(product_.depth())))) {
@@ -90,7 +90,7 @@ class PackedProduct {
                      element(*product_.right, g.index()[0], g.index()[2] * constant(width()) + g.local(), k));
       }
     };
-    launches_.launch_groups({product_.batches(), divide_up(product_.depth(), steps), panels}, width(), body,
+    launches_.launch_groups({product_.batches(), divide_up(product_.depth(), steps), panels_}, width(), body,
                             {.name = "matmul_pack"}, where_);
     return packed;
   }
@@ -104,8 +104,7 @@ class PackedProduct {
     const Int count = min(param(product_.depth()) - start, constant(chains_ * chain_length));
     // The panels are indexed by position, so that their strides are constants.
     const Int first_left = (g.index()[0] * param(row_tiles_) + g.index()[3]) * param(product_.depth()) + start;
-    const Int first_right =
-        (g.index()[0] * param(column_blocks_ * block_panels) + panel) * param(product_.depth()) + start;
+    const Int first_right = (g.index()[0] * param(panels_) + panel) * param(product_.depth()) + start;
     for (const Int first : range(constant(0), count, constant(chain_length))) {
       const Int end = min(first + constant(chain_length), count);
       for (const Int k : range(first, end)) {
@@ -135,15 +134,16 @@ class PackedProduct {
   int rows_;     // of a tile
   int vectors_;  // in a row of a tile
   int64_t row_tiles_;
-  int64_t column_blocks_;
+  int64_t panels_;  // of the right operand
   int64_t chains_;  // that one group sums: a power of two
 };
 
 }  // namespace
 
 bool suits_packing(const MatrixProduct& product) {
-  return is_cpu_backend(device_of(*product.left)) && ir::is_float(product.type()) &&
-         std::min(product.rows(), product.columns()) >= 48;
+  const Device device = device_of(*product.left);
+  return is_cpu_backend(device) && ir::is_float(product.type()) && product.rows() >= 12 &&
+         product.columns() >= tiling_limits(device).vector_bytes / ir::bytes(product.type());
 }
 
 PartialProducts multiply_packed(LaunchList& launches, const MatrixProduct& product, Type result) {

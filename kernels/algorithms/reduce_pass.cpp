@@ -49,7 +49,9 @@ constexpr int max_step = 16;
 constexpr int max_fold = 16;
 
 /// The distance between the values that are folded into one.
-int fold_step(const Reducer& reducer, int64_t length) {
+int fold_step(const Reducer& reducer, int64_t length, bool is_fitted_to_cpu) {
+  // Up to 16 values have one order, whatever the step. A CPU spreads them over lanes only if they fill a vector.
+  if (is_fitted_to_cpu && length < max_fold && !std::has_single_bit(static_cast<uint64_t>(length))) return 1;
   if (!reducer.start || (reducer.has_order_of_sum && length > max_fold)) return max_step;
   return power_for(divide_up(length, max_fold), 2, max_step);
 }
@@ -100,7 +102,7 @@ class ReducePass {
         shape_(input_[0]->shape),
         is_general_(tiling == Tiling::general),
         is_small_(is_general_ || shape_.size() < small_input),
-        step_(fold_step(reducer, shape_[1])),
+        step_(fold_step(reducer, shape_[1], is_cpu_backend(device_) && !is_general_)),
         fold_(!is_first || !combiner_.is_built_in ? 1
               : is_general_                       ? max_fold
                                                   : power_for(divide_up(shape_[1], step_), starts_ ? 2 : 4, max_fold)),
@@ -227,6 +229,9 @@ class ReducePass {
   /// Whether every group checks the edges.
   [[nodiscard]] bool is_always_ragged() const { return is_small_ || has_item_for_each_; }
 
+  /// Whether an item of `cpu` takes a whole line, whose length is compiled in.
+  [[nodiscard]] bool has_short_lines() const { return by_blocks_ && unrolls_ && step_ == 1; }
+
   [[nodiscard]] bool is_ragged() const {
     return is_always_ragged() || shape_[0] % tiles_.outer != 0 || length_ % span_ != 0 ||
            (fold_ > 1 && shape_[1] % (fold_ * step_) != 0) || shape_[2] % (tiles_.inner * tiles_.columns) != 0;
@@ -309,7 +314,9 @@ class ReducePass {
                       g.local()[3] * constant(tiles_.run);
     const Int step = is_general_ && starts_ ? param(step_) : constant(fold_ > 1 ? step_ : 1);
     const auto position = [&](const Int& k) { return first + k * step; };
-    const auto exists = [&](const Int& k) { return position(k) < param(shape_[1]); };
+    const auto exists = [&](const Int& k) {
+      return has_short_lines() ? k < constant(shape_[1]) : position(k) < param(shape_[1]);
+    };
     const std::vector<Type> types = input_types();
     const auto read = [&](const Int& k) {
       Members values;
@@ -321,7 +328,7 @@ class ReducePass {
     };
     const auto load = [&](const Int& k) {
       if (staged != nullptr) return staged->load({block_of(g) * constant(fold_ * max_step) + g.local()[3] + k * step});
-      if (!ragged) return read(k);
+      if (!ragged || has_short_lines()) return read(k);
       Members values = by_columns([&](int /*c*/) { return zero_members(types); });
       if_(is_inside(outer, column) & exists(k), [&] { write_members(values, read(k)); });
       return values;
@@ -329,7 +336,7 @@ class ReducePass {
 
     const int count = tiles_.run * fold_;
     std::optional<MemberArrays> held;  // so that the input is compiled only once
-    if (count > 4 && staged == nullptr && !(unrolls_ && !ragged)) {
+    if (count > 4 && staged == nullptr && !(unrolls_ && !ragged) && !has_short_lines()) {
       held = MemberArrays::declared(Op::local, types, {count, tiles_.columns}, where_);
       for (const Int k : range(constant(count))) {
         const Members values = load(k);
@@ -337,6 +344,7 @@ class ReducePass {
       }
     }
     const auto leaf = [&](int k) {
+      if (has_short_lines() && k >= shape_[1]) return zero_members(types);
       return held ? by_columns([&](int c) { return held->load({constant(k), constant(c)}); }) : load(constant(k));
     };
     const auto leaf_exists = [&](int k) { return also_inside(exists(constant(k)), outer, column); };
@@ -367,6 +375,12 @@ class ReducePass {
   }
 
   [[nodiscard]] Members own_result(const Group& g) const {
+    if (has_short_lines()) {
+      Members own = zero_members(combiner_.types);
+      if_(is_inside(outer_of(g, g.local()[0]), column_of(g, g.local()[4])),
+          [&] { write_members(own, own_run(g, true)); });
+      return own;
+    }
     // Under a branch on the block, a loop over the item's values also stays within that block's memory.
     const bool needs_no_branch = !is_ragged() && (unrolls_ || !by_blocks_);
     if (needs_no_branch || (is_always_ragged() && !by_blocks_)) return own_run(g, is_ragged());

@@ -88,6 +88,23 @@ TEST_CASE("a loop that all items share stays scalar inside, and only their own v
   CHECK(std::ranges::none_of(kernel.code, [](const Instr& instr) { return instr.op == Op::sqrt && instr.lanes > 1; }));
 }
 
+TEST_CASE("a check does not keep a kernel scalar") {
+  CHECK(width_of(vectorized(9999, [](const ik::Index& i, const Floats& x) {
+          ik::check(x[i] >= 0, "{} is negative", x[i]);
+          return x[i] * 2;
+        })) >= 8);
+}
+
+TEST_CASE("a few items with loops are vectorised across their short rows") {
+  const Kernel kernel = vectorized({99, 1}, [](const ik::Index& i, const Floats& x) {
+    ik::Val<float> z = x(i[0], i[1]) + ik::cast<float>(i[0] + i[1]);
+    for ([[maybe_unused]] const auto k : ik::range(50)) z = z * z;
+    return z;
+  });
+  CHECK(kernel.schedule.unrolled_row == 1);
+  CHECK(width_of(kernel) >= 8);
+}
+
 TEST_CASE("a loop that only gathers stays scalar") {
   CHECK(width_of(vectorized<int>(9999, [](const ik::Index& i, const ik::Array<int>& x) {
           ik::Val<int> sum = 0;

@@ -166,7 +166,8 @@ def compare_sweep(runs: dict[str, dict[str, Any]], context: dict[str, str], devi
             rows.append((theirs / run["us"], row))
     if rows:
         mean, slow = statistics.geometric_mean(ratio for ratio, _ in rows), sum(ratio < 0.5 for ratio, _ in rows)
-        print(f"\nOver {len(rows)} calls of seed {context['isokern_sweep']}, the geometric mean is {mean:.2f}x, ", end="")
+        seed = context["isokern_sweep"]
+        print(f"\nOver {len(rows)} calls of seed {seed}, the geometric mean is {mean:.2f}x, ", end="")
         print(f"and {slow} are below 0.5x. The worst:", *(row for _, row in sorted(rows)[:10]), sep="\n")
 
 

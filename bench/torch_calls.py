@@ -21,7 +21,8 @@ TYPES = {
 }  # fmt: skip
 
 SAME_NAME = """abs acos acosh add asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc exp exp2 expm1 floor fmod
-hypot less lgamma log log10 log1p log2 multiply nextafter pow rsqrt sigmoid sin sinh sqrt subtract tan tanh trunc""".split()
+hypot less lgamma log log10 log1p log2 multiply nextafter pow rsqrt sigmoid sin sinh sqrt subtract tan tanh
+trunc""".split()
 SAME_ACTIVATION = """celu elu hardsigmoid hardswish hardtanh logsigmoid mish relu relu6 rrelu selu softplus softshrink
 softsign tanhshrink""".split()
 
@@ -92,7 +93,9 @@ def algorithms(call: Json, device: str) -> dict[str, Function]:
     dtype, shape, axes = TYPES[call["type"]], call["shape"], call["axes"]
     axis = axes[0] if axes else 0
     only_axis = axis if len(axes) == 1 else None
-    inexact = (lambda x: x) if dtype.is_floating_point or dtype.is_complex else (lambda x: x.double())
+
+    def inexact(x: torch.Tensor) -> torch.Tensor:
+        return x if dtype.is_floating_point or dtype.is_complex else x.double()
 
     def convolve(x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor) -> object:
         return functional.conv2d(x, w, bias, call["stride"], w.shape[-1] // 2, groups=call["groups"]).relu_()
@@ -135,7 +138,7 @@ def algorithms(call: Json, device: str) -> dict[str, Function]:
 
 
 def prepare(call: Json, device: str) -> Callable[[], object] | None:
-    """Makes the call's operands and runs it once. Gives None if PyTorch lacks the function, or lacks it for the type."""
+    """Makes the call's operands and runs it once. Gives None if PyTorch lacks the function for the type."""
     function = (ELEMENTWISE | algorithms(call, device)).get(call["function"])
     if function is None:
         return None

@@ -95,6 +95,10 @@ void Trace::submit(LaunchList* list) {
 
 Limits tiling_limits(const Device& device) { return device.state().programs().limits(); }
 
+bool deals_with_bundles(const Device& device) {
+  return device.state().collector() || device.state().programs().count_sections() > 0;
+}
+
 bool LaunchList::is_precompiling() const { return static_cast<bool>(device_.collector()); }
 
 bool LaunchList::has_bundle() const { return device_.programs().count_sections() > 0; }

@@ -21,6 +21,10 @@ enum class Tiling : uint8_t { fitted, general };
 /// The limits that library kernels are tiled for: the device's own, or those that its bundle was made with.
 Limits tiling_limits(const Device& device);
 
+/// Whether the device is precompiling, or has a bundle. Then only a tiling may depend on an array's size, since one
+/// bundle serves all sizes.
+bool deals_with_bundles(const Device& device);
+
 /// Launches are submitted in the order in which they are added: at once as long as their kernels are compiled, and from
 /// the first that is not, when the list is complete.
 class LaunchList {

@@ -34,7 +34,7 @@ MemberArrays finish_apart(LaunchList& launches, const Sources& partials, const R
 /// any reduced one come last, so that reads run along them. Each of the three is in the order of memory, as far as that
 /// changes no bits, and is worth a copy of the result.
 struct Arrangement {
-  Arrangement(const Reduction& reduction, const std::vector<int64_t>& strides, const Reducer& reducer) {
+  Arrangement(const Reduction& reduction, const std::vector<int64_t>& strides, const Reducer& reducer, bool may_copy) {
     const auto distance = [&](int64_t axis) {
       const int64_t stride = std::abs(strides[static_cast<size_t>(axis)]);
       return stride == 0 || reduction.input[axis] == 1 ? INT64_MAX : stride;
@@ -53,7 +53,7 @@ struct Arrangement {
       std::ranges::stable_sort(axes, std::greater(), distance);
     };
     if (!reducer.start && reducer.combiner.is_order_free()) as_in_memory(reduced);
-    if (reduction.input.size() >= min_reordered) as_in_memory(order), as_in_memory(inner);
+    if (may_copy && reduction.input.size() >= min_reordered) as_in_memory(order), as_in_memory(inner);
     order.insert(order.end(), reduced.begin(), reduced.end());
     order.insert(order.end(), inner.begin(), inner.end());
     back.resize(order.size());
@@ -75,7 +75,9 @@ struct Arrangement {
 FormulaPtr as_lines(const FormulaPtr& input, const Shape& lines, Location where) {
   constexpr int64_t max_copied = 1 << 22;
   FormulaPtr reshaped = reshape(input, lines, where);
-  if (!is_cpu_backend(device_of(*input)) || lines.size() > max_copied || member_types(*input).size() > 1)
+  const Device device = device_of(*input);
+  if (!is_cpu_backend(device) || deals_with_bundles(device) || lines.size() > max_copied ||
+      member_types(*input).size() > 1)
     return reshaped;
   bool divides = false;
   bool may_be_copied = input->cost <= 16;
@@ -116,7 +118,7 @@ std::vector<ViewPtr> reduce_members(const FormulaPtr& input, const Reduction& re
     return MemberArrays::on_device(types, reduction.result, device, where).views();
   }
   const UseMath math(reduction.options.math);  // for all passes
-  const Arrangement axes(reduction, main_strides(*input), reducer);
+  const Arrangement axes(reduction, main_strides(*input), reducer, !deals_with_bundles(device));
   const bool is_permuted = !std::ranges::is_sorted(axes.order);
   const auto arranged = [&](const View& view) { return permute(view, axes.order, where); };
   const FormulaPtr lines = as_lines(is_permuted ? rearrange(input, arranged) : input,

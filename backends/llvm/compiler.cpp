@@ -209,8 +209,8 @@ std::string find_library() {
     const bool is_name = chosen.find('/') == std::string::npos;
     std::string path = is_name ? detail::locate_library({chosen}) : std::filesystem::absolute(chosen, error).string();
     if (!std::filesystem::is_regular_file(path, error))
-      fail<DeviceError>("ISOKERN_LLVM is \"{}\", which is no file; set it to libLLVM's path or to off, or unset it",
-                        chosen);
+      fail<DeviceError>("ISOKERN_LLVM is \"{}\", but {}; set it to libLLVM's path or to off, or unset it", chosen,
+                        std::filesystem::is_directory(path, error) ? "that is a folder" : "there is no such file");
     if (helper_path().empty())
       fail<DeviceError>("ISOKERN_LLVM is set, but isokern/isokern-llvm is not beside isokern's library");
     return path;

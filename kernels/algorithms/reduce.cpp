@@ -76,16 +76,9 @@ FormulaPtr as_lines(const FormulaPtr& input, const Shape& lines, Location where)
   constexpr int64_t max_copied = 1 << 22;
   FormulaPtr reshaped = reshape(input, lines, where);
   const Device device = device_of(*input);
-  if (!is_cpu_backend(device) || deals_with_bundles(device) || lines.size() > max_copied ||
-      member_types(*input).size() > 1)
-    return reshaped;
-  bool divides = false;
-  bool may_be_copied = input->cost <= 16;
-  visit_nodes(*reshaped, [&](const Formula& node, bool /*in_place*/) {
-    divides = divides || (node.kind == Formula::Kind::gather && !node.operands.empty());
-    may_be_copied = may_be_copied && (node.fragment == nullptr || node.fragment->function->body.arrays.empty());
-  });
-  return divides && may_be_copied ? reshape(formula_of(compute(*input, where), input->type), lines, where) : reshaped;
+  const bool copies = input->kind == Formula::Kind::array && reshaped->kind == Formula::Kind::gather &&
+                      lines.size() <= max_copied && is_cpu_backend(device) && !deals_with_bundles(device);
+  return copies ? reshape(formula_of(compute(*input, where), input->type), lines, where) : reshaped;
 }
 
 ViewPtr add_pairwise(LaunchList& launches, const ViewPtr& parts, Type type, Tiling tiling, Location where) {

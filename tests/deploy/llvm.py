@@ -71,7 +71,8 @@ class Llvm(Case):
         self.assertRegex(text, "libLLVM.*C compiler")
 
     def test_a_file_that_is_no_llvm_is_named(self):
-        self.assertIn("is no file", self.work("plain", 100, status=1, ISOKERN_LLVM="/no/libLLVM.so").text)
+        self.assertIn("is a folder", self.work("plain", 100, status=1, ISOKERN_LLVM=self.folder).text)
+        self.assertIn("no such file", self.work("plain", 100, status=1, ISOKERN_LLVM="/no/libLLVM.so").text)
         text = self.work("plain", 100, status=1, ISOKERN_LLVM=LIB / "libisokern.so").text
         self.assertRegex(text, "(?s)libisokern.so.*no LLVM 15")
 

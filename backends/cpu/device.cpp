@@ -50,7 +50,7 @@ class CpuProgram final : public detail::Program {
     // A piece should fill a vector, unless threads would then go idle.
     const auto share = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(launch.count / pool_.size())));
     pool_.run(
-        {function_, launch.words.data(), launch.count, std::max(grain_, std::min(lanes_, share)), workspace_bytes_});
+        {function_, launch.words.data(), launch.count, std::max(grain_, std::min(lanes_, share)), workspace_bytes_, &pace_});
   }
 
   [[nodiscard]] detail::Resources resources() const override { return {.vectors = vectors_}; }
@@ -62,6 +62,7 @@ class CpuProgram final : public detail::Program {
   int64_t grain_;
   int64_t lanes_ = 1;
   size_t workspace_bytes_;
+  std::atomic<float> pace_ = 1;  // as in ThreadPool::Job
   ThreadPool& pool_;
   std::string vectors_ = "scalar";
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 #include <csignal>
 #include <cstdlib>
 #include <memory>
@@ -38,6 +39,14 @@ bool spin(Done done) {
 
 int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
 
+/// Runs some items of a job, and notes their pace.
+void run_timed(const ThreadPool::Job& job, int64_t begin, int64_t end, void* workspace) {
+  const auto start = std::chrono::steady_clock::now();
+  job.function(job.words, begin, end, workspace);
+  const std::chrono::duration<float> time = std::chrono::steady_clock::now() - start;
+  job.pace->store(time.count() / static_cast<float>(end - begin), std::memory_order_relaxed);
+}
+
 }  // namespace
 
 ThreadPool::ThreadPool(int threads) : slices_(static_cast<size_t>(threads)) {}
@@ -60,6 +69,22 @@ void ThreadPool::start_workers() {
   }
 }
 
+// The compiler can only guess at a kernel's loops. The same kernel may now have longer ones than at its last launch, so
+// the first piece is no larger than one that a worker would take.
+int64_t ThreadPool::run_while_brief(const Job& job, void* workspace) const {
+  const float hand_over_seconds = 1e-6F + 0.25e-6F * static_cast<float>(size());
+  const auto is_brief = [&] {
+    return job.pace->load(std::memory_order_relaxed) * static_cast<float>(job.count) < hand_over_seconds;
+  };
+  if (job.pace == nullptr || !is_brief()) return 0;
+  const int64_t first = round_up((job.count - 1) / (4 * size()) + 1, job.grain);
+  const auto start = std::chrono::steady_clock::now();
+  job.function(job.words, 0, first, workspace);
+  if (std::chrono::duration<float>(std::chrono::steady_clock::now() - start).count() > hand_over_seconds) return first;
+  run_timed(job, first, job.count, workspace);
+  return job.count;
+}
+
 void ThreadPool::run(const Job& job) {
   const bool alone = job.count < 2 * job.grain || slices_.size() == 1;
   const size_t bytes = job.workspace_bytes * (alone ? 1 : slices_.size());
@@ -70,6 +95,8 @@ void ThreadPool::run(const Job& job) {
         "the host has no room for {} bytes of the groups' own arrays; use smaller groups, or fewer threads", bytes);
   }
   if (alone) return job.function(job.words, 0, job.count, workspaces.get());
+  const int64_t done = run_while_brief(job, workspaces.get());
+  if (done == job.count) return;
 
   const std::scoped_lock lock(running_);
   if (epoch_ == 0) start_workers();
@@ -78,7 +105,7 @@ void ThreadPool::run(const Job& job) {
   const int64_t share = round_up((job.count - 1) / std::ssize(slices_) + 1, job.grain);
   int64_t begin = 0;
   for (Slice& slice : slices_) {
-    slice.next.store(begin, std::memory_order_relaxed);
+    slice.next.store(std::max(begin, done), std::memory_order_relaxed);
     slice.end = begin += std::min(share, job.count - begin);
   }
 
@@ -120,6 +147,7 @@ void ThreadPool::serve(size_t self) {
 }
 
 void ThreadPool::work(size_t self) {
+  bool keeps_pace = self == 0 && job_.pace != nullptr;
   for (size_t k = 0; k < slices_.size(); ++k) {
     Slice& slice = slices_[(self + k) % slices_.size()];
     int64_t begin = slice.next.load(std::memory_order_relaxed);
@@ -128,7 +156,9 @@ void ThreadPool::work(size_t self) {
       const int64_t left = slice.end - begin;
       const int64_t end = begin + std::min(left, round_up((left + 3) / 4, job_.grain));
       if (!slice.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
-      job_.function(job_.words, begin, end, workspaces_ + self * job_.workspace_bytes);
+      char* const workspace = workspaces_ + self * job_.workspace_bytes;
+      std::exchange(keeps_pace, false) ? run_timed(job_, begin, end, workspace)
+                                       : job_.function(job_.words, begin, end, workspace);
       begin = end;
     }
   }

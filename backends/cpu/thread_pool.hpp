@@ -22,6 +22,8 @@ class ThreadPool {
     int64_t count;
     int64_t grain;               // the fewest items worth taking at once
     size_t workspace_bytes = 0;  // the scratch memory that each thread needs
+    /// If it is set, the pool keeps here the seconds that one item took of late, and shares no job that is too brief.
+    std::atomic<float>* pace = nullptr;
   };
 
   explicit ThreadPool(int threads);
@@ -42,6 +44,8 @@ class ThreadPool {
     int64_t end;
   };
 
+  /// Runs the job's first items on the calling thread for as long as the rest is too brief to share. Returns how many.
+  int64_t run_while_brief(const Job& job, void* workspace) const;
   void start_workers();
   void serve(size_t self);
   void await_job(uint64_t seen);

@@ -25,9 +25,10 @@ class Classifier {
       : request_(request), shape_args_(shape_args), layout_(layout), last_(layout.last()) {}
 
   void run() {
-    // Even a few items with loops are worth a CPU's whole vectors.
+    // Even a few items with loops or functions are worth a CPU's whole vectors.
     if (!is_large(request_)) {
-      if (!has_threads() && request_.patterns.has_loops && request_.kernel.group_size == 0) find_short_row();
+      const bool is_heavy = request_.patterns.has_loops || request_.shape.size() * request_.kernel.size() > 8 * max_small_items;
+      if (!has_threads() && is_heavy && request_.kernel.group_size == 0) find_short_row();
       return;
     }
     layout_.size.large = true;

@@ -80,7 +80,7 @@ std::string reinterpreted(Type to, Type from, const std::string& value) {
 std::string call(const ir::Kernel& kernel, const ir::Instr& instr) {
   std::string text(ir::info(instr.op).name);
   for (char& c : text) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  text += fmt::format("_{}(", ir::name(instr.type));
+  text += fmt::format("_{}(", ir::name(instr.op == Op::unit_mma ? static_cast<Type>(instr.imm) : instr.type));
   for (size_t k = 0; k < instr.args.size(); ++k) text += (k > 0 ? ", " : "") + operand(kernel, instr.args[k]);
   return text + ')';
 }
@@ -122,6 +122,8 @@ std::string arithmetic(const ir::Kernel& kernel, const ir::Instr& instr) {
     case Op::popcount:
     case Op::clz:
     case Op::mul_hi:
+    case Op::from_half:
+    case Op::to_half:
     case Op::fast_exp2:
     case Op::fast_log2:
     case Op::fast_sin:
@@ -160,6 +162,7 @@ class Printer {
 
   std::string run() {
     text_ = fmt::format("{}{}\n", common_prelude, dialect_.prelude);
+    if (ir::uses(kernel_, Op::unit_mma)) text_ += dialect_.matrix_prelude;
     declare_aliasing_types();
     if (kernel_.cites_lines) source_line_ = &kernel_.lines.back();
     std::vector<std::string> declarations;
@@ -303,6 +306,7 @@ class Printer {
       case Op::read: return x(instr, 0);
       case Op::load: return element(instr);
       case Op::load_if: return fmt::format("{} ? {} : 0", x(instr, 1), element(instr));
+      case Op::member:
       case Op::lane: return dialect_.wide_lane(x(instr, 0), instr.imm);
       case Op::atomic: return atomic(instr);
       default: return arithmetic(kernel_, instr);
@@ -340,6 +344,7 @@ class Printer {
       case Op::barrier: return line("{};", ir::is_internal(instr) ? "SHARED_BARRIER" : "BARRIER");
       case Op::store: return line("{} = {};", element(instr), x(instr, 1));
       case Op::load_wide: return line("const {} v{} = {};", wide_type(instr), v, wide_element(instr));
+      case Op::unit_mma: return line("const auto v{} = {};", v, call(kernel_, instr));
       case Op::store_wide: return store_wide(instr);
       default:
         if (instr.type == ir::Type::none || instr.op == Op::range) return control(v);

@@ -25,6 +25,8 @@ struct Dialect {
   /// being fused into a sum. Where a group's items are threads, it also defines GROUP, LOCAL_ITEM, BARRIER and
   /// SHARED_BARRIER, and SHUFFLE and BALLOT if the target has them.
   std::string_view prelude;
+  /// What follows that in a kernel that uses a matrix unit. It defines UNIT_MMA_f16 and so on, which give vectors.
+  std::string_view matrix_prelude = {};
   /// Returns the qualifiers and return type that precede the kernel's name.
   std::string (*qualifiers)(const ir::Kernel& kernel);
   /// Returns an expression that performs the atomic operation and gives the old value.

@@ -129,7 +129,8 @@ cuda_hip::Gpu open_gpu(int ordinal) {
           },
           [=] { return compile_options(cuda_hip::Arithmetic::exact, architecture); },
           [=] { return toolchain(architecture); },
-          [=] { return make_timer(architecture); }};
+          [=] { return make_timer(architecture); },
+          [=] { return open_blas(architecture); }};
 }
 
 }  // namespace isokern::cuda

@@ -16,6 +16,7 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .refines_sqrt_and_reciprocal = true,
                                    .has_float_abs = true,
                                    .has_float_min_max = true,
+                                   .has_half_conversions = true,
                                    .has_shuffles = true,
                                    .has_float_atomic_add = true,
                                    .mistakes_signs = true};
@@ -24,6 +25,7 @@ inline ir::Target target_for(int compute_capability) {
   ir::Target own = target;
   own.has_float_atomic_add = compute_capability >= 60;  // earlier GPUs lack it for double
   own.has_float_min_max = compute_capability >= 80;
+  own.matrix_units = cuda_hip::nvidia_units(compute_capability);
   return own;
 }
 
@@ -31,6 +33,10 @@ struct Architecture {
   int compute_capability;  // 90 for sm_90
   int driver_version;      // 13000 for CUDA 13.0
 };
+
+/// Returns the names to try for a library of the toolkit, such as "libnvrtc", up to the major version `latest`: those
+/// in CUDA_HOME, and then the others. Among each, the newest come first.
+std::vector<std::string> toolkit_library_names(std::string_view stem, int latest);
 
 std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, Architecture architecture);
 
@@ -52,6 +58,9 @@ Architecture architecture_of(int ordinal);
 
 /// Opens a GPU. It retains for good the device's primary context, which the CUDA runtime and the libraries on it share.
 cuda_hip::Gpu open_gpu(int ordinal);
+
+/// cuBLAS, for the current GPU; empty if it is not installed.
+cuda_hip::Blas open_blas(Architecture architecture);
 
 /// A timer from CUPTI; null if that is not installed, or another profiler needs it.
 std::unique_ptr<detail::WorkTimer> make_timer(const Architecture& architecture);

@@ -14,25 +14,13 @@
 namespace isokern::cuda {
 namespace {
 
+constexpr std::string_view nvrtc_stem = "libnvrtc";
+
 /// Returns the latest major version of NVRTC that serves the GPU. The driver could not load the code of one later than
 /// its own, and versions 12 and 13 each dropped the oldest GPUs.
 int latest_usable(const Architecture& architecture) {
   const int capability = architecture.compute_capability;
   return std::clamp(architecture.driver_version / 1000, 11, capability < 50 ? 11 : capability < 75 ? 12 : INT_MAX);
-}
-
-/// Returns the names to try for NVRTC: those in CUDA_HOME, and then the others. Among each, the newest come first.
-std::vector<std::string> library_names(int latest) {
-  std::vector<std::string> names;
-  const auto add = [&](std::initializer_list<std::string> folders) {
-    for (int major = latest; major >= 11; --major) {
-      for (const std::string& folder : folders)
-        names.push_back(fmt::format("{}libnvrtc.so.{}{}", folder, major, major == 11 ? ".2" : ""));
-    }
-  };
-  if (const std::string home = detail::environment("CUDA_HOME"); !home.empty()) add({home + "/lib64/", home + "/lib/"});
-  add({"", "/usr/local/cuda/lib64/"});
-  return names;
 }
 
 struct Nvrtc {
@@ -93,7 +81,7 @@ struct Nvrtc {
 /// the library that is loaded, and is never closed.
 class Installation {
  public:
-  explicit Installation(int latest) : latest_(latest), path_(detail::locate_library(library_names(latest))) {}
+  explicit Installation(int latest) : latest_(latest), path_(detail::locate_library(toolkit_library_names(nvrtc_stem, latest))) {}
 
   static Installation& of(const Architecture& architecture) {
     static auto& mutex = *new std::mutex;
@@ -113,7 +101,7 @@ class Installation {
         "install the CUDA toolkit's NVRTC, of version {} or earlier for this GPU and driver, or set CUDA_HOME to its "
         "folder",
         latest_);
-    nvrtc_ = new Nvrtc{{path_.empty() ? library_names(latest_) : std::vector{path_}, remedy}};
+    nvrtc_ = new Nvrtc{{path_.empty() ? toolkit_library_names(nvrtc_stem, latest_) : std::vector{path_}, remedy}};
     return *nvrtc_;
   }
 
@@ -125,6 +113,19 @@ class Installation {
 };
 
 }  // namespace
+
+std::vector<std::string> toolkit_library_names(std::string_view stem, int latest) {
+  std::vector<std::string> names;
+  const auto add = [&](std::initializer_list<std::string> folders) {
+    for (int major = latest; major >= 11; --major) {
+      for (const std::string& folder : folders)
+        names.push_back(fmt::format("{}{}.so.{}{}", folder, stem, major, major == 11 && stem == nvrtc_stem ? ".2" : ""));
+    }
+  };
+  if (const std::string home = detail::environment("CUDA_HOME"); !home.empty()) add({home + "/lib64/", home + "/lib/"});
+  add({"", "/usr/local/cuda/lib64/"});
+  return names;
+}
 
 std::vector<std::string> compile_options(cuda_hip::Arithmetic arithmetic, Architecture architecture) {
   const int closest = Installation::of(architecture).nvrtc().closest(architecture.compute_capability);

@@ -7,13 +7,15 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <vector>
 
 namespace isokern::detail {
 class WorkTimer;
-}
+struct BlasProduct;
+}  // namespace isokern::detail
 
 namespace isokern::cuda_hip {
 
@@ -149,6 +151,9 @@ struct Compiler {
 /// How a compiler treats floats. isokern's own kernels are `exact`; the others are for the benchmark's baselines.
 enum class Arithmetic : uint8_t { exact, vendor_default, vendor_fast };
 
+/// Submits a product to a stream, while its GPU is current.
+using Blas = std::function<void(const detail::BlasProduct&, void* stream, std::span<const uint64_t> words)>;
+
 /// One open GPU of either vendor.
 struct Gpu {
   const Api& api;
@@ -161,6 +166,8 @@ struct Gpu {
   std::function<std::string()> toolchain;
   /// For Backend::make_timer; it may be empty.
   std::function<std::unique_ptr<detail::WorkTimer>()> make_timer = {};
+  /// Opens the vendor's BLAS for this GPU, which is current. It may be empty, and so may its result.
+  std::function<Blas()> open_blas = {};
 
   /// Makes the GPU current until the end of the scope, and then restores the caller's current one.
   class Use {

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <mutex>
 #include <utility>
 
 #include "backends/cuda_hip/api.hpp"
@@ -219,6 +220,22 @@ class ModuleProgram final : public detail::Program {
   size_t bytes_ = 0;
 };
 
+class BlasProgram final : public detail::Program {
+ public:
+  BlasProgram(const Gpu& gpu, const Blas& blas, const detail::BlasProduct& product)
+      : gpu_(gpu), blas_(blas), product_(product) {}
+
+  void run(detail::Stream& stream, const detail::Launch& launch) override {
+    const Gpu::Use use(gpu_);
+    blas_(product_, stream.native(), launch.words);
+  }
+
+ private:
+  const Gpu& gpu_;
+  const Blas& blas_;
+  detail::BlasProduct product_;
+};
+
 class ModuleBackend final : public detail::Backend {
  public:
   explicit ModuleBackend(Gpu gpu) : gpu_(std::move(gpu)), api_(gpu_.api) {}
@@ -291,6 +308,14 @@ class ModuleBackend final : public detail::Backend {
     return {gpu_.source_suffix, codegen::print_c(kernel, dialect), gpu_.exact_options(), block_size};
   }
 
+  std::shared_ptr<detail::Program> blas_product(const detail::BlasProduct& product) override {
+    std::call_once(blas_opened_, [&] {
+      const Gpu::Use use(gpu_);
+      if (gpu_.open_blas) blas_ = gpu_.open_blas();
+    });
+    return blas_ ? std::make_shared<BlasProgram>(gpu_, blas_, product) : nullptr;
+  }
+
   std::unique_ptr<detail::WorkTimer> make_timer() override { return gpu_.make_timer ? gpu_.make_timer() : nullptr; }
 
   void* native_context() override { return gpu_.native_context; }
@@ -311,6 +336,8 @@ class ModuleBackend final : public detail::Backend {
 
   Gpu gpu_;
   const Api& api_;
+  std::once_flag blas_opened_;
+  Blas blas_;
 };
 
 }  // namespace

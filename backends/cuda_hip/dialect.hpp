@@ -5,6 +5,7 @@
 #include <map>
 
 #include "backends/codegen/c_printer.hpp"
+#include "core/ir/matrix_layout.hpp"
 
 namespace isokern::cuda_hip {
 
@@ -12,6 +13,14 @@ namespace isokern::cuda_hip {
 inline constexpr unsigned block_size = 256;
 
 inline constexpr size_t max_parameters = 4096 / 8;
+
+/// The matrix units of an NVIDIA GPU. The one for float rounds its operands to TF32.
+inline ir::MatrixUnits nvidia_units(int compute_capability) {
+  using enum ir::Type;
+  constexpr auto bit = ir::MatrixUnits::bit;
+  if (compute_capability < 80) return {};
+  return {32, bit(f64) | bit(i8) | bit(u8), bit(f16) | bit(bf16) | bit(f32)};
+}
 
 inline std::string atomic(const codegen::AtomicCall& call) {
   using enum ir::Atomic;
@@ -31,8 +40,10 @@ inline std::string atomic(const codegen::AtomicCall& call) {
 /// to leave that to the compiler.
 inline int resident_blocks(const ir::Kernel& kernel) {
   // ptxas moves all the loads of a stencil's items to the top, however long they are, and then too few warps fit.
+  // A much longer one would spill, though.
   constexpr ir::Value long_stencil = 768;
-  if (kernel.schedule.kind == ir::Schedule::Kind::register_tiled && kernel.size() > long_stencil) return 3;
+  if (kernel.schedule.kind == ir::Schedule::Kind::register_tiled && kernel.size() > long_stencil)
+    return kernel.size() <= 2 * long_stencil ? 3 : 0;
   // A thread that carries 56 to 80 registers of sums around a loop needs about 128 in all. ptxas may take a few more.
   const int64_t registers = ir::carried_bytes(kernel) / 4;
   if (registers >= 56) return registers <= 80 ? 2 : 0;
@@ -129,6 +140,8 @@ template <class T, int N> using Lanes = T[N];
 APPROXIMATE(FAST_EXP2_f32, "ex2") APPROXIMATE(FAST_LOG2_f32, "lg2") APPROXIMATE(FAST_RECIPROCAL, "rcp")
 APPROXIMATE(FAST_SIN_f32, "sin") APPROXIMATE(FAST_COS_f32, "cos")
 APPROXIMATE(FAST_SQRT_f32, "sqrt") APPROXIMATE(FAST_RSQRT_f32, "rsqrt")
+__device__ inline f32 FROM_HALF_f32(u16 x) { f32 y; asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x)); return y; }
+__device__ inline u16 TO_HALF_u16(f32 x) { u16 y; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y; }
 #if __CUDA_ARCH__ >= 800
 __device__ inline f32 MIN_f32(f32 x, f32 y) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y)); return x; }
 __device__ inline f32 MAX_f32(f32 x, f32 y) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y)); return x; }
@@ -145,6 +158,38 @@ __device__ inline f32 MAX_f32(f32 x, f32 y) { asm("max.NaN.f32 %0, %0, %1;" : "+
 template <class T, int N> struct __attribute__((aligned(sizeof(T) * N), may_alias)) Wide { Lanes<T, N> lane; };
 #define BALLOT(c, width) ((u32)VOTES(c, width) & ~0U >> (32 - width))
 #define ROUNDED(x) x
+)c",
+    .matrix_prelude = R"c(#ifdef __AMDGCN__
+/* the operands are exchanged, so that an item's four sums lie in one row */
+#define UNIT(T, builtin) __device__ inline Wide<T, 4> UNIT_MMA_##T(T a, T b, T c0, T c1, T c2, T c3) { \
+  return {builtin(b, a, Lanes<T, 4>{c0, c1, c2, c3}, 0, 0, 0)}; }
+UNIT(f32, __builtin_amdgcn_mfma_f32_16x16x4f32) UNIT(f64, __builtin_amdgcn_mfma_f64_16x16x4f64)
+#else
+#define UNIT(name, T, kind, shape) \
+  __device__ inline Wide<T, 4> name(u32 a0, u32 a1, u32 a2, u32 a3, u32 b0, u32 b1, T c0, T c1, T c2, T c3) { \
+    asm volatile("mma.sync.aligned." shape " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+                 : kind(c0), kind(c1), kind(c2), kind(c3) : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1)); \
+    return {{c0, c1, c2, c3}}; }
+UNIT(UNIT_MMA_f16, f32, "+f", "m16n8k16.row.col.f32.f16.f16.f32")
+UNIT(UNIT_MMA_bf16, f32, "+f", "m16n8k16.row.col.f32.bf16.bf16.f32")
+UNIT(UNIT_MMA_tf32, f32, "+f", "m16n8k8.row.col.f32.tf32.tf32.f32")
+UNIT(UNIT_MMA_i8, i32, "+r", "m16n8k32.row.col.s32.s8.s8.s32")
+UNIT(UNIT_MMA_u8, i32, "+r", "m16n8k32.row.col.s32.u8.u8.s32")
+__device__ inline u32 tf32(f32 x) { u32 y; asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(y) : "f"(x)); return y; }
+#define UNIT_MMA_f32(a0, a1, a2, a3, b0, b1, ...) \
+  UNIT_MMA_tf32(tf32(a0), tf32(a1), tf32(a2), tf32(a3), tf32(b0), tf32(b1), __VA_ARGS__)
+__device__ inline Wide<f64, 4> UNIT_MMA_f64(f64 a0, f64 a1, f64 b, f64 c0, f64 c1, f64 c2, f64 c3) {
+  asm volatile(
+#if __CUDA_ARCH__ >= 900
+      "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+#else
+      "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%4}, {%6}, {%0, %1};"
+      "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%2, %3}, {%5}, {%6}, {%2, %3};"
+#endif
+      : "+d"(c0), "+d"(c1), "+d"(c2), "+d"(c3) : "d"(a0), "d"(a1), "d"(b));
+  return {{c0, c1, c2, c3}};
+}
+#endif
 )c",
     .qualifiers = qualifiers,
     .atomic = atomic,

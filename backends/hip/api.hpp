@@ -28,6 +28,11 @@ inline ir::Target target_for(std::string_view architecture) {
   own.mistakes_signs = !is_amd;
   own.refines_sqrt_and_reciprocal = !is_amd;
   own.has_float_min_max = !is_amd;  // the dialect spells them out before sm_80
+  own.has_half_conversions = !is_amd;
+  if (architecture == "gfx90a" || architecture.starts_with("gfx94") || architecture.starts_with("gfx95"))
+    own.matrix_units = {64, ir::MatrixUnits::bit(ir::Type::f32) | ir::MatrixUnits::bit(ir::Type::f64)};
+  if (constexpr std::string_view nvidia = "compute_"; architecture.starts_with(nvidia))
+    own.matrix_units = cuda_hip::nvidia_units(std::stoi(std::string(architecture.substr(nvidia.size()))));
   return own;
 }
 

@@ -61,6 +61,8 @@ constexpr Pass dead_code{Phase::lower, "remove_dead_code", plain<remove_dead_cod
 constexpr std::array passes = std::to_array<Pass>({
   {Phase::prepare, "check_groups", [](Kernel& k, Context c) { check_groups(k, c.sites); return std::move(k); }, has_groups},
   {Phase::prepare, "expand_indices", plain<expand_indices>, has_groups},
+  {Phase::prepare, "expand_products", [](Kernel& k, Context c) { return expand_products(k, c.target.matrix_units.width, c.on_units); },
+   [](const Kernel& k, Context) { return uses(k, Op::mma); }},
   {Phase::prepare, "expand_collectives", for_target<expand_collectives>, has_groups},
 
   {Phase::expand, "mark_proven_axes", [](Kernel& k, Context c) { return mark_proven_axes(std::move(k), c.guards); },

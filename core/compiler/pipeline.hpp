@@ -27,6 +27,7 @@ struct PassContext {
 
   // Phase::prepare
   std::span<const Location> sites = {};
+  MatrixUnits::Types on_units = 0;  // the operands whose products may use the target's matrix units
 
   // Phase::expand
   Guards guards = {};

@@ -124,6 +124,27 @@ class Program : Interface {
   std::string code;  // set by a `compile` that has it at hand
 };
 
+/// A batch of matrix products for a vendor's BLAS. The result is contiguous. The words of its launch are the addresses
+/// of the left operand, the right one, the result and the workspace.
+struct BlasProduct {
+  /// Its strides are in elements.
+  struct Operand {
+    bool runs_along_k;
+    int64_t pitch;
+    int64_t batch_stride;
+  };
+
+  Type type;  // of the operands: a 16-bit float, or a float that may be rounded to TF32
+  Type result;
+  int64_t batches;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  Operand left;
+  Operand right;
+  size_t workspace_bytes;
+};
+
 /// One open device.
 class Backend : Interface {
  public:
@@ -166,6 +187,8 @@ class Backend : Interface {
   /// and driver. It is found without loading a compiler where that is possible. Empty if code is not to be kept on
   /// disk.
   virtual std::string toolchain() { return {}; }
+  /// A program that calls the vendor's BLAS; null if there is none.
+  virtual std::shared_ptr<Program> blas_product(const BlasProduct& /*product*/) { return nullptr; }
   /// A timer that is more exact than events are; null if the driver has none.
   virtual std::unique_ptr<WorkTimer> make_timer() { return nullptr; }
   virtual void* native_context() = 0;

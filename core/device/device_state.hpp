@@ -39,6 +39,8 @@ class DeviceState {
   /// Whether the device is `reference`, which runs expanded IR and looks for mistakes at the cost of speed.
   [[nodiscard]] bool is_interpreter() const { return target().model == ir::Target::Model::interpreter; }
   [[nodiscard]] bool is_open() const { return opened_in_.load(std::memory_order_acquire) == generation(); }
+  /// Whether the device is there. One that only stands for the target of a bundle is not.
+  [[nodiscard]] bool can_open() const { return static_cast<bool>(description_.open); }
   /// Whether the device belongs to the process that this one was forked from. Then it is not open, and cannot be
   /// opened.
   [[nodiscard]] bool is_inherited() const;
@@ -67,6 +69,14 @@ class DeviceState {
     return target().has_addresses ? std::unique_lock<std::mutex>() : std::unique_lock(submission_);
   }
 
+  /// What the probes of core/runtime/variants/matrix_units.cpp have found.
+  struct ProbedUnits {
+    std::mutex mutex;
+    ir::MatrixUnits::Types tried = 0;
+    ir::MatrixUnits::Types passed = 0;
+  };
+  ProbedUnits& probed_units() { return probed_units_; }
+
   /// The capture sink, which is empty unless launches are captured.
   [[nodiscard]] const CaptureSink& capture_sink() const { return capture_sink_; }
   CaptureSink exchange_capture_sink(CaptureSink sink) { return std::exchange(capture_sink_, std::move(sink)); }
@@ -94,6 +104,7 @@ class DeviceState {
   std::unique_ptr<FailureRouter> failures_;
   std::unique_ptr<CompileService> compiler_;  // last, since its threads use the others
   CaptureSink capture_sink_;
+  ProbedUnits probed_units_;
 
   std::mutex submission_;
   std::atomic<int64_t> hits_ = 0;

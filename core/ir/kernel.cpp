@@ -29,6 +29,13 @@ Value end_of(const Kernel& kernel, const std::vector<Value>& match, Value first)
   return first;
 }
 
+std::vector<Value> members_of_pack(const Kernel& kernel, Value value) {
+  std::vector<Value> members;
+  for (; kernel[value].op == Op::pack; value = kernel[value].args[1]) members.push_back(kernel[value].args[0]);
+  members.push_back(value);
+  return members;
+}
+
 bool uses(const Kernel& kernel, Op op) {
   return std::ranges::any_of(kernel.code, [op](const Instr& instr) { return instr.op == op; });
 }

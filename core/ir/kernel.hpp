@@ -118,6 +118,9 @@ struct ArrayInfo {
 /// The size of the widest access that a GPU thread can make.
 inline constexpr int wide_bytes = 16;
 
+/// The sums that one item gives to a unit_mma, and gets from it.
+inline constexpr int unit_sums = 4;
+
 /// The most items in a subgroup (an ik::Tile). No GPU has narrower warps.
 inline constexpr int max_subgroup = 32;
 
@@ -212,6 +215,9 @@ Value end_of(const Kernel& kernel, const std::vector<Value>& match, Value first)
 inline bool is_own_coordinate(const Kernel& kernel, const Instr& instr) {
   return instr.op == Op::coordinate && kernel[instr.args[0]].op == Op::item;
 }
+
+/// The members of a pack, or any other value alone.
+std::vector<Value> members_of_pack(const Kernel& kernel, Value value);
 
 bool uses(const Kernel& kernel, Op op);
 bool uses(const Kernel& kernel, Type type);

@@ -168,12 +168,15 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::broadcast, "broadcast", shift, any_value, traced, traced, false},  // value, item
     {Op::shuffle, "shuffle", shift, any_value, traced, lowered, false},     // once expanded: u32 or u64, in a subgroup
     {Op::ballot, "ballot", conversion, integers, traced, lowered, false},
+    {Op::mma, "mma", unary, numbers, traced, traced, false},  // a tuple, and so is its result; imm: a MatrixLayout
+    // One instruction of a matrix unit: words of the left operand, of the right one, and then sums. imm: their Type.
+    {Op::unit_mma, "unit_mma", special, numbers, traced, lowered, false},
     {Op::function, "function", leaf, no_value, traced, traced, false},
     {Op::parameter, "parameter", leaf, any_value, traced, traced, false},  // imm: 0 for the left, 1 for the right
     {Op::yield, "yield", special, no_value, traced, traced, false},        // the function's result
     // A collective, and the parameters and result of its function, may be tuples. Each has its first member's type.
     {Op::pack, "pack", special, any_value, traced, traced, true},      // the first member; the rest, or the last
-    {Op::member, "member", special, any_value, traced, traced, true},  // a tuple; imm: which member
+    {Op::member, "member", special, any_value, traced, lowered, true},  // a tuple or a unit_mma; imm: which member
 
     {Op::print, "print", special, no_value, traced, traced, false},  // values
     {Op::check, "check", special, no_value, traced, traced, false},  // condition, values

@@ -101,7 +101,7 @@ constexpr bool is_exit(Op op) { return op == Op::break_if || op == Op::continue_
 /// Whether all items of the group must reach the operation together.
 constexpr bool is_collective(Op op) {
   return op == Op::barrier || op == Op::uniform || op == Op::reduce || op == Op::scan || op == Op::broadcast ||
-         op == Op::shuffle || op == Op::ballot;
+         op == Op::shuffle || op == Op::ballot || op == Op::mma || op == Op::unit_mma;
 }
 /// Whether the operation gives an index that only a launch of groups has.
 constexpr bool is_group_index(Op op) {

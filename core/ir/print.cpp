@@ -40,11 +40,13 @@ std::string immediate_text(const Kernel& kernel, const Instr& instr) {
     case Op::broadcast:
     case Op::shuffle:
     case Op::ballot:
+    case Op::mma:
     case Op::parameter:
     case Op::member:
     case Op::coordinate:
     case Op::position:
     case Op::lane: return fmt::format(" #{}", instr.imm);
+    case Op::unit_mma: return fmt::format(" {}", name(static_cast<Type>(instr.imm)));
     case Op::return_if: return is_failure_exit(instr) ? " failed" : "";
     case Op::loop: return is_retry_loop(instr) ? " retry" : "";
     case Op::address:

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/ir/matrix_layout.hpp"
+
 namespace isokern::ir {
 
 /// The operations that a driver does not promise to round correctly. Generated code then corrects them.
@@ -64,6 +66,7 @@ struct Target {
   bool has_half_conversions = false;
   /// Whether the device has the operations shuffle and ballot.
   bool has_shuffles = false;
+  MatrixUnits matrix_units = {};
   /// Whether the device runs groups of large_group_size.
   bool has_large_groups = true;
   bool has_float_atomic_add = false;

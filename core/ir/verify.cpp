@@ -57,6 +57,7 @@ class Verifier {
       const bool wants_variable = k == 0 && (instr.op == Op::read || instr.op == Op::write);
       require((kernel_[arg].op == Op::variable) == wants_variable, "confuses a variable with a value");
       require((kernel_[arg].op == Op::load_wide) == (instr.op == Op::lane), "confuses a vector with a value");
+      require(kernel_[arg].op != Op::unit_mma || instr.op == Op::member, "confuses a unit's sums with a value");
       const bool takes_any_lanes = instr.op == Op::any || instr.op == Op::extract;
       require(kernel_[arg].lanes == 1 || kernel_[arg].lanes == instr.lanes || takes_any_lanes, "mixes vectors");
     }
@@ -119,6 +120,9 @@ class Verifier {
       require(is_complex(type(instr, 0)) && part_of(type(instr, 0)) == instr.type, "has an operand of the wrong type");
     } else if (instr.op == Op::yield || instr.op == Op::member) {
       require_count(instr, 1);
+    } else if (instr.op == Op::unit_mma) {
+      require(instr.args.size() > unit_sums, "lacks an operand");
+      require_types(instr, instr.args.size() - unit_sums, instr.args.size(), instr.type);
     } else if (instr.op == Op::pack) {
       require_count(instr, 2);
       require_types(instr, 0, 1, instr.type);

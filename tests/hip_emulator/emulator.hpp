@@ -40,7 +40,7 @@ inline constexpr const char* description_suffix = ".description";
 inline constexpr const char* poison_shared = ".poison_shared";
 inline constexpr uint8_t poison = 0xdb;
 
-/// Whether HIP_EMULATOR_FAULT asks for this fault of a driver: contraction, subnormals, wave-width or barrier.
+/// Whether HIP_EMULATOR_FAULT asks for this fault: contraction, subnormals, wave-width, barrier or matrix-order.
 inline bool is_planted(std::string_view fault) {
   const char* const planted = std::getenv("HIP_EMULATOR_FAULT");
   return planted != nullptr && planted == fault;

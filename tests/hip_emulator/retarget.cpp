@@ -223,6 +223,7 @@ class Retargeter {
 
     std::vector<Value> arguments(LLVMGetNumArgOperands(instruction));
     for (unsigned k = 0; k < arguments.size(); ++k) arguments[k] = LLVMGetOperand(instruction, k);
+    if (name.starts_with("mfma.")) return rewrite_product(instruction, name, arguments);
     // A comparison across the wave is the ballot of each lane's own.
     if (name.starts_with("icmp.") || name.starts_with("fcmp.")) {
       const uint64_t predicate = LLVMConstIntGetZExtValue(arguments[2]);
@@ -237,6 +238,21 @@ class Retargeter {
     arguments.push_back(word(++sites_));
     std::ranges::replace(name, '.', '_');
     replace(instruction, call("emulated_" + name, LLVMTypeOf(instruction), arguments));
+  }
+
+  /// A matrix unit's instruction becomes a call that shares its operands, and one for each of its four sums.
+  void rewrite_product(Value instruction, const std::string& name, const std::vector<Value>& arguments) {
+    const std::string type = name.substr(name.size() - 3);
+    if (name != fmt::format("mfma.{0}.16x16x4{0}", type)) stop("the instruction {} is not emulated", name);
+    synchronizes_ = true;
+    call("emulated_mfma_operands_" + type, void_, {arguments[0], arguments[1], word(++sites_)});
+    Value sums = arguments[2];
+    for (uint64_t k = 0; k < 4; ++k) {
+      Value before = LLVMBuildExtractElement(b_, sums, word(k), "");
+      Value after = call("emulated_mfma_sum_" + type, LLVMTypeOf(before), {before, word(k)});
+      sums = LLVMBuildInsertElement(b_, sums, after, word(k), "");
+    }
+    replace(instruction, sums);
   }
 
   /// Starts the body of a new exported function.

@@ -17,13 +17,19 @@ using boost::context::fiber;
 /// The lanes that must make a wave operation together, as those of a CUDA warp must.
 constexpr size_t converging_lanes = 32;
 
+/// What a lane gives to a wave operation.
+struct Offer {
+  uint32_t value = 0;
+  std::array<double, 2> factors = {};  // for a matrix unit
+};
+
 /// A work-item. In a kernel that synchronises, it is a fiber that runs until it ends or has to wait for others.
 struct Lane {
   enum class State : uint8_t { ready, at_barrier, at_wave_operation, done };
 
   State state = State::ready;
   uint64_t site = 0;   // where it waits
-  uint32_t value = 0;  // what it gives to a wave operation
+  Offer offer = {};
   fiber context = {};  // its own while it waits, and the scheduler's while it runs
 };
 
@@ -51,6 +57,7 @@ class Dispatch {
         compiled_wave_size(kernel.description.wave_size),
         wave_size(is_planted("wave-width") ? 32 + 64 - compiled_wave_size : compiled_wave_size),
         has_barriers(!is_planted("barrier")),
+        sums_backward(is_planted("matrix-order")),
         kernel_(kernel),
         arguments_(arguments),
         lanes_(size_t{group[0]} * group[1] * group[2]) {}
@@ -81,11 +88,11 @@ class Dispatch {
   }
 
   /// Suspends the running lane.
-  void wait(Lane::State state, uint64_t site, uint32_t value = 0) {
+  void wait(Lane::State state, uint64_t site, const Offer& offer = {}) {
     Lane& lane = lanes_[item];
     lane.state = state;
     lane.site = site;
-    lane.value = value;
+    lane.offer = offer;
     lane.context = std::move(lane.context).resume();
   }
 
@@ -94,11 +101,12 @@ class Dispatch {
   size_t compiled_wave_size;  // by which lanes are numbered
   size_t wave_size;           // the lanes that a wave operation spans
   bool has_barriers;
+  bool sums_backward;  // on its matrix units
   Extents group_number = {};
   size_t item = 0;  // the running lane's number in its group
-  // The lanes of the wave that take part in the latest wave operation, and their values.
+  // The lanes of the wave that take part in the latest wave operation, and their offers.
   uint64_t active = 0;
-  std::array<uint32_t, 64> values = {};
+  std::array<Offer, 64> offers = {};
 
  private:
   void run_wave(size_t first) {
@@ -122,7 +130,7 @@ class Dispatch {
     for (size_t k = 0; k < wave.size(); ++k) {
       if (wave[k].state != Lane::State::at_wave_operation || wave[k].site != site) continue;
       wave[k].state = Lane::State::ready;
-      values[k] = wave[k].value;
+      offers[k] = wave[k].offer;
       active |= uint64_t{1} << k;
     }
     for (size_t k = 0; k < wave.size(); ++k) {
@@ -161,10 +169,27 @@ uint64_t lanes_below() { return (uint64_t{1} << current->item % current->compile
 
 uint64_t ballot(uint64_t holds, uint64_t site) {
   Dispatch& dispatch = *current;
-  dispatch.wait(Lane::State::at_wave_operation, site, uint32_t(holds));
+  dispatch.wait(Lane::State::at_wave_operation, site, {uint32_t(holds)});
   uint64_t votes = 0;
-  for (size_t k = 0; k < dispatch.wave_size; ++k) votes |= uint64_t{dispatch.values[k] & 1} << k;
+  for (size_t k = 0; k < dispatch.wave_size; ++k) votes |= uint64_t{dispatch.offers[k].value & 1} << k;
   return votes & dispatch.active;
+}
+
+void share_factors(double a, double b, uint64_t site) {
+  current->wait(Lane::State::at_wave_operation, site, {0, {a, b}});
+  if (current->active != ~uint64_t{0}) stop("a matrix unit needs all 64 lanes, and has {:#x}", current->active);
+}
+
+/// One of a lane's sums in a product of 16 by 4 and 4 by 16. Lane `n + 16 k` has given step k of row n and of column n.
+template <class T>
+T unit_sum(T sum, size_t index) {
+  const size_t lane = current->item % 64;
+  const size_t row = sizeof(T) == 4 ? lane / 16 * 4 + index : index * 4 + lane / 16;
+  for (size_t step = 0; step < 4; ++step) {
+    const Offer* const offers = &current->offers[16 * (current->sums_backward ? 3 - step : step)];
+    sum = std::fma(T(offers[row].factors[0]), T(offers[lane % 16].factors[1]), sum);
+  }
+  return sum;
 }
 
 /// The hardware's approximations take a subnormal for 0.
@@ -212,11 +237,16 @@ uint32_t emulated_ballot_i32(uint64_t holds, uint64_t site) { return uint32_t(ba
 
 uint32_t emulated_ds_bpermute(uint32_t byte, uint32_t value, uint64_t site) {
   Dispatch& dispatch = *current;
-  dispatch.wait(Lane::State::at_wave_operation, site, value);
+  dispatch.wait(Lane::State::at_wave_operation, site, {value});
   const size_t source = byte / 4 % dispatch.wave_size;
   if ((dispatch.active >> source & 1) == 0) stop("a wave operation has missing lanes: it reads lane {}", source);
-  return dispatch.values[source];
+  return dispatch.offers[source].value;
 }
+
+void emulated_mfma_operands_f32(float a, float b, uint64_t site) { share_factors(a, b, site); }
+void emulated_mfma_operands_f64(double a, double b, uint64_t site) { share_factors(a, b, site); }
+float emulated_mfma_sum_f32(float sum, uint64_t index) { return unit_sum(sum, index); }
+double emulated_mfma_sum_f64(double sum, uint64_t index) { return unit_sum(sum, index); }
 
 float emulated_rcp_f32(float x) { return flushed(1 / flushed(x)); }
 float emulated_rsq_f32(float x) { return 1 / std::sqrt(flushed(x)); }

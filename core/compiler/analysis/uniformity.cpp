@@ -52,6 +52,8 @@ class Analysis {
       case Op::scan:
       case Op::shuffle:
       case Op::ballot:
+      case Op::mma:
+      case Op::unit_mma:
       case Op::parameter: return true;
       case Op::reduce: return instr.imm != detail::whole_group;
       case Op::broadcast:

@@ -13,6 +13,7 @@ const char* user_name(Op op) {
   switch (op) {
     case Op::barrier: return "barrier";
     case Op::uniform: return "call of uniform";
+    case Op::mma: return "multiply_add";
     case Op::if_: return "ik::if_";
     case Op::range: return "ik::range";
     case Op::break_if: return "loop's exit";

@@ -43,6 +43,10 @@ Kernel expand_indices(const Kernel& kernel);
 /// Rewrites collectives with barriers and shared memory, and with shuffles where the target has them.
 Kernel expand_collectives(const Kernel& kernel, const Target& target);
 
+/// Replaces each mma with instructions of a matrix unit, if it has the unit's width and operands of one of the types
+/// `on_units`; and else with shuffles and chains of fma.
+Kernel expand_products(const Kernel& kernel, int unit_width, MatrixUnits::Types on_units);
+
 /// Sets Instr::proven_axes of each speculative load.
 Kernel mark_proven_axes(Kernel kernel, const Guards& guards);
 

@@ -205,7 +205,9 @@ class CollectiveExpander {
 
  private:
   [[nodiscard]] Tuple tuple_of(Value old) const {
-    return source_[old].op == Op::pack ? tuples_[old] : Tuple{values_[old]};
+    Tuple members = members_of_pack(source_, old);
+    for (Value& member : members) member = values_[member];
+    return members;
   }
 
   void define(Value old, Tuple members) {
@@ -226,12 +228,10 @@ class CollectiveExpander {
   void expand(Value old) {
     const Instr& instr = source_[old];
     if (instr.op == Op::pack) {
-      Tuple members = tuple_of(instr.args[1]);
-      members.insert(members.begin(), values_[instr.args[0]]);
-      define(old, std::move(members));
-    } else if (instr.op == Op::member) {
+      values_[old] = values_[instr.args[0]];
+    } else if (instr.op == Op::member && source_[instr.args[0]].op != Op::unit_mma) {
       values_[old] = tuples_[instr.args[0]].at(instr.imm);
-    } else if (is_collective(instr.op) && instr.op != Op::barrier && instr.op != Op::uniform) {
+    } else if (is_collective(instr.op) && instr.op != Op::barrier && instr.op != Op::uniform && instr.op != Op::unit_mma) {
       define(old, collective(with_operands(instr, values_), tuple_of(instr.args[0])));
     } else {
       values_[old] = b_.append(with_operands(instr, values_));
@@ -263,7 +263,7 @@ class CollectiveExpander {
   const Target& target_;
   Builder b_;
   std::vector<Value> values_;
-  std::vector<Tuple> tuples_;  // all members of each pack, parameter and collective
+  std::vector<Tuple> tuples_;  // all members of each parameter and collective
   Exchange exchange_{b_};
   InMemory in_memory_{b_, exchange_};
   ByShuffles by_shuffles_{b_, exchange_};

@@ -1,5 +1,6 @@
 // The passes that remove the types which only traced IR has: 16-bit floats and complex numbers.
 #include <algorithm>
+#include <map>
 
 #include "core/compiler/expand/expand.hpp"
 #include "core/ir/builder.hpp"
@@ -38,18 +39,33 @@ class Widener {
   Value unary(Op op, Type type, Value x) { return b_.append({op, type, 0, {x}}); }
   [[nodiscard]] bool is_native(Type half) const { return half == Type::f16 && target_.has_half_conversions; }
   Value decode(Type half, Value bits) {
-    return is_native(half) ? unary(Op::from_half, Type::f32, bits) : apply(half, Op::bit_cast, Type::f32, {bits});
+    const Value x =
+        is_native(half) ? unary(Op::from_half, Type::f32, bits) : apply(half, Op::bit_cast, Type::f32, {bits});
+    encodings_.emplace(std::pair(half, x), bits);
+    return x;
   }
   Value encode(Type half, Value x) {
+    if (const auto known = encodings_.find({half, x}); known != encodings_.end()) return known->second;
     return is_native(half) ? unary(Op::to_half, Type::u16, x) : apply(half, Op::bit_cast, Type::u16, {x});
   }
 
   Value rounded(Type half, Value x) {
+    if (encodings_.contains({half, x})) return x;
     const Type from = b_.type(x);
     if (is_complex(from)) return rounded(half, unary(Op::real, part_of(from), x));
     if (bytes(from) < 4) return rounded(half, unary(Op::cast, Type::f32, x));
     if (from == Type::f32 && is_native(half)) return decode(half, encode(half, x));
     return apply(half, Op::cast, Type::f32, {x});
+  }
+
+  Value selected(Type half, Instr select) {
+    select.type = Type::f32;
+    const Value x = b_.append(select);
+    if (!encodings_.contains({half, select.args[1]}) && !encodings_.contains({half, select.args[2]})) return x;
+    select.type = Type::u16;
+    for (const size_t side : {1U, 2U}) select.args[side] = encode(half, select.args[side]);
+    encodings_.emplace(std::pair(half, x), b_.append(std::move(select)));
+    return x;
   }
 
   Value widened(Instr instr, const Instr& was) {
@@ -61,10 +77,12 @@ class Widener {
       if (is_half(from)) instr.args[0] = encode(from, instr.args[0]);
       if (is_half(half)) return decode(half, unary(Op::bit_cast, Type::u16, instr.args[0]));
     }
+    if (instr.op == Op::cast && half == Type::f32 && is_half(source_[was.args[0]].type)) return instr.args[0];
     if (!is_half(half)) return b_.append(std::move(instr));
 
     if (instr.op == Op::cast) return rounded(half, instr.args[0]);
     if (instr.op == Op::fma || instr.op == Op::nextafter) return apply(half, instr.op, Type::f32, instr.args);
+    if (instr.op == Op::select) return selected(half, instr);
     const Op op = instr.op;
     instr.type = is_element_load(op) ? Type::u16 : Type::f32;
     const Value result = b_.append(std::move(instr));
@@ -75,6 +93,8 @@ class Widener {
   const Kernel& source_;
   const Target& target_;
   Builder b_;
+  /// The bits of those floats that are known to be 16-bit ones. A value that is only moved is so never converted.
+  std::map<std::pair<Type, Value>, Value> encodings_;
 };
 
 }  // namespace

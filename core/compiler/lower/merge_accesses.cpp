@@ -76,6 +76,12 @@ class Merger {
       sum = scaled(instr.args[0], sums_[instr.args[1]].constant);
     } else if (instr.op == Op::mul) {
       zeros_[v] = std::min(zeros_of(instr.args[0]) + zeros_of(instr.args[1]), 64);
+    } else if (instr.op == Op::select) {
+      zeros_[v] = std::min(zeros_of(instr.args[1]), zeros_of(instr.args[2]));
+    } else if (instr.op == Op::bit_and) {
+      zeros_[v] = std::max(zeros_of(instr.args[0]), zeros_of(instr.args[1]));
+    } else if (instr.op == Op::cast && is_integer(source_[instr.args[0]].type)) {
+      zeros_[v] = zeros_of(instr.args[0]);
     } else if (instr.op == Op::argument) {
       zeros_[v] = std::countr_zero(static_cast<unsigned>(source_.arguments[instr.imm].multiple));
     }

@@ -22,7 +22,7 @@ enum class Specialize : uint8_t {
 /// Whether a launch may trade identical results on all devices for speed.
 enum class Math : uint8_t {
   exact,   ///< give the same bits on every exact device
-  fast,    ///< fuse products into sums, and use a GPU's approximate `float` functions
+  fast,    ///< fuse products into sums, and use a GPU's approximate `float` functions and all its matrix units
   scoped,  ///< that of the innermost UseMath around the launch, or else `exact`
 };
 

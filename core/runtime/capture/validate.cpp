@@ -1,7 +1,9 @@
 // Checks that a launch from a file or from the shrinker has the properties that tracing guarantees.
 #include <algorithm>
 #include <bit>
+#include <utility>
 
+#include "core/ir/matrix_layout.hpp"
 #include "core/runtime/capture/capture.hpp"
 #include "core/support/fail.hpp"
 #include "core/support/integers.hpp"
@@ -48,12 +50,19 @@ void check_message(const Capture& capture, const ir::Instr& instr) {
 
 /// The types of the members of a pack, or of any other value alone.
 std::vector<Type> member_types(const ir::Kernel& kernel, ir::Value value) {
-  std::vector<Type> types{kernel[value].type};
-  while (kernel[value].op == Op::pack) {
-    value = kernel[value].args[1];
-    types.push_back(kernel[value].type);
-  }
+  std::vector<Type> types;
+  for (const ir::Value member : ir::members_of_pack(kernel, value)) types.push_back(kernel[member].type);
   return types;
+}
+
+void check_product(const ir::Kernel& kernel, const ir::Instr& instr) {
+  const auto layout = ir::MatrixLayout::of(instr.imm);
+  const std::vector<Type> given = member_types(kernel, instr.args[0]);
+  require(layout.immediate() == instr.imm && layout.is_valid(given.back()) && kernel.group_size % layout.width == 0,
+          "a product of fragments has an impossible layout");
+  std::vector<Type> needed(static_cast<size_t>(layout.sums()), ir::sum_type(given.back()));
+  needed.resize(needed.size() + size_t(layout.rows + layout.columns) * layout.depth, given.back());
+  require(given == needed, "a product of fragments has other operands than its layout");
 }
 
 /// Each combiner is a region of two parameters and a result, of the types of the collective that follows.
@@ -78,6 +87,11 @@ void check_combiners(const ir::Kernel& kernel) {
             "a collective has no combiner");
     require(instr.op != Op::pack || kernel.group_size > 0, "a tuple is in a launch without groups");
     if (instr.op != Op::member) continue;
+    if (const ir::Instr& product = kernel[instr.args[0]]; product.op == Op::mma) {
+      require(instr.type == product.type && std::cmp_less(instr.imm, ir::MatrixLayout::of(product.imm).sums()),
+              "a tuple has no such member");
+      continue;
+    }
     const Op source = kernel[instr.args[0]].op;
     require((source == Op::parameter || is_combined(source)) && instr.args[0] > start && instr.imm < latest.size() &&
                 instr.type == latest[instr.imm],
@@ -109,6 +123,8 @@ void check_instruction(const Capture& capture, const ir::Instr& instr) {
       return require(instr.imm == whole_group || (std::has_single_bit(instr.imm) && instr.imm <= ir::max_subgroup &&
                                                   kernel.group_size % static_cast<int>(instr.imm) == 0),
                      "a tile does not divide its group");
+    case Op::mma: return check_product(kernel, instr);
+    case Op::unit_mma:
     case Op::extent:
     case Op::local_position:
     case Op::shared: throw FileError("an operation is one that no launch records");

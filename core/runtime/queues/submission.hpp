@@ -43,7 +43,10 @@ class Submission {
   /// Runs `owner->get()`, a Program, which a graph keeps alive through its owner.
   template <class Owner>
   void run(const std::shared_ptr<Owner>& owner, const Launch& launch) {
-    Program& program = owner->get();
+    run(owner, owner->get(), launch);
+  }
+  template <class Owner>
+  void run(const std::shared_ptr<Owner>& owner, Program& program, const Launch& launch) {
     if (graph_ != nullptr) return graph_->add({owner, &program}, launch);
     profile::on_device(device_, queue_, {launch.bytes, &program}, [&] { program.run(*queue_.stream, launch); });
   }

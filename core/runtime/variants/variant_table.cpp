@@ -9,6 +9,7 @@
 #include "core/ir/dump.hpp"
 #include "core/profile/profile.hpp"
 #include "core/runtime/store/settings.hpp"
+#include "core/runtime/variants/matrix_units.hpp"
 #include "core/runtime/variants/scalar_classes.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
@@ -150,9 +151,10 @@ std::shared_ptr<KernelEntry> VariantTable::find(const Recording& recording, cons
   // Code with lines is in no bundle.
   traced.cites_lines = is_under_nsight_compute() && may_compile();
   if (traced.cites_lines || profile::is_recording || is_dumping()) note_lines(traced, recording);
-  const auto entry = std::make_shared<KernelEntry>(
-      device_, recording, options,
-      ir::run_passes(ir::Phase::prepare, {std::move(traced)}, {.target = device_.target(), .sites = recording.sites}));
+  const ir::PassContext context{
+      .target = device_.target(), .sites = recording.sites, .on_units = units_for(device_, traced, options.math)};
+  const auto entry = std::make_shared<KernelEntry>(device_, recording, options,
+                                                   ir::run_passes(ir::Phase::prepare, {std::move(traced)}, context));
   lock.lock();
   if (std::shared_ptr<KernelEntry> other = known()) return other;  // another thread was faster
   weight_ += entry->weight_ = 1;

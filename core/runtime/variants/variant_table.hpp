@@ -140,7 +140,7 @@ class KernelEntry {
 /// Holds up to ISOKERN_MAX_KERNELS variants, and past that evicts the least recently used kernels.
 class VariantTable {
  public:
-  explicit VariantTable(const DeviceState& device) : device_(device) {}
+  explicit VariantTable(DeviceState& device) : device_(device) {}
 
   /// The recording's entry, which is added if it is new. Throws KernelError for a kernel that is not valid.
   std::shared_ptr<KernelEntry> find(const Recording& recording, const LaunchOptions& options);
@@ -154,7 +154,7 @@ class VariantTable {
   bool reweigh(KernelEntry& entry, size_t count);
 
  private:
-  const DeviceState& device_;
+  DeviceState& device_;
   std::atomic<uint64_t> clock_ = 0;  // it moves whenever the table grows
   std::mutex mutex_;                 // for what follows
   std::unordered_multimap<uint64_t, std::shared_ptr<KernelEntry>> entries_;

@@ -94,7 +94,7 @@ enum class Op : uint8_t {
   fast_sqrt,
   // An operation that only the definitions in core/math use.
   reciprocal,
-  // A CPU's conversions between float and the bits of a half.
+  // A device's conversions between float and the bits of a half.
   from_half,
   to_half,
   // What a launch supplies.
@@ -151,6 +151,8 @@ enum class Op : uint8_t {
   broadcast,
   shuffle,
   ballot,
+  mma,
+  unit_mma,
   function,
   parameter,
   yield,

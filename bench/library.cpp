@@ -150,6 +150,26 @@ Algorithm thin_product(int64_t rows, int64_t columns, const Device& device, bool
           double(depth * (rows + columns) + rows * columns)};
 }
 
+Algorithm random_numbers(bool is_normal, const Device& device, bool quick) {
+  const int64_t count = large_count(device, quick) / 4;
+  const auto draw = [=](int64_t size, const Device& on) {
+    return is_normal ? random::normal<float>(size, 1, on) : random::uniform<float>(size, 1, on);
+  };
+  const auto expected = [=](const Arrays&, int64_t k) {
+    const auto number = [&](const Index&) {
+      return is_normal ? random::normal_at<float>(1, k) : random::uniform_at<float>(1, k);
+    };
+    const UseDevice reference(isokern::device("reference"));
+    return std::pair<double, double>(generate({}, number).eval().item(), 1e-4);
+  };
+  return {inputs(1, 1, 1, device),
+          [=](const Arrays&) { return draw(count, device); },
+          "none",
+          count,
+          expected,
+          double(count)};
+}
+
 /// Checks the last element of the result, and one a third of the way in.
 void check(const Array<float>& result, const Arrays& arrays, const decltype(Algorithm::expected)& expected) {
   for (int64_t k = result.size() - 1; k >= 0; k -= result.size() * 2 / 3 + 1) {
@@ -201,6 +221,8 @@ void add_library(std::vector<Workload>& all) {
   add("matmul/long", std::bind_front(thin_product, 64, 64));
   add("matmul/matrix-vector", std::bind_front(thin_product, 0, 1));
   add("matmul/vector-matrix", std::bind_front(thin_product, 1, 0));
+  add("uniform", std::bind_front(random_numbers, false));
+  add("normal", std::bind_front(random_numbers, true));
   add("var", std::bind_front(statistic, true));
   add("argmax", std::bind_front(statistic, false));
 }

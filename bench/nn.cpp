@@ -13,19 +13,24 @@ int64_t shrunk(int64_t count, const Device& device, bool quick) {
 }
 
 /// A padded 3 by 3 convolution, with a bias and swish.
-Match convolution(const Shape& full, int64_t filters, const Device& device, Baseline& /*baseline*/, bool quick) {
+Match convolution(const Shape& full, int64_t filters, Math math, const Device& device, Baseline& /*baseline*/,
+                  bool quick) {
   const Array<float> x = noise({shrunk(full[0], device, quick), full[1], full[2], full[3]}, 1, device);
   const Array<float> w = noise({filters, full[1], 3, 3}, 2, device) / 16;
   const Array<float> bias = noise(filters, 3, device);
   const int64_t outputs = x.size() / full[1] * filters;
-  const auto run = [=] { return nn::conv2d(x, w, bias, nn::swish, {.padding = 1}); };
+  const auto run = [=] {
+    const UseMath scope(math);
+    return nn::conv2d(x, w, bias, nn::swish, {.padding = 1});
+  };
   const auto check = [=] {
     // Checks the last pixel of the last channel, whose last row and column of taps fall on padding.
     const std::vector<float> window = x.at(0, -1).slice(1, -2, full[2]).slice(2, -2, full[3]).to_vector();
     const std::vector<float> taps = w.at(0, -1).slice(1, 0, 2).slice(2, 0, 2).to_vector();
     double sum = bias.at(0, -1).item();
     for (size_t k = 0; k < taps.size(); ++k) sum += double{window[k]} * taps[k];
-    require_near(run().at(0, -1).at(0, -1).at(0, -1).at(0, -1).item(), swish_on_host(sum), 1e-4);
+    require_near(run().at(0, -1).at(0, -1).at(0, -1).at(0, -1).item(), swish_on_host(sum),
+                 math == Math::fast ? 1e-2 : 1e-4);
   };
   return {.ours = {"isokern", repeated(run), empty<float>(1, device), check},
           .rivals = {},
@@ -82,12 +87,45 @@ Match networks(nn::Chain<T> (*make)(uint32_t, const Device&), uint32_t count, in
           .runs_alone = true};
 }
 
+/// The same network on a whole batch, under Math::fast.
+Match batched_network(const Device& device, Baseline& /*baseline*/, bool quick) {
+  const nn::Chain<float> net = closure<float>(0, device);
+  const Array<float> x = noise({shrunk(1 << 22, device, quick), 11}, 7, device);
+  const auto run = [=] {
+    const UseMath fast(Math::fast);
+    return net(x);
+  };
+  const auto check = [=] { require_near(run().at(0, -1).item(), net(x.at(0, -1)).item(), 1e-3); };
+  return {.ours = {"isokern", repeated(run), empty<float>(1, device), check},
+          .rivals = {},
+          .bytes = 4.0 * 12 * static_cast<double>(x.shape()[0]),
+          .runs_alone = true};
+}
+
+/// softmax, or else layer_norm, of rows of 1024 values.
+Match normalized_rows(bool is_softmax, const Device& device, Baseline& /*baseline*/, bool quick) {
+  const Array<float> x = noise({shrunk(1 << 16, device, quick), 1024}, 1, device);
+  const auto run = [=] { return is_softmax ? softmax(x) : nn::layer_norm(x); };
+  const auto check = [=] {
+    const Array<float> row = run().at(0, -1);
+    require_near((is_softmax ? sum(row) : var(row)).item(), 1, 1e-3);
+  };
+  return {.ours = {"isokern", repeated(run), empty<float>(1, device), check},
+          .rivals = {},
+          .bytes = 8.0 * static_cast<double>(x.size()),
+          .runs_alone = true};
+}
+
 }  // namespace
 
 void add_nn(std::vector<Workload>& all) {
-  all.push_back({"nn/conv/1-to-1", std::bind_front(convolution, Shape{32, 1, 1024, 1024}, 1)});
-  all.push_back({"nn/conv/3-to-32", std::bind_front(convolution, Shape{64, 3, 224, 224}, 32)});
-  all.push_back({"nn/conv/64-to-64", std::bind_front(convolution, Shape{64, 64, 56, 56}, 64)});
+  all.push_back({"nn/conv/1-to-1", std::bind_front(convolution, Shape{32, 1, 1024, 1024}, 1, Math::exact)});
+  all.push_back({"nn/conv/3-to-32", std::bind_front(convolution, Shape{64, 3, 224, 224}, 32, Math::exact)});
+  all.push_back({"nn/conv/64-to-64", std::bind_front(convolution, Shape{64, 64, 56, 56}, 64, Math::exact)});
+  all.push_back({"nn/conv/64-to-64/fast", std::bind_front(convolution, Shape{64, 64, 56, 56}, 64, Math::fast)});
+  all.push_back({"nn/softmax", std::bind_front(normalized_rows, true)});
+  all.push_back({"nn/layer-norm", std::bind_front(normalized_rows, false)});
+  all.push_back({"nn/batch/fast", batched_network});
   all.push_back({"nn/4-4-1", std::bind_front(networks<double>, small_network<double>, 1U, 1 << 24)});
   all.push_back({"nn/closure", std::bind_front(networks<float>, closure<float>, 1U, 1 << 22)});
   all.push_back({"nn/two-closures", std::bind_front(networks<float>, closure<float>, 2U, 1 << 22)});

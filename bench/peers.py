@@ -117,11 +117,35 @@ def histogram() -> Workload:
     return partial(torch.histc, torch.randint(256, (2**26,), dtype=torch.int32, device="cuda"), 256, 0, 256)
 
 
+def square_product(side: int, dtype: torch.dtype, precision: str = "highest") -> Workload:
+    a, b = noise(side, side, dtype=dtype), noise(side, side, dtype=dtype)
+
+    def multiply() -> torch.Tensor:
+        torch.set_float32_matmul_precision(precision)
+        c = a @ b
+        torch.set_float32_matmul_precision("highest")
+        return c
+
+    return multiply
+
+
 IN_PYTORCH_ALONE: dict[str, Callable[[], Workload]] = {
+    "arrays/uniform": lambda: partial(torch.rand, 2**26, device="cuda"),
+    "arrays/normal": lambda: partial(torch.randn, 2**26, device="cuda"),
+    "products/1000": partial(square_product, 1000, torch.float32),
+    "products/f32": partial(square_product, 4096, torch.float32),
+    "products/f64": partial(square_product, 4096, torch.float64),
+    "products/f32/fast": partial(square_product, 4096, torch.float32, "high"),
+    "products/f16/fast": partial(square_product, 4096, torch.float16),
+    "products/bf16/fast": partial(square_product, 4096, torch.bfloat16),
     "library/histogram": histogram,
     "nn/conv/1-to-1": partial(convolution, 32, 1, 1024, 1),
     "nn/conv/3-to-32": partial(convolution, 64, 3, 224, 32),
     "nn/conv/64-to-64": partial(convolution, 64, 64, 56, 64),
+    "nn/conv/64-to-64/fast": partial(convolution, 64, 64, 56, 64),
+    "nn/softmax": lambda: partial(torch.softmax, noise(2**16, 1024), -1),
+    "nn/layer-norm": lambda: partial(functional.layer_norm, noise(2**16, 1024), (1024,)),
+    "nn/batch/fast": partial(closures, 1),
     "nn/4-4-1": small_network,
     "nn/closure": partial(closures, 1),
     "nn/two-closures": partial(closures, 2),

@@ -1,6 +1,7 @@
 """The calls of `isokern bench --sweep`, in eager PyTorch. bench/sweep/draw.hpp describes their JSON.
 
-A function is listed only if PyTorch has it as one call, or if it is a chain in isokern too.
+A function is listed only if PyTorch has it as one call, or if it is a chain in isokern too. A chain whose name
+ends in "-composed" is measured against PyTorch's one call.
 """
 
 from collections.abc import Callable
@@ -139,7 +140,7 @@ def algorithms(call: Json, device: str) -> dict[str, Function]:
 
 def prepare(call: Json, device: str) -> Callable[[], object] | None:
     """Makes the call's operands and runs it once. Gives None if PyTorch lacks the function for the type."""
-    function = (ELEMENTWISE | algorithms(call, device)).get(call["function"])
+    function = (ELEMENTWISE | algorithms(call, device)).get(call["function"].removesuffix("-composed"))
     if function is None:
         return None
     try:

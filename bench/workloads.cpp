@@ -14,6 +14,7 @@ std::vector<Workload> all_workloads() {
   add_cliffs(all);
   add_groups(all);
   add_library(all);
+  add_products(all);
   add_nn(all);
   add_apps(all);
   return all;

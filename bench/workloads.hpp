@@ -51,6 +51,7 @@ void add_layouts(std::vector<Workload>& all);
 void add_cliffs(std::vector<Workload>& all);
 void add_groups(std::vector<Workload>& all);
 void add_library(std::vector<Workload>& all);
+void add_products(std::vector<Workload>& all);
 void add_nn(std::vector<Workload>& all);
 void add_apps(std::vector<Workload>& all);
 

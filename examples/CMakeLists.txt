@@ -1,4 +1,4 @@
-foreach(name every_rank groups learned_diffusion nas_mg saxpy)
+foreach(name every_rank fragments groups learned_diffusion nas_mg saxpy)
   add_executable(${name} ${name}.cpp)
   isokern_configure(${name})
   target_link_libraries(${name} PRIVATE isokern::isokern)

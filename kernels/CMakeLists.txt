@@ -6,7 +6,7 @@ target_include_directories(isokern_kernels SYSTEM PRIVATE third_party)
 
 # These only record kernels. The sort and the gathers do so once for each element type, so optimising them would cost
 # minutes and gain microseconds.
-isokern_glob(sources algorithms gradients nn)
+isokern_glob(sources algorithms gradients nn products)
 isokern_add_part(isokern_algorithms OBJECT ${sources})
 isokern_unity_build(isokern_algorithms)
 target_compile_options(isokern_algorithms PRIVATE -O1)

@@ -25,7 +25,7 @@ endfunction()
 
 # Through the shared library, as users see it.
 isokern_add_tests(api
-  activations algorithms arrays bad_input bounds cache complex derivative devices dlpack expressions failures grad graphs groups
+  activations algorithms arrays bad_input bounds cache complex derivative devices dlpack expressions failures fragments grad graphs groups
   halves host_modes host_numbers host_variables language large lazy_values mistakes mutants nn npy printing queues races random
   random_views repeated_calls reports sanitizer schedules shapes structs threads tour traps tuples wrap)
 # Exits in a C++ loop are found by their return addresses, which an optimiser could change.

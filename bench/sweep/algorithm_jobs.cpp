@@ -22,13 +22,13 @@ using Axes = std::vector<int>;
 // clang-format on
 
 template <class T>
-Array<T> layer_norm(const Array<T>& x, const Array<T>& gain, const Array<T>& bias) {
+Array<T> composed_layer_norm(const Array<T>& x, const Array<T>& gain, const Array<T>& bias) {
   const auto scaled = (x - mean(x, -1, keepdims)) * rsqrt(var(x, -1, keepdims) + 1e-5F);
   return cast<T>(scaled) * gain + bias;
 }
 
 template <class T>
-Array<T> softmax(const Array<T>& x) {
+Array<T> composed_softmax(const Array<T>& x) {
   const auto weights = exp(x - amax(x, -1, keepdims));
   return cast<T>(weights / sum(weights, -1, keepdims));
 }
@@ -43,8 +43,10 @@ Run real_algorithm(const Call& call) {
   };
   ISOKERN_CALL("dense", nn::Chain<T>{nn::Dense<T>{y(1), y(2), nn::relu}}(x))
   ISOKERN_CALL("conv2d", nn::conv2d(x, y(1), y(2), nn::relu, padded(y(1))))
-  ISOKERN_CALL("layer_norm", layer_norm(x, y(1), y(2)))
+  ISOKERN_CALL("layer_norm", nn::layer_norm(x, y(1), y(2)))
+  ISOKERN_CALL("layer_norm-composed", composed_layer_norm(x, y(1), y(2)))
   ISOKERN_CALL("softmax", softmax(x))
+  ISOKERN_CALL("softmax-composed", composed_softmax(x))
   ISOKERN_CALL("normalize", cast<T>(x / norm(x, -1, keepdims)).eval())
   ISOKERN_CALL("blend", (0.25F * x + 0.75F * tanh(y(1)) * x).eval())
   ISOKERN_CALL("grad", grad([&](const auto& v) { return sum(nn::swish(v) * y(1)); }, x))
@@ -107,7 +109,7 @@ std::vector<std::string> algorithm_functions(const std::string& family) {
        {"sum", "prod", "amin", "amax", "argmin", "argmax", "any", "all", "mean", "var", "stddev", "norm", "dot"}},
       {"scan", {"cumsum", "cummax"}},
       {"sort", {"sort", "argsort"}},
-      {"chain", {"layer_norm", "softmax", "normalize", "blend", "grad"}}};
+      {"chain", {"layer_norm", "layer_norm-composed", "softmax", "softmax-composed", "normalize", "blend", "grad"}}};
   const auto found = functions.find(family);
   return found != functions.end() ? found->second : std::vector{family};
 }

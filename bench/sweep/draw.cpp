@@ -261,7 +261,8 @@ class Drawer {
   void chain(Call& call) {
     const Extents extents = shape(2);
     call.operands = {operand(call.type, extents)};
-    if (call.function == "layer_norm") call.operands.insert(call.operands.end(), 2, {call.type, {extents.back()}});
+    if (call.function.starts_with("layer_norm"))
+      call.operands.insert(call.operands.end(), 2, {call.type, {extents.back()}});
     if (call.function == "blend" || call.function == "grad")
       return call.operands.push_back(operand(call.type, extents));
     call.axes = {static_cast<int>(extents.size()) - 1};

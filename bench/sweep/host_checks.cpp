@@ -98,14 +98,15 @@ Expected along_line(const std::string& function, const Lines& in, double error) 
 /// `error` is that of a few roundings to the type of the values.
 Expected chained(const std::string& function, const Lines& in, double error) {
   Line x = in[0];
-  if (function == "layer_norm") {
+  if (function.starts_with("layer_norm")) {
     const Number mean = mean_of(x);
     const double scale = 1 / std::sqrt(squares_about(x, mean) / count_of(x) + double{1e-5F});
     for (size_t k = 0; k < x.size(); ++k) x[k] = (x[k] - mean) * scale * in[1][k] + in[2][k];
     return {x, error * (1 + scale)};
   }
-  if (function == "softmax") std::ranges::transform(x, x.begin(), [](const Number& value) { return std::exp(value); });
-  const Number divisor = function == "softmax" ? mean_of(x) * count_of(x) : std::sqrt(squares_about(x, 0));
+  if (function.starts_with("softmax"))
+    std::ranges::transform(x, x.begin(), [](const Number& value) { return std::exp(value); });
+  const Number divisor = function.starts_with("softmax") ? mean_of(x) * count_of(x) : std::sqrt(squares_about(x, 0));
   for (Number& value : x) value /= divisor;
   constexpr double least_half = 0x1p-24;
   const double largest =

@@ -4,10 +4,12 @@
 #include <numeric>
 
 #include "conformance/cases/cases.hpp"
+#include "conformance/cases/fast_bounds.hpp"
 #include "conformance/cases/trees.hpp"
+#include "conformance/cases/values.hpp"
 #include "kernels/algorithms/reduce.hpp"
 #include "kernels/algorithms/scan.hpp"
-#include "kernels/algorithms/tiled.hpp"
+#include "kernels/products/tiled.hpp"
 
 namespace isokern::conformance {
 namespace {
@@ -100,30 +102,72 @@ void sorting(Probe& probe, const Shape& shape) {
                by_lines(values, shape, [](std::vector<T> line) { return std::ranges::sort(line), line; }));
 }
 
+template <class T = float>
 void product(Probe& probe, int64_t rows, int64_t depth, int64_t columns, std::optional<detail::Tiling> tiling = {}) {
-  std::vector<float> a = rough(rows * depth);
-  std::vector<float> b = rough(depth * columns + 1);
-  b.erase(b.begin());
-  const auto at = [](std::vector<float>& values, int64_t k) -> float& { return values[static_cast<size_t>(k)]; };
+  const std::vector<float> noise = rough(std::max(rows, columns) * depth + 1);
+  const T third = sizeof(T) == 8 ? T{1} / 3 : 1;  // so that a double has all its digits
+  std::vector<T> a = tabulate(rows * depth, [&](int64_t k) { return noise[static_cast<size_t>(k)] * third; });
+  std::vector<T> b = tabulate(depth * columns, [&](int64_t k) { return noise[static_cast<size_t>(k) + 1] * third; });
+  const auto at = [](std::vector<T>& values, int64_t k) -> T& { return values[static_cast<size_t>(k)]; };
   // The first result underflows to -0, which a step of padding would turn into +0.
-  for (int64_t k = 0; k < depth && rows * columns > 1; ++k) at(a, k) = -(at(b, k * columns) = 0x1p-100F);
-  const std::vector<float> expected = tabulate(rows * columns, [&](int64_t position) {
+  for (int64_t k = 0; k < depth && rows * columns > 1; ++k)
+    at(a, k) = -(at(b, k * columns) = std::numeric_limits<T>::min());
+  const std::vector<T> expected = tabulate(rows * columns, [&](int64_t position) {
     const auto factors = [&](int64_t k) {
       return std::pair(at(a, position / columns * depth + k), at(b, k * columns + position % columns));
     };
-    return chained<float>(
+    return chained<T>(
         depth, [](int64_t k) { return k / 1024; }, factors);
   });
-  const Array<float> left = array(a, {rows, depth});
-  const Array<float> right = array(b, {depth, columns});
-  const auto times = [&](const Array<float>& x, const Array<float>& y) {
+  const Array<T> left = array(a, {rows, depth});
+  const Array<T> right = array(b, {depth, columns});
+  const auto times = [&](const Array<T>& x, const Array<T>& y) {
     if (!tiling) return matmul(x, y);
     const Location where = Location::here();
-    return Array<float>(detail::multiply(detail::formula_in(x, where), detail::formula_in(y, where), where, tiling));
+    return Array<T>(detail::multiply(detail::formula_in(x, where), detail::formula_in(y, where), where, tiling));
   };
   probe.expect("matmul", times(left, right), expected);
   probe.expect("matmul of transposed operands",
                times(left.transpose().copy().transpose(), right.transpose().copy().transpose()), expected);
+}
+
+/// 8-bit integers wrap, and so do the wider sums of a matrix unit.
+void byte_product(Probe& probe, const Shape& shape) {
+  const int64_t rows = shape[0];
+  const int64_t depth = shape[1];
+  const int64_t columns = shape[2];
+  const auto a = [](int64_t k) { return static_cast<int8_t>(k * k % 251); };
+  const auto b = [](int64_t k) { return static_cast<int8_t>(k * k % 241); };
+  const auto element = [&](int64_t at) {
+    int64_t sum = 0;
+    for (int64_t k = 0; k < depth; ++k) sum += int64_t{a(at / columns * depth + k)} * b(k * columns + at % columns);
+    return static_cast<int8_t>(sum);
+  };
+  probe.expect(
+      "matmul",
+      matmul(array(tabulate(rows * depth, a), {rows, depth}), array(tabulate(depth * columns, b), {depth, columns})),
+      tabulate(rows * columns, element));
+}
+
+/// Requires that a product under Math::fast is within its bound of the exact one. `multiply` takes two arrays.
+template <class T, class Multiply>
+void fast_product(Probe& probe, const Shape& left, const Shape& right, int64_t terms, const Multiply& multiply) {
+  const std::array operands{wave_array<T>(left, 0.7), wave_array<T>(right, 1.3)};
+  const Array<float> exact = multiply(cast<float>(operands[0]).eval(), cast<float>(operands[1]).eval());
+  const Array<float> size = multiply(abs(cast<float>(operands[0])).eval(), abs(cast<float>(operands[1])).eval());
+  const Array<float> bound = size * static_cast<float>(fast_product_bound<T>(terms)) +
+                             abs(exact) * (std::is_same_v<T, float> ? 0.0F : 0x1p-11F) + 0x1p-24F;
+  const UseMath fast(Math::fast);
+  probe.require(all(abs(cast<float>(multiply(operands[0], operands[1])) - exact) <= bound).item(),
+                "the product is outside its bound");
+}
+
+template <class T>
+void fast_products(Probe& probe) {
+  fast_product<T>(probe, {2, 40, 104}, {104, 72}, 104, [](const auto& a, const auto& b) { return matmul(a, b); });
+  fast_product<T>(probe, {2, 26, 7, 9}, {34, 13, 3, 3}, 117, [](const auto& x, const auto& filters) {
+    return nn::conv2d(x, filters, {}, {.stride = {2, 1}, .padding = 1, .groups = 2});
+  });
 }
 
 /// Runs sum, cumsum and matmul with Tiling::general, which a bundle falls back to.
@@ -169,14 +213,16 @@ void add_arrays(Cases& cases) {
        {1, 260, 256},
        {1, 3001, 1},
        {1, 75001, 1},
-       {3, 9000, 1}},
+       {3, 9000, 1},
+       {20, 131, 1},
+       {1, 19, 20100}},
       true);
   add("scan", running, {{1, 2, 1}, {20, 17, 1}, {2, 300, 3}, {1, 35, 70}, {1, 4097, 1}, {1, 65536, 1}, {1, 70001, 1}},
       true);
   add("scan/every-kernel", every_kernel, {{1, 80001, 1}, {2, 4400, 5}, {2, 600, 9}}, true);
   add("pairs", of_pairs, {{2, 4099, 1}}, false);
-  add("sort/i64", sorting<int64_t>, {{2, 100, 2}, {1, 513, 1}}, false);
-  add("sort/i16", sorting<int16_t>, {{1, 4000, 2}}, false);
+  add("sort/i64", sorting<int64_t>, {{2, 100, 2}, {1, 513, 1}, {2, 4500, 1}}, false);
+  add("sort/i16", sorting<int16_t>, {{1, 4000, 2}, {1, 9001, 1}}, false);
   add(
       "matmul", [](Probe& probe, const Shape& shape) { product(probe, shape[0], shape[1], shape[2]); },
       {{1, 1, 1},
@@ -188,8 +234,17 @@ void add_arrays(Cases& cases) {
        {48, 1040, 48},
        {1, 35001, 1},
        {35, 2100, 1},
-       {1, 1024, 32}},
+       {1, 1024, 32},
+       {300, 7, 5},
+       {7, 40, 300}},
       true);
+  for (const Shape& shape : {Shape{40, 37, 50}, Shape{24, 1042, 16}}) {
+    cases.push_back({"arrays/matmul/f64/" + name_of(shape),
+                     [=](Probe& probe) { product<double>(probe, shape[0], shape[1], shape[2]); }, needs_for<double>});
+  }
+  add("matmul/i8", byte_product, {{48, 208, 64}, {35, 201, 41}}, false);
+  cases.push_back({"arrays/matmul/f16/fast", fast_products<half>, {.exact = true}});
+  cases.push_back({"arrays/matmul/f32/fast", fast_products<float>, {.exact = true}});
 }
 
 }  // namespace isokern::conformance

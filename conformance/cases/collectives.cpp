@@ -1,6 +1,7 @@
 // Cases for the collectives of groups and subgroups. The host spells out each combining tree, so these also check
 // `reference`.
 #include "conformance/cases/cases.hpp"
+#include "conformance/cases/fast_bounds.hpp"
 #include "conformance/cases/trees.hpp"
 #include "conformance/cases/values.hpp"
 
@@ -146,6 +147,77 @@ void long_function(Probe& probe) {
   probe.expect("the greatest common divisor", out.at(0, 1), std::vector<int64_t>(size, 12));
 }
 
+/// Eight tiles each add a product to their own sums. Under Math::exact that must be the chain of `fma`s, whether or not
+/// a matrix unit makes it, also for the ends of the range.
+template <class T, int Columns>
+void fragment_product(Probe& probe, Math math) {
+  using Sum = detail::ProductSum<T>;
+  constexpr int tiles = 8;
+  constexpr int rows = 32;
+  constexpr int depth = 64 / int{sizeof(T)};
+  std::mt19937_64 random(1);
+  const auto draw = [&]<class U>(U, int64_t count) {
+    return tabulate(tiles * count, [&](int64_t k) {
+      const bool is_wild = math == Math::exact && k / count % 2 == 1 && random() % 16 == 0;
+      const U value = random_value<U>(random, is_wild ? 1 : 0);
+      if constexpr (std::is_same_v<U, double> || std::is_same_v<U, float>) {
+        // The products of one tile are subnormal.
+        constexpr int low = std::numeric_limits<U>::min_exponent / 2 - 4;
+        if (math == Math::exact && k / count == 2) return std::ldexp(value, count == rows * Columns ? 2 * low : low);
+      }
+      return value;
+    });
+  };
+  const std::vector<T> a = draw(T{}, rows * depth);
+  const std::vector<T> b = draw(T{}, depth * Columns);
+  const std::vector<Sum> c = draw(Sum{}, rows * Columns);
+  const Array<T> left = array(a, {tiles * rows, depth});
+  const Array<T> right = array(b, {tiles * depth, Columns});
+  const Array<Sum> sums = array(c, {tiles * rows, Columns});
+  const UseMath scope(math);
+  probe.launch_groups(tiles / 2, 64, [&](const Group& g) {
+    const Tile tile = g.tile(32);
+    const Int number = g.global() / 32;
+    LeftFragment<T, rows, depth> x(tile);
+    RightFragment<T, depth, Columns> y(tile);
+    SumFragment<Sum, rows, Columns> sum(tile);
+    x.load(left, number * rows, 0);
+    y.load(right, number * depth, 0);
+    sum.load(sums, number * rows, 0);
+    sum.multiply_add(x, y);
+    sum.store(sums, number * rows, 0);
+  });
+
+  const std::vector<Sum> got = sums.to_vector();
+  std::vector<Sum> expected = c;
+  for (size_t at = 0; at < c.size(); ++at) {
+    double magnitude = std::abs(static_cast<double>(c[at]));
+    for (size_t k = 0; k < depth; ++k) {
+      const auto x = static_cast<Sum>(a[at / Columns * depth + k]);  // NOLINT(bugprone-signed-char-misuse)
+      const auto y = static_cast<Sum>(b[(at / Columns / rows * depth + k) * Columns + at % Columns]);  // NOLINT(bugprone-signed-char-misuse)
+      if constexpr (std::is_integral_v<Sum>) {
+        expected[at] = static_cast<Sum>(int64_t{expected[at]} + int64_t{x} * y);
+      } else {
+        expected[at] = std::fma(x, y, expected[at]);
+      }
+      magnitude += std::abs(static_cast<double>(x * y));
+    }
+    const double error = std::abs(static_cast<double>(got[at]) - static_cast<double>(expected[at]));
+    if (math == Math::fast && error <= fast_product_bound<T>(depth) * magnitude) expected[at] = got[at];
+  }
+  probe.expect("multiply_add", sums, expected);
+}
+
+template <class T, int Columns>
+void add_fragment_products(Cases& cases) {
+  Needs needs = needs_for<T>;
+  needs.group_size = 64;
+  const std::string name = "collectives/fragments/" + type_name<T>();
+  cases.push_back({name, [](Probe& probe) { fragment_product<T, Columns>(probe, Math::exact); }, needs});
+  if (std::is_same_v<detail::ProductSum<T>, float>)
+    cases.push_back({name + "/fast", [](Probe& probe) { fragment_product<T, Columns>(probe, Math::fast); }, needs});
+}
+
 }  // namespace
 
 void add_collectives(Cases& cases) {
@@ -165,6 +237,12 @@ void add_collectives(Cases& cases) {
   cases.push_back({"collectives/tuples/group/96", [](Probe& probe) { of_tuples(probe, 96, 0); }, {.group_size = 96}});
   cases.push_back({"collectives/tuples/tile/16", [](Probe& probe) { of_tuples(probe, 48, 16); }, {.group_size = 48}});
   cases.push_back({"collectives/long-function", long_function, {.group_size = 96}});
+  add_fragment_products<half, 16>(cases);
+  add_fragment_products<bfloat16, 24>(cases);
+  add_fragment_products<float, 32>(cases);
+  add_fragment_products<double, 32>(cases);
+  add_fragment_products<int8_t, 8>(cases);
+  add_fragment_products<uint8_t, 16>(cases);
 }
 
 }  // namespace isokern::conformance

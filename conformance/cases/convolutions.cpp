@@ -6,7 +6,7 @@
 #include "conformance/cases/cases.hpp"
 #include "conformance/cases/trees.hpp"
 #include "conformance/cases/values.hpp"
-#include "kernels/algorithms/tiled.hpp"
+#include "kernels/products/tiled.hpp"
 
 namespace isokern::conformance {
 namespace {

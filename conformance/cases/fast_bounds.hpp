@@ -70,4 +70,11 @@ inline std::vector<FastBound> fast_bounds() {
 #undef ISOKERN_FORMULA
 }
 
+/// The error of a sum of `terms` products of T on a matrix unit, relative to the sum of their magnitudes. A float is
+/// first rounded to TF32.
+template <class T>
+double fast_product_bound(int64_t terms) {
+  return (std::is_same_v<T, float> ? 0x1p-10 : 0) + static_cast<double>(terms + 2) * 0x1p-22;
+}
+
 }  // namespace isokern::conformance

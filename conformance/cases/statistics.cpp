@@ -102,6 +102,18 @@ void ends_of_the_range(Probe& probe) {
                       {0x4p125F, 0x3p125F, 0x4p-149F, 0x3p-149F});
 }
 
+/// softmax and layer_norm have the bits of the calls that define them, however many launches they take.
+void normalized_rows(Probe& probe, const Shape& shape) {
+  const Array<float> x = array(rough(shape.size()), shape) * 0x1p-16F;
+  const Array<float> gain = array(rough(shape[1]));
+  const Array<float> weights = exp(x - amax(x, 1, keepdims));
+  probe.expect("softmax", softmax(x), (weights * (1 / sum(weights, 1, keepdims))).eval().to_vector(), "its definition");
+  const auto count = static_cast<float>(shape[1]);
+  const Array<float> d = x - sum(x, 1, keepdims) / count;
+  const Array<float> scaled = d * rsqrt(sum(d * d, 1, keepdims) / count + 0.25F) * gain + gain.flip(0);
+  probe.expect("layer_norm", nn::layer_norm(x, gain, gain.flip(0), 0.25), scaled.to_vector(), "its definition");
+}
+
 }  // namespace
 
 void add_statistics(Cases& cases) {
@@ -113,8 +125,15 @@ void add_statistics(Cases& cases) {
   add("", {30, 7, 1}, {});
   add("", {1, 66001, 1}, {});
   add("", {3, 50, 2}, {});
+  add("", {17, 23, 1}, {});
+  add("", {6, 131, 3}, {});
+  add("", {1, 5, 5300}, {});
   add("general/", {2, 27, 5}, detail::Tiling::general);
   add("general/", {2, 1300, 5}, detail::Tiling::general);
+  for (const Shape& shape : {Shape{3, 5}, Shape{9, 70}, Shape{2, 1333}})
+    cases.push_back({"arrays/rows/" + std::to_string(shape[1]),
+                     [=](Probe& probe) { normalized_rows(probe, shape); },
+                     {.exact = true}});
   cases.push_back({"arrays/statistics/range", ends_of_the_range, {.exact = true}});
 }
 

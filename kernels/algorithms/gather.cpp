@@ -25,14 +25,18 @@ ViewPtr taken(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t ax
     const Expr<T> values = Expr<T>(input).reshape(from);
     const Array<T> result = empty<T>({extents, where}, {values.device(), where});
     const Expr<int64_t> positions(operands[1]);
+    // A CPU's vector spans several short rows of the result only if the launch has one axis.
+    const int64_t row = indices.size() * from[2];
+    const bool is_flat = row < 16 && is_cpu_backend(values.device()) && !deals_with_bundles(values.device());
     const auto body = [&](const Index& i) {
-      const Int k = positions[{i[1], where}];
+      const auto at = is_flat ? std::array{i / row, i % row / from[2], i % from[2]} : std::array{i[0], i[1], i[2]};
+      const Int k = positions[{at[1], where}];
       const auto length = param(from[1]);
       check({k >= -length && k < length, where}, "take: index {} is out of range for axis {} of {}", k, along,
             to_string(shape));
-      result[i] = values({i[0], where}, select(k < constant(0), k + length, k), i[2]);
+      result[i] = values({at[0], where}, select(k < constant(0), k + length, k), at[2]);
     };
-    launch({from[0], indices.size(), from[2]}, body, {.name = "take"}, where);
+    launch(is_flat ? Shape(result.size()) : Shape{from[0], indices.size(), from[2]}, body, {.name = "take"}, where);
     return view_of(result);
   });
 }

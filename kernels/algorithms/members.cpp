@@ -23,13 +23,13 @@ class CoordinateHandles {
   size_t count_;
 };
 
+}  // namespace
+
 Handles member_handles(MemberSpan values) {
   Handles handles(values.size());
   std::ranges::transform(values, handles.begin(), &Term::handle);
   return handles;
 }
-
-}  // namespace
 
 Members zero_members(std::span<const Type> types) {
   Members members;
@@ -86,6 +86,13 @@ void read_element(const Formula& formula, std::initializer_list<Int> coordinates
   Handles handles;
   members_of(formula, CoordinateHandles(coordinates).subscripts(where, in_range), handles);
   for (const Handle& handle : handles) members.emplace_back(handle);
+}
+
+Term reduce_among_items(const Group& g, int width, Op op, const Term& own, Location where) {
+  Region function(Op::function, {}, where);
+  const Term left(function.parameter(own.type(), 0));
+  function.close_function(call(op, left, Term(function.parameter(own.type(), 1))).handle());
+  return Term(collective(g.index().handle(), Op::reduce, own.type(), {&own.handle(), 1}, width, where));
 }
 
 void add_combiner(ArrayCall& call, const Formula& input, Combine combine) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <isokern/detail/algorithms.hpp>
+#include <isokern/group.hpp>
 
 #include "core/expr/array_call.hpp"
 #include "core/trace/term.hpp"
@@ -18,6 +19,7 @@ Members zero_members(std::span<const Type> types);
 /// New variables with the values that `values` have now.
 Members read_members(MemberSpan values);
 void write_members(MemberSpan variables, MemberSpan values);
+Handles member_handles(MemberSpan values);
 Members members_from(std::span<const Handle> handles);
 int64_t bytes_of(std::span<const Type> types);
 
@@ -49,6 +51,9 @@ struct Combiner {
 /// promises that the coordinates are.
 void read_element(const Formula& formula, std::initializer_list<Int> coordinates, Location where, Members& members,
                   bool in_range = false);
+
+/// Records the collective `reduce` with an operation, over subgroups of `width` items or over the whole_group.
+Term reduce_among_items(const Group& g, int width, Op op, const Term& own, Location where);
 
 /// Adds to a call how it combines the values of `input`.
 void add_combiner(ArrayCall& call, const Formula& input, Combine combine);

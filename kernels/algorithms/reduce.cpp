@@ -12,6 +12,7 @@ namespace isokern::detail {
 namespace {
 
 constexpr int64_t min_reordered = 1 << 13;
+constexpr int64_t min_reordered_on_gpu = 1 << 17;
 
 Partials later_pass(LaunchList& launches, Sources partials, const Reducer& reducer, Tiling tiling, Location where) {
   return add_reduce_pass(launches, std::move(partials), reducer, false, tiling, {.name = "reduce"}, where);
@@ -34,7 +35,10 @@ MemberArrays finish_apart(LaunchList& launches, const Sources& partials, const R
 /// any reduced one come last, so that reads run along them. Each of the three is in the order of memory, as far as that
 /// changes no bits, and is worth a copy of the result.
 struct Arrangement {
-  Arrangement(const Reduction& reduction, const std::vector<int64_t>& strides, const Reducer& reducer, bool may_copy) {
+  Arrangement(const Reduction& reduction, const std::vector<int64_t>& strides, const Reducer& reducer, const Device& device) {
+    const bool may_copy = !deals_with_bundles(device);
+    // A GPU reads a small input in any order in less time than it takes to launch a copy.
+    const bool keeps_order = may_copy && is_gpu(device) && reduction.input.size() < min_reordered_on_gpu;
     const auto distance = [&](int64_t axis) {
       const int64_t stride = std::abs(strides[static_cast<size_t>(axis)]);
       return stride == 0 || reduction.input[axis] == 1 ? INT64_MAX : stride;
@@ -44,7 +48,7 @@ struct Arrangement {
     std::vector<int64_t> inner;
     for (int axis = 0; axis < reduction.input.rank(); ++axis) {
       if (std::ranges::binary_search(reduction.reduced, axis)) continue;
-      const bool is_inner = distance(axis) < closest;
+      const bool is_inner = keeps_order ? !reduction.reduced.empty() && axis > reduction.reduced.back() : distance(axis) < closest;
       (is_inner ? inner : order).push_back(axis);
       (is_inner ? inner_count : outer_count) *= reduction.input[axis];
     }
@@ -53,7 +57,7 @@ struct Arrangement {
       std::ranges::stable_sort(axes, std::greater(), distance);
     };
     if (!reducer.start && reducer.combiner.is_order_free()) as_in_memory(reduced);
-    if (may_copy && reduction.input.size() >= min_reordered) as_in_memory(order), as_in_memory(inner);
+    if (may_copy && !keeps_order && reduction.input.size() >= min_reordered) as_in_memory(order), as_in_memory(inner);
     order.insert(order.end(), reduced.begin(), reduced.end());
     order.insert(order.end(), inner.begin(), inner.end());
     back.resize(order.size());
@@ -111,13 +115,15 @@ std::vector<ViewPtr> reduce_members(const FormulaPtr& input, const Reduction& re
     return MemberArrays::on_device(types, reduction.result, device, where).views();
   }
   const UseMath math(reduction.options.math);  // for all passes
-  const Arrangement axes(reduction, main_strides(*input), reducer, !deals_with_bundles(device));
+  const Arrangement axes(reduction, main_strides(*input), reducer, device);
   const bool is_permuted = !std::ranges::is_sorted(axes.order);
   const auto arranged = [&](const View& view) { return permute(view, axes.order, where); };
   const FormulaPtr lines = as_lines(is_permuted ? rearrange(input, arranged) : input,
                                     {axes.outer_count, reduction.count, axes.inner_count}, where);
   const std::vector<ViewPtr> totals = LaunchList::run(device, tiling, [&](LaunchList& launches) {
     Partials latest = launches.with_best_tiling([&](LaunchList& list, Tiling chosen) {
+      if (chosen == Tiling::fitted && suits_lines(lines, reducer))
+        return add_line_reduction(list, *lines, reducer, reduction.options, where);
       Partials first = add_reduce_pass(list, {lines}, reducer, true, chosen, reduction.options, where);
       if (list.is_for_bundle()) later_pass(list, first.arrays.formulas(), reducer, chosen, where);
       if (list.is_for_bundle() && reducer.finish) finish_apart(list, first.arrays.formulas(), reducer, where);

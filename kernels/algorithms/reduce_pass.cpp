@@ -45,17 +45,6 @@ constexpr int64_t small_input = 1 << 16;
 constexpr int64_t max_staged_input = 1 << 18;
 constexpr int staged_items = 256;
 
-constexpr int max_step = 16;
-constexpr int max_fold = 16;
-
-/// The distance between the values that are folded into one.
-int fold_step(const Reducer& reducer, int64_t length, bool is_fitted_to_cpu) {
-  // Up to 16 values have one order, whatever the step. A CPU spreads them over lanes only if they fill a vector.
-  if (is_fitted_to_cpu && length < max_fold && !std::has_single_bit(static_cast<uint64_t>(length))) return 1;
-  if (!reducer.start || (reducer.has_order_of_sum && length > max_fold)) return max_step;
-  return power_for(divide_up(length, max_fold), 2, max_step);
-}
-
 /// The number of values that folding leaves.
 int64_t folded_length(int64_t length, int fold, int step) {
   if (fold == 1) return length;
@@ -73,20 +62,6 @@ bool has_fragment(const Sources& sources, Callback<bool(const Fragment&)> test) 
   return found;
 }
 
-/// Whether computing a value takes much longer than combining it.
-bool is_heavy(const Sources& sources) {
-  constexpr int64_t max_light_cost = 96;
-  return sources[0]->cost > max_light_cost || has_fragment(sources, [](const Fragment& fragment) {
-           return std::ranges::any_of(fragment.function->body.code, ir::is_loop, &ir::Instr::op);
-         });
-}
-
-bool may_fail(const Sources& sources) {
-  return has_fragment(sources, [](const Fragment& fragment) {
-    return !fragment.function->body.arrays.empty() || !fragment.recording.messages.empty();
-  });
-}
-
 /// Takes (outer, length, inner), and leaves one partial result for each group along the middle axis. If those are few,
 /// and the device allows, the groups *hand over*: the last of each line waits for the others' results, and combines
 /// them as a further pass would.
@@ -102,7 +77,7 @@ class ReducePass {
         shape_(input_[0]->shape),
         is_general_(tiling == Tiling::general),
         is_small_(is_general_ || shape_.size() < small_input),
-        step_(fold_step(reducer, shape_[1], is_cpu_backend(device_) && !is_general_)),
+        step_(fold_step(reducer, shape_[1])),
         fold_(!is_first || !combiner_.is_built_in ? 1
               : is_general_                       ? max_fold
                                                   : power_for(divide_up(shape_[1], step_), starts_ ? 2 : 4, max_fold)),
@@ -202,9 +177,9 @@ class ReducePass {
                                                                             : 1024;
     const int items = std::min(items_for(device_, most), items_that_fit(bytes_of(combiner_.types) * tiles.columns,
                                                                         tiling_limits(device_).max_shared_bytes));
-    tiles.inner = power_for(shape_[2] / tiles.columns, 4, gpu ? std::min(16, items) : items);
+    tiles.inner = power_for(shape_[2] / tiles.columns, is_small_ ? 4 : 2, gpu ? std::min(16, items) : items);
     tiles.run = fold_ > 1 || starts_ ? 1 : power_for(length_, 4, unrolls_ && gpu ? 16 / tiles.columns : 4);
-    tiles.along = power_for(divide_up(length_, tiles.run), items > 256 ? 2 : 4, items / tiles.inner);
+    tiles.along = power_for(divide_up(length_, tiles.run), items > 256 || (gpu && !is_small_) ? 2 : 4, items / tiles.inner);
     tiles.outer = power_for(shape_[0], 16, items / tiles.inner / tiles.along);
     const bool interleaves =
         !is_small_ && fold_ > 1 && items > 256 && tiles.along >= 4 * max_step && count_inputs(*input_[0]) == 1;
@@ -228,9 +203,6 @@ class ReducePass {
 
   /// Whether every group checks the edges.
   [[nodiscard]] bool is_always_ragged() const { return is_small_ || has_item_for_each_; }
-
-  /// Whether an item of `cpu` takes a whole line, whose length is compiled in.
-  [[nodiscard]] bool has_short_lines() const { return by_blocks_ && unrolls_ && step_ == 1; }
 
   [[nodiscard]] bool is_ragged() const {
     return is_always_ragged() || shape_[0] % tiles_.outer != 0 || length_ % span_ != 0 ||
@@ -314,9 +286,7 @@ class ReducePass {
                       g.local()[3] * constant(tiles_.run);
     const Int step = is_general_ && starts_ ? param(step_) : constant(fold_ > 1 ? step_ : 1);
     const auto position = [&](const Int& k) { return first + k * step; };
-    const auto exists = [&](const Int& k) {
-      return has_short_lines() ? k < constant(shape_[1]) : position(k) < param(shape_[1]);
-    };
+    const auto exists = [&](const Int& k) { return position(k) < param(shape_[1]); };
     const std::vector<Type> types = input_types();
     const auto read = [&](const Int& k) {
       Members values;
@@ -328,7 +298,7 @@ class ReducePass {
     };
     const auto load = [&](const Int& k) {
       if (staged != nullptr) return staged->load({block_of(g) * constant(fold_ * max_step) + g.local()[3] + k * step});
-      if (!ragged || has_short_lines()) return read(k);
+      if (!ragged) return read(k);
       Members values = by_columns([&](int /*c*/) { return zero_members(types); });
       if_(is_inside(outer, column) & exists(k), [&] { write_members(values, read(k)); });
       return values;
@@ -336,7 +306,7 @@ class ReducePass {
 
     const int count = tiles_.run * fold_;
     std::optional<MemberArrays> held;  // so that the input is compiled only once
-    if (count > 4 && staged == nullptr && !(unrolls_ && !ragged) && !has_short_lines()) {
+    if (count > 4 && staged == nullptr && !(unrolls_ && !ragged)) {
       held = MemberArrays::declared(Op::local, types, {count, tiles_.columns}, where_);
       for (const Int k : range(constant(count))) {
         const Members values = load(k);
@@ -344,7 +314,6 @@ class ReducePass {
       }
     }
     const auto leaf = [&](int k) {
-      if (has_short_lines() && k >= shape_[1]) return zero_members(types);
       return held ? by_columns([&](int c) { return held->load({constant(k), constant(c)}); }) : load(constant(k));
     };
     const auto leaf_exists = [&](int k) { return also_inside(exists(constant(k)), outer, column); };
@@ -375,12 +344,6 @@ class ReducePass {
   }
 
   [[nodiscard]] Members own_result(const Group& g) const {
-    if (has_short_lines()) {
-      Members own = zero_members(combiner_.types);
-      if_(is_inside(outer_of(g, g.local()[0]), column_of(g, g.local()[4])),
-          [&] { write_members(own, own_run(g, true)); });
-      return own;
-    }
     // Under a branch on the block, a loop over the item's values also stays within that block's memory.
     const bool needs_no_branch = !is_ragged() && (unrolls_ || !by_blocks_);
     if (needs_no_branch || (is_always_ragged() && !by_blocks_)) return own_run(g, is_ragged());
@@ -513,6 +476,24 @@ class ReducePass {
 };
 
 }  // namespace
+
+int fold_step(const Reducer& reducer, int64_t length) {
+  if (!reducer.start || (reducer.has_order_of_sum && length > max_fold)) return max_step;
+  return power_for(divide_up(length, max_fold), 2, max_step);
+}
+
+bool is_heavy(const Sources& sources) {
+  constexpr int64_t max_light_cost = 96;
+  return sources[0]->cost > max_light_cost || has_fragment(sources, [](const Fragment& fragment) {
+           return std::ranges::any_of(fragment.function->body.code, ir::is_loop, &ir::Instr::op);
+         });
+}
+
+bool may_fail(const Sources& sources) {
+  return has_fragment(sources, [](const Fragment& fragment) {
+    return !fragment.function->body.arrays.empty() || !fragment.recording.messages.empty();
+  });
+}
 
 Partials add_reduce_pass(LaunchList& launches, Sources input, const Reducer& reducer, bool is_first, Tiling tiling,
                          const LaunchOptions& options, Location where) {

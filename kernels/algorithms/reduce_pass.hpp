@@ -20,4 +20,22 @@ struct Partials {
 Partials add_reduce_pass(LaunchList& launches, Sources input, const Reducer& reducer, bool is_first, Tiling tiling,
                          const LaunchOptions& options, Location where);
 
+/// Whether add_line_reduction takes the input, and is likely to be quicker than a pass of groups.
+bool suits_lines(const FormulaPtr& input, const Reducer& reducer);
+/// As the first pass with the fitted tiling, which is then the only one.
+Partials add_line_reduction(LaunchList& launches, const Formula& input, const Reducer& reducer,
+                            const LaunchOptions& options, Location where);
+
+// In a block, up to `max_fold` values that lie a step apart are folded into one.
+inline constexpr int max_step = 16;
+inline constexpr int max_fold = 16;
+
+/// The distance between the values of a line that are folded into one.
+int fold_step(const Reducer& reducer, int64_t length);
+
+/// Whether computing a value takes much longer than combining it.
+bool is_heavy(const Sources& sources);
+/// Whether a user's function in the formulas indexes an array, prints or has a check.
+bool may_fail(const Sources& sources);
+
 }  // namespace isokern::detail

@@ -1,7 +1,10 @@
 // A stable radix sort. Values become unsigned keys that have the same order, and the sorted axis becomes rows. A pass
 // sorts by one byte, from the lowest: it counts each block's bytes, scans the counts, and moves the keys. Before it
 // moves them, a group sorts its block in shared memory, half a byte at a time, so that its writes are contiguous runs.
-// On `cpu`, whose caches gather the writes, one item counts or moves a whole block.
+// On `cpu`, whose caches gather the writes, one item counts or moves a whole block. CUDA and HIP have quicker passes,
+// in sort_votes.cpp.
+#include "kernels/algorithms/sort.hpp"
+
 #include <isokern/scan.hpp>
 #include <numeric>
 #include <optional>
@@ -10,39 +13,13 @@
 #include "core/expr/formula.hpp"
 #include "core/expr/tracking.hpp"
 #include "kernels/algorithms/common.hpp"
+#include "kernels/algorithms/reduce_pass.hpp"
 #include "kernels/algorithms/scan.hpp"
 
 namespace isokern::detail {
 namespace {
 
-/// A callback that traces the store of one result. It gets a row-major position, the key that belongs there, and the
-/// key's origin: its index in its row before the sort.
-template <class Key>
-using SortedStore = Callback<void(const Int& position, const Val<Key>& key, const Int& origin)>;
-
-constexpr int bins = 256;
 constexpr int nibbles = 16;
-constexpr int serial_block = 1 << 14;
-/// The longest row that is sorted by counting each key's lesser keys, which is then less work than a radix sort.
-constexpr int64_t short_row = 512;
-
-/// Returns the key's bits from bit `first` up. The mask shows the compiler that the shift is in range.
-template <class Key>
-Val<uint32_t> bits_from(const Val<Key>& key, int first) {
-  return cast<uint32_t>(key >> (param(first) & constant(int{8 * sizeof(Key) - 1})));
-}
-
-/// Whether a user's function in `keys` indexes an array or has a check. If none does, the sort needs no bounds checks:
-/// all the positions that it computes are in range by construction, although no launch's arguments can prove that.
-template <class Key>
-bool may_fail(const Expr<Key>& keys) {
-  bool found = false;
-  visit_nodes(*Access::formula(keys), [&](const Formula& node, bool /*in_place*/) {
-    found = found || (node.fragment != nullptr &&
-                      (!node.fragment->function->body.arrays.empty() || !node.fragment->recording.messages.empty()));
-  });
-  return found;
-}
 
 template <class Key>
 void sort_by_counting(LaunchList& launches, const Expr<Key>& lazy_keys, SortedStore<Key> store, Location where) {
@@ -83,7 +60,10 @@ class SortPass {
         length_(keys.shape()[1]) {
     const Device device = keys.device();
     if (is_cpu_backend(device)) {
-      grid_ = {keys.shape()[0], divide_up(length_, serial_block)};
+      // Each block also clears and scans its counts, so it is no shorter than it must be to give each thread one.
+      each_ =
+          static_cast<int>(std::clamp<int64_t>(keys.size() / tiling_limits(device).compute_units, 1 << 11, 1 << 14));
+      grid_ = {keys.shape()[0], divide_up(length_, each_)};
       return;
     }
     items_ = items_for(device);
@@ -97,41 +77,65 @@ class SortPass {
   void add_to(LaunchList& launches, SortedStore<Key> store) const {
     const Array<uint32_t> counts = count(launches);
     const Array<uint64_t> ends = running_sums(launches, counts.reshape(counts.size()), where_).reshape(counts.shape());
-    const LaunchOptions options{.name = "sort", .checked = may_fail(keys_)};
-    if (each_ == serial_block)
-      return launches.launch(
-          grid_, [&](const Index& i) { move_serially(i, counts, ends, store); }, options, where_);
-    launches.launch_groups(
-        grid_, items_, [&](const Group& g) { move(g, counts, ends, store); }, options, where_);
+    // All positions that the sort computes are in range, although no launch's arguments can prove that.
+    const LaunchOptions options{.name = "sort", .checked = may_fail({Access::formula(keys_)})};
+    const auto body = [&](const Group& g) {
+      items_ == 1 ? move_serially(g.index(), counts, ends, store) : move(g, counts, ends, store);
+    };
+    launches.launch_groups(grid_, items_, body, options, where_);
   }
 
  private:
   [[nodiscard]] Int first(const Group& g) const { return g.index()[1] * constant(items_ * each_); }
-  [[nodiscard]] Val<uint32_t> digit(const Val<Key>& key) const { return bits_from(key, shift_) & constant(255); }
+  [[nodiscard]] Val<uint32_t> digit(const Val<Key>& key) const { return bits_from(key, param(shift_)) & constant(255); }
 
-  /// The positions in its row of the keys of the item's block.
-  [[nodiscard]] auto block_of(const Index& i) const {
-    const Int first = i[1] * constant(serial_block);
-    return range(first, min(first + constant(serial_block), param(length_)));
+  /// The positions in its row of the first key of the item's block, and of the one after its last.
+  [[nodiscard]] std::array<Int, 2> block_of(const Index& i) const {
+    const Int first = i[1] * param(each_);
+    return {first, min(first + param(each_), param(length_))};
   }
 
+  // A count must be stored before it can be loaded again, which is slow where many keys have one digit, as the high
+  // bytes of small integers do. So neighbouring keys use different counts, and a block of one digit is just copied.
+
   void count_serially(const Index& i, const Array<uint32_t>& counts) const {
-    const auto own = local<uint32_t>(bins);
-    for (const Int k : block_of(i)) own[digit(keys_({i[0], where_}, k))] += constant(1);
-    for (const Int bin : range(constant(bins))) counts(i[0], bin, i[1]) = own[bin];
+    constexpr int copies = 4;
+    const auto own = local<uint32_t>({bins, copies});
+    const auto [first, end] = block_of(i);
+    for (const Int k : range(first, end)) own(digit(keys_({i[0], where_}, k)), k & constant(copies - 1)) += constant(1);
+    for (const Int bin : range(constant(bins))) {
+      Val<uint32_t> total;
+      for (int k = 0; k < copies; ++k) total += own(bin, constant(k));
+      counts(i[0], bin, i[1]) = total;
+    }
   }
 
   void move_serially(const Index& i, const Array<uint32_t>& counts, const Array<uint64_t>& ends,
                      SortedStore<Key> store) const {
-    const auto next = local<int64_t>(bins);
-    for (const Int bin : range(constant(bins)))
-      next[bin] = cast<int64_t>(ends(i[0], bin, i[1])) - counts(i[0], bin, i[1]);
-    for (const Int k : block_of(i)) {
-      const Val<Key> key = keys_({i[0], where_}, k);
-      const Int position = next[digit(key)];
-      next[digit(key)] = position + constant(1);
-      store(position, key, origins_ ? Int((*origins_)(i[0], k)) : with_origins_ ? k : Int());
-    }
+    const std::array block = block_of(i);
+    const auto start_of = [&](const Int& bin) {
+      return cast<int64_t>(ends(i[0], bin, i[1])) - counts(i[0], bin, i[1]);
+    };
+    const auto move_each = [&](const auto& place) {
+      for (const Int k : range(block[0], block[1])) {
+        const Val<Key> key = keys_({i[0], where_}, k);
+        store(place(k, digit(key)), key, origins_ ? Int((*origins_)(i[0], k)) : with_origins_ ? k : Int());
+      }
+    };
+    const Int first_digit = digit(keys_({i[0], where_}, block[0]));
+    const auto copy = [&] {
+      const Int distance = start_of(first_digit) - block[0];
+      move_each([&](const Int& k, const Int& /*bin*/) { return k + distance; });
+    };
+    if_(counts(i[0], first_digit, i[1]) == block[1] - block[0], copy, [&] {
+      const auto next = local<int64_t>(bins);
+      for (const Int bin : range(constant(bins))) next[bin] = start_of(bin);
+      move_each([&](const Int& /*k*/, const Int& bin) {
+        Int position = next[bin];
+        next[bin] = position + constant(1);
+        return position;
+      });
+    });
   }
 
   /// Calls `visit(position in the block)` for the item's share of the block's keys, which are a group's size apart.
@@ -156,12 +160,8 @@ class SortPass {
   /// running sum gives positions in the whole array.
   [[nodiscard]] Array<uint32_t> count(LaunchList& launches) const {
     Array<uint32_t> counts = empty<uint32_t>({grid_[0], bins, grid_[1]}, {keys_.device(), where_});
-    if (each_ == serial_block) {
-      launches.launch(
-          grid_, [&](const Index& i) { count_serially(i, counts); }, {.name = "sort_count"}, where_);
-      return counts;
-    }
     const auto body = [&](const Group& g) {
+      if (items_ == 1) return count_serially(g.index(), counts);
       const Shared<uint32_t> own = g.shared<uint32_t>(bins);
       for_each_bin(g, [&](const Int& bin) { own[bin] = constant(0); });
       g.barrier();
@@ -184,7 +184,7 @@ class SortPass {
     const auto from = several(each_, [&](int k) {
       return half == 0 || !with_origins_ ? cast<uint16_t>(own(k)) : Val<uint16_t>(sources[own(k)]);
     });
-    const auto nibble = [&](size_t k) { return bits_from(keys[k], shift_ + 4 * half) & constant(15); };
+    const auto nibble = [&](size_t k) { return bits_from(keys[k], param(shift_ + 4 * half)) & constant(15); };
     Val<uint64_t> counts;
     const auto ranks = several(each_, [&](int nth) {
       const auto k = static_cast<size_t>(nth);
@@ -249,7 +249,7 @@ class SortPass {
   Location where_;
   int64_t length_;
   int items_ = 1;
-  int each_ = serial_block;  // the keys of one item
+  int each_;  // the keys of one item
   Shape grid_;
 };
 
@@ -284,16 +284,20 @@ void sort_by_bytes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool 
 /// Sorts each row of `keys` by its low `bytes`, stably. Without `with_origins`, every origin is 0. Key is u32 or u64.
 template <class Key>
 void sort_rows(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store, Location where) {
+  const bool by_votes = suits_votes(keys.device(), keys.shape()[1]) && !may_fail({Access::formula(keys)});
+  // In a short row, counting each key's lesser keys is less work than a radix sort.
+  const bool is_short = keys.shape()[1] <= (by_votes ? 20 * bytes : 512);
   LaunchList::run(keys.device(), std::nullopt, [&](LaunchList& launches) {
-    if (keys.shape()[1] > short_row) {
-      sort_by_bytes(launches, keys, bytes, with_origins, store, where);
-    } else {
-      launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
-        tiling == Tiling::general ? sort_by_bytes(list, keys, bytes, with_origins, store, where)
-                                  : sort_by_counting(list, keys, store, where);
-        return true;
-      });
-    }
+    if (!is_short && !by_votes) return sort_by_bytes(launches, keys, bytes, with_origins, store, where);
+    launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+      if (tiling == Tiling::general) {
+        sort_by_bytes(list, keys, bytes, with_origins, store, where);
+      } else {
+        is_short ? sort_by_counting(list, keys, store, where)
+                 : sort_by_votes(list, keys, bytes, with_origins, store, where);
+      }
+      return true;
+    });
   });
 }
 

@@ -260,6 +260,18 @@ Reducer place_reducer(Type input, bool prefers_least) {
   return {{{rank, Type::i64}, combine}, start};
 }
 
+/// Whether real leaves are so near 1 that no product of some of them leaves the normal numbers.
+Val<bool> are_moderate(const Leaves& leaves) {
+  const double limit = std::ldexp(1.0, FloatFormat(leaves.values[0].type()).bias() / 16);
+  Val<bool> all = constant(true);
+  for (size_t k = 0; k < leaves.values.size(); ++k) {
+    const Term size = call(Op::abs, leaves.values[k]);
+    const Val<bool> is_moderate = holds((size >= 1 / limit) & (size <= limit));
+    all &= leaves.exists.empty() ? is_moderate : is_moderate | !holds(leaves.exists[k]);
+  }
+  return all;
+}
+
 Reducer reducer_of(Statistic statistic, Type input) {
   switch (statistic) {
     case Statistic::mean: return mean_reducer(input);
@@ -304,7 +316,19 @@ Reducer product_reducer(Type type) {
       const Normalized factor(leaves.values[k]);
       return Members{factor.fraction, factor.exponent};
     };
-    const Members product = pairwise(leaves, 0, leaves.values.size(), true, leaf, combine);
+    const Members product = zero_members(std::array{type, Type::i32});
+    const auto scaling_each = [&] {
+      write_members(product, pairwise(leaves, 0, leaves.values.size(), true, leaf, combine));
+    };
+    // Scaling is exact, so factors whose products stay normal give the same bits if only the last is scaled.
+    const auto scaling_once = [&] {
+      const auto times = [](const Members& a, const Members& b) { return Members{a[0] * b[0]}; };
+      const auto factor = [&](size_t k) { return Members{leaves.values[k]}; };
+      const Normalized all(pairwise(leaves, 0, leaves.values.size(), true, factor, times)[0]);
+      write_members(product, std::array{all.fraction, all.exponent});
+    };
+    ir::is_complex(type) || leaves.values.size() < 4 ? scaling_each()
+                                                     : if_(are_moderate(leaves), scaling_once, scaling_each);
     return Members{product[0], product[1].as(Type::i64)};
   };
   return {{{type, Type::i64}, combine}, start, true};

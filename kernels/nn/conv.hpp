@@ -5,7 +5,7 @@
 
 #include "core/device/view.hpp"
 #include "kernels/algorithms/members.hpp"
-#include "kernels/algorithms/tiled.hpp"
+#include "kernels/products/tiled.hpp"
 
 namespace isokern::detail {
 
@@ -29,9 +29,20 @@ struct Convolution {
   ConvAxis columns;
   Location where;
 
+  /// The terms of one output's sum.
+  [[nodiscard]] int64_t terms() const { return inputs * rows.taps * columns.taps; }
   [[nodiscard]] Shape input_shape() const { return {images, groups * inputs, rows.input, columns.input}; }
   [[nodiscard]] Shape filter_shape() const { return {groups * outputs, inputs, rows.taps, columns.taps}; }
   [[nodiscard]] Shape output_shape() const { return {{images, where}, groups * outputs, rows.output, columns.output}; }
+};
+
+/// What the forward kernel reads and writes.
+struct ConvArrays {
+  ViewPtr x;
+  ViewPtr filters;
+  ViewPtr bias;  // may be null
+  const ErasedActivation& activation;
+  ViewPtr result;
 };
 
 /// Some terms of a sum over three nested axes: `count` along each, from `first` on.
@@ -49,6 +60,15 @@ void sum_in_chains(const Members& sums, const std::array<int64_t, 3>& extents, C
 /// Returns the convolution of `x` with `filters`, after the bias and the activation. `bias` may be null.
 ViewPtr conv_forward(const Convolution& conv, const ViewPtr& x, const ViewPtr& filters, const ViewPtr& bias,
                      const ErasedActivation& activation, std::optional<Tiling> required);
+/// Whether conv_as_product may serve, and is likely to be quicker.
+bool suits_product(const Convolution& conv, const Device& device);
+/// Adds the launches of conv_forward as a matrix product. Its sums have another order.
+ViewPtr conv_as_product(LaunchList& launches, const Convolution& conv, const ViewPtr& x, const ViewPtr& filters,
+                        const ViewPtr& bias, const ErasedActivation& activation);
+/// Whether conv_on_planes may serve, and is likely to be quicker.
+bool suits_planes(const Convolution& conv, const Device& device);
+/// Adds the launch of conv_forward on `cpu`.
+void conv_on_planes(LaunchList& launches, const Convolution& conv, const ConvArrays& arrays);
 FormulaPtr conv_input_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& filters);
 FormulaPtr conv_filter_gradient(const Convolution& conv, const ViewPtr& gradient, const ViewPtr& x);
 

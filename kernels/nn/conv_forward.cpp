@@ -3,10 +3,10 @@
 // of a vector are neighbours in a row.
 #include <map>
 
-#include "kernels/algorithms/chains.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/nn/conv.hpp"
 #include "kernels/nn/layers.hpp"
+#include "kernels/products/chains.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -28,7 +28,7 @@ struct RegisterTile {
 RegisterTile choose_tile(const Convolution& conv, const Device& device) {
   const int64_t size = conv.output_shape().size();
   // Short sums gain more from many threads than from sharing their loads.
-  const bool is_short = is_gpu(device) && conv.inputs * conv.rows.taps * conv.columns.taps <= short_sum;
+  const bool is_short = is_gpu(device) && conv.terms() <= short_sum;
   const int64_t most = size < small_output ? 2 : is_short ? 4 : 8;
   const auto channels = static_cast<int>(divide_up(conv.outputs, divide_up(conv.outputs, most)));
   if (!is_gpu(device) || size < small_output) return {channels, 1, 1};
@@ -68,19 +68,14 @@ class InputSpan {
 
 class Forward {
  public:
-  Forward(const Convolution& conv, ViewPtr x, const ViewPtr& filters, ViewPtr bias, const ErasedActivation& activation,
-          ViewPtr result, Tiling tiling)
+  Forward(const Convolution& conv, const ConvArrays& arrays, Tiling tiling)
       : conv_(conv),
-        x_(std::move(x)),
-        filters_(filters),
-        bias_(std::move(bias)),
-        activation_(activation),
-        result_(std::move(result)),
+        arrays_(arrays),
         is_general_(tiling == Tiling::general),
-        tile_(is_general_ ? RegisterTile{1, 1, 1} : choose_tile(conv, device_of(*x_))),
-        lanes_(is_general_ || is_gpu(device_of(*x_))
+        tile_(is_general_ ? RegisterTile{1, 1, 1} : choose_tile(conv, device_of(*arrays_.x))),
+        lanes_(is_general_ || is_gpu(device_of(*arrays_.x))
                    ? 1
-                   : power_for(conv.columns.output, 4, items_for(device_of(*x_), 64))),
+                   : power_for(conv.columns.output, 4, items_for(device_of(*arrays_.x), 64))),
         grid_(conv.images, conv.groups, divide_up(conv.outputs, tile_.channels),
               divide_up(conv.rows.output, tile_.rows), divide_up(conv.columns.output, tile_.columns * lanes_)) {}
 
@@ -159,7 +154,7 @@ class Forward {
     for (int j = 0; j < tile_.channels; ++j) {
       const Int start = output_channel(at, constant(j)) * (conv_.inputs * taps) + first_tap;
       const auto weights = several(height * width, [&](int tap) {
-        return element(filters_, conv_.type, {start + constant(tap)}, conv_.where).read().widened();
+        return element(arrays_.filters, conv_.type, {start + constant(tap)}, conv_.where).read().widened();
       });
       for (int pixel = 0; pixel < tile_.pixels(); ++pixel, ++sum) {
         Term chain = *sum;
@@ -179,7 +174,7 @@ class Forward {
           across.if_inside(entry.first, [&] {
             const std::initializer_list<Int> position{image, channel, down.position(line.first),
                                                       across.position(entry.first)};
-            entry.second.write(element(x_, conv_.type, position, conv_.where).widened());
+            entry.second.write(element(arrays_.x, conv_.type, position, conv_.where).widened());
           });
         }
       });
@@ -204,17 +199,17 @@ class Forward {
   }
 
   void store_pixels(const ItemOrigin& at, const Int& channel, const Sums& sums) const {
-    std::optional<Term> bias;
-    if (bias_ != nullptr) bias = element(bias_, conv_.type, {channel}, conv_.where).read();
-    const auto values = several(
-        tile_.pixels(), [&](int k) { return activated(sums[static_cast<size_t>(k)], bias, conv_.type, activation_); });
+    const std::optional<Term> bias = bias_of(arrays_.bias, conv_.type, channel, conv_.where);
+    const auto values = several(tile_.pixels(), [&](int k) {
+      return activated(sums[static_cast<size_t>(k)], bias, conv_.type, arrays_.activation);
+    });
     const int together = conv_.columns.output % tile_.columns == 0 ? tile_.columns : 1;
     for (int first = 0; first < tile_.pixels(); first += together) {
       const Int row = at.row + constant(first / tile_.columns);
       const Int column = at.column + constant(first % tile_.columns);
       const auto write = [&] {
         for (int k = first; k < first + together; ++k) {
-          element(result_, conv_.type, {at.image, channel, row, column + constant(k - first)}, conv_.where)
+          element(arrays_.result, conv_.type, {at.image, channel, row, column + constant(k - first)}, conv_.where)
               .write(values[static_cast<size_t>(k)]);
         }
       };
@@ -224,11 +219,7 @@ class Forward {
   }
 
   const Convolution& conv_;
-  ViewPtr x_;
-  ViewPtr filters_;
-  ViewPtr bias_;
-  const ErasedActivation& activation_;
-  ViewPtr result_;
+  const ConvArrays& arrays_;
   bool is_general_;
   RegisterTile tile_;
   int lanes_;  // the items of a group, along a row; 1 if there are no groups
@@ -267,15 +258,20 @@ void sum_in_chains(const Members& sums, const std::array<int64_t, 3>& extents, C
 
 ViewPtr conv_forward(const Convolution& conv, const ViewPtr& x, const ViewPtr& filters, const ViewPtr& bias,
                      const ErasedActivation& activation, std::optional<Tiling> required) {
-  ViewPtr result = allocate(conv.output_shape(), ir::bytes(conv.type), device_of(*x), conv.where);
-  if (result->shape.size() == 0) return result;
-  LaunchList::run(device_of(*x), required, [&](LaunchList& launches) {
-    launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
-      Forward(conv, x, filters, bias, activation, result, tiling).add_to(list);
-      return true;
+  const Device device = device_of(*x);
+  const auto allocate_result = [&] { return allocate(conv.output_shape(), ir::bytes(conv.type), device, conv.where); };
+  if (conv.output_shape().size() == 0) return allocate_result();
+  return LaunchList::run(device, required, [&](LaunchList& launches) {
+    return launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+      if (tiling == Tiling::fitted && suits_product(conv, device))
+        return conv_as_product(list, conv, x, filters, bias, activation);
+      ViewPtr result = allocate_result();
+      const ConvArrays arrays{x, filters, bias, activation, result};
+      tiling == Tiling::fitted&& suits_planes(conv, device) ? conv_on_planes(list, conv, arrays)
+                                                            : Forward(conv, arrays, tiling).add_to(list);
+      return result;
     });
   });
-  return result;
 }
 
 }  // namespace isokern::detail

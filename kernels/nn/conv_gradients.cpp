@@ -1,11 +1,11 @@
 // The gradients of conv2d by its input and by its filters. Both kernels gather: each item owns its sums, so their order
 // depends on the shapes alone. A term whose gradient is 0 is skipped, so that a NaN in a part that was not used does
 // not propagate.
-#include "kernels/algorithms/chains.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/gradients/formulas.hpp"
 #include "kernels/nn/conv.hpp"
 #include "kernels/nn/layers.hpp"
+#include "kernels/products/chains.hpp"
 
 namespace isokern::detail {
 namespace {

@@ -3,8 +3,10 @@
 
 #include <isokern/detail/algorithms.hpp>
 
+#include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/gradients/formulas.hpp"
+#include "kernels/products/products.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -15,10 +17,21 @@ std::string title(std::span<const LayerData> layers, size_t k) {
   return fmt::format("layer {} ({}, with weights {})", k, kind_of(layers[k]), to_string(layers[k].weight->shape));
 }
 
+/// A dense layer whose product applies the bias and the activation itself.
+FormulaPtr fused_dense(const LayerData& layer, const FormulaPtr& batch, const FormulaPtr& weight, Location where) {
+  const Type type = batch->type;
+  const auto finish = [&](const Term& sum, const Int& /*batch*/, const Int& /*row*/, const Int& column) {
+    return activated(sum, bias_of(layer.bias, type, column, where), type, layer.activation);
+  };
+  return formula_of(multiply_and_finish(batch, transposed(weight, where), {type, finish}, where), type);
+}
+
 FormulaPtr through(const LayerData& layer, const FormulaPtr& batch, Location where) {
   const Type type = batch->type;
   const FormulaPtr weight = formula_of(layer.weight, type);
   std::vector<FormulaPtr> operands{batch, weight};
+  const bool is_tracked = gradient_tape_of(operands, where) != nullptr || (layer.bias && layer.bias->gradient_tape);
+  if (layer.dense && !is_tracked && inputs_of(layer) > 0) return fused_dense(layer, batch, weight, where);
   if (layer.dense) {
     const auto wide = [&](const FormulaPtr& x) { return converted(x, widened(type), where); };
     operands = {formula_of(multiply(wide(batch), wide(transposed(weight, where)), where), widened(type))};

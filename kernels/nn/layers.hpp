@@ -23,6 +23,11 @@ inline std::vector<Term> zero_sums(int64_t count, Type type) {
   return sums;
 }
 
+/// An element of a bias, which may be null.
+inline std::optional<Term> bias_of(const ViewPtr& bias, Type type, const Int& channel, Location where) {
+  return bias != nullptr ? std::optional(element(bias, type, {channel}, where).read()) : std::nullopt;
+}
+
 /// Adds the bias to `sum` and applies the activation. `sum` has the widened type, and is rounded to `type` before the
 /// activation.
 inline Term activated(const Term& sum, const std::optional<Term>& bias, Type type, const ErasedActivation& activation) {

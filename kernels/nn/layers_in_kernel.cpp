@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "core/trace/tape.hpp"
-#include "kernels/algorithms/chains.hpp"
 #include "kernels/nn/layers.hpp"
+#include "kernels/products/chains.hpp"
 
 namespace isokern::detail {
 namespace {

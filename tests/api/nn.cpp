@@ -150,4 +150,34 @@ TEST_CASE("shapes that do not fit name the layer and both shapes") {
   CHECK_FAILS(ik::ShapeError, nn::conv2d(x, w.slice(2, 0, 0)), "at least one row");
 }
 
+TEST_CASE("softmax and layer_norm take any axis, view and real type") {
+  ON_EVERY_DEVICE();
+  constexpr float low = -std::numeric_limits<float>::infinity();
+  const auto x = ik::array<float>({1000, 1000, low, 1000}, {2, 2});
+  CHECK(ik::softmax(x).to_vector() == std::vector<float>{0.5F, 0.5F, 0, 1});
+  CHECK(ik::softmax(x, 0).to_vector() == std::vector<float>{1, 0.5F, 0, 0.5F});
+  CHECK(ik::softmax(ik::cast<ik::half>(x.transpose())).to_vector() == std::vector<ik::half>{1.0F, 0.0F, 0.5F, 0.5F});
+  CHECK(ik::softmax(ik::zeros<float>({3, 0})).shape() == ik::Shape{3, 0});
+
+  const auto y = ik::array<float>({1, 5, -3, -7}, {2, 2});
+  const auto weight = ik::array<float>({2, 3});
+  CHECK(ik::nn::layer_norm(y, {}, {}, 0).to_vector() == std::vector<float>{-1, 1, 1, -1});
+  CHECK(ik::nn::layer_norm(y, weight, {}, 12).to_vector() == std::vector<float>{-1, 1.5F, 1, -1.5F});
+  CHECK(ik::nn::layer_norm(y + 1, {}, weight, 0).to_vector() == std::vector<float>{1, 4, 3, 2});
+  CHECK_FAILS(ik::ShapeError, ik::nn::layer_norm(y, y), "a gain and a bias of shape (2), got (2, 2)");
+  CHECK_FAILS(ik::ShapeError, ik::softmax(y, 2), "softmax", "for rank 2, got 2");
+}
+
+TEST_CASE("softmax and layer_norm have gradients") {
+  ON_EVERY_DEVICE();
+  const auto pick = ik::array<float>({1, 0});
+  const auto first_share = [&](const auto& v) { return ik::sum(ik::softmax(v) * pick); };
+  CHECK(ik::grad(first_share, ik::array<float>({3, 3})).to_vector() == std::vector<float>{0.25F, -0.25F});
+  const auto y = ik::array<float>({1, 5});
+  const auto by_gain = [&](const auto& gain) { return ik::sum(ik::nn::layer_norm(y, gain, {}, 12)); };
+  CHECK(ik::grad(by_gain, pick).to_vector() == std::vector<float>{-0.5F, 0.5F});
+  const auto by_input = [&](const auto& v) { return ik::sum(ik::nn::layer_norm(v, pick, {}, 12)); };
+  CHECK(ik::grad(by_input, y).to_vector() == std::vector<float>{0.09375F, -0.09375F});
+}
+
 }  // namespace nn_tests

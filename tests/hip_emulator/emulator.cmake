@@ -47,7 +47,7 @@ isokern_add_emulated_test(faults emulated ${CMAKE_COMMAND} -DEMULATE=${emulate} 
 isokern_add_emulated_test(twins "emulated;full" ${emulate} gfx942 $<TARGET_FILE:isokern_internal_tests> [twins])
 
 set(sample memory/* queues/* atomics/* collectives/tile/* groups/barrier/* floats/f32* */known-answers checks/out-of-range
-           arrays/scan/1x70001x1)
+           arrays/scan/1x70001x1 arrays/sort/i16/* arrays/matmul/f64/* arrays/matmul/70x53x50 collectives/fragments/f16)
 list(TRANSFORM sample PREPEND --filter=)
 foreach(architecture gfx942 gfx1100)
   isokern_add_emulated_test(sample.${architecture} emulated ${emulate} ${architecture} ${conform} ${sample})

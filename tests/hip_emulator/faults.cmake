@@ -28,3 +28,7 @@ expect_caught(contraction floats/f64/contraction "contracts a . b . c")
 expect_caught(subnormals floats/subnormal-products "flushes subnormals")
 expect_caught(wave-width collectives/tile/32 "gives wrong values")
 expect_caught(barrier groups/barrier/256 "gives wrong values")
+
+# A matrix unit that sums in another order fails its probe, and products keep their bits.
+expect(0 "3 passed" ${CMAKE_COMMAND} -E env HIP_EMULATOR_FAULT=matrix-order
+       ${EMULATE} gfx942 ${ISOKERN} conform --device hip --filter arrays/matmul/f64/* --filter arrays/matmul/70x53x50)

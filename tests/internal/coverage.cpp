@@ -50,7 +50,7 @@ std::vector<ik::conformance::Case> cases_for(const ik::ir::Target& target) {
 const std::array<Seen, 2>& traced_and_lowered() {
   static const std::array<Seen, 2> all = [] {
     std::array<Seen, 2> seen;
-    for (const ik::ir::Target& target : {ik::cpu::target, ik::cuda::target}) {
+    for (const ik::ir::Target& target : {ik::cpu::target, ik::cuda::target_for(90)}) {
       const test::ScopedDevice device(test::mock_device(target, [&](const ik::ir::Kernel& kernel) {
         seen[1].add(kernel);
         if (!target.has_shuffles) seen[1].add(ik::cpu::vectorize(kernel, {64, true, true, true}));
@@ -80,7 +80,8 @@ TEST_CASE("each operation that a user or a code generator can meet is in a confo
   const auto& [traced, lowered] = traced_and_lowered();
   for (const ik::ir::OpInfo& op : ik::ir::all_ops()) {
     INFO(op.name);
-    const bool is_derived = op.op == Op::extent || op.op == Op::local_position;  // from the indices of a group
+    // These come from the indices of a group, and from its products.
+    const bool is_derived = op.op == Op::extent || op.op == Op::local_position || op.op == Op::unit_mma;
     if (op.first == Stage::traced && !is_derived) CHECK(traced.ops.contains(op.op));
     if (op.last >= Stage::lowered) CHECK(lowered.ops.contains(op.op));
   }

@@ -24,9 +24,11 @@
 #include <isokern/local.hpp>
 #include <isokern/makers.hpp>
 #include <isokern/math.hpp>
+#include <isokern/matrix_fragment.hpp>
 #include <isokern/nn/activations.hpp>
 #include <isokern/nn/conv.hpp>
 #include <isokern/nn/layers.hpp>
+#include <isokern/normalize.hpp>
 #include <isokern/operators.hpp>
 #include <isokern/print.hpp>
 #include <isokern/queue.hpp>

@@ -63,9 +63,9 @@ namespace nn {
 /// width), `filters` is (out, channels / groups, height, width), and `bias` is (out) or `{}`. Each is a real Array or
 /// Expr of one type, and `activation` is any callable on a Val.
 ///
-/// On Arrays it is one kernel, except under grad(), and it does not wait. Each sum is made of chains of `fma` in the
-/// filter's row-major order, padding included, and then the bias. Throws ShapeError if the shapes or options do not
-/// fit.
+/// On Arrays it is one kernel, except under grad() or Math::fast, and it does not wait. Each sum is made of chains of
+/// `fma` in the filter's row-major order, padding included, and then the bias; under Math::fast it may be a matrix
+/// unit's. Throws ShapeError if the shapes or options do not fit.
 template <class X, class W, class T = typename X::value_type, detail::ActivationFor<T> Function>
 requires detail::ConvOperands<X, W> Array<T> conv2d(const X& x, const W& filters,
                                                     const detail::OptionalFormula<std::type_identity_t<T>>& bias,

@@ -1,4 +1,4 @@
-#include "kernels/algorithms/chains.hpp"
+#include "kernels/products/chains.hpp"
 
 #include <bit>
 #include <isokern/control.hpp>

@@ -1,7 +1,7 @@
 // Products of a matrix and a vector, either way round, and of two vectors. They read each element of the matrix once,
 // so they are bound by memory. Their parallel work is the chains: one for each (batch, chain along k, output).
 #include "kernels/algorithms/common.hpp"
-#include "kernels/algorithms/products.hpp"
+#include "kernels/products/products.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -64,7 +64,10 @@ class VectorProduct {
   [[nodiscard]] ViewPtr add_by_outputs() const {
     const bool gpu = is_gpu(device_);
     const int unroll = gpu ? 128 / std::max(ir::bytes(type_), 4) : 4;  // a GPU has that many loads under way
-    const int items = power_for(extents_[2], gpu ? 2 : 4, items_for(device_, gpu ? 128 : 1024));
+    // A CPU streams long rows best, as long as each thread gets some.
+    const int64_t share = extents_[0] * extents_[1] * extents_[2] / tiling_limits(device_).compute_units;
+    const int most = gpu ? 128 : power_for(std::max<int64_t>(share / 2, 64), 2, 1024);
+    const int items = power_for(extents_[2], gpu ? 2 : 4, items_for(device_, most));
     const MemberArrays sums = allocate_sums(extents_[1]);
     const auto body = [&](const Group& g) {
       const ChainIndex chain{g.index()[0], g.index()[1], g.global()[2]};
@@ -162,7 +165,8 @@ class VectorProduct {
       const Val<bool> exists = (g.local() < constant(staged_chains)) & (own[axis] < param(extents_[axis]));
       if (axis != along_k) return if_(exists, [&] { sums.store({own[0], own[1], own[2]}, {&sum, 1}); });
       // Adding -0 changes nothing, so it stands for the chains past the end.
-      const Term total = subgroup_sum(g, choose(Term(exists), sum, -sum.like(0)));
+      const Term addend = choose(Term(exists), sum, -sum.like(0));
+      const Term total = reduce_among_items(g, staged_chains, Op::add, addend, where_);
       if_(g.local() == constant(0), [&] { sums.store({g.index()[0], g.index()[1], g.index()[2]}, {&total, 1}); });
     };
     launches_.launch_groups(grid, 256, body, {.name = "matvec"}, where_);
@@ -259,14 +263,6 @@ class VectorProduct {
     return sum;
   }
 
-  /// The pairwise sum of `value` over the item's subgroup.
-  [[nodiscard]] Term subgroup_sum(const Group& g, const Term& value) const {
-    Region function(Op::function, {}, where_);
-    const Term left(function.parameter(type_, 0));
-    function.close_function((left + Term(function.parameter(type_, 1))).handle());
-    return Term(collective(g.index().handle(), Op::reduce, type_, {&value.handle(), 1}, staged_chains, where_));
-  }
-
   LaunchList& launches_;
   const MatrixProduct& product_;
   bool vector_is_left_;
@@ -281,7 +277,8 @@ class VectorProduct {
 }  // namespace
 
 PartialProducts multiply_vectors(LaunchList& launches, const MatrixProduct& product) {
-  return {VectorProduct(launches, product).add(), product.type()};
+  const ViewPtr sums = VectorProduct(launches, product).add();
+  return {reshape(sums, {product.batches(), sums->shape[1], product.rows(), product.columns()}, product.where), false};
 }
 
 }  // namespace isokern::detail

@@ -49,8 +49,8 @@ class CpuProgram final : public detail::Program {
     const detail::IeeeFloatMode mode;
     // A piece should fill a vector, unless threads would then go idle.
     const auto share = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(launch.count / pool_.size())));
-    pool_.run(
-        {function_, launch.words.data(), launch.count, std::max(grain_, std::min(lanes_, share)), workspace_bytes_, &pace_});
+    pool_.run({function_, launch.words.data(), launch.count, std::max(grain_, std::min(lanes_, share)),
+               workspace_bytes_, &pace_});
   }
 
   [[nodiscard]] detail::Resources resources() const override { return {.vectors = vectors_}; }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <utility>
 #include <csignal>
 #include <cstdlib>
 #include <memory>
 #include <system_error>
+#include <utility>
 
 #include "core/support/fail.hpp"
 #include "core/support/float_mode.hpp"

@@ -37,8 +37,8 @@ struct Cublas {
   detail::SharedLibrary library;
   int (*set_stream)(void*, void*) = nullptr;
   int (*set_workspace)(void*, uint64_t, size_t) = nullptr;
-  int (*multiply)(void*, int, int, int, int, int, const float*, uint64_t, int, int, int64_t, uint64_t, int, int, int64_t,
-                  const float*, uint64_t, int, int, int64_t, int, int, int) = nullptr;
+  int (*multiply)(void*, int, int, int, int, int, const float*, uint64_t, int, int, int64_t, uint64_t, int, int,
+                  int64_t, const float*, uint64_t, int, int, int64_t, int, int, int) = nullptr;
   void* handle = nullptr;
   std::mutex mutex;  // for the handle's stream and workspace
 };

@@ -81,7 +81,8 @@ struct Nvrtc {
 /// the library that is loaded, and is never closed.
 class Installation {
  public:
-  explicit Installation(int latest) : latest_(latest), path_(detail::locate_library(toolkit_library_names(nvrtc_stem, latest))) {}
+  explicit Installation(int latest)
+      : latest_(latest), path_(detail::locate_library(toolkit_library_names(nvrtc_stem, latest))) {}
 
   static Installation& of(const Architecture& architecture) {
     static auto& mutex = *new std::mutex;
@@ -119,7 +120,8 @@ std::vector<std::string> toolkit_library_names(std::string_view stem, int latest
   const auto add = [&](std::initializer_list<std::string> folders) {
     for (int major = latest; major >= 11; --major) {
       for (const std::string& folder : folders)
-        names.push_back(fmt::format("{}{}.so.{}{}", folder, stem, major, major == 11 && stem == nvrtc_stem ? ".2" : ""));
+        names.push_back(
+            fmt::format("{}{}.so.{}{}", folder, stem, major, major == 11 && stem == nvrtc_stem ? ".2" : ""));
     }
   };
   if (const std::string home = detail::environment("CUDA_HOME"); !home.empty()) add({home + "/lib64/", home + "/lib/"});

@@ -194,7 +194,8 @@ void fragment_product(Probe& probe, Math math) {
     double magnitude = std::abs(static_cast<double>(c[at]));
     for (size_t k = 0; k < depth; ++k) {
       const auto x = static_cast<Sum>(a[at / Columns * depth + k]);  // NOLINT(bugprone-signed-char-misuse)
-      const auto y = static_cast<Sum>(b[(at / Columns / rows * depth + k) * Columns + at % Columns]);  // NOLINT(bugprone-signed-char-misuse)
+      const auto y = static_cast<Sum>(
+          b[(at / Columns / rows * depth + k) * Columns + at % Columns]);  // NOLINT(bugprone-signed-char-misuse)
       if constexpr (std::is_integral_v<Sum>) {
         expected[at] = static_cast<Sum>(int64_t{expected[at]} + int64_t{x} * y);
       } else {

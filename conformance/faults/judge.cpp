@@ -67,9 +67,10 @@ class LeewayAnalysis {
 
   void step(ir::Value v) {
     const ir::Instr& instr = kernel_[v];
-    const bool may_round_otherwise = launch_.math == Math::fast && ir::is_float(ir::part_of(instr.type)) &&
-                                     (instr.op == Op::add || instr.op == Op::sub || instr.op == Op::div ||
-                                      instr.op == Op::sqrt || instr.op == Op::mma || ir::info(instr.op).category == ir::Category::function);
+    const bool may_round_otherwise =
+        launch_.math == Math::fast && ir::is_float(ir::part_of(instr.type)) &&
+        (instr.op == Op::add || instr.op == Op::sub || instr.op == Op::div || instr.op == Op::sqrt ||
+         instr.op == Op::mma || ir::info(instr.op).category == ir::Category::function);
     const bool has_varying_operand = std::ranges::any_of(instr.args, [&](ir::Value arg) { return values_[arg]; });
     const bool is_collective_of_varying = (instr.op == Op::reduce || instr.op == Op::scan) && values_[last_yield_];
     if (instr.op == Op::yield) last_yield_ = v;

@@ -175,7 +175,7 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::parameter, "parameter", leaf, any_value, traced, traced, false},  // imm: 0 for the left, 1 for the right
     {Op::yield, "yield", special, no_value, traced, traced, false},        // the function's result
     // A collective, and the parameters and result of its function, may be tuples. Each has its first member's type.
-    {Op::pack, "pack", special, any_value, traced, traced, true},      // the first member; the rest, or the last
+    {Op::pack, "pack", special, any_value, traced, traced, true},       // the first member; the rest, or the last
     {Op::member, "member", special, any_value, traced, lowered, true},  // a tuple or a unit_mma; imm: which member
 
     {Op::print, "print", special, no_value, traced, traced, false},  // values

@@ -77,8 +77,7 @@ void multiply_fragments(const Int& lane, std::span<const Handle> sums, std::span
   visit("multiply_add", where);
   const ir::MatrixLayout layout = tile_layout(extents[0], extents[1], extents[2]);
   std::vector<Handle> by_columns(right.size());
-  for (size_t k = 0; k < right.size(); ++k)
-    by_columns[k] = right[k % layout.depth * layout.columns + k / layout.depth];
+  for (size_t k = 0; k < right.size(); ++k) by_columns[k] = right[k % layout.depth * layout.columns + k / layout.depth];
   FragmentItem(lane, layout).multiply_add(sums, left, by_columns, where);
 }
 

@@ -35,7 +35,8 @@ MemberArrays finish_apart(LaunchList& launches, const Sources& partials, const R
 /// any reduced one come last, so that reads run along them. Each of the three is in the order of memory, as far as that
 /// changes no bits, and is worth a copy of the result.
 struct Arrangement {
-  Arrangement(const Reduction& reduction, const std::vector<int64_t>& strides, const Reducer& reducer, const Device& device) {
+  Arrangement(const Reduction& reduction, const std::vector<int64_t>& strides, const Reducer& reducer,
+              const Device& device) {
     const bool may_copy = !deals_with_bundles(device);
     // A GPU reads a small input in any order in less time than it takes to launch a copy.
     const bool keeps_order = may_copy && is_gpu(device) && reduction.input.size() < min_reordered_on_gpu;
@@ -48,7 +49,8 @@ struct Arrangement {
     std::vector<int64_t> inner;
     for (int axis = 0; axis < reduction.input.rank(); ++axis) {
       if (std::ranges::binary_search(reduction.reduced, axis)) continue;
-      const bool is_inner = keeps_order ? !reduction.reduced.empty() && axis > reduction.reduced.back() : distance(axis) < closest;
+      const bool is_inner =
+          keeps_order ? !reduction.reduced.empty() && axis > reduction.reduced.back() : distance(axis) < closest;
       (is_inner ? inner : order).push_back(axis);
       (is_inner ? inner_count : outer_count) *= reduction.input[axis];
     }

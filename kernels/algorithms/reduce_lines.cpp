@@ -80,7 +80,8 @@ bool suits_lines(const FormulaPtr& input, const Reducer& reducer) {
     return false;
   const Device device = device_of(*input);
   // Groups of `cpu` read whole vectors along a line, but only if it has no ragged end.
-  if (is_cpu_backend(device)) return lines >= 16 && (shape[2] > 1 || (shape[1] != 256 && (shape[1] != 64 || reducer.start)));
+  if (is_cpu_backend(device))
+    return lines >= 16 && (shape[2] > 1 || (shape[1] != 256 && (shape[1] != 64 || reducer.start)));
   // A warp's reads must be neighbours, or else share their cache lines with the next few.
   const int64_t size = ir::bytes(input->type);
   return is_gpu(device) && lines >= tiling_limits(device).compute_units * std::min<int64_t>(8 * shape[1], 512) &&

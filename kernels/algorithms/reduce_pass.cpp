@@ -179,7 +179,8 @@ class ReducePass {
                                                                         tiling_limits(device_).max_shared_bytes));
     tiles.inner = power_for(shape_[2] / tiles.columns, is_small_ ? 4 : 2, gpu ? std::min(16, items) : items);
     tiles.run = fold_ > 1 || starts_ ? 1 : power_for(length_, 4, unrolls_ && gpu ? 16 / tiles.columns : 4);
-    tiles.along = power_for(divide_up(length_, tiles.run), items > 256 || (gpu && !is_small_) ? 2 : 4, items / tiles.inner);
+    tiles.along =
+        power_for(divide_up(length_, tiles.run), items > 256 || (gpu && !is_small_) ? 2 : 4, items / tiles.inner);
     tiles.outer = power_for(shape_[0], 16, items / tiles.inner / tiles.along);
     const bool interleaves =
         !is_small_ && fold_ > 1 && items > 256 && tiles.along >= 4 * max_step && count_inputs(*input_[0]) == 1;

@@ -204,7 +204,10 @@ class VoteSort {
     const auto body = [&](const Group& g) {
       BlockSorter<Key> sorter(g, block, with_origins_);
       sorter.load(
-          param(length_), [&](const Int& k) { return keys_({g.index(), where_}, k); },
+          param(length_),
+          [&](const Int& k) {
+            return keys_({g.index(), where_}, k);
+          },
           [](const Int& k) { return cast<uint32_t>(k); });
       for (const Int byte : range(param(bytes_))) {
         const Int shift = byte * constant(8);
@@ -246,8 +249,9 @@ class VoteSort {
     // The passes alternate between two buffers.
     const int buffers = std::min(bytes_ - 1, 2);
     const auto keys = several(buffers, [&](int) { return empty<Key>(keys_.shape(), {device, where_}); });
-    const auto origins =
-        several(with_origins_ ? buffers : 0, [&](int) { return empty<uint32_t>(keys_.shape(), {device, where_}); });
+    const auto origins = several(with_origins_ ? buffers : 0, [&](int) {
+      return empty<uint32_t>(keys_.shape(), {device, where_});
+    });
     for (int byte = 0; byte < bytes_; ++byte) {
       const auto to = static_cast<size_t>(byte % 2);
       const auto keep = [&](const Int& position, const Val<Key>& key, const Int& origin) {
@@ -255,7 +259,8 @@ class VoteSort {
         if (with_origins_) origins[to][position] = cast<uint32_t>(origin);
       };
       add_pass(block, byte, words, byte == 0 ? keys_ : Expr<Key>(keys[1 - to]),
-               byte > 0 && with_origins_ ? &origins[1 - to] : nullptr, byte + 1 < bytes_ ? SortedStore<Key>(keep) : store);
+               byte > 0 && with_origins_ ? &origins[1 - to] : nullptr,
+               byte + 1 < bytes_ ? SortedStore<Key>(keep) : store);
     }
   }
 
@@ -274,7 +279,8 @@ class VoteSort {
         for (int k = 0; k < unroll; ++k) {
           if_(first + constant(k * bins) < param(length_), [&] {
             for (int byte = 0; byte < bytes_; ++byte)
-              atomic_add(own(constant(byte), BlockSorter<Key>::digit(keys[size_t(k)], constant(8 * byte))), constant(1U));
+              atomic_add(own(constant(byte), BlockSorter<Key>::digit(keys[size_t(k)], constant(8 * byte))),
+                         constant(1U));
           });
         }
       }
@@ -292,19 +298,21 @@ class VoteSort {
            [&] {
              const Count word = atomic_load(status(param(byte), before, bin));
              sum += word & constant(counts_own - 1);
-             before = select(word >= constant(counts_all_so_far), constant(-1), before - cast<int64_t>(word != constant(0U)));
+             before = select(word >= constant(counts_all_so_far), constant(-1),
+                             before - cast<int64_t>(word != constant(0U)));
            });
     return sum;
   }
 
   /// If `origins` is null, each key's origin is its present position in its row.
-  void add_pass(SortBlock block, int byte, const PassWords& words, const Expr<Key>& keys, const Array<uint32_t>* origins,
-                SortedStore<Key> store) const {
+  void add_pass(SortBlock block, int byte, const PassWords& words, const Expr<Key>& keys,
+                const Array<uint32_t>* origins, SortedStore<Key> store) const {
     const int64_t per_row = divide_up(length_, block.size());
     const auto body = [&](const Group& g) {
       // Blocks are taken in the order in which groups start, so a group waits only for others that are running.
       const Shared<uint32_t> ticket = g.shared<uint32_t>(1);
-      if_(g.local() == constant(0), [&] { ticket[constant(0)] = atomic_add(words.tickets[param(byte)], constant(1U)); });
+      if_(g.local() == constant(0),
+          [&] { ticket[constant(0)] = atomic_add(words.tickets[param(byte)], constant(1U)); });
       g.barrier();
       const Int number = min(Int(ticket[constant(0)]), param(rows_ * per_row - 1));
       const Int row = rows_ > 1 ? number / param(per_row) : Int(constant(0));
@@ -314,8 +322,13 @@ class VoteSort {
 
       BlockSorter<Key> sorter(g, block, with_origins_);
       sorter.load(
-          count, [&](const Int& k) { return keys({row, where_}, first + k); },
-          [&](const Int& k) { return origins != nullptr ? Count((*origins)(row, first + k)) : cast<uint32_t>(first + k); });
+          count,
+          [&](const Int& k) {
+            return keys({row, where_}, first + k);
+          },
+          [&](const Int& k) {
+            return origins != nullptr ? Count((*origins)(row, first + k)) : cast<uint32_t>(first + k);
+          });
       const std::vector<Count> counts = sorter.count(shift);
       std::vector<Count> totals(1);
       sorter.for_each_bin([&](size_t n, const Int& bin) {
@@ -353,7 +366,9 @@ class VoteSort {
 }  // namespace
 
 // A count, with the keys that fill a short block, must fit a status word.
-bool suits_votes(const Device& device, int64_t length) { return can_groups_wait(device) && length < counts_own - (1 << 16); }
+bool suits_votes(const Device& device, int64_t length) {
+  return can_groups_wait(device) && length < counts_own - (1 << 16);
+}
 
 template <class Key>
 void sort_by_votes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store,

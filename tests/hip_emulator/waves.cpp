@@ -28,7 +28,7 @@ struct Lane {
   enum class State : uint8_t { ready, at_barrier, at_wave_operation, done };
 
   State state = State::ready;
-  uint64_t site = 0;   // where it waits
+  uint64_t site = 0;  // where it waits
   Offer offer = {};
   fiber context = {};  // its own while it waits, and the scheduler's while it runs
 };

@@ -18,8 +18,8 @@ constexpr ik::ir::Target opencl{
 
 TEST_CASE("every conformance kernel is valid SPIR-V, and together they have every operation") {
   // Only other targets have these.
-  std::set<Op> seen{Op::chunk_begin, Op::chunk_end, Op::shuffle,   Op::ballot, Op::abs,
-                    Op::min,         Op::max,       Op::from_half, Op::to_half, Op::unit_mma, Op::member};
+  std::set<Op> seen{Op::chunk_begin, Op::chunk_end, Op::shuffle, Op::ballot,   Op::abs,   Op::min,
+                    Op::max,         Op::from_half, Op::to_half, Op::unit_mma, Op::member};
   const test::ScopedDevice device(test::mock_device(opencl, [&](const ik::ir::Kernel& kernel) {
     CHECK_NOTHROW(validate_spirv(assemble_spirv(write_spirv(kernel))));
     for (const ik::ir::Instr& instr : kernel.code) seen.insert(instr.op);

@@ -231,7 +231,8 @@ class CollectiveExpander {
       values_[old] = values_[instr.args[0]];
     } else if (instr.op == Op::member && source_[instr.args[0]].op != Op::unit_mma) {
       values_[old] = tuples_[instr.args[0]].at(instr.imm);
-    } else if (is_collective(instr.op) && instr.op != Op::barrier && instr.op != Op::uniform && instr.op != Op::unit_mma) {
+    } else if (is_collective(instr.op) && instr.op != Op::barrier && instr.op != Op::uniform &&
+               instr.op != Op::unit_mma) {
       define(old, collective(with_operands(instr, values_), tuple_of(instr.args[0])));
     } else {
       values_[old] = b_.append(with_operands(instr, values_));

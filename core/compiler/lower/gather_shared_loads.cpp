@@ -1,5 +1,6 @@
 // NVIDIA's compiler merges neighbouring loads from shared memory into a vector load, but not across inline assembly,
-// which is how CUDA's dialect spells the approximations, min, max and conversions of half. This pass runs after split_offsets.
+// which is how CUDA's dialect spells the approximations, min, max and conversions of half. This pass runs after
+// split_offsets.
 #include <map>
 #include <tuple>
 
@@ -10,7 +11,8 @@ namespace isokern::ir {
 namespace {
 
 bool is_inline_assembly(Op op) {
-  return op == Op::min || op == Op::max || op == Op::from_half || op == Op::to_half || (op >= Op::fast_exp2 && op <= Op::fast_sqrt);
+  return op == Op::min || op == Op::max || op == Op::from_half || op == Op::to_half ||
+         (op >= Op::fast_exp2 && op <= Op::fast_sqrt);
 }
 
 /// The two terms of a load's offset: a value, and a constant.

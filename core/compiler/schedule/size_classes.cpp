@@ -27,7 +27,8 @@ class Classifier {
   void run() {
     // Even a few items with loops or functions are worth a CPU's whole vectors.
     if (!is_large(request_)) {
-      const bool is_heavy = request_.patterns.has_loops || request_.shape.size() * request_.kernel.size() > 8 * max_small_items;
+      const bool is_heavy =
+          request_.patterns.has_loops || request_.shape.size() * request_.kernel.size() > 8 * max_small_items;
       if (!has_threads() && is_heavy && request_.kernel.group_size == 0) find_short_row();
       return;
     }

@@ -83,8 +83,11 @@ class MatrixFragment {
   /// Expr of rank 2, whose elements widen to T.
   template <class Source>
   void load(const Source& source, const Int& row, const Int& column, Location where = Location::here()) {
-    for_each([&](const Int& y, const Int& x, Val<T>& element) { element = source({row + y, where}, column + x); },
-             where);
+    for_each(
+        [&](const Int& y, const Int& x, Val<T>& element) {
+          element = source({row + y, where}, column + x);
+        },
+        where);
   }
 
   /// Stores to the block of `target` whose first element is `target(row, column)`. `target` is an Array or a Shared of
@@ -92,9 +95,11 @@ class MatrixFragment {
   template <class Target>
   void store(const Target& target, const Int& row, const Int& column, Location where = Location::here()) const {
     const auto write = [&]<class U>(Val<U>& place, const Val<T>& element) { place = cast<U>(element); };
-    for_each([&](const Int& y, const Int& x,
-                 const Val<T>& element) { write(target({row + y, where}, column + x), element); },
-             where);
+    for_each(
+        [&](const Int& y, const Int& x, const Val<T>& element) {
+          write(target({row + y, where}, column + x), element);
+        },
+        where);
   }
 
   /// Adds the product of `a` and `b` to this SumFragment. Each element continues its chain of `fma`s, in ascending

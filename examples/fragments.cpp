@@ -38,7 +38,7 @@ Matrix multiply(const Matrix& a, const Matrix& b) {
 }
 
 int main(int argc, char** argv) {
-  const int64_t side = argc > 1 ? std::atoll(argv[1]) : 128;
+  const int64_t side = argc > 1 ? std::strtoll(argv[1], nullptr, 10) : 128;
   if (side < 128 || side % 128 != 0) return std::cerr << "expected a multiple of 128\n", 2;
   const Matrix a = ik::cast<ik::half>(ik::random::uniform<float>({side, side}, 1) - 0.5F);
   const Matrix b = ik::cast<ik::half>(ik::random::uniform<float>({side, side}, 2) - 0.5F);

@@ -127,7 +127,9 @@ class ResidentRows {
 
 ViewPtr run_row_chain(const RowChain& chain, const FormulaPtr& input, int axis, Location where) {
   const Device device = device_of(*input);
-  if (input->shape.size() == 0) return evaluate(input, where);
+  if (input->shape[axis] == 0) return evaluate(input, where);
+  // A result with no rows still depends on the weights, for the sake of gradients.
+  if (input->shape.size() == 0) return run_stage_by_stage(chain, input, axis, where);
   std::vector<FormulaPtr> operands = chain.weights;
   operands.push_back(input);
   // A small input is worth one launch even if its rows are not neighbours in memory.

@@ -200,16 +200,18 @@ class Forward {
 
   void store_pixels(const ItemOrigin& at, const Int& channel, const Sums& sums) const {
     const std::optional<Term> bias = bias_of(arrays_.bias, conv_.type, channel, conv_.where);
-    const auto values = several(tile_.pixels(), [&](int k) {
-      return activated(sums[static_cast<size_t>(k)], bias, conv_.type, arrays_.activation);
-    });
     const int together = conv_.columns.output % tile_.columns == 0 ? tile_.columns : 1;
     for (int first = 0; first < tile_.pixels(); first += together) {
       const Int row = at.row + constant(first / tile_.columns);
       const Int column = at.column + constant(first % tile_.columns);
+      // The activation may check or loop, so it must not see the sum of a pixel outside the result.
       const auto write = [&] {
-        for (int k = first; k < first + together; ++k) {
-          element(arrays_.result, conv_.type, {at.image, channel, row, column + constant(k - first)}, conv_.where)
+        const auto values = several(together, [&](int k) {
+          return activated(sums[static_cast<size_t>(first) + static_cast<size_t>(k)], bias, conv_.type,
+                           arrays_.activation);
+        });
+        for (int k = 0; k < together; ++k) {
+          element(arrays_.result, conv_.type, {at.image, channel, row, column + constant(k)}, conv_.where)
               .write(values[static_cast<size_t>(k)]);
         }
       };

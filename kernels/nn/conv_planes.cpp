@@ -158,7 +158,7 @@ class PlaneConvolution {
     const std::vector<Int> starts = several(tile_.rows, [&](int k) {
       return (group * outputs + min(first + constant(k), outputs - constant(1))) * constant(conv_.terms());
     });
-    const auto in_place = [this, filters, starts](int channel, const Int& term) {
+    auto in_place = [this, filters, starts](int channel, const Int& term) {
       return element(filters, conv_.type, {starts[size_t(channel)] + term}, conv_.where).read().widened();
     };
     if (!widens_weights()) return in_place;
@@ -217,10 +217,10 @@ class PlaneConvolution {
       const std::array at = pixel(j);
       for (const Int row : range(min(param(conv_.outputs) - first, constant(tile_.rows)))) {
         const Int channel = patch.group * param(conv_.outputs) + first + row;
-        const Term value =
-            activated(held.load({row * constant(tile_.vectors) + j})[0],
-                      bias_of(arrays.bias, conv_.type, channel, conv_.where), conv_.type, arrays.activation);
         if_(patch.column + at[1] < param(conv_.columns.output), [&] {
+          const Term value =
+              activated(held.load({row * constant(tile_.vectors) + j})[0],
+                        bias_of(arrays.bias, conv_.type, channel, conv_.where), conv_.type, arrays.activation);
           element(arrays.result, conv_.type, {patch.image, channel, patch.row + at[0], patch.column + at[1]},
                   conv_.where)
               .write(value);

@@ -1,4 +1,5 @@
 // softmax and layer_norm, as row chains.
+#include <cmath>
 #include <isokern/normalize.hpp>
 
 #include "core/support/fail.hpp"
@@ -22,7 +23,9 @@ ViewPtr softmax_along(const FormulaPtr& x, int64_t axis, Location where) {
 ViewPtr normalize_rows(const FormulaPtr& x, const FormulaPtr& gain, const FormulaPtr& bias, double epsilon,
                        Location where) {
   require_host("layer_norm", where);
-  const int last = resolve_axis("layer_norm", -1, x->shape.rank(), where);
+  const int last = x->shape.rank() - 1;
+  if (last < 0) fail<ShapeError>(where, "layer_norm: the input has no axis to normalise; give it rank 1 or more");
+  if (epsilon < 0 || std::isnan(epsilon)) fail<Error>(where, "layer_norm: epsilon must be 0 or more, got {}", epsilon);
   std::vector<FormulaPtr> operands{x};
   for (const FormulaPtr& weight : {gain, bias}) {
     if (weight == nullptr) continue;

@@ -157,7 +157,7 @@ TEST_CASE("softmax and layer_norm take any axis, view and real type") {
   CHECK(ik::softmax(x).to_vector() == std::vector<float>{0.5F, 0.5F, 0, 1});
   CHECK(ik::softmax(x, 0).to_vector() == std::vector<float>{1, 0.5F, 0, 0.5F});
   CHECK(ik::softmax(ik::cast<ik::half>(x.transpose())).to_vector() == std::vector<ik::half>{1.0F, 0.0F, 0.5F, 0.5F});
-  CHECK(ik::softmax(ik::zeros<float>({3, 0})).shape() == ik::Shape{3, 0});
+  for (const int axis : {0, 1}) CHECK(ik::softmax(ik::zeros<float>({3, 0}), axis).shape() == ik::Shape{3, 0});
 
   const auto y = ik::array<float>({1, 5, -3, -7}, {2, 2});
   const auto weight = ik::array<float>({2, 3});
@@ -165,6 +165,9 @@ TEST_CASE("softmax and layer_norm take any axis, view and real type") {
   CHECK(ik::nn::layer_norm(y, weight, {}, 12).to_vector() == std::vector<float>{-1, 1.5F, 1, -1.5F});
   CHECK(ik::nn::layer_norm(y + 1, {}, weight, 0).to_vector() == std::vector<float>{1, 4, 3, 2});
   CHECK_FAILS(ik::ShapeError, ik::nn::layer_norm(y, y), "a gain and a bias of shape (2), got (2, 2)");
+  CHECK_FAILS(ik::ShapeError, ik::nn::layer_norm(ik::sum(y)), "no axis");
+  CHECK_FAILS(ik::Error, ik::nn::layer_norm(y, {}, {}, -1), "epsilon", "-1");
+  CHECK(ik::nn::layer_norm(ik::zeros<float>({3, 0}), ik::zeros<float>(0)).shape() == ik::Shape{3, 0});
   CHECK_FAILS(ik::ShapeError, ik::softmax(y, 2), "softmax", "for rank 2, got 2");
 }
 
@@ -178,6 +181,24 @@ TEST_CASE("softmax and layer_norm have gradients") {
   CHECK(ik::grad(by_gain, pick).to_vector() == std::vector<float>{-0.5F, 0.5F});
   const auto by_input = [&](const auto& v) { return ik::sum(ik::nn::layer_norm(v, pick, {}, 12)); };
   CHECK(ik::grad(by_input, y).to_vector() == std::vector<float>{0.09375F, -0.09375F});
+  const auto of_no_rows = [&](const auto& v) { return ik::sum(ik::nn::layer_norm(ik::zeros<float>({0, 2}), v, v)); };
+  CHECK(ik::grad(of_no_rows, pick).to_vector() == std::vector<float>{0, 0});
+}
+
+TEST_CASE("an activation sees only the sums of the result") {
+  ON_EVERY_DEVICE();
+  const auto only = [](float sum) {
+    return [sum](const ik::Val<float>& v) {
+      ik::check(v == sum, "got {}", v);
+      return v;
+    };
+  };
+  for (const auto [side, channels] : {std::array<int64_t, 2>{5, 1}, {37, 5}}) {
+    const auto y = nn::conv2d(ik::ones<float>({1, 1, side, side}), ik::ones<float>({channels, 1, 3, 3}), {}, only(9));
+    CHECK(y.to_vector() == std::vector<float>(static_cast<size_t>(channels * (side - 2) * (side - 2)), 9));
+  }
+  const nn::Dense<float> layer{ik::ones<float>({5, 7}), ik::zeros<float>(5), only(7)};
+  CHECK(layer(ik::ones<float>({3, 7})).to_vector() == std::vector<float>(15, 7));
 }
 
 }  // namespace nn_tests

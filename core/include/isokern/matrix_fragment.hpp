@@ -85,6 +85,8 @@ class MatrixFragment {
   void load(const Source& source, const Int& row, const Int& column, Location where = Location::here()) {
     for_each(
         [&](const Int& y, const Int& x, Val<T>& element) {
+          static_assert(
+              requires { element = source(y, x); }, "load only widens: cast the source to the fragment's type first");
           element = source({row + y, where}, column + x);
         },
         where);

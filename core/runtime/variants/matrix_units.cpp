@@ -64,7 +64,8 @@ Val<bool> probe_item(const Group& g, Type type) {
       }
       const Term got(*result++);
       const auto bits = [&](const Term& x) { return Term(apply(Op::bit_cast, ir::unsigned_of(sum), x.handle())); };
-      differs |= holds((bits(got) != bits(chain)) & ((got == got) | (chain == chain)));
+      const auto is_number = [](const Term& x) { return x == Term(x); };
+      differs |= holds((bits(got) != bits(chain)) & (is_number(got) | is_number(chain)));
     }
   }
   return differs;

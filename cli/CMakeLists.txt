@@ -1,7 +1,7 @@
 isokern_require(CLI11 2 CLI11::CLI11 libcli11-dev ISOKERN_BUILD_CLI)
 
-add_executable(isokern_cli cache.cpp conform.cpp devices.cpp main.cpp precompile.cpp replay.cpp
-                           selection.cpp trial.cpp)
+add_executable(isokern_cli cache.cpp conform.cpp devices.cpp main.cpp merge.cpp precompile.cpp progress.cpp
+                           replay.cpp selection.cpp trial.cpp verdict.cpp)
 isokern_configure(isokern_cli)
 # The library's parts, not the shared library: conformance works on the IR and the backends, which that hides.
 target_link_libraries(isokern_cli PRIVATE isokern_conformance isokern_core isokern_backends isokern_kernels

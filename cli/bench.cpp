@@ -8,8 +8,13 @@
 namespace isokern::cli {
 
 int run_bench(const Selection& selection, const BenchOptions& options) {
-  if (selection.only_lists(bench::workload_names(options.sweep, options.quick))) return exit_ok;
-  const std::optional baseline = load_baseline(options.baseline, bench::parse_results);
+  const std::vector<std::string> names = bench::workload_names(options.sweep, options.quick);
+  selection.check_filters(names);
+  for (const std::string& name : names) {
+    if (selection.list && selection.matches(name)) fmt::print("{}\n", name);
+  }
+  if (selection.list) return exit_ok;
+  const std::optional baseline = load(options.baseline, "a baseline", bench::parse_results);
   for (const std::string& path : {options.json, options.html}) write_output(path, std::nullopt);
   compile_afresh();
   std::vector<Device> devices = selection.devices();
@@ -32,4 +37,6 @@ int run_bench(const Selection& selection, const BenchOptions& options) {
   return all_right ? exit_ok : exit_fault;
 }
 
+bool is_benchmark(const std::string&) { return false; }
+int compare_benchmarks(const std::vector<std::string>&, const std::string&) { return 0; }
 }  // namespace isokern::cli

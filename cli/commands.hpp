@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "conformance/verdict.hpp"
+
 namespace isokern::cli {
 
 /// The options that choose devices, and cases or workloads: --device, --filter and --list.
@@ -21,8 +23,8 @@ struct Selection {
   [[nodiscard]] std::vector<Device> devices() const;
   [[nodiscard]] bool matches(const std::string& name) const;
 
-  /// Throws Error if a filter matches none of `names`. With --list, prints those that match and returns true.
-  [[nodiscard]] bool only_lists(const std::vector<std::string>& names) const;
+  /// Throws Error if a filter matches none of `names`.
+  void check_filters(const std::vector<std::string>& names) const;
 };
 
 inline constexpr int exit_ok = 0;
@@ -53,6 +55,17 @@ struct TrialOptions {
   double timeout = 120;
   std::string il;
   std::string report;
+  bool bare = false;
+};
+
+/// The options that `conform` and `merge` share.
+struct VerdictOptions {
+  std::string json;
+  std::string junit;
+  std::string html;
+  std::string baseline;
+  bool gate = false;
+  std::string expected_failures;
 };
 
 struct ConformOptions : TrialOptions {
@@ -60,10 +73,10 @@ struct ConformOptions : TrialOptions {
   double fuzz = 0;
   uint64_t seed = 0;
   int jobs = 0;  // 0 for the default: the number of cores, up to 8
-  std::string json;
-  std::string junit;
-  std::string html;
-  std::string baseline;
+  int reruns = 9;
+  conformance::Shard shard;
+  bool resume = false;
+  VerdictOptions verdict;
 };
 
 struct BenchOptions {
@@ -82,11 +95,17 @@ struct PrecompileOptions {
 
 int list_devices(bool as_json);
 int run_conform(const Selection& selection, const ConformOptions& options);
+int run_merge(const std::vector<std::string>& paths, const VerdictOptions& options);
+int run_compare(const std::vector<std::string>& paths, const std::string& html);
 int run_replay(const std::string& path, const std::vector<std::string>& device_ids, const TrialOptions& options);
 int run_precompile(const PrecompileOptions& options);
 int list_bundle(const std::string& path);
 int show_cache();
 int clear_cache();
 int run_bench(const Selection& selection, const BenchOptions& options);
+
+// The part of `isokern compare` that is for the JSON of `isokern bench`.
+bool is_benchmark(const std::string& path);
+int compare_benchmarks(const std::vector<std::string>& paths, const std::string& html);
 
 }  // namespace isokern::cli

@@ -41,6 +41,30 @@ std::string to_decimal(const std::string& text) {
   return std::to_string(number);
 }
 
+conformance::Shard parse_shard(const std::string& text) {
+  const size_t slash = std::min(text.find('/'), text.size());
+  const auto part = [](std::string_view digits) {
+    return detail::parse_count(std::string(detail::stripped(digits)), conformance::Shard::max_count).value_or(0);
+  };
+  const conformance::Shard shard{part(text.substr(0, slash)), part(text.substr(std::min(slash + 1, text.size())))};
+  if (shard.number >= 1 && shard.number <= shard.count) return shard;
+  throw CLI::ValidationError("--shard", fmt::format("expected K/N, with K from 1 to N and N at most {}, got {}",
+                                                    conformance::Shard::max_count, text));
+}
+
+void add_verdict(CLI::App& command, VerdictOptions& options) {
+  command.add_option("--json", options.json, "Write the results as JSON")->type_name("FILE");
+  command.add_option("--junit", options.junit, "Write them as JUnit XML")->type_name("FILE");
+  command.add_option("--html", options.html, "Write them as one HTML page")->type_name("FILE");
+  CLI::Option* const baseline =
+      command.add_option("--baseline", options.baseline, "List what has changed since the run that wrote this JSON")
+          ->type_name("FILE");
+  command.add_flag("--gate", options.gate, "Fail only on what is new since the baseline")->needs(baseline);
+  command
+      .add_option("--expected-failures", options.expected_failures, "Accept failures of the cases that this file names")
+      ->type_name("FILE");
+}
+
 void add_trial(CLI::App& command, TrialOptions& options) {
   command.add_option("--timeout", options.timeout, "Call it a hang after this many seconds [default: 120]")
       ->type_name("SECONDS")
@@ -50,6 +74,7 @@ void add_trial(CLI::App& command, TrialOptions& options) {
       ->check(CLI::IsMember({"spirv", "source"}));
   command.add_option("--report", options.report, "Shrink what fails, and write reproducers in this folder")
       ->type_name("DIR");
+  command.add_flag("--bare", options.bare, "Turn off isokern's workarounds for the faults of drivers");
 }
 
 void add_conform(CLI::App& command, ConformOptions& options) {
@@ -65,12 +90,20 @@ void add_conform(CLI::App& command, ConformOptions& options) {
   command.add_option("--jobs", options.jobs, "Run this many cases at a time [default: the cores, up to 8]")
       ->type_name("N")
       ->check(CLI::Range(1, 256).description(""));
+  command
+      .add_option("--reruns", options.reruns,
+                  "Run a failed case again up to this often, to see if it is flaky [default: 9]")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1000).description(""));
+  command
+      .add_option_function<std::string>(
+          "--shard", [&](const std::string& text) { options.shard = parse_shard(text); },
+          "Run only this part of the cases, for `isokern merge`")
+      ->type_name("K/N");
   add_trial(command, options);
-  command.add_option("--json", options.json, "Write the results as JSON")->type_name("FILE");
-  command.add_option("--junit", options.junit, "Write them as JUnit XML")->type_name("FILE");
-  command.add_option("--html", options.html, "Write them as one HTML page")->type_name("FILE");
-  command.add_option("--baseline", options.baseline, "List what has changed since the run that wrote this JSON")
-      ->type_name("FILE");
+  add_verdict(command, options.verdict);
+  command.add_flag("--resume", options.resume, "Go on from what a killed run has left beside the --json file")
+      ->needs("--json");
 }
 
 void add_precompile(CLI::App& command, PrecompileOptions& options, std::string& listed) {
@@ -102,6 +135,16 @@ int run(int argc, char** argv) {
   add_selection(*conform, selection, "all");
   ConformOptions options;
   add_conform(*conform, options);
+
+  std::vector<std::string> stored;
+  CLI::App* merge = app.add_subcommand("merge", "Join the results of a conformance run's shards, and give the verdict");
+  merge->add_option("FILE", stored, "The JSON of each shard")->type_name("")->required();
+  add_verdict(*merge, options.verdict);
+
+  std::string page;
+  CLI::App* compare = app.add_subcommand("compare", "Compare the result bits, or the speed, of machines and drivers");
+  compare->add_option("FILE", stored, "JSON files of conform, or of bench")->type_name("")->required();
+  compare->add_option("--html", page, "Write the benchmarks as one HTML page")->type_name("FILE");
 
   std::string ikr_path;
   CLI::App* replay = app.add_subcommand("replay", "Run a saved launch, and compare it with the reference interpreter");
@@ -143,6 +186,8 @@ int run(int argc, char** argv) {
   if (devices->parsed()) return list_devices(as_json);
   if (conform->parsed() || replay->parsed() || bench->parsed()) check_settings();
   if (conform->parsed()) return run_conform(selection, options);
+  if (merge->parsed()) return run_merge(stored, options.verdict);
+  if (compare->parsed()) return run_compare(stored, page);
   if (replay->parsed()) return run_replay(ikr_path, selection.device_ids, options);
   if (bench->parsed()) return run_bench(selection, measuring);
   if (cache->parsed()) return clear->parsed() ? clear_cache() : show_cache();

@@ -29,16 +29,12 @@ bool Selection::matches(const std::string& name) const {
   return filters.empty() || std::ranges::any_of(filters, [&](const auto& glob) { return glob_matches(glob, name); });
 }
 
-bool Selection::only_lists(const std::vector<std::string>& names) const {
+void Selection::check_filters(const std::vector<std::string>& names) const {
   for (const std::string& glob : filters) {
     if (std::ranges::none_of(names, [&](const auto& name) { return glob_matches(glob, name); })) {
       throw Error(fmt::format("--filter '{}' matches nothing; --list shows the names", glob));
     }
   }
-  for (const std::string& name : names) {
-    if (list && matches(name)) fmt::print("{}\n", name);
-  }
-  return list;
 }
 
 }  // namespace isokern::cli

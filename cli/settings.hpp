@@ -30,17 +30,23 @@ inline void write_output(const std::string& path, const std::optional<std::strin
   }
 }
 
-/// Reads the file of --baseline and parses it, or returns nothing if `path` is empty. Throws FileError, with the path
-/// in the message.
+/// Reads a file of at most `max_bytes` and parses it. Throws FileError, whose message has the path and the `role` that
+/// the file was to have.
 template <class Parse>
-auto load_baseline(const std::string& path, Parse parse) -> std::optional<decltype(parse(path))> {
-  if (path.empty()) return std::nullopt;
+auto load_file(const std::string& path, const char* role, Parse parse, uint64_t max_bytes = uint64_t{1} << 30) {
   try {
     const io::InputFile file(path);
+    if (file.size() > max_bytes) detail::fail<FileError>("it has more than {} bytes", max_bytes);
     return parse(file.start(file.size()));
   } catch (const FileError& error) {
-    detail::fail<FileError>("cannot use {} as a baseline: {}", path, error.what());
+    detail::fail<FileError>("cannot use {} as {}: {}", path, role, error.what());
   }
+}
+
+/// Like load_file for the file that an option names, and returns nothing if `path` is empty.
+template <class... Arguments>
+auto load(const std::string& path, const Arguments&... arguments) {
+  return path.empty() ? std::nullopt : std::optional(load_file(path, arguments...));
 }
 
 /// Makes the folder unless `path` is empty. `source` is the option or variable that names it. Throws FileError.

@@ -1,11 +1,11 @@
 #include "cli/trial.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "cli/settings.hpp"
 #include "conformance/processes/worker.hpp"
 #include "conformance/reports/text.hpp"
+#include "core/ir/workarounds.hpp"
 
 namespace isokern::cli {
 
@@ -16,6 +16,7 @@ Trial::Trial(const std::vector<std::string>& device_ids, const TrialOptions& opt
   for (const char* name : {"CUDA_CACHE_DISABLE", "MESA_SHADER_CACHE_DISABLE"}) setenv(name, "1", 1);
   for (const char* name : {"AMD_COMGR_CACHE", "NEO_CACHE_PERSISTENT"}) setenv(name, "0", 1);
   compile_afresh();
+  ir::is_bare = options.bare;
   if (!options.il.empty()) setenv("ISOKERN_OPENCL_IL", options.il.c_str(), 1);
   make_folder("--report", options.report);
 
@@ -44,35 +45,6 @@ void say_verdict(const std::string& subject, const conformance::Verdict& verdict
   if (!verdict.symptom.empty()) text += ": " + verdict.symptom;
   if (!verdict.detail.empty()) text += (verdict.symptom.empty() ? ": " : "\n") + verdict.detail;
   say(text);
-}
-
-void Progress::add(const conformance::CaseResult& result, const std::string& output) {
-  using enum conformance::Verdict::Kind;
-  if (result.group() != group_) end_group();
-  clear_count();
-  group_ = result.group();
-  tally_.add(result.verdict.kind);
-  last_ = Clock::now();
-  if (result.verdict.kind == skipped) reasons_.insert(result.verdict.detail);
-  if (!result.verdict.symptom.empty()) say_verdict(result.name, result.verdict);
-  if (result.verdict.kind == passed && !output.empty()) say("  " + result.name + " printed:\n" + output);
-  if (on_terminal_) fmt::print(stderr, "  {:<18} {}", group_, tally_.in_words());
-}
-
-void Progress::end_group() {
-  clear_count();
-  if (!group_.empty()) {
-    say(fmt::format("  {:<18} {} in {:.1f} s{}", group_, tally_.in_words(),
-                    std::chrono::duration<double>(last_ - start_).count(),
-                    reasons_.empty() ? "" : fmt::format(" ({})", fmt::join(reasons_, "; "))));
-  }
-  reasons_.clear();
-  tally_ = {};
-  start_ = last_;
-}
-
-void Progress::clear_count() const {
-  if (on_terminal_) fmt::print(stderr, "\r\033[K");
 }
 
 }  // namespace isokern::cli

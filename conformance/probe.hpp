@@ -1,22 +1,23 @@
 // What a conformance case is given: a device to run on, and a place to leave its results.
 #pragma once
 
-#include <cstring>
+#include <algorithm>
 #include <functional>
 #include <isokern/isokern.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "conformance/verdict.hpp"
 #include "core/runtime/capture/capture.hpp"
 
 namespace isokern::conformance {
 
-/// The bits of one output array: a word for each element, or for each part of a complex element.
+/// The numbers of one output array: its elements, or the parts of its complex elements.
 struct Result {
   std::string label;
   detail::Type type;
-  std::vector<uint64_t> bits;
+  std::string bytes;
 };
 
 /// A number as text, with its bits, as in "1.5 (0x3fc00000)".
@@ -24,8 +25,8 @@ std::string show(detail::Type type, uint64_t bits);
 /// Whether two numbers have the same bits, or are both NaN.
 bool same(detail::Type type, uint64_t a, uint64_t b);
 
-/// Describes the first difference, if there is one.
-std::optional<std::string> compare(const Result& got, const Result& expected, const char* expected_by);
+/// The failure that the first difference shows, if there is one.
+std::optional<Verdict> compare(const Result& got, const Result& expected, const char* expected_by);
 
 /// A value that no case computes, so that an element that was never written stands out.
 template <Element T>
@@ -88,34 +89,36 @@ class Probe {
   template <Element T>
   void expect(const std::string& label, const Array<T>& got, const std::vector<T>& expected,
               const char* by = "the host") {
-    if (!fault_) fault_ = compare(summarize(label, got.to_vector()), summarize(label, expected), by);
+    expect(summarize(label, got.to_vector()), summarize(label, expected), by);
+  }
+  void expect(const Result& got, const Result& expected, const char* by = "the host");
+
+  void require(bool holds, const std::string& complaint, const char* symptom = symptom::wrong_values) {
+    if (!fault_ && !holds) fault_ = {Verdict::Kind::failed, symptom, complaint};
   }
 
-  void require(bool holds, const std::string& complaint) {
-    if (!fault_ && !holds) fault_ = complaint;
-  }
-
-  /// The outputs, which must equal those of `reference`.
-  [[nodiscard]] std::vector<Result> results() const;
-  [[nodiscard]] const std::optional<std::string>& fault() const { return fault_; }
+  /// Reads the outputs, which must equal those of `reference`.
+  [[nodiscard]] std::vector<Result> read_outputs();
+  [[nodiscard]] const std::optional<Verdict>& fault() const { return fault_; }
+  /// The hash of all results that have been read, if any have. docs/conformance.md defines it.
+  [[nodiscard]] std::optional<uint64_t> digest() const { return digest_; }
 
  private:
   template <class T>
   static Result summarize(const std::string& label, const std::vector<T>& values) {
-    using Part = detail::PartOf<T>;
-    Result result{label + (detail::Complex<T> ? ", part by part" : ""), detail::type_of<Part>, {}};
-    for (const T value : values) {
-      for (size_t at = 0; at < sizeof(T); at += sizeof(Part)) {
-        std::memcpy(&result.bits.emplace_back(), reinterpret_cast<const char*>(&value) + at, sizeof(Part));
-      }
-    }
+    Result result{label + (detail::Complex<T> ? ", part by part" : ""), detail::type_of<detail::PartOf<T>>,
+                  std::string(values.size() * sizeof(T), 0)};
+    std::copy(values.begin(), values.end(), reinterpret_cast<T*>(result.bytes.data()));
     return result;
   }
+
+  void add_to_digest(const Result& result);
 
   Specialize specialize_;
   std::function<void()> still_alive_;
   std::vector<std::function<Result()>> outputs_;
-  std::optional<std::string> fault_;
+  std::optional<Verdict> fault_;
+  std::optional<uint64_t> digest_;
 };
 
 }  // namespace isokern::conformance

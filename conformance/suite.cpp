@@ -1,11 +1,14 @@
 // Lists the fixed and the random cases, and runs one case in this process.
 #include "conformance/suite.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 
 #include "conformance/cases/cases.hpp"
 #include "conformance/fuzz/fuzz.hpp"
 #include "conformance/guard_zones.hpp"
+#include "conformance/limits/limits.hpp"
 #include "conformance/probe.hpp"
 #include "conformance/verdict.hpp"
 #include "core/device/device_state.hpp"
@@ -30,22 +33,23 @@ Outcome run_on(const Case& test, const Device& device, const std::function<void(
   test.body(probe);
   if (const auto breach = guard_zones ? guard_zones->breach() : std::nullopt)
     return {{}, {Kind::failed, symptom::stray_write, *breach}};
-  if (probe.fault()) return {{}, {Kind::failed, symptom::wrong_values, *probe.fault()}};
-  return {probe.results(), {}};
+  Outcome outcome{probe.read_outputs(), probe.fault().value_or(Verdict())};
+  if (test.has_digest && probe.digest()) outcome.verdict.digest = fmt::format("{:016x}", *probe.digest());
+  return outcome;
 }
 
 Verdict compare_with_reference(const Case& test, const Device& device, const std::function<void()>& still_alive) {
   const Outcome got = run_on(test, device, still_alive);
   const Device reference = isokern::device("reference");
-  if (got.results.empty() || device == reference) return got.verdict;
+  if (got.verdict.is_fault() || got.results.empty() || device == reference) return got.verdict;
   const Outcome expected = run_on(test, reference, still_alive);
   if (expected.verdict.kind != Kind::passed)
     return {Kind::failed, symptom::error, "on reference: " + expected.verdict.detail};
   for (size_t k = 0; k < got.results.size(); ++k) {
-    if (auto fault = compare(got.results[k], expected.results.at(k), "reference"))
-      return {Kind::failed, symptom::wrong_values, *fault};
+    if (const auto fault = compare(got.results[k], expected.results.at(k), "reference"))
+      return {fault->kind, fault->symptom, fault->detail, got.verdict.digest};
   }
-  return {};
+  return got.verdict;
 }
 
 /// Names the first need that the device does not meet, or is empty if it meets all.
@@ -57,7 +61,9 @@ std::string missing(const Needs& needs, const Device& device) {
   if (needs.group_size > info.max_group_size) return "groups of " + std::to_string(needs.group_size);
   if (needs.allocation_bytes > info.max_allocation_bytes)
     return "an allocation of over " + std::to_string(needs.allocation_bytes >> 30) + " GiB";
-  return needs.compiler && device.state().is_interpreter() ? "a device that compiles" : "";
+  if (needs.compiler && (device.state().is_interpreter() || device.state().is_simulator()))
+    return "a device that compiles";
+  return needs.cpu && !isokern::device("cpu").state().backend().compiles_in_background() ? "a compiler for cpu" : "";
 }
 
 }  // namespace
@@ -69,13 +75,22 @@ void add_both_variants(Cases& cases, Case test) {
   cases.push_back(std::move(test));
 }
 
-std::vector<Case> all_cases(bool full) {
+std::vector<Case> small_cases() {
   Cases cases;
   for (const auto add :
        {add_memory,      add_arguments,        add_index,        add_schedules, add_integers, add_floats,
         add_conversions, add_index_arithmetic, add_control,      add_complex,   add_structs,  add_math,
         add_random,      add_groups,           add_collectives,  add_atomics,   add_checks,   add_queues,
         add_arrays,      add_activations,      add_convolutions, add_networks,  add_gradients}) {
+    add(cases);
+  }
+  return cases;
+}
+
+std::vector<Case> all_cases(bool full) {
+  Cases cases = small_cases();
+  for (const auto add : {add_bulk, add_copy_limits, add_launch_limits, add_kernel_limits, add_count_limits,
+                         add_time_limits, add_memory_limits, add_driver_faults}) {
     add(cases);
   }
   if (full) {

@@ -162,12 +162,17 @@ if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
 endif()
 
 foreach(group memory arguments index schedules integers floats conversions index-arithmetic control complex structs math random
-              groups collectives atomics checks queues arrays activations convolutions networks gradients)
+              groups collectives atomics checks queues arrays activations convolutions networks gradients
+              bulk limits faults)
   add_test(NAME conform.${group} COMMAND isokern_cli conform --jobs 1 --filter ${group}/*)
 endforeach()
 
 # The quick check holds one device to the library's orders of operations.
 add_test(NAME conform.orders COMMAND isokern_cli conform --jobs 1 --device cpu --filter arrays/*)
+
+# A sample of the two slow groups.
+add_test(NAME conform.sample COMMAND isokern_cli conform --jobs 1 --filter bulk/[fi]32 --filter limits/loops/* --filter limits/groups/count*
+                                     --filter limits/counts/[!k]* --filter limits/memory/dropped* --filter limits/clock/rate)
 
 add_test(NAME conform.streams COMMAND isokern_cli conform --full --device cpu --filter large/streams)
 
@@ -183,13 +188,18 @@ set_tests_properties(conform.checked PROPERTIES ENVIRONMENT ISOKERN_CHECK=1)
 # The command, as its users meet it: with a faulty driver, and with launches from their own programs.
 if(ISOKERN_PYTHON)
   add_test(NAME conform.replay COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/conform/replay.py $<TARGET_FILE:isokern_cli> $<TARGET_FILE:saxpy>)
+  add_test(NAME conform.pipeline COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/conform/pipeline.py $<TARGET_FILE:isokern_cli>)
   if("opencl" IN_LIST isokern_vendors AND EXISTS ${ISOKERN_OPENCL_INCLUDE_DIR}/CL/cl_layer.h)
     add_library(isokern_faulty_driver MODULE mock/faulty_driver.cpp)
     isokern_configure(isokern_faulty_driver)
     target_compile_options(isokern_faulty_driver PRIVATE -O0)
     target_include_directories(isokern_faulty_driver SYSTEM PRIVATE ${ISOKERN_OPENCL_INCLUDE_DIR})
-    add_test(NAME conform.faults COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/conform/faults.py $<TARGET_FILE:isokern_cli> $<TARGET_FILE:isokern_faulty_driver>)
-    set_tests_properties(conform.faults PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+    foreach(name planted reports)
+      add_test(NAME conform.${name} COMMAND ${ISOKERN_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/conform/${name}.py
+                                            $<TARGET_FILE:isokern_cli> $<TARGET_FILE:isokern_faulty_driver>)
+      set_tests_properties(conform.${name} PROPERTIES SKIP_RETURN_CODE 77)
+    endforeach()
+    set_tests_properties(conform.reports PROPERTIES RUN_SERIAL ON)
   endif()
 endif()
 
@@ -240,8 +250,8 @@ include(docs/docs.cmake)
 get_directory_property(all_tests TESTS)
 
 # The slow tests, which only the full check runs. A single slow case is tagged [.full].
-set(full_tests accuracy api.full api.large conform.arrays conform.c.full conform.checked conform.convolutions conform.faults
-               conform.gradients conform.networks conform.replay internal.full internal.fuzz internal.limits mpi.heat mpi.many
+set(full_tests accuracy api.full api.large conform.arrays conform.bulk conform.c.full conform.checked conform.convolutions conform.reports
+               conform.gradients conform.limits conform.networks conform.replay internal.full internal.fuzz internal.limits mpi.heat mpi.many
                mpi.ranks3 mpi.ranks4 numpy.programs refusals torch)
 foreach(test IN LISTS full_tests)
   if(test IN_LIST all_tests)

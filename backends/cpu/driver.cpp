@@ -30,15 +30,18 @@ detail::Discovery discover() {
   // Without a compiler the device still holds arrays. The compiler is looked for again at each compilation.
   detail::Discovery found;
   std::string compiler = "no compiler";
+  ir::Target own = target;
   try {
-    compiler = Generator::find().path();
+    const Generator generator = Generator::find();
+    compiler = generator.path();
+    own.workarounds = generator.workarounds();
   } catch (const DeviceError& error) {
     found.problem = error.what();
   }
   DeviceInfo info = detail::HostBackend::describe(this_processor().name, compiler);
   info.compute_units = thread_count();
   info.vector_bytes = this_processor().instruction_set->vectors.bytes;
-  found.devices.push_back({info, target, [info] { return open(info.compute_units); }, this_processor().bundle_targets});
+  found.devices.push_back({info, own, [info] { return open(info.compute_units); }, this_processor().bundle_targets});
   return found;
 }
 

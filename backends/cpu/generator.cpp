@@ -11,27 +11,33 @@
 namespace isokern::cpu {
 namespace {
 
-/// The compilers' own vectorisers are off, since that of gcc 12 gives wrong results. An old instruction set needs fma
-/// and floor from libm, which the application may not have loaded globally.
+constexpr ir::Workarounds for_c_compilers{ir::Workaround::negated_fma, ir::Workaround::vectorizer};
+
+/// An old instruction set needs fma and floor from libm, which the application may not have loaded globally.
 std::vector<std::string> c_options(const InstructionSet& set) {
-  return {"-std=gnu11",
-          "-O2",
-          "-ffp-contract=off",
-          "-fno-math-errno",
-          "-fno-tree-vectorize",
-          "-fno-tree-slp-vectorize",
-          "-nostdlib",
-          "-w",
-          std::string("-march=") + set.name,
-          "-lm",
-          "-s",
-          "-Wl,-z,noseparate-code"};
+  std::vector<std::string> options{"-std=gnu11",
+                                   "-O2",
+                                   "-ffp-contract=off",
+                                   "-fno-math-errno",
+                                   "-nostdlib",
+                                   "-w",
+                                   std::string("-march=") + set.name,
+                                   "-lm",
+                                   "-s",
+                                   "-Wl,-z,noseparate-code"};
+  if (for_c_compilers.has(ir::Workaround::vectorizer)) {
+    options.insert(options.end(), {"-fno-tree-vectorize", "-fno-tree-slp-vectorize"});
+  } else {
+    options.emplace_back("-O3");
+  }
+  return options;
 }
 
 }  // namespace
 
 ir::Kernel vectorize(const ir::Kernel& kernel, const ir::VectorUnit& unit) {
-  const ir::PassContext context{.target = {.cannot_negate_fma = unit.bytes == 0}, .vectors = unit};
+  const ir::PassContext context{.target = {.workarounds = unit.bytes == 0 ? for_c_compilers : ir::Workarounds()},
+                                .vectors = unit};
   return ir::run_passes(ir::Phase::vectorize, {kernel}, context).kernel;
 }
 
@@ -47,6 +53,8 @@ Generator Generator::find() {
         "ISOKERN_LLVM or ISOKERN_CC");
   }
 }
+
+ir::Workarounds Generator::workarounds() const { return is_llvm_ ? ir::Workarounds() : for_c_compilers; }
 
 detail::Source Generator::translate(const ir::Kernel& kernel, const InstructionSet& set) const {
   if (is_llvm_) return {".ll", llvm::print(vectorize(kernel, set.vectors), set.vectors, set.name)};

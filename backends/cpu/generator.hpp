@@ -17,6 +17,7 @@ class Generator {
 
   /// The path of libLLVM, or of the C compiler.
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] ir::Workarounds workarounds() const;
   [[nodiscard]] detail::Source translate(const ir::Kernel& kernel, const InstructionSet& set) const;
   /// Compiles what `translate` gave to an object file or a shared library. Throws DeviceError.
   [[nodiscard]] std::string compile(const std::string& source, const InstructionSet& set,

@@ -31,6 +31,7 @@ struct Api {
   ISOKERN_IMPORT(clWaitForEvents);
   ISOKERN_IMPORT(clGetEventInfo);
   ISOKERN_IMPORT(clGetEventProfilingInfo);
+  ISOKERN_IMPORT(clSetEventCallback);
   ISOKERN_IMPORT(clReleaseEvent);
   ISOKERN_IMPORT(clFlush);
   ISOKERN_IMPORT(clFinish);

@@ -9,7 +9,7 @@ std::string kernel_options(cl_device_id device) {
   const auto single = device_info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
   std::string options = "-w";
   if ((single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) options += " -cl-fp32-correctly-rounded-divide-sqrt";
-  if (quirks_of(device).cannot_run_optimized_code) options += " -cl-opt-disable";
+  if (workarounds_for(device).has(ir::Workaround::optimizer)) options += " -cl-opt-disable";
   return options;
 }
 

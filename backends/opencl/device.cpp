@@ -128,11 +128,11 @@ class OpenClBackend final : public detail::Backend {
   OpenClBackend(cl_platform_id platform, cl_device_id device, ProgramFormat format)
       : device_(device),
         format_(std::move(format)),
-        builds_in_parallel_(!quirks_of(device).cannot_build_in_parallel),
+        workarounds_(workarounds_for(device)),
         context_(create_context(platform, device)),
         queue_(create("creating a queue", api().clCreateCommandQueue, context_.get(), device, 0U)),
         pinned_(context_.get(), device) {
-    if (quirks_of(device).cannot_order_queues) only_queue_ = create_queue();
+    if (workarounds_.has(ir::Workaround::queue_order)) only_queue_ = create_queue();
   }
 
   void* allocate(size_t bytes) override {
@@ -176,7 +176,7 @@ class OpenClBackend final : public detail::Backend {
 
   std::unique_ptr<detail::Stream> create_stream() override {
     if (only_queue_ != nullptr) return adopt_stream(only_queue_.get());
-    return std::make_unique<OpenClStream>(create_queue(), pinned_);
+    return std::make_unique<OpenClStream>(create_queue(), pinned_, workarounds_);
   }
 
   std::unique_ptr<detail::Stream> adopt_stream(void* native) override {
@@ -191,7 +191,7 @@ class OpenClBackend final : public detail::Backend {
       throw DeviceError("the cl_command_queue runs out of order; create one that does not");
     }
     check(api().clRetainCommandQueue(queue), "adopting a queue");
-    return std::make_unique<OpenClStream>(Owned<cl_command_queue>(queue), pinned_);
+    return std::make_unique<OpenClStream>(Owned<cl_command_queue>(queue), pinned_, workarounds_);
   }
 
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel, const std::stop_token& /*stop*/) override {
@@ -208,10 +208,12 @@ class OpenClBackend final : public detail::Backend {
         kernel, is_spirv ? from_spirv(code) : from_binary(code, context_.get(), device_), device_);
   }
 
-  bool compiles_in_background() override { return builds_in_parallel_ && format_.refusal.empty(); }
+  bool compiles_in_background() override {
+    return !workarounds_.has(ir::Workaround::parallel_builds) && format_.refusal.empty();
+  }
 
   std::string toolchain() override {
-    if (!format_.refusal.empty() || quirks_of(device_).has_unfit_binaries) return "";
+    if (!format_.refusal.empty() || has_unfit_binaries(device_)) return "";
     return device_info<std::string>(device_, CL_DEVICE_VERSION) + '\n' + kernel_options(device_);
   }
 
@@ -248,7 +250,7 @@ class OpenClBackend final : public detail::Backend {
 
   cl_device_id device_;
   ProgramFormat format_;
-  bool builds_in_parallel_;
+  ir::Workarounds workarounds_;
   Owned<cl_context> context_;
   Owned<cl_command_queue> queue_;  // a queue only for allocating, so that an allocation waits for no kernel
   PinnedMemory pinned_;

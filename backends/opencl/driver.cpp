@@ -79,26 +79,29 @@ detail::DeviceDescription describe(cl_platform_id platform, const std::string& p
                                         .rounds_roughly = rough,
                                         .lacks_fma = rough_fma,
                                         .parameter_bytes = device_info<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE),
-                                        .quirks = quirks_of(device),
+                                        .workarounds = workarounds_for(device),
                                         .max_group_size = info.max_group_size});
   std::vector<std::string> bundle_targets;
   if (format.from_spirv != nullptr) bundle_targets.emplace_back("spirv");
-  return {info, target, [=] { return open(platform, device, format); }, bundle_targets, true};
+  const bool is_simulator = (type & CL_DEVICE_TYPE_CPU) != 0 && (type & CL_DEVICE_TYPE_GPU) != 0;
+  return {info, target, [=] { return open(platform, device, format); }, bundle_targets, true, is_simulator};
 }
 
 /// Returns the targets of the known drivers that take SPIR-V. For most kernels they all give the same code, which is
 /// then stored once.
 std::vector<ir::Target> likely_targets() {
-  using enum ir::FaultyBarriers;
+  using enum ir::Workaround;
   std::vector<ir::Target> targets;
   for (const bool rough : {false, true}) {
     for (const size_t parameter_bytes : {size_t{1024}, size_t{2048}}) {
       targets.push_back(target_for({true, rough, false, parameter_bytes, {}}));
-      for (const Quirks quirks : {Quirks{}, Quirks{.cannot_round_constants = true},
-                                  Quirks{.cannot_round_constants = true, .faulty_barriers = conditional},
-                                  Quirks{.cannot_round_constants = true, .faulty_barriers = all},
-                                  Quirks{.mistakes_signs = true, .faulty_barriers = conditional}}) {
-        targets.push_back(target_for({false, rough, false, parameter_bytes, quirks}));
+      for (const ir::Workarounds workarounds :
+           std::initializer_list<ir::Workarounds>{{},
+                                                  {rounded_constants},
+                                                  {rounded_constants, conditional_barriers},
+                                                  {rounded_constants, conditional_barriers, barrier_loads},
+                                                  {signs, conditional_barriers}}) {
+        targets.push_back(target_for({false, rough, false, parameter_bytes, workarounds}));
       }
     }
   }

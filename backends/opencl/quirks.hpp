@@ -9,22 +9,12 @@
 
 namespace isokern::opencl {
 
-struct Quirks {
-  bool cannot_run_optimized_code = false;
-  bool cannot_build_in_parallel = false;
-  bool rounds_i64_to_f32_twice = false;
-  bool cannot_select_bytes = false;
-  bool cannot_order_queues = false;
-  bool mistakes_signs = false;
-  bool cannot_round_constants = false;
-  bool folds_float_zeros = false;
-  bool misorders_widened = false;
-  bool has_unfit_binaries = false;
-  ir::FaultyBarriers faulty_barriers = ir::FaultyBarriers::none;
-};
+/// Returns the workarounds that the device's driver is known to need, or none if ISOKERN_OPENCL_WORKAROUNDS is off.
+ir::Workarounds workarounds_for(cl_device_id device);
 
-/// Returns the known faults of the device's driver, or none if ISOKERN_OPENCL_WORKAROUNDS is off.
-Quirks quirks_of(cl_device_id device);
+/// Whether the driver's binaries are not worth keeping. Asking PoCL for one doubles the time of a compilation, for code
+/// that is not specialised to a group's size.
+bool has_unfit_binaries(cl_device_id device);
 
 /// How one driver differs from another, as far as generated code can tell.
 struct Profile {
@@ -32,7 +22,7 @@ struct Profile {
   bool rounds_roughly;  // whether float division and square roots are not correctly rounded
   bool lacks_fma;
   size_t parameter_bytes;
-  Quirks quirks;
+  ir::Workarounds workarounds;
   int max_group_size = 256;
 };
 
@@ -46,15 +36,10 @@ inline ir::Target target_for(const Profile& profile) {
           .inexact = {.divide_f32 = profile.rounds_roughly,
                       .sqrt_f32 = profile.rounds_roughly,
                       .fma_f32 = profile.lacks_fma,
-                      .i64_to_f32 = profile.quirks.rounds_i64_to_f32_twice},
+                      .i64_to_f32 = profile.workarounds.has(ir::Workaround::double_rounding)},
           .has_fast_functions = profile.is_gpu,
           .has_large_groups = profile.max_group_size >= ir::large_group_size,
-          .cannot_select_bytes = profile.quirks.cannot_select_bytes,
-          .mistakes_signs = profile.quirks.mistakes_signs,
-          .cannot_round_constants = profile.quirks.cannot_round_constants,
-          .folds_float_zeros = profile.quirks.folds_float_zeros,
-          .misorders_widened = profile.quirks.misorders_widened,
-          .faulty_barriers = profile.quirks.faulty_barriers};
+          .workarounds = profile.workarounds};
 }
 
 }  // namespace isokern::opencl

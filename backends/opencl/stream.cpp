@@ -1,5 +1,8 @@
 #include "backends/opencl/stream.hpp"
 
+#include <chrono>
+#include <future>
+
 namespace isokern::opencl {
 namespace {
 
@@ -7,10 +10,11 @@ size_t offset(detail::DevicePointer pointer) { return static_cast<size_t>(pointe
 
 class OpenClEvent final : public detail::StreamEvent {
  public:
-  explicit OpenClEvent(cl_command_queue queue) {
+  OpenClEvent(cl_command_queue queue, bool takes_host_time) {
     cl_event event = nullptr;
     check(api().clEnqueueMarkerWithWaitList(queue, 0, nullptr, &event), "recording an event");
     event_.reset(event);
+    if (takes_host_time) take_host_time();
     check(api().clFlush(queue), "recording an event");  // or another queue could wait for it for ever
   }
 
@@ -32,7 +36,21 @@ class OpenClEvent final : public detail::StreamEvent {
   }
 
  private:
+  /// Has the driver call back when the event is complete, which notes the host's time.
+  void take_host_time() {
+    using Promise = std::promise<int64_t>;
+    auto promise = std::make_unique<Promise>();
+    host_time_ = promise->get_future();
+    const auto note = [](cl_event /*event*/, cl_int /*status*/, void* data) {
+      const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+      std::unique_ptr<Promise>(static_cast<Promise*>(data))->set_value(now.count());
+    };
+    check(api().clSetEventCallback(event(), CL_COMPLETE, note, promise.get()), "recording an event");
+    std::ignore = promise.release();
+  }
+
   [[nodiscard]] int64_t nanoseconds() const {
+    if (host_time_.valid()) return host_time_.get();
     int64_t time = 0;
     const cl_int status = api().clGetEventProfilingInfo(event(), CL_PROFILING_COMMAND_END, sizeof time, &time, nullptr);
     if (status == CL_PROFILING_INFO_NOT_AVAILABLE) {
@@ -43,6 +61,7 @@ class OpenClEvent final : public detail::StreamEvent {
   }
 
   Owned<cl_event> event_;
+  std::shared_future<int64_t> host_time_;
 };
 
 }  // namespace
@@ -93,8 +112,8 @@ void OpenClStream::copy(detail::DevicePointer target, detail::DevicePointer sour
         "copying");
 }
 
-std::unique_ptr<detail::StreamEvent> OpenClStream::mark(bool /*timed*/) {
-  return std::make_unique<OpenClEvent>(queue_.get());
+std::unique_ptr<detail::StreamEvent> OpenClStream::mark(bool timed) {
+  return std::make_unique<OpenClEvent>(queue_.get(), timed && workarounds_.has(ir::Workaround::event_times));
 }
 
 void OpenClStream::await(detail::StreamEvent& event) {

@@ -30,7 +30,8 @@ class PinnedMemory {
 
 class OpenClStream final : public detail::Stream {
  public:
-  OpenClStream(Owned<cl_command_queue> queue, const PinnedMemory& pinned) : queue_(std::move(queue)), pinned_(pinned) {}
+  OpenClStream(Owned<cl_command_queue> queue, const PinnedMemory& pinned, ir::Workarounds workarounds)
+      : queue_(std::move(queue)), pinned_(pinned), workarounds_(workarounds) {}
 
   void upload(detail::DevicePointer target, const void* source, size_t bytes) override;
   void download(void* target, detail::DevicePointer source, size_t bytes) override;
@@ -44,6 +45,7 @@ class OpenClStream final : public detail::Stream {
  private:
   Owned<cl_command_queue> queue_;
   const PinnedMemory& pinned_;
+  ir::Workarounds workarounds_;
 };
 
 }  // namespace isokern::opencl

@@ -39,6 +39,8 @@ void add_activations(Cases& cases);
 void add_convolutions(Cases& cases);
 void add_networks(Cases& cases);
 void add_gradients(Cases& cases);
+void add_driver_faults(Cases& cases);
+void add_bulk(Cases& cases);
 void add_large(Cases& cases);
 void add_sweeps(Cases& cases);
 
@@ -126,7 +128,7 @@ void record_values(Probe& probe, const Shape& shape, Body&& body) {
 
 /// Records every comparison of two values.
 template <class T>
-void comparisons(const Outputs& out, const Val<T>& a, const Val<T>& b) {
+void comparisons(const auto& out, const Val<T>& a, const Val<T>& b) {
   out("a == b", a == b);
   out("a != b", a != b);
   out("a < b", a < b);
@@ -138,7 +140,7 @@ void comparisons(const Outputs& out, const Val<T>& a, const Val<T>& b) {
 
 /// Records the operations that integers and real numbers have in common.
 template <class T>
-void arithmetic(const Outputs& out, const Val<T>& a, const Val<T>& b) {
+void arithmetic(const auto& out, const Val<T>& a, const Val<T>& b) {
   out("a + b", a + b);
   out("a - b", a - b);
   out("a * b", a * b);
@@ -148,6 +150,21 @@ void arithmetic(const Outputs& out, const Val<T>& a, const Val<T>& b) {
   out("min(a, b)", min(a, b));
   out("max(a, b)", max(a, b));
   comparisons(out, a, b);
+}
+
+/// Records the operators of integers.
+template <class T>
+void integer_operations(const auto& out, const Val<T>& a, const Val<T>& b) {
+  arithmetic(out, a, b);
+  out("a % b", a % b);
+  out("floor_div(a, b)", floor_div(a, b));
+  out("mod(a, b)", mod(a, b));
+  out("a & b", a & b);
+  out("a | b", a | b);
+  out("a ^ b", a ^ b);
+  out("~a", ~a);
+  out("a << b", a << b);
+  out("a >> b", a >> b);
 }
 
 }  // namespace isokern::conformance

@@ -182,44 +182,6 @@ void negated_truth(Probe& probe) {
   probe.expect("the negation of a bool as a float", out, tabulate(8, [](int64_t k) { return -static_cast<T>(k % 2); }));
 }
 
-/// Rounds values that fit no integer, and that the device's compiler knows. No other store may be lost.
-template <class T>
-void rounded_constants(Probe& probe) {
-  using Limits = std::numeric_limits<T>;
-  for (const T value : {Limits::infinity(), -Limits::max(), Limits::quiet_NaN()}) {
-    const Array<T> out = Probe::filled<T>({5, 2});
-    probe.launch(2, [&](const Index& i) {
-      const Val<T> x = constant(value);
-      const std::array<Val<T>, 5> results{cast<T>(i), floor(x), ceil(x), trunc(x), rint(x)};
-      for (size_t k = 0; k < results.size(); ++k) out(k, i) = results[k];
-    });
-    probe.expect("i, floor, ceil, trunc and rint", out,
-                 tabulate(10, [&](int64_t k) { return k < 2 ? static_cast<T>(k) : value; }));
-  }
-}
-
-/// A zero that the device's compiler knows, or can work out, is no identity of a sum and does not absorb a product.
-template <class T>
-void constant_zeros(Probe& probe) {
-  using Limits = std::numeric_limits<T>;
-  const std::vector<T> values{Limits::quiet_NaN(), Limits::infinity(), -T{0}, 0, -2};
-  const Array<T> x = array(values);
-  const auto results = [](auto value, auto zero) {
-    return std::array{value * zero, zero * value, value + zero, zero + value, zero - value, zero / value};
-  };
-  const Array<T> out = Probe::filled<T>({6, 5});
-  for (const bool is_worked_out : {false, true}) {
-    probe.launch(5, [&](const Index& i) {
-      const Val<T> zero = is_worked_out ? cast<T>(Int(i) - Int(i)) : constant(T{0});
-      int row = 0;
-      for (const Val<T>& result : results(Val<T>(x[i]), zero)) out(row++, i) = result;
-    });
-    probe.expect("x * 0, 0 * x, x + 0, 0 + x, 0 - x and 0 / x", out, tabulate(30, [&](int64_t k) {
-                   return results(values[static_cast<size_t>(k % 5)], T{0})[static_cast<size_t>(k / 5)];
-                 }));
-  }
-}
-
 /// Known answers that hold even on a device that is not exact.
 void float_answers(Probe& probe) {
   const Array<float> x = array<float>({0.0F, -0.0F, 3});
@@ -243,10 +205,6 @@ void add_floats(Cases& cases) {
   cases.push_back({"floats/negated-bool/f64", negated_truth<double>, needs_for<double>});
   cases.push_back({"floats/negated-fma/f32", negated_fma<float>, needs_for<float>});
   cases.push_back({"floats/negated-fma/f64", negated_fma<double>, needs_for<double>});
-  cases.push_back({"floats/constant-zeros/f32", constant_zeros<float>});
-  cases.push_back({"floats/constant-zeros/f64", constant_zeros<double>, needs_for<double>});
-  cases.push_back({"floats/rounded-constants/f32", rounded_constants<float>});
-  cases.push_back({"floats/rounded-constants/f64", rounded_constants<double>, needs_for<double>});
   for_floats([&]<class T>(T) {
     const std::string name = "floats/" + type_name<T>();
     cases.push_back({name, float_operations<T>, needs_for<T>});

@@ -7,20 +7,6 @@ namespace isokern::conformance {
 namespace {
 
 template <class T>
-void integer_operations(const Outputs& out, const Val<T>& a, const Val<T>& b) {
-  arithmetic(out, a, b);
-  out("a % b", a % b);
-  out("floor_div(a, b)", floor_div(a, b));
-  out("mod(a, b)", mod(a, b));
-  out("a & b", a & b);
-  out("a | b", a | b);
-  out("a ^ b", a ^ b);
-  out("~a", ~a);
-  out("a << b", a << b);
-  out("a >> b", a >> b);
-}
-
-template <class T>
 void from_memory(Probe& probe) {
   const auto pairs = operand_pairs<T>();
   const Array<int64_t> counts = operand_pairs<int64_t>()[1];
@@ -129,23 +115,6 @@ void negated_least(Probe& probe) {
   });
 }
 
-/// A compiler may narrow an operation on a widened integer again, and must keep its sign then.
-void widened(Probe& probe) {
-  const Array<int32_t> x = array<int32_t>({-1000, 0, 70});
-  const Array<int64_t> out = Probe::filled<int64_t>({4, 3});
-  probe.launch(3, [&](const Index& i) {
-    const Int wide = cast<int64_t>(x[i]);
-    out(0, i) = abs(wide);
-    out(1, i) = wide % constant(int64_t{1} << 31);
-    out(2, i) = cast<int64_t>(wide < constant(3));
-    Int last = -1;
-    for (const Int k : range(constant(0), wide, constant(31))) last = k;
-    out(3, i) = last;
-  });
-  probe.expect<int64_t>("abs(x), x % 2^31, x < 3, and the last of range(0, x, 31)", out,
-                        {1000, 0, 70, -1000, 0, 70, 1, 1, 0, -1, -1, 62});
-}
-
 }  // namespace
 
 void add_integers(Cases& cases) {
@@ -153,7 +122,6 @@ void add_integers(Cases& cases) {
     if constexpr (std::is_signed_v<T>) cases.push_back({"integers/negated-least/" + type_name<T>(), negated_least<T>});
   });
   cases.push_back({"integers/known-answers", integer_answers});
-  cases.push_back({"integers/widened", widened});
   cases.push_back({"integers/bool", logic});
   for_integers([&]<class T>(T) {
     cases.push_back({"integers/" + type_name<T>(), from_memory<T>});

@@ -23,8 +23,6 @@ using detail::Capture;
 
 constexpr Seconds time_to_shrink{60};
 
-bool is_fault(const Verdict& verdict) { return verdict.kind == Kind::failed || verdict.kind == Kind::inexact; }
-
 /// Makes a folder that did not exist, with a number after `name` if need be, so that no earlier report is lost.
 std::filesystem::path new_folder(const std::filesystem::path& parent, std::string name) {
   std::ranges::replace_if(
@@ -49,13 +47,13 @@ std::string describe(const Finding& finding, const DeviceResults& device) {
               : "It passes.\n";
   for (const std::string& part : {verdict.detail, finding.output}) text += part.empty() ? "" : part + '\n';
   text += fmt::format(
-      "\nTo run it again: isokern replay launch.ikr --device {}{}\n"
+      "\nTo run it again: isokern replay launch.ikr --device {}{}{}\n"
       "With the vendor's API alone: see the top of reproduce.c\n\nshape {}\n",
       device.id,
       !device.id.starts_with("opencl")    ? ""
       : device.driver.ends_with("SPIR-V") ? " --il spirv"
                                           : " --il source",
-      to_string(launch.shape));
+      ir::is_bare ? " --bare" : "", to_string(launch.shape));
   for (size_t k = 0; k < launch.arrays.size(); ++k) {
     const detail::CapturedArray& array = launch.arrays[k];
     text += fmt::format("a{}: {} {} at byte {} of buffer {}, with strides ({}) in bytes\n", k, ir::cpp_name(array.type),
@@ -114,7 +112,7 @@ std::optional<Finding> Investigation::isolate(const CaseResult& failure) {
     for (Capture launch : launches) {
       if (general && std::exchange(launch.specialize, Specialize::never) != Specialize::automatic) continue;
       if (launch.specialize == Specialize::automatic) launch.specialize = Specialize::always;
-      if (Finding finding = examine(std::move(launch)); is_fault(finding.verdict)) return finding;
+      if (Finding finding = examine(std::move(launch)); finding.verdict.is_fault()) return finding;
     }
   }
   return std::nullopt;
@@ -159,7 +157,7 @@ std::string Investigation::write_report(const std::filesystem::path& parent, con
     const std::string seconds = std::to_string(static_cast<int>(std::ceil(timeout_.count())));
     const Verdict files = worker_.ask({request::files, ikr, seconds}, generous(timeout_),
                                       [&](const Message& file, Seconds& /*allowed*/) { write(file[1], file[2]); });
-    if (is_fault(files))
+    if (files.is_fault())
       text += fmt::format("\nSome files are missing, since making them {}: {}\n", files.symptom, files.detail);
   }
   write("report.txt", printable(text));

@@ -16,7 +16,7 @@ using Kind = Verdict::Kind;
 using detail::Capture;
 
 Message message_of(const char* tag, const Verdict& verdict) {
-  return {tag, std::string(1, static_cast<char>(verdict.kind)), verdict.symptom, verdict.detail};
+  return {tag, std::string(1, static_cast<char>(verdict.kind)), verdict.symptom, verdict.detail, verdict.digest};
 }
 
 Case find_case(const std::string& name) {
@@ -34,6 +34,7 @@ bool is_small(const detail::PendingLaunch& launch) {
 
 /// Runs the case again, and shows `see` each small launch before it runs.
 void watch(const Case& test, const Device& device, const Send& send, const std::function<void(Capture)>& see) {
+  if (!test.is_replayable) return;
   const detail::CaptureScope scope(device.state(), [&](const detail::PendingLaunch& launch) {
     if (is_small(launch)) see(detail::capture(launch));
   });
@@ -57,7 +58,8 @@ Verdict name_fault(Verdict verdict, const Case& test, const Device& device, cons
 
 Verdict run_case(const Case& test, const Device& device, const Send& send) {
   Verdict verdict = run(test, device, [&] { send({reply::alive}); });
-  if (verdict.symptom != symptom::wrong_values) return verdict;
+  const std::array of_values{symptom::wrong_values, symptom::nothing_written, symptom::some_unwritten};
+  if (std::ranges::count(of_values, verdict.symptom) == 0) return verdict;
   send(message_of(reply::so_far, verdict));
   return name_fault(verdict, test, device, send);
 }
@@ -89,6 +91,8 @@ void answer(const std::string& device_id, const Message& request, const Send& se
   send(message_of(reply::verdict, verdict));
 }
 
-Verdict verdict_in(const Message& message) { return {static_cast<Kind>(message[1][0]), message[2], message[3]}; }
+Verdict verdict_in(const Message& message) {
+  return {static_cast<Kind>(message[1][0]), message[2], message[3], message[4]};
+}
 
 }  // namespace isokern::conformance

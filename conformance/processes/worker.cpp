@@ -2,39 +2,43 @@
 
 #include <fmt/format.h>
 #include <algorithm>
-#include <deque>
 #include <isokern/error.hpp>
 #include <utility>
 
-#include "conformance/verdict.hpp"
-#include "core/device/backend.hpp"
+#include "conformance/reports/reports.hpp"
+#include "core/device/device_state.hpp"
 
 namespace isokern::conformance {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+DeviceResults describe_device(const Device& device) {
+  const DeviceInfo& info = device.info();
+  DeviceResults described{device.id(), info.name, info.driver};
+  described.capabilities = {{{"fp64", info.fp64}, {"atomics64", info.atomics64}, {"exact", info.exact}},
+                            {{"max_group_size", info.max_group_size},
+                             {"max_shared_bytes", info.max_shared_bytes},
+                             {"max_allocation_bytes", info.max_allocation_bytes}}};
+  described.workarounds.emplace();
+  for (size_t k = 0; k < ir::workaround_names.size(); ++k) {
+    if (device.state().target().workarounds.has(static_cast<ir::Workaround>(k)))
+      described.workarounds->push_back({std::string(ir::workaround_names[k])});
+  }
+  return described;
+}
 
-struct Started {
-  CaseResult result;
-  Clock::time_point time;
-  Worker* worker;  // null once it has its verdict
-  std::string output = {};
-};
-
-/// Runs in a child. Answers with the reason why no device was found, or an empty field, and then the id, name and
-/// driver of each device.
+/// Runs in a child. Answers with the reason why no device was found, or an empty field, and then the devices as JSON.
 void list_devices(const Message& request, const Send& send) {
   const bool all_of_backend = request[0] == "backend";
-  Message found{""};
+  Results found;
+  std::string problem;
   try {
-    for (int number = 0; number == 0 || all_of_backend; ++number) {
-      const Device next = device(number == 0 ? request[1] : fmt::format("{}:{}", request[1], number));
-      found.insert(found.end(), {next.id(), next.name(), next.info().driver});
-    }
+    for (int number = 0; number == 0 || all_of_backend; ++number)
+      found.devices.push_back(
+          describe_device(device(number == 0 ? request[1] : fmt::format("{}:{}", request[1], number))));
   } catch (const Error& error) {
-    if (found.size() == 1) found[0] = error.what();
+    if (found.devices.empty()) problem = error.what();
   }
-  send(found);
+  send({problem, to_json(found)});
 }
 
 }  // namespace
@@ -46,9 +50,12 @@ Verdict verdict_on(const Child::Death& death, Seconds allowed) {
 }
 
 void Worker::start(const Message& request, Seconds allowed) {
-  if (child_ == nullptr)
-    child_ =
-        std::make_unique<Child>([&](const Message& message, const Send& send) { answer(device_id_, message, send); });
+  if (child_ == nullptr) {
+    child_ = std::make_unique<Child>([&](const Message& message, const Send& send) {
+      if (is_bare_) ir::is_bare = true;
+      answer(device_id_, message, send);
+    });
+  }
   so_far_.reset();
   child_->send(request);
   child_->allow(allowed_ = allowed);
@@ -67,8 +74,10 @@ std::optional<Verdict> Worker::advance(const Listener& listen) {
 
 Verdict Worker::finish(Verdict verdict, bool dead) {
   output_ = child_->take_output();
-  // An error can leave a GPU's context unusable, and on a CPU a stray write may have hit the process itself.
-  if (dead || verdict.symptom == symptom::error || verdict.symptom == symptom::stray_write) child_.reset();
+  // An error can leave a GPU's context unusable, and on a CPU a stray write may have hit the process itself. A leak
+  // stays, and work that was not waited for may still run.
+  const std::array lasting{symptom::error, symptom::stray_write, symptom::leaks, symptom::too_early};
+  if (dead || std::ranges::count(lasting, verdict.symptom) > 0) stop();
   return verdict;
 }
 
@@ -76,40 +85,6 @@ Verdict Worker::ask(const Message& request, Seconds allowed, const Listener& lis
   start(request, allowed);
   for (;;) {
     if (std::optional<Verdict> verdict = advance(listen)) return *verdict;
-  }
-}
-
-void run_cases(const std::string& device_id, int jobs, Seconds timeout, const NextCase& next, const TakeResult& take) {
-  std::deque<Worker> workers;
-  std::vector<Worker*> idle(static_cast<size_t>(jobs));
-  for (Worker*& worker : idle) worker = &workers.emplace_back(device_id);
-
-  std::deque<Started> started;
-  for (;;) {
-    for (; !idle.empty(); idle.pop_back()) {
-      const std::optional<std::string> name = next();
-      if (!name) break;
-      idle.back()->start({request::run, *name}, timeout);
-      started.push_back({{*name}, Clock::now(), idle.back()});
-    }
-    if (started.empty()) return;
-
-    std::vector<Started*> running;
-    std::vector<Child*> children;
-    for (Started& entry : started) {
-      if (entry.worker == nullptr) continue;
-      running.push_back(&entry);
-      children.push_back(&entry.worker->child());
-    }
-    Started& entry = *running[Child::wait_for_any(children)];
-    if (std::optional<Verdict> verdict = entry.worker->advance()) {
-      entry.result.verdict = std::move(*verdict);
-      entry.result.seconds = Seconds(Clock::now() - entry.time).count();
-      entry.output = entry.worker->output();
-      idle.push_back(std::exchange(entry.worker, nullptr));
-    }
-    for (; !started.empty() && started.front().worker == nullptr; started.pop_front())
-      take(std::move(started.front().result), started.front().output);
   }
 }
 
@@ -132,14 +107,14 @@ std::vector<DeviceResults> find_devices(const std::vector<std::string>& ids, Sec
     if (!found) {
       Verdict verdict = verdict_on(death, allowed);
       verdict.detail += '\n' + child.take_output();
-      devices.push_back({request[1], "unknown", "unknown", 0, {{"driver/load", verdict}}});
+      devices.push_back({request[1], "unknown", "unknown", 0, {{load_case, verdict}}});
       continue;
     }
     if (!found->front().empty() && !ids.empty()) throw Error(found->front());
     if (!found->front().empty()) unavailable.push_back(found->front());
-    for (auto field = found->begin() + 1; field != found->end(); field += 3) {
-      if (std::ranges::find(devices, field[0], &DeviceResults::id) == devices.end())
-        devices.push_back({field[0], field[1], field[2]});
+    for (DeviceResults& device : from_json(found->back()).devices) {
+      if (std::ranges::find(devices, device.id, &DeviceResults::id) == devices.end())
+        devices.push_back(std::move(device));
     }
   }
   return devices;

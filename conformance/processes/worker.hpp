@@ -1,4 +1,5 @@
-// Runs cases and lists devices in child processes, so that a driver that crashes or hangs costs only one verdict.
+// Makes requests of a device and lists devices in child processes, so that a driver that crashes or hangs costs only
+// one verdict.
 #pragma once
 
 #include <algorithm>
@@ -16,13 +17,17 @@ class Worker {
   /// Receives each note from the child, and may change the time that is allowed for the next message.
   using Listener = std::function<void(const Message& note, Seconds& allowed)>;
 
-  explicit Worker(std::string device_id) : device_id_(std::move(device_id)) {}
+  /// A bare worker has all workarounds off, whatever this process has.
+  explicit Worker(std::string device_id, bool is_bare = false) : device_id_(std::move(device_id)), is_bare_(is_bare) {}
 
   void start(const Message& request, Seconds allowed);
   /// Waits for one message, and returns the verdict if the request has ended. A crash and a hang are verdicts too.
   std::optional<Verdict> advance(const Listener& listen = {});
   /// Starts a request, and waits for its verdict.
   Verdict ask(const Message& request, Seconds allowed, const Listener& listen = {});
+
+  /// Ends the child process, so that it holds no memory. The next request starts another.
+  void stop() { child_.reset(); }
 
   /// The child process. It is valid only between `start` and the verdict.
   [[nodiscard]] Child& child() const { return *child_; }
@@ -33,6 +38,7 @@ class Worker {
   Verdict finish(Verdict verdict, bool dead);
 
   std::string device_id_;
+  bool is_bare_;
   std::unique_ptr<Child> child_;
   Seconds allowed_{};
   std::optional<Verdict> so_far_;
@@ -45,14 +51,6 @@ Verdict verdict_on(const Child::Death& death, Seconds allowed);
 /// The time limit for other work than the kernel under test, such as loading a driver, for which a short --timeout is
 /// not meant.
 inline Seconds generous(Seconds timeout) { return std::max(timeout, Seconds(30)); }
-
-/// Returns the name of the next case to start, or nothing if there are no more.
-using NextCase = std::function<std::optional<std::string>()>;
-/// Takes each result, with what its process printed.
-using TakeResult = std::function<void(CaseResult, const std::string& output)>;
-
-/// Runs the cases in `jobs` processes at a time. The results come in the order in which the cases started.
-void run_cases(const std::string& device_id, int jobs, Seconds timeout, const NextCase& next, const TakeResult& take);
 
 /// Lists the devices with these ids, or all if `ids` is empty, with no cases yet. Child processes do the listing, so
 /// that this one loads no driver. A backend whose driver dies while it is listed appears as a device with one failed

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "conformance/reports/reports.hpp"
+#include "conformance/reports/tally.hpp"
 #include "conformance/reports/text.hpp"
 
 namespace isokern::conformance {
@@ -38,17 +39,37 @@ std::string describe(const DeviceResults& device) {
   return as_utf8(fmt::format("{} ({}, {})", device.id, device.name, device.driver));
 }
 
+/// Verdicts in order, from a pass to a failure that takes the process with it.
+int severity(const Verdict& verdict) {
+  if (verdict.kind != Kind::failed) return verdict.kind == Kind::inexact ? 1 : 0;
+  return verdict.symptom == symptom::crashes || verdict.symptom == symptom::hangs ? 3 : 2;
+}
+
+void compare_capabilities(const Capabilities& before, const DeviceResults& device, Changes& changes) {
+  for (const auto& [name, has] : device.capabilities.features) {
+    if (!has && before.features.contains(name) && before.features.at(name))
+      changes.losses.push_back(fmt::format("{} has lost {}", device.id, name));
+  }
+  for (const auto& [name, limit] : device.capabilities.limits) {
+    // Many drivers derive the largest allocation from the memory that is free.
+    const int64_t leeway = name == "max_allocation_bytes" ? limit : 0;
+    if (const auto old = before.limits.find(name); old != before.limits.end() && old->second - leeway > limit)
+      changes.losses.push_back(fmt::format("{}: {} has fallen from {} to {}", device.id, name, old->second, limit));
+  }
+}
+
 void compare_devices(const DeviceResults& earlier, const DeviceResults& device, Changes& changes) {
-  std::unordered_map<std::string, Kind> kinds;
-  for (const CaseResult& result : earlier.cases) kinds[as_utf8(result.name)] = result.verdict.kind;
+  compare_capabilities(earlier.capabilities, device, changes);
+  std::unordered_map<std::string, const Verdict*> verdicts;
+  for (const CaseResult& result : earlier.cases) verdicts[as_utf8(result.name)] = &result.verdict;
 
   Changes::Match match{describe(earlier), describe(device)};
   for (const CaseResult& result : device.cases) {
-    const auto found = kinds.find(as_utf8(result.name));
-    const Kind before = found == kinds.end() ? Kind::skipped : found->second;
+    const auto found = verdicts.find(as_utf8(result.name));
+    const Kind before = found == verdicts.end() ? Kind::skipped : found->second->kind;
     const Kind now = result.verdict.kind;
     const auto add_to = [&](std::vector<Change>& list) {
-      list.push_back({device.id, result.name, before, result.verdict});
+      list.push_back({device.id, result.name, before, result.verdict, result.is_expected});
     };
     if (before == Kind::skipped) {
       if (now == Kind::failed || now == Kind::inexact) add_to(changes.new_faults);
@@ -56,8 +77,13 @@ void compare_devices(const DeviceResults& earlier, const DeviceResults& device, 
       add_to(changes.now_skipped);
     } else {
       ++match.cases;
-      if (now != before) add_to(before == Kind::passed || now == Kind::failed ? changes.broke : changes.fixed);
-      if (now == before && now != Kind::passed) ++changes.same_faults;
+      if (severity(result.verdict) > severity(*found->second)) {
+        add_to(changes.broke);
+      } else if (now != before) {
+        add_to(changes.fixed);
+      } else if (now != Kind::passed) {
+        ++changes.same_faults;
+      }
     }
   }
   changes.matches.push_back(match);
@@ -92,12 +118,33 @@ Changes compare_runs(const Results& baseline, const Results& now) {
       compare_devices(*matches[k], now.devices[k], changes);
     } else {
       changes.only_now.push_back(describe(now.devices[k]));
+      const Tally tally = tally_of(now.devices[k]);
+      changes.unmatched_failures += tally.failed - tally.expected;
     }
   }
   for (const DeviceResults& device : baseline.devices) {
-    if (std::count(matches.begin(), matches.end(), &device) == 0) changes.only_before.push_back(describe(device));
+    if (std::count(matches.begin(), matches.end(), &device) > 0) continue;
+    changes.only_before.push_back(describe(device));
+    const auto chooses = [](const std::string& option) { return option.starts_with("--device"); };
+    if (std::ranges::none_of(now.options, chooses)) changes.losses.push_back(device.id + " is gone");
   }
   return changes;
+}
+
+std::vector<std::string> objections(const Changes& changes) {
+  std::vector<std::string> found = changes.losses;
+  const auto add = [&](auto count, std::string_view noun, std::string_view rest) {
+    if (count > 0) found.push_back(fmt::format("{} {}", counted(static_cast<size_t>(count), noun), rest));
+  };
+  const auto is_new_failure = [](const Change& change) {
+    return change.now.kind == Kind::failed && !change.is_expected;
+  };
+  add(std::ranges::count(changes.broke, false, &Change::is_expected), "case", "broke");
+  add(std::ranges::count_if(changes.new_faults, is_new_failure), "case", "failed that the baseline did not run");
+  add(changes.unmatched_failures, "case", "failed on a device that the baseline lacks");
+  add(changes.now_skipped.size(), "case", "now skipped");
+  if (changes.matches.empty()) found.emplace_back("no device matches the baseline");
+  return found;
 }
 
 std::vector<ChangeList> lists_of(const Changes& changes) {
@@ -120,7 +167,8 @@ std::string headline(const Changes& changes) {
     if (match.cases == 0) ++left_out;
   }
   std::string text = "No case ran both in the baseline and now";
-  if (compared > 0 && left_out == 0 && changes.only_before.empty() && lists_of(changes).empty()) {
+  if (compared > 0 && left_out == 0 && changes.only_before.empty() && changes.losses.empty() &&
+      lists_of(changes).empty()) {
     text = fmt::format("Nothing changed in {}", counted(compared, "case"));
   } else if (compared > 0) {
     text = fmt::format("{} compared: {} broke, {} fixed", counted(compared, "case"), changes.broke.size(),
@@ -132,6 +180,8 @@ std::string headline(const Changes& changes) {
   add(changes.same_faults, "fault", "as before");
   add(changes.new_faults.size(), "fault", "in cases not run before");
   add(changes.now_skipped.size(), "case", "now skipped");
+  if (!changes.losses.empty())
+    text += fmt::format("; {} lost", changes.losses.size() == 1 ? "a capability" : "capabilities");
   add(left_out + changes.only_before.size(), "device", "not compared");
   return text + '.';
 }
@@ -146,6 +196,7 @@ std::vector<std::string> device_notes(const Changes& changes) {
   }
   for (const std::string& device : changes.only_now) notes.push_back(device + ": not in the baseline");
   for (const std::string& device : changes.only_before) notes.push_back(device + ": only in the baseline");
+  notes.insert(notes.end(), changes.losses.begin(), changes.losses.end());
   return notes;
 }
 

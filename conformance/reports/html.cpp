@@ -81,11 +81,13 @@ std::string verdicts(const Results& results) {
   for (const DeviceResults& device : results.devices) {
     const Tally tally = tally_of(device);
     const Kind kind = overall(tally);
+    std::string notes;
+    for (const std::string& note : workaround_notes(device)) notes += "<br/>" + markup(note);
     cards += fmt::format(
         "<div class=\"card\"><h3 class=\"{}\">{} <span>{} {}</span></h3>\n"
         "<p>{} <small>in&#160;{:.1f}&#160;s</small></p><p><small>{}<br/>{}</small></p></div>\n",
         name_of(kind), markup(device.id), sign_of(kind), kind == Kind::skipped ? "nothing ran" : name_of(kind),
-        tally.in_words(), device.seconds, markup(device.name), markup(device.driver));
+        tally.in_words(), device.seconds, markup(device.name), markup(device.driver) + notes);
   }
   return fmt::format("<div class=\"cards\">\n{}</div>\n", cards);
 }
@@ -95,7 +97,7 @@ std::string fault(const CaseResult& result, bool open) {
   std::string html =
       fmt::format(R"(<details class="fault"{}><summary><code>{}</code> <span class="{}">{} {}</span></summary>)",
                   open ? " open=\"\"" : "", markup(result.name), name_of(verdict.kind), sign_of(verdict.kind),
-                  markup(verdict.symptom.empty() ? name_of(verdict.kind) : verdict.symptom));
+                  markup(verdict.symptom.empty() ? name_of(verdict.kind) : symptom_of(result)));
   if (!verdict.detail.empty()) html += fmt::format("<pre>{}</pre>", markup(verdict.detail));
   if (!result.report.empty())
     html += fmt::format("<p><small>Report:</small> <code>{}</code></p>", markup(result.report));
@@ -207,6 +209,7 @@ std::string skips(const Results& results) {
 std::string to_html(const Results& results, const Changes* since_baseline) {
   std::string page = html_head("isokern conform");
   page += fmt::format("<body>\n<h1>isokern conform <small>{}</small></h1>\n", markup(results.version));
+  if (!results.is_complete) page += "<p><b>These results are not complete.</b></p>\n";
   page += verdicts(results);
   page += faults(results, Kind::failed, "Breaks the vendor's specification");
   page += faults(results, Kind::inexact, "Legal there, but not exact");

@@ -29,7 +29,44 @@ Written write_case(const CaseResult& result) {
   if (!result.verdict.symptom.empty()) entry["symptom"] = as_utf8(result.verdict.symptom);
   if (!result.verdict.detail.empty()) entry["detail"] = as_utf8(result.verdict.detail);
   if (!result.report.empty()) entry["report"] = as_utf8(result.report);
+  if (!result.verdict.digest.empty()) entry["digest"] = as_utf8(result.verdict.digest);
+  if (result.runs > 1) entry.update({{"runs", result.runs}, {"passed_runs", result.passed_runs}});
+  if (!result.known_fault.empty()) entry["known_fault"] = as_utf8(result.known_fault);
+  if (result.is_expected) entry["expected"] = true;
   return entry;
+}
+
+Written write_device(const DeviceResults& device) {
+  Written entry{{"id", as_utf8(device.id)},
+                {"name", as_utf8(device.name)},
+                {"driver", as_utf8(device.driver)},
+                {"seconds", stored_seconds(device.seconds)}};
+  for (const auto& [name, has] : device.capabilities.features) entry["features"][name] = has;
+  for (const auto& [name, limit] : device.capabilities.limits) entry["limits"][name] = limit;
+  if (device.workarounds) {
+    entry["workarounds"] = Written::array();
+    for (const WorkaroundUse& use : *device.workarounds) {
+      Written& item = entry["workarounds"].emplace_back(Written{{"name", use.name}});
+      if (use.is_needed) item["needed"] = *use.is_needed;
+    }
+  }
+  entry["cases"] = Written::array();
+  for (const CaseResult& result : device.cases) entry["cases"].push_back(write_case(result));
+  return entry;
+}
+
+Written write_results(const Results& results) {
+  Written top{{"format", json_format},
+              {"kind", json_kind},
+              {"version", as_utf8(results.version)},
+              {"options", Written::array()},
+              {"shard", results.shard.number},
+              {"shards", results.shard.count},
+              {"complete", results.is_complete},
+              {"devices", Written::array()}};
+  for (const std::string& option : results.options) top["options"].push_back(as_utf8(option));
+  for (const DeviceResults& device : results.devices) top["devices"].push_back(write_device(device));
+  return top;
 }
 
 [[noreturn]] void refuse(std::string_view cause) {
@@ -44,8 +81,37 @@ class Object {
   }
 
   [[nodiscard]] std::string text(const char* key) const { return get(key, "a string").get<std::string>(); }
-  [[nodiscard]] std::string optional_text(const char* key) const { return value_->contains(key) ? text(key) : ""; }
+  [[nodiscard]] bool has(const char* key) const { return value_->contains(key); }
+  [[nodiscard]] std::string optional_text(const char* key) const { return has(key) ? text(key) : ""; }
+  [[nodiscard]] bool flag(const char* key) const { return get(key, "a boolean").get<bool>(); }
   [[nodiscard]] double number(const char* key) const { return get(key, "a number").get<double>(); }
+
+  [[nodiscard]] int64_t integer(const char* key, int64_t least, int64_t most) const {
+    const double value = number(key);
+    if (value < static_cast<double>(least) || value > static_cast<double>(most) || value != std::floor(value))
+      reject(key, fmt::format("an integer from {} to {}", least, most), fmt::format("{}", value));
+    return static_cast<int64_t>(value);
+  }
+  /// A count that is `least` if the key is missing.
+  [[nodiscard]] int count(const char* key, int least, int most = INT32_MAX) const {
+    return has(key) ? static_cast<int>(integer(key, least, most)) : least;
+  }
+
+  [[nodiscard]] std::vector<std::string> optional_texts(const char* key) const {
+    if (!has(key)) return {};
+    const Parsed& items = get(key, "an array");
+    if (!std::all_of(items.begin(), items.end(), [](const Parsed& item) { return item.is_string(); }))
+      reject(key, "an array of strings", "another array");
+    return items.get<std::vector<std::string>>();
+  }
+
+  /// Calls `visit(object, name)` for each member of the object at `key`, if there is one.
+  template <class Visit>
+  void for_members(const char* key, Visit visit) const {
+    if (!has(key)) return;
+    const Object inner(get(key, "an object"), path_ + '.' + key);
+    for (const auto& member : inner.value_->items()) visit(inner, member.key().c_str());
+  }
 
   [[nodiscard]] std::vector<Object> objects(const char* key) const {
     std::vector<Object> found;
@@ -118,33 +184,33 @@ CaseResult read_case(const Object& entry) {
   result.verdict.detail = entry.optional_text("detail");
   result.seconds = entry.number("seconds");
   result.report = entry.optional_text("report");
+  result.verdict.digest = entry.optional_text("digest");
+  result.runs = entry.count("runs", 1);
+  result.passed_runs = entry.count("passed_runs", 0, result.runs - 1);
+  result.known_fault = entry.optional_text("known_fault");
+  result.is_expected = entry.has("expected") && entry.flag("expected");
   return result;
 }
 
 DeviceResults read_device(const Object& entry) {
   DeviceResults device{entry.text("id"), entry.text("name"), entry.text("driver"), entry.number("seconds")};
   for (const Object& item : entry.objects("cases")) device.cases.push_back(read_case(item));
+  entry.for_members("features",
+                    [&](const Object& all, const char* name) { device.capabilities.features[name] = all.flag(name); });
+  entry.for_members("limits", [&](const Object& all, const char* name) {
+    device.capabilities.limits[name] = all.integer(name, 0, int64_t{1} << 62);
+  });
+  if (!entry.has("workarounds")) return device;
+  device.workarounds.emplace();
+  for (const Object& item : entry.objects("workarounds"))
+    device.workarounds->push_back(
+        {item.text("name"), item.has("needed") ? std::optional(item.flag("needed")) : std::nullopt});
   return device;
 }
 
 }  // namespace
 
-std::string to_json(const Results& results) {
-  Written top{{"format", json_format},
-              {"kind", json_kind},
-              {"version", as_utf8(results.version)},
-              {"devices", Written::array()}};
-  for (const DeviceResults& device : results.devices) {
-    Written entry{{"id", as_utf8(device.id)},
-                  {"name", as_utf8(device.name)},
-                  {"driver", as_utf8(device.driver)},
-                  {"seconds", stored_seconds(device.seconds)},
-                  {"cases", Written::array()}};
-    for (const CaseResult& result : device.cases) entry["cases"].push_back(write_case(result));
-    top["devices"].push_back(std::move(entry));
-  }
-  return top.dump(2) + '\n';
-}
+std::string to_json(const Results& results) { return write_results(results).dump(2) + '\n'; }
 
 Results from_json(std::string_view text) {
   const Parsed document = parse(text);
@@ -155,6 +221,38 @@ Results from_json(std::string_view text) {
   check_format(top);
   Results results{top.text("version")};
   for (const Object& entry : top.objects("devices")) results.devices.push_back(read_device(entry));
+  results.options = top.optional_texts("options");
+  results.shard.count = top.count("shards", 1, Shard::max_count);
+  results.shard.number = top.count("shard", 1, results.shard.count);
+  results.is_complete = !top.has("complete") || top.flag("complete");
+  return results;
+}
+
+std::string journal_head(Results results) {
+  results.is_complete = false;
+  return write_results(results).dump() + '\n';
+}
+
+std::string journal_line(const DeviceResults& device, const CaseResult& result) {
+  Written entry = write_case(result);
+  entry.update({{"device", as_utf8(device.id)}, {"elapsed", stored_seconds(device.seconds)}});
+  return entry.dump() + '\n';
+}
+
+Results from_journal(std::string_view text) {
+  size_t end = text.find('\n');
+  Results results = from_json(text.substr(0, end));
+  while (end != std::string_view::npos) {
+    text.remove_prefix(end + 1);
+    end = text.find('\n');
+    const Parsed line = Parsed::parse(text.substr(0, end), nullptr, false);
+    if (line.is_discarded()) break;  // the run was killed while it wrote this line
+    const Object entry(line, "a line");
+    const auto device = std::ranges::find(results.devices, entry.text("device"), &DeviceResults::id);
+    if (device == results.devices.end()) entry.reject("device", "a device of the first line", "another");
+    device->cases.push_back(read_case(entry));
+    device->seconds = entry.number("elapsed");
+  }
   return results;
 }
 

@@ -17,7 +17,9 @@ std::string outcome(const CaseResult& result) {
   const std::string body = markup(verdict.detail + (result.report.empty() ? "" : "\nreport: " + result.report));
   switch (verdict.kind) {
     case Verdict::Kind::failed:
-      return fmt::format(R"(<failure type="failed" message="{}">{}</failure>)", attribute(gist(verdict)), body);
+      if (result.is_expected) return fmt::format(R"(<skipped message="{}"/>)", attribute(symptom_of(result)));
+      return fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", result.is_flaky() ? "flaky" : "failed",
+                         attribute(symptom_of(result)), body);
     case Verdict::Kind::inexact:
       return fmt::format("<system-out>inexact (legal there, but not exact): {}\n{}</system-out>",
                          markup(verdict.symptom), body);
@@ -49,10 +51,11 @@ std::string to_junit(const Results& results) {
   for (const DeviceResults& device : results.devices) {
     const Tally tally = tally_of(device);
     tests += tally.total();
-    failures += tally.failed;
+    failures += tally.failed - tally.expected;
     seconds += device.seconds;
     suites += fmt::format("  <testsuite name=\"{}\" {} skipped=\"{}\">\n", attribute(device.id),
-                          counts(tally.total(), tally.failed, device.seconds), tally.skipped);
+                          counts(tally.total(), tally.failed - tally.expected, device.seconds),
+                          tally.skipped + tally.expected);
     suites += fmt::format("    <properties>\n{}{}{}    </properties>\n", property("device", device.name),
                           property("driver", device.driver), property("isokern", results.version));
     for (const CaseResult& result : device.cases) suites += test_case(device, result);

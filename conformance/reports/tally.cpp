@@ -19,8 +19,12 @@ std::vector<std::string_view> parts_of(std::string_view name) {
 
 }  // namespace
 
-void Tally::add(Verdict::Kind kind) {
-  switch (kind) {
+void Tally::add(const CaseResult& result) {
+  if (result.verdict.kind == Verdict::Kind::failed) {
+    flaky += result.is_flaky() ? 1U : 0U;
+    expected += result.is_expected ? 1U : 0U;
+  }
+  switch (result.verdict.kind) {
     case Verdict::Kind::passed: ++passed; break;
     case Verdict::Kind::failed: ++failed; break;
     case Verdict::Kind::inexact: ++inexact; break;
@@ -41,6 +45,8 @@ std::string Tally::in_words() const {
   };
   say(passed, "passed");
   say(failed, "failed");
+  if (flaky > 0) words += fmt::format(" ({} flaky)", flaky);
+  if (expected > 0) words += fmt::format(" ({} expected)", expected);
   say(inexact, "inexact");
   say(skipped, "skipped");
   return words.empty() ? "no cases" : words;
@@ -48,7 +54,7 @@ std::string Tally::in_words() const {
 
 Tally tally_of(const DeviceResults& device) {
   Tally tally;
-  for (const CaseResult& result : device.cases) tally.add(result.verdict.kind);
+  for (const CaseResult& result : device.cases) tally.add(result);
   return tally;
 }
 
@@ -61,7 +67,7 @@ std::vector<GroupRow> tally_by_group(const Results& results) {
       const std::string group = result.group();
       auto row = std::find_if(rows.begin(), rows.end(), [&](const GroupRow& known) { return known.group == group; });
       if (row == rows.end()) row = rows.insert(row, {group, std::vector<Tally>(columns)});
-      row->devices[column].add(result.verdict.kind);
+      row->devices[column].add(result);
     }
     total.devices.push_back(tally_of(results.devices[column]));
   }
@@ -83,7 +89,7 @@ IndexMatrix index_matrix(const DeviceResults& device) {
 
     const std::string layout(parts[3]);
     if (std::count(matrix.layouts.begin(), matrix.layouts.end(), layout) == 0) matrix.layouts.push_back(layout);
-    matrix.ranks[rank][layout].add(result.verdict.kind);
+    matrix.ranks[rank][layout].add(result);
   }
   return matrix;
 }

@@ -12,8 +12,9 @@ namespace isokern::conformance {
 
 struct Tally {
   size_t passed = 0, failed = 0, inexact = 0, skipped = 0;
+  size_t flaky = 0, expected = 0;  // among the failed
 
-  void add(Verdict::Kind kind);
+  void add(const CaseResult& result);
   [[nodiscard]] size_t total() const { return passed + failed + inexact + skipped; }
   /// Failed, inexact, skipped or passed: the first of these that any case has.
   [[nodiscard]] Verdict::Kind worst() const;

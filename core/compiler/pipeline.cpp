@@ -40,9 +40,9 @@ bool may_outlive_failure(const Kernel& kernel, Context context) {
   return has_checks(context.guards) || (kernel.reports && Failures(kernel).has_lasting_check);
 }
 
-template <bool Target::*fault>
-bool has_fault(const Kernel& /*kernel*/, Context context) {
-  return context.target.*fault;
+template <Workaround workaround>
+bool in_force(const Kernel& /*kernel*/, Context context) {
+  return context.target.workarounds.has(workaround);
 }
 
 bool has_fission(const Kernel& kernel, Context /*context*/) {
@@ -90,10 +90,10 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::lower, "legalize", for_target<legalize>},
   dead_code,
   {Phase::lower, "hoist_invariants", plain<hoist_invariants>},
-  {Phase::lower, "mask_byte_selects", plain<mask_byte_selects>, has_fault<&Target::cannot_select_bytes>},
-  {Phase::lower, "hide_zeros", plain<hide_zeros>, has_fault<&Target::mistakes_signs>},
-  {Phase::lower, "hide_rounded_operands", plain<hide_rounded_operands>, has_fault<&Target::cannot_round_constants>},
-  {Phase::lower, "hide_float_constants", plain<hide_float_constants>, has_fault<&Target::folds_float_zeros>},
+  {Phase::lower, "mask_byte_selects", plain<mask_byte_selects>, in_force<Workaround::byte_selects>},
+  {Phase::lower, "hide_zeros", plain<hide_zeros>, in_force<Workaround::signs>},
+  {Phase::lower, "hide_rounded_operands", plain<hide_rounded_operands>, in_force<Workaround::rounded_constants>},
+  {Phase::lower, "hide_float_constants", plain<hide_float_constants>, in_force<Workaround::float_zeros>},
 
   // From one item to a thread or a loop nest.
   {Phase::lower, "choose_schedule", [](Kernel& k, Context c) { return choose_schedule(std::move(k), c.layout, c.target); }},
@@ -113,13 +113,13 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::lower, "split_offsets", plain<split_offsets>,
    [](const Kernel& k, Context c) { return c.target.model == Target::Model::threads && k.group_size > 0; }},
   {Phase::lower, "gather_shared_loads", plain<gather_shared_loads>, [](const Kernel& k, Context c) { return c.target.refines_sqrt_and_reciprocal && k.group_size > 0; }},
-  {Phase::lower, "hide_sign_extensions", plain<hide_sign_extensions>, has_fault<&Target::misorders_widened>},
+  {Phase::lower, "hide_sign_extensions", plain<hide_sign_extensions>, in_force<Workaround::widened_integers>},
   dead_code,
   {Phase::lower, "assign_parameters", for_target<assign_parameters>},
 
   {Phase::vectorize, "spell_out_half_conversions", plain<spell_out_half_conversions>,
    [](const Kernel& k, Context c) { return !c.vectors.converts_halves && (uses(k, Op::from_half) || uses(k, Op::to_half)); }},
-  {Phase::vectorize, "flip_signs", plain<flip_signs>, has_fault<&Target::cannot_negate_fma>},
+  {Phase::vectorize, "flip_signs", plain<flip_signs>, in_force<Workaround::negated_fma>},
   {Phase::vectorize, "strip_mine", [](Kernel& k, Context c) { return strip_mine(k, c.vectors); }, has_vectors},
   {Phase::vectorize, "pair_items", plain<pair_items>, [](const Kernel& k, Context c) { return has_vectors(k, c) && k.group_size == 0; }},
   {Phase::vectorize, "remove_dead_code", plain<remove_dead_code>, has_vectors},

@@ -205,6 +205,8 @@ struct DeviceDescription {
   std::vector<std::string> bundle_targets = {};
   /// Whether finding the device has started a driver, which a forked child cannot use.
   bool has_started_driver = false;
+  /// Whether the driver interprets kernels, and so is thousands of times slower than one that compiles them.
+  bool is_simulator = false;
   /// Set only on the proxy device of `isokern precompile`. It is called for each launch that repeats no recent one.
   std::function<void(const Recording&, const Shape&, const LaunchOptions&)> collect = {};
 };

@@ -38,6 +38,7 @@ class DeviceState {
   [[nodiscard]] const auto& collector() const { return description_.collect; }
   /// Whether the device is `reference`, which runs expanded IR and looks for mistakes at the cost of speed.
   [[nodiscard]] bool is_interpreter() const { return target().model == ir::Target::Model::interpreter; }
+  [[nodiscard]] bool is_simulator() const { return description_.is_simulator; }
   [[nodiscard]] bool is_open() const { return opened_in_.load(std::memory_order_acquire) == generation(); }
   /// Whether the device is there. One that only stands for the target of a bundle is not.
   [[nodiscard]] bool can_open() const { return static_cast<bool>(description_.open); }

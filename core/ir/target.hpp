@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/ir/matrix_layout.hpp"
+#include "core/ir/workarounds.hpp"
 
 namespace isokern::ir {
 
@@ -15,13 +16,6 @@ struct Inexact {
   bool sqrt_f64 = false;
   bool fma_f32 = false;
   bool i64_to_f32 = false;
-};
-
-/// The barriers that a driver compiles wrongly. A kernel with one runs each group in one thread, as on a CPU.
-enum class FaultyBarriers : uint8_t {
-  none,
-  conditional,  // those in a branch, in a loop with an exit, or after an exit
-  all,          // also those that the driver adds to a kernel that has none
 };
 
 /// The threads of a group that a schedule forms itself.
@@ -73,14 +67,7 @@ struct Target {
   /// Whether atomics on the host's memory do nothing unless PCIe has them: only integer add, exchange, and
   /// compare-and-swap.
   bool drops_host_atomics = false;
-  // Faults of the device's compiler.
-  bool cannot_select_bytes = false;     // see mask_byte_selects
-  bool cannot_negate_fma = false;       // see flip_signs
-  bool mistakes_signs = false;          // see hide_zeros
-  bool cannot_round_constants = false;  // see hide_rounded_operands
-  bool folds_float_zeros = false;       // see hide_float_constants
-  bool misorders_widened = false;       // see hide_sign_extensions
-  FaultyBarriers faulty_barriers = FaultyBarriers::none;
+  Workarounds workarounds = {};
 };
 
 }  // namespace isokern::ir

@@ -35,8 +35,7 @@ void check_head(const Format& format, std::string_view head, uint64_t file_bytes
 
 }  // namespace
 
-uint64_t checksum(std::string_view bytes) {
-  uint64_t hash = 0xcbf29ce484222325;
+uint64_t checksum(std::string_view bytes, uint64_t hash) {
   for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
   return hash;
 }

@@ -45,7 +45,9 @@ std::string read_framed(const Format& format, const InputFile& file);
 /// The error for a corrupt container file.
 FileError damaged(std::string_view reason);
 
-/// The 64-bit FNV-1a hash of `bytes`.
-uint64_t checksum(std::string_view bytes);
+inline constexpr uint64_t empty_checksum = 0xcbf29ce484222325;
+
+/// The 64-bit FNV-1a hash of `bytes`, after the bytes whose hash is `hash`.
+uint64_t checksum(std::string_view bytes, uint64_t hash = empty_checksum);
 
 }  // namespace isokern::io

@@ -1,5 +1,6 @@
 """Running the isokern command, and the reproducers that it writes."""
 
+import json
 import os
 import re
 import subprocess
@@ -33,3 +34,18 @@ def build_reproducer(folder):
     result = run(command, shell=True, cwd=folder)
     assert result.returncode == 0, result.stdout
     return folder / "reproduce"
+
+
+def planted(fault):
+    """The environment that plants a fault with the layer, which is the script's second argument."""
+    return {"OPENCL_LAYERS": sys.argv[2], "ISOKERN_TEST_FAULT": fault}
+
+
+def pocl_with_layers():
+    """The id of PoCL's device. Skips the test if there is none, or if the ICD loader has no layers."""
+    listing = json.loads(isokern(0, "devices", "--json"))["devices"]
+    device = next((entry["id"] for entry in listing if "Portable Computing Language" in entry["driver"]), None)
+    if device is None or run([ISOKERN, "devices"], planted("crash-on-load")).returncode == 0:
+        print("this needs PoCL, and an ICD loader that has layers")
+        sys.exit(77)
+    return device

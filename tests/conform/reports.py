@@ -1,6 +1,6 @@
 """Plants faults in a real OpenCL driver. Each must be caught, named and shrunk, and its reproducer must show it.
 
-usage: faults.py ISOKERN LAYER
+usage: reports.py ISOKERN LAYER
 """
 
 import json
@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
-from command import build_reproducer, isokern, run
+from command import build_reproducer, isokern, planted, pocl_with_layers, run
 
 # The fault, a case that shows it, the symptom, and the most items and instructions that may be left.
 FAULTS = [
@@ -30,18 +30,15 @@ FAULTS = [
     ("floor-truncates", "math/f32/erfc-to-floor", "gives wrong values", 1, 4),
     ("clz-of-zero", "integers/u32/bits", "gives wrong values", 1, 5),
     ("atomic-max-for-add", "atomics/many-items", "gives wrong values", 4, 6),
+    ("rare-sqrt", "bulk/f32", "gives wrong values", 1, 30),
 ]
-
-
-def planted(fault):
-    return {"OPENCL_LAYERS": sys.argv[2], "ISOKERN_TEST_FAULT": fault}
 
 
 def check_fault(folder, fault, case, symptom, most_items, most_instructions):
     is_legal = fault == "flush-and-say-so"
     trial = ["--device", device, "--il", "source", "--timeout", 10 if fault == "hang" else 120]
     outputs = ["--report", folder, "--json", folder / "run.json"]
-    printed = run([sys.argv[1], *map(str, ["conform", "--filter", case, *trial, *outputs])], planted(fault))
+    printed = run([sys.argv[1], *map(str, ["conform", "--reruns", 0, "--filter", case, *trial, *outputs])], planted(fault))
     (result,) = json.loads((folder / "run.json").read_text())["devices"][0]["cases"]
     if result["verdict"] == "skipped":
         return f"{fault}: skipped, since it {result['detail']}"
@@ -96,11 +93,7 @@ def check_legal_limits():
     return "a driver's limits are named, and kept to"
 
 
-listing = json.loads(isokern(0, "devices", "--json"))["devices"]
-device = next((entry["id"] for entry in listing if "Portable Computing Language" in entry["driver"]), None)
-if device is None or run([sys.argv[1], "devices"], planted("crash-on-load")).returncode == 0:
-    print("this needs PoCL, and an ICD loader that has layers")
-    sys.exit(77)
+device = pocl_with_layers()
 
 with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(3) as pool:
     checks = [pool.submit(check_fault, Path(scratch) / fault[0], *fault) for fault in FAULTS]

@@ -1,7 +1,9 @@
 #include <limits>
 
 #include "cli/commands.hpp"
+#include "conformance/reports/expected.hpp"
 #include "conformance/reports/reports.hpp"
+#include "conformance/reports/runs.hpp"
 #include "conformance/reports/text.hpp"
 #include "tests/support.hpp"
 
@@ -203,6 +205,68 @@ TEST_CASE("devices are matched with those of a baseline") {
   const Changes single = compare_runs({"1", {before.devices[1]}}, {"1", {more.devices[2]}});
   CHECK(single.broke.at(0).device == "cuda:0");
   CHECK(has(to_text(single), "cuda:0 (C, 1.0), was opencl:0 (B, 1.0)"));
+}
+
+TEST_CASE("a gate objects to what is new, and to nothing else") {
+  using Phrases = std::vector<std::string>;
+  const Results stored = from_json(format_1);
+  Results now = stored;
+  now.devices[0].capabilities = {{{"fp64", false}}, {{"max_group_size", 256}}};
+  now.devices[0].cases.push_back({"limits/new", {Kind::skipped}});
+  CHECK(objections(compare_runs(stored, now)).empty());
+  now.devices[0].cases[1].verdict.symptom = symptom::hangs;
+  CHECK(objections(compare_runs(stored, now)) == Phrases{"1 case broke"});
+  now.devices[0].cases[1].is_expected = true;
+  CHECK(objections(compare_runs(stored, now)).empty());
+
+  CHECK(objections(between(Kind::passed, Kind::inexact)) == Phrases{"1 case broke"});
+  CHECK(objections(between(Kind::failed, Kind::skipped)) == Phrases{"1 case now skipped"});
+  CHECK(objections(between(Kind::skipped, Kind::failed)) == Phrases{"1 case failed that the baseline did not run"});
+
+  Results able{"1", {one_case("cpu", "A", Kind::passed), one_case("cuda:0", "B", Kind::passed)}};
+  able.devices[0].capabilities = {{{"fp64", true}}, {{"max_group_size", 1024}, {"max_allocation_bytes", 100}}};
+  Results less{"1", {able.devices[0], one_case("hip:0", "C", Kind::failed)}};
+  less.devices[0].capabilities = {{{"fp64", false}}, {{"max_group_size", 512}, {"max_allocation_bytes", 90}}};
+  CHECK(objections(compare_runs(from_json(to_json(able)), less)) ==
+        Phrases{"cpu has lost fp64", "cpu: max_group_size has fallen from 1024 to 512", "cuda:0 is gone",
+                "1 case failed on a device that the baseline lacks"});
+  CHECK(objections(compare_runs(able, {"1", {able.devices[0]}, {"--device=cpu"}})).empty());
+  CHECK(objections(compare_runs(able, {"1", {less.devices[1]}, {"--device=hip"}})).back() ==
+        "no device matches the baseline");
+}
+
+TEST_CASE("expected failures are read however they were saved") {
+  const std::vector<std::string> names{"math/f32", "math/f64", "groups/a"};
+  std::string wide = "\xff\xfe";
+  for (const char c : std::string("math/f3?\r\nopencl groups/*\r\n")) wide += std::string{c, '\0'};
+  const std::string text =
+      GENERATE_COPY(as<std::string>(), "math/f32\nopencl:0 groups/a", wide,
+                    "\xef\xbb\xbf# caf\xc3\xa9\r\r  'Math/f32'\t# why\rOpenCL,\xc2\xa0\"groups/*\"\r");
+  const ExpectedFailures expected(text, names);
+  CHECK(expected.names("cpu", "math/f32"));
+  CHECK_FALSE(expected.names("cpu", "math/f64"));
+  CHECK(expected.names("opencl:0", "groups/a"));
+  CHECK_FALSE(expected.names("opencl:1", "groups/a"));
+  const auto refusal = [&](const char* wrong) {
+    return test::message_of<ik::FileError>([&] { ExpectedFailures(wrong, names); });
+  };
+  CHECK(has(refusal("\r\n\r\nmath/f32 is flaky"), "line 3: expected a glob"));
+  CHECK(has(refusal("math"), "line 1: \"math\" matches no case"));
+}
+
+TEST_CASE("a merge keeps devices apart, and the worse of two results") {
+  Results first{"1", {one_case("cpu", "A", Kind::failed)}};
+  Results second{"1", {one_case("cpu", "A", Kind::passed), one_case("cpu", "B", Kind::passed)}};
+  const Merged merged = merge_runs({{"a", first}, {"b", second}});
+  CHECK(merged.gaps.empty());
+  REQUIRE(merged.results.devices.size() == 2);
+  REQUIRE(merged.results.devices[0].cases.size() == 1);
+  CHECK(merged.results.devices[0].cases[0].verdict.kind == Kind::failed);
+  first.shard = {1, 2};
+  second.shard = {2, 2};
+  CHECK(merge_runs({{"a", first}, {"b", second}}).gaps == std::vector<std::string>{"cpu (B, 1.0) lacks shard 1 of 2"});
+  second.version = "2";
+  CHECK(has(test::message_of<ik::FileError>([&] { merge_runs({{"a", first}, {"b", second}}); }), "run one release"));
 }
 
 TEST_CASE("JUnit has a suite for each device") {

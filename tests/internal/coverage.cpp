@@ -36,7 +36,7 @@ struct Seen {
 /// The algorithms only take time. A CPU adds only its loops, its vectors, its halves and its non-temporal stores.
 std::vector<ik::conformance::Case> cases_for(const ik::ir::Target& target) {
   const bool is_cpu = !target.has_shuffles;
-  std::vector<ik::conformance::Case> cases = ik::conformance::all_cases(is_cpu);
+  std::vector<ik::conformance::Case> cases = is_cpu ? ik::conformance::all_cases(true) : ik::conformance::small_cases();
   std::erase_if(cases, [&](const ik::conformance::Case& test) {
     const std::string& name = test.name;
     if (!is_cpu) return name.starts_with("arrays/") || test.needs.allocation_bytes > 0;

@@ -39,7 +39,7 @@ void compile_conformance(size_t every, std::string_view prefix = "") {
     }
     ++seen;
   }));
-  for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
+  for (const ik::conformance::Case& test : ik::conformance::small_cases()) {
     if (test.name.starts_with(prefix)) ik::conformance::run(test, ik::device());
   }
   CHECK(seen > every);

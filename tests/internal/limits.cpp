@@ -12,7 +12,7 @@ namespace {
 void check_cases(std::initializer_list<const char*> globs) {
   for (const char* glob : globs) {
     int count = 0;
-    for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
+    for (const ik::conformance::Case& test : ik::conformance::small_cases()) {
       if (fnmatch(glob, test.name.c_str(), 0) != 0) continue;
       const ik::conformance::Verdict verdict = ik::conformance::run(test, ik::device());
       INFO(test.name << ": " << verdict.detail);
@@ -57,7 +57,7 @@ TEST_CASE(
     "bits") {
   ik::detail::DeviceDescription description = ik::cpu::discover().devices.at(0);
   description.info.kind = ik::DeviceKind::gpu;
-  description.target.mistakes_signs = true;
+  description.target.workarounds = {ik::ir::Workaround::signs};
   const test::ScopedDevice device(description);
   check_cases({"convolutions/*-patches", "convolutions/one-channel", "convolutions/f*", "*/negated-*", "integers/i16",
                "arrays/matmul*"});
@@ -113,7 +113,7 @@ TEST_CASE("conformance notices a device that writes nothing, and skips only for 
   description.info.fp64 = false;
   const test::ScopedDevice device(description);
   using Kind = ik::conformance::Verdict::Kind;
-  for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
+  for (const ik::conformance::Case& test : ik::conformance::small_cases()) {
     INFO(test.name);
     const Kind expected = test.needs.fp64                   ? Kind::skipped
                           : test.name == "memory/transfers" ? Kind::passed

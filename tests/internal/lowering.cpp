@@ -145,7 +145,7 @@ TEST_CASE("an unaligned transpose goes through shared memory, where the target h
   };
   CHECK(shared_bytes(gpu) > 0);
   CHECK(shared_bytes({.model = Target::Model::threads, .has_large_groups = false}) == 0);
-  CHECK(shared_bytes({.model = Target::Model::threads, .faulty_barriers = FaultyBarriers::all}) == 0);
+  CHECK(shared_bytes({.model = Target::Model::threads, .workarounds = {ik::ir::Workaround::barrier_loads}}) == 0);
 }
 
 TEST_CASE("a tile's key does not depend on the order in which operands were evaluated") {

@@ -50,7 +50,7 @@ TEST_CASE("NVRTC compiles every conformance kernel for sm_90", "[.full]") {
     CHECK_NOTHROW(compile(kernel, 90));
     ++compiled;
   }));
-  for (const ik::conformance::Case& test : ik::conformance::all_cases()) ik::conformance::run(test, ik::device());
+  for (const ik::conformance::Case& test : ik::conformance::small_cases()) ik::conformance::run(test, ik::device());
   CHECK(compiled > 100);
 }
 
@@ -63,7 +63,7 @@ TEST_CASE("each GPU gets an NVRTC that knows it, and atomics that it has", "[.ol
           CHECK(compile(kernel, capability).starts_with("\177ELF"));
           ++compiled;
         }));
-    for (const ik::conformance::Case& test : ik::conformance::all_cases()) {
+    for (const ik::conformance::Case& test : ik::conformance::small_cases()) {
       if (test.name.starts_with("atomics/") || test.name.starts_with("collectives/tile/"))
         ik::conformance::run(test, ik::device());
     }

@@ -269,7 +269,7 @@ TEST_CASE("each kind of schedule is chosen for the launch that it is meant for")
   const auto groups = [] { ik::launch_groups(2, 8, [](const ik::Group& g) { g.barrier(); }); };
   CHECK(test::last_kernel(gpu, groups).schedule.kind == Kind::thread_groups);
   CHECK(test::last_kernel({}, groups).schedule.kind == Kind::loop_fission);
-  CHECK(test::last_kernel({.model = Target::Model::threads, .faulty_barriers = FaultyBarriers::all}, groups)
+  CHECK(test::last_kernel({.model = Target::Model::threads, .workarounds = {ik::ir::Workaround::barrier_loads}}, groups)
             .schedule.kind == Kind::loop_fission);
 }
 

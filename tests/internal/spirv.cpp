@@ -24,7 +24,7 @@ TEST_CASE("every conformance kernel is valid SPIR-V, and together they have ever
     CHECK_NOTHROW(validate_spirv(assemble_spirv(write_spirv(kernel))));
     for (const ik::ir::Instr& instr : kernel.code) seen.insert(instr.op);
   }));
-  for (const ik::conformance::Case& test : ik::conformance::all_cases()) ik::conformance::run(test, ik::device());
+  for (const ik::conformance::Case& test : ik::conformance::small_cases()) ik::conformance::run(test, ik::device());
   for (const ik::ir::OpInfo& op : ik::ir::all_ops()) {
     INFO(op.name);
     CHECK(seen.contains(op.op) == (op.last == ik::ir::Stage::lowered));

@@ -18,8 +18,10 @@ cl_icd_dispatch below;
 cl_icd_dispatch own;
 std::string fault;
 std::map<cl_program, std::string> sources;
+std::map<cl_kernel, int> launches;
 
 constexpr size_t small_group = 64;
+constexpr size_t most_groups = 65535;
 
 struct Rewrite {
   const char* pattern;
@@ -37,6 +39,9 @@ const std::map<std::string, Rewrite>& rewrites() {
       {"clz-of-zero", {"CLZ_u32 clz", "CLZ_u32(x) ((x) ? clz(x) : 0u)"}},
       {"atomic-max-for-add", {R"(atomic_add\()", "atomic_max("}},
       {"refusal", {"POPCOUNT_u32 popcount", "POPCOUNT_u32 not_a_builtin"}},
+      {"loop-stops", {R"((for \(\w+ v\d+ = [^;]*);)", "$1, trips = 0; trips++ < 65535 &&"}},
+      {"rare-sqrt",
+       {"SQRT_f32 sqrt", "SQRT_f32(x) as_float(as_uint(sqrt(x)) + (as_uint(x) % 100000 == 4711 ? 1 : 0))"}},
   };
   return all;
 }
@@ -92,6 +97,7 @@ cl_int group_info(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_in
 }
 
 cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
+  if (fault == "stale-arguments" && launches[kernel] >= 256) return CL_SUCCESS;
   if (fault != "shifted-argument" || size != 4) return below.clSetKernelArg(kernel, index, size, value);
   // From the ninth on, a 32-bit argument gets the value of the one before it.
   static uint32_t latest = 0;
@@ -108,8 +114,32 @@ cl_int enqueue(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const siz
     std::raise(SIGSEGV);
   }
   while (fault == "hang" && mentions(kernel, "ROUNDED")) pause();
-  const size_t threads = *global - (fault == "last-group-dropped" && *global > *local ? *local : 0);
+  static bool has_dropped = false;
+  if (fault == "first-launch-dropped" && !std::exchange(has_dropped, true)) return CL_SUCCESS;
+  if (fault == "stale-arguments") ++launches[kernel];
+  size_t threads = *global - (fault == "last-group-dropped" && *global > *local ? *local : 0);
+  if (fault == "grid-cut") threads = std::min(threads, most_groups * *local);
   return below.clEnqueueNDRangeKernel(queue, kernel, rank, offset, &threads, local, count, waits, event);
+}
+
+size_t copied(size_t bytes) { return fault == "copy-cut" ? std::min(bytes, size_t{16} << 20) : bytes; }
+
+cl_int copy_buffer(cl_command_queue queue, cl_mem source, cl_mem target, size_t from, size_t to, size_t bytes,
+                   cl_uint count, const cl_event* waits, cl_event* event) {
+  return below.clEnqueueCopyBuffer(queue, source, target, from, to, copied(bytes), count, waits, event);
+}
+
+cl_int write_buffer(cl_command_queue queue, cl_mem target, cl_bool blocks, size_t to, size_t bytes, const void* source,
+                    cl_uint count, const cl_event* waits, cl_event* event) {
+  return below.clEnqueueWriteBuffer(queue, target, blocks, to, copied(bytes), source, count, waits, event);
+}
+
+cl_int release_buffer(cl_mem buffer) { return fault == "never-freed" ? CL_SUCCESS : below.clReleaseMemObject(buffer); }
+
+cl_int event_time(cl_event event, cl_profiling_info which, size_t size, void* value, size_t* size_out) {
+  const cl_int status = below.clGetEventProfilingInfo(event, which, size, value, size_out);
+  if (fault == "ticks" && value != nullptr) *static_cast<cl_ulong*>(value) /= 52;  // a timer of 19.2 MHz
+  return status;
 }
 
 }  // namespace
@@ -138,6 +168,10 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch, 
   own.clGetKernelWorkGroupInfo = group_info;
   own.clSetKernelArg = set_argument;
   own.clEnqueueNDRangeKernel = enqueue;
+  own.clEnqueueCopyBuffer = copy_buffer;
+  own.clEnqueueWriteBuffer = write_buffer;
+  own.clReleaseMemObject = release_buffer;
+  own.clGetEventProfilingInfo = event_time;
   *layer_dispatch_ret = &own;
   return CL_SUCCESS;
 }

@@ -218,7 +218,7 @@ Candidate shared_transpose(const Problem& p) {
   // read twice.
   constexpr Schedule::Size size{64, 32};
   constexpr int max_staged_bytes = 8;  // for each item
-  if (!p.target.has_large_groups || p.target.faulty_barriers == FaultyBarriers::all) return std::nullopt;
+  if (!p.target.has_large_groups || p.target.workarounds.has(Workaround::barrier_loads)) return std::nullopt;
   // A long item, or one with local arrays, might not fit a group whose size is fixed.
   if (!can_jam(p.item, size.write * size.read / large_group_size)) return std::nullopt;
   Schedule schedule = p.transpose(Kind::shared_transpose, size);
@@ -276,8 +276,9 @@ Candidate tile_loops(const Problem& p) {
   return schedule;
 }
 
-bool has_faulty_barrier(const Kernel& kernel, FaultyBarriers faulty) {
-  if (faulty != FaultyBarriers::conditional) return faulty == FaultyBarriers::all;
+bool has_faulty_barrier(const Kernel& kernel, Workarounds workarounds) {
+  if (workarounds.has(Workaround::barrier_loads)) return true;
+  if (!workarounds.has(Workaround::conditional_barriers)) return false;
   const std::vector<Value> match = match_regions(kernel);
   const auto has_barrier = [&](Value first, Value last) {
     return std::any_of(&kernel[first], &kernel[last] + 1, [](const Instr& instr) { return instr.op == Op::barrier; });
@@ -295,8 +296,7 @@ bool has_faulty_barrier(const Kernel& kernel, FaultyBarriers faulty) {
 }
 
 Candidate thread_groups(const Problem& p) {
-  if (p.target.model != Target::Model::threads || has_faulty_barrier(p.item, p.target.faulty_barriers))
-    return std::nullopt;
+  if (p.target.model != Target::Model::threads || has_faulty_barrier(p.item, p.target.workarounds)) return std::nullopt;
   return Schedule{.kind = Kind::thread_groups, .merge_width = wide_bytes};
 }
 

@@ -79,7 +79,8 @@ class Classifier {
     constexpr int64_t min_groups = 64;
     constexpr int64_t ample_groups = 4096;
     const ir::Target& target = request_.target;
-    if (has_threads() && (!target.has_large_groups || target.faulty_barriers != ir::FaultyBarriers::none)) return false;
+    if (has_threads() && (!target.has_large_groups || target.workarounds.has(ir::Workaround::conditional_barriers)))
+      return false;
     const int64_t items = request_.shape.size();
     // An item with a loop is likely to make many atomics, and too long to share a thread unless there are plenty.
     const int64_t atomics_each = request_.patterns.has_loops ? 16 : 1;

@@ -1,0 +1,190 @@
+// Cases that give every arithmetic operation and math function millions of inputs, for faults that few inputs show.
+// Each item folds its results into checksums, so little is copied. `reference` would take minutes, so the checksums are
+// compared with those of `cpu`; `reference` checks a sample, and decides where the two differ.
+#include <fmt/format.h>
+
+#include "conformance/cases/cases.hpp"
+#include "conformance/cases/functions.hpp"
+#include "conformance/patterns.hpp"
+
+namespace isokern::conformance {
+namespace {
+
+constexpr int64_t inputs_of_an_item = 63;  // odd, so that an error in every result cannot cancel
+constexpr int64_t sampled_items = 8;
+
+/// Collects the bits of a kernel's results, with one pattern for all NaNs.
+class ResultBits {
+ public:
+  template <class T>
+  void operator()(const std::string& label, const Val<T>& value) const {
+    labels.push_back(label);
+    if constexpr (detail::Floating<T>) {
+      using Bits = std::conditional_t<sizeof(T) == 2, uint16_t, std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
+      bits.push_back(select(isnan(value), constant(~uint64_t{0}), cast<uint64_t>(bit_cast<Bits>(value))));
+    } else {
+      bits.push_back(cast<uint64_t>(value));
+    }
+  }
+
+  mutable std::vector<std::string> labels;
+  mutable std::vector<Val<uint64_t>> bits;
+};
+
+template <class T>
+class Bulk {
+ public:
+  using Operations = std::function<void(const ResultBits&, const Val<T>&, const Val<T>&, const Val<T>&)>;
+
+  Bulk(Probe& probe, int64_t count, Operations operations)
+      : probe_(probe),
+        operations_(std::move(operations)),
+        labels_(find_labels()),
+        inputs_(empty<T>({3, inputs_of_an_item, count / inputs_of_an_item + 1}, device("cpu"))) {
+    draw_operands(detail::type_of<T>, std::as_writable_bytes(std::span(inputs_.data(), size_t(inputs_.size()))), 1);
+  }
+
+  void check() {
+    const Array<uint64_t> got = checksums(inputs_, device());
+    const Array<uint64_t> of_cpu = checksums(inputs_, device("cpu"), Specialize::never);
+    const std::vector<uint64_t> own = got.to_vector();
+    const std::vector<uint64_t> other = of_cpu.to_vector();
+    if (const auto wrong = std::ranges::mismatch(own, other).in1; wrong != own.end())
+      arbitrate((wrong - own.begin()) % got.shape()[1]);
+    probe_.expect("the checksums", got, other, "cpu");
+    probe_.expect("the first checksums", got.slice(1, 0, sampled_items),
+                  checksums(inputs_.slice(2, 0, sampled_items), device("reference")).to_vector(), "reference");
+  }
+
+ private:
+  /// For each operation and item, a checksum of its results on `inputs(:, :, item)`. That of one result is its bits.
+  Array<uint64_t> checksums(const Array<T>& inputs, const Device& on, Specialize specialize = Specialize::always) {
+    const Array<T> x = inputs.to(on);
+    const Array<uint64_t> sums = empty<uint64_t>({std::ssize(labels_), x.shape()[2]}, on);
+    const auto body = [&](const Index& i) {
+      std::vector<Val<uint64_t>> folded(labels_.size());
+      for (const Int k : range(param(x.shape()[1]))) {
+        const ResultBits out;
+        operations_(out, x(0, k, i), x(1, k, i), x(2, k, i));
+        for (size_t j = 0; j < folded.size(); ++j) folded[j] = folded[j] * constant(uint64_t{33}) + out.bits[j];
+      }
+      for (size_t j = 0; j < folded.size(); ++j) sums(constant(static_cast<int64_t>(j)), i) = folded[j];
+    };
+    launch(x.shape()[2], body, {.name = "conform", .specialize = specialize});
+    probe_.still_alive();
+    return sums;
+  }
+
+  /// Traces the operations once, for their labels.
+  [[nodiscard]] std::vector<std::string> find_labels() const {
+    std::vector<std::string> labels;
+    const UseDevice use(device("reference"));
+    launch(1, [&](const Index&) {
+      const ResultBits out;
+      operations_(out, Val<T>(), Val<T>(), Val<T>());
+      labels = out.labels;
+    });
+    return labels;
+  }
+
+  /// Gives each input of one item an item of its own, and names the first result that differs from `reference`'s.
+  void arbitrate(int64_t item) {
+    const Array<T> few = inputs_.at(2, item).copy().reshape({3, 1, inputs_of_an_item});
+    const std::vector<uint64_t> got = checksums(few, device()).to_vector();
+    const std::vector<uint64_t> expected = checksums(few, device("reference")).to_vector();
+    const auto wrong = static_cast<size_t>(std::ranges::mismatch(got, expected).in1 - got.begin());
+    if (wrong == got.size()) return;
+    const auto operand = [&](int64_t which) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, few.data() + which * inputs_of_an_item + wrong % inputs_of_an_item, sizeof(T));
+      return show(detail::type_of<T>, bits);
+    };
+    probe_.require(false, fmt::format("{} has the bits {:#x}, but reference gives {:#x}, for a = {}, b = {}, c = {}",
+                                      labels_[wrong / inputs_of_an_item], got[wrong], expected[wrong], operand(0),
+                                      operand(1), operand(2)));
+  }
+
+  Probe& probe_;
+  Operations operations_;
+  std::vector<std::string> labels_;
+  Array<T> inputs_;
+};
+
+template <class T>
+void casts(const ResultBits& out, const Val<T>& a) {
+  for_integers([&]<class To>(To) { out("a cast to " + type_name<To>(), cast<To>(a)); });
+  out("a cast to f32", cast<float>(a));
+  out("a cast to f16", cast<half>(a));
+  out("a cast to bf16", cast<bfloat16>(a));
+}
+
+template <detail::Integer T>
+void operations(const ResultBits& out, const Val<T>& a, const Val<T>& b, const Val<T>& c) {
+  integer_operations(out, a, b);
+  out("a << (b & 63)", a << (b & 63));
+  out("a >> (b & 63)", a >> (b & 63));
+  out("a * b + c", a * b + c);
+  out("a / 7", a / constant(T{7}));
+  out("popcount(a)", popcount(a));
+  out("clz(a)", clz(a));
+  out("ctz(a)", ctz(a));
+  out("mul_hi(a, b)", mul_hi(a, b));
+  out("rotl(a, b)", rotl(a, b));
+  casts(out, a);
+}
+
+template <detail::Real T>
+void operations(const ResultBits& out, const Val<T>& a, const Val<T>& b, const Val<T>& c) {
+  arithmetic(out, a, b);
+  out("sqrt(abs(a))", sqrt(abs(a)));
+  out("1 / a", constant(1) / a);
+  out("a * b + c", a * b + c);
+  out("fma(a, b, c)", fma(a, b, c));
+  out("fma(a, b, -a * b)", fma(a, b, -a * b));
+  out("floor(a)", floor(a));
+  out("ceil(a)", ceil(a));
+  out("trunc(a)", trunc(a));
+  out("rint(a)", rint(a));
+  casts(out, a);
+  if constexpr (std::is_same_v<T, double>) {
+    const Val<uint64_t> bits = bit_cast<uint64_t>(a) >> (bit_cast<uint64_t>(b) & 63);
+    for_integers([&]<class From>(From) { out("a cast from " + type_name<From>(), cast<T>(cast<From>(bits))); });
+    out("a cast from f32", cast<T>(cast<float>(a)));
+  }
+}
+
+template <class T>
+Case bulk_case(const std::string& name, int64_t count, typename Bulk<T>::Operations apply) {
+  Needs needs = needs_for<T>;
+  needs.compiler = needs.cpu = true;
+  return {"bulk/" + type_name<T>() + name, [=](Probe& probe) { Bulk<T>(probe, count, apply).check(); }, needs};
+}
+
+template <class T>
+void add_bulk_functions(Cases& cases) {
+  constexpr size_t in_a_kernel = 6;
+  const std::vector<Function<T>> all = functions<T>();
+  for (size_t first = 0; first < all.size(); first += in_a_kernel) {
+    const size_t last = std::min(first + in_a_kernel, all.size()) - 1;
+    const auto apply = [=](const ResultBits& out, const Val<T>& a, const Val<T>& b, const Val<T>& /*c*/) {
+      for (size_t k = first; k <= last; ++k)
+        out(all[k].name + (all[k].operands == 1 ? "(a)" : "(a, b)"), all[k].apply(a, b));
+    };
+    cases.push_back(bulk_case<T>('/' + all[first].name + "-to-" + all[last].name, 1 << 21, apply));
+  }
+}
+
+}  // namespace
+
+void add_bulk(Cases& cases) {
+  const auto add = [&]<class T>(T) {
+    const auto apply = [](const auto&... arguments) { operations<T>(arguments...); };
+    cases.push_back(bulk_case<T>("", sizeof(T) > 2 ? 1 << 22 : 1 << 21, apply));
+  };
+  for_integers(add);
+  for_floats(add);
+  add_bulk_functions<float>(cases);
+  add_bulk_functions<double>(cases);
+}
+
+}  // namespace isokern::conformance

@@ -1,6 +1,7 @@
 add_library(isokern_bench STATIC baselines/baseline.cpp baselines/libraries.cpp baselines/cuda_hip.cpp
-                                 baselines/openmp.cpp cliffs.cpp elementwise.cpp groups.cpp html.cpp
-                                 layouts.cpp library.cpp measure.cpp nn.cpp products.cpp results.cpp runner.cpp workloads.cpp
+                                 baselines/openmp.cpp captured.cpp cliffs.cpp elementwise.cpp groups.cpp html.cpp
+                                 layouts.cpp library.cpp measure.cpp nn.cpp products.cpp results.cpp roofline.cpp
+                                 runner.cpp workloads.cpp
                                  apps/apps.cpp apps/assembly.cpp apps/bfs.cpp apps/cg.cpp apps/divergent.cpp apps/docking.cpp
                                  apps/hydro.cpp apps/idioms.cpp apps/lbm.cpp apps/md.cpp apps/transport.cpp
                                  sweep/algorithm_jobs.cpp sweep/draw.cpp sweep/elementwise_jobs.cpp sweep/host_checks.cpp

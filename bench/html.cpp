@@ -55,8 +55,8 @@ std::string rule(double x1, double y1, double x2, double y2) {
 /// that is also a whole SVG file, and its text can be read on white and on black.
 std::string frame(const Chart& chart, std::string body, double bottom) {
   for (size_t k = 0; k < chart.series.size(); ++k) {
-    const double x = 70 + static_cast<double>(k % 4) * 170;
-    if (k % 4 == 0) bottom += line_height;
+    const double x = 70 + static_cast<double>(k % 2) * 340;
+    if (k % 2 == 0) bottom += line_height;
     body += fmt::format(R"(<path d="M{} {}h24" {}/>)", x, bottom, stroke(chart.series[k]));
     body += text(x + 30, bottom, "start", chart.series[k].name);
   }
@@ -106,6 +106,7 @@ std::string line_chart(const Chart& chart, const std::string& across) {
   constexpr double top = 28;
   constexpr double bottom = 260;
   const auto [least, most] = range_of(chart);
+  if (most == 0) return "";
   const int low = static_cast<int>(std::floor(std::log2(least)));
   const int high = std::max(low + 1, static_cast<int>(std::ceil(std::log2(most))));
   const auto y_of = [&](double value) { return bottom - (std::log2(value) - low) / (high - low) * (bottom - top); };
@@ -152,8 +153,10 @@ Chart bandwidths(const Results& results, const std::vector<std::string>& names) 
       Series& series = chart.series.emplace_back(Series{native ? id + ", native" : id, k, {}, native});
       for (const std::string& name : names) {
         const Result* const result = find_result(results.all, id, name);
-        series.values.push_back(result != nullptr && result->has(counter) ? std::optional((*result)[counter])
-                                                                          : std::nullopt);
+        series.values.push_back(result != nullptr && result->doubt() == Doubt::none && result->has(counter) &&
+                                        (*result)[counter] > 0
+                                    ? std::optional((*result)[counter])
+                                    : std::nullopt);
       }
     }
   }
@@ -177,24 +180,49 @@ std::string series_chart(const Results& results, const std::string& prefix, cons
   return fmt::format("<h2>{}</h2>\n{}", title, line_chart(chart, across));
 }
 
+/// A bar of the row's share of the roofline, with what bounds it there.
+std::string share_cell(const Result& result, const Roofline& roofline) {
+  if (!result.has("share")) return "";
+  return fmt::format(R"(<meter value="{:.3f}"></meter> {:.0f}% <small>{}</small>)", result["share"],
+                     100 * result["share"], result.bound(roofline));
+}
+
 std::string table(const Results& results, const MeasuredDevice& device) {
-  const bool is_drawn = !results.all.empty() && results.all[0].has("share");
-  const char* const share = is_drawn ? "share" : "of_copy";
   std::string rows;
+  bool is_drawn = false;
   for (const Result& result : results.all) {
     if (result.device != device.id) continue;
+    is_drawn = result.workload.starts_with("sweep/");
+    const std::string ratio = result.doubt() != Doubt::none
+                                  ? "<span class=\"inexact\">in doubt: " + markup(describe(result.doubt())) + "</span>"
+                              : result.has("ratio") ? fmt::format("{:.2f}x", result["ratio"])
+                                                    : "";
     rows += fmt::format(
         "<tr><td>{}</td><td>{:.2f}</td><td>&#177;{:.1f}%</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td></tr>\n",
         markup(result.workload), result["us"], 100 * result.spread(), result.rate(),
-        result.has(share) ? fmt::format("{:.0f}%", 100 * result[share]) : "",
-        result.has("ratio") ? fmt::format("{:.2f}x", result["ratio"]) : "", markup(result.baseline));
+        share_cell(result, device.roofline), ratio, markup(result.baseline));
   }
   return fmt::format(
-      "<h2>{} <small>{}; copies at {:.0f} GB/s</small></h2>\n<div class=\"scroll\"><table>\n<tr><th>Workload</th>"
-      "<th>Time, &#181;s</th><th>Spread</th><th>Rate</th><th>{}</th><th>Ratio</th><th>{}</th></tr>\n{}"
+      "<h2>{} <small>{}; {}</small></h2>\n<div class=\"scroll\"><table>\n<tr><th>Workload</th>"
+      "<th>Time, &#181;s</th><th>Spread</th><th>Rate</th><th>Share of the "
+      "roofline</th><th>Ratio</th><th>{}</th></tr>\n{}"
       "</table></div>\n",
-      markup(device.id), markup(device.description), device.copy_rate, is_drawn ? "Share" : "Of a copy",
-      is_drawn ? "Call" : "Baseline", rows);
+      markup(device.id), markup(device.description), markup(device.roofline.in_words()), is_drawn ? "Call" : "Baseline",
+      rows);
+}
+
+std::string comparison_table(const Results& results) {
+  if (results.devices.size() < 2) return "";
+  std::string rows;
+  for (const std::vector<std::string>& cells : comparison(results)) {
+    const char* const tag = rows.empty() ? "th" : "td";
+    rows += "<tr>";
+    for (const std::string& cell : cells) rows += fmt::format("<{0}>{1}</{0}>", tag, markup(cell));
+    rows += "</tr>\n";
+  }
+  return "<h2>Devices compared</h2>\n<p>Each rate, and that over the first rate of its row.</p>\n<div "
+         "class=\"scroll\"><table>\n" +
+         rows + "</table></div>\n";
 }
 
 }  // namespace
@@ -211,6 +239,7 @@ std::string to_html(const Results& results, const std::vector<std::string>& chan
   page +=
       series_chart(results, "triad/coordinates/rank", "Rank against bandwidth", "the rank of a triad, by coordinates");
   page += series_chart(results, "triad/size/", "Size against bandwidth", "the elements of a triad");
+  page += comparison_table(results);
   for (const MeasuredDevice& device : results.devices) page += table(results, device);
   return page + "</body>\n</html>\n";
 }

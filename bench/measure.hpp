@@ -1,50 +1,38 @@
-// Times isokern and its fastest rival on one workload.
+// Times isokern and its fastest rival on one workload, and finds out whether the times can be trusted.
 #pragma once
 
+#include "bench/results.hpp"
 #include "bench/workloads.hpp"
 
 namespace isokern::bench {
 
-/// A workload and its best baseline, compiled, tuned and checked.
-class Contest {
- public:
-  /// The seconds that one launch takes with isokern and with the baseline. With no rival, `native` is 0.
-  struct Sample {
-    double ours;
-    double native;
-  };
-
-  // A batch lasts about this many seconds, so that waiting for the device once is a negligible part of it. A sweep has
-  // too many calls for long ones.
-  static constexpr double long_batch = 0.02;
-  static constexpr double short_batch = 0.005;
-
-  /// Throws Error if an entrant cannot run, or gives a wrong result.
-  explicit Contest(const Match& match, double batch_seconds = long_batch);
-
-  /// Times a batch of isokern's launches and one of the baseline's back to back, so that both meet the same state of
-  /// the machine.
-  Sample sample();
-
-  [[nodiscard]] std::string baseline() const { return native_.entrant != nullptr ? native_.entrant->name : ""; }
-  /// The time of isokern's first call, which includes compiling.
-  [[nodiscard]] double first_seconds() const { return ours_.first_seconds; }
-
- private:
-  struct Timed {
-    const Entrant* entrant;
-    int64_t batch;
-    double first_seconds = 0;
-
-    [[nodiscard]] double seconds() const;
-    [[nodiscard]] double settled_seconds() const;
-  };
-
-  static Timed admit(const Entrant& entrant, double batch_seconds);
-
-  Timed ours_;
-  Timed native_ = {};
-  bool ours_first_ = true;
+struct Method {
+  int samples;
+  /// The time of one batch of launches, which makes waiting for the device once a negligible part of it.
+  double batch_seconds;
 };
+
+struct Measurement {
+  // The seconds of one run in each sample. `native` is empty if there is no rival.
+  std::vector<double> ours = {};
+  std::vector<double> native = {};
+  std::string baseline = {};
+  double first_seconds = 0;  // of isokern's first call, which includes compiling
+  Doubt doubt = Doubt::none;
+  int attempts = 1;
+};
+
+/// Checks the entrants' results, and times isokern and the fastest rival in turn. A measurement that is in doubt is
+/// made again, up to three times in all. Throws Error if an entrant cannot run, or gives a wrong result.
+Measurement measure(const Match& match, const Method& method);
+
+/// The value below which lies `share` of the values.
+double quantile(std::vector<double> values, double share);
+
+/// Whether the times scatter too much for their median to mean anything.
+bool is_unsteady(const std::vector<double>& times);
+
+/// Whether a time between two events fits the host's time for the same work, which includes waiting for it.
+bool is_plausible(double on_device, double on_host);
 
 }  // namespace isokern::bench

@@ -200,6 +200,9 @@ def main(report: str, device: str = "cuda:0") -> None:
         saved = json.load(file)
     measured = {run["name"].split("/iterations")[0]: run for run in saved["benchmarks"] if "us" in run}
     runs = {name.removeprefix(f"{device}/"): run for name, run in measured.items() if name.startswith(f"{device}/")}
+    for name in [name for name, run in runs.items() if "doubt" in run]:
+        print(f"{name}: isokern's time is in doubt, so it is left out")
+        del runs[name]
     if runs and "isokern_sweep" in saved["context"]:
         return compare_sweep(runs, saved["context"], device)
     names = [name for name in [*ON_ARRAYS, *IN_PYTORCH_ALONE] if name in runs]

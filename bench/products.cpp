@@ -30,7 +30,8 @@ Match square_product(int64_t full_side, Math math, const Device& device, Baselin
           .rivals = {},
           .bytes = 3.0 * static_cast<double>(a.size()) * sizeof(T),
           .runs_alone = true,
-          .flops = 2.0 * static_cast<double>(a.size() * side)};
+          .flops = 2.0 * static_cast<double>(a.size() * side),
+          .is_double = std::is_same_v<T, double>};
 }
 
 }  // namespace

@@ -5,19 +5,15 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <map>
 
 #include "bench/measure.hpp"
+#include "bench/roofline.hpp"
 #include "bench/sweep/sweep.hpp"
+#include "conformance/reports/text.hpp"
 
 namespace isokern::bench {
 namespace {
-
-double quantile(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  return values[static_cast<size_t>(std::lround(share * static_cast<double>(values.size() - 1)))];
-}
 
 /// A Google Benchmark reporter that prints each result as a row, and adds it to a Results.
 class Table final : public benchmark::BenchmarkReporter {
@@ -26,7 +22,7 @@ class Table final : public benchmark::BenchmarkReporter {
 
   bool ReportContext(const Context& /*context*/) override {
     fmt::print("{:<40} {:>10} {:>6} {:>13} {}\n", "device/workload", "time, us", "spread", "rate",
-               is_sweep_ ? "  share  call" : "of copy native, us  ratio  baseline");
+               is_sweep_ ? "  share  call" : "  share native, us  ratio  baseline");
     return true;
   }
 
@@ -37,10 +33,13 @@ class Table final : public benchmark::BenchmarkReporter {
       Result& result = results_.all.emplace_back(Result::named(name));
       result.baseline = run.report_label;
       for (const auto& [counter, number] : run.counters) result.counters[counter] = number.value;
-      const char* const share = is_sweep_ ? "share" : "of_copy";
-      fmt::print("{:<40} {:>10.2f} {:>5.1f}% {:>13} {:>7} ", name, result["us"], 100 * result.spread(), result.rate(),
-                 result.has(share) ? fmt::format("{:.0f}%", 100 * result[share]) : "");
-      if (is_sweep_) {
+      fmt::print("{:<40} {:>10.2f} {:>5.1f}% {:>13} {:>7} ", conformance::printable_line(name), result["us"],
+                 100 * result.spread(), result.rate(),
+                 result.has("share") ? fmt::format("{:.0f}%", 100 * result["share"]) : "");
+      if (result.doubt() != Doubt::none) {
+        fmt::print(" IN DOUBT: {}; {}\n", describe(result.doubt()),
+                   result.baseline.empty() ? "no baseline" : result.baseline);
+      } else if (is_sweep_) {
         fmt::print(" {}\n", result.baseline);
       } else if (result.has("ratio")) {
         fmt::print("{:>10.2f} {:>5.2f}x  {}\n", result["native_us"], result["ratio"], result.baseline);
@@ -56,52 +55,52 @@ class Table final : public benchmark::BenchmarkReporter {
   bool is_sweep_;
 };
 
-/// The device's copy bandwidth in GB/s: the better of a native kernel's and isokern's.
-double measure_copy_rate(const Device& device, Baseline& baseline, bool quick) {
-  const Match match = copies(device, baseline, quick);
-  Contest contest(match);
-  std::vector<double> times(3);
-  for (double& time : times) {
-    const Contest::Sample sample = contest.sample();
-    time = std::min(sample.ours, sample.native);
+/// Hands a measurement to Google Benchmark. One that is in doubt gets no ratio and no share.
+void report(benchmark::State& state, const Measurement& times, const Match& match, const Roofline& roofline) {
+  for (size_t k = 0; state.KeepRunning(); ++k) state.SetIterationTime(times.ours[k]);
+  const double seconds = quantile(times.ours, 0.5);
+  state.counters = {{"us", seconds * 1e6},
+                    {"us_p25", quantile(times.ours, 0.25) * 1e6},
+                    {"us_p75", quantile(times.ours, 0.75) * 1e6},
+                    {"gb_per_s", match.bytes / seconds / 1e9},
+                    {"first_ms", times.first_seconds * 1e3},
+                    {"attempts", times.attempts}};
+  if (match.flops > 0) state.counters["flop_per_s"] = match.flops / seconds;
+  if (!times.native.empty()) {
+    state.counters["native_us"] = quantile(times.native, 0.5) * 1e6;
+    state.counters["native_gb_per_s"] = match.bytes / quantile(times.native, 0.5) / 1e9;
   }
-  return match.bytes / quantile(times, 0.5) / 1e9;
+  if (times.doubt != Doubt::none) {
+    state.counters["doubt"] = static_cast<int>(times.doubt);
+    return;
+  }
+  if (roofline.doubt == Doubt::none) {
+    state.counters["share"] = roofline.seconds_for(match.bytes, match.flops, match.is_double) / seconds;
+    if (match.flops == 0) state.counters["of_copy"] = match.bytes / seconds / roofline.bytes_per_second;
+  }
+  if (times.native.empty()) return;
+  std::vector<double> ratios(times.ours.size());
+  std::ranges::transform(times.native, times.ours, ratios.begin(), std::divides());
+  state.counters.insert(
+      {{"ratio", quantile(ratios, 0.5)}, {"ratio_p25", quantile(ratios, 0.25)}, {"ratio_p75", quantile(ratios, 0.75)}});
 }
 
-void measure(benchmark::State& state, const Workload& workload, const Match& match, const Ceilings& ceilings) {
-  Contest contest(match, workload.drawn ? Contest::short_batch : Contest::long_batch);
-  state.SetLabel(workload.drawn ? workload.drawn->description : contest.baseline());
-  std::vector<double> ours;
-  std::vector<double> native;
-  std::vector<double> ratios;
-  while (state.KeepRunning()) {
-    const Contest::Sample sample = contest.sample();
-    state.SetIterationTime(sample.ours);
-    ours.push_back(sample.ours);
-    native.push_back(sample.native);
-    ratios.push_back(sample.native / sample.ours);
+/// Measures the device's roofline, prints it, and adds it to the JSON.
+MeasuredDevice survey(const Device& device, Baseline& baseline, bool quick) {
+  MeasuredDevice measured{device.id(), fmt::format("{} ({})", device.name(), device.info().driver),
+                          measure_roofline(device, baseline, quick)};
+  device.trim();
+  const Roofline& roofline = measured.roofline;
+  fmt::print("{}: {}, which {}\n", device.id(), measured.description, roofline.in_words());
+  benchmark::AddCustomContext("isokern_device:" + device.id(), measured.description);
+  for (const auto& [key, figure] : {std::pair{"copy_rate", roofline.bytes_per_second / 1e9},
+                                    {"launch_us", roofline.launch_seconds * 1e6},
+                                    {"float_rate", roofline.float_flops / 1e9},
+                                    {"double_rate", roofline.double_flops / 1e9},
+                                    {"doubt", static_cast<double>(roofline.doubt)}}) {
+    benchmark::AddCustomContext(fmt::format("isokern_{}:{}", key, device.id()), fmt::format("{:.5g}", figure));
   }
-  const double seconds = quantile(ours, 0.5);
-  state.counters = {{"us", seconds * 1e6},
-                    {"us_p25", quantile(ours, 0.25) * 1e6},
-                    {"us_p75", quantile(ours, 0.75) * 1e6},
-                    {"gb_per_s", match.bytes / seconds / 1e9}};
-  if (workload.drawn) {
-    state.counters["share"] = ceilings.seconds_for(match, workload.drawn->is_double) / seconds;
-  } else {
-    state.counters["first_ms"] = contest.first_seconds() * 1e3;
-  }
-  if (match.flops > 0) {
-    state.counters["flop_per_s"] = match.flops / seconds;
-  } else {
-    state.counters["of_copy"] = match.bytes / seconds / ceilings.bytes_per_second;
-  }
-  if (match.rivals.empty()) return;
-  state.counters.insert({{"native_us", quantile(native, 0.5) * 1e6},
-                         {"native_gb_per_s", match.bytes / quantile(native, 0.5) / 1e9},
-                         {"ratio", quantile(ratios, 0.5)},
-                         {"ratio_p25", quantile(ratios, 0.25)},
-                         {"ratio_p75", quantile(ratios, 0.75)}});
+  return measured;
 }
 
 void initialize(const Options& options) {
@@ -112,54 +111,36 @@ void initialize(const Options& options) {
   benchmark::Initialize(&count, arguments.data());
   benchmark::AddCustomContext("isokern_format", "1");
   benchmark::AddCustomContext("isokern_version", ISOKERN_VERSION);
-}
-
-std::vector<Workload> workloads_of(std::optional<uint64_t> sweep, bool quick) {
-  return sweep ? sweep_workloads(*sweep, quick) : all_workloads();
+  benchmark::AddCustomContext("isokern_quick", options.quick ? "1" : "0");
+  if (options.sweep) benchmark::AddCustomContext("isokern_sweep", std::to_string(*options.sweep));
+  for (const Workload& workload : options.workloads) {
+    if (workload.drawn) benchmark::AddCustomContext("isokern_call:" + workload.name, workload.drawn->json);
+  }
 }
 
 }  // namespace
 
-std::vector<std::string> workload_names(std::optional<uint64_t> sweep, bool quick) {
-  std::vector<std::string> names;
-  for (const Workload& workload : workloads_of(sweep, quick)) names.push_back(workload.name);
-  return names;
-}
-
 bool run(const Options& options, Results& results) {
   initialize(options);
-  const std::vector<Workload> workloads = workloads_of(options.sweep, options.quick);
-  if (options.sweep) benchmark::AddCustomContext("isokern_sweep", std::to_string(*options.sweep));
-  for (const Workload& workload : workloads) {
-    if (workload.drawn && options.selected(workload.name))
-      benchmark::AddCustomContext("isokern_call:" + workload.name, workload.drawn->json);
-  }
+  // A sweep has too many calls for long batches.
+  const Method method{options.quick || options.sweep ? 5 : 21, options.sweep ? 0.005 : 0.02};
   bool all_right = true;
   std::map<std::string, std::unique_ptr<Baseline>> baselines;
   for (const Device& device : options.devices) {
-    const std::string description = fmt::format("{} ({})", device.name(), device.info().driver);
     Baseline& baseline = *(baselines[device.id()] = make_baseline(device));
-    const double copy_rate = measure_copy_rate(device, baseline, options.quick);
-    device.trim();
-    results.devices.push_back({device.id(), description, copy_rate});
-    fmt::print("{}: {}, which copies at {:.0f} GB/s\n", device.id(), description, copy_rate);
-    benchmark::AddCustomContext("isokern_device:" + device.id(), description);
-    benchmark::AddCustomContext("isokern_copy_rate:" + device.id(), fmt::format("{:.1f}", copy_rate));
-    const Ceilings ceilings = options.sweep ? Ceilings::measure(device, copy_rate) : Ceilings{copy_rate * 1e9};
-    if (options.sweep) {
-      fmt::print("  It launches in {:.2f} us, and does {:.0f} GFLOP/s in float and {:.0f} in double\n",
-                 ceilings.launch_seconds * 1e6, ceilings.float_flops / 1e9, ceilings.double_flops / 1e9);
-    }
-
-    for (const Workload& workload : workloads) {
-      if (!options.selected(workload.name)) continue;
+    const Roofline roofline = results.devices.emplace_back(survey(device, baseline, options.quick)).roofline;
+    for (const Workload& workload : options.workloads) {
       const std::string name = device.id() + '/' + workload.name;
       const auto body = [=, &options, &baseline, &all_right](benchmark::State& state) {
         try {
           const Match match = workload.prepare(device, baseline, options.quick);
-          if (match.runs_alone || !match.rivals.empty()) return measure(state, workload, match, ceilings);
-          const char* const reason =
-              workload.drawn ? "the device lacks the type or the memory" : "this machine has no baseline for it";
+          if (match.runs_alone || !match.rivals.empty()) {
+            const Measurement times = measure(match, method);
+            state.SetLabel(workload.drawn ? workload.drawn->description : times.baseline);
+            return report(state, times, match, roofline);
+          }
+          const char* const reason = match.ours.submit && !workload.drawn ? "this machine has no baseline for it"
+                                                                          : "the device lacks the type or the memory";
           fmt::print("{:<40} skipped: {}\n", name, reason);
           state.SkipWithError(reason);
         } catch (const Error& error) {
@@ -168,9 +149,7 @@ bool run(const Options& options, Results& results) {
           all_right = false;
         }
       };
-      benchmark::RegisterBenchmark(name.c_str(), body)
-          ->UseManualTime()
-          ->Iterations(options.quick || options.sweep ? 5 : 21);
+      benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Iterations(method.samples);
     }
   }
   Table table(results, options.sweep.has_value());

@@ -19,6 +19,8 @@ struct Entrant {
   /// Throws Error unless `out` is right.
   std::function<void()> check;
   double work = 1;  // the amount of work in one submission, relative to isokern's entrant
+  /// If set, it is called before each run, and is not timed.
+  std::function<void()> restore = {};
 };
 
 /// A workload that is ready to be measured: isokern's entrant and its rivals.
@@ -28,6 +30,7 @@ struct Match {
   double bytes;                 // the bytes moved, counting each input and output once
   bool runs_alone = false;      // whether it is worth measuring with no rival
   double flops = 0;             // the operations of one run if it is bound by arithmetic, or else 0
+  bool is_double = false;       // whether that arithmetic is
 };
 
 struct Workload {
@@ -35,7 +38,6 @@ struct Workload {
   struct Drawn {
     std::string description;
     std::string json;
-    bool is_double;  // whether its arithmetic is
   };
 
   std::string name;
@@ -44,6 +46,8 @@ struct Workload {
 };
 
 std::vector<Workload> all_workloads();
+/// The launch in an .ikr file, named by its path. Throws FileError, without the path.
+Workload captured_workload(const std::string& path);
 
 // Each of these appends the workloads of the file that it is named after.
 void add_elementwise(std::vector<Workload>& all);

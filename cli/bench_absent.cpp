@@ -1,11 +1,16 @@
 // `isokern bench` in a build that has no benchmarks.
+#include <isokern/error.hpp>
+
 #include "cli/commands.hpp"
-#include "core/support/fail.hpp"
 
 namespace isokern::cli {
 
-int run_bench(const Selection& /*selection*/, const BenchOptions& /*options*/) {
-  detail::fail<Error>("this build has no benchmarks; configure it with -DISOKERN_BUILD_BENCH=ON");
+constexpr const char* no_benchmarks = "this build has no benchmarks; configure it with -DISOKERN_BUILD_BENCH=ON";
+
+int run_bench(const Selection& /*selection*/, const BenchOptions& /*options*/) { throw Error(no_benchmarks); }
+
+int compare_benchmarks(const std::vector<std::string>& /*paths*/, const std::string& /*html*/) {
+  throw Error(no_benchmarks);
 }
 
 }  // namespace isokern::cli

@@ -85,6 +85,8 @@ struct BenchOptions {
   std::string json;
   std::string html;
   std::string baseline;
+  std::optional<double> gate;         // a percentage
+  std::vector<std::string> launches;  // .ikr files
 };
 
 struct PrecompileOptions {
@@ -104,8 +106,7 @@ int show_cache();
 int clear_cache();
 int run_bench(const Selection& selection, const BenchOptions& options);
 
-// The part of `isokern compare` that is for the JSON of `isokern bench`.
-bool is_benchmark(const std::string& path);
+/// The part of `isokern compare` that is for the JSON of `isokern bench`.
 int compare_benchmarks(const std::vector<std::string>& paths, const std::string& html);
 
 }  // namespace isokern::cli

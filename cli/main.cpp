@@ -106,6 +106,34 @@ void add_conform(CLI::App& command, ConformOptions& options) {
       ->needs("--json");
 }
 
+/// Takes "10" or "10%". CLI::Range would let NaN through.
+std::string to_percentage(std::string text) {
+  if (text.ends_with('%')) text.pop_back();
+  double percent = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), percent);
+  if (error == std::errc() && *end == '\0' && percent >= 1 && percent <= 1e6) return text;
+  throw CLI::ValidationError("expected a percentage of 1 or more, such as 10, got " + text);
+}
+
+void add_bench(CLI::App& command, BenchOptions& options) {
+  command.add_flag("--quick", options.quick, "Use smaller arrays and fewer samples");
+  command.add_option("--sweep", options.sweep, "Measure calls of the array library that this seed draws")
+      ->type_name("SEED")
+      ->transform(to_decimal);
+  command.add_option("--json", options.json, "Write Google Benchmark's JSON")->type_name("FILE");
+  command.add_option("--html", options.html, "Write one HTML page, with charts")->type_name("FILE");
+  command.add_option("--baseline", options.baseline, "List what has changed since the run that wrote this JSON")
+      ->type_name("FILE");
+  command.add_option("--gate", options.gate, "Fail if a time is this much longer than the baseline's")
+      ->type_name("PERCENT")
+      ->needs("--baseline")
+      ->transform(to_percentage);
+  command
+      .add_option("FILE", options.launches, "Time these .ikr files, from ISOKERN_CAPTURE, in place of the workloads")
+      ->type_name("")
+      ->excludes("--sweep");
+}
+
 void add_precompile(CLI::App& command, PrecompileOptions& options, std::string& listed) {
   CLI::Option* const target = command
                                   .add_option("--target", options.targets,
@@ -155,14 +183,7 @@ int run(int argc, char** argv) {
   BenchOptions measuring;
   CLI::App* bench = app.add_subcommand("bench", "Measure devices beside their native baselines");
   add_selection(*bench, selection, "all but reference");
-  bench->add_flag("--quick", measuring.quick, "Use smaller arrays and fewer samples");
-  bench->add_option("--sweep", measuring.sweep, "Measure calls of the array library that this seed draws")
-      ->type_name("SEED")
-      ->transform(to_decimal);
-  bench->add_option("--json", measuring.json, "Write Google Benchmark's JSON")->type_name("FILE");
-  bench->add_option("--html", measuring.html, "Write one HTML page, with charts")->type_name("FILE");
-  bench->add_option("--baseline", measuring.baseline, "List what has changed since the run that wrote this JSON")
-      ->type_name("FILE");
+  add_bench(*bench, measuring);
 
   PrecompileOptions ahead;
   std::string listed;

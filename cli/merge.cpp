@@ -37,7 +37,10 @@ int run_merge(const std::vector<std::string>& paths, const VerdictOptions& optio
 }
 
 int run_compare(const std::vector<std::string>& paths, const std::string& html) {
-  if (is_benchmark(paths[0])) return compare_benchmarks(paths, html);
+  const auto is_benchmark = [](std::string_view text) {
+    return text.find("\"isokern_format\"") != std::string_view::npos;
+  };
+  if (load_file(paths[0], "results", is_benchmark)) return compare_benchmarks(paths, html);
   if (!html.empty()) throw Error("--html is for the results of bench; `isokern merge --html` makes a page of these");
   const conformance::DigestComparison comparison = compare_digests(load_runs(paths));
   fmt::print("{}compare: {}\n", comparison.text,

@@ -89,7 +89,7 @@ std::vector<Case> small_cases() {
 
 std::vector<Case> all_cases(bool full) {
   Cases cases = small_cases();
-  for (const auto add : {add_bulk, add_copy_limits, add_launch_limits, add_kernel_limits, add_count_limits,
+  for (const auto add : {add_idioms, add_bulk, add_copy_limits, add_launch_limits, add_kernel_limits, add_count_limits,
                          add_time_limits, add_memory_limits, add_driver_faults}) {
     add(cases);
   }

@@ -47,8 +47,8 @@ struct Case {
 
 /// The cases of small kernels, which any device runs quickly, from the simplest up.
 std::vector<Case> small_cases();
-/// The fixed cases: the small ones, and then the groups `bulk`, `limits` and `faults`. `full` adds those that take
-/// minutes or gigabytes.
+/// The fixed cases: the small ones, and then the groups `idioms`, `bulk`, `limits` and `faults`. `full` adds those that
+/// take minutes or gigabytes.
 std::vector<Case> all_cases(bool full = false);
 
 /// The case that runs the random kernel for a seed. Its name is "fuzz/KIND/SEED".

@@ -163,15 +163,15 @@ endif()
 
 foreach(group memory arguments index schedules integers floats conversions index-arithmetic control complex structs math random
               groups collectives atomics checks queues arrays activations convolutions networks gradients
-              bulk limits faults)
+              idioms bulk limits faults)
   add_test(NAME conform.${group} COMMAND isokern_cli conform --jobs 1 --filter ${group}/*)
 endforeach()
 
 # The quick check holds one device to the library's orders of operations.
 add_test(NAME conform.orders COMMAND isokern_cli conform --jobs 1 --device cpu --filter arrays/*)
 
-# A sample of the two slow groups.
-add_test(NAME conform.sample COMMAND isokern_cli conform --jobs 1 --filter bulk/[fi]32 --filter limits/loops/* --filter limits/groups/count*
+# A sample of the slow groups.
+add_test(NAME conform.sample COMMAND isokern_cli conform --jobs 1 --filter idioms/*/i32 --filter bulk/[fi]32 --filter limits/loops/* --filter limits/groups/count*
                                      --filter limits/counts/[!k]* --filter limits/memory/dropped* --filter limits/clock/rate)
 
 add_test(NAME conform.streams COMMAND isokern_cli conform --full --device cpu --filter large/streams)
@@ -251,7 +251,7 @@ get_directory_property(all_tests TESTS)
 
 # The slow tests, which only the full check runs. A single slow case is tagged [.full].
 set(full_tests accuracy api.full api.large conform.arrays conform.bulk conform.c.full conform.checked conform.convolutions conform.reports
-               conform.gradients conform.limits conform.networks conform.replay internal.full internal.fuzz internal.limits mpi.heat mpi.many
+               conform.gradients conform.idioms conform.limits conform.networks conform.replay internal.full internal.fuzz internal.limits mpi.heat mpi.many
                mpi.ranks3 mpi.ranks4 numpy.programs refusals torch)
 foreach(test IN LISTS full_tests)
   if(test IN_LIST all_tests)

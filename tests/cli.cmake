@@ -132,22 +132,26 @@ expect(2 "cannot write" ${ISOKERN} conform --html ${SCRATCH}/no-such-folder/conf
 expect(2 "cannot open" ${ISOKERN} conform --baseline ${SCRATCH}/no-such-file.json)
 expect(2 "cannot use .* as a baseline" ${ISOKERN} conform --baseline ${CMAKE_CURRENT_LIST_FILE})
 
-expect(0 "cpu/exp .*x .*OpenMP" ${ISOKERN} bench --quick --device cpu --filter exp --json ${SCRATCH}/bench.json)
+# Other tests may be on the cores, and a row then has no ratio and no share.
+expect(0 "cpu/exp .*(x |IN DOUBT).*OpenMP" ${ISOKERN} bench --quick --device cpu --filter exp --json ${SCRATCH}/bench.json)
 file(READ ${SCRATCH}/bench.json report)
 expect_json("${report}" "^1$" context isokern_format)
 expect_json("${report}" "." context isokern_device:cpu)
 expect_json("${report}" "^[0-9]" context isokern_copy_rate:cpu)
-foreach(counter ratio gb_per_s native_gb_per_s)
+foreach(counter us gb_per_s native_gb_per_s)
   expect_json("${report}" "^[0-9]" benchmarks 0 ${counter})
 endforeach()
-expect(0 "cpu/stencil .*OpenMP.*of the 1 that both" ${ISOKERN} bench --quick --device cpu --filter exp --filter stencil
+expect(0 "cpu/stencil .*OpenMP.*of the [01] that both" ${ISOKERN} bench --quick --device cpu --filter exp --filter stencil
        --baseline ${SCRATCH}/bench.json --html ${SCRATCH}/bench.html)
 expect(0 "<svg.*stencil" ${CMAKE_COMMAND} -E cat ${SCRATCH}/bench.html)
-expect(0 "cpu/sweep/008/arithmetic/max .*%  max i32 \\(1880\\).*over 5 calls, the geometric mean" ${ISOKERN} bench --sweep 1 --quick
+expect(0 "bench.json, cpu: .*\nexp +([0-9]|in doubt)" ${ISOKERN} compare ${SCRATCH}/bench.json --html ${SCRATCH}/bench.html)
+expect(2 "measured with --quick" ${ISOKERN} bench --baseline ${SCRATCH}/bench.json --gate 10%)
+expect(2 "expected a percentage" ${ISOKERN} bench --baseline ${SCRATCH}/bench.json --gate 0.1)
+expect(0 "cpu/sweep/008/arithmetic/max .* max i32 \\(1880\\).*calls(, the geometric mean| are in doubt)" ${ISOKERN} bench --sweep 1 --quick
        --device cpu --filter */arithmetic/* --json ${SCRATCH}/sweep.json)
 file(READ ${SCRATCH}/sweep.json report)
 expect_json("${report}" "function.:.max" context isokern_call:sweep/008/arithmetic/max)
-expect_json("${report}" "^[0-9]" benchmarks 0 share)
+expect_json("${report}" "^[0-9]" benchmarks 0 us)
 expect(2 "--sweep" ${ISOKERN} bench --sweep -1)
 expect(2 "cannot use .* as a baseline" ${ISOKERN} bench --baseline ${CMAKE_CURRENT_LIST_FILE})
 expect(2 "no native baseline" ${ISOKERN} bench --device reference)

@@ -40,6 +40,7 @@ void add_convolutions(Cases& cases);
 void add_networks(Cases& cases);
 void add_gradients(Cases& cases);
 void add_driver_faults(Cases& cases);
+void add_idioms(Cases& cases);
 void add_bulk(Cases& cases);
 void add_large(Cases& cases);
 void add_sweeps(Cases& cases);

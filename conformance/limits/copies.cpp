@@ -125,6 +125,28 @@ void copies(Probe& probe, Direction direction) {
   for (const int64_t size : {int64_t{1} << 24, (int64_t{1} << 24) + 61, reach}) copier.check(size, size % 3, size % 4);
 }
 
+/// Copies that start at the first byte of an allocation, or end at its last. The pool adds nothing to a power of two.
+void edge_copies(Probe& probe) {
+  for (const int64_t size : {256, 1 << 12, 1 << 16, 1 << 20}) {
+    const std::string bytes = pattern(size);
+    const std::vector<uint8_t> values(bytes.begin(), bytes.end());
+    const Array<uint8_t> source = array(values);
+    for (const int64_t count : {int64_t{1}, int64_t{4}, size / 4, size / 2, size - 1, size}) {
+      for (const auto& [from, to] :
+           {std::pair<int64_t, int64_t>{0, 0}, {0, size - count}, {size - count, 0}, {size - count, size - count}}) {
+        const std::string label = fmt::format("{} of {} bytes from offset {} to offset {}", count, size, from, to);
+        const std::vector<uint8_t> part(values.begin() + from, values.begin() + from + count);
+        const std::array targets{Probe::filled<uint8_t>(size).slice(0, to, to + count),
+                                 Probe::filled<uint8_t>(size).slice(0, to, to + count)};
+        targets[0].copy_from(part);
+        targets[1].copy_from(source.slice(0, from, from + count));
+        probe.expect("an upload and a download of " + label, targets[0], part);
+        probe.expect("a copy of " + label, targets[1], part);
+      }
+    }
+  }
+}
+
 /// Copies as much as fits, up to just past 4 GiB, to the device, on it, and back. Only the bytes around each power of
 /// two and at the end are compared.
 void largest_copy(Probe& probe) {
@@ -166,6 +188,7 @@ void add_copy_limits(Cases& cases) {
                                [k](Probe& probe) { copies(probe, static_cast<Direction>(k)); },
                                {.needs = {.allocation_bytes = largest_step + 8192}, .has_guard_zones = false}));
   }
+  cases.push_back(limit_case("copies/edges", edge_copies, {.has_guard_zones = false}));
   cases.push_back(
       limit_case("copies/largest", largest_copy, {.has_guard_zones = false, .has_digest = false, .runs_alone = true}));
 }

@@ -78,30 +78,39 @@ void poll(const Event& event) {
   while (!event.done()) std::this_thread::sleep_for(std::chrono::microseconds(100));
 }
 
-/// A second queue awaits an event after slow work, and then reads the counter with a kernel or with a copy.
-void queue_waits(Probe& probe) {
+/// Slow work on one queue is followed by each kind of work that reads its result, on the queue `hops` events further.
+/// The queues between the two do nothing but wait and record.
+void queue_waits(Probe& probe, size_t hops) {
   SlowCounter counter;
   const Array<int32_t> seen = Probe::filled<int32_t>(SlowCounter::items);
-  const auto read_by_kernel = [&] {
-    probe.launch(seen.shape(), [&](const Index& i) { seen[i] = counter.counts()[i]; });
-  };
-  read_by_kernel();
-  const Queue first(device(), Ordering::manual);
-  const Queue second(device(), Ordering::manual);
-  for (const double seconds : {0.02, 0.05, 0.15, 0.3}) {
-    device().synchronize();
-    {
-      const UseQueue use(first);
-      counter.raise(Seconds(seconds));
+  const Pinned<int32_t> on_host = pinned<int32_t>(1 << 18);
+  const Array<int32_t> staged = empty<int32_t>(on_host.size());
+  const std::span first_few(on_host.data(), SlowCounter::items);
+  const std::array<std::pair<const char*, std::function<void()>>, 3> readers{{
+      {"a kernel", [&] { probe.launch(seen.shape(), [&](const Index& i) { seen[i] = counter.counts()[i]; }); }},
+      {"a copy", [&] { seen.copy_from(counter.counts()); }},
+      {"a download, and an upload of that",
+       [&] {
+         counter.counts().copy_to(first_few);
+         staged.copy_from(on_host);
+         seen.copy_from(staged.slice(0, 0, SlowCounter::items));
+       }},
+  }};
+  readers[0].second();
+  const std::vector<Queue> queues =
+      tabulate(static_cast<int64_t>(hops + 1), [](int64_t) { return Queue(device(), Ordering::manual); });
+  for (const double seconds : {0.02, 0.15}) {
+    for (const auto& [name, read] : readers) {
+      device().synchronize();
+      {
+        const UseQueue use(queues.front());
+        counter.raise(Seconds(seconds));
+      }
+      for (size_t k = 0; k < hops; ++k) queues[k + 1].wait(queues[k].record());
+      const UseQueue use(queues.back());
+      read();
+      require_all(probe, counter, seen.to_vector().back(), fmt::format("a chain of {} events and {}", hops, name));
     }
-    second.wait(first.record());
-    const UseQueue use(second);
-    if (seconds == 0.02 || seconds == 0.15) {
-      read_by_kernel();
-    } else {
-      seen.copy_from(counter.counts());
-    }
-    require_all(probe, counter, seen.to_vector().back(), "one queue has awaited an event of another");
   }
 }
 
@@ -172,7 +181,9 @@ void add_time_limits(Cases& cases) {
   add_wait("synchronize", "Device::synchronize", [](const Event&) { device().synchronize(); });
   add_wait("event", "Event::wait", [](const Event& event) { event.wait(); });
   add_wait("polling", "Event::done has returned true", poll);
-  cases.push_back(limit_case("waits/queue", queue_waits));
+  for (const size_t hops : {0U, 1U, 3U})
+    cases.push_back(
+        limit_case("waits/chain-of-" + std::to_string(hops), [hops](Probe& probe) { queue_waits(probe, hops); }));
   cases.push_back(limit_case("clock/rate", clock_rate));
   // A count of nanoseconds in 32 bits wraps round within this pause.
   cases.push_back(limit_case("clock/wrap", [](Probe& probe) { check_pause(probe, 4.4); }));

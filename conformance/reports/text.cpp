@@ -86,6 +86,20 @@ std::string markup(std::string_view text) {
 
 std::string attribute(std::string_view text) { return with_entities(printable_line(text)); }
 
+std::string in_columns(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths(rows.at(0).size());
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t k = 0; k < row.size(); ++k) widths[k] = std::max(widths[k], printable_line(row[k]).size());
+  }
+  std::string text;
+  for (const std::vector<std::string>& row : rows) {
+    std::string line;
+    for (size_t k = 0; k < row.size(); ++k) line += fmt::format("{:{}}  ", printable_line(row[k]), widths[k]);
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  }
+  return text;
+}
+
 std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace isokern::conformance {
 
@@ -22,6 +23,9 @@ std::string markup(std::string_view text);
 
 /// Escapes text for the quoted value of an XML or HTML attribute.
 std::string attribute(std::string_view text);
+
+/// Rows of equal length as lines for a terminal, with the cells printable and their columns aligned.
+std::string in_columns(const std::vector<std::vector<std::string>>& rows);
 
 /// A count with its noun: "1 case", "2 cases".
 std::string counted(size_t count, std::string_view noun);

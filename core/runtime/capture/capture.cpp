@@ -42,17 +42,22 @@ CapturedArray read_array(const ArrayUse& use) {
 /// Fills the buffers that the kernel only writes with poison. They may already hold the right values, which would hide
 /// a device that writes nothing.
 void poison_outputs(Capture& capture) {
-  std::vector<bool> is_read(capture.arrays.size());  // by buffer
-  for (const ir::Instr& instr : capture.kernel.code) {
-    if (ir::is_access(instr.op) && !ir::is_element_store(instr.op) && instr.imm < capture.arrays.size())
-      is_read[capture.arrays[instr.imm].buffer] = true;
-  }
+  const std::vector<bool> is_read = read_buffers(capture);
   for (CapturedArray& array : capture.arrays) {
     if (!is_read[array.buffer]) array.bytes.assign(array.bytes.size(), static_cast<char>(poison_byte));
   }
 }
 
 }  // namespace
+
+std::vector<bool> read_buffers(const Capture& capture) {
+  std::vector<bool> is_read(capture.arrays.size());
+  for (const ir::Instr& instr : capture.kernel.code) {
+    if (ir::is_access(instr.op) && !ir::is_element_store(instr.op) && instr.imm < capture.arrays.size())
+      is_read[capture.arrays[instr.imm].buffer] = true;
+  }
+  return is_read;
+}
 
 Capture capture(const PendingLaunch& launch) {
   const Recording& recording = launch.recording;

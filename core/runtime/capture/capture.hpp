@@ -48,6 +48,9 @@ struct Capture {
   std::vector<Message> messages;
 };
 
+/// For each buffer, whether the kernel reads it.
+std::vector<bool> read_buffers(const Capture& capture);
+
 /// A launch that has been traced and not yet submitted.
 struct PendingLaunch {
   const Recording& recording;

@@ -37,6 +37,21 @@ void settle_buffers(Capture& capture);
 /// The buffers before the launch. Whatever is not an element is poison, and so are guard zones around the arrays.
 Image lay_out(const Capture& capture);
 
+/// A launch whose buffers are on a device. The capture must outlive it.
+class Replay {
+ public:
+  Replay(const Capture& capture, DeviceState& device, const Image& image);
+
+  /// Submits the launch, on whatever the buffers hold.
+  void submit() const;
+  [[nodiscard]] const std::vector<ViewPtr>& buffers() const { return buffers_; }
+
+ private:
+  const Capture& capture_;
+  DeviceState& device_;
+  std::vector<ViewPtr> buffers_;
+};
+
 /// Runs the launch on `device`, and returns the buffers after it. The buffers are its first allocations, in order.
 Image replay(const Capture& capture, DeviceState& device);
 

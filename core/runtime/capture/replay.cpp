@@ -23,7 +23,7 @@ ViewPtr view_in(const ViewPtr& buffer, const CapturedArray& array, Location orig
   return make_view(std::move(geometry));
 }
 
-void submit(const Capture& capture, const std::vector<ViewPtr>& buffers) {
+void submit_on(const Capture& capture, const std::vector<ViewPtr>& buffers) {
   Recording recording{.nodes = {}, .scalars = {}, .arrays = {}, .sites = {}, .messages = capture.messages};
 
   for (const Capture::Site& site : capture.sites) recording.sites.push_back({site.file.c_str(), site.line});
@@ -48,19 +48,25 @@ void submit(const Capture& capture, const std::vector<ViewPtr>& buffers) {
 
 }  // namespace
 
+Replay::Replay(const Capture& capture, DeviceState& device, const Image& image) : capture_(capture), device_(device) {
+  buffers_.reserve(image.sizes.size());
+  for (const int64_t size : image.sizes) buffers_.push_back(allocate_bytes(static_cast<size_t>(size), device));
+  for (const Image::Piece& piece : image.pieces)
+    write_now(buffers_[piece.buffer], piece.offset, piece.bytes.data(), piece.bytes.size());
+}
+
+void Replay::submit() const {
+  const UseDevice use{Device(device_)};
+  submit_on(capture_, buffers_);
+}
+
 Image replay(const Capture& capture, DeviceState& device) {
   Image image = lay_out(capture);
-  std::vector<ViewPtr> buffers;
-  buffers.reserve(image.sizes.size());
-  for (const int64_t size : image.sizes) buffers.push_back(allocate_bytes(static_cast<size_t>(size), device));
-  for (const Image::Piece& piece : image.pieces)
-    write_now(buffers[piece.buffer], piece.offset, piece.bytes.data(), piece.bytes.size());
-
-  const UseDevice use{Device(device)};
-  submit(capture, buffers);
+  const Replay launch(capture, device, image);
+  launch.submit();
   Device(device).synchronize();
   for (Image::Piece& piece : image.pieces)
-    read_now(buffers[piece.buffer], piece.offset, piece.bytes.data(), piece.bytes.size());
+    read_now(launch.buffers()[piece.buffer], piece.offset, piece.bytes.data(), piece.bytes.size());
   return image;
 }
 

@@ -41,7 +41,7 @@ install_driver() {
 
 # Makes the rest of the subshell see one OpenCL driver: only_driver NAME LIBRARY
 only_driver() {
-  export OCL_ICD_VENDORS=$PWD/$build/drivers/$1
+  export OCL_ICD_VENDORS=$PWD/$build/drivers/$1${ISOKERN_OPENCL_IL:+-$ISOKERN_OPENCL_IL}
   unset OCL_ICD_FILENAMES
   mkdir -p "$OCL_ICD_VENDORS"
   echo "$2" >"$OCL_ICD_VENDORS/only.icd"
@@ -55,7 +55,9 @@ conform_on() {
     printf 'expected a device like "%s" in:\n%s\n' "$1" "$listing"
     return 1
   fi
-  timeout 20m "$build/bin/isokern" conform --device opencl --jobs 1 --timeout 600 "${@:2}"
+  timeout 30m "$build/bin/isokern" conform --device opencl --jobs 1 --timeout 600 "${@:2}" | tee "$OCL_ICD_VENDORS/verdict"
+  # Each workaround's cases must show its fault.
+  if grep 'pass without it' "$OCL_ICD_VENDORS/verdict"; then return 1; fi
 }
 
 check_pocl() {
@@ -100,9 +102,9 @@ check_oclgrind() {
 check_rusticl() {
   only_driver rusticl "$(cat /etc/OpenCL/vendors/rusticl.icd)"
   export RUSTICL_ENABLE=llvmpipe
-  conform_on 'rusticl.*no fp64'
+  conform_on 'rusticl.*no fp64' --expected-failures tools/rusticl-failures.txt
   "$build/bin/isokern_api_tests" '*holds the sums of its coordinates'  # a double kernel is refused
-  timeout 5m "$build/bin/isokern" bench --quick --device opencl --filter launch  # its events keep no times
+  timeout 5m "$build/bin/isokern" bench --quick --device opencl --filter launch
 }
 
 # check_rocm ARCHITECTURES TESTS

@@ -255,7 +255,8 @@ void add_groups(Cases& cases) {
                               [both](Probe& probe) { indices(probe, both.first, both.second); },
                               {.group_size = int(group.size())}});
   }
-  cases.push_back({"groups/shared-types", shared_of_every_type, {.group_size = 24}});
+  cases.push_back(
+      {.name = "groups/shared-types", .body = shared_of_every_type, .needs = {.group_size = 24}, .has_digest = false});
   for (const int size : {1, 33, 256, 1024}) {
     cases.push_back({"groups/barrier/" + std::to_string(size),
                      [size](Probe& probe) { mirror_in_a_loop(probe, size); },

@@ -190,9 +190,8 @@ void add_idioms(Cases& cases) {
   const auto add_operands = [&]<class T>(T) {
     cases.push_back(bulk_case<T>("idioms/operands/" + type_name<T>(), 1 << 17, operations_on_forms<T>));
   };
-  for_integers(add_operands);
-  add_operands(float{});
-  add_operands(double{});
+  std::apply([&](auto... zero) { (add_operands(zero), ...); },
+             std::tuple<uint8_t, int16_t, int32_t, uint32_t, int64_t, uint64_t, float, double>{});
   std::apply(
       [&]<class... T>(T...) {
         (cases.push_back({"idioms/accesses/" + type_name<T>(), accesses<T>}), ...);

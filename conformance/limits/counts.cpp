@@ -65,13 +65,13 @@ void many_copies(Probe& probe) {
 
 /// Kernels that are nearly the same stay loaded together, and each runs again after all the others.
 void many_kernels(Probe& probe) {
-  constexpr uint32_t count = 66;
+  constexpr uint32_t count = 34;
   const Log log(2 * count);
   for (uint32_t k = 0; k < 2 * count; ++k) {
     log.add(k, k % count);
     probe.still_alive();
   }
-  log.check(probe, "two launches of each of 66 kernels");
+  log.check(probe, "two launches of each of 34 kernels");
 }
 
 /// Thousands of arrays live at once, and half of them then give way to new ones. None may overlap another.

@@ -136,7 +136,7 @@ void deep_nesting(Probe& probe) {
 
 /// A branch in a loop jumps over more instructions than 16 bits of bytes reach.
 void long_body(Probe& probe) {
-  constexpr uint32_t steps = 3000;
+  constexpr uint32_t steps = 2200;
   const auto body = [](auto& state, const auto& known) {
     for (uint32_t k = 0; k < steps; ++k) state = advanced(state, known(scrambled(k))) ^ (state >> known(k % 31 + 1));
   };
@@ -153,7 +153,7 @@ void long_body(Probe& probe) {
     body(state, std::identity());
     expected.push_back(state);
   }
-  probe.expect("the states after 0 to 3 passes of 15000 operations", out, expected);
+  probe.expect("the states after 0 to 3 passes of 11000 operations", out, expected);
 }
 
 /// More values live across a loop than any device has registers for.

@@ -1,7 +1,7 @@
 // A stable radix sort. Values become unsigned keys that have the same order, and the sorted axis becomes rows. A pass
 // sorts by one byte, from the lowest: it counts each block's bytes, scans the counts, and moves the keys. Before it
 // moves them, a group sorts its block in shared memory, half a byte at a time, so that its writes are contiguous runs.
-// On `cpu`, whose caches gather the writes, one item counts or moves a whole block. CUDA and HIP have quicker passes,
+// On a CPU, whose caches gather the writes, one item counts or moves a whole block. CUDA and HIP have quicker passes,
 // in sort_votes.cpp.
 #include "kernels/algorithms/sort.hpp"
 
@@ -10,6 +10,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/device/device_state.hpp"
 #include "core/expr/formula.hpp"
 #include "core/expr/tracking.hpp"
 #include "kernels/algorithms/common.hpp"
@@ -20,6 +21,14 @@ namespace isokern::detail {
 namespace {
 
 constexpr int nibbles = 16;
+
+/// Whether one item takes a whole block. A bundle's OpenCL kernels are made for GPUs, and a device that interprets is
+/// there to check those.
+bool sorts_serially(const Device& device) {
+  const DeviceState& state = device.state();
+  return is_cpu_backend(device) || (device.info().kind == DeviceKind::cpu && !state.is_interpreter() &&
+                                    !state.is_simulator() && !deals_with_bundles(device));
+}
 
 template <class Key>
 void sort_by_counting(LaunchList& launches, const Expr<Key>& lazy_keys, SortedStore<Key> store, Location where) {
@@ -59,7 +68,7 @@ class SortPass {
         where_(where),
         length_(keys.shape()[1]) {
     const Device device = keys.device();
-    if (is_cpu_backend(device)) {
+    if (sorts_serially(device)) {
       // Each block also clears and scans its counts, so it is no shorter than it must be to give each thread one.
       each_ =
           static_cast<int>(std::clamp<int64_t>(keys.size() / tiling_limits(device).compute_units, 1 << 11, 1 << 14));

@@ -233,6 +233,8 @@ std::string to_html(const Results& results, const std::vector<std::string>& chan
       "<body>\n<h1>isokern bench <small>" ISOKERN_VERSION
       "</small></h1>\n<p>A ratio is the baseline's time over isokern's, from the same run, so above 1 is "
       "faster. GB/s counts each input and output once.</p>\n";
+  for (const std::string& failure : results.failures)
+    page += "<p><span class=\"failed\">FAILED</span> " + markup(failure) + "</p>\n";
   if (!changes.empty()) page += "<h2>Changes</h2>\n";
   for (const std::string& change : changes) page += "<p>" + markup(change) + "</p>\n";
   page += backend_chart(results);

@@ -144,22 +144,21 @@ std::vector<std::string> describe_changes(const std::vector<Result>& before, con
 
 Regressions find_regressions(const std::vector<Result>& before, const std::vector<Result>& now, double threshold) {
   Regressions found;
-  size_t compared = 0;
-  for (const Result& result : now) {
-    const Result* const old = find_result(before, result.device, result.workload);
-    if (old == nullptr) continue;
-    ++compared;
-    const bool is_doubted = result.doubt() != Doubt::none;
-    const double slowdown = result["us"] / (*old)["us"] - 1;
-    if (old->doubt() != Doubt::none) {
-      found.unjudged.push_back(fmt::format("{}/{} is in doubt in the baseline", result.device, result.workload));
-    } else if (is_doubted && slowdown > threshold) {
-      found.unjudged.push_back(change_line(*old, result) + ", but " + describe(result.doubt()));
-    } else if (slowdown > std::max(threshold, noise_of(*old, result))) {
-      found.slower.push_back(change_line(*old, result));
+  for (const Result& old : before) {
+    const std::string name = old.device + '/' + old.workload;
+    const Result* const result = find_result(now, old.device, old.workload);
+    const double slowdown = result != nullptr ? (*result)["us"] / old["us"] - 1 : 0;
+    if (result == nullptr) {
+      found.slower.push_back(name + " ran in the baseline, but not now");
+    } else if (old.doubt() != Doubt::none) {
+      found.unjudged.push_back(name + " is in doubt in the baseline");
+    } else if (result->doubt() != Doubt::none && slowdown > threshold) {
+      found.unjudged.push_back(change_line(old, *result) + ", but " + describe(result->doubt()));
+    } else if (slowdown > std::max(threshold, noise_of(old, *result))) {
+      found.slower.push_back(change_line(old, *result));
     }
   }
-  if (compared == 0) found.unjudged.emplace_back("the baseline has none of these workloads on these devices");
+  if (before.empty()) found.unjudged.emplace_back("the baseline has none of these workloads on these devices");
   return found;
 }
 

@@ -57,8 +57,9 @@ struct MeasuredDevice {
 struct Results {
   std::vector<MeasuredDevice> devices;
   std::vector<Result> all;
-  std::optional<bool> is_quick = {};  // empty if a stored run does not say
-  std::string sweep = {};             // its seed, if the run was a sweep
+  std::vector<std::string> failures = {};  // a line for each workload that could not run, or was wrong
+  std::optional<bool> is_quick = {};       // empty if a stored run does not say
+  std::string sweep = {};                  // its seed, if the run was a sweep
 };
 
 /// The result of a workload on a device, or null if there is none.
@@ -72,11 +73,11 @@ std::vector<std::string> describe_changes(const std::vector<Result>& before, con
 
 /// What a gate finds. It passes if both lists are empty.
 struct Regressions {
-  std::vector<std::string> slower;    // a line for each result that has slowed by more than the threshold and the noise
+  std::vector<std::string> slower;  // a line for each result that is gone, or has slowed beyond the threshold and noise
   std::vector<std::string> unjudged;  // a line for each reason why the gate cannot tell
 };
 
-/// `threshold` is a share of the earlier time.
+/// `before` holds the results that this run should have too. `threshold` is a share of the earlier time.
 Regressions find_regressions(const std::vector<Result>& before, const std::vector<Result>& now, double threshold);
 
 /// Joins stored runs, with the file's name before each device's id.

@@ -124,14 +124,13 @@ bool run(const Options& options, Results& results) {
   initialize(options);
   // A sweep has too many calls for long batches.
   const Method method{options.quick || options.sweep ? 5 : 21, options.sweep ? 0.005 : 0.02};
-  bool all_right = true;
   std::map<std::string, std::unique_ptr<Baseline>> baselines;
   for (const Device& device : options.devices) {
     Baseline& baseline = *(baselines[device.id()] = make_baseline(device));
     const Roofline roofline = results.devices.emplace_back(survey(device, baseline, options.quick)).roofline;
     for (const Workload& workload : options.workloads) {
       const std::string name = device.id() + '/' + workload.name;
-      const auto body = [=, &options, &baseline, &all_right](benchmark::State& state) {
+      const auto body = [=, &options, &baseline, &results](benchmark::State& state) {
         try {
           const Match match = workload.prepare(device, baseline, options.quick);
           if (match.runs_alone || !match.rivals.empty()) {
@@ -146,7 +145,7 @@ bool run(const Options& options, Results& results) {
         } catch (const Error& error) {
           fmt::print("{:<40} FAILED: {}\n", name, error.what());
           state.SkipWithError(error.what());
-          all_right = false;
+          results.failures.push_back(name + ": " + error.what());
         }
       };
       benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Iterations(method.samples);
@@ -157,7 +156,7 @@ bool run(const Options& options, Results& results) {
   benchmark::ClearRegisteredBenchmarks();
   for (const Device& device : options.devices)
     fmt::print("{}", options.sweep ? summarize_sweep(results, device.id()) : "");
-  return all_right;
+  return results.failures.empty();
 }
 
 }  // namespace isokern::bench

@@ -32,8 +32,10 @@ std::vector<bench::Workload> chosen_workloads(const Selection& selection, const 
   return workloads;
 }
 
-/// Throws Error if the baseline's workloads have the same names as this run's, but other sizes.
+/// Throws Error if the baseline's workloads have the same names as this run's, but other sizes, or if it would be
+/// replaced.
 void require_comparable(const bench::Results& baseline, const BenchOptions& options) {
+  keep_baseline(options.baseline, options.json);
   if (baseline.is_quick.value_or(options.quick) != options.quick)
     detail::fail<Error>("{} was measured {} --quick, so its times are of other sizes", options.baseline,
                         options.quick ? "without" : "with");
@@ -42,8 +44,19 @@ void require_comparable(const bench::Results& baseline, const BenchOptions& opti
                         conformance::printable_line(baseline.sweep));
 }
 
-int gate(const bench::Results& baseline, const bench::Results& results, double percent) {
-  const bench::Regressions found = bench::find_regressions(baseline.all, results.all, percent / 100);
+/// The baseline's results that the command line has not left out.
+std::vector<bench::Result> due_results(std::vector<bench::Result> baseline, const Selection& selection,
+                                       const std::vector<bench::Workload>& workloads,
+                                       const std::vector<Device>& devices) {
+  std::erase_if(baseline, [&](const bench::Result& old) {
+    return std::ranges::count(workloads, old.workload, &bench::Workload::name) == 0 ||
+           (!selection.device_ids.empty() && std::ranges::count(devices, old.device, &Device::id) == 0);
+  });
+  return baseline;
+}
+
+int gate(const std::vector<bench::Result>& due, const bench::Results& results, double percent) {
+  const bench::Regressions found = bench::find_regressions(due, results.all, percent / 100);
   const auto lines = [](const std::vector<std::string>& all) { return fmt::to_string(fmt::join(all, "\n")); };
   if (!found.slower.empty()) say("gate: FAILED:\n" + lines(found.slower));
   if (!found.unjudged.empty()) say("gate: cannot tell:\n" + lines(found.unjudged));
@@ -81,7 +94,9 @@ int run_bench(const Selection& selection, const BenchOptions& options) {
   for (const std::string& change : changes) say("  " + change);
   write_output(options.json, io::read_file(json));
   write_output(options.html, bench::to_html(results, changes));
-  const int status = baseline && options.gate ? gate(*baseline, results, *options.gate) : exit_ok;
+  const int status = baseline && options.gate
+                         ? gate(due_results(baseline->all, selection, workloads, devices), results, *options.gate)
+                         : exit_ok;
   return all_right ? status : exit_fault;
 }
 

@@ -13,17 +13,18 @@
 
 namespace isokern::cli {
 
-/// The options that choose devices, and cases or workloads: --device, --filter and --list.
+/// The options that choose devices, and cases or workloads: --device, --filter, --exclude and --list.
 struct Selection {
   std::vector<std::string> device_ids;
   std::vector<std::string> filters;
+  std::vector<std::string> exclusions;
   bool list = false;
 
   /// The devices that --device names, each once, or all that are present if it names none.
   [[nodiscard]] std::vector<Device> devices() const;
   [[nodiscard]] bool matches(const std::string& name) const;
 
-  /// Throws Error if a filter matches none of `names`.
+  /// Throws Error if a filter or an exclusion matches none of `names`, or if the exclusions leave none.
   void check_filters(const std::vector<std::string>& names) const;
 };
 

@@ -37,6 +37,7 @@ std::vector<std::string> defining_options(const Selection& selection, const Conf
   std::set<std::string> all;
   for (const std::string& id : selection.device_ids) all.insert("--device=" + id);
   for (const std::string& glob : selection.filters) all.insert("--filter=" + conformance::as_utf8(glob));
+  for (const std::string& glob : selection.exclusions) all.insert("--exclude=" + conformance::as_utf8(glob));
   if (options.full) all.insert("--full");
   if (options.bare) all.insert("--bare");
   if (options.fuzz > 0) all.insert({fmt::format("--fuzz={}", options.fuzz), fmt::format("--seed={}", options.seed)});
@@ -58,22 +59,27 @@ class Journal {
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
-  /// Adds the results of an earlier run, if it has left any. Throws FileError if it was not the same run.
+  /// Adds the results of an earlier run of the same build, if it has left any. Throws FileError if that had other
+  /// options.
   void resume(Results& results) const {
-    if (!std::filesystem::exists(path_)) return;
+    if (!std::filesystem::exists(path_) || std::filesystem::is_empty(path_)) return;
     Results earlier = load_file(path_, "a journal", conformance::from_journal);
+    if (earlier.options != results.options || earlier.shard != results.shard)
+      detail::fail<FileError>("cannot resume from {}: its run had other options; leave out --resume to start again",
+                              path_);
     const auto identity = [](Results run) {
-      for (DeviceResults& device : run.devices)
-        device = {device.id, device.name, device.driver, 0, {}, {}, device.workarounds};
+      for (DeviceResults& device : run.devices) {
+        device.cases.clear();
+        device.capabilities = {};
+        device.seconds = 0;
+      }
       return journal_head(run);
     };
-    if (identity(earlier) != identity(results)) {
-      detail::fail<FileError>(
-          "cannot resume from {}: its run had another release, other options or other drivers; leave "
-          "out --resume to start again",
-          path_);
+    if (identity(earlier) == identity(results)) {
+      results.devices = std::move(earlier.devices);
+    } else {
+      say(path_ + " is from another build of isokern or of a driver, so the run starts again");
     }
-    results.devices = std::move(earlier.devices);
   }
 
   void start(const Results& results) {

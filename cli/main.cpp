@@ -23,6 +23,9 @@ void add_selection(CLI::App& command, Selection& selection, const std::string& d
   command.add_option("--filter", selection.filters, "Run only the names that match; may be repeated")
       ->type_name("GLOB")
       ->allow_extra_args(false);
+  command.add_option("--exclude", selection.exclusions, "Leave out the names that match; may be repeated")
+      ->type_name("GLOB")
+      ->allow_extra_args(false);
   command.add_flag("--list", selection.list, "Print the names, and run nothing");
 }
 

@@ -21,6 +21,11 @@ std::vector<conformance::StoredRun> load_runs(const std::vector<std::string>& pa
 int run_merge(const std::vector<std::string>& paths, const VerdictOptions& options) {
   const Reporter reporter(options);
   conformance::Merged merged = merge_runs(load_runs(paths));
+  for (const std::string& path : paths) {
+    if (!std::filesystem::exists(path + std::string(journal_suffix))) continue;
+    merged.gaps.push_back(fmt::format("{0} is older than {0}{1}, whose run did not end", path, journal_suffix));
+    merged.results.is_complete = false;
+  }
   const std::vector<std::string> order = all_case_names();
   for (conformance::DeviceResults& device : merged.results.devices) {
     sort_cases(device, order);

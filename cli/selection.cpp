@@ -26,15 +26,19 @@ std::vector<Device> Selection::devices() const {
 }
 
 bool Selection::matches(const std::string& name) const {
-  return filters.empty() || std::ranges::any_of(filters, [&](const auto& glob) { return glob_matches(glob, name); });
+  const auto names_it = [&](const std::string& glob) { return glob_matches(glob, name); };
+  return (filters.empty() || std::ranges::any_of(filters, names_it)) && std::ranges::none_of(exclusions, names_it);
 }
 
 void Selection::check_filters(const std::vector<std::string>& names) const {
-  for (const std::string& glob : filters) {
-    if (std::ranges::none_of(names, [&](const auto& name) { return glob_matches(glob, name); })) {
-      throw Error(fmt::format("--filter '{}' matches nothing; --list shows the names", glob));
-    }
-  }
+  const auto check = [&](const char* option, const std::string& glob) {
+    if (std::ranges::none_of(names, [&](const auto& name) { return glob_matches(glob, name); }))
+      throw Error(fmt::format("{} '{}' matches nothing; --list shows the names", option, glob));
+  };
+  for (const std::string& glob : filters) check("--filter", glob);
+  for (const std::string& glob : exclusions) check("--exclude", glob);
+  if (!exclusions.empty() && std::ranges::none_of(names, [&](const auto& name) { return matches(name); }))
+    throw Error("--exclude leaves nothing to run");
 }
 
 }  // namespace isokern::cli

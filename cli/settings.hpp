@@ -49,6 +49,13 @@ auto load(const std::string& path, const Arguments&... arguments) {
   return path.empty() ? std::nullopt : std::optional(load_file(path, arguments...));
 }
 
+/// Throws Error if a gate's results would replace its baseline, after which a second try would pass.
+inline void keep_baseline(const std::string& baseline, const std::string& json) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(baseline, json, ignored))
+    throw Error("--json names the baseline of the gate; write to another file, and copy that once the gate has passed");
+}
+
 /// Makes the folder unless `path` is empty. `source` is the option or variable that names it. Throws FileError.
 inline void make_folder(const char* source, const std::string& path) {
   std::error_code error;

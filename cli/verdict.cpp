@@ -28,6 +28,7 @@ Reporter::Reporter(const VerdictOptions& options)
           options.expected_failures, "the expected failures",
           [](std::string_view text) { return conformance::ExpectedFailures(text, all_case_names()); },
           conformance::ExpectedFailures::max_bytes)) {
+  if (options.gate) keep_baseline(options.baseline, options.json);
   for (const std::string& path : {options.json, options.junit, options.html}) write_output(path, std::nullopt);
 }
 
@@ -41,9 +42,13 @@ std::optional<conformance::Changes> Reporter::changes_in(const conformance::Resu
 
 void Reporter::save(const conformance::Results& results) const {
   const std::optional changes = changes_in(results);
+  std::vector<std::string> problems;
+  if (!results.is_complete) problems.emplace_back("the results are not complete");
+  for (const std::string& news : options_.gate&& changes ? objections(*changes) : std::vector<std::string>())
+    problems.push_back("gate: " + news);
   write_output(options_.json, to_json(results));
-  write_output(options_.junit, to_junit(results));
-  write_output(options_.html, to_html(results, changes ? &*changes : nullptr));
+  write_output(options_.junit, to_junit(results, problems));
+  write_output(options_.html, to_html(results, changes ? &*changes : nullptr, problems));
 }
 
 int Reporter::conclude(conformance::Results& results, const char* command, const char* advice_on_failures) const {
@@ -66,7 +71,7 @@ int Reporter::conclude(conformance::Results& results, const char* command, const
   const bool has_failed = total.failed > total.expected;
   if (has_failed && advice_on_failures != nullptr) say(advice_on_failures);
   say(fmt::format("{}: {}", command, total.in_words()));
-  if (!options_.gate || !changes) return has_failed ? exit_fault : exit_ok;
+  if (!options_.gate || !changes || !results.is_complete) return has_failed ? exit_fault : exit_ok;
 
   const std::vector<std::string> news = objections(*changes);
   say(news.empty() ? "gate: passed, since nothing is new" : fmt::format("gate: FAILED: {}", fmt::join(news, "; ")));

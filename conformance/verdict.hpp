@@ -89,6 +89,7 @@ struct DeviceResults {
   std::vector<CaseResult> cases = {};  // from the simplest up
   Capabilities capabilities = {};
   std::optional<std::vector<WorkaroundUse>> workarounds = {};  // empty if the run did not record them
+  std::string build = {};  // a hash of the libraries that were loaded, which tells builds with one version apart
 };
 
 /// One of the parts into which a run is split.

@@ -102,7 +102,8 @@ check_oclgrind() {
 check_rusticl() {
   only_driver rusticl "$(cat /etc/OpenCL/vendors/rusticl.icd)"
   export RUSTICL_ENABLE=llvmpipe
-  conform_on 'rusticl.*no fp64' --expected-failures tools/rusticl-failures.txt
+  # It compiles anew whenever a launch differs from the last, so thousands of launches take many minutes.
+  conform_on 'rusticl.*no fp64' --expected-failures tools/rusticl-failures.txt --exclude 'limits/counts/*'
   "$build/bin/isokern_api_tests" '*holds the sums of its coordinates'  # a double kernel is refused
   timeout 5m "$build/bin/isokern" bench --quick --device opencl --filter launch
 }

@@ -1,15 +1,36 @@
 #include "conformance/processes/worker.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <link.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <isokern/error.hpp>
+#include <set>
 #include <utility>
 
 #include "conformance/reports/reports.hpp"
 #include "core/device/device_state.hpp"
+#include "core/support/container.hpp"
 
 namespace isokern::conformance {
 namespace {
+
+/// A hash of the name, size and time of change of this program and of each library that it has loaded.
+std::string loaded_build() {
+  std::set<std::string> files;
+  const auto add = [](dl_phdr_info* object, size_t /*size*/, void* all) {
+    struct stat file {};
+    if (stat(*object->dlpi_name != 0 ? object->dlpi_name : "/proc/self/exe", &file) == 0) {
+      static_cast<std::set<std::string>*>(all)->insert(
+          fmt::format("{} {} {}.{}\n", object->dlpi_name, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec));
+    }
+    return 0;
+  };
+  dl_iterate_phdr(add, &files);
+  return fmt::format("{:016x}", io::checksum(fmt::to_string(fmt::join(files, ""))));
+}
 
 DeviceResults describe_device(const Device& device) {
   const DeviceInfo& info = device.info();
@@ -18,6 +39,7 @@ DeviceResults describe_device(const Device& device) {
                             {{"max_group_size", info.max_group_size},
                              {"max_shared_bytes", info.max_shared_bytes},
                              {"max_allocation_bytes", info.max_allocation_bytes}}};
+  described.build = loaded_build();
   described.workarounds.emplace();
   for (size_t k = 0; k < ir::workaround_names.size(); ++k) {
     if (device.state().target().workarounds.has(static_cast<ir::Workaround>(k)))

@@ -45,6 +45,12 @@ int severity(const Verdict& verdict) {
   return verdict.symptom == symptom::crashes || verdict.symptom == symptom::hangs ? 3 : 2;
 }
 
+bool is_worse(const CaseResult& before, const CaseResult& now) {
+  // A case that fails in a fifth of its runs fails three times in a row less than once in a hundred.
+  const bool was_rare = before.is_flaky() && 5 * (before.runs - before.passed_runs) <= before.runs;
+  return severity(now.verdict) > severity(before.verdict) || (was_rare && now.runs >= 3 && !now.is_flaky());
+}
+
 void compare_capabilities(const Capabilities& before, const DeviceResults& device, Changes& changes) {
   for (const auto& [name, has] : device.capabilities.features) {
     if (!has && before.features.contains(name) && before.features.at(name))
@@ -60,13 +66,13 @@ void compare_capabilities(const Capabilities& before, const DeviceResults& devic
 
 void compare_devices(const DeviceResults& earlier, const DeviceResults& device, Changes& changes) {
   compare_capabilities(earlier.capabilities, device, changes);
-  std::unordered_map<std::string, const Verdict*> verdicts;
-  for (const CaseResult& result : earlier.cases) verdicts[as_utf8(result.name)] = &result.verdict;
+  std::unordered_map<std::string, const CaseResult*> known;
+  for (const CaseResult& result : earlier.cases) known[as_utf8(result.name)] = &result;
 
   Changes::Match match{describe(earlier), describe(device)};
   for (const CaseResult& result : device.cases) {
-    const auto found = verdicts.find(as_utf8(result.name));
-    const Kind before = found == verdicts.end() ? Kind::skipped : found->second->kind;
+    const auto found = known.find(as_utf8(result.name));
+    const Kind before = found == known.end() ? Kind::skipped : found->second->verdict.kind;
     const Kind now = result.verdict.kind;
     const auto add_to = [&](std::vector<Change>& list) {
       list.push_back({device.id, result.name, before, result.verdict, result.is_expected});
@@ -77,7 +83,7 @@ void compare_devices(const DeviceResults& earlier, const DeviceResults& device, 
       add_to(changes.now_skipped);
     } else {
       ++match.cases;
-      if (severity(result.verdict) > severity(*found->second)) {
+      if (is_worse(*found->second, result)) {
         add_to(changes.broke);
       } else if (now != before) {
         add_to(changes.fixed);
@@ -143,7 +149,12 @@ std::vector<std::string> objections(const Changes& changes) {
   add(std::ranges::count_if(changes.new_faults, is_new_failure), "case", "failed that the baseline did not run");
   add(changes.unmatched_failures, "case", "failed on a device that the baseline lacks");
   add(changes.now_skipped.size(), "case", "now skipped");
-  if (changes.matches.empty()) found.emplace_back("no device matches the baseline");
+  const auto has_compared = [](const Changes::Match& match) { return match.cases > 0; };
+  if (changes.matches.empty()) {
+    found.emplace_back("no device matches the baseline");
+  } else if (found.empty() && std::ranges::none_of(changes.matches, has_compared)) {
+    found.emplace_back("no case ran both in the baseline and now");
+  }
   return found;
 }
 

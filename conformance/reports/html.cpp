@@ -206,10 +206,10 @@ std::string skips(const Results& results) {
 
 }  // namespace
 
-std::string to_html(const Results& results, const Changes* since_baseline) {
+std::string to_html(const Results& results, const Changes* since_baseline, const std::vector<std::string>& problems) {
   std::string page = html_head("isokern conform");
   page += fmt::format("<body>\n<h1>isokern conform <small>{}</small></h1>\n", markup(results.version));
-  if (!results.is_complete) page += "<p><b>These results are not complete.</b></p>\n";
+  for (const std::string& problem : problems) page += "<p><span class=\"failed\">" + markup(problem) + "</span></p>\n";
   page += verdicts(results);
   page += faults(results, Kind::failed, "Breaks the vendor's specification");
   page += faults(results, Kind::inexact, "Legal there, but not exact");

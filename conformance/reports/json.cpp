@@ -41,6 +41,7 @@ Written write_device(const DeviceResults& device) {
                 {"name", as_utf8(device.name)},
                 {"driver", as_utf8(device.driver)},
                 {"seconds", stored_seconds(device.seconds)}};
+  if (!device.build.empty()) entry["build"] = as_utf8(device.build);
   for (const auto& [name, has] : device.capabilities.features) entry["features"][name] = has;
   for (const auto& [name, limit] : device.capabilities.limits) entry["limits"][name] = limit;
   if (device.workarounds) {
@@ -200,6 +201,7 @@ DeviceResults read_device(const Object& entry) {
   entry.for_members("limits", [&](const Object& all, const char* name) {
     device.capabilities.limits[name] = all.integer(name, 0, int64_t{1} << 62);
   });
+  device.build = entry.optional_text("build");
   if (!entry.has("workarounds")) return device;
   device.workarounds.emplace();
   for (const Object& item : entry.objects("workarounds"))

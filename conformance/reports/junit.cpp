@@ -44,11 +44,15 @@ std::string property(std::string_view name, std::string_view value) {
 
 }  // namespace
 
-std::string to_junit(const Results& results) {
+std::string to_junit(const Results& results, const std::vector<std::string>& problems) {
   std::string suites;
   size_t tests = 0, failures = 0;
   double seconds = 0;
-  for (const DeviceResults& device : results.devices) {
+  std::vector<DeviceResults> devices = results.devices;
+  if (!problems.empty()) devices.push_back({"run", "all", "all"});
+  for (const std::string& problem : problems)
+    devices.back().cases.push_back({"run/" + problem, {Verdict::Kind::failed, problem}});
+  for (const DeviceResults& device : devices) {
     const Tally tally = tally_of(device);
     tests += tally.total();
     failures += tally.failed - tally.expected;

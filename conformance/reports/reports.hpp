@@ -24,8 +24,9 @@ std::string journal_line(const DeviceResults& device, const CaseResult& result);
 Results from_journal(std::string_view text);
 
 /// The results as JUnit XML, with a test suite for each device. An inexact case passes, and says so in its output. An
-/// expected failure is skipped.
-std::string to_junit(const Results& results);
+/// expected failure is skipped. `problems` are those of the run as a whole, such as a gate's objections, and each is a
+/// failed test.
+std::string to_junit(const Results& results, const std::vector<std::string>& problems = {});
 
 /// A case whose verdict differs from the baseline's.
 struct Change {
@@ -63,7 +64,8 @@ std::vector<std::string> objections(const Changes& changes);
 
 /// The results as one HTML page, with no script and no external resource. `since_baseline` is null if there is no
 /// baseline.
-std::string to_html(const Results& results, const Changes* since_baseline);
+std::string to_html(const Results& results, const Changes* since_baseline,
+                    const std::vector<std::string>& problems = {});
 
 /// The changes as lines for a terminal. Of the group `fuzz`, only the first few changes on each device are named.
 std::string to_text(const Changes& changes);

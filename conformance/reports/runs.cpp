@@ -45,13 +45,22 @@ class DeviceMerger {
   void add(const StoredRun& run, const DeviceResults& device) {
     check_fit(run, device);
     merged_.seconds += device.seconds;
+    // What any run lacked is lacking.
+    const auto keep_least = [](auto& kept, const auto& others) {
+      for (const auto& [name, value] : others) {
+        auto& least = kept.emplace(name, value).first->second;
+        least = std::min(least, value);
+      }
+    };
+    keep_least(merged_.capabilities.features, device.capabilities.features);
+    keep_least(merged_.capabilities.limits, device.capabilities.limits);
     for (size_t k = 0; merged_.workarounds && device.workarounds && k < device.workarounds->size(); ++k) {
       std::optional<bool>& is_needed = (*merged_.workarounds)[k].is_needed;
       is_needed = std::max(is_needed, (*device.workarounds)[k].is_needed);
     }
     for (const CaseResult& result : device.cases) {
       const auto [place, is_new] = places_.emplace(result.name, merged_.cases.size());
-      if (is_new) merged_.cases.emplace_back().verdict.kind = Verdict::Kind::skipped;
+      if (is_new) merged_.cases.emplace_back();
       CaseResult& kept = merged_.cases[place->second];
       if (is_new || weight(result.verdict) > weight(kept.verdict)) kept = result;
     }
@@ -72,7 +81,7 @@ class DeviceMerger {
  private:
   static int weight(const Verdict& verdict) {
     using enum Verdict::Kind;
-    return verdict.kind == failed ? 3 : verdict.kind == inexact ? 2 : verdict.kind == passed ? 1 : 0;
+    return verdict.kind == failed ? 3 : verdict.kind == inexact ? 2 : verdict.kind == skipped ? 1 : 0;
   }
 
   void check_fit(const StoredRun& run, const DeviceResults& device) {
@@ -138,6 +147,8 @@ DigestComparison compare_digests(const std::vector<StoredRun>& runs) {
   const auto title = [](const StoredRun& run, const DeviceResults& device) { return run.file + ", " + device.id; };
   for (const StoredRun& run : runs) {
     for (const DeviceResults& device : run.results.devices) {
+      if (!device.workarounds)
+        fail<FileError>("{} has no digests, since isokern 1.0.0 wrote it, or its driver did not load", run.file);
       for (const CaseResult& result : device.cases) {
         if (!result.verdict.digest.empty())
           ++holders.try_emplace(result.name, Holder{&result, title(run, device), 0}).first->second.count;
@@ -147,6 +158,7 @@ DigestComparison compare_digests(const std::vector<StoredRun>& runs) {
 
   DigestComparison comparison;
   for (const StoredRun& run : runs) {
+    if (!run.results.is_complete) comparison.text += printable_line(run.file) + " is from a run that did not end\n";
     for (const DeviceResults& device : run.results.devices) {
       size_t shared = 0;
       std::vector<std::string> lines;
@@ -159,10 +171,9 @@ DigestComparison compare_digests(const std::vector<StoredRun>& runs) {
                                     name_of(result.verdict.kind), holder.device, holder.first->verdict.digest,
                                     name_of(holder.first->verdict.kind)));
       }
-      if (shared == 0) {
-        fail<FileError>("{} has no digest of a case that another device has one of; runs of isokern 1.0.0 have none",
+      if (shared == 0)
+        fail<FileError>("{} has no digest of a case that another device has one of",
                         printable_line(title(run, device)));
-      }
       comparison.differing += lines.size();
       lines.insert(lines.begin(),
                    fmt::format("{} ({}, {}): {} of {} compared, {} different", title(run, device), device.name,

@@ -40,6 +40,8 @@ class Pipeline(unittest.TestCase):
         self.assertIn("gate: passed", isokern(0, *CPU, *CASES, "--baseline", "broken.json", "--gate", env=NO_COMPILER))
         printed = isokern(1, *CPU, *CASES, "--baseline", "sound.json", "--gate", env=NO_COMPILER)
         self.assertIn("gate: FAILED: 2 cases broke", printed)
+        replacing = ["--baseline", "sound.json", "--gate", "--json", "./sound.json"]
+        self.assertIn("names the baseline", isokern(2, *CPU, *replacing))
         self.assertIn("requires --baseline", isokern(2, *CPU, "--gate"))
 
     def test_expected_failures_pass_and_an_unexpected_pass_is_reported(self):
@@ -71,7 +73,12 @@ class Pipeline(unittest.TestCase):
         self.assertIn("merge: 3 passed", isokern(0, "merge", *shards, "--json", "all.json"))
         self.assertEqual(list(cases_in("all.json")), list(cases_in("whole.json")))
         isokern(0, "merge", *shards, "--baseline", "whole.json", "--gate")
-        self.assertIn("lacks shard 3 of 4", isokern(2, "merge", *shards[1:], "--baseline", "whole.json", "--gate"))
+        printed = isokern(2, "merge", *shards[1:], "--baseline", "whole.json", "--gate", "--junit", "run.xml")
+        self.assertIn("lacks shard 3 of 4", printed)
+        self.assertNotIn("gate: passed", printed)
+        self.assertEqual(ElementTree.parse("run.xml").getroot().get("failures"), "1")
+        Path("2.json.partial").touch()
+        self.assertIn("2.json is older than", isokern(2, "merge", *shards))
         self.assertIn("are both shard 3", isokern(2, "merge", *shards, "3.json"))
         isokern(0, *CPU, *CASES[:2], "--shard", "3/4", "--json", "3.json")
         self.assertIn("shards of different runs", isokern(2, "merge", *shards))
@@ -96,6 +103,12 @@ class Pipeline(unittest.TestCase):
         self.assertIn("conform: 4 passed", printed)
         self.assertEqual(cases_in("run.json")["control/exits"], cases_in("kept.json")["control/exits"])
         self.assertFalse(journal.exists())
+
+    def test_the_results_of_another_build_are_not_resumed(self):
+        options = [*CPU, *CASES, "--json", "run.json", "--resume"]
+        isokern(0, *options)
+        Path("run.json.partial").write_text(json.dumps(json.loads(Path("run.json").read_text())))
+        self.assertIn("starts again", isokern(0, *options, env={"LD_PRELOAD": "libresolv.so.2"}))
 
     def test_a_terminal_is_told_the_time_left(self):
         screen, terminal = pty.openpty()

@@ -38,7 +38,8 @@ def check_fault(folder, fault, case, symptom, most_items, most_instructions):
     is_legal = fault == "flush-and-say-so"
     trial = ["--device", device, "--il", "source", "--timeout", 10 if fault == "hang" else 120]
     outputs = ["--report", folder, "--json", folder / "run.json"]
-    printed = run([sys.argv[1], *map(str, ["conform", "--reruns", 0, "--filter", case, *trial, *outputs])], planted(fault))
+    arguments = ["conform", "--reruns", 0, "--filter", case, *trial, *outputs]
+    printed = run([sys.argv[1], *map(str, arguments)], planted(fault))
     (result,) = json.loads((folder / "run.json").read_text())["devices"][0]["cases"]
     if result["verdict"] == "skipped":
         return f"{fault}: skipped, since it {result['detail']}"

@@ -48,7 +48,8 @@ TEST_CASE("a gate fails on a slowdown beyond the threshold and the noise, and ca
   CHECK(verdict(before, doubted(timed("fill", 20, 0.01))) == "?");
   CHECK(verdict(before, doubted(timed("fill", 10, 0.01))).empty());
   CHECK(verdict(doubted(before), timed("fill", 10, 0.01)) == "?");
-  CHECK(verdict(before, timed("exp", 10, 0.01)) == "?");
+  CHECK(verdict(before, timed("exp", 10, 0.01)) == "S");
+  CHECK(ik::bench::find_regressions({}, {before}, 0.1).unjudged.size() == 1);
   CHECK(change(before, doubted(timed("fill", 20, 0))).starts_with("0 of the 0"));
 }
 

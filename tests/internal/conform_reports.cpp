@@ -223,6 +223,16 @@ TEST_CASE("a gate objects to what is new, and to nothing else") {
   CHECK(objections(between(Kind::failed, Kind::skipped)) == Phrases{"1 case now skipped"});
   CHECK(objections(between(Kind::skipped, Kind::failed)) == Phrases{"1 case failed that the baseline did not run"});
 
+  CHECK(objections(between(Kind::skipped, Kind::passed)) == Phrases{"no case ran both in the baseline and now"});
+
+  Results flaky{"1", {one_case("cpu", "A", Kind::failed)}};
+  Results steady = flaky;
+  steady.devices[0].cases[0].runs = 3;
+  flaky.devices[0].cases[0].runs = 10;
+  flaky.devices[0].cases[0].passed_runs = 9;
+  CHECK(objections(compare_runs(flaky, steady)) == Phrases{"1 case broke"});
+  CHECK(objections(compare_runs(steady, flaky)).empty());
+
   Results able{"1", {one_case("cpu", "A", Kind::passed), one_case("cuda:0", "B", Kind::passed)}};
   able.devices[0].capabilities = {{{"fp64", true}}, {{"max_group_size", 1024}, {"max_allocation_bytes", 100}}};
   Results less{"1", {able.devices[0], one_case("hip:0", "C", Kind::failed)}};
@@ -257,7 +267,11 @@ TEST_CASE("expected failures are read however they were saved") {
 TEST_CASE("a merge keeps devices apart, and the worse of two results") {
   Results first{"1", {one_case("cpu", "A", Kind::failed)}};
   Results second{"1", {one_case("cpu", "A", Kind::passed), one_case("cpu", "B", Kind::passed)}};
+  first.devices[0].capabilities = {{{"fp64", true}}, {{"max_group_size", 256}}};
+  second.devices[0].capabilities = {{{"fp64", false}}, {{"max_group_size", 1024}}};
   const Merged merged = merge_runs({{"a", first}, {"b", second}});
+  CHECK_FALSE(merged.results.devices.at(0).capabilities.features.at("fp64"));
+  CHECK(merged.results.devices.at(0).capabilities.limits.at("max_group_size") == 256);
   CHECK(merged.gaps.empty());
   REQUIRE(merged.results.devices.size() == 2);
   REQUIRE(merged.results.devices[0].cases.size() == 1);

@@ -1,4 +1,4 @@
-isokern_glob(sources . cases faults fuzz limits processes reports)
+isokern_glob(sources . cases faults fuzz library limits processes reports)
 add_library(isokern_conformance STATIC ${sources})
 isokern_configure(isokern_conformance)
 isokern_unity_build(isokern_conformance)

@@ -2,7 +2,7 @@
 // `reference`; the conformance group `gradients` holds every device to its bits.
 #include <cmath>
 
-#include "conformance/cases/rules.hpp"
+#include "conformance/library/rules.hpp"
 #include "tests/differences.hpp"
 
 namespace derivative_tests {

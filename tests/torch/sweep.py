@@ -19,12 +19,18 @@ import torch_calls  # noqa: E402
 with tempfile.TemporaryDirectory() as folder:
     report = Path(folder) / "sweep.json"
     subprocess.run([sys.argv[1], "bench", "--sweep", "3", "--quick", "--device", "cpu", "--json", report], check=True)
+    # Other tests share the cores, so which times are in doubt is chance. Here only the first is.
+    saved = json.loads(report.read_text())
+    for run in saved["benchmarks"]:
+        run.pop("doubt", None)
+    saved["benchmarks"][0]["doubt"] = 1
+    report.write_text(json.dumps(saved))
     text = subprocess.check_output([sys.executable, "-B", BENCH / "peers.py", report, "cpu"], text=True)
-    context = json.loads(report.read_text())["context"]
 
 print(text)
+assert text.count("is in doubt, so it is left out") == 1
 assert int(re.search(r"Over (\d+) calls of seed 3, the geometric mean is", text)[1]) >= 40
-calls = [json.loads(value) for key, value in context.items() if key.startswith("isokern_call:")]
+calls = [json.loads(value) for key, value in saved["context"].items() if key.startswith("isokern_call:")]
 for operand in (operand for call in calls for operand in call["operands"]):
     x = torch_calls.make_operand(operand, "cpu")
     assert list(x.shape) == operand["shape"], operand

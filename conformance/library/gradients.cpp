@@ -1,7 +1,7 @@
 // Cases for `derivative` inside kernels, and for `grad` of array expressions.
 #include "conformance/cases/cases.hpp"
-#include "conformance/cases/rules.hpp"
 #include "conformance/cases/values.hpp"
+#include "conformance/library/rules.hpp"
 
 namespace isokern::conformance {
 namespace {

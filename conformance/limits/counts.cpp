@@ -119,6 +119,7 @@ void many_threads(Probe& probe) {
   constexpr int64_t count = 1100;
   const std::vector<Log> logs = tabulate(9, [](int64_t) { return Log(count); });
   std::vector<std::future<void>> threads;
+  threads.reserve(logs.size());
   for (int64_t t = 0; t < std::ssize(logs); ++t) {
     threads.push_back(std::async(std::launch::async, [&, t, queue = Queue(device())] {
       const UseQueue use(queue);

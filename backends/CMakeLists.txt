@@ -30,6 +30,7 @@ isokern_add_part(isokern_backends OBJECT
   llvm/printer.cpp
   reference/arithmetic.cpp
   reference/driver.cpp
+  reference/host_functions.cpp
   reference/item.cpp
   reference/memory.cpp
   reference/races.cpp

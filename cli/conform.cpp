@@ -25,7 +25,7 @@ using conformance::Seconds;
 using Clock = std::chrono::steady_clock;
 
 /// This many seeds in a row give every kind of random kernel. --list shows as many, and shards take turns by as many.
-constexpr uint64_t seeds_of_all_kinds = 10;
+constexpr uint64_t seeds_of_all_kinds = 20;
 
 /// One process a core, since compiling takes most of the time. More than 8 would only crowd a GPU.
 int jobs_for(const ConformOptions& options) {

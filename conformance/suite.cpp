@@ -78,10 +78,11 @@ void add_both_variants(Cases& cases, Case test) {
 std::vector<Case> small_cases() {
   Cases cases;
   for (const auto add :
-       {add_memory,      add_arguments,        add_index,        add_schedules, add_integers, add_floats,
-        add_conversions, add_index_arithmetic, add_control,      add_complex,   add_structs,  add_math,
-        add_random,      add_groups,           add_collectives,  add_atomics,   add_checks,   add_queues,
-        add_arrays,      add_activations,      add_convolutions, add_networks,  add_gradients}) {
+       {add_memory,      add_arguments,        add_index,       add_schedules,   add_integers,     add_floats,
+        add_conversions, add_index_arithmetic, add_control,     add_complex,     add_structs,      add_math,
+        add_random,      add_groups,           add_collectives, add_nested,      add_atomics,      add_accumulators,
+        add_checks,      add_queues,           add_arrays,      add_activations, add_convolutions, add_networks,
+        add_gradients}) {
     add(cases);
   }
   return cases;
@@ -106,6 +107,8 @@ Case fuzz_case(uint64_t seed) {
   const auto up_to = [&](Type widest) { return [=](Probe& probe) { fuzz_operations(probe, seed, widest); }; };
   if (seed % 10 == 5 || seed % 10 == 6)
     return {name("lanes"), [=](Probe& probe) { fuzz_lanes(probe, seed); }, needs_for<float>};
+  if (seed % 20 == 2) return {name("tiles"), [=](Probe& probe) { fuzz_tiles(probe, seed); }, {.group_size = 64}};
+  if (seed % 20 == 12) return {name("values"), [=](Probe& probe) { fuzz_values(probe, seed); }, {.atomics64 = true}};
   switch (seed % 5) {
     case 0: return {name("indices"), [=](Probe& probe) { fuzz_indices(probe, seed); }};
     case 1: return {name("integers"), up_to(Type::u64)};

@@ -25,9 +25,9 @@ endfunction()
 
 # Through the shared library, as users see it.
 isokern_add_tests(api
-  activations algorithms arrays bad_input bounds cache complex derivative devices dlpack expressions failures fragments grad graphs groups
-  halves host_modes host_numbers host_variables language large lazy_values mistakes mutants nn npy printing queues races random
-  random_views repeated_calls reports sanitizer schedules shapes structs threads tour traps tuples wrap)
+  accumulators activations algorithms arrays bad_input bounds cache complex derivative devices dlpack expressions failures fragments grad graphs groups
+  halves host_modes host_numbers host_variables language large lazy_values mistakes mutants nn npy parallel_loops printing queues races random
+  random_views repeated_calls reports sanitizer schedules shapes struct_values structs threads tour traps tuples vectors wrap)
 # Exits in a C++ loop are found by their return addresses, which an optimiser could change.
 set_source_files_properties(api/traps.cpp PROPERTIES COMPILE_OPTIONS -O3)
 # It replaces operator new.
@@ -162,7 +162,7 @@ if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
 endif()
 
 foreach(group memory arguments index schedules integers floats conversions index-arithmetic control complex structs math random
-              groups collectives atomics checks queues arrays activations convolutions networks gradients
+              groups collectives nested atomics checks queues arrays activations convolutions networks gradients
               idioms bulk limits faults)
   add_test(NAME conform.${group} COMMAND isokern_cli conform --jobs 1 --filter ${group}/*)
 endforeach()

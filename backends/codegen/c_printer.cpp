@@ -341,7 +341,10 @@ class Printer {
       case Op::variable: return line("{} v{} = {};", ir::name(instr.type), v, x(instr, 0));
       case Op::write: return line("{} = {};", x(instr, 0), x(instr, 1));
       case Op::local: return declare_array(instr.imm);
-      case Op::barrier: return line("{};", ir::is_internal(instr) ? "SHARED_BARRIER" : "BARRIER");
+      case Op::barrier:
+        return line("{};", ir::is_internal(instr)          ? "SHARED_BARRIER"
+                           : instr.imm == ir::warp_barrier ? "WARP_BARRIER"
+                                                           : "BARRIER");
       case Op::store: return line("{} = {};", element(instr), x(instr, 1));
       case Op::load_wide: return line("const {} v{} = {};", wide_type(instr), v, wide_element(instr));
       case Op::unit_mma: return line("const auto v{} = {};", v, call(kernel_, instr));

@@ -129,6 +129,8 @@ template <class T, int N> using Lanes = T __attribute__((ext_vector_type(N))); /
 #define ATOMIC_LOAD(T, address) __hip_atomic_load((T*)address, ON_DEVICE)
 #define ATOMIC_MIN_i64(address, x) __hip_atomic_fetch_min(address, x, ON_DEVICE) /* HIP 5 has no overload */
 #define ATOMIC_MAX_i64(address, x) __hip_atomic_fetch_max(address, x, ON_DEVICE)
+#define WARP_BARRIER do { __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront"); __builtin_amdgcn_wave_barrier(); \
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront"); } while (0)
 #define SHUFFLE __shfl
 #define VOTES(c, width) (__ballot(c) >> (__lane_id() & -width))
 #else
@@ -152,6 +154,7 @@ __device__ inline f32 MAX_f32(f32 x, f32 y) { asm("max.NaN.f32 %0, %0, %1;" : "+
 #define ATOMIC_LOAD(T, address) *(volatile T*)address
 #define ATOMIC_MIN_i64 atomicMin
 #define ATOMIC_MAX_i64 atomicMax
+#define WARP_BARRIER __syncwarp()
 #define SHUFFLE(x, from, width) __shfl_sync(~0U, x, from, width)
 #define VOTES(c, width) (__ballot_sync(~0U, c) >> (threadIdx.x & 31 & -width))
 #endif

@@ -204,11 +204,24 @@ Value Item::modify(Value at) {
     }
     if (const Function combine = run_.steps[at].function) bits = combine(old, bits, old);
     if (instr.atomic == ir::Atomic::cas && registers_[instr.args[instr.args.size() - 2]].bits != old) bits = old;
+    if (instr.atomic == ir::Atomic::add_digit) bits = add_digit(at, old, static_cast<int64_t>(bits));
   }
   Memory::store(element, array.type, bits);
   if (uint8_t* const flags = run_.memory.flags(instr, element))
     mark_written(flags, run_.launch.recording.moves_bytes ? moved_flags_ : nullptr, size);
   return at + 1;
+}
+
+uint64_t Item::add_digit(Value at, uint64_t old, int64_t digit) {
+  int64_t sum = 0;
+  if (__builtin_add_overflow(static_cast<int64_t>(old), digit, &sum)) {
+    subscripts_[0] += ir::digit_stride;
+    char* const next = run_.memory.find(kernel_[at], subscripts_, slot_);
+    if (next == nullptr) run_.sanitizer.wrote_out_of_range(number_, at, subscripts_);
+    const int64_t carry = (digit < 0 ? -1 : 1) * (int64_t{1} << (64 - ir::digit_bits));
+    Memory::store(next, ir::Type::i64, add_digit(at, Memory::load(next, ir::Type::i64), carry));
+  }
+  return static_cast<uint64_t>(sum);
 }
 
 bool Item::has_clean_operands(const ir::Instr& instr, const char* use) {

@@ -62,6 +62,8 @@ class Item {
 
   char* find(const ir::Instr& access);
   Register load(ir::Value at);
+  /// The wrapped sum of `old` and `digit`. Any carry goes to the elements after the one that was found last.
+  uint64_t add_digit(ir::Value at, uint64_t old, int64_t digit);
   bool is_unwritten(ir::Value at, const char* element);
   void note_read(ir::Value at, const char* element);
   /// Reports a poisoned operand of `instr` to the sanitizer. Returns false if there is one, and the item must then end.

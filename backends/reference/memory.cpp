@@ -48,7 +48,8 @@ void mark_written(uint8_t* flags, const uint8_t* source, size_t bytes) {
   }
 }
 
-Memory::Memory(const ir::Kernel& kernel, const detail::Recording& recording, WrittenBytes& written, size_t items) {
+Memory::Memory(const ir::Kernel& kernel, const detail::Recording& recording, WrittenBytes& written, size_t items)
+    : kernel_(kernel) {
   arrays_.reserve(kernel.arrays.size());
   for (const detail::ArrayUse& use : recording.arrays) {
     const detail::View& view = *use.view;
@@ -120,7 +121,7 @@ void Memory::store(char* element, ir::Type type, uint64_t bits) {
 std::string Memory::describe(const ir::Instr& access, std::span<const int64_t> subscripts) const {
   const Array& array = arrays_[access.imm];
   return detail::describe_element(ir::is_linear_access(access.op), subscripts) + " of " +
-         detail::describe_array(array.space, array.type, array.shape, array.origin);
+         detail::describe_array(kernel_.arrays[access.imm], array.shape, array.origin);
 }
 
 std::string Memory::describe(const ir::Instr& access, const char* byte) const {

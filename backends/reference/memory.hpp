@@ -76,6 +76,7 @@ class Memory {
   [[nodiscard]] std::string describe(const ir::Instr& access, const char* byte) const;
 
  private:
+  const ir::Kernel& kernel_;
   std::vector<Array> arrays_;
 };
 

@@ -23,8 +23,10 @@ Use either(const std::vector<Step>& steps, Use a, Use b) {
 }
 
 void find_uses(const ir::Kernel& kernel, std::vector<Step>& steps) {
+  const std::vector<bool> live = ir::find_live(kernel);
   for (Value at = kernel.size(); at-- > 0;) {
     const ir::Instr& instr = kernel[at];
+    if (!live[at] && !ir::is_collective(instr.op)) continue;  // as the unused members of a struct are
     if (!ir::info(instr.op).pure && !ir::is_element_load(instr.op)) steps[at].use = {When::always};
     if (steps[at].use.when == When::never) continue;
     for (size_t k = 0; k < instr.args.size(); ++k) {

@@ -46,6 +46,10 @@ void Versions::add_twin(const Baseline& baseline, Twin& twin, const Version& ver
   twins_.push_back({baseline.name(), submit, out_, check});
 }
 
+void Versions::add_rival(const std::string& name, const Version& version) {
+  twins_.push_back({name, repeated(version.run), out_, [verify = version.verify] { verify(); }});
+}
+
 Match Versions::match(double bytes, double flops) const {
   return {{"isokern", repeated(ours_.run), out_, [verify = ours_.verify] { verify(); }}, twins_, bytes, true, flops};
 }

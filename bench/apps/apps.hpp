@@ -40,6 +40,8 @@ class Versions {
   Versions(const Device& device, Version ours, double tolerance);
 
   void add_twin(const Baseline& baseline, Twin& twin, const Version& version);
+  /// Adds a baseline that is written with isokern too.
+  void add_rival(const std::string& name, const Version& version);
 
   /// `bytes` and `flops` are those of one run, as in Match.
   [[nodiscard]] Match match(double bytes, double flops = 0) const;

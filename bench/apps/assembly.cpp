@@ -1,5 +1,5 @@
 // Finite-element assembly of the Laplacian on a mesh of linear tetrahedra. Each item computes one element's 4 by 4
-// matrix, searches the rows of a CSR matrix for its entries, and adds them with atomics.
+// matrix, searches the rows of a CSR matrix for its entries, and adds them with atomics or to an Accumulator.
 #include <memory>
 
 #include "bench/apps/apps.hpp"
@@ -8,10 +8,12 @@ namespace isokern::bench::apps {
 namespace {
 namespace assembly {
 
+using Point = Vec<float, 3>;
+
 struct Mesh {
-  int side;                   // of the cube that it fills
-  std::vector<float> nodes;   // three coordinates each
-  std::vector<int> elements;  // four nodes each
+  int side;  // of the cube that it fills
+  std::vector<Point> nodes;
+  std::vector<Vec<int, 4>> elements;
   std::vector<int> starts;
   std::vector<int> columns;
 };
@@ -32,8 +34,10 @@ Mesh make_mesh(int side) {
   const std::array strides{1, side + 1, (side + 1) * (side + 1)};
   for (int node = 0; node < strides[2] * (side + 1); ++node) {
     const std::array<int, 3> at = grid_point(node, side);
-    for (const int coordinate : at)
-      mesh.nodes.push_back(float(coordinate) + (is_inner(node, side) ? draws.between(-0.1F, 0.1F) : 0));
+    const auto displaced = [&](size_t d) {
+      return float(at[d]) + (is_inner(node, side) ? draws.between(-0.1F, 0.1F) : 0);
+    };
+    mesh.nodes.push_back({displaced(0), displaced(1), displaced(2)});
     // An edge goes up along some of the axes, or down along some. The bits of |edge| name them.
     for (int edge = -7; edge <= 7; ++edge) {
       int other = node;
@@ -49,8 +53,7 @@ Mesh make_mesh(int side) {
     if (std::ranges::count(at, side) > 0) continue;
     std::array path = strides;
     do {
-      mesh.elements.insert(mesh.elements.end(),
-                           {node, node + path[0], node + path[0] + path[1], node + path[0] + path[1] + path[2]});
+      mesh.elements.push_back({node, node + path[0], node + path[0] + path[1], node + path[0] + path[1] + path[2]});
     } while (std::ranges::next_permutation(path).found);
   }
   return mesh;
@@ -58,43 +61,48 @@ Mesh make_mesh(int side) {
 
 struct State {
   State(const Mesh& mesh, const Device& device)
-      : nodes(array(mesh.nodes, {mesh.nodes.size() / 3, 3}, device)),
-        elements(array(mesh.elements, {mesh.elements.size() / 4, 4}, device)),
+      : nodes(array(mesh.nodes, device)),
+        elements(array(mesh.elements, device)),
         starts(array(mesh.starts, device)),
         columns(array(mesh.columns, device)),
         values(zeros<float>(columns.shape(), device)) {}
 
-  Array<float> nodes;
-  Array<int> elements, starts, columns;
+  Array<Point> nodes;
+  Array<Vec<int, 4>> elements;
+  Array<int> starts, columns;
   Array<float> values;
 };
 
-void assemble(const State& s) {
-  using Vector = std::array<Val<float>, 3>;
-  const auto inner = [](const Vector& a, const Vector& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; };
-  const auto cross = [](const Vector& a, const Vector& b) {
-    return Vector{a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-  };
-  s.values.fill(0);
-  launch(s.elements.shape()[0], [&](const Index& i) {
-    const std::array<Val<int>, 4> nodes{s.elements(i, 0), s.elements(i, 1), s.elements(i, 2), s.elements(i, 3)};
-    std::array<Vector, 3> edges;
-    for (size_t k = 0; k < 3; ++k) {
-      for (size_t d = 0; d < 3; ++d) edges[k][d] = s.nodes(nodes[k + 1], d) - s.nodes(nodes[0], d);
-    }
+/// Calls `add(entry, value)` for each entry of each element's matrix.
+void assemble(const State& s, const auto& add) {
+  launch(s.elements.shape(), [&](const Index& i) {
+    const auto nodes = s.elements[i];
+    const auto edge = [&](int k) { return s.nodes[nodes[k]] - s.nodes[nodes[0]]; };
+    const auto u = edge(1), v = edge(2), w = edge(3);
     // The gradients of the shape functions, times six times the volume.
-    std::array<Vector, 4> normals{Vector{}, cross(edges[1], edges[2]), cross(edges[2], edges[0]),
-                                  cross(edges[0], edges[1])};
-    for (size_t d = 0; d < 3; ++d) normals[0][d] = -(normals[1][d] + normals[2][d] + normals[3][d]);
-    const Val<float> scale = 1.0F / (6.0F * abs(inner(edges[0], normals[1])));
-    for (size_t a = 0; a < 4; ++a) {
-      for (size_t b = 0; b < 4; ++b) {
+    Val<Mat<float, 4, 3>> normals{Point{}, cross(v, w), cross(w, u), cross(u, v)};
+    normals[0] = -(normals[1] + normals[2] + normals[3]);
+    const Val<float> scale = 1 / (6 * abs(dot(u, normals[1])));
+    for (int a = 0; a < 4; ++a) {
+      for (int b = 0; b < 4; ++b) {
         Val<int> entry = s.starts[nodes[a]];
         while_([&] { return s.columns[entry] != nodes[b]; }, [&] { entry += 1; });
-        atomic_add(s.values[entry], scale * inner(normals[a], normals[b]));
+        add(entry, scale * dot(normals[a], normals[b]));
       }
     }
   });
+}
+
+void assemble_by_atomics(const State& s) {
+  s.values.fill(0);
+  assemble(s, [&](const auto& entry, const auto& value) { atomic_add(s.values[entry], value); });
+}
+
+/// Its bits are the same on every device, and in every run.
+void assemble_exactly(const State& s) {
+  const Accumulator<float> sums(s.values.shape(), s.values.device());
+  assemble(s, [&](const auto& entry, const auto& value) { sums.add(entry, value); });
+  s.values.assign(sums.result());
 }
 
 constexpr const char* twin_source = R"c(
@@ -134,9 +142,7 @@ KERNEL(assemble, const float* __restrict__ points, const int* __restrict__ eleme
 /// field's exact energy.
 std::vector<double> verify(const Mesh& mesh, const State& s) {
   const std::vector<float> values = s.values.to_vector();
-  const auto field = [&](size_t node) {
-    return mesh.nodes[3 * node] + 2.0 * mesh.nodes[3 * node + 1] - 3.0 * mesh.nodes[3 * node + 2];
-  };
+  const auto field = [&](size_t node) { return dot(mesh.nodes[node], Vec<double, 3>{1, 2, -3}); };
   double energy = 0;
   for (size_t node = 0; node + 1 < mesh.starts.size(); ++node) {
     double row_sum = 0;
@@ -154,26 +160,30 @@ std::vector<double> verify(const Mesh& mesh, const State& s) {
   return samples_of(values);
 }
 
-Match prepare(const Device& device, Baseline& baseline, bool quick) {
+Match prepare(void (*run_ours)(const State&), const Device& device, Baseline& baseline, bool quick) {
+  if (run_ours == assemble_exactly && !device.info().atomics64) return {};
   const auto mesh = std::make_shared<const Mesh>(make_mesh(size_for(device, quick, 96, 32, 6)));
   const State ours(*mesh, device);
-  Versions versions(device, {[=] { assemble(ours); }, [=] { return verify(*mesh, ours); }}, 1e-5);
+  Versions versions(device, {[=] { run_ours(ours); }, [=] { return verify(*mesh, ours); }}, 1e-5);
   if (Twin* const twin = baseline.twin(twin_source, Math::exact)) {
     const State s(*mesh, device);
-    const auto run = [clear = twin->zeroing(s.values), elements = int(mesh->elements.size() / 4),
+    const auto run = [clear = twin->zeroing(s.values), elements = int(mesh->elements.size()),
                       kernel = twin->kernel({"assemble"}, s.nodes, s.elements, s.starts, s.columns, s.values)] {
       clear();
       kernel(elements);
     };
     versions.add_twin(baseline, *twin, {run, [=] { return verify(*mesh, s); }});
   }
-  return versions.match(
-      4.0 * double(mesh->nodes.size() + mesh->elements.size() + mesh->starts.size() + 2 * mesh->columns.size()));
+  return versions.match(4.0 * double(3 * mesh->nodes.size() + 4 * mesh->elements.size() + mesh->starts.size() +
+                                     2 * mesh->columns.size()));
 }
 
 }  // namespace assembly
 }  // namespace
 
-void add_assembly(std::vector<Workload>& all) { all.push_back({"apps/assembly", assembly::prepare}); }
+void add_assembly(std::vector<Workload>& all) {
+  all.push_back({"apps/assembly", std::bind_front(assembly::prepare, assembly::assemble_by_atomics)});
+  all.push_back({"apps/assembly/exact", std::bind_front(assembly::prepare, assembly::assemble_exactly)});
+}
 
 }  // namespace isokern::bench::apps

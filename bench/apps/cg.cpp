@@ -84,8 +84,16 @@ void multiply_by_tiles(const State& s, const Array<double>& v) {
   });
 }
 
-void solve(const State& s, bool tiles) {
-  const auto multiply = tiles ? multiply_by_tiles : multiply_by_rows;
+/// q = A v, written once for every device.
+void multiply_nested(const State& s, const Array<double>& v) {
+  launch(v.shape(), [&](const Index& i) {
+    s.q[i] = parallel_reduce(s.starts[i], s.starts[i + 1], [&](auto k) { return s.values[k] * v[s.columns[k]]; });
+  });
+}
+
+using Multiply = void (*)(const State&, const Array<double>&);
+
+void solve(const State& s, Multiply multiply) {
   s.x.fill(0);
   s.r.assign(s.b);
   s.p.assign(s.b);
@@ -210,16 +218,20 @@ std::vector<double> verify(const Problem& problem, const State& s) {
   return samples_of(x);
 }
 
-Match prepare(bool large, bool tiles, const Device& device, Baseline& baseline, bool quick) {
+Match prepare(bool large, Multiply multiply, const Device& device, Baseline& baseline, bool quick) {
   if (!device.info().fp64) return {};
   const int n = large ? size_for(device, quick, 75000, 12000, 1000) : size_for(device, quick, 14000, 4000, 500);
   const auto problem = std::make_shared<const Problem>(make_problem(n, large ? 180 : 130));
   const State ours(*problem, device);
-  Versions versions(device, {[=] { solve(ours, tiles); }, [=] { return verify(*problem, ours); }}, 1e-9);
+  Versions versions(device, {[=] { solve(ours, multiply); }, [=] { return verify(*problem, ours); }}, 1e-9);
   if (Twin* const twin = baseline.twin(twin_source, Math::exact)) {
-    const State theirs(*problem, device);
-    const bool warps = tiles && device.info().backend != "cpu";
-    versions.add_twin(baseline, *twin, {twin_solve(*twin, theirs, warps), [=] { return verify(*problem, theirs); }});
+    // The nested form meets the better of the two.
+    for (const bool warps : {false, true}) {
+      const bool is_gpu = device.info().backend != "cpu";
+      if (is_gpu ? multiply == (warps ? multiply_by_rows : multiply_by_tiles) : warps) continue;
+      const State theirs(*problem, device);
+      versions.add_twin(baseline, *twin, {twin_solve(*twin, theirs, warps), [=] { return verify(*problem, theirs); }});
+    }
   }
   return versions.match((iterations + 1) * (12.0 * double(problem->values.size()) + 108.0 * n));
 }
@@ -230,8 +242,9 @@ Match prepare(bool large, bool tiles, const Device& device, Baseline& baseline, 
 void add_cg(std::vector<Workload>& all) {
   for (const bool large : {false, true}) {
     const std::string name = large ? "apps/cg/large" : "apps/cg/small";
-    all.push_back({name, std::bind_front(cg::prepare, large, false)});
-    all.push_back({name + "/tiles", std::bind_front(cg::prepare, large, true)});
+    all.push_back({name, std::bind_front(cg::prepare, large, cg::multiply_by_rows)});
+    all.push_back({name + "/tiles", std::bind_front(cg::prepare, large, cg::multiply_by_tiles)});
+    all.push_back({name + "/nested", std::bind_front(cg::prepare, large, cg::multiply_nested)});
   }
 }
 

@@ -5,8 +5,10 @@ namespace isokern::bench::apps {
 namespace {
 namespace docking {
 
+using Point = Vec<float, 3>;
+
 struct Atom {
-  float x, y, z;
+  Point at;
   int element;
 };
 
@@ -28,7 +30,7 @@ Problem make_problem(int poses, int protein_atoms) {
   Draws draws;
   Problem problem;
   const auto atom = [&](float reach) {
-    return Atom{draws.between(-reach, reach), draws.between(-reach, reach), draws.between(-reach, reach),
+    return Atom{{draws.between(-reach, reach), draws.between(-reach, reach), draws.between(-reach, reach)},
                 draws.below(elements)};
   };
   const float half_side = 1.3F * std::cbrt(static_cast<float>(protein_atoms));
@@ -54,76 +56,55 @@ struct State {
   Array<float> poses, energies;
 };
 
-/// An atom with the properties of its element.
-template <class Real, class Integer>
-struct Site {
-  Real x, y, z, radius, charge, greasiness;
-  Integer bonding;
-};
-
-/// The rows of the 3 by 4 matrix that moves the ligand to a pose. `pose(k)` is the pose's value in row k.
-template <class Real, class Pose>
-std::array<Real, 12> placement(const Pose& pose) {
-  const Real sa = sin(pose(0)), ca = cos(pose(0));
-  const Real sb = sin(pose(1)), cb = cos(pose(1));
-  const Real sc = sin(pose(2)), cc = cos(pose(2));
+/// The matrix that turns the ligand by three angles. Real is `Val<float>` in a kernel, and `double` on the host.
+template <class Matrix, class Real>
+Matrix rotation(const Real& a, const Real& b, const Real& c) {
+  const Real sa = sin(a), ca = cos(a), sb = sin(b), cb = cos(b), sc = sin(c), cc = cos(c);
   return {ca * cb,
           ca * sb * sc - sa * cc,
-          ca * sb * cc + sa * sc,
-          pose(3),
+          ca * sb * cc + sa * sc,  //
           sa * cb,
           sa * sb * sc + ca * cc,
-          sa * sb * cc - ca * sc,
-          pose(4),
+          sa * sb * cc - ca * sc,  //
           -sb,
           cb * sc,
-          cb * cc,
-          pose(5)};
+          cb * cc};
 }
 
-template <class Real, class Integer>
-Site<Real, Integer> placed(const Site<Real, Integer>& a, const std::array<Real, 12>& m) {
-  const auto along = [&](size_t k) { return m[k] * a.x + m[k + 1] * a.y + m[k + 2] * a.z + m[k + 3]; };
-  return {along(0), along(4), along(8), a.radius, a.charge, a.greasiness, a.bonding};
-}
+// With these, one template reads an element in a kernel and on the host.
+auto of(const Val<Element>& element, auto member) { return element.field(member); }
+double of(const Element& element, auto member) { return element.*member; }
 
 /// The sum of a penalty for overlap, and of electrostatic and hydrophobic terms that fade linearly with the gap.
-template <class Real, class Integer>
-Real pair_energy(const Site<Real, Integer>& a, const Site<Real, Integer>& b) {
-  const Real dx = a.x - b.x, dy = a.y - b.y, dz = a.z - b.z;
-  const Real contact = a.radius + b.radius;
-  const Real gap = sqrt(dx * dx + dy * dy + dz * dz) - contact;
-  const auto bonded = a.bonding * b.bonding < 0;
+template <class Real>
+Real pair_energy(const Real& distance, const auto& a, const auto& b) {
+  const Real contact = of(a, &Element::radius) + of(b, &Element::radius), gap = distance - contact;
+  const Real product = of(a, &Element::charge) * of(b, &Element::charge);
+  const Real grease_a = of(a, &Element::greasiness), grease_b = of(b, &Element::greasiness);
+  const auto bonded = of(a, &Element::bonding) * of(b, &Element::bonding) < 0;
   const auto fading = [&](const Real& rate) { return min(max(1.0F - gap * rate, 0.0F), 1.0F); };
-  const Real charges = select(bonded, -abs(a.charge * b.charge), a.charge * b.charge);
-  const Real grease_rate = select(a.greasiness > 0.0F && b.greasiness > 0.0F, 0.2F, 1.0F);
-  return select(gap < 0.0F, -gap * (30.0F / contact), 0.0F) + 40.0F * charges * fading(select(bonded, 0.25F, 0.5F)) -
-         (a.greasiness + b.greasiness) * fading(grease_rate);
+  return select(gap < 0.0F, -gap * (30.0F / contact), 0.0F) +
+         40.0F * select(bonded, -abs(product), product) * fading(select(bonded, 0.25F, 0.5F)) -
+         (grease_a + grease_b) * fading(select(grease_a > 0.0F && grease_b > 0.0F, 0.2F, 1.0F));
 }
 
 void score(const State& s, Math math) {
-  using Real = Val<float>;
-  const auto site = [&](const Array<Atom>& atoms, const Int& k) {
-    const Val<int> e = atoms.field(&Atom::element)[k];
-    return Site<Real, Val<int>>{atoms.field(&Atom::x)[k],
-                                atoms.field(&Atom::y)[k],
-                                atoms.field(&Atom::z)[k],
-                                s.elements.field(&Element::radius)[e],
-                                s.elements.field(&Element::charge)[e],
-                                s.elements.field(&Element::greasiness)[e],
-                                s.elements.field(&Element::bonding)[e]};
-  };
-  launch(s.energies.shape(),
-         [&](const Index& i) {
-           const auto matrix = placement<Real>([&](int k) -> Real { return s.poses(k, i); });
-           Real energy = 0;
-           for (auto l : range(s.ligand.size())) {
-             const auto moved = placed(site(s.ligand, l), matrix);
-             for (auto p : range(s.protein.size())) energy += pair_energy(moved, site(s.protein, p));
-           }
-           s.energies[i] = energy;
-         },
-         {.math = math});
+  const UseMath use(math);
+  launch(s.energies.shape(), [&](const Index& i) {
+    const auto turn = rotation<Val<Mat<float, 3, 3>>>(s.poses(0, i), s.poses(1, i), s.poses(2, i));
+    const Val<Point> shift{s.poses(3, i), s.poses(4, i), s.poses(5, i)};
+    Val<float> energy = 0;
+    for (auto l : range(s.ligand.size())) {
+      const Val<Point> moved = matmul(turn, s.ligand[l].field(&Atom::at)) + shift;
+      const Val<Element> own = s.elements[s.ligand[l].field(&Atom::element)];
+      for (auto p : range(s.protein.size())) {
+        const Val<Atom> other = s.protein[p];
+        const Val<Element> element = s.elements[other.field(&Atom::element)];
+        energy += pair_energy(norm(moved - other.field(&Atom::at)), own, element);
+      }
+    }
+    s.energies[i] = energy;
+  });
 }
 
 // On a CPU the innermost loop is over a batch of poses, which is how docking codes get it vectorised.
@@ -176,18 +157,16 @@ KERNEL(score, const Atom* __restrict__ protein, int protein_atoms, const Atom* _
 /// The host computes the energies of some poses in double.
 std::vector<double> verify(const Problem& problem, const State& s) {
   const std::vector<float> energies = s.energies.to_vector();
-  const auto site = [&](const Atom& a) {
-    const Element& e = problem.elements[size_t(a.element)];
-    return Site<double, int>{a.x, a.y, a.z, e.radius, e.charge, e.greasiness, e.bonding};
-  };
   for (const size_t i : sample_positions(energies.size(), 50)) {
-    const auto matrix = placement<double>([&](size_t k) -> double { return problem.poses[k * energies.size() + i]; });
+    const auto pose = [&](size_t k) -> double { return problem.poses[k * energies.size() + i]; };
+    const auto turn = rotation<Mat<double, 3, 3>>(pose(0), pose(1), pose(2));
     double energy = 0;
     double magnitude = 0;
     for (const Atom& atom : problem.ligand) {
-      const auto moved = placed(site(atom), matrix);
+      const auto moved = matmul(turn, atom.at) + Vec<double, 3>{pose(3), pose(4), pose(5)};
       for (const Atom& other : problem.protein) {
-        const double term = pair_energy(moved, site(other));
+        const double term = pair_energy(norm(moved - other.at), problem.elements[size_t(atom.element)],
+                                        problem.elements[size_t(other.element)]);
         energy += term;
         magnitude += abs(term);
       }

@@ -12,9 +12,9 @@ constexpr int steps = 4;
 constexpr float adiabatic_index = 1.4F;
 constexpr float courant = 0.4F;
 
-/// The density, the momenta along x and y, and the energy.
+/// The density, the momenta along x and y, and the energy: of a kernel's floats, or of the host's doubles.
 template <class Real>
-using Cell = std::array<Real, 4>;
+using Cell = std::conditional_t<std::is_same_v<Real, double>, Vec<double, 4>, Val<Vec<float, 4>>>;
 
 struct State {
   State(int side, const Device& device)
@@ -62,12 +62,7 @@ template <class Real>
 Cell<Real> hll(const Gas<Real>& left, const Gas<Real>& right, size_t axis) {
   const Real low = min(min(left.velocity[axis] - left.sound, right.velocity[axis] - right.sound), 0.0F);
   const Real high = max(max(left.velocity[axis] + left.sound, right.velocity[axis] + right.sound), 0.0F);
-  const Real scale = 1.0F / (high - low);
-  const Cell<Real> from_left = left.flux(axis), from_right = right.flux(axis);
-  Cell<Real> f;
-  for (size_t k = 0; k < 4; ++k)
-    f[k] = (high * from_left[k] - low * from_right[k] + low * high * (right.u[k] - left.u[k])) * scale;
-  return f;
+  return (high * left.flux(axis) - low * right.flux(axis) + low * high * (right.u - left.u)) * (1.0F / (high - low));
 }
 
 /// A cell after one step. `gas(dy, dx)` gives it or a neighbour, and the cells have a side of 1.
@@ -75,13 +70,11 @@ template <class Real, class Neighbour>
 Cell<Real> advanced(const Neighbour& gas, const Real& dt) {
   const Gas<Real> centre = gas(0, 0);
   const Cell<Real> west = hll(gas(0, -1), centre, 0), east = hll(centre, gas(0, 1), 0);
-  const Cell<Real> south = hll(gas(-1, 0), centre, 1), north = hll(centre, gas(1, 0), 1);
-  Cell<Real> u;
-  for (size_t k = 0; k < 4; ++k) u[k] = centre.u[k] - dt * (east[k] - west[k] + north[k] - south[k]);
-  return u;
+  return centre.u - dt * (east - west + hll(centre, gas(1, 0), 1) - hll(gas(-1, 0), centre, 1));
 }
 
 void step(const Array<float>& from, const Array<float>& to, Math math) {
+  const UseMath use(math);
   const int64_t side = from.shape()[-1] - 2;
   launch({4, side}, [&](const Index& i) {
     const Int k = i[0], j = i[1] + 1;
@@ -94,14 +87,12 @@ void step(const Array<float>& from, const Array<float>& to, Math math) {
     const Int y = i[0] + 1 + dy, x = i[1] + 1 + dx;
     return Gas<Val<float>>({from(0, y, x), from(1, y, x), from(2, y, x), from(3, y, x)});
   };
-  const Array<float> fastest = launch_reduce(
-      {side, side}, [&](const Index& i) { return gas_at(i, 0, 0).fastest_wave(); }, Max{}, {.math = math});
-  launch({side, side},
-         [&](const Index& i) {
-           const auto u = advanced<Val<float>>([&](int dy, int dx) { return gas_at(i, dy, dx); }, courant / fastest());
-           for (size_t k = 0; k < 4; ++k) to(k, i[0] + 1, i[1] + 1) = u[k];
-         },
-         {.math = math});
+  const auto fastest = launch_reduce(
+      {side, side}, [&](const Index& i) { return gas_at(i, 0, 0).fastest_wave(); }, Max{});
+  launch({side, side}, [&](const Index& i) {
+    const auto u = advanced([&](int dy, int dx) { return gas_at(i, dy, dx); }, courant / fastest());
+    for (int k = 0; k < 4; ++k) to(k, i[0] + 1, i[1] + 1) = u[k];
+  });
 }
 
 // SIDE, GAMMA and COURANT are defined before this.
@@ -203,9 +194,8 @@ std::vector<double> verify(const State& s) {
   double fastest = 0;
   for (int y = 0; y < side; ++y) {
     for (int x = 0; x < side; ++x) {
-      const Cell<double> first = cell(initial, y, x), last = cell(after, y, x);
-      for (size_t k = 0; k < 4; ++k) gained[k] += last[k] - first[k];
-      fastest = max(fastest, Gas(cell(before, y, x)).fastest_wave());
+      gained += cell(after, y, x) - cell(initial, y, x);
+      fastest = max(fastest, Gas<double>(cell(before, y, x)).fastest_wave());
     }
   }
   for (const double gain : gained) require_within("the mean gain of a conserved quantity", gain / side / side, 0, 1e-6);
@@ -213,7 +203,9 @@ std::vector<double> verify(const State& s) {
   std::vector<double> compared;
   for (const size_t position : sample_positions(size_t(side) * size_t(side), 5000)) {
     const int y = int(position) / side, x = int(position) % side;
-    const auto gas = [&](int dy, int dx) { return Gas(cell(before, (y + dy + side) % side, (x + dx + side) % side)); };
+    const auto gas = [&](int dy, int dx) {
+      return Gas<double>(cell(before, (y + dy + side) % side, (x + dx + side) % side));
+    };
     const Cell<double> got = cell(after, y, x), expected = advanced(gas, courant / fastest);
     for (size_t k = 0; k < 4; ++k) require_within("a cell", got[k], expected[k], 2e-5 * (1 + abs(expected[k])));
     compared.insert(compared.end(), got.begin(), got.end());

@@ -1,4 +1,4 @@
-// Two small things that many applications do: reading a sum on the host, and counting values into bins.
+// Small things that many applications do: reading a sum on the host, counting values into bins, and adding to slots.
 #include <memory>
 #include <numeric>
 
@@ -106,12 +106,52 @@ Match prepare_histogram(const Device& device, Baseline& baseline, bool quick) {
   return versions.match(4.0 * count);
 }
 
+/// An Accumulator, from clearing it to its result. Its baseline is the same launch with atomic_add.
+template <class T>
+Match prepare_tally(bool has_many_slots, const Device& device, Baseline& /*baseline*/, bool quick) {
+  if (!device.info().atomics64 || (sizeof(T) == 8 && !device.info().fp64)) return {};
+  const int count = size_for(device, quick, 1 << 26, 1 << 22, 1 << 16);
+  const int slots = has_many_slots ? count / 64 : 16;
+  const Array<int> places = cast<int>(slots * random::uniform<float>(count, 1, device));
+  const Array<T> terms = random::normal<T>(count, 2, device);
+  const auto version = [&](std::function<Array<T>()> add_up) {
+    const auto sums = std::make_shared<Array<T>>();
+    const auto verify = [=] {
+      std::vector<double> expected(static_cast<size_t>(slots));
+      const std::vector<int> at = places.to_vector();
+      const std::vector<T> values = terms.to_vector(), got = sums->to_vector();
+      for (size_t k = 0; k < at.size(); ++k) expected[size_t(at[k])] += values[k];
+      for (size_t k = 0; k < got.size(); ++k) require_within("a sum", got[k], expected[k], 1e-5 * count / slots);
+      return std::vector<double>();
+    };
+    return Version{[=] { *sums = add_up(); }, verify};
+  };
+  const auto exactly = [=] {
+    const Accumulator<T> sums(slots, device);
+    launch(count, [&](const Index& i) { sums.add(places[i], terms[i]); });
+    return sums.result();
+  };
+  const auto by_atomics = [=] {
+    Array<T> sums = zeros<T>(slots, device);
+    launch(count, [&](const Index& i) { atomic_add(sums[places[i]], terms[i]); });
+    return sums;
+  };
+  Versions versions(device, version(exactly), 0);
+  versions.add_rival("atomic_add", version(by_atomics));
+  return versions.match((4.0 + sizeof(T)) * count);
+}
+
 }  // namespace idioms
 }  // namespace
 
 void add_idioms(std::vector<Workload>& all) {
   all.push_back({"library/sum_item", idioms::prepare_sum_item});
   all.push_back({"library/histogram", idioms::prepare_histogram});
+  for (const bool many : {true, false}) {
+    const std::string name = many ? "library/accumulator/many" : "library/accumulator/few";
+    all.push_back({name + "/f32", std::bind_front(idioms::prepare_tally<float>, many)});
+    all.push_back({name + "/f64", std::bind_front(idioms::prepare_tally<double>, many)});
+  }
 }
 
 }  // namespace isokern::bench::apps

@@ -18,15 +18,22 @@ constexpr float potential_at_cutoff = -0.0163169F;  // subtracted, so that the e
 constexpr int bin_capacity = 64;
 constexpr int list_capacity = 96;
 
+using Vector = Vec<float, 3>;
+
+/// The layout of the twin's float4. Beside a force, `w` is the atom's potential energy.
+struct Record {
+  Vector xyz;
+  float w = 0;
+};
+
 struct Problem {
   int atoms;
   float box;
   int bins;  // along one side
-  std::vector<float> positions;
-  std::vector<float> velocities;
+  std::vector<Record> positions, velocities;
 };
 
-/// A shaken face-centred cubic crystal of `cells` cells a side, at the density of the liquid. An atom has 4 floats.
+/// A shaken face-centred cubic crystal of `cells` cells a side, at the density of the liquid.
 Problem make_problem(int cells) {
   constexpr float spacing = 0.84F;
   const float box = spacing * float(2 * cells);
@@ -35,12 +42,12 @@ Problem make_problem(int cells) {
   for (int site = 0, side = 2 * cells; site < side * side * side; ++site) {
     const std::array at{site % side, site / side % side, site / side / side};
     if ((at[0] + at[1] + at[2]) % 2 != 0) continue;
-    for (const int coordinate : at) {
-      problem.positions.push_back(spacing * (float(coordinate) + 0.5F) + draws.between(-0.05F, 0.05F));
-      problem.velocities.push_back(draws.between(-1.5F, 1.5F));
+    Record& x = problem.positions.emplace_back();
+    Record& v = problem.velocities.emplace_back();
+    for (size_t d = 0; d < 3; ++d) {
+      x.xyz[d] = spacing * (float(at[d]) + 0.5F) + draws.between(-0.05F, 0.05F);
+      v.xyz[d] = draws.between(-1.5F, 1.5F);
     }
-    problem.positions.push_back(0);
-    problem.velocities.push_back(0);
   }
   return problem;
 }
@@ -50,8 +57,8 @@ struct State {
       : atoms(problem.atoms),
         box(problem.box),
         bins(problem.bins),
-        initial_x(array(problem.positions, {atoms, 4}, device)),
-        initial_v(array(problem.velocities, {atoms, 4}, device)),
+        initial_x(array(problem.positions, device)),
+        initial_v(array(problem.velocities, device)),
         x(zeros_like(initial_x)),
         v(zeros_like(x)),
         f(zeros_like(x)),
@@ -64,105 +71,84 @@ struct State {
   int atoms;
   float box;
   int bins;
-  Array<float> initial_x, initial_v, x, v;
-  Array<float> f;  // the force on each atom, and then its potential energy
+  Array<Record> initial_x, initial_v, x, v, f;
+  Array<Vector> position = x.field(&Record::xyz), velocity = v.field(&Record::xyz), force = f.field(&Record::xyz);
+  Array<float> potential = f.field(&Record::w);
   Array<int> bin_sizes, binned, list_sizes;
   Array<int> lists;  // an atom's list is contiguous on `cpu`; elsewhere the lists are interleaved
   std::shared_ptr<std::array<float, 2>> energies = std::make_shared<std::array<float, 2>>();
 };
 
-using Vector = std::array<Val<float>, 3>;
-
-Vector position(const State& s, const Int& i) { return {s.x(i, 0), s.x(i, 1), s.x(i, 2)}; }
-
 /// The vector to `a` from the nearest image of `b`.
-Vector separation(const State& s, const Vector& a, const Vector& b) {
-  Vector apart;
-  for (size_t d = 0; d < 3; ++d) apart[d] = a[d] - b[d] - s.box * rint((a[d] - b[d]) * (1 / s.box));
-  return apart;
+Val<Vector> separation(const State& s, const Val<Vector>& a, const Val<Vector>& b) {
+  return a - b - s.box * rint((a - b) * (1 / s.box));
 }
 
-Val<float> squared(const Vector& a) { return a[0] * a[0] + a[1] * a[1] + a[2] * a[2]; }
-
-void build_lists(const State& s, Math math) {
-  const auto bin_of = [&](const Val<float>& coordinate) { return cast<int>(coordinate * (float(s.bins) / s.box)); };
+void build_lists(const State& s) {
+  const auto bin_of = [&](const Val<Vector>& x) { return cast<int>(x * (float(s.bins) / s.box)); };
   s.bin_sizes.fill(0);
-  launch(s.atoms,
-         [&](const Index& i) {
-           const Vector own = position(s, i);
-           const Val<int> bz = bin_of(own[2]), by = bin_of(own[1]), bx = bin_of(own[0]);
-           s.binned(bz, by, bx, atomic_add(s.bin_sizes(bz, by, bx), 1)) = cast<int>(i);
-         },
-         {.math = math});
-  launch(s.atoms,
-         [&](const Index& i) {
-           const Vector own = position(s, i);
-           Val<int> found = 0;
-           const auto beside = [&](size_t d, const Int& offset) { return (bin_of(own[d]) + offset + s.bins) % s.bins; };
-           for (auto dz : range(-1, 2)) {
-             for (auto dy : range(-1, 2)) {
-               for (auto dx : range(-1, 2)) {
-                 const Int bz = beside(2, dz), by = beside(1, dy), bx = beside(0, dx);
-                 for (auto k : range(s.bin_sizes(bz, by, bx))) {
-                   const Val<int> j = s.binned(bz, by, bx, k);
-                   if_(j != i && squared(separation(s, own, position(s, j))) < reach * reach, [&] {
-                     s.lists(i, found) = j;
-                     found += 1;
-                   });
-                 }
-               }
-             }
-           }
-           s.list_sizes[i] = found;
-         },
-         {.math = math});
+  launch(s.atoms, [&](const Index& i) {
+    const auto bin = bin_of(s.position[i]);
+    s.binned(bin[2], bin[1], bin[0], atomic_add(s.bin_sizes(bin[2], bin[1], bin[0]), 1)) = cast<int>(i);
+  });
+  launch(s.atoms, [&](const Index& i) {
+    const Val<Vector> own = s.position[i];
+    Val<int> found = 0;
+    for (auto dz : range(-1, 2)) {
+      for (auto dy : range(-1, 2)) {
+        for (auto dx : range(-1, 2)) {
+          const auto bin = (bin_of(own) + Val<Vec<int64_t, 3>>{dx, dy, dz} + s.bins) % s.bins;
+          for (auto k : range(s.bin_sizes(bin[2], bin[1], bin[0]))) {
+            const Val<int> j = s.binned(bin[2], bin[1], bin[0], k);
+            const auto apart = separation(s, own, s.position[j]);
+            if_(j != i && dot(apart, apart) < reach * reach, [&] { s.lists(i, found++) = j; });
+          }
+        }
+      }
+    }
+    s.list_sizes[i] = found;
+  });
 }
 
-void find_forces(const State& s, Math math) {
-  launch(s.atoms,
-         [&](const Index& i) {
-           const Vector own = position(s, i);
-           Vector force;
-           Val<float> potential = 0;
-           for (auto k : range(s.list_sizes[i])) {
-             const Vector apart = separation(s, own, position(s, s.lists(i, k)));
-             const Val<float> r2 = squared(apart);
-             if_(r2 < cutoff * cutoff, [&] {
-               const Val<float> inverse2 = 1.0F / r2, inverse6 = inverse2 * inverse2 * inverse2;
-               const Val<float> push = 48.0F * inverse6 * (inverse6 - 0.5F) * inverse2;
-               for (size_t d = 0; d < 3; ++d) force[d] += push * apart[d];
-               potential += 4.0F * inverse6 * (inverse6 - 1.0F) - potential_at_cutoff;
-             });
-           }
-           for (size_t d = 0; d < 3; ++d) s.f(i, d) = force[d];
-           s.f(i, 3) = 0.5F * potential;
-         },
-         {.math = math});
+void find_forces(const State& s) {
+  launch(s.atoms, [&](const Index& i) {
+    const Val<Vector> own = s.position[i];
+    Val<Vector> force;
+    Val<float> potential = 0;
+    for (auto k : range(s.list_sizes[i])) {
+      const auto apart = separation(s, own, s.position[s.lists(i, k)]);
+      const Val<float> r2 = dot(apart, apart);
+      if_(r2 < cutoff * cutoff, [&] {
+        const Val<float> inverse2 = 1.0F / r2, inverse6 = inverse2 * inverse2 * inverse2;
+        force += 48.0F * inverse6 * (inverse6 - 0.5F) * inverse2 * apart;
+        potential += 4.0F * inverse6 * (inverse6 - 1.0F) - potential_at_cutoff;
+      });
+    }
+    s.force[i] = force;
+    s.potential[i] = 0.5F * potential;
+  });
 }
 
 void simulate(const State& s, Math math) {
+  const UseMath use(math);
   const auto energy = [&] {
-    const auto of_atom = [&](const Index& i) { return s.f(i, 3) + 0.5F * squared({s.v(i, 0), s.v(i, 1), s.v(i, 2)}); };
-    return launch_reduce(s.atoms, of_atom, Sum{}, {.math = math});
+    const auto of_atom = [&](const Index& i) { return s.potential[i] + 0.5F * dot(s.velocity[i], s.velocity[i]); };
+    return launch_reduce(s.atoms, of_atom, Sum{});
   };
   const auto kick = [&](bool then_drift) {
-    launch(s.atoms,
-           [&](const Index& i) {
-             for (int d = 0; d < 3; ++d) {
-               s.v(i, d) += 0.5F * dt * s.f(i, d);
-               if (then_drift) s.x(i, d) += dt * s.v(i, d);
-             }
-           },
-           {.math = math});
+    launch(s.atoms, [&](const Index& i) {
+      s.velocity[i] += 0.5F * dt * s.force[i];
+      if (then_drift) s.position[i] += dt * s.velocity[i];
+    });
   };
   s.x.assign(s.initial_x);
   s.v.assign(s.initial_v);
-  build_lists(s, math);
-  find_forces(s, math);
+  build_lists(s);
+  find_forces(s);
   const Array<float> before = energy();
   for (int k = 0; k < steps; ++k) {
     kick(true);
-    find_forces(s, math);
+    find_forces(s);
     kick(false);
   }
   const Array<float> after = energy();
@@ -281,45 +267,42 @@ std::function<void()> twin_simulate(Twin& twin, const State& s) {
 }
 
 /// The host computes the final force on atom `i` and its potential energy, from all other atoms and with no list.
-void verify_atom(const std::vector<float>& x, const std::vector<float>& f, size_t i, double box) {
-  std::array<double, 4> expected{};
+void verify_atom(const std::vector<Vector>& x, const Record& f, size_t i, double box) {
+  Vec<double, 3> force;
+  double potential = 0;
   double margin = 0.02;
-  for (size_t j = 0; j < x.size() / 4; ++j) {
-    std::array<double, 3> apart{};
-    double r2 = 0;
-    for (size_t d = 0; d < 3 && r2 < reach * reach; ++d) {
-      apart[d] = double{x[4 * i + d]} - x[4 * j + d];
-      if (abs(apart[d]) > box / 2) apart[d] -= std::copysign(box, apart[d]);
-      r2 += apart[d] * apart[d];
-    }
+  for (size_t j = 0; j < x.size(); ++j) {
+    Vec<double, 3> apart;
+    for (size_t d = 0; d < 3; ++d) apart[d] = std::remainder(double{x[i][d]} - x[j][d], box);
+    const double r2 = dot(apart, apart);
     if (abs(r2 - cutoff * cutoff) < 1e-3) margin += 0.04;  // the force jumps there, and rounding decides the side
     if (j == i || r2 >= cutoff * cutoff) continue;
-    for (size_t d = 0; d < 3; ++d) expected[d] += (48 * std::pow(r2, -7) - 24 * std::pow(r2, -4)) * apart[d];
-    expected[3] += (4 * (std::pow(r2, -6) - std::pow(r2, -3)) - potential_at_cutoff) / 2;
+    force += (48 * std::pow(r2, -7) - 24 * std::pow(r2, -4)) * apart;
+    potential += (4 * (std::pow(r2, -6) - std::pow(r2, -3)) - potential_at_cutoff) / 2;
   }
-  for (size_t d = 0; d < 3; ++d) require_within("a force", f[4 * i + d], expected[d], margin);
-  require_within("the potential energy of an atom", f[4 * i + 3], expected[3], 1e-3);
+  for (size_t d = 0; d < 3; ++d) require_within("a force", f.xyz[d], force[d], margin);
+  require_within("the potential energy of an atom", f.w, potential, 1e-3);
 }
 
 /// The forces must be right, the energy must be conserved, and the atoms must have moved as their velocities say.
 std::vector<double> verify(const Problem& problem, const State& s) {
-  const std::vector<float> x = s.x.to_vector();
-  const std::vector<float> v = s.v.to_vector();
-  const std::vector<float> f = s.f.to_vector();
-  for (const size_t i : sample_positions(size_t(s.atoms), 30)) verify_atom(x, f, i, s.box);
+  const std::vector<Vector> x = s.position.to_vector();
+  const std::vector<Vector> v = s.velocity.to_vector();
+  const std::vector<Record> f = s.f.to_vector();
+  for (const size_t i : sample_positions(x.size(), 30)) verify_atom(x, f[i], i, s.box);
   double energy = 0;
   double moved = 0;
   double by_trapezoid = 0;
-  for (size_t k = 0; k < x.size(); ++k) {
-    energy += k % 4 == 3 ? f[k] : 0.5 * v[k] * v[k];
-    moved += abs(x[k] - problem.positions[k]);
-    by_trapezoid += steps * dt * abs(v[k] + problem.velocities[k]) / 2;
+  for (size_t i = 0; i < x.size(); ++i) {
+    energy += f[i].w + 0.5 * dot(v[i], v[i]);
+    moved += norm(x[i] - problem.positions[i].xyz);
+    by_trapezoid += steps * dt * norm(v[i] + problem.velocities[i].xyz) / 2;
   }
   const auto [before, after] = *s.energies;
   require_within("the energy per atom", double{after} / s.atoms, energy / s.atoms, 1e-3);
   require_within("the energy per atom at the start", double{before} / s.atoms, energy / s.atoms, 5e-3);
   require_within("the distance moved", moved, by_trapezoid, 0.2 * by_trapezoid);
-  return samples_of(v);
+  return samples_of(s.velocity.components().to_vector());
 }
 
 Match prepare(Math math, const Device& device, Baseline& baseline, bool quick) {

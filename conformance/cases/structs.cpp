@@ -1,4 +1,7 @@
-// Cases for arrays of structs: their fields in kernels, and copies of elements of any size.
+// Cases for structs, Vecs and Mats: as fields and as values in kernels, and copies of elements of any size.
+#include <isokern/values/linalg.hpp>
+#include <isokern/values/soa.hpp>
+
 #include "conformance/cases/cases.hpp"
 
 namespace isokern::conformance {
@@ -99,12 +102,59 @@ void struct_copies(Probe& probe) {
   expect_particles(probe, "after filling", all, expected);
 }
 
+/// Whole structs go through a select, a table, a shuffle and shared memory, from an array for each member.
+void struct_values(Probe& probe) {
+  const StructOfArrays<Particle> from = to_soa(array(tabulate(struct_count, particle)));
+  const Array<Particle> to = empty<Particle>(struct_count);
+  probe.launch_groups(3, 7, [&](const Group& g) {
+    const Shared<Particle> shared = g.shared<Particle>(7);
+    const Int k = g.global();
+    shared[g.local()] =
+        select(from[k].field(&Particle::alive), from[k], table({particle(50), particle(51)})[k / 2 % 2]);
+    g.barrier();
+    Val<Particle> value = g.shuffle(shared[6 - g.local()], 6 - g.local());
+    value.field(&Particle::position)[k % 3] += 1;
+    to[k] = value;
+  });
+  expect_particles(probe, "after a kernel", to, tabulate(struct_count, [](int64_t k) {
+                     Particle one = particle(k % 2 == 0 ? k : 50 + k / 2 % 2);
+                     one.position[static_cast<size_t>(k % 3)] += 1;
+                     return one;
+                   }));
+}
+
+/// The host computes the same functions of Vecs and Mats.
+template <class T>
+void linear_algebra(Probe& probe) {
+  using M = Mat<T, 3, 3>;
+  const auto function = [](const auto& m) {
+    const auto turned = rotate(quaternion(m[0], m(1, 1)), cross(m[1], m[2]));
+    return inverse(m) * det(m) + outer(eigvalsh(m), turned) - matmul(transpose(m), exp(m));
+  };
+  const std::vector<M> matrices = tabulate(70, [](int64_t k) {
+    M m;
+    for (int e = 0; e < 9; ++e) m(e / 3, e % 3) = static_cast<T>((k + e) * (k + e * e + 3) % 23 - 11) / 7;
+    return m;
+  });
+  const Array<M> all = array(matrices);
+  probe.launch(all.shape(), [&](const Index& i) { all[i] = function(all[i]); });
+  std::vector<T> expected;
+  for (const M& m : matrices) {
+    const M result = function(m);
+    for (int e = 0; e < 9; ++e) expected.push_back(result(e / 3, e % 3));
+  }
+  probe.expect("the matrices", all.components(), expected);
+}
+
 }  // namespace
 
 void add_structs(Cases& cases) {
   add_both_variants(cases, {"structs/fields", fields});
   cases.push_back({"structs/neighbours", neighbours});
   cases.push_back({"structs/copies", struct_copies});
+  add_both_variants(cases, {"structs/values", struct_values});
+  add_both_variants(cases, {"structs/matrices/f32", linear_algebra<float>, needs_for<float>});
+  cases.push_back({"structs/matrices/f64", linear_algebra<double>, needs_for<double>});
 }
 
 }  // namespace isokern::conformance

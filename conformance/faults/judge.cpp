@@ -57,7 +57,7 @@ class LeewayAnalysis {
     for (const ir::Instr& instr : kernel_.code) {
       if (ir::operand_count(instr.atomic) == 0) continue;
       const Atomic before = std::exchange(kinds[instr.imm], instr.atomic);
-      if (instr.atomic == Atomic::exchange || instr.atomic == Atomic::cas ||
+      if (instr.atomic == Atomic::exchange || instr.atomic == Atomic::cas || instr.atomic == Atomic::add_digit ||
           (instr.atomic == Atomic::add && ir::is_float(instr.type)) ||
           (before != Atomic::none && before != instr.atomic)) {
         mark_array(instr.imm);

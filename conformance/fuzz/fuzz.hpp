@@ -15,6 +15,10 @@ void fuzz_indices(Probe& probe, uint64_t seed);
 void fuzz_bounds(Probe& probe, uint64_t seed);
 /// Runs a random kernel with barriers and collectives, in groups of at most 64 items.
 void fuzz_groups(Probe& probe, uint64_t seed);
+/// Runs a random kernel whose tiles take different paths, in groups of at most 64 items.
+void fuzz_tiles(Probe& probe, uint64_t seed);
+/// Runs a random kernel with a Mat, a table, parallel loops and an Accumulator.
+void fuzz_values(Probe& probe, uint64_t seed);
 /// Runs a random kernel without groups whose items take different paths.
 void fuzz_lanes(Probe& probe, uint64_t seed);
 /// Runs random expressions on bools, and on the numeric types up to `widest`.

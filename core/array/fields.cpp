@@ -44,6 +44,16 @@ ViewPtr field(const View& view, const MemberLayout& member, bool for_kernels, Lo
   return make_view(std::move(geometry));
 }
 
+ViewPtr leaf_view(const View& view, const Leaf& leaf, Location where) {
+  const std::scoped_lock lock(view.leaves.mutex);
+  const int size = ir::bytes(leaf.type);
+  for (const auto& [offset, known] : view.leaves.known) {
+    if (offset == leaf.offset && known->item_size == size) return known;
+  }
+  const MemberLayout member{leaf.offset, size, ir::bytes(ir::part_of(leaf.type)), {}};
+  return view.leaves.known.emplace_back(leaf.offset, field(view, member, true, where)).second;
+}
+
 int word_size(const View& view) {
   return static_cast<int>(std::gcd<int64_t>(std::gcd(view.unit, 8), first_address(view) % 8));
 }

@@ -30,6 +30,9 @@ Kernel for_target(Kernel& kernel, Context context) {
 }
 
 bool has_groups(const Kernel& kernel, Context /*context*/) { return kernel.group_size > 0; }
+bool has_parallel_loops(const Kernel& kernel, Context /*context*/) {
+  return uses(kernel, Op::parallel) || uses(kernel, Op::spread);
+}
 bool has_log(const Kernel& kernel, Context /*context*/) { return kernel.reports.has_value(); }
 
 bool needs_log(const Kernel& kernel, Context context) {
@@ -59,8 +62,12 @@ constexpr Pass dead_code{Phase::lower, "remove_dead_code", plain<remove_dead_cod
 
 // clang-format off
 constexpr std::array passes = std::to_array<Pass>({
-  {Phase::prepare, "check_groups", [](Kernel& k, Context c) { check_groups(k, c.sites); return std::move(k); }, has_groups},
+  {Phase::prepare, "check_parallel_loops", [](Kernel& k, Context c) { check_parallel_loops(k, c.sites); return std::move(k); },
+   has_parallel_loops},
   {Phase::prepare, "expand_indices", plain<expand_indices>, has_groups},
+  {Phase::prepare, "check_groups", [](Kernel& k, Context c) { check_groups(k, c.sites); return std::move(k); }, has_groups},
+  {Phase::prepare, "expand_parallel_loops", for_target<expand_parallel_loops>, has_parallel_loops},
+  {Phase::prepare, "converge_tiles", for_target<converge_tiles>, has_groups},
   {Phase::prepare, "expand_products", [](Kernel& k, Context c) { return expand_products(k, c.target.matrix_units.width, c.on_units); },
    [](const Kernel& k, Context) { return uses(k, Op::mma); }},
   {Phase::prepare, "expand_collectives", for_target<expand_collectives>, has_groups},

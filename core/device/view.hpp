@@ -3,6 +3,7 @@
 
 #include <isokern/detail/view.hpp>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 namespace isokern::detail {
@@ -48,6 +49,20 @@ struct Dimension {
   int64_t stride;
 };
 
+/// The views that leaf_view has made of an array of structs, by their offsets. A copy starts with none.
+struct LeafViews {
+  LeafViews() = default;
+  LeafViews(const LeafViews& /*other*/) {}
+  LeafViews& operator=(const LeafViews& other) {
+    if (this != &other) known.clear();
+    return *this;
+  }
+  ~LeafViews() = default;
+
+  std::mutex mutex;
+  std::vector<std::pair<uint32_t, std::shared_ptr<const View>>> known;
+};
+
 struct View : Geometry {
   explicit View(Geometry geometry);
 
@@ -61,6 +76,7 @@ struct View : Geometry {
   int64_t high = 0;
   uint64_t hash = 0;
   uint64_t serial;  // no other View of this process ever has it
+  mutable LeafViews leaves;
 };
 
 /// An array that a launch or a copy touches. Only those of a launch have a type.

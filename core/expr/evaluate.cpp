@@ -71,7 +71,8 @@ class Evaluation {
   Handle offset(const View& view) {
     std::optional<Handle> sum;
     const auto add = [&](const Handle& term, int64_t factor) {
-      const Handle product = factor == 1 ? term : apply(Op::mul, Type::i64, term, index_number(factor));
+      const Handle product =
+          factor == 1 && !Tape::is_reference(term) ? term : apply(Op::mul, Type::i64, term, index_number(factor));
       sum = sum ? apply(Op::add, Type::i64, *sum, product) : product;
     };
     if (at_.linear && view.flat.size() == 1) {

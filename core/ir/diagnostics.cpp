@@ -26,14 +26,22 @@ std::string identifier(std::string_view name) {
   return result;
 }
 
-std::string describe_array(ir::Space space, Type type, const Shape& shape, Location origin) {
-  const char* const kind = space == ir::Space::device ? "an" : space == ir::Space::shared ? "a shared" : "a local";
-  return fmt::format("{} array of {} with shape {}, made at {}", kind, ir::cpp_name(type), to_string(shape),
+std::string describe_array(const ir::ArrayInfo& array, const Shape& shape, Location origin) {
+  if (array.is_never_written() && array.declared == Type::u8)
+    return fmt::format("a vector or a table of {}", shape.size());
+  const char* const kind = array.space == ir::Space::device   ? "an"
+                           : array.space == ir::Space::shared ? "a shared"
+                                                              : "a local";
+  return fmt::format("{} array of {} with shape {}, made at {}", kind, ir::cpp_name(array.declared), to_string(shape),
                      to_string(origin));
 }
 
 std::string describe_item(const ir::Kernel& kernel, const Shape& shape, int64_t item, int64_t local_item) {
   if (kernel.group_size == 0) return fmt::format("item {}", item);
+  if (const int lanes = kernel.lanes_per_item; lanes > 0) {
+    const std::string lane = local_item % lanes > 0 ? fmt::format("lane {} of ", local_item % lanes) : "";
+    return fmt::format("{}item {}", lane, item * (kernel.group_size / lanes) + local_item / lanes);
+  }
   return fmt::format("item {} of group {}", coordinates_text(Shape(kernel.group), local_item),
                      coordinates_text(shape, item));
 }

@@ -13,7 +13,7 @@ namespace isokern::detail {
 std::string identifier(std::string_view name);
 
 /// Describes an array, as in "a shared array of float with shape (32, 33), made at a.cpp:7".
-std::string describe_array(ir::Space space, Type type, const Shape& shape, Location origin);
+std::string describe_array(const ir::ArrayInfo& array, const Shape& shape, Location origin);
 
 /// Describes an item, as in "item 7" or "item (1, 3) of group (0, 2)". With groups, `item` is the group's number in
 /// `shape`.

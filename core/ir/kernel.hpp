@@ -53,7 +53,10 @@ struct Instr {
 inline bool is_rare(const Instr& instr) { return instr.op == Op::if_ && instr.imm != 0; }
 
 /// Whether a barrier belongs to a collective or a report. Such a barrier orders only their own memory.
-inline bool is_internal(const Instr& barrier) { return barrier.imm != 0; }
+inline bool is_internal(const Instr& barrier) { return barrier.imm == 1; }
+
+/// The immediate of a barrier for which only the max_subgroup items of a warp wait. It needs a target with shuffles.
+inline constexpr uint64_t warp_barrier = 2;
 
 /// Whether the instruction opens a lowered loop over items, none of whose iterations reads what another writes.
 inline bool is_independent(const Instr& instr) { return instr.op == Op::range && instr.imm != 0; }
@@ -112,6 +115,7 @@ struct ArrayInfo {
     return size;
   }
   [[nodiscard]] int64_t local_bytes() const { return local_size() * parts * bytes(type); }
+  [[nodiscard]] bool is_never_written() const { return space == Space::local && !written && !internal; }
   bool operator==(const ArrayInfo&) const = default;
 };
 
@@ -176,6 +180,7 @@ struct KernelHeader {
   int rank = 0;
   int group_size = 0;  // 0 if the items are not in groups
   std::vector<int64_t> group = {};
+  int lanes_per_item = 0;  // if the groups only serve parallel loops, their items for each of the user's
   std::optional<Reports> reports = {};
   std::vector<ArrayInfo> arrays = {};  // device arrays come first
   std::vector<Argument> arguments = {};

@@ -160,7 +160,7 @@ constexpr std::array table = std::to_array<OpInfo>({
     {Op::store_nontemporal, "store_nontemporal", special, no_value, vectorized, vectorized,
      false},  // aligned offset, value
 
-    {Op::barrier, "barrier", leaf, no_value, traced, lowered, false},  // imm: see is_internal
+    {Op::barrier, "barrier", leaf, no_value, traced, lowered, false},  // imm: see is_internal, warp_barrier
     {Op::uniform, "uniform", unary, any_value, traced, addressed, false},
     // From here to ballot, imm is a subgroup's size or whole_group. The first two use the function that ended last.
     {Op::reduce, "reduce", unary, any_value, traced, traced, false},
@@ -180,6 +180,11 @@ constexpr std::array table = std::to_array<OpInfo>({
 
     {Op::print, "print", special, no_value, traced, traced, false},  // values
     {Op::check, "check", special, no_value, traced, traced, false},  // condition, values
+
+    // It starts the body of a range whose iterations are independent. imm: the lanes that may share them.
+    {Op::parallel, "parallel", leaf, no_value, traced, traced, false},
+    // One for each extent of the user's launch, a scalar, if the launch has been made one of a tile for each item.
+    {Op::spread, "spread", unary, integers, traced, traced, false},
 
     {Op::if_, "if", test, no_value, traced, lowered, false},  // imm: see is_rare
     {Op::else_, "else", leaf, no_value, traced, lowered, false},

@@ -126,13 +126,20 @@ inline constexpr std::array atomic_table = std::to_array<AtomicInfo>({
     {Atomic::bit_xor, "xor", 1},
     {Atomic::exchange, "exchange", 1},
     {Atomic::cas, "cas", 2},
+    {Atomic::add_digit, "add_digit", 1},
 });
 static_assert(is_indexed_by(atomic_table, &AtomicInfo::kind));
+
+// Atomic::add_digit adds to an i64 of a contiguous array. Where the sum wraps, it carries into the next digit in the
+// same way: that is the element `digit_stride` further on, and is worth 2^`digit_bits` of this one.
+inline constexpr int digit_bits = 52;
+inline constexpr int digit_stride = 8;
 
 /// The operation that an atomic applies to the element and its operand, if it is of that kind.
 constexpr std::optional<Op> operation_of(Atomic kind) {
   switch (kind) {
-    case Atomic::add: return Op::add;
+    case Atomic::add:
+    case Atomic::add_digit: return Op::add;
     case Atomic::min: return Op::min;
     case Atomic::max: return Op::max;
     case Atomic::bit_and: return Op::bit_and;

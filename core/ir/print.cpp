@@ -26,7 +26,9 @@ std::string immediate_text(const Kernel& kernel, const Instr& instr) {
     case Op::range: return is_independent(instr) ? " independent" : "";
     case Op::barrier:
     case Op::uniform:
-      return (is_internal(instr) ? " internal" : "") +
+      return (is_internal(instr)          ? " internal"
+              : instr.imm == warp_barrier ? " of the warp"
+                                          : "") +
              (kernel.stage < Stage::addressed ? fmt::format(" @{}", instr.site) : "");
     case Op::print:
     case Op::check: return fmt::format(" @{}", instr.site);
@@ -42,6 +44,7 @@ std::string immediate_text(const Kernel& kernel, const Instr& instr) {
     case Op::ballot:
     case Op::mma:
     case Op::parameter:
+    case Op::parallel:
     case Op::member:
     case Op::coordinate:
     case Op::position:

@@ -60,6 +60,8 @@ struct Target {
   bool has_half_conversions = false;
   /// Whether the device has the operations shuffle and ballot.
   bool has_shuffles = false;
+  /// Whether the device is a proxy for one that has them.
+  bool proxies_shuffles = false;
   MatrixUnits matrix_units = {};
   /// Whether the device runs groups of large_group_size.
   bool has_large_groups = true;

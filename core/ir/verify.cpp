@@ -156,6 +156,7 @@ class Verifier {
     if (is_atomic(instr.op)) {
       require(array.written && array.space != Space::local, "is atomic on an array that others cannot write");
       require(bytes(instr.type) >= 4 && bytes(instr.type) == bytes(array.type), "does not have its array's size");
+      require(instr.atomic != Atomic::add_digit || (instr.type == Type::i64 && indices == 1), "has no digits");
       require_count(instr, indices + operand_count(instr.atomic));
       require_types(instr, indices, instr.args.size(), instr.type);
     } else if (instr.type == Type::none) {

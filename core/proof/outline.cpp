@@ -62,8 +62,10 @@ class ConditionFinder {
 
   void find_use_conditions() {
     out_.use_condition.assign(kernel_.size(), Outline::never);
+    const std::vector<bool> live = ir::find_live(kernel_);
     for (Value v = kernel_.size(); v-- > 0;) {
       const ir::Instr& instr = kernel_[v];
+      if (!live[v] && (instr.op == Op::variable || instr.op == Op::write || instr.op == Op::read)) continue;
       if (!ir::info(instr.op).pure && !ir::is_element_load(instr.op)) out_.use_condition[v] = out_.path_condition[v];
       if (out_.use_condition[v] == Outline::never) continue;
       for (size_t k = 0; k < instr.args.size(); ++k) {

@@ -24,7 +24,7 @@ std::string Launch::describe(const ir::Instr& access, std::span<const int64_t> s
   const ir::ArrayInfo& array = outline.kernel.arrays[access.imm];
   const detail::View* const view = array.space == ir::Space::device ? recording.arrays[access.imm].view.get() : nullptr;
   return detail::describe_element(ir::is_linear_access(access.op), subscripts) + " of " +
-         detail::describe_array(array.space, array.type, view != nullptr ? view->shape : Shape(array.extents),
+         detail::describe_array(array, view != nullptr ? view->shape : Shape(array.extents),
                                 view != nullptr ? view->origin : recording.sites[array.site]);
 }
 

@@ -76,8 +76,29 @@ Trace::~Trace() {
   workspace_->tape.release_arrays();
 }
 
+void Trace::give_items_tiles() {
+  constexpr int threads_per_group = 128;
+  Tape& tape = workspace_->tape;
+  const std::vector<Node>& nodes = tape.recording.nodes;
+  const bool has_groups = nodes[1].kind == Node::Kind::group;
+  if (has_groups || tape.device == nullptr || shape_.size() > INT64_MAX / threads_per_group) return;
+  // `reference` has tiles too, so that it finds the races between iterations.
+  const bool has_shuffles = tape.device->target().has_shuffles || tape.device->target().proxies_shuffles;
+  if (!has_shuffles && !tape.device->is_interpreter()) return;
+
+  for (int axis = 0; axis < std::max(shape_.rank(), 1); ++axis)
+    apply(Op::spread, Type::i64, handle_as<int64_t>(param(shape_.rank() > 0 ? shape_[axis] : 1)));
+  const int group = has_shuffles ? threads_per_group : tape.parallel_lanes;
+  std::vector<int64_t> grid(static_cast<size_t>(shape_.rank()), 1);
+  if (!grid.empty()) grid.back() = (shape_.size() * tape.parallel_lanes + group - 1) / group;
+  shape_ = grid;
+  form_groups(group);
+}
+
 void Trace::submit(LaunchList* list) {
   Tape& tape = workspace_->tape;
+  if (tape.parallel_lanes > 1 && shape_.size() > 0) [[unlikely]]
+    give_items_tiles();
   Tape::stop();
   tape.finish();
   if (shape_.size() == 0) return;

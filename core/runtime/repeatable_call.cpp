@@ -54,7 +54,7 @@ struct CallAllocation {
   Shape shape;
 };
 
-using Place = std::pair<const void*, int64_t>;  // a view's memory and offset
+using Address = std::pair<const void*, int64_t>;  // a view's memory and offset
 
 struct KnownCall {
   std::vector<uint64_t> signature;
@@ -62,7 +62,7 @@ struct KnownCall {
   uint64_t calls = 0;
   /// Distrusted work may reach a root by another way than as an input. So each root is *tied* to the elements that it
   /// had in the recording, until the work has come out the same on others.
-  std::vector<std::optional<Place>> ties;
+  std::vector<std::optional<Address>> ties;
   std::vector<CallAllocation> allocations;
   std::vector<CallStep> steps;
   std::vector<Derivation> results;
@@ -145,10 +145,12 @@ bool does_same(const KnownCall& one, const KnownCall& other) {
   });
 }
 
-Place place_of(const View* root) { return {root->memory.get(), root->offset}; }
+Address address_in(const View* root) { return {root->memory.get(), root->offset}; }
 
 bool keeps_ties(const KnownCall& known, const CallInputs& inputs) {
-  const auto holds = [](const std::optional<Place>& tie, const View* root) { return !tie || *tie == place_of(root); };
+  const auto holds = [](const std::optional<Address>& tie, const View* root) {
+    return !tie || *tie == address_in(root);
+  };
   return std::ranges::equal(known.ties, inputs.roots, holds);
 }
 
@@ -338,7 +340,7 @@ RepeatableCall::Results RepeatableCall::run(Callback<Results()> work) {
                       "ik::launch");
   }
   for (size_t k = 0; version_ != 0 && k < inputs_->roots.size(); ++k) {
-    const Place place = place_of(inputs_->roots[k]);
+    const Address place = address_in(inputs_->roots[k]);
     recorded->ties.push_back(is_confirmed && known->ties[k] != place ? std::nullopt : std::optional(place));
   }
   recorded->version = version_;

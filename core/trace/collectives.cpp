@@ -1,8 +1,10 @@
-// Recording the operations of a Group: its indices, barriers and collectives.
+// Recording what items and lanes do together: the indices, barriers and collectives of a Group, and parallel loops.
 #include <bit>
+#include <isokern/parallel.hpp>
 
 #include "core/support/fail.hpp"
 #include "core/trace/tape.hpp"
+#include "core/trace/term.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -14,6 +16,13 @@ Tape& tape_of(const Handle& launch, Location where) {
                                  launch.file, launch.line));
   }
   return tape;
+}
+
+int checked_count(Lanes lanes, const Tape& tape, Location where) {
+  if (lanes.count < 1 || lanes.count > ir::max_subgroup || !std::has_single_bit(static_cast<unsigned>(lanes.count)))
+    tape.fail(where,
+              fmt::format("ik::lanes: expected a power of two, at most {}, got {}", ir::max_subgroup, lanes.count));
+  return lanes.count;
 }
 
 }  // namespace
@@ -40,8 +49,7 @@ Handle collective(const Handle& launch, Op op, Type result, std::span<const Hand
 
 Handle pack_tuple(std::span<const Handle> members) {
   if (members.size() == 1) return members[0];
-  const Tape& tape = tape_for(members[0]);
-  return apply(Op::pack, tape.recording.nodes[tape.use(members[0])].type, members[0], pack_tuple(members.subspan(1)));
+  return apply(Op::pack, Term(members[0]).type(), members[0], pack_tuple(members.subspan(1)));
 }
 
 Handle tuple_member(const Handle& tuple, uint32_t k, Type type) {
@@ -55,6 +63,29 @@ void check_tile(int64_t size, int group_size, Location where) {
     fail<ShapeError>(where, "tile: expected a power of two, at most {}, that divides the group's {} items, got {}",
                      ir::max_subgroup, group_size, size);
   }
+}
+
+void mark_parallel(Lanes lanes, Location where) {
+  Tape& tape = tape_at("a parallel loop", where);
+  tape.parallel_lanes = std::max(tape.parallel_lanes, checked_count(lanes, tape, where));
+  tape.push({.op = Op::parallel, .a = static_cast<uint32_t>(lanes.count)});
+}
+
+Partials::Partials(const Handles& identity, Lanes lanes, Location where)
+    : lanes_(checked_count(lanes, tape_at("a parallel loop", where), where)), where_(where) {
+  for (const Handle& leaf : identity) arrays_.push_back(declare_array(Op::local, Term(leaf).type(), lanes_, where));
+  for (int lane = 0; lane < lanes_; ++lane) {
+    auto leaf = identity.begin();
+    for (const Handle& element : of(constant(lane))) assign(element, *leaf++);
+  }
+}
+
+Handles Partials::of(const Int& lane) const {
+  Handles elements;
+  for (const Handle& array : arrays_)
+    elements.push_back(
+        declared_element(array, lanes_, Term(array).type(), {{&lane.handle(), 1}, true, where_, true}).handle);
+  return elements;
 }
 
 }  // namespace isokern::detail

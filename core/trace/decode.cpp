@@ -118,6 +118,7 @@ class Decoder {
     switch (node.op) {
       case Op::constant: return uint64_t{node.b} << 32 | node.a;
       case Op::scalar:
+      case Op::parallel:
       case Op::parameter: return node.a;
       case Op::member:
       case Op::coordinate:

@@ -14,14 +14,15 @@ static_assert(sizeof(Int) == sizeof(Handle) && alignof(Int) <= alignof(uint64_t)
 
 ElementSlot push_element(Tape& tape, Node node, const Shape& shape, const Subscripts& at) {
   if (!at.linear) require_subscripts(shape, at);
-  for (const Handle& index : at.values) static_cast<void>(tape.use(index));  // throws before anything is recorded
+  std::array<uint32_t, max_rank> indices;  // NOLINT(*-member-init): only the first few are used
+  for (size_t d = 0; d < at.values.size(); ++d) indices[d] = tape.use(at.values[d]);  // may throw, or record
 
   node.op = at.linear ? Op::load_linear : Op::load_at;
   node.count = static_cast<uint8_t>(at.values.size());
   node.b = at.in_range ? 1 : 0;
   node.c = tape.add_site(at.where);
   const Handle element = tape.push(node);
-  for (const Handle& index : at.values) tape.push({.kind = Node::Kind::operand, .a = index.node});
+  for (size_t d = 0; d < at.values.size(); ++d) tape.push({.kind = Node::Kind::operand, .a = indices[d]});
   return {tape.slot(), element};
 }
 
@@ -95,6 +96,8 @@ Handle declare_array(Op op, Type type, const Shape& shape, Location where) {
 
 Handle atomic(Atomic kind, const Handle& element, std::span<const Handle> operands, Location where) {
   Tape& tape = tape_at("an atomic operation", where);
+  if (Tape::is_reference(element))
+    return tape.change_reference(element, [&](const Handle& chosen) { return atomic(kind, chosen, operands, where); });
   const Node target = tape.recording.nodes[tape.use(element)];
   if (target.kind != Node::Kind::element &&
       !(target.kind == Node::Kind::declared_element && tape.recording.nodes[target.a].op == Op::shared)) {
@@ -103,14 +106,15 @@ Handle atomic(Atomic kind, const Handle& element, std::span<const Handle> operan
                           target.is_element() ? "one of a local array, which no other item sees; assign to it instead"
                                               : "a variable; pass `a[k]` itself, or an `auto&` to it"));
   }
-  tape.mark_written(element.node);
   const auto operand = [&](size_t k) { return k < operands.size() ? tape.use(operands[k]) : 0; };
-  return tape.push({.kind = Node::Kind::atomic,
-                    .type = target.type,
-                    .count = static_cast<uint8_t>(kind),
-                    .a = element.node,
-                    .b = operand(0),
-                    .c = operand(1)});
+  const Node node{.kind = Node::Kind::atomic,
+                  .type = target.type,
+                  .count = static_cast<uint8_t>(kind),
+                  .a = element.node,
+                  .b = operand(0),
+                  .c = operand(1)};
+  tape.mark_written(element.node);
+  return tape.push(node);
 }
 
 }  // namespace isokern::detail

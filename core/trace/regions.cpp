@@ -65,7 +65,8 @@ Handle Region::counter() const { return copy(tape_at("ik::range", where_).handle
 void Region::leave_unless(const Handle& holds) const {
   Tape& tape = tape_at("ik::while_", where_);
   // A host bool may make the loop endless, so each of its values gets a check of its own.
-  const Node condition = tape.recording.nodes[tape.use(holds)];
+  const uint32_t node = tape.use(holds);
+  const Node condition = tape.recording.nodes[node];
   if (condition.kind == Node::Kind::instr && condition.op == Op::scalar)
     tape.fingerprint = mix(tape.fingerprint, tape.recording.scalars[condition.a]);
   push_exit(tape, Op::break_if, apply(Op::bit_not, Type::boolean, holds).node, where_);

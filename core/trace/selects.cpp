@@ -63,7 +63,9 @@ uint32_t tape_position() {
 }
 
 Handle with_position(const Handle& handle) {
-  const Tape& tape = tape_for(handle);
+  Tape& tape = tape_for(handle);
+  if (Tape::is_reference(handle)) [[unlikely]]
+    return with_position(copy(handle));
   return {handle.scope, handle.file, tape.position(), tape.use(handle)};
 }
 

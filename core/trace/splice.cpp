@@ -48,6 +48,7 @@ class Splicer {
     }
     const Node node{Node::Kind::instr, instr.op,  instr.type, static_cast<uint8_t>(x.size()),
                     fields[0],         fields[1], fields[2]};
+    if (instr.op == Op::parallel) tape_.parallel_lanes = std::max(tape_.parallel_lanes, static_cast<int>(instr.imm));
     if (has_site(node)) tape_.add_site(site(instr.site));
     return tape_.push(node);
   }

@@ -56,9 +56,10 @@ namespace {
 Location origin(const Handle& handle) { return {handle.file, handle.line}; }
 
 /// Releases the arrays one at a time, since releasing wrapped memory runs the application's code, which may launch.
-void drop(std::vector<ArrayUse>& arrays) {
+template <class Array>
+void drop(std::vector<Array>& arrays) {
   while (!arrays.empty()) {
-    const ArrayUse last = std::move(arrays.back());
+    const Array last = std::move(arrays.back());
     arrays.pop_back();
   }
 }
@@ -91,10 +92,13 @@ inline void Tape::reset(Location launch) {
   device = nullptr;
   near = launch;
   local_bytes = 0;
+  parallel_lanes = 0;
   slots_used_ = 0;
   effects_end = 0;
   local_copies.clear();
   misfits.clear();
+  places.clear();
+  place_nodes.clear();
   has_control_flow = false;
   depth = 0;
   scopes[0].where = launch;
@@ -121,6 +125,7 @@ void Tape::finish() {
 void Tape::release_arrays() {
   drop(recording.arrays);
   if (!earlier_arrays_.empty()) drop(earlier_arrays_);
+  if (!struct_arrays.empty()) drop(struct_arrays);
 }
 
 Tape::Checkpoint Tape::checkpoint() const {
@@ -129,6 +134,8 @@ Tape::Checkpoint Tape::checkpoint() const {
           recording.sites.size(),
           recording.messages.size(),
           slots_used_,
+          places.size(),
+          place_nodes.size(),
           next_serial_,
           end_serial_};
 }
@@ -140,6 +147,8 @@ void Tape::truncate(const Checkpoint& to) {
   recording.messages.resize(to.messages);
   std::erase_if(recording.sources, [&](const Recording::Source& source) { return source.first >= to.scalars; });
   slots_used_ = to.slots;
+  places.resize(to.places);
+  place_nodes.resize(to.place_nodes);
 }
 
 void Tape::rewind(const Checkpoint& to) {

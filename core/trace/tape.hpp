@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cstdint>
+#include <isokern/detail/callback.hpp>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/device/view.hpp"
@@ -46,8 +48,52 @@ struct Scope {
   uint32_t first_else_node = 0;  // the position after a branch's else_, or 0 until that is recorded
 };
 
+/// Where the numbers of a struct, an enum, a Vec or a Mat are: see places.cpp.
+struct Place {
+  enum class Kind : uint8_t {
+    leaves,   // `count` place nodes from `first` on are its variables or elements
+    element,  // of the struct array `source`; `count` place nodes from `first` on are its subscripts
+    choice,   // of `count` parts of the place `source`, which are `stride` bytes apart; the node `first` is the index
+  };
+
+  Kind kind = Kind::leaves;
+  bool linear = false;     // as in Subscripts
+  Type type = Type::none;  // if it is one number that no single node holds
+  uint32_t offset = 0;     // the bytes from the start of the whole to that of this part
+  uint32_t first = 0;
+  uint32_t count = 0;
+  uint32_t source = 0;
+  uint32_t stride = 0;
+  Location where = {};
+};
+
+struct PlaceNode {
+  uint32_t offset;
+  uint32_t node;
+};
+
 class Tape {
  public:
+  /// While it lives the thread has no active tape, and may use another.
+  class Suspension {
+   public:
+    Suspension() : suspended_(std::exchange(active_, nullptr)) {}
+    Suspension(const Suspension&) = delete;
+    Suspension& operator=(const Suspension&) = delete;
+    ~Suspension() { active_ = suspended_; }
+
+    /// The latest known line of the user's code.
+    [[nodiscard]] Location near() const { return suspended_ != nullptr ? suspended_->near : Location::here(); }
+
+   private:
+    Tape* suspended_;
+  };
+
+  /// Set in Handle::scope for a reference: a number whose handle names a place, and which each use computes or updates.
+  /// A component that a device value chooses is one. No depth has this bit, so a reference is never in_scope.
+  static constexpr uint64_t reference_bit = 0x80;
+  static bool is_reference(const Handle& handle) { return (handle.scope & reference_bit) != 0; }
+
   /// The tape that the calling thread is writing to, if any.
   static Tape* active() { return active_; }
 
@@ -66,7 +112,7 @@ class Tape {
 
   /// How much had been recorded at some point, for truncate and rewind.
   struct Checkpoint {
-    size_t nodes, scalars, sites, messages, slots;
+    size_t nodes, scalars, sites, messages, slots, places, place_nodes;
     uint64_t next_serial, end_serial;
   };
   [[nodiscard]] Checkpoint checkpoint() const;
@@ -95,12 +141,16 @@ class Tape {
   }
   static uint32_t depth_of(const Handle& handle) { return handle.scope & 0xff; }
 
-  /// The node of `handle`. Throws KernelError if the handle is out of scope.
-  [[nodiscard]] uint32_t use(const Handle& handle) const {
-    if (!in_scope(handle)) [[unlikely]]
-      fail_escaped(handle);
-    return handle.node;
+  /// The node of `handle`, which for a reference is recorded now. Throws KernelError if the handle is out of scope.
+  [[nodiscard]] uint32_t use(const Handle& handle) {
+    if (in_scope(handle)) [[likely]]
+      return handle.node;
+    if (!is_reference(handle)) fail_escaped(handle);
+    return read_reference(handle);
   }
+  void write_reference(const Handle& reference, const Handle& value);
+  /// Records an atomic `operation` on whichever element the reference stands for, and gives its result.
+  Handle change_reference(const Handle& reference, Callback<Handle(const Handle&)> operation);
 
   /// Adds a line to the recording's sites, for the node that is pushed next.
   uint32_t add_site(Location where) {
@@ -135,10 +185,14 @@ class Tape {
   DeviceState* device = nullptr;  // the device of the arrays touched so far
   Location near = {};             // the latest known line of the user's code
   int64_t local_bytes = 0;
+  int parallel_lanes = 0;  // the most that any parallel loop asks for
   uint32_t depth = 0;
   uint32_t effects_end = 0;  // no node from here on has an effect
   LocalCopies local_copies;
   std::vector<Misfit> misfits;  // among the operands of the next operation
+  std::vector<Place> places;
+  std::vector<PlaceNode> place_nodes;
+  std::vector<ViewPtr> struct_arrays;
 
   // For the checks of host variables: see host_variables.hpp.
   bool has_control_flow = false;
@@ -153,6 +207,7 @@ class Tape {
   void reset(Location launch);
   void grow();
   void add_slots();
+  uint32_t read_reference(const Handle& reference);
   [[noreturn]] void fail_escaped(const Handle& handle) const;
 
   // Every traced operation reads this variable, and initial-exec saves a call into the dynamic linker.

@@ -16,7 +16,12 @@ Term Term::of(Type type, double value) {
 
 Term Term::argument(Type type, double value) { return Term(literal(type, number(value), Location::here())); }
 
-Type Term::type() const { return tape_for(handle_).recording.nodes[handle_.node].type; }
+Type Term::type() const {
+  Tape& tape = tape_for(handle_);
+  const uint32_t node = tape.use(handle_);
+  return tape.recording.nodes[node].type;
+}
+
 Term Term::as(Type to) const { return to == type() ? *this : Term(apply(Op::cast, to, handle_)); }
 Term Term::widened() const { return as(detail::widened(type())); }
 

@@ -84,8 +84,11 @@ Handle copy(const Handle& source) {
 
 void assign(const Handle& target, const Handle& source) {
   Tape& tape = tape_for(target);
-  tape.mark_written(tape.use(target));
-  tape.push({.kind = Node::Kind::assign, .a = target.node, .b = tape.use(source)});
+  if (Tape::is_reference(target)) [[unlikely]]
+    return tape.write_reference(target, source);
+  const Node assignment{.kind = Node::Kind::assign, .a = tape.use(target), .b = tape.use(source)};
+  tape.mark_written(target.node);
+  tape.push(assignment);
 }
 
 void release(const Handle& handle) noexcept {

@@ -231,7 +231,8 @@ class Retargeter {
                                   : LLVMBuildFCmp(b_, LLVMRealPredicate(predicate), arguments[0], arguments[1], "")};
       name = fmt::format("ballot.i{}", LLVMGetIntTypeWidth(LLVMTypeOf(instruction)));
     }
-    synchronizes_ |= name == "s.barrier" || name == "ds.bpermute" || name.starts_with("ballot.");
+    synchronizes_ |=
+        name == "s.barrier" || name == "wave.barrier" || name == "ds.bpermute" || name.starts_with("ballot.");
     for (Value& argument : arguments) {
       if (LLVMTypeOf(argument) == LLVMInt1TypeInContext(context_)) argument = LLVMBuildZExt(b_, argument, i64_, "");
     }

@@ -229,6 +229,7 @@ const void* emulated_implicitarg_ptr() { return &current->hidden; }
 void emulated_s_barrier(uint64_t site) {
   if (current->has_barriers) current->wait(Lane::State::at_barrier, site);
 }
+void emulated_wave_barrier(uint64_t site) { current->wait(Lane::State::at_wave_operation, site); }
 
 int emulated_mbcnt_lo(uint32_t mask, int base) { return base + std::popcount(mask & lanes_below()); }
 int emulated_mbcnt_hi(uint32_t mask, int base) { return base + std::popcount(mask & lanes_below() >> 32); }

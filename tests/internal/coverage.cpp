@@ -100,7 +100,8 @@ TEST_CASE("each arithmetic operation is in a case on every type that it takes") 
     const ik::ir::Atomic kind = atomic.kind;
     if (kind == ik::ir::Atomic::none) continue;
     INFO("atomic " << ik::ir::name(kind));
-    for (const Type type : {Type::i32, Type::u32, Type::i64, Type::u64}) CHECK(traced.atomics.contains({kind, type}));
+    for (const Type type : {Type::i32, Type::u32, Type::i64, Type::u64})
+      CHECK(traced.atomics.contains({kind, kind == ik::ir::Atomic::add_digit ? Type::i64 : type}));
   }
 }
 

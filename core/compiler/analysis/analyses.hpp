@@ -20,8 +20,9 @@ struct Uniformity {
   std::vector<std::optional<Value>> divider;
 };
 
-/// Runs the uniformity (divergence) analysis on a kernel that is not yet lowered.
-Uniformity find_uniformity(const Kernel& kernel);
+/// Runs the uniformity (divergence) analysis on a kernel that is not yet lowered. With a `tile`, it finds what is the
+/// same in each tile of that size.
+Uniformity find_uniformity(const Kernel& kernel, int tile = detail::whole_group);
 
 /// Decides what an item does when a check fails. The item ends, unless others would then wait for it at a barrier.
 class Failures {

@@ -3,6 +3,7 @@
 #include "core/compiler/analysis/analyses.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 #include <utility>
 
@@ -13,8 +14,9 @@ namespace {
 
 class Analysis {
  public:
-  explicit Analysis(const Kernel& kernel)
+  Analysis(const Kernel& kernel, int tile)
       : kernel_(kernel),
+        tile_(static_cast<uint64_t>(tile)),
         variables_(kernel),
         result_{std::vector<bool>(kernel.size()), std::vector<std::optional<Value>>(kernel.size())} {}
 
@@ -42,7 +44,27 @@ class Analysis {
     VariableSet other_way = {};  // the variables that may differ on the other paths to the region's end
   };
 
+  /// Whether the instruction may differ between the tiles of a group, and yet is the same in each tile.
+  [[nodiscard]] bool is_of_tile(const Instr& instr) const {
+    if (tile_ == detail::whole_group) return false;
+    switch (instr.op) {
+      case Op::div: {
+        const Instr& divisor = kernel_[instr.args[1]];
+        return kernel_[instr.args[0]].op == Op::local_item && divisor.op == Op::constant && divisor.imm % tile_ == 0;
+      }
+      case Op::local_position: {
+        const auto later = std::span(kernel_.group).subspan(instr.imm + 1);
+        return std::reduce(later.begin(), later.end(), uint64_t{1}, std::multiplies()) % tile_ == 0;
+      }
+      case Op::reduce:
+      case Op::ballot: return instr.imm % tile_ == 0;
+      case Op::shuffle: return instr.imm % tile_ == 0 && !result_.varying[instr.args[1]];
+      default: return false;
+    }
+  }
+
   [[nodiscard]] bool varies(const Instr& instr) const {
+    if (is_of_tile(instr)) return false;
     if (is_atomic(instr.op)) return true;
     if (instr.op == Op::local || (is_access(instr.op) && kernel_.arrays[instr.imm].space == Space::local)) return true;
     switch (instr.op) {
@@ -121,6 +143,7 @@ class Analysis {
   }
 
   const Kernel& kernel_;
+  uint64_t tile_;
   Variables variables_;
   Uniformity result_;
 
@@ -132,6 +155,6 @@ class Analysis {
 
 }  // namespace
 
-Uniformity find_uniformity(const Kernel& kernel) { return Analysis(kernel).run(); }
+Uniformity find_uniformity(const Kernel& kernel, int tile) { return Analysis(kernel, tile).run(); }
 
 }  // namespace isokern::ir

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <map>
 
 #include "core/compiler/analysis/analyses.hpp"
 #include "core/compiler/expand/expand.hpp"
+#include "core/ir/matrix_layout.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::ir {
@@ -21,6 +23,13 @@ const char* user_name(Op op) {
     case Op::return_if: return "ik::return_if";
     default: return "collective";
   }
+}
+
+/// The size of the tile whose items do a collective together, or whole_group.
+int tile_of(const Instr& instr) {
+  if (instr.op == Op::mma)
+    return MatrixLayout::of(instr.imm).width == max_subgroup ? max_subgroup : detail::whole_group;
+  return static_cast<int>(instr.imm);
 }
 
 /// Throws if a collective's function has side effects. It is evaluated by other items than its caller, and as often as
@@ -68,11 +77,22 @@ void check_groups(const Kernel& kernel, std::span<const Location> sites) {
   if (kernel.group_size == 0) return;
   const Uniformity uniformity = find_uniformity(kernel);
   const std::vector<Value> match = match_regions(kernel);
+  std::map<int, Uniformity> in_tiles;
   for (Value v = 0; v < kernel.size(); ++v) {
     const Instr& instr = kernel[v];
     if (instr.op == Op::function) check_function(kernel, v, match[v], sites[instr.site]);
     if (!is_collective(instr.op)) continue;
-    if (const std::optional<Value> divider = uniformity.divider[v]) {
+    if (const int tile = tile_of(instr); tile != detail::whole_group) {
+      if (tile == 1 || !uniformity.divider[v]) continue;
+      if (!in_tiles.contains(tile)) in_tiles[tile] = find_uniformity(kernel, tile);
+      if (const std::optional<Value> divider = in_tiles[tile].divider[v]) {
+        fail<KernelError>(sites[instr.site],
+                          "all items of a tile must reach this {} together, but the {} at {} may differ between them; "
+                          "guard only the accesses, or steer by t.index(), t.any(c) or t.broadcast(v, 0)",
+                          user_name(instr.op), user_name(kernel[*divider].op),
+                          detail::to_string(sites[kernel[*divider].site]));
+      }
+    } else if (const std::optional<Value> divider = uniformity.divider[v]) {
       fail<KernelError>(sites[instr.site],
                         "all items of a group must reach this {} together, but the {} at {} may differ between them; "
                         "move it out of there and guard only the accesses, or steer by g.any(c) or g.uniform(v)",

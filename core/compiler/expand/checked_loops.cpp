@@ -97,7 +97,11 @@ void LoopLimits::close(Value old) {
 Value LoopLimits::open_polling(const Instr& instr, Value old, int64_t period) {
   if (!failures_.precedes_collective(old) || failures_.uniformity.varying[old]) {
     const Value counter = b_.append(instr);
-    b_.control(Op::break_if, {hooks_.has_failed()});
+    Value leaves = hooks_.has_failed();
+    // The loop differs between warps, whose lanes must stay together.
+    if (contains(old, is_collective))
+      leaves = b_.op(Op::ne, b_.append({Op::ballot, Type::u32, max_subgroup, {leaves}}), b_.integer(Type::u32, 0));
+    b_.control(Op::break_if, {leaves});
     return counter;
   }
   const Value iterations = b_.variable(b_.integer(Type::u32, 0));

@@ -34,7 +34,18 @@ using Guards = std::vector<Guard>;
 
 inline bool has_checks(const Guards& guards) { return std::ranges::any_of(guards, &Guard::checks); }
 
-/// Throws KernelError if a traced kernel has a barrier or a collective that not all items of a group are sure to reach.
+/// Throws KernelError if the iterations of a parallel loop are plainly not independent.
+void check_parallel_loops(const Kernel& kernel, std::span<const Location> sites);
+
+/// Gives each of the user's items a tile, if the launch has been made for that. Else parallel loops become plain ones.
+Kernel expand_parallel_loops(const Kernel& kernel, const Target& target);
+
+/// Rewrites the control around the collectives of tiles that part, so that all items of a warp reach them; or of the
+/// group, if the target has no shuffles.
+Kernel converge_tiles(const Kernel& kernel, const Target& target);
+
+/// Throws KernelError if a kernel has a barrier or a collective that not all items of its group or tile are sure to
+/// reach.
 void check_groups(const Kernel& kernel, std::span<const Location> sites);
 
 /// Rewrites an item's global index, and its coordinates in its group, in terms of simpler indices.

@@ -36,9 +36,32 @@ bool is_native(const Instr& instr, Space space, const LayoutKey& layout, const T
   return serial || !on_cpu || (instr.atomic != Atomic::min && instr.atomic != Atomic::max);
 }
 
+/// Emits an add_digit as plain atomic additions. A carry has the sign of the digit, also if it causes another.
+Value with_carries(Builder& b, Instr instr) {
+  instr.atomic = Atomic::add;
+  const auto wraps = [&](Value old, Value x) {
+    const Value sum = b.op(Op::add, old, x);
+    return b.op(Op::lt, b.op(Op::bit_and, b.op(Op::bit_xor, old, sum), b.op(Op::bit_xor, x, sum)), b.like(x, 0));
+  };
+  const Value digit = instr.args[1];
+  const Value old = b.append(instr);
+  b.when(wraps(old, digit), [&] {
+    constexpr int64_t unit = int64_t{1} << (64 - digit_bits);
+    const Value carry = b.select(b.op(Op::lt, digit, b.like(digit, 0)), b.like(digit, -unit), b.like(digit, unit));
+    const Value offset = b.variable(instr.args[0]);
+    b.append({Op::loop, Type::none, 1});
+    instr.args = {b.op(Op::add, b.read(offset), b.like(offset, digit_stride)), carry};
+    b.write(offset, instr.args[0]);
+    b.control(Op::break_if, {b.op(Op::bit_not, wraps(b.append(instr), carry))});
+    b.control(Op::end);
+  });
+  return old;
+}
+
 Value lowered(Builder& b, const Instr& instr, const LayoutKey& layout, const Target& target) {
   ArrayInfo& array = b.kernel().arrays[instr.imm];
   if (array.space == Space::device) array.aliased = true;  // the array is accessed through pointers of other types too
+  if (instr.atomic == Atomic::add_digit) return with_carries(b, instr);
   if (is_native(instr, array.space, layout, target)) return b.append(instr);
   const std::optional<Op> op = operation_of(instr.atomic);
   return b.bit_cast(instr.type, op ? by_compare_and_swap(b, instr, *op)

@@ -62,6 +62,9 @@ Kernel forward_variables(const Kernel& kernel) {
   Builder b(kernel, kernel.stage);
   KnownContents contents(kernel);
   rewrite(kernel, [&](const Instr& instr, Value old) {
+    // A local array that is never written stays all zeros. One gives the index of a component its bounds check.
+    if ((instr.op == Op::local || is_load(instr)) && kernel.arrays[instr.imm].is_never_written())
+      return instr.op == Op::local ? 0 : b.bits(instr.type, 0);
     const Value variable = instr.op == Op::read || instr.op == Op::write ? kernel[old].args[0] : old;
     if (const std::optional<Value> held = contents.of(variable); held && instr.op == Op::read) return *held;
     const Value value = b.emit(instr);

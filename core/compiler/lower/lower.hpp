@@ -14,7 +14,8 @@ namespace isokern::ir {
 Kernel resolve_addresses(const Kernel& kernel, const AccessPatterns& patterns, const LayoutKey& layout,
                          std::span<const ScalarClass> scalars);
 
-/// Replaces each read of a variable whose content is known with that value.
+/// Replaces each read of a variable whose content is known with that value, and each of a local array that is never
+/// written with 0.
 Kernel forward_variables(const Kernel& kernel);
 
 /// Turns a select between two loads into one load from the selected offset, in an item with many loads.

@@ -42,17 +42,27 @@ Kernel flush_code(const KernelHeader& header, const LayoutKey& layout, const Tar
       const Value identity = identity_of(b, copy.kind, type);
       const Value first = b.op(Op::mul, slot, b.like(slot, copy.replicas));
       Value total = identity;
+      Value carry = identity;  // the sum of several digits could wrap
       for (int k = 0; k < copy.replicas; ++k) {
         // Neighbouring threads start at different replicas, which lie in different banks.
         const Value replica = b.op(Op::bit_and, b.op(Op::add, slot, b.like(slot, k)), b.like(slot, copy.replicas - 1));
-        const Value part = b.append({Op::load, type, copy.array, {b.op(Op::add, first, replica)}});
+        Value part = b.append({Op::load, type, copy.array, {b.op(Op::add, first, replica)}});
+        if (copy.kind == Atomic::add_digit) {
+          const Value base = b.like(part, int64_t{1} << digit_bits);
+          carry = b.op(Op::add, carry, b.op(Op::div, part, base));
+          part = b.op(Op::rem, part, base);
+        }
         total = k == 0 ? part : b.op(*operation_of(copy.kind), total, part);
       }
       // A slot past the end of the original is never changed.
       const Type word = unsigned_of(type);
-      b.when(b.op(Op::ne, b.bit_cast(word, total), b.bit_cast(word, identity)), [&] {
-        b.append({.op = Op::atomic, .type = type, .imm = copy.original, .args = {slot, total}, .atomic = copy.kind});
-      });
+      const auto apply = [&](Value offset, Value x) {
+        b.when(b.op(Op::ne, b.bit_cast(word, x), b.bit_cast(word, identity)), [&] {
+          b.append({.op = Op::atomic, .type = type, .imm = copy.original, .args = {offset, x}, .atomic = copy.kind});
+        });
+      };
+      apply(slot, total);
+      if (copy.kind == Atomic::add_digit) apply(b.op(Op::add, slot, b.like(slot, digit_stride)), carry);
     });
   }
   return legalize(lower_atomics(b.finish(), layout, target), target);

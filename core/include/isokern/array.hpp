@@ -41,7 +41,7 @@ struct Access {
 /// Views share memory and keep it alive. Negative axes, indices of at() and bounds of slice() count from the end; an
 /// axis out of range throws ShapeError.
 template <Storable T>
-class Array : public std::conditional_t<Element<T>, detail::Indexable<T, Array<T>>, detail::NotIndexable> {
+class Array : public detail::Indexable<T, Array<T>> {
  public:
   /// The element type.
   using value_type = T;
@@ -200,6 +200,16 @@ class Array : public std::conditional_t<Element<T>, detail::Indexable<T, Array<T
     return Array<Item>(detail::field(*view(where), detail::layout_of<T>(member), Element<Item>, where));
   }
 
+  /// A view of the numbers in an array of Vecs or Mats, with their extents as further axes. All array functions take
+  /// that.
+  [[nodiscard]] auto components(Location where = Location::here()) const requires detail::VecOrMat<T> {
+    using Item = typename T::value_type;
+    using Row = typename detail::PartsOf<T>::Part;
+    detail::MemberLayout layout{0, sizeof(Item), alignof(Item), {detail::PartsOf<T>::count}};
+    if (!Element<Row>) layout.extents.push_back(detail::PartsOf<Row>::count);
+    return Array<Item>(detail::field(*view(where), layout, true, where));
+  }
+
  private:
   template <class, class>
   friend class detail::Indexable;
@@ -210,7 +220,12 @@ class Array : public std::conditional_t<Element<T>, detail::Indexable<T, Array<T
     return view_;
   }
   [[nodiscard]] detail::ElementSlot element(const detail::Subscripts& subscripts) const {
-    return detail::array_element(view(subscripts.where), detail::type_of<T>, subscripts);
+    if constexpr (Element<T>) {
+      return detail::array_element(view(subscripts.where), detail::type_of<T>, subscripts);
+    } else {
+      const detail::Handle place = detail::element_place(view(subscripts.where), subscripts);
+      return {detail::val_storage(), place};
+    }
   }
 
   detail::ViewPtr view_;

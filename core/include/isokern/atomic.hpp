@@ -2,6 +2,7 @@
 #pragma once
 
 #include <isokern/control.hpp>
+#include <isokern/values/vec.hpp>
 
 namespace isokern {
 namespace detail {
@@ -28,11 +29,20 @@ Val<T> record_atomic(Atomic kind, const Val<T>& element, Location where, const X
   Val<T> name(Val<T>& element, const X& value, Location where = Location::here()) {  \
     return detail::record_atomic(detail::Atomic::kind, element, where, value);       \
   }                                                                                  \
-  template <class T, detail::Operand X> requires(!detail::Implicit<X, T>)            \
+  /** The same for each component of a Vec or a Mat, which are atomic one by one. */ \
+  template <detail::VecOrMat T, class X> requires detail::VectorOperands<T, X>       \
+  Val<T> name(Val<T>& element, const X& value, Location where = Location::here()) {  \
+    static_assert(detail::SuitsExtents<X, T>, "isokern: these Vecs or Mats have different extents"); \
+    const Val<std::conditional_t<detail::Operand<X>, detail::ComponentOf<T>, T>> operand = value; \
+    return detail::vector_of<T>([&](int k) {                                         \
+      return name(detail::component(element, k), detail::component_or_number(operand, k), where); \
+    });                                                                              \
+  }                                                                                  \
+  template <Element T, detail::Operand X> requires(!detail::Implicit<X, T>)          \
   void name(Val<T>&, const X&) ISOKERN_REFUSE("this value needs an ik::cast<T>");
 
 /// Atomically adds `value` to `element`, and gives the old value. The order of additions is not fixed, so a float sum
-/// may differ in its last bits from run to run. On a GPU it may flush subnormals.
+/// may differ in its last bits from run to run, and on a GPU it may flush subnormals. An Accumulator does neither.
 ISOKERN_ATOMIC(atomic_add, add, Algebraic)
 /// Atomically stores `min(element, value)`, and gives the old value. NaN and -0 are treated as by `min`.
 ISOKERN_ATOMIC(atomic_min, min, Numeric)

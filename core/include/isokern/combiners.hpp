@@ -2,7 +2,7 @@
 #pragma once
 
 #include <isokern/detail/tuples.hpp>
-#include <isokern/math.hpp>
+#include <isokern/values/vec.hpp>
 #include <limits>
 
 namespace isokern {
@@ -19,10 +19,16 @@ Val<T> limit(bool greatest) {
 }
 
 /// The greater or the lesser of two operands, which may be bools.
-template <class A, class B, class T = Common<A, B>>
-Val<T> extreme(bool greater, const A& a, const B& b) {
-  static_assert(!Complex<T>, "isokern: complex numbers have no order; take abs or real first");
-  return record<T>(Boolean<T> ? (greater ? Op::bit_or : Op::bit_and) : (greater ? Op::max : Op::min), a, b);
+template <class A, class B>
+auto extreme(bool greater, const A& a, const B& b) {
+  if constexpr (VectorOperands<A, B>) {
+    return componentwise([&](const auto& u, const auto& v) { return extreme(greater, u, v); }, a, b);
+  } else {
+    static_assert(Operand<A> && Operand<B>, "isokern: structs have no order; combine them with a lambda");
+    using T = Common<A, B>;
+    static_assert(!Complex<T>, "isokern: complex numbers have no order; take abs or real first");
+    return record<T>(Boolean<T> ? (greater ? Op::bit_or : Op::bit_and) : (greater ? Op::max : Op::min), a, b);
+  }
 }
 
 }  // namespace detail
@@ -35,7 +41,8 @@ struct Sum {
   /// `a + b`. Bools do not compile: cast() them to an integer to count them.
   template <class A, class B>
   auto operator()(const A& a, const B& b) const {
-    static_assert(!detail::Boolean<detail::Common<A, B>>, "isokern: to count bools, ik::cast them to an integer");
+    static_assert(!detail::Boolean<detail::StoredOf<A>> || !detail::Boolean<detail::StoredOf<B>>,
+                  "isokern: to count bools, ik::cast them to an integer");
     return a + b;
   }
   /// The sum of no values: 0.
@@ -125,13 +132,15 @@ Vals combine_members(Combine& combine, Vals left, Vals right) {
   }
 }
 
-/// For each member, the identity that its combiner declares, or else 0.
+/// For each member, the identity that its combiner declares, or else 0, or a struct's defaults.
 template <class Vals, class Combine>
 Vals identities_of(Combine& combine) {
   return make_like<Vals>([&]<size_t K>(MemberNumber<K>) -> MemberAt<K, Vals> {
-    using T = ValueOf<MemberAt<K, Vals>>;
+    using T = StoredOf<MemberAt<K, Vals>>;
     auto& own = member_at<K>(combine);
-    if constexpr (requires { own.template identity<T>(); }) {
+    if constexpr (VecOrMat<T> && op_of<decltype(own)> != Op::function) {
+      return as_selected<T>(own.template identity<ComponentOf<T>>());
+    } else if constexpr (requires { own.template identity<T>(); }) {
       return own.template identity<T>();
     } else {
       return {};

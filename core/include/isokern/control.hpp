@@ -25,6 +25,9 @@ struct Condition {
     handle = handle_as<bool>(x);
   }
 
+  template <Vectorial X>
+  Condition(const X&) ISOKERN_REFUSE("a comparison of Vecs gives a bool for each component; use ik::all or ik::any");
+
   Handle handle;
   Location where;
 };
@@ -70,11 +73,18 @@ void if_(const detail::Condition& condition, Then&& then, Else&& otherwise) {
 /// may have effects, unlike the operands of select().
 template <class Then, class Else>
 auto cond(const detail::Condition& condition, Then&& then, Else&& otherwise) {
-  using T = detail::Common<std::remove_cvref_t<decltype(then())>, std::remove_cvref_t<decltype(otherwise())>>;
-  static_assert(Element<T>, "isokern: the two sides of ik::cond need an ik::cast<T> to one type");
+  using T = detail::Selected<std::remove_cvref_t<decltype(then())>, std::remove_cvref_t<decltype(otherwise())>>;
+  static_assert(Storable<T>, "isokern: the two sides of ik::cond need an ik::cast<T> to one type");
   Val<T> result;
+  const auto take = [&](const auto& x) {
+    if constexpr (Element<T>) {
+      result = x;
+    } else {
+      result = detail::as_selected<T>(x);
+    }
+  };
   if_(
-      condition, [&] { result = then(); }, [&] { result = otherwise(); });
+      condition, [&] { take(then()); }, [&] { take(otherwise()); });
   return result;
 }
 

@@ -3,6 +3,7 @@
 
 #include <isokern/complex.hpp>
 #include <isokern/expr.hpp>
+#include <isokern/values/vec.hpp>
 #include <utility>
 
 namespace isokern {
@@ -36,6 +37,10 @@ class ISOKERN_API Differentiation {
   uint32_t depth_;  // 0 once finished
 };
 
+/// Whether a function of the number X gives a Vec or a Mat.
+template <class Function, class X>
+concept GivesVector = Vectorial<std::remove_cvref_t<std::invoke_result_t<Function&, Val<ValueOf<X>>>>>;
+
 }  // namespace detail
 
 /// @addtogroup api_gradients
@@ -48,7 +53,8 @@ class ISOKERN_API Differentiation {
 /// Throws KernelError if the result depends on `x` through an operation that has no rule: bit_cast(), a shared array, a
 /// collective, or an Array that the function writes and reads.
 template <class Function, detail::Operand X>
-auto value_and_derivative(Function&& function, const X& x, Location where = Location::here()) {
+requires(!detail::GivesVector<Function, X>) auto value_and_derivative(Function&& function, const X& x,
+                                                                      Location where = Location::here()) {
   using T = detail::ValueOf<X>;
   static_assert(detail::Floating<T>, "isokern: a derivative needs a real or complex argument; use ik::cast<T>");
   using Result = std::remove_cvref_t<std::invoke_result_t<Function&, Val<T>>>;
@@ -68,8 +74,66 @@ auto value_and_derivative(Function&& function, const X& x, Location where = Loca
   }
 }
 
-/// In a kernel, the derivative of `function` at `x`: the second result of value_and_derivative().
+/// The same for a function of a number that gives a Vec or a Mat. `function` is traced for each component.
 template <class Function, detail::Operand X>
+requires detail::GivesVector<Function, X>
+auto value_and_derivative(Function&& function, const X& x, Location where = Location::here()) {
+  using Point = Val<detail::ValueOf<X>>;
+  using T = detail::StoredOf<std::remove_cvref_t<std::invoke_result_t<Function&, Point>>>;
+  const auto of_component = [&](int k) {
+    const auto one = [&](const Point& t) {
+      return Val<detail::ComponentOf<T>>(detail::component(Val<T>(function(t)), k));
+    };
+    return value_and_derivative(one, x, where);
+  };
+  Val<T> value;
+  const auto slopes = detail::vector_of<T>([&](int k) {
+    const auto both = of_component(k);
+    detail::component(value, k) = both.first;
+    return both.second;
+  });
+  return std::pair(value, slopes);
+}
+
+/// The same for a function of a Vec or a Mat. If it gives a number, the derivative is the gradient, with the extents of
+/// `x`. If it takes and gives Vecs, it is the Jacobian: a Mat with a row for each component of the result. `function`
+/// is traced for each component of the derivative.
+template <class Function, detail::Vectorial X>
+auto value_and_derivative(Function&& function, const X& x, Location where = Location::here()) {
+  using T = detail::StoredOf<X>;
+  using Result = detail::StoredOf<std::remove_cvref_t<std::invoke_result_t<Function&, Val<T>>>>;
+  constexpr int count = detail::VectorTraits<T>::count;
+  const Val<T> point = x;
+  Val<Result> value;
+  const auto along = [&](int k) {
+    const auto of_one = [&](const Val<detail::ComponentOf<T>>& t) {
+      Val<T> moved = point;
+      detail::component(moved, k) = t;
+      return Val<Result>(function(moved));
+    };
+    const auto both = value_and_derivative(of_one, detail::component(point, k), where);
+    if (k == 0) value = both.first;
+    return both.second;
+  };
+  if constexpr (Element<Result>) {
+    const auto gradient = detail::vector_of<detail::WithComponents<T, detail::ValueOf<decltype(along(0))>>>(along);
+    return std::pair(value, gradient);
+  } else {
+    static_assert(
+        detail::PartsOf<T>::count == count && detail::PartsOf<Result>::count == detail::VectorTraits<Result>::count,
+        "isokern: a Jacobian needs a function from a Vec to a Vec; differentiate by one row at a time");
+    Val<Mat<detail::ComponentOf<Result>, detail::VectorTraits<Result>::count, count>> jacobian;
+    for (int c = 0; c < count; ++c) {
+      const Val<Result> column = along(c);
+      for (int r = 0; r < detail::VectorTraits<Result>::count; ++r) jacobian(r, c) = column[r];
+    }
+    return std::pair(value, jacobian);
+  }
+}
+
+/// In a kernel, the derivative of `function` at `x`: the second result of value_and_derivative().
+template <class Function, class X>
+requires detail::Operand<X> || detail::Vectorial<X>
 auto derivative(Function&& function, const X& x, Location where = Location::here()) {
   return value_and_derivative(function, x, where).second;
 }

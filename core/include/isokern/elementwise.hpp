@@ -1,11 +1,25 @@
 // Every operator and function of Val, on arrays and expressions. Each broadcasts as NumPy does, and gives an Expr.
+// The functions also take Vecs and Mats, and then give one.
 #pragma once
 
 #include <isokern/complex.hpp>
 #include <isokern/expr.hpp>
 #include <isokern/integer.hpp>
+#include <isokern/values/vec.hpp>
 
 namespace isokern {
+namespace detail {
+
+/// Operands that a function of numbers is lifted to.
+template <class... X>
+concept Lifted = ArrayOperands<X...> || VectorOperands<X...>;
+
+template <class X>
+inline constexpr bool is_array_of_vectors = false;
+template <VecOrMat T>
+inline constexpr bool is_array_of_vectors<Array<T>> = true;
+
+}  // namespace detail
 
 /// @addtogroup api_elementwise
 /// @{
@@ -23,7 +37,9 @@ namespace isokern {
   template <class A, class B> requires detail::ArrayOperands<A, B>                                              \
   auto operator symbol(const A& a, const B& b) {                                                                \
     return detail::lift("operator" #symbol, {}, [](const auto& u, const auto& v) { return u symbol v; }, a, b); \
-  }
+  }                                                                                                             \
+  template <class A, class B> requires detail::is_array_of_vectors<A> || detail::is_array_of_vectors<B>         \
+  void operator symbol(const A&, const B&) ISOKERN_REFUSE("expressions take numbers; use a.components()");
 
 // An update acts as `assign`, so it is safe under overlap, and works on a temporary view.
 #define ISOKERN_UPDATE(symbol)                                                                                  \
@@ -36,22 +52,22 @@ namespace isokern {
   }
 
 #define ISOKERN_UNARY(name)                                                                                     \
-  /** A lazy Expr of `name` of each element of an Array or Expr. */                                             \
-  template <detail::ArrayLike X>                                                                                \
+  /** A lazy Expr of `name` of each element of an Array or Expr; or that of each component of a Vec or Mat. */  \
+  template <detail::Lifted X>                                                                                   \
   auto name(const X& x, Location where = Location::here()) {                                                    \
     return detail::lift(#name, where, [](const auto& v) { return isokern::name(v); }, x);                       \
   }
 
 #define ISOKERN_BINARY(name)                                                                                    \
-  /** A lazy Expr of `name` of each pair of elements, after broadcasting. */                                    \
-  template <class A, class B> requires detail::ArrayOperands<A, B>                                              \
+  /** A lazy Expr of `name` of each pair of elements, after broadcasting; also for Vecs and Mats. */            \
+  template <class A, class B> requires detail::Lifted<A, B>                                                     \
   auto name(const A& a, const B& b, Location where = Location::here()) {                                        \
     return detail::lift(#name, where, [](const auto& u, const auto& v) { return isokern::name(u, v); }, a, b);  \
   }
 
-#define ISOKERN_TERNARY(name)                                                                                   \
+#define ISOKERN_TERNARY(name, Operands)                                                                         \
   /** A lazy Expr of `name(a, b, c)` for each element, after broadcasting. */                                   \
-  template <class A, class B, class C> requires detail::ArrayOperands<A, B, C>                                  \
+  template <class A, class B, class C> requires detail::Operands<A, B, C>                                       \
   auto name(const A& a, const B& b, const C& c, Location where = Location::here()) {                            \
     return detail::lift(#name, where, [](const auto&... v) { return isokern::name(v...); }, a, b, c);           \
   }
@@ -78,7 +94,7 @@ ISOKERN_BINARY(atan2) ISOKERN_BINARY(hypot) ISOKERN_BINARY(pow) ISOKERN_BINARY(l
 ISOKERN_BINARY(max) ISOKERN_BINARY(make_complex) ISOKERN_BINARY(polar) ISOKERN_BINARY(floor_div) ISOKERN_BINARY(mod)
 ISOKERN_BINARY(mul_hi) ISOKERN_BINARY(rotl) ISOKERN_BINARY(fmin) ISOKERN_BINARY(fmax) ISOKERN_BINARY(fdim)
 ISOKERN_BINARY(scalbn)
-ISOKERN_TERNARY(fma) ISOKERN_TERNARY(clamp) ISOKERN_TERNARY(select)
+ISOKERN_TERNARY(fma, Lifted) ISOKERN_TERNARY(clamp, Lifted) ISOKERN_TERNARY(select, ArrayOperands)
 
 // Without these exact overloads, `using std::max; max(a, b)` would pick std::max.
 #define ISOKERN_EXTREME(name, Kind)                                                                             \
@@ -89,6 +105,12 @@ ISOKERN_TERNARY(fma) ISOKERN_TERNARY(clamp) ISOKERN_TERNARY(select)
   }
 
 ISOKERN_EXTREME(min, Array) ISOKERN_EXTREME(min, Expr) ISOKERN_EXTREME(max, Array) ISOKERN_EXTREME(max, Expr)
+
+// Likewise for a Val of a Vec or a Mat.
+/** The lesser of each pair of components of two Vecs or Mats of one type. */
+template <detail::VecOrMat T> Val<T> min(const Val<T>& a, const Val<T>& b) { return min(a, b, Location::here()); }
+/** The greater of each pair of components of two Vecs or Mats of one type. */
+template <detail::VecOrMat T> Val<T> max(const Val<T>& a, const Val<T>& b) { return max(a, b, Location::here()); }
 
 #undef ISOKERN_EXTREME
 #undef ISOKERN_PREFIX

@@ -206,6 +206,7 @@ auto trace_elementwise(const char* operation, Location where, std::vector<Formul
 
 /// As trace_elementwise, for a function of the library's. With no captures and no host numbers, it is traced only once.
 template <class Function, class... X>
+requires ArrayOperands<X...>
 auto lift(const char* operation, Location where, Function&& function, const X&... x) {
   std::vector<FormulaPtr> operands = operands_among(where, x...);
   if constexpr (std::is_empty_v<std::remove_reference_t<Function>> && (ArrayLike<X> && ...)) {
@@ -253,12 +254,17 @@ requires std::is_same_v<T, U> Array<T>::Array(const Expr<U>& expression, Locatio
 template <Storable T>
 template <class X>
 void Array<T>::assign(const X& source, Location where) const {
-  const auto converted = [](const auto& x) {
+  [[maybe_unused]] const auto converted = [](const auto& x) {
     static_assert(detail::Implicit<std::remove_cvref_t<decltype(x)>, T>,
                   "isokern: this conversion can lose information; use ik::cast<T>");
     return Val<T>(x);
   };
-  if constexpr (!detail::ArrayLike<X>) {
+  if constexpr (std::is_same_v<X, Array> && !Element<T>) {
+    copy_from(source.broadcast_to(shape(where), where), where);
+  } else if constexpr (!Element<T>) {
+    static_assert(std::is_same_v<X, T>, "isokern: an array of structs takes one, or an array of them; use field()");
+    fill(source, where);
+  } else if constexpr (!detail::ArrayLike<X>) {
     assign(generate(
                {}, [&](const Index& /*i*/) { return converted(source); }, where),
            where);

@@ -12,8 +12,8 @@ namespace isokern {
 /// @{
 
 /// A subgroup: neighbouring items of a group, from Group::tile(), whatever the width of the hardware's warps. All items
-/// of the whole group must reach each of its collectives together, or the launch throws KernelError. A collective is
-/// not a barrier.
+/// of the tile must reach each of its collectives together, or the launch throws KernelError; other tiles may take
+/// other branches and loops, or leave. A collective is not a barrier.
 class Tile : public detail::Collectives {
  public:
   /// The tile's position in its group, from 0.
@@ -68,7 +68,7 @@ class Group : public detail::Collectives {
 
   /// Declares an array that the whole group shares, not initialised. The shape is compiled in. A kernel that needs more
   /// than DeviceInfo::max_shared_bytes throws DeviceError before it runs.
-  template <Element T>
+  template <Storable T>
   [[nodiscard]] Shared<T> shared(const Shape& shape, Location where = Location::here()) const {
     detail::own_index(launch(), detail::Op::item, where);  // throws in another launch
     return {shape, where};

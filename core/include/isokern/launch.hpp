@@ -81,6 +81,9 @@ class ISOKERN_API Trace {
   void submit(LaunchList* list = nullptr);
 
  private:
+  /// Makes a launch with parallel loops one of groups, on a device that runs those on tiles.
+  void give_items_tiles();
+
   Shape shape_;
   LaunchOptions options_;
   Workspace* workspace_;

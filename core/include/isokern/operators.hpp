@@ -100,7 +100,7 @@ Val<bool> logical(Op op, const Decider& a, const B& b) {
 #define ISOKERN_COMPOUND(symbol, op, Kind)                                                         \
   template <Kind T, Implicit<T> X>                                                                 \
   Val<T>& operator symbol(Val<T>& target, const X& x) { return target = combine<Val<T>, X, T>(op, target, x); } \
-  template <class T, Operand X> requires(!Kind<T> || !Implicit<X, T>)                              \
+  template <Element T, Operand X> requires(!Kind<T> || !Implicit<X, T>)                             \
   void operator symbol(Val<T>&, const X&) ISOKERN_REFUSE("these types need an ik::cast<T>")
 // clang-format on
 

@@ -35,7 +35,7 @@ template <class T>
 struct Passed<Array<T>> {
   using Argument = const Array<T>&;
 };
-template <class T>
+template <Element T>
 requires(!Complex<T>) struct Passed<Val<T>> {
   using Argument = T;
 };

@@ -44,7 +44,7 @@ class Evaluated : public Variable {
 /// A variable of a kernel, with C++ value semantics. Each operation on it is recorded, and runs later on the device, so
 /// it has no value on the host. A move acts as a copy. Using it outside the launch, branch or loop that made it throws
 /// KernelError.
-template <Element T>
+template <Storable T>
 class Val : public detail::Evaluated<T> {
   using Base = detail::Evaluated<T>;
 
@@ -184,7 +184,7 @@ Handle converted_handle(const Evaluated<U>& x) {
 /// `x` where `condition` holds, else `y`. Both are evaluated. A stray read on the side not taken is harmless, but an
 /// effect in either, such as an atomic or a store, throws KernelError: use cond(). `last` is not for the caller to
 /// pass.
-template <class X, detail::Operand Y, Element T = detail::Common<Val<X>, Y>>
+template <Element X, detail::Operand Y, Element T = detail::Common<Val<X>, Y>>
 Val<T> select(const detail::Selector& condition, detail::Evaluated<X> x, const Y& y, detail::LastArgument last = {}) {
   return Val<T>(detail::record_select(condition, detail::type_of<T>, detail::converted_handle<T>(x),
                                       detail::handle_as<T>(y), last.position, detail::position_of(x)));
@@ -192,7 +192,7 @@ Val<T> select(const detail::Selector& condition, detail::Evaluated<X> x, const Y
 
 /// The host number `x` where `condition` holds, else the Val `y`. `y` is always evaluated, and an effect in it throws
 /// KernelError: use cond().
-template <detail::HostOperand X, class Y, Element T = detail::Common<X, Val<Y>>>
+template <detail::HostOperand X, Element Y, Element T = detail::Common<X, Val<Y>>>
 Val<T> select(const detail::Selector& condition, const X& x, detail::Evaluated<Y> y, detail::LastArgument last = {}) {
   return Val<T>(detail::record_select(condition, detail::type_of<T>, detail::handle_as<T>(x),
                                       detail::converted_handle<T>(y), last.position, detail::position_of(y)));

@@ -123,6 +123,13 @@ void check_instruction(const Capture& capture, const ir::Instr& instr) {
       return require(instr.imm == whole_group || (std::has_single_bit(instr.imm) && instr.imm <= ir::max_subgroup &&
                                                   kernel.group_size % static_cast<int>(instr.imm) == 0),
                      "a tile does not divide its group");
+    case Op::parallel:
+      return require(std::has_single_bit(instr.imm) && instr.imm <= ir::max_subgroup, "a loop has impossible lanes");
+    case Op::spread:
+      return require(kernel[instr.args[0]].op == Op::scalar && instr.type == Type::i64 &&
+                         std::has_single_bit(static_cast<unsigned>(kernel.group_size)) &&
+                         std::ranges::count(kernel.code, Op::spread, &ir::Instr::op) == std::max(kernel.rank, 1),
+                     "the tiles of its parallel loops do not suit the launch");
     case Op::mma: return check_product(kernel, instr);
     case Op::unit_mma:
     case Op::extent:

@@ -69,9 +69,8 @@ std::string describe_failure(const Record& record) {
                                   : fmt::format("index {} along axis {}", index, stray.axis);
   const Location origin = array.space == ir::Space::device ? note.origins[access.imm] : note.sites[array.site];
   return to_string(note.sites[stray.site]) + ": " +
-         describe_stray(
-             stray.writes, item,
-             element + " of " + describe_array(array.space, array.type, shape_of(note, kernel, access.imm), origin));
+         describe_stray(stray.writes, item,
+                        element + " of " + describe_array(array, shape_of(note, kernel, access.imm), origin));
 }
 
 /// The records that start in the first `room` words, in the order of launches and then of items.

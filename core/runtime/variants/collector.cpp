@@ -139,6 +139,7 @@ DeviceDescription proxy_for(const std::string& target) {
   proxy.info.memory_bytes = host.memory_bytes;
   proxy.info.max_allocation_bytes = host.max_allocation_bytes;
   proxy.target.matrix_units = precompiler.lowerings[0].matrix_units;
+  proxy.target.proxies_shuffles = precompiler.lowerings[0].has_shuffles;
   proxy.collect = std::bind_front(&Collector::collect, std::make_shared<Collector>(target, precompiler));
   return proxy;
 }

@@ -1,6 +1,7 @@
 // The whole public API of isokern.
 #pragma once
 
+#include <isokern/accumulator.hpp>
 #include <isokern/array.hpp>
 #include <isokern/atomic.hpp>
 #include <isokern/combiners.hpp>
@@ -30,6 +31,7 @@
 #include <isokern/nn/layers.hpp>
 #include <isokern/normalize.hpp>
 #include <isokern/operators.hpp>
+#include <isokern/parallel.hpp>
 #include <isokern/print.hpp>
 #include <isokern/queue.hpp>
 #include <isokern/random.hpp>
@@ -39,3 +41,6 @@
 #include <isokern/shape.hpp>
 #include <isokern/traced_kernel.hpp>
 #include <isokern/val.hpp>
+#include <isokern/values/linalg.hpp>
+#include <isokern/values/soa.hpp>
+#include <isokern/values/vec.hpp>

@@ -12,7 +12,8 @@ namespace detail {
 template <class Vals, class Function>
 auto reduce_values(const FormulaPtr& input, const Reduction& reduction, Function&& combine) {
   reduction.require_values();
-  return arrays_of<Vals>(reduce_axes(input, reduction, OnHandles<Vals, std::remove_reference_t<Function>>{combine}));
+  return arrays_of<Vals>(reduce_axes(input, reduction, OnHandles<Vals, std::remove_reference_t<Function>>{combine}),
+                         reduction.where);
 }
 
 /// Reduces `input`, or if there are no values to combine, fills the result with what `of_nothing()` records.
@@ -21,12 +22,18 @@ auto reduce_or(const FormulaPtr& input, const Reduction& reduction, Function&& c
   if (reduction.count > 0) return reduce_values<Vals>(input, reduction, combine);
   as_constant(input);  // grad counts an argument as used even if none of its elements is
   return make_like<Vals>([&](auto k) {
-    auto result = empty<ValueOf<MemberAt<k, Vals>>>(reduction.result, {device_of(*input), reduction.where});
+    using T = StoredOf<MemberAt<k, Vals>>;
+    auto result = empty<T>(reduction.result, {device_of(*input), reduction.where});
     const auto value = [&](const Index& /*i*/) {
       const Vals all = of_nothing();
       return member_at<decltype(k)::value>(all);
     };
-    result.assign(generate({}, value, reduction.where), reduction.where);
+    if constexpr (Element<T>) {
+      result.assign(generate({}, value, reduction.where), reduction.where);
+    } else {
+      launch(
+          result.shape(), [&](const Index& i) { result[i] = value(i); }, reduction.options, reduction.where);
+    }
     return result;
   });
 }
@@ -180,7 +187,18 @@ auto reduce(const X& values, const Initial& initial, Combine&& combine, const de
     const auto rest = detail::parameters_of<Vals>(trace);
     return detail::handles_of(detail::combine_members(combine, start(), rest));
   };
-  return detail::arrays_of<Vals>(detail::evaluate_members(trace.record(started), where));
+  return detail::arrays_of<Vals>(detail::evaluate_members(trace.record(started), where), where);
+}
+
+/// A new array with the sums of an array of Vecs or Mats over `axes`, by default all, in their own type.
+template <detail::VecOrMat T>
+Array<T> sum(const Array<T>& values, const detail::Axes& axes = KeepDims::no, KeepDims keep = KeepDims::no,
+             Location where = Location::here()) {
+  static_assert(std::is_same_v<detail::ComponentOf<T>, detail::SumOf<detail::ComponentOf<T>>>,
+                "isokern: the sum of such narrow components needs a wider type; use ik::sum(a.components(), axes)");
+  const detail::FormulaPtr input = detail::zipped("sum", detail::formulas_in(values, where), where);
+  const detail::Reduction over("sum", values.shape(where), axes, keep, where);
+  return detail::reduce_or<Val<T>>(input, over, Sum{}, [] { return Val<T>(); });
 }
 
 namespace detail {
@@ -216,9 +234,11 @@ auto launch_reduce(const Shape& shape, Body&& body, Combine&& combine, const Lau
   detail::require_combiner_for<Result, Combine>();
   const auto widened = [](const Result& result) {
     return detail::make_like<Result>([&](auto k) {
-      using T = detail::ValueOf<detail::MemberAt<k, Result>>;
-      const Val<T> value = detail::member_at<k>(result);
-      if constexpr (detail::Accumulates<detail::MemberAt<k, Combine>> && !std::is_same_v<T, detail::SumOf<T>>) {
+      using Stored = detail::StoredOf<detail::MemberAt<k, Result>>;
+      using T = detail::StoredOf<detail::AsComponent<Stored>>;
+      const Val<Stored> value = detail::member_at<k>(result);
+      if constexpr (detail::Accumulates<detail::MemberAt<k, Combine>> && Element<T> &&
+                    !std::is_same_v<T, detail::SumOf<T>>) {
         return cast<detail::SumOf<T>>(value);
       } else {
         return value;

@@ -7,9 +7,14 @@
 namespace isokern {
 namespace detail {
 
+/// What cannot be a combiner: a number, or a tuple that starts with one.
+template <class X>
+concept Numbers = Operand<MemberAt<0, X>>;
+
 template <class Vals, class Function>
 auto scan_values(const FormulaPtr& input, Function&& combine, const ScanRequest& request) {
-  return arrays_of<Vals>(scan_axis(input, OnHandles<Vals, std::remove_reference_t<Function>>{combine}, request));
+  return arrays_of<Vals>(scan_axis(input, OnHandles<Vals, std::remove_reference_t<Function>>{combine}, request),
+                         request.where);
 }
 
 /// A formula of the shape that `members` broadcast to, which tells whether an element is the first along `axis`.
@@ -41,8 +46,8 @@ auto scan_from(const X& values, const Initial& initial, Function& combine, const
 /// `combine` takes two Vals, and must be associative, but need not be commutative. The order of operations depends on
 /// the position alone. In all scans, `values` may be a tuple of arrays, as for reduce().
 template <detail::Arrays X, class Combine>
-requires(!detail::Operands<Combine>) auto scan(const X& values, Combine&& combine, int64_t axis = -1,
-                                               Location where = Location::here()) {
+requires(!detail::Numbers<Combine>) auto scan(const X& values, Combine&& combine, int64_t axis = -1,
+                                              Location where = Location::here()) {
   const detail::FormulaPtr input = detail::zipped("scan", detail::formulas_in(values, where), where);
   return detail::scan_values<detail::ElementsOf<X>>(input, combine, {"scan", axis, where});
 }
@@ -58,8 +63,8 @@ auto scan(const X& values, const Initial& initial, Combine&& combine, int64_t ax
 /// The result of scan(), moved one place further along `axis`. The first place gets the identity of `combine`, or 0 if
 /// that declares none.
 template <detail::Arrays X, class Combine>
-requires(!detail::Operands<Combine>) auto exclusive_scan(const X& values, Combine&& combine, int64_t axis = -1,
-                                                         Location where = Location::here()) {
+requires(!detail::Numbers<Combine>) auto exclusive_scan(const X& values, Combine&& combine, int64_t axis = -1,
+                                                        Location where = Location::here()) {
   using Vals = detail::ElementsOf<X>;
   const detail::FormulaPtr input = detail::zipped("exclusive_scan", detail::formulas_in(values, where), where);
   const auto first = [&] { return detail::handles_of(detail::identities_of<Vals>(combine)); };

@@ -6,7 +6,7 @@
 
 namespace isokern::detail {
 
-/// The collectives that Group and Tile share. Every item of the group must reach the call. None of them is a barrier.
+/// The collectives that Group and Tile share. Every item of either must reach the call. None of them is a barrier.
 class Collectives {
  public:
   /// The number of items, as a host value.
@@ -18,8 +18,9 @@ class Collectives {
   /// `combine` is Sum, Product, Min, Max or a lambda of two Vals. It must be associative, but need not be commutative.
   /// It may not assign outside itself, nor use a captured value that differs between items.
   ///
-  /// Here and in the other collectives, `value` may be a `std::tuple` or a `std::pair`, and the result is then one too.
-  /// `combine` is then a tuple with a combiner for each member, one of those four for all, or a lambda of two tuples.
+  /// Here and in the other collectives, `value` may be a struct, a Vec or a Mat. It may also be a `std::tuple` or a
+  /// `std::pair`, and the result is then one too. `combine` is then a tuple with a combiner for each member, one of
+  /// those four for all, or a lambda of two tuples.
   template <Operands X, class Combine>
   ValsOf<X> reduce(const X& value, Combine&& combine, Location where = Location::here()) const {
     return combined(Op::reduce, value, combine, where);
@@ -80,11 +81,10 @@ class Collectives {
  private:
   template <class X, class Combine, class Vals = ValsOf<X>>
   Vals combined(Op op, const X& value, Combine& combine, Location where) const {
-    constexpr Type first = type_of<ValueOf<MemberAt<0, X>>>;
+    const Type first = leaves_of<StoredOf<MemberAt<0, X>>>()[0].type;
     const auto unpacked = [](const Handle& tuple) {
-      return make_like<Vals>([&](auto k) {
-        return MemberAt<k, Vals>(k == 0 ? copy(tuple) : tuple_member(tuple, k, type_of<ValueOf<MemberAt<k, X>>>));
-      });
+      uint32_t k = 0;
+      return from_leaves<Vals>([&](Type type) { return k++ == 0 ? copy(tuple) : tuple_member(tuple, k - 1, type); });
     };
     visit("a collective", where);
     const Handle own = pack_tuple(handles_of(vals_of(value)));
@@ -101,9 +101,10 @@ class Collectives {
   template <class X, class From>
   ValsOf<X> fetched(Op op, const X& value, const From& from, Location where) const {
     visit("a collective", where);
-    return make_like<X>([&](auto k) {
-      using T = ValueOf<MemberAt<k, X>>;
-      return Val<T>(together(op, type_of<T>, std::array{handle_as<T>(member_at<k>(value)), index_handle(from)}, where));
+    const Handles own = handles_of(vals_of(value));
+    auto next = own.begin();
+    return from_leaves<ValsOf<X>>([&](Type type) {
+      return together(op, type, std::array{*next++, index_handle(from)}, where);
     });
   }
 

@@ -3,18 +3,11 @@
 
 #include <array>
 #include <isokern/index.hpp>
+#include <isokern/values/compound.hpp>
 #include <new>
 #include <vector>
 
 namespace isokern::detail {
-
-template <class X>
-concept IntegerOperand = Operand<X> && Integer<ValueOf<X>>;
-
-template <IntegerOperand X>
-Handle index_handle(const X& x) {
-  return handle_as<int64_t>(x);
-}
 
 /// One index, host or symbolic, and the line of the access.
 struct Subscript {
@@ -59,14 +52,6 @@ class CoordinateList {
   std::array<Handle, max_rank> handles_;
   size_t count_ = 0;
   Location where_;
-};
-
-/// The base of an Array of structs, which refuses element access with a remedy.
-struct NotIndexable {
-  __attribute__((unavailable("a kernel cannot hold a struct: index a.field(&Struct::member) instead"))) void operator[](
-      const Subscript&) const;
-  template <class... Coordinates>
-  void operator()(const Coordinates&...) const ISOKERN_REFUSE("index a.field(&Struct::member) instead");
 };
 
 /// Gives Self `[]` and `()`. They fix the index and touch no memory: each use of the result as a value loads, each

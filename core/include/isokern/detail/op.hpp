@@ -161,6 +161,9 @@ enum class Op : uint8_t {
   // Reports to the host.
   print,
   check,
+  // The marks of parallel loops.
+  parallel,
+  spread,
   // Control.
   if_,
   else_,
@@ -174,7 +177,7 @@ enum class Op : uint8_t {
 };
 
 /// What an atomic access does.
-enum class Atomic : uint8_t { none, load, add, min, max, bit_and, bit_or, bit_xor, exchange, cas };
+enum class Atomic : uint8_t { none, load, add, min, max, bit_and, bit_or, bit_xor, exchange, cas, add_digit };
 
 /// The width of a collective that spans all items of the group, and not one tile.
 inline constexpr int whole_group = 0;

@@ -9,7 +9,7 @@
 
 namespace isokern {
 
-template <Element T>
+template <Storable T>
 class Val;
 
 namespace detail {
@@ -22,7 +22,7 @@ struct Bound {
 };
 
 // Overload resolution, rather than specialisation, so that Index counts as an Int.
-template <class T>
+template <Element T>
 T symbolic_type(const Val<T>*);
 template <class T>
 T bound_type(const Bound<T>*);

@@ -1,7 +1,7 @@
 // Lets one template take either a value or a std::tuple or std::pair of values. A value alone counts as one member.
 #pragma once
 
-#include <isokern/val.hpp>
+#include <isokern/values/compound.hpp>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -12,20 +12,20 @@ template <class X>
 struct TupleTraits {
   static constexpr bool is_tuple = false;
   static constexpr size_t size = 1;
-  static constexpr bool holds_operands = Operand<X>;
+  static constexpr bool holds_operands = Value<X>;
 };
 template <class... X>
 struct TupleTraits<std::tuple<X...>> {
   static constexpr bool is_tuple = true;
   static constexpr size_t size = sizeof...(X);
-  static constexpr bool holds_operands = size > 0 && (Operand<std::remove_cvref_t<X>> && ...);
+  static constexpr bool holds_operands = size > 0 && (Value<std::remove_cvref_t<X>> && ...);
 };
 template <class A, class B>
 struct TupleTraits<std::pair<A, B>> : TupleTraits<std::tuple<A, B>> {};
 
 template <class X>
 concept TupleLike = TupleTraits<std::remove_cvref_t<X>>::is_tuple;
-/// An operand, or a tuple of them.
+/// A value, or a tuple of them.
 template <class X>
 concept Operands = TupleTraits<std::remove_cvref_t<X>>::holds_operands;
 
@@ -84,7 +84,7 @@ auto list_members(const Make& make) {
 /// New variables with the values of `x`, each in its own type.
 template <Operands X>
 auto vals_of(const X& x) {
-  return make_like<X>([&](auto k) { return Val<ValueOf<MemberAt<k, X>>>(member_at<k>(x)); });
+  return make_like<X>([&](auto k) { return Val<StoredOf<MemberAt<k, X>>>(member_at<k>(x)); });
 }
 
 template <class X>
@@ -92,7 +92,7 @@ using ValsOf = decltype(vals_of(std::declval<const X&>()));
 
 template <class X, class Vals, size_t... K>
 constexpr bool converts_members(std::index_sequence<K...> /*members*/) {
-  return (Implicit<MemberAt<K, X>, ValueOf<MemberAt<K, Vals>>> && ...);
+  return (ConvertsTo<MemberAt<K, X>, StoredOf<MemberAt<K, Vals>>> && ...);
 }
 
 /// Whether X has as many members as Vals, and each converts with no cast.
@@ -108,15 +108,41 @@ Vals convert_members(const X& x) {
 
 using Handles = std::vector<Handle>;
 
+/// The handles of all numbers in a Val or in a tuple of them. A struct gives one for each leaf.
 template <class Vals>
 Handles handles_of(const Vals& values) {
-  return list_members<Vals>([&](auto k) { return member_at<k>(values).handle(); });
+  Handles handles;
+  make_like<Vals>([&](auto k) {
+    using T = StoredOf<MemberAt<k, Vals>>;
+    const Handle& own = member_at<k>(values).handle();
+    if constexpr (Element<T>) {
+      handles.push_back(own);
+    } else {
+      for (const Leaf& leaf : leaves_of<T>()) handles.push_back(part_at(own, leaf.offset, leaf.type));
+    }
+    return true;
+  });
+  return handles;
+}
+
+/// The inverse of handles_of: Vals whose numbers are the new variables that `next(type)` gives, in order.
+template <class Vals, class Next>
+Vals from_leaves(const Next& next) {
+  return make_like<Vals>([&](auto k) {
+    using T = StoredOf<MemberAt<k, Vals>>;
+    if constexpr (Element<T>) {
+      return Val<T>(next(type_of<T>));
+    } else {
+      return Val<T>(assemble(leaves_of<T>(), next));
+    }
+  });
 }
 
 /// New variables with the values that `handles` have now.
 template <class Vals>
 Vals from_handles(std::span<const Handle> handles) {
-  return make_like<Vals>([&](auto k) { return MemberAt<k, Vals>(copy(handles[k])); });
+  auto next = handles.begin();
+  return from_leaves<Vals>([&](Type /*type*/) { return copy(*next++); });
 }
 
 }  // namespace isokern::detail

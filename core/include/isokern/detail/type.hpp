@@ -56,11 +56,11 @@ template <class T>
 concept Element = std::is_same_v<T, std::remove_cv_t<T>> &&
     ((std::is_integral_v<T> && sizeof(T) <= 8) || detail::Floating<T>);
 
-/// A type that an Array can hold: an Element, or a trivially copyable struct, which kernels reach through
-/// Array::field().
+/// A type that an Array can hold: an Element, an enum, or a trivially copyable struct such as a Vec.
 template <class T>
 concept Storable = Element<T> ||
-    (std::is_class_v<T>&& std::is_same_v<T, std::remove_cv_t<T>>&& std::is_trivially_copyable_v<T>);
+    ((std::is_class_v<T> ||
+      std::is_enum_v<T>)&&std::is_same_v<T, std::remove_cv_t<T>>&& std::is_trivially_copyable_v<T>);
 
 namespace detail {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <isokern/detail/export.hpp>
+#include <isokern/detail/leaves.hpp>
 #include <isokern/detail/member.hpp>
 #include <isokern/detail/trace.hpp>
 #include <isokern/device.hpp>
@@ -49,6 +50,8 @@ ISOKERN_API ViewPtr broadcast_to(const View& view, const Shape& shape, Location 
 ISOKERN_API ViewPtr slice(const View& view, int64_t axis, int64_t start, int64_t stop, int64_t step, Location where);
 ISOKERN_API ViewPtr at(const View& view, int64_t axis, int64_t index, Location where);
 ISOKERN_API ViewPtr field(const View& view, const MemberLayout& member, bool for_kernels, Location where);
+/// The field that is one leaf of each struct. The view remembers it, so that a kernel's trace allocates nothing.
+ISOKERN_API ViewPtr leaf_view(const View& view, const Leaf& leaf, Location where);
 
 /// A new array of `shape`, holding `count` elements from the host.
 ISOKERN_API ViewPtr upload(const void* source, size_t count, const Shape& shape, int item_size, const Device& device,

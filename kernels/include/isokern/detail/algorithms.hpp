@@ -5,6 +5,7 @@
 #include <isokern/elementwise.hpp>
 #include <isokern/launch.hpp>
 #include <isokern/makers.hpp>
+#include <isokern/values/soa.hpp>
 #include <optional>
 
 namespace isokern {
@@ -94,9 +95,11 @@ struct OnHandles {
 
 template <class X>
 inline constexpr bool holds_arrays = is_array_like<X>;
+template <Compound T>
+inline constexpr bool holds_arrays<Array<T>> = true;
 template <class... X>
 inline constexpr bool holds_arrays<std::tuple<X...>> = sizeof...(X) > 0 &&
-                                                       (is_array_like<std::remove_cvref_t<X>> && ...);
+                                                       ((!TupleLike<X> && holds_arrays<std::remove_cvref_t<X>>)&&...);
 template <class A, class B>
 inline constexpr bool holds_arrays<std::pair<A, B>> = holds_arrays<std::tuple<A, B>>;
 
@@ -106,28 +109,51 @@ concept Arrays = holds_arrays<X>;
 
 template <class X>
 auto elements_tag() {
-  return make_like<X>([](auto k) { return Val<ElementOf<MemberAt<k, X>>>(); });
+  return make_like<X>([](auto k) { return Val<typename MemberAt<k, X>::value_type>(); });
 }
 
 /// One element of each of the Arrays.
 template <class X>
 using ElementsOf = decltype(elements_tag<X>());
 
+/// The formula of each array. One of structs gives one for each leaf.
 template <Arrays X>
 std::vector<FormulaPtr> formulas_in(const X& values, Location where) {
-  return list_members<X>([&](auto k) { return formula_in(member_at<k>(values), where); });
+  std::vector<FormulaPtr> formulas;
+  make_like<X>([&](auto k) {
+    if constexpr (ArrayLike<MemberAt<k, X>>) {
+      formulas.push_back(formula_in(member_at<k>(values), where));
+    } else {
+      const View& structs = *Access::view(member_at<k>(values), where);
+      for (const Leaf& leaf : leaves_of<typename MemberAt<k, X>::value_type>())
+        formulas.push_back(formula_of(leaf_view(structs, leaf, where), leaf.type));
+    }
+    return true;
+  });
+  return formulas;
 }
 
-/// An Array for each member of Vals.
+/// An Array for each member of Vals, from one for each of its leaves.
 template <class Vals>
-auto arrays_of(const std::vector<ViewPtr>& views) {
-  return make_like<Vals>([&](auto k) { return Array<ValueOf<MemberAt<k, Vals>>>(views[k]); });
+auto arrays_of(const std::vector<ViewPtr>& views, Location where) {
+  auto next = views.begin();
+  return make_like<Vals>([&](auto k) {
+    using T = StoredOf<MemberAt<k, Vals>>;
+    if constexpr (Element<T>) {
+      return Array<T>(*next++);
+    } else {
+      const LeafList leaves = leaves_of<T>();
+      const Planes planes{{leaves.begin(), leaves.end()}, {next, next + std::ssize(leaves)}};
+      next += std::ssize(leaves);
+      return Array<T>(planes.join(leaves, sizeof(T), where));
+    }
+  });
 }
 
 /// The next parameters of a function of elements.
 template <class Vals>
 Vals parameters_of(FunctionTrace& trace) {
-  return make_like<Vals>([&](auto k) { return MemberAt<k, Vals>(trace.next_parameter()); });
+  return from_leaves<Vals>([&](Type /*type*/) { return trace.next_parameter(); });
 }
 
 /// The formula of the tuple of `members`, which are broadcast together. Throws KernelError if there are several and one
@@ -166,6 +192,9 @@ ISOKERN_API std::vector<ViewPtr> scan_axis(const FormulaPtr& input, Combine comb
 /// The values sorted along `axis`, or if `places` the position that each came from.
 ISOKERN_API ViewPtr sort_axis(const FormulaPtr& input, int64_t axis, bool places, Location where);
 ISOKERN_API ViewPtr take_axis(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t axis, Location where);
+ISOKERN_API ViewPtr take_structs(const ViewPtr& source, LeafList leaves, const Expr<int64_t>& indices, int64_t axis,
+                                 Location where);
+ISOKERN_API ViewPtr join_structs(std::span<const ViewPtr> parts, int64_t axis, Location where);
 ISOKERN_API ViewPtr join(std::span<FormulaPtr> parts, int64_t axis, Location where);
 ISOKERN_API ViewPtr multiply(const FormulaPtr& left, const FormulaPtr& right, Location where);
 

@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <functional>
+#include <isokern/accumulator.hpp>
 #include <isokern/combiners.hpp>
 #include <isokern/error.hpp>
 #include <isokern/launch.hpp>
@@ -115,6 +116,12 @@ class ISOKERN_API Communicator {
   [[nodiscard]] T all_reduce(T value, const Combine& combine, Location where = Location::here()) const {
     return all_reduce(array(std::vector{value}, {isokern::device("reference", where), where}), combine, where)
         .item(where);
+  }
+  /// Gives every rank a new Accumulator with the exact sums over all ranks, which do not depend on how the terms were
+  /// dealt out. It is collective.
+  template <class T>
+  [[nodiscard]] Accumulator<T> all_reduce(const Accumulator<T>& own, Location where = Location::here()) const {
+    return Accumulator<T>(own.sums().from_integers(all_reduce(own.sums().to_integers(where), Sum{}, where), where));
   }
 
   /// Gives `root` the ranks' arrays, which have one shape, stacked along a new first axis. It is collective; the other

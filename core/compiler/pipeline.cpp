@@ -131,6 +131,7 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::vectorize, "pair_items", plain<pair_items>, [](const Kernel& k, Context c) { return has_vectors(k, c) && k.group_size == 0; }},
   {Phase::vectorize, "remove_dead_code", plain<remove_dead_code>, has_vectors},
   {Phase::vectorize, "widen_loops", plain<widen_loops>, has_vectors},
+  {Phase::vectorize, "unroll_rings", plain<unroll_rings>, [](const Kernel& k, Context) { return uses(k, Op::local); }},
   {Phase::vectorize, "interleave_stores", plain<interleave_stores>, has_vectors},
   {Phase::vectorize, "group_gathers", plain<group_gathers>, has_vectors},
   {Phase::vectorize, "serialize_atomics", plain<serialize_atomics>, [](const Kernel& k, Context) { return uses(k, Op::atomic); }},

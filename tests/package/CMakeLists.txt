@@ -1,5 +1,5 @@
 # An outside project. tools/packages.sh copies it out of the checkout, and adds the lines of the manual that it includes.
-# The programs in accept/ were written against the first release. They stay as they are, so they are not formatted.
+# The programs in accept/ were written before what they use. They stay as they are, so they are not formatted.
 cmake_minimum_required(VERSION 3.22)
 project(outside CXX)
 
@@ -16,7 +16,7 @@ set_target_properties(app fast_math PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_
 install(TARGETS app fast_math)
 
 if(EVERYTHING)
-  foreach(name complex_gradient conv_activation network_in_kernel)
+  foreach(name complex_gradient conv_activation network_in_kernel values)
     add_executable(${name} accept/${name}.cpp)
     target_link_libraries(${name} PRIVATE isokern::isokern)
   endforeach()

@@ -16,6 +16,9 @@ Kernel strip_mine(const Kernel& kernel, const VectorUnit& unit);
 /// Where a loop over items has stayed scalar, and each item sums floats in a long loop, runs two items at a time.
 Kernel pair_items(const Kernel& kernel);
 
+/// Unrolls each scalar loop that goes round a local array of up to 8 elements, and keeps those in variables.
+Kernel unroll_rings(const Kernel& kernel);
+
 /// Replaces each strip with straight vector code.
 Kernel widen_loops(const Kernel& kernel);
 

@@ -34,7 +34,8 @@ struct Instr {
   uint8_t part = 0;   // an access to a complex array, once expanded: 1 for the imaginary part
   Atomic atomic = Atomic::none;
   /// An element access that is known to be in range, so that it needs no check and no predicate. Or a widening cast
-  /// whose operand does not wrap between the items of a vector.
+  /// whose operand does not wrap between the items of a vector. Or a shuffle whose operands hold no value from out of
+  /// range, even in an item that is masked off.
   bool in_range = false;
   /// An element load that has been found speculative, and must stay so. Or a gather or a scatter that is made only
   /// where lanes that are mostly consecutive are not.

@@ -211,6 +211,8 @@ class Converger {
     const Op op = instr.op;
     if (info(op).pure || op == Op::variable || op == Op::read || op == Op::local || op == Op::barrier)
       return b_.append(instr);
+    // Without a mask its operands stay demanded, so the checks of the loads that they come from can leave their loop.
+    if (op == Op::shuffle && instr.in_range) return b_.append(instr);
     const Value active = mask(branches);
     if (is_collective(op)) {
       std::vector<Value> members = members_of_pack(b_.kernel(), instr.args[0]);

@@ -86,6 +86,15 @@ class Spreader {
 
   void wait_for_tile(uint32_t site) { b_.append({Op::barrier, Type::none, has_warps_ ? warp_barrier : 0, {}, site}); }
 
+  Value from_lane(Value value, Value lane, uint32_t site) {
+    return b_.append({.op = Op::shuffle,
+                      .type = b_.type(value),
+                      .imm = static_cast<uint64_t>(lanes_),
+                      .args = {value, lane},
+                      .site = site,
+                      .in_range = true});
+  }
+
   Value open_loop(Instr range, int lanes) {
     const Value start = range.args[0];
     const Value stop = range.args[1];
@@ -102,7 +111,7 @@ class Spreader {
     if (is_element_load(instr.op)) {
       const Value own = b_.read(variable);
       if (is_in_loop) return own;
-      return b_.append({Op::shuffle, instr.type, static_cast<uint64_t>(lanes_), {own, instr.args[0]}, instr.site});
+      return from_lane(own, instr.args[0], instr.site);
     }
     const Value value = instr.args.back();
     b_.write(variable, is_in_loop ? value : b_.select(b_.op(Op::eq, instr.args[0], lane_), value, b_.read(variable)));
@@ -118,9 +127,7 @@ class Spreader {
       if (instr.type != Type::none) b_.write(result, value);
     });
     if (is_access(instr.op)) wait_for_tile(instr.site);
-    if (instr.type == Type::none) return 0;
-    return b_.append(
-        {Op::shuffle, instr.type, static_cast<uint64_t>(lanes_), {b_.read(result), integer(0)}, instr.site});
+    return instr.type != Type::none ? from_lane(b_.read(result), integer(0), instr.site) : 0;
   }
 
   Value spread(const Instr& instr, Value old) {

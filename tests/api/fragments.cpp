@@ -76,6 +76,26 @@ TEST_CASE("a fragment loads an expression, is copied as a value, and passes a re
   CHECK(second.to_vector() == (square + ik::matmul(square, wide)).eval().to_vector());
 }
 
+TEST_CASE("the tiles of a group multiply different numbers of fragments") {
+  ON_EVERY_DEVICE();
+  const auto a = pattern<float>({16, 8}, 1);
+  const auto b = pattern<float>({8, 8}, 2);
+  const auto c = ik::zeros<float>({32, 8});
+  ik::launch_groups(1, 96, [&](const ik::Group& g) {
+    const ik::Tile tile = g.tile(32);
+    ik::return_if(tile.index() == 0);
+    ik::LeftFragment<float, 16, 8> x(tile);
+    ik::RightFragment<float, 8, 8> y(tile);
+    ik::SumFragment<float, 16, 8> sum(tile);
+    x.load(a, 0, 0);
+    y.load(b, 0, 0);
+    for ([[maybe_unused]] const ik::Int& k : ik::range(tile.index())) sum.multiply_add(x, y);
+    sum.store(c, 16 * (tile.index() - 1), 0);
+  });
+  const ik::Array<float> once = ik::matmul(a, b);
+  CHECK(c.to_vector() == ik::concatenate<float>({once, once * 2}).to_vector());
+}
+
 TEST_CASE("mistakes with fragments are refused") {
   ON_EVERY_DEVICE();
   const auto a = ik::zeros<float>({16, 8});
@@ -88,7 +108,7 @@ TEST_CASE("mistakes with fragments are refused") {
   using Sum = ik::SumFragment<float, 16, 8>;
   // clang-format off
   CHECK_FAILS(ik::ShapeError, run([&](const ik::Group& g) { Left(g.tile(16)).fill(1); }), "a tile of 32 items", "got one of 16");
-  CHECK_FAILS(ik::KernelError, run([&](const ik::Group& g) { const ik::Tile t = g.tile(32); ik::if_(t.index() == 0, [&] { Sum(t).multiply_add(Left(t), Right(t)); }); }), "this multiply_add", "the ik::if_ at " + at(__LINE__));
+  CHECK_FAILS(ik::KernelError, run([&](const ik::Group& g) { const ik::Tile t = g.tile(32); ik::if_(t.local() == 0, [&] { Sum(t).multiply_add(Left(t), Right(t)); }); }), "this multiply_add", "the ik::if_ at " + at(__LINE__));
   CHECK_FAILS(ik::KernelError, run([&](const ik::Group& g) { Left(g.tile(32)).store(a, g.tile(32).index() * 16, 0); }), "out of range");
   // clang-format on
   test::check_still_works();

@@ -21,7 +21,7 @@ TEST_CASE("a barrier or a collective that only some items may reach is refused")
   // clang-format off
   CHECK_FAILS(ik::KernelError, in_groups([&](G g) { ik::if_(g.local() < 5, [&] { g.barrier(); }); }), "this barrier", "the ik::if_ at " + at(__LINE__));
   CHECK_FAILS(ik::KernelError, in_groups([&](G g) { ik::if_(a[g.global()] > 0, [&] { a[0] = g.reduce(a[1], ik::Sum{}); }); }), "this collective");
-  CHECK_FAILS(ik::KernelError, in_groups([&](G g) { ik::if_(g.tile(8).index() == 0, [&] { a[0] = g.tile(8).shuffle(a[1], 0); }); }), "this collective");
+  CHECK_FAILS(ik::KernelError, in_groups([&](G g) { ik::if_(g.tile(4).index() == 0, [&] { a[0] = g.tile(8).shuffle(a[1], 0); }); }), "this collective");
   CHECK_FAILS(ik::KernelError, in_groups([&](G g) { for ([[maybe_unused]] auto k : ik::range(g.local())) g.barrier(); }), "the ik::range at");
   CHECK_FAILS(ik::KernelError, in_groups([&](G g) { ik::return_if(g.global() >= 40); g.barrier(); }), "the ik::return_if at");
   CHECK_FAILS(ik::KernelError, in_groups([&](G g) { for (auto k : ik::range(4)) { g.barrier(); ik::break_if(k == g.local()); } }), "loop's exit");

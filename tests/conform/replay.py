@@ -10,8 +10,10 @@ from pathlib import Path
 
 from command import build_reproducer, isokern, run
 
-# Parameters that spill, arrays that are staged, views that overlap, NaNs of each size, groups, and a log.
+# Parameters that spill, arrays that are staged, views that overlap, NaNs of each size, groups, a log, tiles for
+# parallel loops, and the digits of exact sums.
 CASES = ["arguments/521-written-arrays", "memory/aliasing", "floats/f16", "groups/barrier/33", "checks/no-false-report"]
+CASES += ["nested/loops/phases", "atomics/exact-sums/f32/many"]
 
 devices = [entry for entry in json.loads(isokern(0, "devices", "--json"))["devices"] if entry["id"] != "reference"]
 
@@ -20,6 +22,8 @@ with tempfile.TemporaryDirectory() as scratch:
     assert run([sys.argv[2]], {"ISOKERN_CAPTURE": str(folder / "own")}).returncode == 0
     saved = sorted((folder / "own").glob("*.ikr"))
     assert isokern(0, "replay", saved[-1]).count("passed on") == len(devices) + 1
+    timed = isokern(0, "bench", saved[-1], "--device", "cpu", "--quick")
+    assert saved[-1].stem in timed and "GB/s" in timed, timed
     refused = run([sys.argv[2]], {"ISOKERN_CAPTURE": str(saved[0] / "below-a-file")})
     assert refused.returncode != 0 and "set ISOKERN_CAPTURE to a writable folder" in refused.stdout, refused.stdout
 

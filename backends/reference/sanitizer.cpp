@@ -24,8 +24,8 @@ void Sanitizer::note(const Access& access, Access::Kind kind, const char* elemen
     return detail::RaceSide{line(by.at), item(by.number), detail::verb_of(kernel_[by.at]),
                             memory_.describe(kernel_[by.at], race->byte)};
   };
-  throw KernelError(detail::describe_race(side(access), side(race->earlier), earlier.imm == instr.imm,
-                                          kernel_.group_size > 0, access.number / size == race->earlier.number / size));
+  throw KernelError(detail::describe_race(side(access), side(race->earlier), earlier.imm == instr.imm, kernel_,
+                                          access.number / size == race->earlier.number / size));
 }
 
 void Sanitizer::used(int64_t number, const BadRead& read, const char* use) {

@@ -99,7 +99,7 @@ class Writer {
     if (api_ == Api::cuda) return "cc -I${CUDA_HOME:-/usr/local/cuda}/include";
     if (api_ == Api::hip) return "cc -D__HIP_PLATFORM_AMD__ -I${ROCM_PATH:-/opt/rocm}/include";
     if (api_ != Api::cpu) return "cc";
-    if (source_.suffix == ".ll") return "clang -O1 kernel.ll";
+    if (source_.suffix == ".ll") return "${CLANG:-clang} -O1 kernel.ll";
     std::vector<std::string> options = source_.options;
     std::erase(options, "-nostdlib");
     return fmt::format("'{}' {}", device_.info().driver, fmt::join(options, " "));

@@ -17,7 +17,9 @@ void move_members(const ViewPtr& structs, const Planes& planes, LeafList members
   const auto body = [&](const Index& i) {
     const Subscripts at{{&i.handle(), 1}, true, where};
     const std::array places{element_place(structs, at), planes.element(at)};
-    assign_place(members, places[to_planes ? 1 : 0], places[to_planes ? 0 : 1]);
+    Tape::active()->recording.moves_bytes = true;
+    for (size_t k = 0; k < members.size(); ++k)
+      assign_place(members.subspan(k, 1), places[to_planes ? 1 : 0], places[to_planes ? 0 : 1]);
   };
   launch(structs->shape, body, {.name = to_planes ? "to_soa" : "to_aos"}, where);
 }

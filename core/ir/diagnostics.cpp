@@ -61,10 +61,11 @@ const char* verb_of(const ir::Instr& access) {
   return ir::is_element_load(access.op) || access.atomic == ir::Atomic::load ? "reads" : "atomically changes";
 }
 
-std::string describe_race(const RaceSide& later, const RaceSide& earlier, bool is_one_array, bool has_groups,
+std::string describe_race(const RaceSide& later, const RaceSide& earlier, bool is_one_array, const ir::Kernel& kernel,
                           bool is_one_group) {
+  const bool has_groups = kernel.group_size > 0 && kernel.lanes_per_item == 0;
   const char* const remedy =
-      is_one_group
+      has_groups && is_one_group
           ? "no barrier stands between the two, and a collective is none; add g.barrier(), or use atomics for both"
       : has_groups ? "nothing orders groups, so use atomics for both, or two launches"
                    : "nothing orders items, so write to another array, use atomics for both, or make two launches";

@@ -37,7 +37,7 @@ struct RaceSide {
 };
 
 /// The whole message about a race, from the source line of `later` to the remedy.
-std::string describe_race(const RaceSide& later, const RaceSide& earlier, bool is_one_array, bool has_groups,
+std::string describe_race(const RaceSide& later, const RaceSide& earlier, bool is_one_array, const ir::Kernel& kernel,
                           bool is_one_group);
 
 }  // namespace isokern::detail

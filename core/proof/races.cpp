@@ -262,7 +262,7 @@ class RaceSearch {
                               launch_.describe(access, *item.subscripts(access))};
     };
     first_ = {order, detail::describe_race(side(later, instr(its)), side(earlier, instr(other)),
-                                           instr(its).imm == instr(other).imm, launch_.outline.kernel.group_size > 0,
+                                           instr(its).imm == instr(other).imm, launch_.outline.kernel,
                                            later.item() == earlier.item())};
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/args.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -52,6 +53,33 @@ void add(fmt::dynamic_format_arg_store<fmt::format_context>& values, Type type, 
   type == Type::f64 ? values.push_back(wide(0)) : values.push_back(single(0));
 }
 
+/// `count` copies of `field`, in brackets.
+std::string listed(const std::string& field, size_t count) {
+  return count == 0 ? field : fmt::format("[{}]", fmt::join(std::vector(count, field), " "));
+}
+
+/// The format with the replacement field of each Vec or Mat repeated for its components.
+std::string with_component_fields(std::string_view format, std::span<const Shown> values) {
+  if (std::ranges::count(values, 0U, &Shown::rows) == std::ssize(values)) return std::string(format);
+  std::string result;
+  for (size_t at = 0; at < format.size(); ++at) {
+    const size_t end = format.find('}', at);
+    if (format.substr(at, 2) == "{{") {
+      result += format.substr(at++, 2);
+    } else if (format[at] != '{' || end == std::string_view::npos || values.empty()) {
+      result += format[at];
+    } else {
+      // Fields that name their values cannot be repeated, and are left for the check of the format to refuse.
+      const std::string field(format.substr(at, end + 1 - at));
+      const bool is_plain = (field[1] == ':' || field[1] == '}') && field.find('{', 1) == std::string::npos;
+      result += is_plain ? listed(listed(field, values[0].columns), values[0].rows) : "{!}";
+      values = values.subspan(std::max<size_t>(values[0].rows, 1) * std::max<size_t>(values[0].columns, 1));
+      at = end;
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 size_t Message::word_count() const {
@@ -74,7 +102,7 @@ std::string Message::render(std::span<const uint64_t> words) const {
 void report(const Handle* condition, std::string_view format, std::span<const Shown> values, Location where) {
   const char* const operation = condition != nullptr ? "ik::check" : "ik::print";
   Tape& tape = tape_at(operation, where);
-  Message message{.format = std::string(format), .is_check = condition != nullptr};
+  Message message{.format = with_component_fields(format, values), .is_check = condition != nullptr};
   std::vector<uint32_t> operands;
   if (condition != nullptr) operands.push_back(tape.use(*condition));
   for (const Shown& value : values) {

@@ -248,6 +248,14 @@ Handle assemble(LeafList leaves, LeafSource next) {
   return add_place(tape, {.first = first, .count = static_cast<uint32_t>(leaves.size())});
 }
 
+Handle assemble_members(LeafList leaves, std::span<const Handle> numbers) {
+  const Tape& tape = tape_for(numbers[0]);
+  if (!std::ranges::equal(leaves, numbers, {}, &Leaf::type, [](const Handle& number) { return Term(number).type(); }))
+    tape.fail(tape.near, "a struct with bit-fields or packed members cannot be made from a list; assign each field()");
+  auto next = numbers.begin();
+  return assemble(leaves, [&](Type /*type*/) { return *next++; });
+}
+
 Handle place_literal(LeafList leaves, const void* bytes, Binding binding, Location where) {
   if (Tape::active() == nullptr) return zero(Type::u8, where);
   const Leaf* leaf = leaves.data();

@@ -81,6 +81,15 @@ Handle record_select(const Decider& condition, Type type, const Handle& x, const
   return result;
 }
 
+void refuse_repeated_effects(uint32_t first, Location where) {
+  const Tape& tape = tape_at("derivative", where);
+  if (const char* const effect = find_effect(tape.recording.nodes, first, tape.position())) {
+    tape.fail(where, fmt::format("derivative: the function holds {}, which would happen once for each component of "
+                                 "the derivative; do that outside it",
+                                 effect));
+  }
+}
+
 Handle record_logical(Op op, const Decider& left, const Handle& right) {
   Tape& tape = tape_for(left.handle.scope != 0 ? left.handle : right);
   const bool is_and = op == Op::bit_and;

@@ -199,7 +199,9 @@ ViewPtr ExactSums::round(Location where) const {
 }
 
 void ExactSums::merge(const ExactSums& other, Location where) const {
-  require_equal_shapes("Accumulator::merge", shape_, other.shape_, where);
+  if (shape_ != other.shape_)
+    fail<ShapeError>(where, "Accumulator::merge: expected equal shapes, got {} and {}", to_string(shape_),
+                     to_string(other.shape_));
   const bool is_self = view_of(words_) == view_of(other.words_);
   const Array<int64_t> source = is_self ? words_.copy(where) : other.words_.to(device(where), where);
   const auto body = [&](const Index& i) {

@@ -10,7 +10,7 @@ TEST_CASE("an Accumulator holds Vecs and complex numbers, in any shape, and goes
   const ik::Accumulator<std::complex<float>> wave(ik::Shape{});
   const auto add = [&] {
     ik::launch(12, [&](const ik::Index& i) {
-      forces.add({i % 2, 2}, ik::Val<V2>{ik::cast<float>(i), 1});
+      forces.add({i % 2, 2}, {ik::cast<float>(i), 1});
       wave.add(0, ik::make_complex(1, ik::cast<float>(-i)));
     });
   };

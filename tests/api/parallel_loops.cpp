@@ -23,9 +23,9 @@ TEST_CASE("a parallel reduction takes tuples, Vecs and a user's combiner") {
         ik::lanes(2));
     out[i] = {least[0], least[1], sum, top,
               ik::parallel_reduce(
-                  5, 2, [&](auto k) { return a[k]; }, ik::Product{})};
+                  5, 2, [&](auto k) { return a[k]; }, 3, ik::Product{})};
   });
-  CHECK(out.to_vector() == std::vector<ik::Vec<int, 5>>{{2, 2, 28, 9, 1}, {0, 5, 15, 6, 1}});
+  CHECK(out.to_vector() == std::vector<ik::Vec<int, 5>>{{2, 2, 28, 9, 3}, {0, 5, 15, 6, 3}});
 }
 
 TEST_CASE("a parallel reduction has the same bits in a launch, a group, an Expr and another reduction") {

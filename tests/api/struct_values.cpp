@@ -183,6 +183,46 @@ TEST_CASE("classes, unions and bit-fields keep all their bytes") {
   CHECK_FAILS(ik::ShapeError, (void)planes.field(&Closed::large), "no array of its own");
 }
 
+TEST_CASE("a member that can be made from anything keeps its bytes") {
+  ON_EVERY_DEVICE();
+  struct Optional {
+    std::optional<float> first;
+    float middle;
+    std::optional<int> last;
+    bool operator==(const Optional&) const = default;
+  };
+  const std::vector<Optional> values{{2, 42, {}}, {{}, 43, 0}};
+  const auto a = ik::array(values);
+  const auto b = ik::empty_like(a);
+  ik::launch(2, [&](const ik::Index& i) { b[i] = a[i]; });
+  CHECK(b.to_vector() == values);
+  CHECK(ik::to_soa(a).to_vector() == values);
+}
+
+TEST_CASE("a struct is made from its members") {
+  ON_EVERY_DEVICE();
+  struct Inner {
+    int16_t low, high;
+    bool operator==(const Inner&) const = default;
+  };
+  struct Hit {
+    float distance;
+    V3 normal;
+    Inner inner;
+    Kind kind;
+    int64_t more[2];
+    bool operator==(const Hit&) const = default;
+  };
+  const auto hits = ik::to_soa(ik::empty<Hit>(2));
+  ik::launch(2, [&](const ik::Index& i) {
+    const ik::Val<Inner> inner{ik::cast<int8_t>(i), 7};
+    hits[i] = {0.5, V3{1, 2, 3} * ik::cast<float>(i), inner, Kind::wall, i, 9};
+  });
+  CHECK(hits.to_vector()[1] == Hit{0.5, {1, 2, 3}, {1, 7}, Kind::wall, {1, 9}});
+  static_assert(!std::is_constructible_v<ik::Val<Inner>, ik::Int, int> &&
+                !std::is_constructible_v<ik::Val<Hit>, float, V3>);
+}
+
 TEST_CASE("structs go through local and shared arrays, and collectives") {
   ON_EVERY_DEVICE();
   const auto from = ik::array(particles({3, 8, 1, 6}));

@@ -223,6 +223,23 @@ TEST_CASE("a table holds rows, Vecs and bools, and follows its host values") {
   }
 }
 
+TEST_CASE("a message shows Vecs, Mats and enums") {
+  ON_EVERY_DEVICE();
+  enum class Side : uint8_t { left, right };
+  const auto v = ik::full<V3>(1, {1, 2.5, 3});
+  const auto message = [&](const char* format) {
+    return test::message_of<ik::KernelError>([&] {
+      ik::launch(1, [&](const ik::Index& i) {
+        ik::check(i > 0, format, v[i], ik::cast<Side>(i + 1), ik::Mat<int, 2, 2>{1, 2, 3, 4});
+        v[i] = 0;
+      });
+      device.synchronize();
+    });
+  };
+  CHECK(test::has(message("{{{:.1f}}} {} {}"), "{[1.0 2.5 3.0]} 1 [[1 2] [3 4]]"));
+  CHECK(test::has(message("{2} {1} {0}"), "write {} for each"));
+}
+
 TEST_CASE("arrays of Vecs reduce, scan, and show their components") {
   ON_EVERY_DEVICE();
   const auto x = ik::array<V3>({{1, 2, 3}, {4, -5, 6}, {7, 8, -9}, {0, 0, 1}}, {2, 2});
@@ -267,6 +284,29 @@ TEST_CASE("derivatives go through Vecs, Mats, tables and chosen components") {
     return ik::sum(ik::map([](const auto& t) { return ik::norm(ik::Val<V>{t, 4, 0}); }, a));
   };
   CHECK(std::abs(ik::grad(length, ik::array<double>({3})).item() - 0.6) < 1e-15);
+}
+
+TEST_CASE("a derivative of vectors is never silently wrong") {
+  ON_EVERY_DEVICE();
+  const auto out = ik::empty<float>(2);
+  const auto calls = ik::zeros<int>(1);
+  ik::launch(1, [&](const ik::Index&) {
+    // It rebuilds the component that it has changed, so the slope is 1 wherever there is one.
+    const auto rebuilt = [](ik::Val<M3> m) {
+      return [m](const ik::Val<float>& t) {
+        ik::Val<M3> changed = m;
+        changed(1, 0) = t;
+        const auto [values, vectors] = ik::eigh(changed);
+        return ik::sum(vectors[0] * values * vectors[1]);
+      };
+    };
+    out[0] = ik::derivative(rebuilt(M3::identity()), 0.0F);
+    out[1] = ik::derivative(rebuilt(M3{1, 0, 0, 0, 1, 0, 2, 3, 5}), 0.0F);
+  });
+  CHECK(!std::isfinite(out.to_vector()[0]));
+  CHECK(std::abs(out.to_vector()[1] - 1) < 1e-5);
+  const auto counted = [&](const auto& v) { return ik::atomic_add(calls[0], 1), ik::norm(v); };
+  CHECK_FAILS(ik::KernelError, ik::launch(1, [&](auto) { ik::derivative(counted, V3{}); }), "an atomic operation");
 }
 
 }  // namespace vectors_tests

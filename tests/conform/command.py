@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -31,7 +32,7 @@ def isokern(status, *arguments, env=None):
 def build_reproducer(folder):
     """With the command that its first lines give."""
     command = re.search(r" \* +(.*) && ", (folder / "reproduce.c").read_text()).group(1)
-    result = run(command, shell=True, cwd=folder)
+    result = run(command, {"CLANG": shutil.which("clang-19") or "clang"}, shell=True, cwd=folder)
     assert result.returncode == 0, result.stdout
     return folder / "reproduce"
 

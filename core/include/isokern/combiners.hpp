@@ -43,6 +43,7 @@ struct Sum {
   auto operator()(const A& a, const B& b) const {
     static_assert(!detail::Boolean<detail::StoredOf<A>> || !detail::Boolean<detail::StoredOf<B>>,
                   "isokern: to count bools, ik::cast them to an integer");
+    static_assert(!detail::CompoundValue<A> || detail::Vectorial<A>, "isokern: combine structs with a lambda");
     return a + b;
   }
   /// The sum of no values: 0.

@@ -37,6 +37,15 @@ class ISOKERN_API Differentiation {
   uint32_t depth_;  // 0 once finished
 };
 
+/// `function(x)`, for a derivative that traces it several times. Throws KernelError if it has an effect.
+template <class Function, class X>
+auto call_without_effects(Function& function, const X& x, Location where) {
+  const uint32_t first = tape_position();
+  const Val<StoredOf<std::remove_cvref_t<decltype(function(X(x)))>>> result = function(X(x));
+  refuse_repeated_effects(first, where);
+  return result;
+}
+
 /// Whether a function of the number X gives a Vec or a Mat.
 template <class Function, class X>
 concept GivesVector = Vectorial<std::remove_cvref_t<std::invoke_result_t<Function&, Val<ValueOf<X>>>>>;
@@ -74,7 +83,8 @@ requires(!detail::GivesVector<Function, X>) auto value_and_derivative(Function&&
   }
 }
 
-/// The same for a function of a number that gives a Vec or a Mat. `function` is traced for each component.
+/// The same for a function of a number that gives a Vec or a Mat. `function` is traced for each component, so an effect
+/// in it throws KernelError.
 template <class Function, detail::Operand X>
 requires detail::GivesVector<Function, X>
 auto value_and_derivative(Function&& function, const X& x, Location where = Location::here()) {
@@ -82,7 +92,7 @@ auto value_and_derivative(Function&& function, const X& x, Location where = Loca
   using T = detail::StoredOf<std::remove_cvref_t<std::invoke_result_t<Function&, Point>>>;
   const auto of_component = [&](int k) {
     const auto one = [&](const Point& t) {
-      return Val<detail::ComponentOf<T>>(detail::component(Val<T>(function(t)), k));
+      return Val<detail::ComponentOf<T>>(detail::component(detail::call_without_effects(function, t, where), k));
     };
     return value_and_derivative(one, x, where);
   };
@@ -97,7 +107,7 @@ auto value_and_derivative(Function&& function, const X& x, Location where = Loca
 
 /// The same for a function of a Vec or a Mat. If it gives a number, the derivative is the gradient, with the extents of
 /// `x`. If it takes and gives Vecs, it is the Jacobian: a Mat with a row for each component of the result. `function`
-/// is traced for each component of the derivative.
+/// is traced for each component of the derivative, so an effect in it throws KernelError.
 template <class Function, detail::Vectorial X>
 auto value_and_derivative(Function&& function, const X& x, Location where = Location::here()) {
   using T = detail::StoredOf<X>;
@@ -109,7 +119,7 @@ auto value_and_derivative(Function&& function, const X& x, Location where = Loca
     const auto of_one = [&](const Val<detail::ComponentOf<T>>& t) {
       Val<T> moved = point;
       detail::component(moved, k) = t;
-      return Val<Result>(function(moved));
+      return detail::call_without_effects(function, moved, where);
     };
     const auto both = value_and_derivative(of_one, detail::component(point, k), where);
     if (k == 0) value = both.first;

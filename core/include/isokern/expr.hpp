@@ -167,7 +167,9 @@ template <class Function, class Arguments>
 auto record_function(FunctionTrace& trace, Function& function, const Arguments& arguments) {
   using Tuple = decltype(arguments());
   using Result = std::remove_cvref_t<decltype(std::apply(function, std::declval<Tuple&>()))>;
-  static_assert(Operand<Result>, "isokern: this function must return a Val or a number");
+  static_assert(
+      Operand<Result>,
+      "isokern: this function must return a Val or a number; fill an array of Vecs or structs with ik::launch");
   using T = ValueOf<Result>;
   return Expr<T>(trace.record([&] {
     Tuple values = arguments();

@@ -47,7 +47,13 @@ Vals combine_lanes(const Partials& partials, Combine& combine, int first, int co
 }
 
 template <class Body>
-using TermOf = ValsOf<std::remove_cvref_t<std::invoke_result_t<Body&, Int&>>>;
+auto term_tag() {
+  static_assert(std::is_invocable_v<Body&, Int&>, "isokern: this lambda must take one ik::Int, and return its term");
+  return std::type_identity<ValsOf<std::remove_cvref_t<std::invoke_result_t<Body&, Int&>>>>{};
+}
+
+template <class Body>
+using TermOf = typename decltype(term_tag<Body>())::type;
 
 template <class Combine, class Vals, size_t... K>
 constexpr bool has_identities(std::index_sequence<K...> /*members*/) {
@@ -75,33 +81,50 @@ void parallel_for(const Start& start, const Stop& stop, Body&& body, Lanes width
   }
 }
 
+namespace detail {
+
+template <class Start, class Stop, class Body, class Vals, class Combine>
+Vals reduce_in_lanes(const Start& start, const Stop& stop, Body& body, const Vals& identity, Combine& combine,
+                     Lanes width, Location where) {
+  const Partials partials(handles_of(identity), width, where);
+  const Int first = cast<int64_t>(start);
+  const auto add = [&](Int& k) {
+    const Handles own = partials.of((k - first) & constant(width.count - 1));
+    const Vals term = vals_of(body(k));
+    const Handles total = handles_of(combine_members(combine, from_handles<Vals>(own), term));
+    for (size_t leaf = 0; leaf < own.size(); ++leaf) assign(own[leaf], total[leaf]);
+  };
+  parallel_for(first, stop, add, width, where);
+  return combine_lanes<Vals>(partials, combine, 0, width.count);
+}
+
+}  // namespace detail
+
 /// In a kernel, combines `body(k)` for each #Int `k` from `start` up to but not including `stop`. The loop is as that
 /// of parallel_for(). A term is a number, a Vec, a struct or a tuple, and the result has its type. No terms give
-/// `identity`, which `combine` must leave any value unchanged with.
+/// `initial`. If `combine` declares no identity, as a lambda does not, each lane starts from `initial`, which must then
+/// be one.
 ///
 /// Lane `j` combines the terms `start + j`, `start + j + width` and so on, in that order. Neighbouring lanes are then
 /// combined in pairs, then the pairs, and so on. So `combine` should be associative and commutative, and every device
 /// gives the same bits.
 template <detail::IntegerOperand Start, detail::IntegerOperand Stop, class Body,
-          detail::ImplicitMembers<detail::TermOf<Body>> Identity, class Combine>
+          detail::ImplicitMembers<detail::TermOf<Body>> Initial, class Combine>
 requires(!std::is_same_v<std::remove_cvref_t<Combine>, Lanes>) auto parallel_reduce(const Start& start,
                                                                                     const Stop& stop, Body&& body,
-                                                                                    const Identity& identity,
+                                                                                    const Initial& initial,
                                                                                     Combine&& combine, Lanes width = {},
                                                                                     Location where = Location::here()) {
   using Vals = detail::TermOf<Body>;
   detail::visit("parallel_reduce", where);
-  const detail::Partials partials(detail::handles_of(detail::convert_members<Vals>(identity)), width, where);
-  const Int first = cast<int64_t>(start);
-  const auto add = [&](Int& k) {
-    const detail::Handles own = partials.of((k - first) & constant(width.count - 1));
-    const Vals term = detail::vals_of(body(k));
-    const detail::Handles total =
-        detail::handles_of(detail::combine_members(combine, detail::from_handles<Vals>(own), term));
-    for (size_t leaf = 0; leaf < own.size(); ++leaf) detail::assign(own[leaf], total[leaf]);
-  };
-  parallel_for(first, stop, add, width, where);
-  return detail::combine_lanes<Vals>(partials, combine, 0, width.count);
+  const auto first = detail::convert_members<Vals>(initial);
+  if constexpr (detail::has_identities<Combine, Vals>(std::make_index_sequence<detail::member_count<Vals>>{})) {
+    const Vals rest =
+        detail::reduce_in_lanes(start, stop, body, detail::identities_of<Vals>(combine), combine, width, where);
+    return detail::combine_members(combine, first, rest);
+  } else {
+    return detail::reduce_in_lanes(start, stop, body, first, combine, width, where);
+  }
 }
 
 /// The same for a combiner that has an identity: Sum, which is the default, Product, Min, Max, or a tuple of them.
@@ -116,7 +139,7 @@ requires(!std::is_same_v<std::remove_cvref_t<Combine>, Lanes>) auto parallel_red
       detail::has_identities<Combine, Vals>(std::make_index_sequence<detail::member_count<Vals>>{}),
       "isokern: pass this combiner's identity before it, as in parallel_reduce(a, b, body, identity, lambda)");
   detail::visit("parallel_reduce", where);
-  return parallel_reduce(start, stop, body, detail::identities_of<Vals>(combine), combine, width, where);
+  return detail::reduce_in_lanes(start, stop, body, detail::identities_of<Vals>(combine), combine, width, where);
 }
 
 /// @}

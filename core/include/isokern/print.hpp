@@ -2,6 +2,7 @@
 #pragma once
 
 #include <isokern/control.hpp>
+#include <isokern/values/vec.hpp>
 #include <string_view>
 
 namespace isokern {
@@ -10,7 +11,7 @@ namespace detail {
 template <class X>
 concept Stringlike = std::is_convertible_v<const X&, std::string_view>;
 template <class X>
-concept Printable = Symbolic<X> || Host<X> || Stringlike<X>;
+concept Printable = Symbolic<X> || Host<X> || Stringlike<X> || Vectorial<X> || std::is_enum_v<StoredOf<X>>;
 
 /// A format string, and the source line that it is on.
 struct Format {
@@ -21,15 +22,37 @@ struct Format {
   Location where;
 };
 
+/// Appends `x` to the values of a message, or all components of a Vec or a Mat.
 template <Printable X>
-Shown shown(const X& x) {
+void show(Shown*& next, const X& x) {
   if constexpr (Symbolic<X>) {
-    return {.type = type_of<ValueOf<X>>, .symbolic = true, .handle = x.handle()};
+    *next++ = {.type = type_of<ValueOf<X>>, .symbolic = true, .handle = x.handle()};
   } else if constexpr (Host<X>) {
-    return {.type = type_of<ValueOf<X>>, .parts = part_numbers(x)};
+    *next++ = {.type = type_of<ValueOf<X>>, .parts = part_numbers(x)};
+  } else if constexpr (Stringlike<X>) {
+    *next++ = {.text = x};
+  } else if constexpr (Vectorial<X>) {
+    using Row = typename PartsOf<StoredOf<X>>::Part;
+    Shown& first = *next;
+    for (int k = 0; k < VectorTraits<StoredOf<X>>::count; ++k) show(next, component_or_number(x, k));
+    first.rows = PartsOf<StoredOf<X>>::count;
+    first.columns = PartsOf<Row>::count;
   } else {
-    return {.text = x};
+    show(next, underlying(x));
   }
+}
+
+template <class X>
+inline constexpr size_t shown_count = 1;
+template <Vectorial X>
+inline constexpr size_t shown_count<X> = VectorTraits<StoredOf<X>>::count;
+
+template <Printable... X>
+auto shown(const X&... values) {
+  std::array<Shown, (shown_count<X> + ... + 0)> all;
+  [[maybe_unused]] Shown* next = all.data();
+  (show(next, values), ...);
+  return all;
 }
 
 }  // namespace detail
@@ -38,12 +61,11 @@ Shown shown(const X& x) {
 /// @{
 
 /// In a kernel, writes a line to standard output, by the next wait at the latest. `format` is as for `std::format`,
-/// with up to 32 values: Vals, host numbers and strings. Lines come in the order of launches, then of items. Between
-/// two waits there is room for 4 MiB.
+/// with up to 32 values: numbers, enums and strings, and the components of Vecs and Mats. Lines come in the order of
+/// launches, then of items. Between two waits there is room for 4 MiB.
 template <detail::Printable... X>
 void print(const detail::Format& format, const X&... values) {
-  const std::array<detail::Shown, sizeof...(X)> all{detail::shown(values)...};
-  detail::report(nullptr, format.text, all, format.where);
+  detail::report(nullptr, format.text, detail::shown(values...), format.where);
 }
 
 /// In a kernel, asserts `condition`: where it does not hold, the launch fails with a KernelError that has `text`. The
@@ -52,8 +74,7 @@ void print(const detail::Format& format, const X&... values) {
 /// reach.
 template <detail::Printable... X>
 void check(const detail::Condition& condition, std::string_view text, const X&... values) {
-  const std::array<detail::Shown, sizeof...(X)> all{detail::shown(values)...};
-  detail::report(&condition.handle, text, all, condition.where);
+  detail::report(&condition.handle, text, detail::shown(values...), condition.where);
 }
 
 /// @}

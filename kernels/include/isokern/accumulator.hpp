@@ -2,7 +2,6 @@
 #pragma once
 
 #include <isokern/gather.hpp>
-#include <isokern/reduce.hpp>
 
 namespace isokern {
 namespace detail {
@@ -72,14 +71,12 @@ class Accumulator {
   [[nodiscard]] Device device(Location where = Location::here()) const { return sums_.device(where); }
 
   /// In a kernel, adds `value` to the sum in `slot`, a row-major position. One out of range is a KernelError.
-  template <detail::ConvertsTo<T> X>
-  void add(const detail::Subscript& slot, const X& value) const {
-    sums_.add({{&slot.handle, 1}, true, slot.where}, detail::handles_of(Val<T>(value)));
+  void add(const detail::Subscript& slot, const Val<T>& value) const {
+    sums_.add({{&slot.handle, 1}, true, slot.where}, detail::handles_of(value));
   }
   /// In a kernel, adds `value` to the sum at `coords`, as in `add({row, column}, value)`.
-  template <detail::ConvertsTo<T> X>
-  void add(const Coords& coords, const X& value, Location where = Location::here()) const {
-    sums_.add(detail::CoordinateList(coords, where).subscripts(), detail::handles_of(Val<T>(value)));
+  void add(const Coords& coords, const Val<T>& value, Location where = Location::here()) const {
+    sums_.add(detail::CoordinateList(coords, where).subscripts(), detail::handles_of(value));
   }
   // clang-format off
   template <detail::Value X> requires(!detail::ConvertsTo<X, T>)

@@ -84,12 +84,17 @@ class ISOKERN_API Survey {
   std::vector<unsigned char> mark_;  // the bytes that must show in the aggregate
 };
 
-/// Initialises any member that is no aggregate. Brace elision leads it into bases, nested structs and arrays.
+/// Whether a member is initialised as a whole. Brace elision leads into any other: a base, a nested struct or an array.
+template <class M>
+concept WholeMember = !std::is_aggregate_v<M> || std::is_union_v<M> || std::is_empty_v<M>;
+
+/// Initialises any WholeMember. Its conversion is for rvalues, so that a member's constructor that takes anything, as
+/// std::optional's does, is no better a match.
 struct AnyMember {
   Survey& survey;
 
-  template <class M>
-  requires(!std::is_aggregate_v<M> || std::is_union_v<M> || std::is_empty_v<M>) operator M() const {
+  template <WholeMember M>
+  operator M() && {
     std::array<unsigned char, sizeof(M)> bytes{};
     if constexpr (!std::is_empty_v<M>) survey.visit(leaves_of<M>(), bytes, Element<M> || std::is_enum_v<M>, Integer<M>);
     return std::bit_cast<M>(bytes);
@@ -105,8 +110,10 @@ template <class T, class Numbers>
 struct Initializers;
 template <class T, size_t... K>
 struct Initializers<T, std::index_sequence<K...>> {
-  static constexpr bool fit = requires(AnyMember any) { T{(static_cast<void>(K), any)...}; };
-  static constexpr bool leave_members = requires(AnyMember any) { T{(static_cast<void>(K), any)..., {}}; };
+  static constexpr bool fit = requires(Survey & survey) { T{(static_cast<void>(K), AnyMember{survey})...}; };
+  static constexpr bool leave_members = requires(Survey & survey) {
+    T{(static_cast<void>(K), AnyMember{survey})..., {}};
+  };
   static void initialize(Survey& survey, void* memory) {
     ::new (memory) T{(static_cast<void>(K), AnyMember{survey})...};
   }

@@ -15,6 +15,8 @@ using LeafSource = Callback<Handle(Type)>;
 
 /// The place whose leaves are the variables or elements that `next` gives, in order.
 ISOKERN_API Handle assemble(LeafList leaves, LeafSource next);
+/// The place of a struct whose members have given these new variables. Throws KernelError if they are not its leaves.
+ISOKERN_API Handle assemble_members(LeafList leaves, std::span<const Handle> numbers);
 /// New variables with the host value at `bytes`. Outside a kernel, it gives a handle that throws when used.
 ISOKERN_API Handle place_literal(LeafList leaves, const void* bytes, Binding binding, Location where);
 ISOKERN_API Handle copy_place(LeafList leaves, const Handle& source);

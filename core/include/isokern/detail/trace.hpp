@@ -74,6 +74,9 @@ ISOKERN_API Handle record_select(const Decider& condition, Type type, const Hand
 /// Records && (`op` is bit_and) or || (bit_or), and throws if evaluating `right` had an effect.
 ISOKERN_API Handle record_logical(Op op, const Decider& left, const Handle& right);
 
+/// Throws if what has been recorded from `first` on has an effect, which a derivative of vectors would repeat.
+ISOKERN_API void refuse_repeated_effects(uint32_t first, Location where);
+
 /// Makes `where` the line that later errors name. Throws outside a kernel.
 ISOKERN_API void visit(const char* operation, Location where);
 
@@ -122,6 +125,9 @@ struct Shown {
   Handle handle = {};
   std::array<Number, 2> parts = {};
   std::string_view text = {};
+  // If it is the first component of a Vec or a Mat, the extents of that. A Vec has no columns.
+  size_t rows = 0;
+  size_t columns = 0;
 };
 
 /// Records a check of `condition`, or if that is null a print.

@@ -76,10 +76,13 @@ template <class X, class T>
 concept WidensToVector = Vectorial<X> && VecOrMat<T> && Widens<ComponentOf<X>, ComponentOf<T>> &&
     std::is_same_v<WithComponents<X, ComponentOf<T>>, T>;
 
-/// Whether X converts to a `Val<T>` without a cast.
+/// Whether X converts to a `Val<T>` without a cast. The nested requirement makes it one atom: clang would otherwise run
+/// out of memory when it orders two overloads by their constraints.
 template <class X, class T>
-concept ConvertsTo = (Element<T> && Implicit<X, T>) ||
-                     (Compound<T> && (std::is_same_v<X, T> || std::is_same_v<StoredOf<X>, T> || WidensToVector<X, T>));
+concept ConvertsTo = requires {
+  requires(Element<T> && Implicit<X, T>) ||
+      (Compound<T> && (std::is_same_v<X, T> || std::is_same_v<StoredOf<X>, T> || WidensToVector<X, T>));
+};
 
 /// For a type that `[]` indexes: the type of each `Part`, and their `count`.
 template <class T>
@@ -132,6 +135,10 @@ Val<T> vector_of(const Make& make) {
   return Val<T>(vector_place<T>(make));
 }
 
+/// Whether the number X can stand for all components of T.
+template <class X, class T>
+concept FillsVector = VecOrMat<T> && Implicit<X, ComponentOf<T>>;
+
 /// Whether a Vec or a Mat can be made of one X for each of its components.
 template <class T, class... X>
 concept AllComponents = VecOrMat<T> && sizeof...(X) > 1 && sizeof...(X) == VectorTraits<T>::count &&
@@ -140,6 +147,53 @@ concept AllComponents = VecOrMat<T> && sizeof...(X) > 1 && sizeof...(X) == Vecto
 template <class T, class... X>
 concept AllRows = VecOrMat<T> && sizeof...(X) == PartsOf<T>::count &&
                   (WidensToVector<X, typename PartsOf<T>::Part> && ...);
+
+/// Initialises the member of an aggregate that an X converts to, and lists the numbers of that Val.
+template <class X>
+struct MemberValue {
+  const X& value;
+  std::vector<Handle>& numbers;
+
+  template <WholeMember M>
+  requires ConvertsTo<X, M>
+  operator M() && {
+    list<M>();
+    return M{};
+  }
+  template <std::same_as<StoredOf<X>> M>
+  requires(!WholeMember<M>) operator M() && {
+    list<M>();
+    return M{};
+  }
+
+  template <class M>
+  void list() const {
+    const Val<M> own = value;
+    for (const Leaf& leaf : leaves_of<M>())
+      numbers.push_back(Element<M> ? own.handle() : part_at(own.handle(), leaf.offset, leaf.type));
+  }
+};
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-braces"
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#pragma GCC diagnostic ignored "-Wconversion"
+
+/// Whether an aggregate can be made of one X for each of its members.
+template <class T, class... X>
+concept AllMembers = std::is_aggregate_v<T> && sizeof...(X) > 1 && (Value<X> && ...) && requires {
+  T{std::declval<MemberValue<X>>()...};
+}
+&&!requires { T{std::declval<MemberValue<X>>()..., {}}; };
+
+template <class T, class... X>
+Handle members_place(const X&... members) {
+  std::vector<Handle> numbers;
+  static_cast<void>(T{MemberValue<X>{members, numbers}...});
+  return assemble_members(leaves_of<T>(), numbers);
+}
+
+#pragma GCC diagnostic pop
 
 template <class T>
 Handle default_place(Location where) {
@@ -191,6 +245,10 @@ class Val<T> : public detail::Evaluated<T> {
   requires detail::AllRows<T, X...> Val(const X&... rows)
       : Base(joined(std::array<Val<typename detail::PartsOf<T>::Part>, sizeof...(X)>{rows...})) {}
 
+  /// Makes a struct that has no constructors from all its members, in order. Each is a Val or a host value.
+  template <class... X>
+  requires detail::AllMembers<T, X...> Val(const X&... members) : Base(detail::members_place<T>(members...)) {}
+
   /// @private Wraps a place of the tape.
   template <std::same_as<detail::Handle> Handle>
   explicit Val(const Handle& handle) : Base(handle) {}
@@ -204,11 +262,18 @@ class Val<T> : public detail::Evaluated<T> {
     return *this;
   }
 
+  /// Assigns a number to each component of a Vec or a Mat.
+  template <detail::Operand X>
+  requires detail::FillsVector<X, T> Val& operator=(const X& number) & {
+    const Val<detail::ComponentOf<T>> value = number;
+    return *this = detail::vector_of<T>([&](int /*k*/) -> auto& { return value; });
+  }
+
   // clang-format off
   template <detail::Vectorial X> requires(!detail::ConvertsTo<X, T>)
   Val& operator=(const X&) & ISOKERN_REFUSE("the extents differ, or the components need an ik::cast<T>");
-  template <detail::Operand X> requires(!std::is_same_v<X, T>)
-  Val& operator=(const X&) & ISOKERN_REFUSE("a number is no struct, Vec or enum; assign a member, or use ik::cast<Enum>");
+  template <detail::Operand X> requires(!std::is_same_v<X, T> && !detail::FillsVector<X, T>)
+  Val& operator=(const X&) & ISOKERN_REFUSE("this number needs an ik::cast<T>; for a struct, assign a field()");
   // clang-format on
 
   /// @private Refuses `if (v)`, with the remedy in the compiler's error.
@@ -337,7 +402,9 @@ template <class X>
 concept EnumVal = InKernel<X> && std::is_enum_v<StoredOf<X>>;
 /// A Val of an enum, and a value of the same enum, in either order.
 template <class A, class B>
-concept SameEnums = (EnumVal<A> && ConvertsTo<B, StoredOf<A>>) || (EnumVal<B> && ConvertsTo<A, StoredOf<B>>);
+concept SameEnums = requires {
+  requires(EnumVal<A> && ConvertsTo<B, StoredOf<A>>) || (EnumVal<B> && ConvertsTo<A, StoredOf<B>>);
+};
 
 template <class X, class Y>
 constexpr auto selected_tag() {

@@ -117,7 +117,7 @@ void rotate_plane(Val<Mat<T, 3, 3>>& a, Val<Mat<T, 3, 3>>& vectors, int p, int q
   const Val<T> s = t * c;
   a(p, p) -= t * a(p, q);
   a(q, q) += t * a(p, q);
-  a(p, q) = a(q, p) = constant(0);
+  a(p, q) = a(q, p) = select(radius == constant(0), a(p, q), constant(0));  // with no rotation, its tangent stays
   const auto turn = [&](auto& x, auto& y) {
     const auto old = x;
     x = c * x - s * y;
@@ -145,6 +145,16 @@ Val<Mat<T, 4, 3>> eigensystem(const Val<Mat<T, 3, 3>>& m) {
     rotate_plane(a, vectors, 0, 1);
     rotate_plane(a, vectors, 0, 2);
     rotate_plane(a, vectors, 1, 2);
+  }
+  // Where eigenvalues coincide, a change that couples their vectors makes those jump. This adds 0 with an infinite
+  // slope.
+  for (int p = 0; p < 3; ++p) {
+    const int q = (p + 1) % 3;
+    const auto huge = constant(std::numeric_limits<T>::max());
+    const Val<T> jump = select(a(p, p) == a(q, q) && a(p, q) == constant(0), a(p, q) * huge * huge * huge, constant(0));
+    const Val<Vec<T, 3>> first = vectors[p];
+    vectors[p] -= jump * vectors[q];
+    vectors[q] += jump * first;
   }
   Val<Mat<T, 4, 3>> result;
   for (int k = 0; k < 3; ++k) result(0, k) = ldexp(a(k, k), exponent), result[k + 1] = vectors[k];
@@ -313,7 +323,7 @@ auto det(const X& x) {
     if constexpr (N <= 4) {
       return detail::cofactor_expansion(m, 0, (1U << N) - 1);
     } else {
-      detail::require_floats<X>();
+      detail::require_floats<Mat<T, N, N>>();
       Val<Vec<T, N>> unused;
       const Val<bool> is_odd = detail::eliminate(m, unused);
       Val<T> product = select(is_odd, -m(0, 0), m(0, 0));

@@ -8,6 +8,27 @@
 #include <tuple>
 
 namespace isokern {
+namespace detail {
+
+template <class T, size_t>
+using Repeated = T;
+
+/// The base of a Vec. Its constructor has a parameter of the type T for each component, so braces refuse to narrow.
+template <class T, class Numbers>
+struct Components;
+template <class T, size_t... K>
+struct Components<T, std::index_sequence<K...>> {
+  constexpr Components() = default;
+  constexpr Components(Repeated<T, K>... each) : components{each...} {}
+  // clang-format off
+  template <class... X> requires(sizeof...(X) == sizeof...(K) && (Symbolic<X> || ...))
+  Components(const X&...) ISOKERN_REFUSE("a Vec of device values is an ik::Val<ik::Vec<T, N>>");
+  // clang-format on
+
+  T components[sizeof...(K)] = {};
+};
+
+}  // namespace detail
 
 /// @addtogroup api_values
 /// @{
@@ -15,14 +36,14 @@ namespace isokern {
 /// A vector of `N` numbers, with the layout of `T[N]`. It is a plain value on the host and in an Array, and a
 /// `Val<Vec<T, N>>` in a kernel. Operators and math functions act on each component, and a number stands for all.
 template <Element T, int N>
-struct Vec {
+struct Vec : detail::Components<T, std::make_index_sequence<static_cast<size_t>(N)>> {
   static_assert(N > 0, "isokern: a Vec needs at least one component");
 
   /// The type of a component.
   using value_type = T;
 
-  /// The components, which start as zeros.
-  T components[static_cast<size_t>(N)] = {};
+  /// A Vec is made from all its components, or from none, and is then zeros.
+  using detail::Components<T, std::make_index_sequence<static_cast<size_t>(N)>>::Components;
 
   /// The number of components.
   static constexpr int size() { return N; }
@@ -30,12 +51,12 @@ struct Vec {
   /// Component `k`, for a host integer, which is not checked.
   template <detail::Host I>
   constexpr T& operator[](I k) {
-    return components[k];
+    return this->components[k];
   }
   /// Component `k`, read-only.
   template <detail::Host I>
   constexpr const T& operator[](I k) const {
-    return components[k];
+    return this->components[k];
   }
   /// In a kernel, the component that a device value chooses, as from a table().
   template <detail::Symbolic I>
@@ -44,13 +65,13 @@ struct Vec {
   }
 
   /// Points to the first component.
-  constexpr T* begin() { return components; }
+  constexpr T* begin() { return this->components; }
   /// Points past the last component.
-  constexpr T* end() { return components + N; }
+  constexpr T* end() { return this->components + N; }
   /// Points to the first component, read-only.
-  [[nodiscard]] constexpr const T* begin() const { return components; }
+  [[nodiscard]] constexpr const T* begin() const { return this->components; }
   /// Points past the last component, read-only.
-  [[nodiscard]] constexpr const T* end() const { return components + N; }
+  [[nodiscard]] constexpr const T* end() const { return this->components + N; }
 };
 
 /// A matrix, with the layout of `T[Rows][Columns]`. It is a value as a Vec is, and `*` too acts on each component: the
@@ -301,6 +322,8 @@ constexpr auto equality(const Mask& mask, bool needs_all) {
   constexpr A& operator symbol##=(A& target, const B& x) {                                                          \
     static_assert(detail::Implicit<detail::AsComponent<B>, detail::ComponentOf<A>>,                                 \
                   "isokern: these components need an ik::cast<T>");                                                 \
+    static_assert(detail::InKernel<A> || !detail::InKernel<B>,                                                      \
+                  "isokern: a Vec that a kernel changes must be an ik::Val<ik::Vec<T, N>>");                        \
     return target = target symbol x;                                                                                \
   }
 

@@ -28,9 +28,10 @@ Handle add_place(Tape& tape, const Place& place) { return add_place(tape, place,
 /// The one of `count` values that `index` chooses, by a tree of selects on its bits.
 Term chosen(const Term& index, uint32_t count, Callback<Term(uint32_t)> value) {
   std::vector<Term> level;
+  level.reserve(count);
   for (uint32_t k = 0; k < count; ++k) level.push_back(value(k));
   // Even a choice among one depends on the index, so that its check is made.
-  for (double bit = 1; level.size() > 1 || bit == 1; bit *= 2) {
+  for (int bit = 1; level.size() > 1 || bit == 1; bit *= 2) {
     const Term is_set = (index & bit) != 0.0;
     for (size_t k = 0; k < level.size(); k += 2)
       level[k / 2] = choose(is_set, level[std::min(k + 1, level.size() - 1)], level[k]);

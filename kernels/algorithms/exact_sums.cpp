@@ -149,10 +149,10 @@ constexpr int64_t half_base = int64_t{1} << 32;
 
 }  // namespace
 
-ExactSums::ExactSums(const Shape& shape, int parts, Type real, const Device& device, Location where)
-    : shape_(shape), parts_(parts), real_(real) {
+ExactSums::ExactSums(const Shape& shape, int slot_size, Type real, const Device& device, Location where)
+    : shape_(shape), parts_(slot_size / ir::bytes(real)), real_(real) {
   const SumFormat format(real);
-  const int64_t blocks = divide_up(count_sums(shape, parts, format, where), ir::digit_stride);
+  const int64_t blocks = divide_up(count_sums(shape, parts_, format, where), ir::digit_stride);
   words_ = zeros<int64_t>(blocks * ir::digit_stride * format.words(), {device, where});
 }
 
@@ -229,7 +229,7 @@ Array<int64_t> ExactSums::to_integers(Location where) const {
 
 ExactSums ExactSums::from_integers(const Array<int64_t>& integers, Location where) const {
   const SumFormat format(real_);
-  ExactSums sums(shape_, parts_, real_, device(where), where);
+  ExactSums sums(shape_, parts_ * ir::bytes(real_), real_, device(where), where);
   const auto body = [&](const Index& i) {
     const Words words(sums.words_, format, i[0], where);
     const Int high = integers[{constant(2) * i + constant(1), where}];

@@ -100,7 +100,7 @@ ViewPtr add_floats(const Take& take, const FormulaPtr& target, const Expr<int64_
   };
   for (int64_t first = 0; first < size || first == 0; first += stretch) {
     const int64_t count = std::min(stretch, size - first);
-    const ExactSums sums(count, ir::bytes(wide) / ir::bytes(real), real, device, where);
+    const ExactSums sums(count, ir::bytes(wide), real, device, where);
     const auto add = [&](const Int& slot, const Term& term) {
       sums.add({{&slot.handle(), 1}, true, where}, std::array{term.widened().handle()});
     };

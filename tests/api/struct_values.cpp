@@ -7,7 +7,7 @@ namespace {
 using V3 = ik::Vec<float, 3>;
 
 enum class Kind : uint8_t { gas, wall, inlet = 200 };
-enum Colour { red, green };
+enum Colour : int8_t { red, green };
 
 struct Tag {
   bool operator==(const Tag&) const = default;

@@ -141,7 +141,7 @@ TEMPLATE_TEST_CASE("an assembly with an Accumulator has the same bits on any dev
   const auto assemble = [&](int64_t first, int64_t step, const ik::Device& on) {
     const ik::Array<int> ends = ik::cast<int>(nodes * ik::random::uniform<float>({5000, 2}, 1, on));
     const ik::Array<TestType> stiffness = ik::exp(15 * ik::random::normal<TestType>(5000, 2, on));
-    const ik::Accumulator<TestType> matrix({nodes, nodes}, on);
+    ik::Accumulator<TestType> matrix({nodes, nodes}, on);
     ik::launch((5000 - first + step - 1) / step, [&](const ik::Index& i) {
       const ik::Int e = first + i * step;
       for (int k = 0; k < 4; ++k) matrix.add({ends(e, k / 2), ends(e, k % 2)}, (k % 3 == 0 ? 1 : -1) * stiffness[e]);

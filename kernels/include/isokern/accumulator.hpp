@@ -6,11 +6,11 @@
 namespace isokern {
 namespace detail {
 
-/// The untyped part of an Accumulator: exact sums of floats or doubles, `parts` of them in each slot.
+/// The untyped part of an Accumulator: exact sums of floats or doubles, as many in each slot as fill `slot_size` bytes.
 class ISOKERN_API ExactSums {
  public:
   ExactSums() = default;
-  ExactSums(const Shape& shape, int parts, Type real, const Device& device, Location where);
+  ExactSums(const Shape& shape, int slot_size, Type real, const Device& device, Location where);
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] Device device(Location where) const { return words_.device(where); }
@@ -61,7 +61,7 @@ class Accumulator {
   Accumulator() = default;
   /// Makes a sum of 0 for each element of `slots`, on the Device `on` or the default one.
   explicit Accumulator(const Shape& slots, const detail::Placement& on = detail::anywhere())
-      : sums_(slots, sizeof(T) / sizeof(Real), detail::type_of<Real>, on.device, on.where) {}
+      : sums_(slots, sizeof(T), detail::type_of<Real>, on.device, on.where) {}
   /// @private Wraps sums that the library has made.
   explicit Accumulator(detail::ExactSums sums) : sums_(std::move(sums)) {}
 

@@ -195,6 +195,16 @@ Handle members_place(const X&... members) {
 
 #pragma GCC diagnostic pop
 
+/// An entry of a Table. It may be made from a C array, and a std::vector of it has a data() also for bools.
+template <class T>
+struct TableEntry {
+  template <class X>
+  requires(!Boolean<T>) TableEntry(const X& x) : value(std::bit_cast<T>(x)) {}
+  TableEntry(bool x) requires Boolean<T> : value(x) {}
+
+  T value;
+};
+
 template <class T>
 Handle default_place(Location where) {
   if constexpr (std::is_default_constructible_v<T>) {
@@ -359,14 +369,7 @@ class Table {
   }
 
  private:
-  struct Entry {  // since a std::vector<bool> has no data()
-    template <class X>
-    Entry(const X& x) : value(std::bit_cast<T>(x)) {}
-    Entry(bool x) requires detail::Boolean<T> : value(x) {}
-    T value;
-  };
-
-  std::vector<Entry> entries_;
+  std::vector<detail::TableEntry<T>> entries_;
 };
 
 /// A small table for kernels, as in `ik::table(weights)[k]`. `values` is a C array, a `std::array`, a `std::vector` or

@@ -19,7 +19,7 @@ Shape::Shape(std::span<const int64_t> extents, Location where) : rank_(static_ca
   for (const int64_t extent : extents) {
     if (extent < 0) {
       fail<ShapeError>(where, "Shape: expected extents from 0 to 2^63 - 1, got ({}){}", fmt::join(extents, ", "),
-                       extent == -1 ? "; -1 is not inferred, so compute that extent from size()" : "");
+                       extent == -1 ? "; only reshape infers an extent of -1, and only one" : "");
     }
     if (extent == 0) {
       size_ = 0;
@@ -30,6 +30,29 @@ Shape::Shape(std::span<const int64_t> extents, Location where) : rank_(static_ca
   }
   size_ *= product;
   std::ranges::copy(extents, extents_.begin());
+}
+
+detail::NewShape::NewShape(std::span<const int64_t> extents, Location where) {
+  if (std::ranges::count(extents, -1) != 1) {
+    known_ = {extents, where};
+    return;
+  }
+  std::vector<int64_t> known(extents.begin(), extents.end());
+  inferred_ = static_cast<int>(std::ranges::find(known, -1) - known.begin());
+  known[static_cast<size_t>(inferred_)] = 1;
+  known_ = {known, where};
+}
+
+Shape detail::NewShape::of(const Shape& from, Location where) const {
+  if (inferred_ < 0) return known_;
+  std::vector<int64_t> extents(known_.begin(), known_.end());
+  int64_t& inferred = extents[static_cast<size_t>(inferred_)] = -1;
+  if (known_.size() == 0 || from.size() % known_.size() != 0) {
+    fail<ShapeError>(where, "reshape: cannot infer the -1 in ({}) from the {} elements of {}", fmt::join(extents, ", "),
+                     from.size(), to_string(from));
+  }
+  inferred = from.size() / known_.size();
+  return {extents, where};
 }
 
 std::string to_string(const Shape& shape) { return fmt::format("({})", fmt::join(shape.begin(), shape.end(), ", ")); }

@@ -171,6 +171,7 @@ struct PrivateCopy {
   Atomic kind;
   int slots;
   int replicas;  // of each slot, among which the threads of a warp are dealt out
+  bool is_split;  // the array holds the low halves of 64-bit sums, and then the high ones
 };
 
 /// Everything of a kernel but its code. A pass starts its result from a copy of the whole of it. Once the code is

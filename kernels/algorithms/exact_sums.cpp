@@ -67,24 +67,24 @@ void add_term(const Words& words, const SumFormat& format, const Val<Bits>& bits
   const auto narrow = [](int64_t number) { return constant(static_cast<int32_t>(number)); };
   const Val<bool> is_negative = bits < constant(0);
   const Val<int32_t> exponent = cast<int32_t>(bits >> narrow(format.fraction_bits)) & narrow(format.max_exponent);
-  const Int fraction = Int(bits) & constant((int64_t{1} << format.fraction_bits) - 1);
-  const Int significand = fraction | (cast<int64_t>(exponent != constant(0)) << narrow(format.fraction_bits));
-  const auto position = cast<uint32_t>(max(exponent, constant(1)) - constant(1));
-  const Val<uint32_t> digit = position / constant(uint32_t{digit_bits});
-  const Val<uint32_t> shift = position - digit * constant(uint32_t{digit_bits});
-  const Int low = (significand << shift) & constant(digit_mask);
-  const Int high = significand >> (constant(uint32_t{digit_bits}) - shift);
-
-  const Val<bool> is_finite = exponent != narrow(format.max_exponent);
-  const Val<bool> is_nan = fraction != constant(0);
-  const auto signed_or_count = [&](const Int& magnitude, const Val<bool>& counts) {
-    return select(is_finite, select(is_negative, -magnitude, magnitude), cast<int64_t>(is_nan | counts));
+  const Val<Bits> fraction = bits & constant((Bits{1} << format.fraction_bits) - 1);
+  const auto add_finite = [&] {
+    const Val<Bits> significand = fraction | (cast<Bits>(exponent != constant(0)) << narrow(format.fraction_bits));
+    const auto position = cast<uint32_t>(max(exponent, constant(1)) - constant(1));
+    const Val<uint32_t> digit = position / constant(uint32_t{digit_bits});
+    const Val<uint32_t> shift = position - digit * constant(uint32_t{digit_bits});
+    const auto with_sign = [&](const Val<Bits>& magnitude) { return Int(select(is_negative, -magnitude, magnitude)); };
+    const auto most = constant(uint32_t{8 * sizeof(Bits) - 1});
+    const Int high = with_sign(significand >> (min(constant(uint32_t{digit_bits}) - shift, most) & most));
+    const Int word = Int(digit) + constant(first_digit);
+    words.add(word, (with_sign(significand) << (shift & constant(63U))) - (high << constant(digit_bits)));
+    // A double nearly always reaches into the next digit, and a float often does not.
+    format.type == Type::f64 ? words.add(word + constant(1), high) : words.add_unless_zero(word + constant(1), high);
   };
-  const Int word = select(is_finite, Int(digit) + constant(first_digit), constant(0));
-  words.add(word, signed_or_count(low, !is_negative));
-  const Int upper = signed_or_count(high, is_negative);
-  // A double nearly always reaches into the next digit, and a float often does not.
-  format.type == Type::f64 ? words.add(word + constant(1), upper) : words.add_unless_zero(word + constant(1), upper);
+  if_(exponent != narrow(format.max_exponent), add_finite, [&] {
+    for (const Int word : range(constant(first_digit)))
+      words.add(word, cast<int64_t>((fraction != constant(0)) | (is_negative == (word == constant(1)))));
+  });
 }
 
 /// The exact sum, rounded once.

@@ -31,6 +31,44 @@ void for_each_slot(Builder& b, std::optional<Value> thread, int count, const Bod
   b.control(Op::end);
 }
 
+/// Adds to a split copy. NVIDIA's shared memory adds 32 bits in one step, but 64 only in a compare-and-swap loop.
+Value add_halves(Builder& b, const Instr& instr, const PrivateCopy& copy) {
+  const auto add = [&](Value offset, Value x) {
+    return b.append(
+        {.op = Op::atomic, .type = Type::u32, .imm = copy.array, .args = {offset, x}, .atomic = Atomic::add});
+  };
+  const Value offset = instr.args[0];
+  const Value x = b.cast(Type::i64, instr.args[1]);
+  const Value low = b.cast(Type::u32, x);
+  const Value carry = b.op(Op::lt, b.op(Op::add, add(offset, low), low), low);
+  const Value high = b.op(Op::add, b.op(Op::shr, x, b.like(x, 32)), b.cast(Type::i64, carry));
+  b.when(b.op(Op::ne, high, b.like(high, 0)), [&] {
+    const Value old = add(b.op(Op::add, offset, b.like(offset, copy.slots)), b.cast(Type::u32, high));
+    if (copy.kind != Atomic::add_digit) return;
+    // A word that wraps is rare, so its carry goes straight to the original.
+    const Value sum = b.op(Op::add, b.cast(Type::i64, b.cast(Type::i32, old)), high);
+    b.when(b.op(Op::ne, sum, b.cast(Type::i64, b.cast(Type::i32, sum))), [&] {
+      constexpr int64_t unit = int64_t{1} << (64 - digit_bits);
+      Instr next = instr;
+      next.args = {b.op(Op::add, offset, b.like(offset, digit_stride)),
+                   b.select(b.op(Op::lt, sum, b.like(sum, 0)), b.like(sum, -unit), b.like(sum, unit))};
+      b.append(std::move(next));
+    });
+  });
+  return instr.args[1];  // the result is not used
+}
+
+/// One element of a copy, in the type of the original.
+Value load_copy(Builder& b, const PrivateCopy& copy, Type type, Value offset) {
+  if (!copy.is_split) return b.append({Op::load, type, copy.array, {offset}});
+  const auto half = [&](int k) {
+    const Value at = b.op(Op::add, offset, b.like(offset, k * copy.slots * copy.replicas));
+    return b.cast(type, b.append({Op::load, Type::u32, copy.array, {at}}));
+  };
+  const Value low = half(0);
+  return b.op(Op::bit_or, low, b.op(Op::shl, half(1), b.like(low, 32)));
+}
+
 /// The code that adds the copies to the originals, in the form that the earlier passes give to an item's atomics.
 Kernel flush_code(const KernelHeader& header, const LayoutKey& layout, const Target& target) {
   Builder b(header, Stage::addressed);
@@ -46,7 +84,7 @@ Kernel flush_code(const KernelHeader& header, const LayoutKey& layout, const Tar
       for (int k = 0; k < copy.replicas; ++k) {
         // Neighbouring threads start at different replicas, which lie in different banks.
         const Value replica = b.op(Op::bit_and, b.op(Op::add, slot, b.like(slot, k)), b.like(slot, copy.replicas - 1));
-        Value part = b.append({Op::load, type, copy.array, {b.op(Op::add, first, replica)}});
+        Value part = load_copy(b, copy, type, b.op(Op::add, first, replica));
         if (copy.kind == Atomic::add_digit) {
           const Value base = b.like(part, int64_t{1} << digit_bits);
           carry = b.op(Op::add, carry, b.op(Op::div, part, base));
@@ -70,7 +108,7 @@ Kernel flush_code(const KernelHeader& header, const LayoutKey& layout, const Tar
 
 }  // namespace
 
-Kernel privatize_atomics(const Kernel& kernel, const LayoutKey& layout) {
+Kernel privatize_atomics(const Kernel& kernel, const LayoutKey& layout, const Target& target) {
   Builder b(kernel, kernel.stage);
   std::vector<PrivateCopy>& copies = b.kernel().private_copies;
   rewrite(kernel, [&](Instr instr, Value) {
@@ -79,10 +117,15 @@ Kernel privatize_atomics(const Kernel& kernel, const LayoutKey& layout) {
     if (std::ranges::count(copies, instr.imm, &PrivateCopy::original) == 0) {
       const int slots = layout.arrays[instr.imm].private_slots;
       const int replicas = layout.size.private_replicas;
-      copies.push_back(
-          {instr.imm, b.add_buffer(Space::shared, instr.type, slots * replicas), instr.atomic, slots, replicas});
+      const bool is_split = target.model == Target::Model::threads && is_integer(instr.type) &&
+                            bytes(instr.type) == 8 && operation_of(instr.atomic) == Op::add;
+      const uint64_t array = is_split ? b.add_buffer(Space::shared, Type::u32, 2 * slots * replicas)
+                                      : b.add_buffer(Space::shared, instr.type, slots * replicas);
+      copies.push_back({instr.imm, array, instr.atomic, slots, replicas, is_split});
     }
-    instr.imm = std::ranges::find(copies, instr.imm, &PrivateCopy::original)->array;
+    const PrivateCopy copy = *std::ranges::find(copies, instr.imm, &PrivateCopy::original);
+    if (copy.is_split) return add_halves(b, instr, copy);
+    instr.imm = copy.array;
     return b.append(std::move(instr));
   });
   return b.finish();
@@ -129,7 +172,7 @@ Kernel add_private_copies(const Kernel& kernel, const LayoutKey& layout, const T
   };
 
   for (const PrivateCopy& copy : kernel.private_copies) {
-    for_each_slot(b, thread, copy.slots * copy.replicas, [&](Value slot) {
+    for_each_slot(b, thread, (copy.is_split ? 2 : 1) * copy.slots * copy.replicas, [&](Value slot) {
       b.append({Op::store, Type::none, copy.array, {slot, identity_of(b, copy.kind, kernel.arrays[copy.array].type)}});
     });
   }

@@ -34,7 +34,7 @@ Kernel apply_thread_groups(const Kernel& item, const LayoutKey& layout);
 
 // privatization.cpp
 /// Before the atomics are lowered: turns those on arrays with ArrayLayout::private_slots to copies in shared memory.
-Kernel privatize_atomics(const Kernel& kernel, const LayoutKey& layout);
+Kernel privatize_atomics(const Kernel& kernel, const LayoutKey& layout, const Target& target);
 Kernel apply_privatized(const Kernel& item, const LayoutKey& layout);
 /// After a schedule is applied: clears the private copies first, and flushes them last.
 Kernel add_private_copies(const Kernel& kernel, const LayoutKey& layout, const Target& target);

@@ -158,9 +158,9 @@ class Array : public detail::Indexable<T, Array<T>> {
   void fill(T value, Location where = Location::here()) const { detail::fill(view(where), &value, where); }
 
   /// The same elements in row-major order, with the shape `target`: a view if the strides allow it, else a read-only
-  /// copy. An extent of -1 is not inferred. Throws ShapeError if the sizes differ.
-  [[nodiscard]] Array reshape(const Shape& target, Location where = Location::here()) const {
-    return Array(detail::reshape(view(where), target, where));
+  /// copy. One extent may be -1, and is then inferred. Throws ShapeError if the sizes differ.
+  [[nodiscard]] Array reshape(const detail::NewShape& target, Location where = Location::here()) const {
+    return Array(detail::reshape(view(where), target.of(shape(where), where), where));
   }
   /// A view whose axis `d` is axis `axes[d]` of this array. `axes` is a list in braces or a `std::vector`. Throws
   /// ShapeError unless it names each axis once.

@@ -66,8 +66,8 @@ class [[nodiscard]] Expr {
   explicit operator U() const ISOKERN_REFUSE("use .item() for the only element, as in ik::all(a > 0).item()");
 
   /// A lazy Expr of the same elements in row-major order, with the shape `target`; see Array::reshape().
-  [[nodiscard]] Expr reshape(const Shape& target, Location where = Location::here()) const {
-    return Expr(detail::reshape(formula_, target, where));
+  [[nodiscard]] Expr reshape(const detail::NewShape& target, Location where = Location::here()) const {
+    return Expr(detail::reshape(formula_, target.of(shape(), where), where));
   }
   /// A lazy Expr whose axis `d` is axis `axes[d]` of this one; see Array::permute().
   [[nodiscard]] Expr permute(const detail::Integers& axes, Location where = Location::here()) const {

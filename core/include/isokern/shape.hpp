@@ -95,6 +95,33 @@ class ISOKERN_API Shape {
   std::array<int64_t, max_rank> extents_;  // only the first rank_ are set
 };
 
+namespace detail {
+
+/// The argument of reshape(): whatever makes a Shape, but one extent may be -1.
+class ISOKERN_API NewShape {
+ public:
+  NewShape() = default;
+  NewShape(const Shape& shape) : known_(shape) {}
+  template <Integer I>
+  NewShape(I extent, Location where = Location::here()) : NewShape(std::array{static_cast<int64_t>(extent)}, where) {}
+  template <Integer Second, Integer... Rest>
+  NewShape(Located first, Second second, Rest... rest)
+      : NewShape(std::array{first.value, static_cast<int64_t>(second), static_cast<int64_t>(rest)...}, first.where) {}
+  template <Integer I>
+  NewShape(const std::vector<I>& extents, Location where = Location::here())
+      : NewShape(std::span<const int64_t>(std::vector<int64_t>(extents.begin(), extents.end())), where) {}
+  NewShape(std::span<const int64_t> extents, Location where);
+
+  /// The shape for the elements of `from`. Throws ShapeError if no extent in place of -1 gives it their number.
+  [[nodiscard]] Shape of(const Shape& from, Location where) const;
+
+ private:
+  Shape known_;  // with 1 in place of -1
+  int inferred_ = -1;
+};
+
+}  // namespace detail
+
 /// The extents of `shape` as text, as in "(3, 4)".
 ISOKERN_API std::string to_string(const Shape& shape);
 /// Writes the extents of `shape` to `out`, as in "(3, 4)".

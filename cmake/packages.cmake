@@ -35,7 +35,7 @@ set(CPACK_DEBIAN_ISOKERN_MPI_PACKAGE_DEPENDS "isokern (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_ISOKERN_MPI_PACKAGE_RECOMMENDS mpi-default-dev)
 
 # A tarball cannot ask for packages, so it brings the shared libraries that a plain system lacks.
-foreach(library fmt::fmt benchmark::benchmark)
+foreach(library fmt::fmt isokern_zip benchmark::benchmark)
   if(TARGET ${library})
     get_target_property(isokern_library_type ${library} TYPE)
     if(isokern_library_type STREQUAL "SHARED_LIBRARY")

@@ -161,6 +161,12 @@ void OutputFile::write(std::string_view bytes) const {
   if (!file_.write(bytes)) fail_to("write the file");
 }
 
+int64_t OutputFile::seek(int64_t offset, int whence) const {
+  const int64_t position = lseek(file_.get(), offset, whence);
+  if (position < 0) fail_to("move about in the file");
+  return position;
+}
+
 void OutputFile::commit() {
   const bool replaces = !target_.empty();
   // Without fsync, a power cut could leave the new name without its data. Network disks report being full only here.

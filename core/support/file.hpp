@@ -57,6 +57,8 @@ class OutputFile {
   OutputFile(const std::string& path, uint64_t size);
 
   void write(std::string_view bytes) const;
+  /// As `lseek`. Throws for a pipe.
+  int64_t seek(int64_t offset, int whence) const;
   void commit();
 
  private:

@@ -54,9 +54,27 @@ inline int64_t extent_of(const Shape& shape, int first, int end) {
   return product;
 }
 
+inline Shape with_extent(const Shape& shape, int axis, int64_t extent, Location where) {
+  std::vector<int64_t> extents(shape.begin(), shape.end());
+  extents[static_cast<size_t>(axis)] = extent;
+  return {extents, where};
+}
+
 /// Collapses `shape` to three axes: those before `axis`, `axis` itself, and those after it.
 inline Shape around(const Shape& shape, int axis) {
   return {extent_of(shape, 0, axis), shape[axis], extent_of(shape, axis + 1, shape.rank())};
+}
+
+/// Records a search for the last k below `count` for which `holds(k)`, which is true up to some k; 0 if there is none.
+/// It has no branch, and its number of steps depends on `count` alone.
+template <class Test>
+Int bisect(int64_t count, const Test& holds) {
+  Int last;
+  for (const Int step : range(param(static_cast<int>(std::bit_width(static_cast<uint64_t>(count - 1)))))) {
+    const Int middle = min(last + (((param(count - 1) >> step) + constant(1)) >> constant(1)), param(count - 1));
+    last = select(holds(middle), middle, last);
+  }
+  return last;
 }
 
 /// Returns the vector of `make(0)` to `make(count - 1)`, which are called in that order.

@@ -57,16 +57,19 @@ struct Take {
 ViewPtr taken(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t axis, Location where) {
   std::array operands{source, Access::formula(indices)};
   share_device("take", operands, where);
-  refuse_tracked(*source, "take", where);
-  const FormulaPtr& input = operands[0];
+  const TrackedCall step({operands[0], operands[1]}, where);
+  const FormulaPtr& input = step.inputs()[0];
+  const Expr<int64_t> positions(step.inputs()[1]);
   const Take take("take", shape_of(*input), indices.shape(), axis, where);
-  return for_type(input->type, [&]<class T>(T) {
-    const Expr<T> values = Expr<T>(input).reshape(take.from);
-    const Array<T> result = empty<T>(take.result, {values.device(), where});
-    take.run(Expr<int64_t>(operands[1]), [&](const Index& i, const Int& before, const Int& k, const Int& after) {
-      result[i] = values({before, where}, k, after);
-    });
-    return view_of(result);
+  const FormulaPtr values = reshape(input, take.from, where);
+  const ViewPtr result = allocate(take.result, ir::bytes(input->type), device_of(*input), where);
+  take.run(positions, [&](const Index& i, const Int& before, const Int& k, const Int& after) {
+    const Term value(element_of(*values, {std::array{before.handle(), k.handle(), after.handle()}, false, where}));
+    element(result, input->type, {i}, where).write(value);
+  });
+  return step.finish(result, input->type, [=, shape = take.shape](const FormulaPtr& gradient, size_t /*input*/) {
+    const FormulaPtr zeros = broadcast(scalar_zero(gradient->type, where), shape, where);
+    return formula_of(scatter_add_axis(zeros, positions, gradient, axis, where), gradient->type);
   });
 }
 

@@ -27,6 +27,7 @@ ViewPtr run_stage_by_stage(const RowChain& chain, const FormulaPtr& input, int a
     // An expression is computed again for each element, which only a small input does not notice.
     known.push_back(stage.finish && input->shape.size() > 1 << 12 ? evaluated(finished, where) : finished);
   }
+  if (chain.is_reduction) known.erase(known.begin());
   for (const FormulaPtr& weight : chain.weights) known.push_back(converted(weight, type, where));
   return evaluate(converted(mapped(chain.operation, known, chain.output, where), input->type, where), where);
 }
@@ -52,7 +53,8 @@ class ResidentRows {
   }
 
   [[nodiscard]] ViewPtr add_to(LaunchList& launches) const {
-    const MemberArrays result = MemberArrays::on_device({&rows_->type, 1}, rows_->shape, device_of(*rows_), where_);
+    const Shape shape{rows_->shape[0], chain_.is_reduction ? 1 : length_};
+    const MemberArrays result = MemberArrays::on_device({&rows_->type, 1}, shape, device_of(*rows_), where_);
     const int64_t together = width_ > ir::max_subgroup ? 1 : 128 / width_;
     launches.launch_groups(
         divide_up(rows_->shape[0], together), {together, width_}, [&](const Group& g) { item(g, result.unchecked()); },
@@ -88,6 +90,11 @@ class ResidentRows {
       });
       const Term total = reduced(g, stage.reduction, values);
       known.push_back(stage.finish ? stage.finish(total) : total);
+    }
+    if (chain_.is_reduction) {
+      return if_((row <= last_row) & (g.local()[1] == constant(0)), [&] {
+        result.store({row}, std::array{chain_.output(MemberSpan(known).subspan(1)).as(rows_->type)});
+      });
     }
     const Members outputs = several(fold_, [&](int k) {
       Members operands = known;
@@ -138,7 +145,7 @@ ViewPtr run_row_chain(const RowChain& chain, const FormulaPtr& input, int axis, 
       gradient_tape_of(operands, where) == nullptr && !may_fail(operands) && !is_heavy({input})) {
     if (const ResidentRows rows(chain, input, where); rows.fits()) {
       const auto add = [&](LaunchList& launches) { return rows.add_to(launches); };
-      return reshape(LaunchList::run(device, std::nullopt, add), input->shape, where);
+      return reshape(LaunchList::run(device, std::nullopt, add), chain.is_reduction ? with_extent(input->shape, axis, 1, where) : input->shape, where);
     }
   }
   return run_stage_by_stage(chain, input, axis, where);

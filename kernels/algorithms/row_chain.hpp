@@ -20,6 +20,8 @@ struct RowChain {
   std::vector<Stage> stages;
   std::vector<FormulaPtr> weights;  // each has one value for each position along the last axis
   Function output;
+  /// Whether there is one output for each line, which then gets the results of the stages alone.
+  bool is_reduction = false;
 };
 
 /// Runs a chain along an axis of `input`, which is real. All its functions work in the widened type. On CUDA and HIP,

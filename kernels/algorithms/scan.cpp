@@ -173,7 +173,8 @@ FormulaPtr is_first_along(const ScanRequest& request, std::span<const FormulaPtr
 std::vector<ViewPtr> scan_axis(const FormulaPtr& input, Combine combine, const ScanRequest& request) {
   const Location where = request.where;
   const int axis = resolve_axis(request.operation, request.axis, input->shape.rank(), where);
-  if (combine.op != Op::add) refuse_tracked(*input, "scan with another function than ik::Sum", where);
+  const bool is_product = combine.op == Op::mul && !request.first;
+  if (combine.op != Op::add && !is_product) refuse_tracked(*input, "this kind of scan", where);
   ArrayCall call(request.operation, where);
   call.add(*input);
   call.add_word(static_cast<uint64_t>(axis) << 1 | (request.first ? 1U : 0U));
@@ -182,7 +183,7 @@ std::vector<ViewPtr> scan_axis(const FormulaPtr& input, Combine combine, const S
   return call.make_all([&] {
     const TrackedCall step({input}, where);
     std::vector<ViewPtr> results = scan_members(step.inputs()[0], Combiner::of(member_types(*input), combine), request);
-    results[0] = step.finish(results[0], input->type, cumsum_rule(axis, request.first.has_value(), where));
+    results[0] = step.finish(results[0], input->type, is_product ? cumprod_rule(step.inputs()[0], axis, where) : cumsum_rule(axis, request.first.has_value(), where));
     return results;
   });
 }

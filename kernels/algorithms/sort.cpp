@@ -13,9 +13,12 @@
 #include "core/device/device_state.hpp"
 #include "core/expr/formula.hpp"
 #include "core/expr/tracking.hpp"
+#include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/algorithms/reduce_pass.hpp"
+#include "kernels/algorithms/scaling.hpp"
 #include "kernels/algorithms/scan.hpp"
+#include "kernels/gradients/formulas.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -290,97 +293,168 @@ void sort_by_bytes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool 
   SortPass<Key>(present, bytes - 1, with_origins, origins, where).add_to(launches, store);
 }
 
-/// Sorts each row of `keys` by its low `bytes`, stably. Without `with_origins`, every origin is 0. Key is u32 or u64.
-template <class Key>
-void sort_rows(const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store, Location where) {
-  const bool by_votes = suits_votes(keys.device(), keys.shape()[1]) && !may_fail({Access::formula(keys)});
-  // In a short row, counting each key's lesser keys is less work than a radix sort.
-  const bool is_short = keys.shape()[1] <= (by_votes ? 20 * bytes : 512);
-  LaunchList::run(keys.device(), std::nullopt, [&](LaunchList& launches) {
-    if (!is_short && !by_votes) return sort_by_bytes(launches, keys, bytes, with_origins, store, where);
-    launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
-      if (tiling == Tiling::general) {
-        sort_by_bytes(list, keys, bytes, with_origins, store, where);
-      } else {
-        is_short ? sort_by_counting(list, keys, store, where)
-                 : sort_by_votes(list, keys, bytes, with_origins, store, where);
-      }
-      return true;
-    });
-  });
+/// The unsigned integer with the size of `type`.
+Type bits_type(Type type) { return std::array{Type::u8, Type::u16, Type::u32, Type::u64}[std::bit_width(unsigned(ir::bytes(type))) - 1]; }
+
+Term bits_of(const Term& x) { return ir::is_float(x.type()) ? reinterpreted(x, bits_type(x.type())) : x.as(bits_type(x.type())); }
+Term from_bits(const Term& bits, Type type) {
+  return ir::is_float(type) ? reinterpreted(bits.as(bits_type(type)), type) : bits.as(type);
 }
 
-/// Converts between values of T and unsigned keys that have the same order. Every NaN gets the greatest key.
-template <class T>
+/// Converts between values and unsigned keys that ascend where the values are in order. Every NaN gets the greatest key.
 struct Keys {
-  using Key = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
-  using Bits = std::conditional_t<sizeof(T) == 1, uint8_t, std::conditional_t<sizeof(T) == 2, uint16_t, Key>>;
-  static constexpr Bits ones = static_cast<Bits>(~Bits{0});
-  static constexpr Bits sign = ones - (ones >> 1);
+  Type type;
+  Order order;
 
-  static Val<Key> of(const Val<T>& x) {
-    if constexpr (Real<T>) {
-      const Val<Bits> bits = bit_cast<Bits>(x);
-      return select(isnan(x), constant(ones), select(bits >= constant(sign), ~bits, bits | constant(sign)));
-    } else {
-      return cast<Bits>(x) ^ constant(std::is_signed_v<T> ? sign : Bits{0});
-    }
+  [[nodiscard]] Type key_type() const { return ir::bytes(type) == 8 ? Type::u64 : Type::u32; }
+
+  [[nodiscard]] Term of(const Term& x) const {
+    const Term bits = bits_of(x);
+    if (!ir::is_float(type)) return oriented(ir::is_signed(type) ? call(Op::bit_xor, bits, sign()) : bits).as(key_type());
+    const Term key = oriented(choose(bits >= sign(), call(Op::bit_not, bits), bits | sign()));
+    return choose(is_nan(x), call(Op::bit_not, bits.like(0)), key).as(key_type());
   }
 
-  static Val<T> value(const Val<Key>& key) {
-    const Val<Bits> bits = cast<Bits>(key);
-    if constexpr (Real<T>) {
-      return bit_cast<T>(select(bits >= constant(sign), bits ^ constant(sign), ~bits));
-    } else {
-      return cast<T>(bits ^ constant(std::is_signed_v<T> ? sign : Bits{0}));
-    }
+  [[nodiscard]] Term value(const Term& key) const {
+    const Term bits = oriented(key.as(bits_type(type)));
+    if (!ir::is_float(type)) return from_bits(ir::is_signed(type) ? call(Op::bit_xor, bits, sign()) : bits, type);
+    const Term plain = choose(bits >= sign(), call(Op::bit_xor, bits, sign()), call(Op::bit_not, bits));
+    return from_bits(order == ascending ? plain : choose(bits == 0, call(Op::bit_not, sign()), plain), type);
   }
+
+ private:
+  [[nodiscard]] Term sign() const { return Term::of(bits_type(type), std::ldexp(1.0, 8 * ir::bytes(type) - 1)); }
+  [[nodiscard]] Term oriented(const Term& bits) const { return order == ascending ? bits : call(Op::bit_not, bits); }
 };
 
-template <class T, bool GivesIndices>
-ViewPtr sorted(const Expr<T>& values, int axis, Location where) {
-  using Key = typename Keys<T>::Key;
-  const Shape& shape = values.shape();
-  const auto result = empty<std::conditional_t<GivesIndices, int64_t, T>>(shape, {values.device(), where});
-  if (shape.size() == 0) return view_of(result);
+/// One sort along an axis, of which it makes the results that are asked for.
+class Sort {
+ public:
+  /// `values` move with the keys, unless they are null. With `gives_places` it gives nothing but the keys' places.
+  Sort(const FormulaPtr& keys, const FormulaPtr& values, bool gives_places, int axis, Order order, Location where)
+      : keys_{keys->type, order}, gives_places_(gives_places), where_(where), length_(keys->shape[axis]) {
+    const Shape& shape = keys->shape;
+    std::vector<int64_t> axes(static_cast<size_t>(shape.rank()));
+    std::iota(axes.begin(), axes.end(), 0);
+    std::rotate(axes.begin() + axis, axes.begin() + axis + 1, axes.end());
+    const auto add_result = [&](Type type) {
+      results_.push_back(allocate(shape, ir::bytes(type), device_of(*keys), where));
+      targets_.push_back(permute(*results_.back(), axes, where));
+    };
+    add_result(gives_places ? Type::i64 : keys->type);
+    if (values != nullptr) add_result(values->type);
+    if (shape.size() == 0) return;
+    const auto as_rows = [&](const FormulaPtr& x) {
+      return reshape(permuted(x, axes, where), {shape.size() / length_, length_}, where);
+    };
+    rows_ = sort_keys(as_rows(keys), order, where);
+    if (values != nullptr) values_ = as_rows(values);
+  }
 
-  std::vector<int64_t> order(static_cast<size_t>(shape.rank()));
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
-  const auto rows = result.permute(order);
-  const auto store = [&](const Int& position, [[maybe_unused]] const Val<Key>& key,
-                         [[maybe_unused]] const Int& origin) {
-    if constexpr (GivesIndices) {
-      rows[position] = origin;
-    } else {
-      rows[position] = Keys<T>::value(key);
-    }
-  };
-  const Expr<Key> keys =
-      lift("sort", where, Keys<T>::of, values.permute(order).reshape({shape.size() / shape[axis], shape[axis]}));
-  sort_rows<Key>(keys, sizeof(T), GivesIndices, store, where);
-  return view_of(result);
+  [[nodiscard]] std::vector<ViewPtr> run() const {
+    if (rows_ != nullptr) rows_->type == Type::u64 ? sort_rows(Expr<uint64_t>(rows_)) : sort_rows(Expr<uint32_t>(rows_));
+    return results_;
+  }
+
+ private:
+  /// With `is_carried`, the origin is the bits of the key's value.
+  void store(const Int& position, const Term& key, const Int& origin, bool is_carried) const {
+    const auto target = [&](size_t k, Type type) {
+      return Term(array_element(targets_[k], type, {{&position.handle(), 1}, true, where_}).handle);
+    };
+    if (gives_places_) return target(0, Type::i64).write(Term(origin));
+    target(0, keys_.type).write(keys_.value(key));
+    if (values_ == nullptr) return;
+    const Int row = values_->shape[0] > 1 ? position / param(length_) : Int(constant(0));
+    target(1, values_->type)
+        .write(is_carried ? from_bits(Term(origin), values_->type) : value_at(*values_, {row, origin}, where_));
+  }
+
+  template <class Key>
+  void sort_rows(const Expr<Key>& keys) const {
+    const int bytes = ir::bytes(keys_.type);
+    const bool with_origins = gives_places_ || values_ != nullptr;
+    const bool by_votes = suits_votes(keys.device(), length_) && !may_fail({rows_}) && (values_ == nullptr || !may_fail({values_}));
+    // In a short row, counting each key's lesser keys is less work than a radix sort.
+    const bool is_short = length_ <= (by_votes ? 20 * bytes : 512);
+    // Values as small as an origin move in its place, which saves gathering them at the end.
+    std::optional<Expr<uint32_t>> payload;
+    if (by_votes && !is_short && values_ != nullptr && ir::bytes(values_->type) <= 4)
+      payload = Expr<uint32_t>(mapped("sort", {values_}, [](MemberSpan x) { return bits_of(x[0]).as(Type::u32); }, where_));
+    const auto storing = [&](bool is_carried) {
+      return [this, is_carried](const Int& position, const Val<Key>& key, const Int& origin) {
+        store(position, Term(key), origin, is_carried);
+      };
+    };
+    LaunchList::run(keys.device(), std::nullopt, [&](LaunchList& launches) {
+      if (!is_short && !by_votes) return sort_by_bytes<Key>(launches, keys, bytes, with_origins, storing(false), where_);
+      launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
+        if (tiling == Tiling::general) {
+          sort_by_bytes<Key>(list, keys, bytes, with_origins, storing(false), where_);
+        } else {
+          is_short ? sort_by_counting<Key>(list, keys, storing(false), where_)
+                   : sort_by_votes<Key>(list, keys, bytes, with_origins, payload, storing(payload.has_value()), where_);
+        }
+        return true;
+      });
+    });
+  }
+
+  Keys keys_;
+  bool gives_places_;
+  Location where_;
+  int64_t length_;
+  FormulaPtr rows_;    // the keys, as (rows, length); null if there are none
+  FormulaPtr values_;  // likewise
+  std::vector<ViewPtr> results_;
+  std::vector<ViewPtr> targets_;  // the results, with the sorted axis last
+};
+
+/// Sorts `operands`: the keys, and perhaps values. Under grad each is taken at the keys' places.
+std::vector<ViewPtr> sorted(const char* operation, std::vector<FormulaPtr> operands, SortAxis along, bool places, Location where) {
+  const int axis = resolve_axis(operation, along.axis, operands[0]->shape.rank(), where);
+  if (!places && gradient_tape_of(operands, where) != nullptr) {
+    const Array<int64_t> order(sort_axis(operands[0], along, true, where));
+    return several(int(operands.size()), [&](int k) { return take_along(operands[size_t(k)], order, axis, where); });
+  }
+  // Several kernels compute each key, and must agree on it.
+  const UseMath exact(Math::exact);
+  ArrayCall call(operation, where, static_cast<uint64_t>(axis) << 1 | static_cast<uint64_t>(along.order));
+  for (const FormulaPtr& operand : operands) call.add(*operand);
+  return call.make_all([&] {
+    std::vector<FormulaPtr> moved = operands;
+    share_device(operation, moved, where);
+    return Sort(as_constant(moved[0]), moved.size() > 1 ? moved[1] : nullptr, places, axis, along.order, where).run();
+  });
 }
 
 }  // namespace
 
-ViewPtr sort_axis(const FormulaPtr& input, int64_t axis, bool places, Location where) {
-  const int along = resolve_axis(places ? "argsort" : "sort", axis, shape_of(*input).rank(), where);
-  if (!places) refuse_tracked(*input, "sort", where);
-  // Several kernels compute each key, and must agree on it.
-  const UseMath exact(Math::exact);
-  ArrayCall call(places ? "argsort" : "sort", where, static_cast<uint64_t>(along));
-  call.add(*input);
-  return call.make([&] {
-    return for_type(input->type, [&]<class T>(T) -> ViewPtr {
-      if constexpr (Complex<T>) {
-        return nullptr;  // the public template rejects complex numbers at compile time
-      } else {
-        const Expr<T> values(as_constant(input));
-        return places ? sorted<T, true>(values, along, where) : sorted<T, false>(values, along, where);
-      }
-    });
-  });
+FormulaPtr sort_keys(const FormulaPtr& values, Order order, Location where) {
+  return mapped(
+      "sort", {values}, [&](MemberSpan x) { return Keys{values->type, order}.of(x[0]); }, where);
+}
+
+ViewPtr sort_axis(const FormulaPtr& input, SortAxis along, bool places, Location where) {
+  return sorted(places ? "argsort" : "sort", {input}, along, places, where)[0];
+}
+
+std::vector<ViewPtr> sort_pairs(const FormulaPtr& keys, const FormulaPtr& values, SortAxis along, Location where) {
+  return sorted("sort_by_key", {keys, values}, along, false, where);
+}
+
+// A radix sort already takes linear time, and its result does not depend on a choice of pivots.
+ViewPtr partition_axis(const FormulaPtr& input, int64_t kth, int64_t axis, bool places, Location where) {
+  const char* const operation = places ? "argpartition" : "partition";
+  const int64_t length = input->shape[resolve_axis(operation, axis, input->shape.rank(), where)];
+  if ((kth < -length || kth >= length) && input->shape.size() > 0)
+    fail<ShapeError>(where, "{}: position {} is out of range for axis {} of {}", operation, kth, axis, to_string(input->shape));
+  return sorted(operation, {input}, axis, places, where)[0];
+}
+
+void require_value_for_each_key(const char* operation, const Shape& keys, const Shape& values, bool is_exact, Location where) {
+  if (is_exact ? keys == values : keys.rank() <= values.rank() && std::equal(keys.begin(), keys.end(), values.begin())) return;
+  fail<ShapeError>(where, "{}: expected a value for each of the keys of {}, got {}", operation, to_string(keys), to_string(values));
 }
 
 }  // namespace isokern::detail

@@ -1,7 +1,7 @@
 // What the kernels of sort share. They sort each row of unsigned keys, of the type uint32_t or uint64_t, stably.
 #pragma once
 
-#include <isokern/expr.hpp>
+#include <isokern/sort.hpp>
 
 #include "core/runtime/launch_list.hpp"
 
@@ -25,9 +25,12 @@ Val<uint32_t> bits_from(const Val<Key>& key, const Int& first) {
 bool suits_votes(const Device& device, int64_t length);
 
 /// Adds the launches that sort by the low `bytes` of the keys, which must be free of checks. Without `with_origins`,
-/// every origin is 0.
+/// every origin is 0. With a `payload`, which has the keys' shape, a key's element of that takes the place of its origin.
 template <class Key>
-void sort_by_votes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store,
-                   Location where);
+void sort_by_votes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins,
+                   const std::optional<Expr<uint32_t>>& payload, SortedStore<Key> store, Location where);
+
+/// Keys that ascend where the values of an untracked formula are in this order.
+FormulaPtr sort_keys(const FormulaPtr& values, Order order, Location where);
 
 }  // namespace isokern::detail

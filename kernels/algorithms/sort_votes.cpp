@@ -12,6 +12,7 @@ namespace isokern::detail {
 namespace {
 
 using Count = Val<uint32_t>;
+using Payload = std::optional<Expr<uint32_t>>;
 
 // A block's status word for a digit is 0, or else one of these flags and a count.
 constexpr uint32_t counts_own = 1U << 30;
@@ -172,11 +173,12 @@ class BlockSorter {
 template <class Key>
 class VoteSort {
  public:
-  VoteSort(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, Location where)
+  VoteSort(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, const Payload& payload, Location where)
       : launches_(launches),
         keys_(keys),
         bytes_(bytes),
         with_origins_(with_origins),
+        payload_(payload),
         where_(where),
         rows_(keys.shape()[0]),
         length_(keys.shape()[1]),
@@ -194,6 +196,10 @@ class VoteSort {
   }
 
  private:
+  [[nodiscard]] Count first_origin(const Int& row, const Int& k) const {
+    return payload_ ? (*payload_)({row, where_}, k) : cast<uint32_t>(k);
+  }
+
   /// The most keys that shared memory has room for, for each of `items` items.
   [[nodiscard]] int most_each(int items) const {
     const int64_t room = limits_.max_shared_bytes - int64_t{items / ir::max_subgroup + 2} * bins * 4;
@@ -208,7 +214,7 @@ class VoteSort {
           [&](const Int& k) {
             return keys_({g.index(), where_}, k);
           },
-          [](const Int& k) { return cast<uint32_t>(k); });
+          [&](const Int& k) { return first_origin(g.index(), k); });
       for (const Int byte : range(param(bytes_))) {
         const Int shift = byte * constant(8);
         sorter.place(shift, sorter.starts_of(sorter.count(shift)));
@@ -327,7 +333,7 @@ class VoteSort {
             return keys({row, where_}, first + k);
           },
           [&](const Int& k) {
-            return origins != nullptr ? Count((*origins)(row, first + k)) : cast<uint32_t>(first + k);
+            return origins != nullptr ? Count((*origins)(row, first + k)) : first_origin(row, first + k);
           });
       const std::vector<Count> counts = sorter.count(shift);
       std::vector<Count> totals(1);
@@ -357,6 +363,7 @@ class VoteSort {
   const Expr<Key>& keys_;
   int bytes_;
   bool with_origins_;
+  const Payload& payload_;
   Location where_;
   int64_t rows_;
   int64_t length_;
@@ -371,12 +378,12 @@ bool suits_votes(const Device& device, int64_t length) {
 }
 
 template <class Key>
-void sort_by_votes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, SortedStore<Key> store,
+void sort_by_votes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, const Payload& payload, SortedStore<Key> store,
                    Location where) {
-  VoteSort<Key>(launches, keys, bytes, with_origins, where).add(store);
+  VoteSort<Key>(launches, keys, bytes, with_origins, payload, where).add(store);
 }
 
-template void sort_by_votes(LaunchList&, const Expr<uint32_t>&, int, bool, SortedStore<uint32_t>, Location);
-template void sort_by_votes(LaunchList&, const Expr<uint64_t>&, int, bool, SortedStore<uint64_t>, Location);
+template void sort_by_votes(LaunchList&, const Expr<uint32_t>&, int, bool, const Payload&, SortedStore<uint32_t>, Location);
+template void sort_by_votes(LaunchList&, const Expr<uint64_t>&, int, bool, const Payload&, SortedStore<uint64_t>, Location);
 
 }  // namespace isokern::detail

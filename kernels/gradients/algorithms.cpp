@@ -1,5 +1,8 @@
 #include "kernels/gradients/algorithms.hpp"
 
+#include <isokern/manipulation.hpp>
+
+#include "core/autodiff/rules.hpp"
 #include "kernels/algorithms/scan.hpp"
 #include "kernels/gradients/formulas.hpp"
 
@@ -50,6 +53,25 @@ Vjp cumsum_rule(int axis, bool is_exclusive, Location where) {
     ScanRequest request{"grad", axis, where};
     if (is_exclusive) request.first = nothing;
     return flipped(formula_of(scan_members(flipped(gradient), Combiner::of(type, Op::add), request)[0], type));
+  };
+}
+
+// With no division, so that it is right at zeros: element k gets the product before it, times the sum s[k] of the
+// recurrence s[k] = gradient[k] + input[k + 1] * s[k + 1].
+Vjp cumprod_rule(const FormulaPtr& input, int axis, Location where) {
+  return [=](const FormulaPtr& gradient, size_t /*input*/) {
+    const Type type = gradient->type;
+    const auto flipped = [&](const FormulaPtr& x) {
+      return rearrange(x, [&](const View& view) { return flip(view, axis, where); });
+    };
+    const FormulaPtr factors = conjugated(input, where);
+    const auto one = [&] { return Handles{Term::of(ir::part_of(type), 1).as(type).handle()}; };
+    const ViewPtr before = scan_members(factors, Combiner::of(type, Op::mul), {"grad", axis, where, one})[0];
+    const auto compose = [](MemberSpan f, MemberSpan g) { return Members{f[0] * g[0], times(g[0], f[1]) + g[1]}; };
+    const std::array steps{rolled(flipped(factors), {1}, {axis}, where), flipped(gradient)};
+    const ViewPtr sums = scan_members(zipped("grad", steps, where), {{type, type}, compose}, {"grad", axis, where})[1];
+    const auto share = [](Elements x) { return times(x[0], x[1]); };
+    return mapped("grad", {formula_of(before, type), flipped(formula_of(sums, type))}, share, where);
   };
 }
 

@@ -13,6 +13,7 @@ Vjp reduction_rule(Op op, const FormulaPtr& input, const ViewPtr& result, const 
 Vjp statistic_rule(Statistic statistic, const FormulaPtr& input, std::vector<FormulaPtr> totals,
                    const Reduction& reduction, double divisor);
 Vjp cumsum_rule(int axis, bool is_exclusive, Location where);
+Vjp cumprod_rule(const FormulaPtr& input, int axis, Location where);
 /// Returns the VJP of the product of two matrices that have the same batch extents.
 Vjp product_rule(const FormulaPtr& left, const FormulaPtr& right, Location where);
 Vjp concatenation_rule(const std::vector<FormulaPtr>& parts, int axis, Location where);

@@ -16,6 +16,38 @@ FormulaPtr mapped(const char* operation, const std::vector<FormulaPtr>& operands
   return trace.finish({&result.handle(), 1});
 }
 
+FormulaPtr generated(const char* operation, const Shape& shape, Callback<Term(const Index&)> function, Location where) {
+  FunctionTrace trace(operation, shape, false, where);
+  const Index i(trace.next_parameter(), shape.rank());
+  const Term result = function(i);
+  return trace.finish({&result.handle(), 1});
+}
+
+FormulaPtr row_major_positions(const Shape& shape, Location where) {
+  return generated(
+      "arange", shape, [](const Index& i) { return Term(i.handle()).read(); }, where);
+}
+
+FormulaPtr scalar_zero(Type type, Location where) {
+  return generated(
+      "zeros", {}, [&](const Index& /*i*/) { return Term(zero(type, where)); }, where);
+}
+
+FormulaPtr masked(const FormulaPtr& formula, const FormulaPtr& mask, Location where) {
+  const auto keep = [&](std::span<const Term> x) { return choose(x[1], x[0], Term(zero(x[0].type(), where))); };
+  return mapped("select", {formula, mask}, keep, where);
+}
+
+FormulaPtr permuted(const FormulaPtr& formula, const std::vector<int64_t>& axes, Location where) {
+  return rearrange(formula, [&](const View& view) { return permute(view, axes, where); });
+}
+
+Term value_at(const Formula& formula, std::span<const Int> coordinates, Location where) {
+  std::array<Handle, max_rank> handles;
+  std::ranges::transform(coordinates, handles.begin(), &Int::handle);
+  return Term(element_of(formula, {{handles.data(), coordinates.size()}, coordinates.size() == 1, where, true})).read();
+}
+
 FormulaPtr converted(const FormulaPtr& formula, Type type, Location where) {
   const auto convert = [&](std::span<const Term> x) { return x[0].as(type); };
   return formula->type == type ? formula : mapped("cast", {formula}, convert, where);
@@ -35,7 +67,7 @@ FormulaPtr transposed(const FormulaPtr& formula, Location where) {
   std::vector<int64_t> axes(static_cast<size_t>(formula->shape.rank()));
   std::iota(axes.begin(), axes.end(), 0);
   std::swap(axes.end()[-1], axes.end()[-2]);
-  return rearrange(formula, [&](const View& view) { return permute(view, axes, where); });
+  return permuted(formula, axes, where);
 }
 
 FormulaPtr sliced(const FormulaPtr& formula, int64_t axis, int64_t start, int64_t stop, Location where) {

@@ -1,5 +1,5 @@
 // Moves elements between a .npy file and a device, through a small buffer on the host.
-#include <isokern/io.hpp>
+#include "kernels/io/npy.hpp"
 
 #include "core/ir/types.hpp"
 #include "core/support/fail.hpp"
@@ -32,16 +32,6 @@ void for_each_piece(const Shape& shape, int64_t limit, Visit visit) {
 
 constexpr int64_t buffer_bytes = 8 << 20;
 
-/// Calls `work`, and puts the user's line, the operation and the file's name in front of a FileError.
-template <class Work>
-auto on_file(Location where, const char* operation, const std::string& path, Work work) {
-  try {
-    return work();
-  } catch (const FileError& error) {
-    fail<FileError>(where, "{}: \"{}\": {}", operation, path.c_str(), error.what());
-  }
-}
-
 void refuse_bfloat16(Type type) {
   if (type == Type::bf16)
     fail<FileError>("NumPy has no type for bfloat16; keep the file as float, or its bits as uint16_t, and cast");
@@ -69,18 +59,28 @@ ViewPtr piece_of(ViewPtr view, const Piece& piece, Location where) {
   return shape_of(*view).rank() == 0 ? view : slice(*view, 0, piece.start, piece.stop, 1, where);
 }
 
-ViewPtr load(const io::InputFile& file, Type type, const Device& device, Location where) {
-  uint64_t offset = io::npy_header_size(file.start(io::npy_preamble_size));
-  const io::NpyHeader header = io::parse_npy_header(file.start(offset));
+}  // namespace
+
+ViewPtr decode_npy(uint64_t size, Callback<void(char*, size_t)> read, Type type, const Device& device, Location where) {
+  refuse_bfloat16(type);
+  std::string start;
+  const auto read_up_to = [&](uint64_t end) {
+    const size_t known = start.size();
+    start.resize(std::max(known, std::min(end, size)));
+    read(start.data() + known, start.size() - known);
+    return std::string_view(start).substr(0, end);
+  };
+  const uint64_t offset = io::npy_header_size(read_up_to(io::npy_preamble_size));
+  const io::NpyHeader header = io::parse_npy_header(read_up_to(offset));
   if (header.type != type) {
     fail<FileError>("expected elements of {0}, got {1}; load it as {1}, and cast", ir::cpp_name(type),
                     ir::cpp_name(header.type));
   }
   const int item_size = ir::bytes(type);
   const int64_t bytes = header.shape.size() * item_size;
-  if (file.size() - offset < static_cast<uint64_t>(bytes)) {
+  if (size - offset < static_cast<uint64_t>(bytes)) {
     fail<FileError>("the file is truncated: shape {} needs {} bytes after the header, but there are {}; copy it again",
-                    to_string(header.shape), bytes, file.size() - offset);
+                    to_string(header.shape), bytes, size - offset);
   }
 
   ViewPtr array = allocate(header.shape, item_size, device, where);
@@ -88,44 +88,54 @@ ViewPtr load(const io::InputFile& file, Type type, const Device& device, Locatio
   std::vector<char> buffer(static_cast<size_t>(std::min(bytes, buffer_bytes)));
   for_each_piece(shape_of(*in_file_order), buffer_bytes / item_size, [&](const Piece& piece, int64_t count) {
     const std::span<char> part(buffer.data(), static_cast<size_t>(count * item_size));
-    file.read(offset, part.data(), part.size());
-    offset += part.size();
+    read(part.data(), part.size());
     to_host_format(part, header);
     copy_from_host(piece_of(in_file_order, piece, where), part.data(), static_cast<size_t>(count), where);
   });
   return array;
 }
 
-void save(const std::string& path, const PieceReader& array) {
+NpyEncoder::NpyEncoder(const PieceReader& array) : array_(array) {
+  refuse_bfloat16(array.type);
   const int item_size = ir::bytes(array.type);
   int64_t bytes = 0;
   if (__builtin_mul_overflow(array.shape.size(), item_size, &bytes))
     fail<FileError>("shape {} needs 2^63 bytes or more; save a slice", to_string(array.shape));
-
-  const std::string header = io::make_npy_header(array.type, array.shape);
-  io::OutputFile file(path, header.size() + static_cast<uint64_t>(bytes));
-  file.write(header);
-  std::vector<char> buffer(static_cast<size_t>(std::min(bytes, buffer_bytes)));
-  for_each_piece(array.shape, buffer_bytes / item_size, [&](const Piece& piece, int64_t count) {
-    array.read(piece, buffer.data());
-    file.write({buffer.data(), static_cast<size_t>(count * item_size)});
-  });
-  file.commit();
+  buffer_ = io::make_npy_header(array.type, array.shape);
+  size_ = buffer_.size() + static_cast<uint64_t>(bytes);
 }
 
-}  // namespace
+std::string_view NpyEncoder::next() {
+  const int item_size = ir::bytes(array_.type);
+  if (given_++ == 0) {
+    for_each_piece(array_.shape, buffer_bytes / item_size,
+                   [&](const Piece& piece, int64_t count) { pieces_.emplace_back(piece, count); });
+  } else if (given_ - 2 < pieces_.size()) {
+    const auto& [piece, count] = pieces_[given_ - 2];
+    buffer_.resize(static_cast<size_t>(count * item_size));
+    array_.read(piece, buffer_.data());
+  } else {
+    std::string().swap(buffer_);
+  }
+  return buffer_;
+}
 
 ViewPtr read_npy(const std::string& path, Type type, const Device& device, Location where) {
   return on_file(where, "load_npy", path, [&] {
     refuse_bfloat16(type);
-    return load(io::InputFile(path), type, device, where);
+    const io::InputFile file(path);
+    uint64_t offset = 0;
+    const auto read = [&](char* target, size_t count) { file.read(std::exchange(offset, offset + count), target, count); };
+    return decode_npy(file.size(), read, type, device, where);
   });
 }
 
 void write_npy(const std::string& path, const PieceReader& array) {
   on_file(array.where, "save_npy", path, [&] {
-    refuse_bfloat16(array.type);
-    save(path, array);
+    NpyEncoder encoder(array);
+    io::OutputFile file(path, encoder.size());
+    for (std::string_view part = encoder.next(); !part.empty(); part = encoder.next()) file.write(part);
+    file.commit();
   });
 }
 

@@ -33,7 +33,7 @@ TEST_CASE("shapes are accepted up to their limits and refused past them") {
   CHECK_FAILS(ik::ShapeError, ik::Shape(1L << 32, 1L << 31), "too large");
   CHECK_FAILS(ik::ShapeError, ik::Shape(0, 1L << 62, 1L << 62), "too large");
   CHECK_FAILS(ik::ShapeError, ik::Shape(3, -1), "(3, -1)");
-  CHECK_FAILS(ik::ShapeError, (void)ik::empty<float>(4).reshape({-1, 2}), "(-1, 2)", "-1 is not inferred");
+  CHECK_FAILS(ik::ShapeError, (void)ik::empty<float>(4).reshape({-1, 3}), "(-1, 3)", "cannot infer");
   CHECK_FAILS(ik::ShapeError, ik::Shape{UINT64_MAX}, "from 0 to");
   CHECK_FAILS(ik::ShapeError, ik::Shape(3, 4)[2], "-2 to 1", "got 2");
   CHECK_FAILS(ik::ShapeError, ik::Shape{}[0], "no axes");

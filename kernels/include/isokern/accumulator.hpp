@@ -114,20 +114,8 @@ requires detail::Integer<detail::ElementOf<Indices>> && detail::ArrayOperands<X,
 [[nodiscard]] Array<T> scatter_add(const X& target, const Indices& indices, const Values& values, int64_t axis,
                                    Location where = Location::here()) {
   static_assert(detail::Algebraic<T>, "isokern: to count bools, ik::cast them to an integer");
-  const auto converted = [](const auto& x) {
-    static_assert(detail::Implicit<std::remove_cvref_t<decltype(x)>, T>, "isokern: these values need an ik::cast<T>");
-    return Val<T>(x);
-  };
-  const auto terms = [&] {
-    if constexpr (detail::ArrayLike<Values>) {
-      return detail::lift("scatter_add", where, converted, detail::borrowed(values, where));
-    } else {
-      return generate(
-          {}, [&](const Index& /*i*/) { return converted(values); }, where);
-    }
-  }();
   return Array<T>(detail::scatter_add_axis(detail::formula_in(target, where), detail::as_positions(indices, where),
-                                           detail::Access::formula(terms), axis, where));
+                                           detail::formula_as<T>("scatter_add", values, where), axis, where));
 }
 
 /// A new array: `target`, with each of `values` added to the element at the row-major position in `indices`.

@@ -1,4 +1,4 @@
-// Sorting and gathering: arrays put together from the elements of others.
+// Gathering and scattering: arrays put together from the elements of others.
 #pragma once
 
 #include <isokern/detail/algorithms.hpp>
@@ -9,6 +9,31 @@ namespace detail {
 /// An Expr, or an Array of anything: what can be moved without arithmetic.
 template <class X>
 concept Takes = Arrays<X> && !TupleLike<X>;
+
+template <class X>
+concept IndexArray = ArrayLike<X> && Integer<ElementOf<X>>;
+
+/// The formula of an Array, an Expr or a number, in the type T, which must hold its values.
+template <class T, class X>
+FormulaPtr formula_as(const char* operation, const X& values, Location where) {
+  [[maybe_unused]] const auto converted = [](const auto& x) {
+    static_assert(Implicit<std::remove_cvref_t<decltype(x)>, T>, "isokern: these values need an ik::cast<T>");
+    return Val<T>(x);
+  };
+  if constexpr (!ArrayLike<X>) {
+    return Access::formula(generate(
+        {}, [&](const Index& /*i*/) { return converted(values); }, where));
+  } else if constexpr (std::is_same_v<ElementOf<X>, T>) {
+    return formula_in(values, where);
+  } else {
+    return Access::formula(lift(operation, where, converted, borrowed(values, where)));
+  }
+}
+
+ISOKERN_API ViewPtr take_along(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t axis, Location where);
+ISOKERN_API void put_flat(const ViewPtr& target, const Expr<int64_t>& indices, const FormulaPtr& values, Location where);
+ISOKERN_API void put_along(const ViewPtr& target, const Expr<int64_t>& indices, const FormulaPtr& values, int64_t axis,
+                           Location where);
 
 /// Indices of any integer type as `int64_t`.
 template <ArrayLike Indices>
@@ -80,21 +105,30 @@ Array<T> concatenate(std::initializer_list<Expr<std::type_identity_t<T>>> parts,
   return concatenate(std::vector<Expr<T>>(parts), axis, where);
 }
 
-/// A new array with the values of an Array or Expr ascending along `axis`, with -0 before +0 and NaNs last. Complex
-/// numbers do not compile.
-template <detail::ArrayLike X, class T = detail::ElementOf<X>>
-[[nodiscard]] Array<T> sort(const X& values, int64_t axis = -1, Location where = Location::here()) {
-  static_assert(!detail::Complex<T>,
-                "isokern: complex numbers have no order; sort abs or real, or use argsort and take");
-  return Array<T>(detail::sort_axis(detail::formula_in(values, where), axis, false, where));
+/// A new array with, for each element of `indices`, the element of `values` that has that coordinate along `axis`, and
+/// the same ones along the others, which broadcast. A negative index counts from the end. Throws ShapeError if the
+/// ranks differ. An index out of range is a KernelError, thrown when the result is read at the latest.
+template <detail::ArrayLike X, detail::IndexArray Indices, class T = detail::ElementOf<X>>
+Array<T> take_along_axis(const X& values, const Indices& indices, int64_t axis = -1, Location where = Location::here()) {
+  return Array<T>(detail::take_along(detail::formula_in(values, where), detail::as_positions(indices, where), axis, where));
 }
 
-/// A new array with the position along `axis` that each value of sort() comes from. It is stable: equal values keep
-/// their order.
-template <detail::ArrayLike X, class T = detail::ElementOf<X>>
-Array<int64_t> argsort(const X& values, int64_t axis = -1, Location where = Location::here()) {
-  static_assert(!detail::Complex<T>, "isokern: complex numbers have no order; take abs or real first");
-  return Array<int64_t>(detail::sort_axis(detail::formula_in(values, where), axis, true, where));
+/// Writes `values`, which broadcast to `indices` and may be a number, into `target` at those row-major positions. Of
+/// several for one place, the last stays. It does not wait. Indices are as in take().
+template <Element T, detail::IndexArray Indices, class Values>
+requires detail::ArrayOperands<Indices, Values>
+void put(const Array<T>& target, const Indices& indices, const Values& values, Location where = Location::here()) {
+  detail::put_flat(detail::Access::view(target, where), detail::as_positions(indices, where),
+                   detail::formula_as<T>("put", values, where), where);
+}
+
+/// As put(), into the elements that take_along_axis() would read.
+template <Element T, detail::IndexArray Indices, class Values>
+requires detail::ArrayOperands<Indices, Values>
+void put_along_axis(const Array<T>& target, const Indices& indices, const Values& values, int64_t axis = -1,
+                    Location where = Location::here()) {
+  detail::put_along(detail::Access::view(target, where), detail::as_positions(indices, where),
+                    detail::formula_as<T>("put_along_axis", values, where), axis, where);
 }
 
 /// @}

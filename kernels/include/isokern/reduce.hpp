@@ -123,6 +123,9 @@ ISOKERN_REDUCTION(any, detail::reduce_all(cast<bool>(x, where), over, Max{}))
 /// A new `bool` array that tells whether every value over `axes`, by default all, is not 0. No values give true.
 ISOKERN_REDUCTION(all, detail::reduce_all(cast<bool>(x, where), over, Min{}))
 
+/// A new `int64_t` array that tells how many values over `axes`, by default all, are not 0.
+ISOKERN_REDUCTION(count_nonzero, detail::reduce_all(cast<int64_t>(cast<bool>(x, where), where), over, Sum{}))
+
 /// A new array with the means of an Array or Expr over `axes`, by default all. Bools and integers are computed as
 /// `double`, and 16-bit floats as `float`. The sum has twice that precision, and cannot overflow. The mean of no values
 /// is NaN.

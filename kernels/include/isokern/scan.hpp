@@ -94,6 +94,20 @@ auto cumsum(const X& values, Location where = Location::here()) {
   return cumsum(detail::borrowed(values, where).reshape(values.size()), 0, where);
 }
 
+/// A new array of the running products of an Array or Expr along `axis`, in the type of sum().
+template <detail::ArrayLike X>
+auto cumprod(const X& values, int64_t axis, Location where = Location::here()) {
+  using T = detail::SumOf<detail::ElementOf<X>>;
+  const Expr<T> wide = cast<T>(detail::borrowed(values, where), where);
+  return detail::scan_values<Val<T>>(detail::Access::formula(wide), Product{}, {"cumprod", axis, where});
+}
+
+/// A new array of rank 1 with the running products of all elements in row-major order, in the type of sum().
+template <detail::ArrayLike X>
+auto cumprod(const X& values, Location where = Location::here()) {
+  return cumprod(detail::borrowed(values, where).reshape(values.size()), 0, where);
+}
+
 /// @}
 
 }  // namespace isokern

@@ -189,8 +189,6 @@ struct ScanRequest {
 
 /// Scans `input`, and gives an array for each of its members.
 ISOKERN_API std::vector<ViewPtr> scan_axis(const FormulaPtr& input, Combine combine, const ScanRequest& request);
-/// The values sorted along `axis`, or if `places` the position that each came from.
-ISOKERN_API ViewPtr sort_axis(const FormulaPtr& input, int64_t axis, bool places, Location where);
 ISOKERN_API ViewPtr take_axis(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t axis, Location where);
 ISOKERN_API ViewPtr take_structs(const ViewPtr& source, LeafList leaves, const Expr<int64_t>& indices, int64_t axis,
                                  Location where);

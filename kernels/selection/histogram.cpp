@@ -1,0 +1,192 @@
+// bincount and histogram. Counts are atomic additions, which the compiler privatises, and weights go to scatter_add.
+#include <cmath>
+#include <isokern/accumulator.hpp>
+#include <isokern/creation.hpp>
+#include <isokern/histogram.hpp>
+#include <isokern/print.hpp>
+
+#include "core/expr/tracking.hpp"
+#include "core/support/fail.hpp"
+#include "kernels/selection/compact.hpp"
+
+namespace isokern::detail {
+namespace {
+
+/// Counts how often each of `slots` occurs, or sums its weights. The slot `bins` stands for none.
+ViewPtr tally(const char* operation, const FormulaPtr& slots, const FormulaPtr& weights, int64_t bins, Location where) {
+  const Device device = device_of(*slots);
+  if (weights != nullptr) {
+    const ViewPtr zeros = zeros_of(bins + 1, ir::bytes(weights->type), device, where);
+    const ViewPtr sums = scatter_add_axis(formula_of(zeros, weights->type), Expr<int64_t>(slots), weights, 0, where);
+    return slice(*sums, 0, 0, bins, 1, where);
+  }
+  // Narrow counts fit more bins into shared memory and the caches, but take a launch to widen.
+  const bool is_wide = slots->shape.size() > UINT32_MAX || (device.info().atomics64 && bins <= 1024);
+  const Type type = is_wide ? Type::i64 : Type::u32;
+  const ViewPtr counts = allocate(bins, ir::bytes(type), device, where);
+  const auto clear = [&](const Index& i) { element(counts, type, {i}, where).write(Term::of(type, 0)); };
+  launch(bins, clear, {.name = operation}, where);
+  const auto count = [&](const Index& i) {
+    const Int slot = as_int(value_at(*slots, {i}, where));
+    if (bins == 0) return;
+    if_(cast<uint64_t>(slot) < param(static_cast<uint64_t>(bins)), [&] {
+      const Term one = Term::of(type, 1);
+      atomic(Atomic::add, element(counts, type, {slot}, where).handle(), {&one.handle(), 1}, where);
+    });
+  };
+  launch(slots->shape, count, {.name = operation, .math = Math::exact}, where);
+  return as_array(converted(formula_of(counts, type), Type::i64, where), where);
+}
+
+/// The values and, unless they are null, the weights, on one device.
+std::vector<FormulaPtr> with_weights(const char* operation, const FormulaPtr& values, const FormulaPtr& weights,
+                                     Location where) {
+  require_host(operation, where);
+  std::vector<FormulaPtr> operands{as_constant(values)};
+  if (weights == nullptr) return operands;
+  if (weights->shape != values->shape) {
+    fail<ShapeError>(where, "{}: expected a weight for each of the values of {}, got {}", operation,
+                     to_string(values->shape), to_string(weights->shape));
+  }
+  operands.push_back(weights);
+  share_device(operation, operands, where);
+  return operands;
+}
+
+template <class T>
+std::tuple<Array<T>, Array<T>> extremes_of(const Expr<T>& values, Location where) {
+  const Reduction all("histogram", values.shape(), KeepDims::no, KeepDims::no, where);
+  const std::array members{Access::formula(values), Access::formula(values)};
+  return reduce_values<std::tuple<Val<T>, Val<T>>>(zipped("histogram", members, where), all, std::tuple{Min{}, Max{}});
+}
+
+/// The edges of equal bins from the least value to the greatest.
+template <class T>
+Array<T> edges_around(const Expr<T>& values, int64_t bins, Location where) {
+  if (values.size() == 0) return linspace<T>(0, 1, bins + 1, {values.device(), where});
+  const std::tuple<Array<T>, Array<T>> extremes = extremes_of(values, where);
+  Array<T> edges = empty<T>(bins + 1, {values.device(), where});
+  const auto body = [&](const Index& i) {
+    const Val<T> least = std::get<0>(extremes)[constant(0)];
+    const Val<T> greatest = std::get<1>(extremes)[constant(0)];
+    const Val<T> margin = select(least == greatest, constant(T{0.5}), constant(T{0}));
+    const Val<T> first = least - margin;
+    const Val<T> last = greatest + margin;
+    edges[i] = select(i == param(bins), last, min(cast<T>(i) * ((last - first) / param(T(bins))) + first, last));
+    check({isfinite(last - first), where}, "histogram: the values reach from {} to {}; give ik::Bins a finite range",
+          least, greatest);
+  };
+  launch(edges.shape(), body, {.name = "histogram", .math = Math::exact}, where);
+  return edges;
+}
+
+template <class T>
+Array<T> checked_edges(const Expr<T>& given, Location where) {
+  Array<T> edges = empty_like(given, where);
+  const auto body = [&](const Index& i) {
+    const Val<T> edge = given[{i, where}];
+    const Val<T> before = given[{max(i - constant(1), constant(0)), where}];
+    edges[i] = edge;
+    check({before <= edge, where}, "histogram: the edges must not fall, but edge {} is {}, after {}", i, edge, before);
+  };
+  launch(edges.shape(), body, {.name = "histogram"}, where);
+  return edges;
+}
+
+/// The bin of each value, or the number of bins if it has none. The edges decide. If they are equally spaced, they are
+/// read only for a value that arithmetic puts near one.
+template <class T>
+FormulaPtr bins_of(const FormulaPtr& values, const Array<T>& edges, bool is_equal, Location where) {
+  const int64_t bins = edges.size() - 1;
+  const auto edge = [&](const Int& k) { return Val<T>(element(view_of(edges), type_of<T>, {k}, where).read().handle()); };
+  const auto find = [&](std::span<const Term> operands) {
+    const Val<T> x(operands[0].read().handle());
+    const Val<T> first = edge(constant(0));
+    const Val<T> last = edge(param(bins));
+    Int bin;
+    const auto search = [&] { bin = bisect(bins, [&](const Int& k) { return edge(k) <= x; }); };
+    const Val<bool> is_inside = (x >= first) & (x <= last);
+    if (is_equal && bins < 1 << 22) {
+      const Val<T> scale = param(T(bins)) / (last - first);
+      const Val<T> doubt = (max(abs(first), abs(last)) * scale + param(T(bins))) * constant(4 * std::numeric_limits<T>::epsilon());
+      const Val<T> estimate = (x - first) * scale;
+      const Val<T> whole = floor(estimate);
+      bin = clamp(cast<int32_t>(whole), constant(0), param(int32_t(bins - 1)));
+      if_(is_inside & !(abs(estimate - whole - constant(T{0.5})) < constant(T{0.5}) - doubt), [&] {
+        if_(!((edge(bin) <= x) & (x < edge(bin + constant(1)))), search);
+      });
+    } else {
+      search();
+    }
+    return Term(select(is_inside, bin, param(bins)));
+  };
+  return mapped("histogram", {values}, find, where);
+}
+
+void require_bins(const Bins& bins, bool has_range, Location where) {
+  if (bins.count < 1 || bins.count == INT64_MAX)
+    fail<ShapeError>(where, "histogram: expected at least 1 bin, got {}", bins.count);
+  if (has_range && !(std::isfinite(bins.last - bins.first) && bins.first <= bins.last))
+    fail<ShapeError>(where, "histogram: expected a finite range that does not fall, got {} to {}", bins.first, bins.last);
+}
+
+}  // namespace
+
+ViewPtr count_bins(const Expr<int64_t>& values, const FormulaPtr& weights, int64_t least, const Sizing& sizing) {
+  const Location where = sizing.where;
+  const std::vector<FormulaPtr> operands = with_weights("bincount", Access::formula(values), weights, where);
+  if (least < 0) fail<ShapeError>(where, "bincount: expected a minlength of 0 or more, got {}", least);
+  int64_t bins = sizing.room ? room_of(sizing) : least;
+  if (!sizing.room && values.size() > 0) {
+    // As unsigned numbers, the negative values are the greatest.
+    const auto greatest = static_cast<int64_t>(
+        amax(cast<uint64_t>(Expr<int64_t>(operands[0]), where), KeepDims::no, KeepDims::no, where).item(where));
+    if (greatest < 0 || greatest >= INT64_MAX / 16)
+      fail<KernelError>(where, "bincount: expected values from 0 to below 2^59, got {}", greatest);
+    bins = std::max(bins, greatest + 1);
+  }
+  ArrayCall call("bincount", where, static_cast<uint64_t>(bins) << 1 | (sizing.room ? 1U : 0U));
+  for (const FormulaPtr& operand : operands) call.add(*operand);
+  return call.make([&] {
+    const auto checked = [&](std::span<const Term> x) {
+      const Int value = as_int(x[0]);
+      const Val<bool> has_bin = cast<uint64_t>(value) < param(static_cast<uint64_t>(bins));
+      check({has_bin, where}, "bincount: the value {} has no bin among at_most({})", value, bins);
+      return Term(select(has_bin, value, param(bins)));
+    };
+    const FormulaPtr slots = sizing.room ? mapped("bincount", {operands[0]}, checked, where) : operands[0];
+    return tally("bincount", slots, weights != nullptr ? operands[1] : nullptr, bins, where);
+  });
+}
+
+std::vector<ViewPtr> count_between(const FormulaPtr& values, const FormulaPtr& weights, const Bins& equal,
+                                   bool has_range, const FormulaPtr& edges, Location where) {
+  std::vector<FormulaPtr> operands = with_weights("histogram", values, weights, where);
+  if (edges == nullptr) {
+    require_bins(equal, has_range, where);
+  } else if (edges->shape.rank() != 1 || edges->shape.size() < 2) {
+    fail<ShapeError>(where, "histogram: expected 2 or more edges along one axis, got {}", to_string(edges->shape));
+  } else {
+    operands.push_back(as_constant(edges));
+    share_device("histogram", operands, where);
+  }
+  const UseMath exact(Math::exact);
+  ArrayCall call("histogram", where, (has_range ? 1U : 0U) | (weights != nullptr ? 2U : 0U));
+  for (const FormulaPtr& operand : operands) call.add(*operand);
+  for (const double number : {double(equal.count), equal.first, equal.last}) call.add_word(std::bit_cast<uint64_t>(number));
+  const auto count = [&]<class T>(const Expr<T>& x) {
+    const double margin = equal.first == equal.last ? 0.5 : 0;
+    const Array<T> limits =
+        edges != nullptr ? checked_edges(Expr<T>(operands.back()), where)
+        : has_range      ? linspace<T>(equal.first - margin, equal.last + margin, equal.count + 1, {x.device(), where})
+                         : edges_around(x, equal.count, where);
+    const FormulaPtr slots = bins_of(operands[0], limits, edges == nullptr, where);
+    return std::vector{tally("histogram", slots, weights != nullptr ? operands[1] : nullptr, limits.size() - 1, where),
+                       view_of(limits)};
+  };
+  return call.make_all([&] {
+    return values->type == Type::f64 ? count(Expr<double>(operands[0])) : count(Expr<float>(operands[0]));
+  });
+}
+
+}  // namespace isokern::detail

@@ -116,6 +116,16 @@ Match normalized_rows(bool is_softmax, const Device& device, Baseline& /*baselin
           .runs_alone = true};
 }
 
+Match log_sums_of_rows(const Device& device, Baseline& /*baseline*/, bool quick) {
+  const Array<float> x = noise({shrunk(1 << 16, device, quick), 1024}, 1, device);
+  const auto run = [=] { return logsumexp(x, -1); };
+  const auto check = [=] { require_near(run().at(0, -1).item(), std::log(sum(exp(x.at(0, -1))).item()), 1e-5); };
+  return {.ours = {"isokern", repeated(run), empty<float>(1, device), check},
+          .rivals = {},
+          .bytes = 4.0 * static_cast<double>(x.size()),
+          .runs_alone = true};
+}
+
 }  // namespace
 
 void add_nn(std::vector<Workload>& all) {
@@ -124,6 +134,7 @@ void add_nn(std::vector<Workload>& all) {
   all.push_back({"nn/conv/64-to-64", std::bind_front(convolution, Shape{64, 64, 56, 56}, 64, Math::exact)});
   all.push_back({"nn/conv/64-to-64/fast", std::bind_front(convolution, Shape{64, 64, 56, 56}, 64, Math::fast)});
   all.push_back({"nn/softmax", std::bind_front(normalized_rows, true)});
+  all.push_back({"nn/logsumexp", log_sums_of_rows});
   all.push_back({"nn/layer-norm", std::bind_front(normalized_rows, false)});
   all.push_back({"nn/batch/fast", batched_network});
   all.push_back({"nn/4-4-1", std::bind_front(networks<double>, small_network<double>, 1U, 1 << 24)});

@@ -144,6 +144,7 @@ IN_PYTORCH_ALONE: dict[str, Callable[[], Workload]] = {
     "nn/conv/64-to-64": partial(convolution, 64, 64, 56, 64),
     "nn/conv/64-to-64/fast": partial(convolution, 64, 64, 56, 64),
     "nn/softmax": lambda: partial(torch.softmax, noise(2**16, 1024), -1),
+    "nn/logsumexp": lambda: partial(torch.logsumexp, noise(2**16, 1024), -1),
     "nn/layer-norm": lambda: partial(functional.layer_norm, noise(2**16, 1024), (1024,)),
     "nn/batch/fast": partial(closures, 1),
     "nn/4-4-1": small_network,

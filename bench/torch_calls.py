@@ -5,7 +5,7 @@ ends in "-composed" is measured against PyTorch's one call.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -66,6 +66,8 @@ def make_operand(operand: Json, device: str) -> torch.Tensor:
         x = torch.empty(stored, dtype=dtype, device=device).uniform_(low, high)
     else:
         x = torch.randint(int(low), int(high), stored, device=device).to(dtype)
+    if view == "sorted":
+        return x.sort().values
     if view == "transposed":
         return x.permute([axes.index(axis) for axis in range(len(axes))])
     if view == "sliced":
@@ -101,7 +103,42 @@ def algorithms(call: Json, device: str) -> dict[str, Function]:
     def convolve(x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor) -> object:
         return functional.conv2d(x, w, bias, call["stride"], w.shape[-1] // 2, groups=call["groups"]).relu_()
 
+    def along(x: torch.Tensor, own: int, other: int) -> list[int]:
+        return [own if k == axis else other for k in range(x.dim())]
+
+    def sort_by_key(keys: torch.Tensor, values: torch.Tensor) -> object:
+        return values.gather(axis, keys.sort(dim=axis, stable=True).indices)
+
+    def segment_sum(x: torch.Tensor, offsets: torch.Tensor) -> object:
+        return torch.segment_reduce(x, "sum", offsets=offsets, unsafe=True)
+
+    @cache
+    def matrix(values: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+        offsets = torch.arange(0, values.numel() + 1, values.shape[1], dtype=torch.int32, device=device)
+        return torch.sparse_csr_tensor(offsets, columns.flatten(), values.flatten(), (len(values),) * 2)
+
     return {
+        "compress": lambda x: x[x > 0],
+        "flatnonzero": lambda x: (x > 0).flatten().nonzero(),
+        "unique": lambda x: x.unique(),
+        "searchsorted": lambda x, y: torch.searchsorted(y.sort().values, x),
+        "top_k": lambda x: x.topk(min(10, (x.shape[axis] + 1) // 2), axis),
+        "sort_by_key": sort_by_key,
+        "take_along_axis": lambda x, indices: x.gather(axis, indices),
+        "bincount": lambda x: x.flatten().bincount(minlength=100),
+        "histogram": lambda x: x.histc(100, -1, 1),
+        "segment_sum": segment_sum,
+        "roll": lambda x: x.roll(3, axis),
+        "tile": lambda x: x.tile(along(x, 2, 1)),
+        "repeat": lambda x: x.repeat_interleave(2, axis),
+        "pad": lambda x: functional.pad(x, [0, 0] * (x.dim() - 1 - axis) + [1, 2]),
+        "flip": lambda x: x.flip(axis),
+        "tril": lambda x: x.tril(),
+        "diff": lambda x: x.diff(dim=axis),
+        "log_softmax": lambda x: x.log_softmax(axis),
+        "logsumexp": lambda x: x.logsumexp(axis),
+        **{name: partial(getattr(torch.fft, name), dim=axis) for name in ("fft", "ifft", "rfft", "irfft")},
+        "sparse": lambda values, columns, x: matrix(values, columns) @ x,
         "full": lambda: torch.ones(shape, dtype=dtype, device=device),
         "arange": lambda: torch.arange(shape[0], dtype=dtype, device=device),
         "uniform": lambda: torch.rand(shape, dtype=dtype, device=device),

@@ -82,7 +82,7 @@ std::vector<Case> small_cases() {
         add_conversions, add_index_arithmetic, add_control,     add_complex,     add_structs,      add_math,
         add_random,      add_groups,           add_collectives, add_nested,      add_atomics,      add_accumulators,
         add_checks,      add_queues,           add_arrays,      add_activations, add_convolutions, add_networks,
-        add_gradients}) {
+        add_gradients, add_selection, add_linear_operators}) {
     add(cases);
   }
   return cases;

@@ -1,11 +1,11 @@
-foreach(name every_rank fragments groups learned_diffusion nas_mg saxpy)
+foreach(name every_rank fragments groups learned_diffusion nas_mg poisson saxpy spectral)
   add_executable(${name} ${name}.cpp)
   isokern_configure(${name})
   target_link_libraries(${name} PRIVATE isokern::isokern)
   add_test(NAME example.${name} COMMAND ${name})
   set_tests_properties(example.${name} PROPERTIES ENVIRONMENT ISOKERN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 endforeach()
-set_tests_properties(example.learned_diffusion example.nas_mg PROPERTIES LABELS full)
+set_tests_properties(example.learned_diffusion example.nas_mg example.poisson example.spectral PROPERTIES LABELS full)
 set_tests_properties(example.saxpy PROPERTIES PASS_REGULAR_EXPRESSION "12 34 23 45")
 
 if(TARGET isokern_mpi)

@@ -26,7 +26,7 @@ endfunction()
 # Through the shared library, as users see it.
 isokern_add_tests(api
   accumulators activations algorithms arrays bad_input bounds cache complex derivative devices dlpack expressions failures fragments grad graphs groups
-  halves host_modes host_numbers host_variables language large lazy_values mistakes mutants nn npy parallel_loops printing queues races random
+  halves host_modes host_numbers host_variables language large lazy_values library mistakes mutants nn npy npz parallel_loops printing queues races random
   random_views repeated_calls reports sanitizer schedules shapes struct_values structs threads tour traps tuples vectors wrap)
 # Exits in a C++ loop are found by their return addresses, which an optimiser could change.
 set_source_files_properties(api/traps.cpp PROPERTIES COMPILE_OPTIONS -O3)
@@ -55,6 +55,7 @@ function(isokern_find_python_with module variable)
   set(${variable} ${ISOKERN_PYTHON} PARENT_SCOPE)
 endfunction()
 isokern_find_python_with(numpy ISOKERN_NUMPY_PYTHON)
+isokern_find_python_with(scipy ISOKERN_SCIPY_PYTHON)
 isokern_find_python_with(torch ISOKERN_TORCH_PYTHON)
 
 # NumPy judges files, DLPack, printing and random programs.
@@ -68,6 +69,16 @@ foreach(name exchange programs)
     set_tests_properties(numpy.${name} PROPERTIES SKIP_RETURN_CODE 77)
   endif()
 endforeach()
+add_executable(isokern_numpy_library numpy/library.cpp)
+isokern_configure(isokern_numpy_library)
+target_compile_options(isokern_numpy_library PRIVATE -O0)
+target_link_libraries(isokern_numpy_library PRIVATE isokern::isokern)
+if(ISOKERN_PYTHON)
+  set(command ${ISOKERN_SCIPY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/numpy/library.py $<TARGET_FILE:isokern_numpy_library>)
+  add_test(NAME numpy.library COMMAND ${command})
+  add_test(NAME numpy.library.full COMMAND ${command} 7)
+  set_tests_properties(numpy.library numpy.library.full PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 
 # PyTorch judges activations, convolutions and gradients, where it is installed.
 add_executable(isokern_torch_results torch/results.cpp)
@@ -162,7 +173,7 @@ if(ISOKERN_HIP_PLATFORM STREQUAL "amd")
 endif()
 
 foreach(group memory arguments index schedules integers floats conversions index-arithmetic control complex structs math random
-              groups collectives nested atomics checks queues arrays activations convolutions networks gradients
+              groups collectives nested atomics checks queues arrays activations convolutions networks gradients selection sparse fft
               idioms bulk limits faults)
   add_test(NAME conform.${group} COMMAND isokern_cli conform --jobs 1 --filter ${group}/*)
 endforeach()
@@ -251,8 +262,8 @@ get_directory_property(all_tests TESTS)
 
 # The slow tests, which only the full check runs. A single slow case is tagged [.full].
 set(full_tests accuracy api.full api.large conform.arrays conform.bulk conform.c.full conform.checked conform.convolutions conform.reports
-               conform.gradients conform.idioms conform.limits conform.networks conform.replay internal.full internal.fuzz internal.limits mpi.heat mpi.many
-               mpi.ranks3 mpi.ranks4 numpy.programs refusals torch)
+               conform.fft conform.gradients conform.idioms conform.limits conform.networks conform.replay conform.selection conform.sparse internal.full internal.fuzz internal.limits mpi.heat mpi.many
+               mpi.ranks3 mpi.ranks4 numpy.library.full numpy.programs refusals torch)
 foreach(test IN LISTS full_tests)
   if(test IN_LIST all_tests)
     set_tests_properties(${test} PROPERTIES LABELS full)

@@ -64,7 +64,7 @@ check_tarball() {
   fi
   snippet deploying isokern_add_bundle | if present nvcc; then cat; else sed 's/ cuda:sm_90//'; fi >"$work/bundle.cmake"
   check_installed tarball "$prefix" -DEVERYTHING=ON -DBUNDLE="$work/bundle.cmake"
-  for program in complex_gradient conv_activation network_in_kernel values; do ISOKERN_DEVICE=cpu "$work/tarball/build/$program"; done
+  for program in complex_gradient conv_activation library network_in_kernel values; do ISOKERN_DEVICE=cpu "$work/tarball/build/$program"; done
   ISOKERN_DEVICE=cpu ISOKERN_JIT=off PATH=/absent "$work/tarball/build/shipped/precompiled" 77
 
   run_heat "$work/tarball/build/heat3d"

@@ -6,6 +6,7 @@ namespace isokern::bench {
 
 void add_apps(std::vector<Workload>& all) {
   apps::add_idioms(all);
+  apps::add_routines(all);
   apps::add_divergent(all);
   apps::add_cg(all);
   apps::add_docking(all);

@@ -21,6 +21,7 @@ void add_bfs(std::vector<Workload>& all);
 void add_assembly(std::vector<Workload>& all);
 void add_divergent(std::vector<Workload>& all);
 void add_idioms(std::vector<Workload>& all);
+void add_routines(std::vector<Workload>& all);
 
 /// Appends the workload `name` with Math::exact, and "`name`/fast" with Math::fast.
 void add_exact_and_fast(std::vector<Workload>& all, const std::string& name,

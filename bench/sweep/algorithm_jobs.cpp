@@ -6,20 +6,7 @@
 namespace isokern::bench::sweep {
 namespace {
 
-using Run = decltype(Job::run);
 using Axes = std::vector<int>;
-
-// Gives the function if its name is the call's. `x` is the first operand, and `y(k)` another of the same type.
-// clang-format off
-#define ISOKERN_CALL(name, ...)                                                             \
-  if (call.function == (name)) {                                                            \
-    return [=](const Inputs& in, const Device& /*device*/) -> AnyArray {                    \
-      [[maybe_unused]] const auto y = [&](size_t k) -> auto& { return get<Array<T>>(in[k]); }; \
-      const Array<T>& x = y(0);                                                             \
-      return __VA_ARGS__;                                                                   \
-    };                                                                                      \
-  }
-// clang-format on
 
 template <class T>
 Array<T> composed_layer_norm(const Array<T>& x, const Array<T>& gain, const Array<T>& bias) {
@@ -97,8 +84,6 @@ Run algorithm(const Call& call) {
   if constexpr (detail::Real<T>) return real_algorithm<T>(call);
   return {};
 }
-
-#undef ISOKERN_CALL
 
 }  // namespace
 

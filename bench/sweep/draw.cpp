@@ -43,7 +43,7 @@ class Drawer {
       int calls;
       void (Drawer::*draw)(Call&);
     };
-    constexpr std::array<Family, 13> families{{{"math", 24, &Drawer::elementwise},
+    constexpr std::array<Family, 18> families{{{"math", 24, &Drawer::elementwise},
                                                {"activation", 6, &Drawer::elementwise},
                                                {"arithmetic", 24, &Drawer::elementwise},
                                                {"move", 24, &Drawer::move},
@@ -55,7 +55,7 @@ class Drawer {
                                                {"matmul", 22, &Drawer::matmul},
                                                {"dense", 4, &Drawer::dense},
                                                {"conv2d", 6, &Drawer::conv2d},
-                                               {"chain", 10, &Drawer::chain}}};
+                                               {"chain", 10, &Drawer::chain}, {"select", 10, &Drawer::select}, {"rearrange", 7, &Drawer::rearrange}, {"logits", 4, &Drawer::scan}, {"fft", 6, &Drawer::fourier}, {"sparse", 3, &Drawer::sparse}}};
     std::vector<Call> calls;
     for (const auto& [name, full_count, draw] : families) {
       const int count = quick_ ? (full_count + 4) / 5 : full_count;
@@ -266,6 +266,45 @@ class Drawer {
     if (call.function == "blend" || call.function == "grad")
       return call.operands.push_back(operand(call.type, extents));
     call.axes = {static_cast<int>(extents.size()) - 1};
+  }
+
+  void select(Call& call) {
+    const std::string& function = call.function;
+    if (function == "segment_sum") {
+      const int64_t length = extent(size_);
+      call.operands = {operand(call.type, {length}), {"i64", {extent(between(bit, size_ - bit))}, 0, double(length), "sorted"}};
+      return;
+    }
+    const Extents extents = shape();
+    if (function == "top_k" || function == "sort_by_key" || function == "take_along_axis") {
+      scan(call);
+      const Extents own = call.operands[0].shape;
+      if (function == "sort_by_key") call.operands.push_back(operand(call.type, own));
+      if (function == "take_along_axis") call.operands.push_back({"i64", own, 0, double(own[size_t(call.axes[0])])});
+      return;
+    }
+    call.operands = {operand(call.type, extents)};
+    if (function == "bincount") set_range(call, 0, 100);
+    if (function == "searchsorted") call.operands.push_back(operand(call.type, {extent(between(bit, size_ - 3 * bit))}));
+  }
+
+  void rearrange(Call& call) {
+    call.operands = {operand(call.type, shape(call.function == "tril" ? 2 : 1))};
+    if (call.function != "tril") call.axes = {below(static_cast<int>(call.operands[0].shape.size()))};
+  }
+
+  /// A length with a large prime factor takes scratch of up to twelve times its size, so these stop at 3 * 10^7.
+  void fourier(Call& call) {
+    size_ = std::min(size_, 25 * bit);
+    do {
+      scan(call);
+    } while (call.operands[0].shape[size_t(call.axes[0])] < 2);
+  }
+
+  void sparse(Call& call) {
+    const int in_row = between(bit, std::min(9 * bit, size_ / 2));
+    const Extents extents{extent(size_ - in_row), extent(in_row)};
+    call.operands = {{call.type, extents}, {"i32", extents, 0, double(extents[0]), "sorted"}, {call.type, {extents[0]}}};
   }
 
   std::mt19937_64 engine_;

@@ -21,6 +21,7 @@ struct Operand {
   /// | sliced     | one more element before those along `axes[0]`, and two more after   |
   /// | strided    | twice the elements along `axes[0]`, of which the even ones are seen |
   /// | broadcast  | one element along `axes[0]`                                         |
+  /// | sorted     | the shape itself, ascending along its last axis                     |
   std::string view = "plain";
   std::vector<int> axes = {};
 

@@ -13,7 +13,11 @@ namespace isokern::bench::sweep {
 namespace {
 
 Job job_of(const Call& call) {
-  return elementwise_functions(call.family).empty() ? algorithm_job(call) : elementwise_job(call);
+  if (!elementwise_functions(call.family).empty()) return elementwise_job(call);
+  if (!wider_functions(call.family).empty()) return wider_job(call);
+  Job job = algorithm_job(call);
+  if (!call.operands.empty()) add_host_check(call, job);
+  return job;
 }
 
 template <class T>
@@ -41,6 +45,9 @@ Array<T> make_operand(const Operand& operand, uint64_t seed, const Device& devic
   launch(flat.shape(), [&](const Index& i) { flat[i] = random_value<T>(operand, seed, i); });
   Array<T> stored = flat.reshape(shape);
   if (operand.view == "plain") return stored;
+  if constexpr (detail::Integer<T>) {
+    if (operand.view == "sorted") return sort(stored);
+  }
   if (operand.view == "broadcast") return stored.broadcast_to(operand.shape);
   const int axis = operand.axes[0];
   if (operand.view == "sliced") return stored.slice(axis, 1, shape[axis] - 2);
@@ -126,6 +133,7 @@ void check_result(const Call& call, const Job& job, const Inputs& inputs, const 
   const std::vector<int> whole = job.whole.value_or(call.axes);
   const double rounding = epsilon_of(type_name(result));
   std::set<Extents> seen;
+  if (shape.size() == 0) return;
   for (const int64_t share : {0, 137, 291, 463, 619, 877, 1000}) {
     const int64_t position = (shape.size() - 1) * share / 1000;
     Extents places(static_cast<size_t>(shape.rank()));
@@ -183,7 +191,8 @@ double epsilon_of(std::string_view type) {
 }
 
 std::vector<std::string> functions_of(const std::string& family) {
-  const std::vector<std::string> names = elementwise_functions(family);
+  std::vector<std::string> names = elementwise_functions(family);
+  if (names.empty()) names = wider_functions(family);
   return names.empty() ? algorithm_functions(family) : names;
 }
 
@@ -193,8 +202,7 @@ bool takes(const std::string& family, const std::string& function, const std::st
 
 Match prepare_call(const Call& call, const Device& device) {
   if (!can_run(call, device.info())) return {};
-  Job job = job_of(call);
-  if (elementwise_functions(call.family).empty()) add_host_check(call, job);
+  const Job job = job_of(call);
   Inputs inputs;
   double bytes = 0;
   for (const Operand& operand : call.operands) {

@@ -39,6 +39,20 @@ struct Job {
   double flops = 0;
 };
 
+using Run = decltype(Job::run);
+
+// In a function template of the element type T, returns the Run of an expression if `call` has that name. `x` is the first operand, and `y(k)` another of the same type.
+// clang-format off
+#define ISOKERN_CALL(name, ...)                                                             \
+  if (call.function == (name)) {                                                            \
+    return [=](const Inputs& in, const Device& /*device*/) -> AnyArray {                    \
+      [[maybe_unused]] const auto y = [&](size_t k) -> auto& { return get<Array<T>>(in[k]); }; \
+      const Array<T>& x = y(0);                                                             \
+      return __VA_ARGS__;                                                                   \
+    };                                                                                      \
+  }
+// clang-format on
+
 /// Calls `visit(T{})` for the element type of that name, if there is one.
 template <class Visit>
 void with_type(const std::string& name, const Visit& visit) {
@@ -55,6 +69,10 @@ double epsilon_of(std::string_view type);
 std::vector<std::string> elementwise_functions(const std::string& family);
 Job elementwise_job(const Call& call);
 int count_operands(const Call& call);
+
+// wider_jobs.cpp has the families select, rearrange, logits, fft and sparse, with their checks.
+std::vector<std::string> wider_functions(const std::string& family);
+Job wider_job(const Call& call);
 
 // algorithm_jobs.cpp has the others.
 std::vector<std::string> algorithm_functions(const std::string& family);

@@ -33,6 +33,8 @@ void add_collectives(Cases& cases);
 void add_nested(Cases& cases);
 void add_atomics(Cases& cases);
 void add_accumulators(Cases& cases);
+void add_selection(Cases& cases);
+void add_linear_operators(Cases& cases);
 void add_checks(Cases& cases);
 void add_queues(Cases& cases);
 void add_arrays(Cases& cases);

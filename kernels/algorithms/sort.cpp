@@ -323,7 +323,7 @@ struct Keys {
   }
 
  private:
-  [[nodiscard]] Term sign() const { return Term::of(bits_type(type), std::ldexp(1.0, 8 * ir::bytes(type) - 1)); }
+  [[nodiscard]] Term sign() const { return call(Op::shl, Term::of(bits_type(type), 1), Term::of(Type::i32, 8 * ir::bytes(type) - 1)); }
   [[nodiscard]] Term oriented(const Term& bits) const { return order == ascending ? bits : call(Op::bit_not, bits); }
 };
 

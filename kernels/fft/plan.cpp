@@ -6,7 +6,8 @@
 #include <map>
 #include <mutex>
 
-#include "core/runtime/queues/submission.hpp"
+#include "core/device/memory_pool.hpp"
+#include "core/runtime/queues/command_graph.hpp"
 #include "core/support/float_mode.hpp"
 #include "core/support/integers.hpp"
 #include "kernels/fft/roots.hpp"
@@ -127,15 +128,17 @@ Plan real_plan(int64_t n, Type real, const Device& device, Location where) {
   return {Plan::Kind::real, n, real, {}, table.upload(where), {}, Plan::find(n / 2, false, real, device, where)};
 }
 
-/// While it lives, the thread's work runs at once, although a graph is being recorded.
-class Unrecorded {
+/// While it lives, the thread's work runs at once, in memory of its own, although a graph is being recorded.
+class Unrecorded final : AllocationScope {
  public:
   Unrecorded() = default;
   Unrecorded(const Unrecorded&) = delete;
   Unrecorded& operator=(const Unrecorded&) = delete;
-  ~Unrecorded() { CommandGraph::recording = graph_; }
+  ~Unrecorded() override { CommandGraph::recording = graph_; }
 
  private:
+  ViewPtr provide(const Geometry& wanted) override { return allocate_from_pool(wanted); }
+
   CommandGraph* graph_ = std::exchange(CommandGraph::recording, nullptr);
 };
 

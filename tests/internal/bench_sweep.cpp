@@ -11,10 +11,10 @@ using namespace ik::bench::sweep;
 
 TEST_CASE("a seed draws the same calls on every machine") {
   const std::vector<Call> calls = draw_calls(1, true);
-  REQUIRE(calls.size() == 45);
+  REQUIRE(calls.size() == 53);
   CHECK(calls[2].description() == "multiply c64 (5, 5, 13, 4) transposed 0132 (5, 5, 13, 4) transposed 3201");
   CHECK(calls[42].description() == "conv2d f32 (5, 7, 91, 91) transposed 0231 (1, 7, 7, 7) (1), fast");
-  CHECK(draw_calls(1, false).size() == 200);
+  CHECK(draw_calls(1, false).size() == 230);
   CHECK(draw_calls(2, true)[2].json() != calls[2].json());
 }
 
@@ -32,7 +32,7 @@ TEST_CASE("a few seeds reach every function, type, rank and view, and sizes from
     }
   }
   for (const std::string family : {"math", "activation", "arithmetic", "move", "make", "random", "reduce", "scan",
-                                   "sort", "matmul", "dense", "conv2d", "chain"}) {
+                                   "sort", "matmul", "dense", "conv2d", "chain", "select", "rearrange", "logits", "fft", "sparse"}) {
     for (const std::string& function : functions_of(family)) CHECK(seen.contains((family + '/').append(function)));
   }
   for (const char* name :

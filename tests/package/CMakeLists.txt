@@ -16,7 +16,7 @@ set_target_properties(app fast_math PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_
 install(TARGETS app fast_math)
 
 if(EVERYTHING)
-  foreach(name complex_gradient conv_activation network_in_kernel values)
+  foreach(name complex_gradient conv_activation library network_in_kernel values)
     add_executable(${name} accept/${name}.cpp)
     target_link_libraries(${name} PRIVATE isokern::isokern)
   endforeach()

@@ -71,7 +71,7 @@ class Row {
    public:
     explicit Iterator(const Row& row)
         : detail::Range::Iterator({detail::copy(row.start.handle()), detail::copy(row.stop.handle()),
-                                   detail::copy(Int(constant(1)).handle())},
+                                   detail::index_handle(constant(1))},
                                   row.where_),
           row_(row) {}
     Entry<T> operator*() const { return row_[{detail::Range::Iterator::operator*(), row_.where_}]; }

@@ -117,6 +117,17 @@ else()
   message(STATUS "isokern: MPFR 4.2 not found, so accuracy is not tested")
 endif()
 
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(isokern_fftw QUIET IMPORTED_TARGET fftw3 fftw3f fftw3l)
+endif()
+if(isokern_fftw_FOUND)
+  add_executable(isokern_fourier_accuracy accuracy/fourier.cpp)
+  isokern_configure(isokern_fourier_accuracy)
+  target_link_libraries(isokern_fourier_accuracy PRIVATE isokern::isokern PkgConfig::isokern_fftw)
+  add_test(NAME accuracy.fourier COMMAND isokern_fourier_accuracy)
+endif()
+
 # On the library's parts.
 set(internal_tests bench_apps bench_reports bench_sweep capture compilations conform_reports coverage exact files floats fuzz ir limits lowering
                    parsers passes pools proofs queues settings vectors)
@@ -261,7 +272,7 @@ include(docs/docs.cmake)
 get_directory_property(all_tests TESTS)
 
 # The slow tests, which only the full check runs. A single slow case is tagged [.full].
-set(full_tests accuracy api.full api.large conform.arrays conform.bulk conform.c.full conform.checked conform.convolutions conform.reports
+set(full_tests accuracy accuracy.fourier api.full api.large conform.arrays conform.bulk conform.c.full conform.checked conform.convolutions conform.reports
                conform.fft conform.gradients conform.idioms conform.limits conform.networks conform.replay conform.selection conform.sparse internal.full internal.fuzz internal.limits mpi.heat mpi.many
                mpi.ranks3 mpi.ranks4 numpy.library.full numpy.programs refusals torch)
 foreach(test IN LISTS full_tests)

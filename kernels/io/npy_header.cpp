@@ -174,7 +174,7 @@ void require_magic(std::string_view start) {
   if (start.empty()) fail<FileError>("expected a .npy file, got an empty one; save it again");
   if (magic.starts_with(start.substr(0, magic.size()))) return;
   if (start.starts_with("PK"))
-    fail<FileError>("expected a .npy file, got a zip archive such as an .npz; unzip it and load a member");
+    fail<FileError>("expected a .npy file, got a zip archive such as an .npz; read it with load_npz");
   if (start.starts_with("\x1f\x8b")) fail<FileError>("expected a .npy file, got a gzip file; decompress it");
   fail<FileError>("expected a .npy file, got one that starts with {}; write it with numpy.save", excerpt(start));
 }

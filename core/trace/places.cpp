@@ -63,7 +63,7 @@ Term host_number(Type type, const char* bytes, Binding binding, Location where) 
     const Term real = host_number(part, bytes, binding, where);
     return complex_of(real, host_number(part, bytes + size_of(part), binding, where));
   }
-  if (ir::is_half(type)) return Term(apply(Op::bit_cast, type, host_number(Type::u16, bytes, binding, where).handle()));
+  if (ir::is_half(type)) return reinterpreted(host_number(Type::u16, bytes, binding, where), type);
   uint64_t bits = 0;
   std::memcpy(&bits, bytes, size_of(type));
   return Term(rounded_literal(type, {ir::canonical(type, bits), type, binding}, where));
@@ -72,7 +72,7 @@ Term host_number(Type type, const char* bytes, Binding binding, Location where) 
 /// The unsigned integer with the bits of a number that is not complex.
 Term bits_of(const Term& x) {
   const Type word = integer_type(false, ir::bytes(x.type()));
-  return x.type() == Type::boolean ? x.as(word) : Term(apply(Op::bit_cast, word, x.handle()));
+  return x.type() == Type::boolean ? x.as(word) : reinterpreted(x, word);
 }
 
 /// Reads and writes the numbers of places, given their offsets and types.
@@ -111,7 +111,7 @@ class Accessor {
     Term bits = Term::of(word, 0);
     for_each_overlap(place, offset, type,
                      [&](const Term& leaf, int shift) { bits = bits | shifted(bits_of(leaf), shift, word); });
-    return type == Type::boolean ? bits != 0.0 : Term(apply(Op::bit_cast, type, bits.handle()));
+    return type == Type::boolean ? bits != 0.0 : reinterpreted(bits, type);
   }
 
   void write(const Place& place, uint32_t offset, const Term& value) {
@@ -193,8 +193,7 @@ class Accessor {
         const Term others = call(Op::bit_not, shifted(call(Op::bit_not, bits.like(0)), -shift, word));
         merged = merged | (bits_of(leaf) & others);
       }
-      write_if(guard, leaf,
-               leaf.type() == Type::boolean ? merged != 0.0 : Term(apply(Op::bit_cast, leaf.type(), merged.handle())));
+      write_if(guard, leaf, leaf.type() == Type::boolean ? merged != 0.0 : reinterpreted(merged, leaf.type()));
     });
   }
 

@@ -75,6 +75,9 @@ requires Terms<A, B> Term choose(const Term& condition, const A& a, const B& b) 
   return Term(apply(Op::select, x[0].type(), condition.handle(), x[0].handle(), x[1].handle()));
 }
 
+/// The bits of `x`, as another type of that size.
+inline Term reinterpreted(const Term& x, Type type) { return Term(apply(Op::bit_cast, type, x.handle())); }
+
 Term is_nan(const Term& x);
 /// The absolute value of a real number, or of the larger part of a complex one.
 Term magnitude(const Term& x);

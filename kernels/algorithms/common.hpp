@@ -8,8 +8,10 @@
 #include <isokern/detail/algorithms.hpp>
 #include <isokern/group.hpp>
 
+#include "core/device/memory_pool.hpp"
 #include "core/expr/array_call.hpp"
 #include "core/runtime/launch_list.hpp"
+#include "core/runtime/queues/command_graph.hpp"
 
 namespace isokern::detail {
 
@@ -64,6 +66,21 @@ inline Shape with_extent(const Shape& shape, int axis, int64_t extent, Location 
 inline Shape around(const Shape& shape, int axis) {
   return {extent_of(shape, 0, axis), shape[axis], extent_of(shape, axis + 1, shape.rank())};
 }
+
+/// While it lives, the thread's work runs at once, in memory of its own, although a graph or a call is being recorded.
+/// That is for what is kept for later calls.
+class Unrecorded final : AllocationScope {
+ public:
+  Unrecorded() { RepeatableCall::spoil(); }
+  Unrecorded(const Unrecorded&) = delete;
+  Unrecorded& operator=(const Unrecorded&) = delete;
+  ~Unrecorded() override { CommandGraph::recording = graph_; }
+
+ private:
+  ViewPtr provide(const Geometry& wanted) override { return allocate_from_pool(wanted); }
+
+  CommandGraph* graph_ = std::exchange(CommandGraph::recording, nullptr);
+};
 
 /// Records a search for the last k below `count` for which `holds(k)`, which is true up to some k; 0 if there is none.
 /// It has no branch, and its number of steps depends on `count` alone.

@@ -17,7 +17,6 @@ struct FloatFormat {
   bool is_double;
 };
 
-inline Term reinterpreted(const Term& x, Type type) { return Term(apply(Op::bit_cast, type, x.handle())); }
 inline Term shifted(Op op, const Term& x, int count) { return call(op, x, x.like(count)); }
 
 /// The real and the imaginary part of a complex number, or a real number alone.

@@ -16,7 +16,6 @@
 #include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/algorithms/reduce_pass.hpp"
-#include "kernels/algorithms/scaling.hpp"
 #include "kernels/algorithms/scan.hpp"
 #include "kernels/gradients/formulas.hpp"
 
@@ -294,14 +293,19 @@ void sort_by_bytes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool 
 }
 
 /// The unsigned integer with the size of `type`.
-Type bits_type(Type type) { return std::array{Type::u8, Type::u16, Type::u32, Type::u64}[std::bit_width(unsigned(ir::bytes(type))) - 1]; }
+Type bits_type(Type type) {
+  return std::array{Type::u8, Type::u16, Type::u32, Type::u64}[std::bit_width(unsigned(ir::bytes(type))) - 1];
+}
 
-Term bits_of(const Term& x) { return ir::is_float(x.type()) ? reinterpreted(x, bits_type(x.type())) : x.as(bits_type(x.type())); }
+Term bits_of(const Term& x) {
+  return ir::is_float(x.type()) ? reinterpreted(x, bits_type(x.type())) : x.as(bits_type(x.type()));
+}
 Term from_bits(const Term& bits, Type type) {
   return ir::is_float(type) ? reinterpreted(bits.as(bits_type(type)), type) : bits.as(type);
 }
 
-/// Converts between values and unsigned keys that ascend where the values are in order. Every NaN gets the greatest key.
+/// Converts between values and unsigned keys that ascend where the values are in order. Every NaN gets the greatest
+/// key.
 struct Keys {
   Type type;
   Order order;
@@ -310,7 +314,8 @@ struct Keys {
 
   [[nodiscard]] Term of(const Term& x) const {
     const Term bits = bits_of(x);
-    if (!ir::is_float(type)) return oriented(ir::is_signed(type) ? call(Op::bit_xor, bits, sign()) : bits).as(key_type());
+    if (!ir::is_float(type))
+      return oriented(ir::is_signed(type) ? call(Op::bit_xor, bits, sign()) : bits).as(key_type());
     const Term key = oriented(choose(bits >= sign(), call(Op::bit_not, bits), bits | sign()));
     return choose(is_nan(x), call(Op::bit_not, bits.like(0)), key).as(key_type());
   }
@@ -323,7 +328,9 @@ struct Keys {
   }
 
  private:
-  [[nodiscard]] Term sign() const { return call(Op::shl, Term::of(bits_type(type), 1), Term::of(Type::i32, 8 * ir::bytes(type) - 1)); }
+  [[nodiscard]] Term sign() const {
+    return call(Op::shl, Term::of(bits_type(type), 1), Term::of(Type::i32, 8 * ir::bytes(type) - 1));
+  }
   [[nodiscard]] Term oriented(const Term& bits) const { return order == ascending ? bits : call(Op::bit_not, bits); }
 };
 
@@ -352,7 +359,8 @@ class Sort {
   }
 
   [[nodiscard]] std::vector<ViewPtr> run() const {
-    if (rows_ != nullptr) rows_->type == Type::u64 ? sort_rows(Expr<uint64_t>(rows_)) : sort_rows(Expr<uint32_t>(rows_));
+    if (rows_ != nullptr)
+      rows_->type == Type::u64 ? sort_rows(Expr<uint64_t>(rows_)) : sort_rows(Expr<uint32_t>(rows_));
     return results_;
   }
 
@@ -374,20 +382,23 @@ class Sort {
   void sort_rows(const Expr<Key>& keys) const {
     const int bytes = ir::bytes(keys_.type);
     const bool with_origins = gives_places_ || values_ != nullptr;
-    const bool by_votes = suits_votes(keys.device(), length_) && !may_fail({rows_}) && (values_ == nullptr || !may_fail({values_}));
+    const bool by_votes =
+        suits_votes(keys.device(), length_) && !may_fail({rows_}) && (values_ == nullptr || !may_fail({values_}));
     // In a short row, counting each key's lesser keys is less work than a radix sort.
     const bool is_short = length_ <= (by_votes ? 20 * bytes : 512);
     // Values as small as an origin move in its place, which saves gathering them at the end.
     std::optional<Expr<uint32_t>> payload;
     if (by_votes && !is_short && values_ != nullptr && ir::bytes(values_->type) <= 4)
-      payload = Expr<uint32_t>(mapped("sort", {values_}, [](MemberSpan x) { return bits_of(x[0]).as(Type::u32); }, where_));
+      payload = Expr<uint32_t>(mapped(
+          "sort", {values_}, [](MemberSpan x) { return bits_of(x[0]).as(Type::u32); }, where_));
     const auto storing = [&](bool is_carried) {
       return [this, is_carried](const Int& position, const Val<Key>& key, const Int& origin) {
         store(position, Term(key), origin, is_carried);
       };
     };
     LaunchList::run(keys.device(), std::nullopt, [&](LaunchList& launches) {
-      if (!is_short && !by_votes) return sort_by_bytes<Key>(launches, keys, bytes, with_origins, storing(false), where_);
+      if (!is_short && !by_votes)
+        return sort_by_bytes<Key>(launches, keys, bytes, with_origins, storing(false), where_);
       launches.with_best_tiling([&](LaunchList& list, Tiling tiling) {
         if (tiling == Tiling::general) {
           sort_by_bytes<Key>(list, keys, bytes, with_origins, storing(false), where_);
@@ -411,7 +422,8 @@ class Sort {
 };
 
 /// Sorts `operands`: the keys, and perhaps values. Under grad each is taken at the keys' places.
-std::vector<ViewPtr> sorted(const char* operation, std::vector<FormulaPtr> operands, SortAxis along, bool places, Location where) {
+std::vector<ViewPtr> sorted(const char* operation, std::vector<FormulaPtr> operands, SortAxis along, bool places,
+                            Location where) {
   const int axis = resolve_axis(operation, along.axis, operands[0]->shape.rank(), where);
   if (!places && gradient_tape_of(operands, where) != nullptr) {
     const Array<int64_t> order(sort_axis(operands[0], along, true, where));
@@ -432,7 +444,11 @@ std::vector<ViewPtr> sorted(const char* operation, std::vector<FormulaPtr> opera
 
 FormulaPtr sort_keys(const FormulaPtr& values, Order order, Location where) {
   return mapped(
-      "sort", {values}, [&](MemberSpan x) { return Keys{values->type, order}.of(x[0]); }, where);
+      "sort", {values},
+      [&](MemberSpan x) {
+        return Keys{values->type, order}.of(x[0]);
+      },
+      where);
 }
 
 ViewPtr sort_axis(const FormulaPtr& input, SortAxis along, bool places, Location where) {
@@ -448,13 +464,17 @@ ViewPtr partition_axis(const FormulaPtr& input, int64_t kth, int64_t axis, bool 
   const char* const operation = places ? "argpartition" : "partition";
   const int64_t length = input->shape[resolve_axis(operation, axis, input->shape.rank(), where)];
   if ((kth < -length || kth >= length) && input->shape.size() > 0)
-    fail<ShapeError>(where, "{}: position {} is out of range for axis {} of {}", operation, kth, axis, to_string(input->shape));
+    fail<ShapeError>(where, "{}: position {} is out of range for axis {} of {}", operation, kth, axis,
+                     to_string(input->shape));
   return sorted(operation, {input}, axis, places, where)[0];
 }
 
-void require_value_for_each_key(const char* operation, const Shape& keys, const Shape& values, bool is_exact, Location where) {
-  if (is_exact ? keys == values : keys.rank() <= values.rank() && std::equal(keys.begin(), keys.end(), values.begin())) return;
-  fail<ShapeError>(where, "{}: expected a value for each of the keys of {}, got {}", operation, to_string(keys), to_string(values));
+void require_value_for_each_key(const char* operation, const Shape& keys, const Shape& values, bool is_exact,
+                                Location where) {
+  if (is_exact ? keys == values : keys.rank() <= values.rank() && std::equal(keys.begin(), keys.end(), values.begin()))
+    return;
+  fail<ShapeError>(where, "{}: expected a value for each of the keys of {}, got {}", operation, to_string(keys),
+                   to_string(values));
 }
 
 }  // namespace isokern::detail

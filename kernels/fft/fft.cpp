@@ -46,7 +46,9 @@ class AxisTransform {
       : request_(request),
         plan_(plan),
         input_(reshape(x, around(x->shape, request.axis), request.where)),
-        type_(request.kind == Fourier::to_real ? plan.real : plan.real == Type::f64 ? Type::c128 : Type::c64),
+        type_(request.kind == Fourier::to_real ? plan.real
+              : plan.real == Type::f64         ? Type::c128
+                                               : Type::c64),
         result_(allocate(with_extent(x->shape, request.axis, request.outputs(), request.where), ir::bytes(type_),
                          device_of(*x), request.where)),
         output_(reshape(result_, around(result_->shape, request.axis), request.where)),
@@ -80,7 +82,8 @@ class AxisTransform {
     const int64_t given = input_->shape[1];
     if (given == 0) return {Term::of(plan_.real, 0), Term::of(plan_.real, 0)};
     if (given >= request_.inputs()) return Point::of(value_at(*input_, {outer, k, inner}, request_.where));
-    return point_or_zero(k < param(given), Point::of(value_at(*input_, {outer, min(k, param(given - 1)), inner}, request_.where)));
+    return point_or_zero(k < param(given),
+                         Point::of(value_at(*input_, {outer, min(k, param(given - 1)), inner}, request_.where)));
   }
 
   [[nodiscard]] Point load(const Int& outer, const Int& k, const Int& inner) const {
@@ -120,7 +123,8 @@ class AxisTransform {
     }
     if (request_.kind == Fourier::inverse) return write(k, value.swapped().joined());
     if (request_.kind == Fourier::forward || is_unpacked) return write(k, value.joined());
-    if_(k < constant(request_.outputs()), [&] { write(k, complex_of(value.re, choose(Term(k == constant(0)), 0, value.im))); });
+    if_(k < constant(request_.outputs()),
+        [&] { write(k, complex_of(value.re, choose(Term(k == constant(0)), 0, value.im))); });
   }
 
   const Request& request_;
@@ -141,14 +145,18 @@ FormulaPtr adjoint(const FormulaPtr& gradient, Request request, const Shape& sha
     const auto is_end = [&](const Index& i) {
       return Term((i[request.axis] == constant(0)) | (constant(2) * i[request.axis] == param(request.length)));
     };
-    const auto scale = [&](std::span<const Term> z) { return (Point::of(z[0]) * choose(z[1], 1, real_part(z[0]).like(factor))).joined(); };
+    const auto scale = [&](std::span<const Term> z) {
+      return (Point::of(z[0]) * choose(z[1], 1, real_part(z[0]).like(factor))).joined();
+    };
     return mapped("grad", {half, generated("grad", half->shape, is_end, where)}, scale, where);
   };
   const Fourier kind = request.kind;
   request.kind = std::array{Fourier::inverse, Fourier::forward, Fourier::to_real, Fourier::from_real}[size_t(kind)];
   FormulaPtr result = transformed(kind == Fourier::from_real ? scale_inside(gradient, 0.5) : gradient, request);
   if (kind == Fourier::to_real) result = scale_inside(result, 2);
-  if (result->type != type) result = mapped("grad", {result}, [](std::span<const Term> z) { return real_part(z[0]); }, where);
+  if (result->type != type)
+    result = mapped(
+        "grad", {result}, [](std::span<const Term> z) { return real_part(z[0]); }, where);
   const int64_t missing = shape[request.axis] - result->shape[request.axis];
   if (missing <= 0) return sliced(result, request.axis, 0, shape[request.axis], where);
   std::vector<std::pair<int64_t, int64_t>> widths(size_t(shape.rank()));
@@ -165,7 +173,8 @@ FormulaPtr transformed(const FormulaPtr& x, const Request& request) {
   const bool is_empty = with_extent(x->shape, request.axis, request.outputs(), where).size() == 0;
   const std::shared_ptr<const Plan> plan =
       Plan::find(is_empty ? 1 : request.length, !is_empty && request.takes_pairs(), real, device_of(*x), where);
-  ArrayCall call(request.operation, where, static_cast<uint64_t>(request.axis) << 2 | static_cast<uint64_t>(request.kind));
+  ArrayCall call(request.operation, where,
+                 static_cast<uint64_t>(request.axis) << 2 | static_cast<uint64_t>(request.kind));
   call.add(*x);
   call.add_word(static_cast<uint64_t>(request.length));
   call.add_word(std::bit_cast<uint64_t>(request.scale));
@@ -183,7 +192,8 @@ FormulaPtr transformed(const FormulaPtr& x, const Request& request) {
   return formula_of(call.make(work), type);
 }
 
-FormulaPtr along_axis(const char* operation, Fourier kind, const FormulaPtr& x, const fft::Options& options, Location where) {
+FormulaPtr along_axis(const char* operation, Fourier kind, const FormulaPtr& x, const fft::Options& options,
+                      Location where) {
   const int axis = resolve_axis(operation, options.axis, x->shape.rank(), where);
   const int64_t length = options.n.value_or(kind == Fourier::to_real ? 2 * (x->shape[axis] - 1) : x->shape[axis]);
   if (length < 1 || length >= int64_t{1} << 48) {
@@ -202,37 +212,41 @@ FormulaPtr along_axis(const char* operation, Fourier kind, const FormulaPtr& x, 
 }  // namespace
 }  // namespace fourier
 
-ViewPtr fourier_axis(const char* operation, Fourier kind, const FormulaPtr& x, const fft::Options& options, Location where) {
+ViewPtr fourier_axis(const char* operation, Fourier kind, const FormulaPtr& x, const fft::Options& options,
+                     Location where) {
   return fourier::along_axis(operation, kind, x, options, where)->view;
 }
 
 ViewPtr fourier_axes(const char* operation, Fourier kind, const FormulaPtr& x, const fft::OptionsN& options, int count,
                      Location where) {
-  std::vector<int64_t> axes = options.axes;
+  std::vector<int64_t> axes = options.axes.values;
+  const std::vector<int64_t>& lengths = options.s.values;
   if (axes.empty()) {
-    axes.resize(count > 0 ? size_t(count) : !options.s.empty() ? options.s.size() : size_t(std::max(x->shape.rank(), 1)));
+    axes.resize(count > 0 ? size_t(count) : !lengths.empty() ? lengths.size() : size_t(std::max(x->shape.rank(), 1)));
     std::iota(axes.begin(), axes.end(), -std::ssize(axes));
   }
-  if (!options.s.empty() && options.s.size() != axes.size()) {
-    fail<ShapeError>(where, "{}: expected a length for each of the axes ({}), got ({})", operation, fmt::join(axes, ", "),
-                     fmt::join(options.s, ", "));
+  if (!lengths.empty() && lengths.size() != axes.size()) {
+    fail<ShapeError>(where, "{}: expected a length for each of the axes ({}), got ({})", operation,
+                     fmt::join(axes, ", "), fmt::join(lengths, ", "));
   }
   resolve_axes(operation, axes, x->shape.rank(), where);
   // The last axis is the real one, so it comes first from real values, and last to them.
-  const Fourier others = kind == Fourier::from_real ? Fourier::forward : kind == Fourier::to_real ? Fourier::inverse : kind;
+  const Fourier others = kind == Fourier::from_real ? Fourier::forward
+                         : kind == Fourier::to_real ? Fourier::inverse
+                                                    : kind;
   FormulaPtr result = x;
   for (size_t done = 0; done < axes.size(); ++done) {
     const size_t k = kind == Fourier::to_real ? done : axes.size() - 1 - done;
-    const fft::Options own{options.s.empty() ? std::nullopt : std::optional(options.s[k]), axes[k], options.norm};
+    const fft::Options own{lengths.empty() ? std::nullopt : std::optional(lengths[k]), axes[k], options.norm};
     result = fourier::along_axis(operation, k + 1 == axes.size() ? kind : others, result, own, where);
   }
   return result->view;
 }
 
 FormulaPtr shift_spectrum(const FormulaPtr& x, const Integers* axes, bool is_inverse, Location where) {
-  const std::vector<int64_t> chosen = axes != nullptr
-                                          ? resolve_axes(is_inverse ? "ifftshift" : "fftshift", *axes, x->shape.rank(), where)
-                                          : several(x->shape.rank(), [](int axis) { return int64_t{axis}; });
+  const std::vector<int64_t> chosen =
+      axes != nullptr ? resolve_axes(is_inverse ? "ifftshift" : "fftshift", *axes, x->shape.rank(), where)
+                      : several(x->shape.rank(), [](int axis) { return int64_t{axis}; });
   const auto shift = [&](int k) { return x->shape[chosen[size_t(k)]] / (is_inverse ? -2 : 2); };
   return rolled(x, several(int(chosen.size()), shift), chosen, where);
 }

@@ -6,8 +6,6 @@
 #include <map>
 #include <mutex>
 
-#include "core/device/memory_pool.hpp"
-#include "core/runtime/queues/command_graph.hpp"
 #include "core/support/float_mode.hpp"
 #include "core/support/integers.hpp"
 #include "kernels/fft/roots.hpp"
@@ -59,7 +57,8 @@ class HostTable {
   }
 
   [[nodiscard]] ViewPtr upload(Location where) const {
-    copy_from_host(view_, is_double_ ? static_cast<const void*>(doubles_.data()) : floats_.data(), size_t(view_->shape.size()), where);
+    copy_from_host(view_, is_double_ ? static_cast<const void*>(doubles_.data()) : floats_.data(),
+                   size_t(view_->shape.size()), where);
     return view_;
   }
 
@@ -86,7 +85,8 @@ Plan plan_of_stages(int64_t n, Type real, const Device& device, Location where) 
   for (const Stage& stage : std::span(plan.stages).subspan(1)) {
     const Roots roots(stage.span * stage.radix);
     for (int j = 1; j < stage.radix; ++j) {
-      for (int64_t k = 0; k < stage.span; ++k) table.set(stage.table + 2 * (j - 1) * stage.span + k, stage.span, roots(j * k));
+      for (int64_t k = 0; k < stage.span; ++k)
+        table.set(stage.table + 2 * (j - 1) * stage.span + k, stage.span, roots(j * k));
     }
   }
   plan.table = table.upload(where);
@@ -127,20 +127,6 @@ Plan real_plan(int64_t n, Type real, const Device& device, Location where) {
   for (int64_t k = 0; k < count; ++k) table.set(k, count, roots(k));
   return {Plan::Kind::real, n, real, {}, table.upload(where), {}, Plan::find(n / 2, false, real, device, where)};
 }
-
-/// While it lives, the thread's work runs at once, in memory of its own, although a graph is being recorded.
-class Unrecorded final : AllocationScope {
- public:
-  Unrecorded() = default;
-  Unrecorded(const Unrecorded&) = delete;
-  Unrecorded& operator=(const Unrecorded&) = delete;
-  ~Unrecorded() override { CommandGraph::recording = graph_; }
-
- private:
-  ViewPtr provide(const Geometry& wanted) override { return allocate_from_pool(wanted); }
-
-  CommandGraph* graph_ = std::exchange(CommandGraph::recording, nullptr);
-};
 
 /// The recent plans of all devices.
 class PlanCache {
@@ -185,7 +171,6 @@ class PlanCache {
 
 PlanPtr Plan::find(int64_t length, bool is_real, Type real, const Device& device, Location where) {
   if (PlanPtr known = PlanCache::instance().find(device, length, is_real, real)) return known;
-  RepeatableCall::spoil();
   const IeeeFloatMode mode;
   const auto make = is_real ? real_plan : small_primes_of(length) ? plan_of_stages : bluestein_plan;
   // A graph that is being recorded only uses the plan, and any queue may do so once it is known.

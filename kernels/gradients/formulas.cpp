@@ -88,6 +88,12 @@ ViewPtr as_array(const FormulaPtr& formula, Location where) {
   return formula->watch->source(formula->view);
 }
 
+ViewPtr read_only(const ViewPtr& array, const char* reason) {
+  Geometry geometry = *array;
+  geometry.read_only = reason;
+  return make_view(std::move(geometry));
+}
+
 ViewPtr zeros_of(const Shape& shape, int item_size, const Device& device, Location where) {
   ViewPtr array = allocate(shape, item_size, device, where);
   const std::complex<double> widest_zero;

@@ -43,6 +43,8 @@ inline Int as_int(const Term& x) { return Int(x.as(Type::i64).read().handle()); 
 
 /// Returns the array (or its snapshot) if the formula is just an array, and otherwise evaluates it to a new one.
 ViewPtr as_array(const FormulaPtr& formula, Location where);
+/// The same elements, which cannot be written. An error says "it is" and the `reason`.
+ViewPtr read_only(const ViewPtr& array, const char* reason);
 ViewPtr zeros_of(const Shape& shape, int item_size, const Device& device, Location where);
 
 }  // namespace isokern::detail

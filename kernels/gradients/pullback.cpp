@@ -7,10 +7,13 @@
 namespace isokern::detail {
 namespace {
 
-std::vector<ViewPtr> as_arrays(const std::vector<FormulaPtr>& formulas, Location where) {
+std::vector<ViewPtr> as_arrays(const std::vector<FormulaPtr>& formulas, bool are_needed, Location where) {
   std::vector<ViewPtr> arrays;
   arrays.reserve(formulas.size());
-  for (const FormulaPtr& formula : formulas) arrays.push_back(as_array(formula, where));
+  for (const FormulaPtr& formula : formulas) {
+    const ViewPtr array = as_array(formula, where);
+    arrays.push_back(are_needed ? read_only(array, "an argument that grad still needs") : array);
+  }
   return arrays;
 }
 
@@ -24,7 +27,7 @@ ViewPtr call_with_pullback(std::vector<FormulaPtr> inputs, Callback<FormulaPtr(s
     if (input->kind != Formula::Kind::array) input = evaluated(input, where);
   }
   const TrackedCall step(std::move(inputs), where);
-  const FormulaPtr value = forward(as_arrays(step.inputs(), where));
+  const FormulaPtr value = forward(as_arrays(step.inputs(), is_recorded, where));
   if (is_tracked(*value)) {
     fail<KernelError>(where,
                       "with_pullback: the function has captured an array that depends on an argument of grad, whose "
@@ -38,9 +41,10 @@ ViewPtr call_with_pullback(std::vector<FormulaPtr> inputs, Callback<FormulaPtr(s
     FormulaPtr of;
     std::vector<FormulaPtr> gradients;
   };
-  const auto rule = [=, plain = step.inputs(), known = std::make_shared<Known>()](const FormulaPtr& gradient, size_t k) {
+  const auto rule = [=, plain = step.inputs(), known = std::make_shared<Known>()](const FormulaPtr& gradient,
+                                                                                  size_t k) {
     if (known->of != gradient)
-      *known = {gradient, pullback(as_array(gradient, where), as_array(result, where), as_arrays(plain, where))};
+      *known = {gradient, pullback(as_array(gradient, where), as_array(result, where), as_arrays(plain, true, where))};
     const FormulaPtr& own = known->gradients[k];
     if (own->shape != plain[k]->shape || own->type != plain[k]->type) {
       fail<ShapeError>(where, "with_pullback: gradient {} must be {} of {}, as its argument is, but is {} of {}", k + 1,

@@ -170,17 +170,18 @@ struct Npz::Archive {
     auto room = static_cast<uint64_t>(std::max<int64_t>(max_bytes, 0));
     for (zip_int64_t k = 0; k < zip_get_num_entries(zip.get(), 0); ++k) {
       zip_stat_t member;
-      if (zip_stat_index(zip.get(), static_cast<zip_uint64_t>(k), 0, &member) != 0) fail_damaged(zip_strerror(zip.get()));
+      if (zip_stat_index(zip.get(), static_cast<zip_uint64_t>(k), 0, &member) != 0)
+        fail_damaged(zip_strerror(zip.get()));
       std::string_view name = member.name;
-      if (!name.ends_with(member_suffix)) continue;
-      name.remove_suffix(member_suffix.size());
+      if (name.ends_with(member_suffix)) name.remove_suffix(member_suffix.size());
       const bool is_stored = member.comp_method == ZIP_CM_STORE;
       constexpr uint64_t best_deflation = 1032;
       if (member.comp_size > file.size() || (is_stored && member.size != member.comp_size) ||
           (member.comp_method == ZIP_CM_DEFLATE && member.size / best_deflation > member.comp_size))
         fail_damaged("an array has an impossible size");
       if (!is_stored && __builtin_sub_overflow(room, member.size, &room))
-        fail<FileError>("its arrays would unpack to more than {} bytes; if you trust it, pass a greater max_bytes", max_bytes);
+        fail<FileError>("its arrays would unpack to more than {} bytes; if you trust it, pass a greater max_bytes",
+                        max_bytes);
       if (!members.emplace(name, member).second) fail<FileError>("two arrays have the name \"{}\"", name);
       names.emplace_back(name);
     }
@@ -188,7 +189,8 @@ struct Npz::Archive {
 
   detail::ViewPtr read(const zip_stat_t& member, detail::Type type, const Device& device, Location where) {
     const std::scoped_lock lock(mutex);
-    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(zip.get(), member.index, 0), zip_fclose);
+    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(zip.get(), member.index, 0),
+                                                                  zip_fclose);
     if (file == nullptr) fail<FileError>("cannot read it: {}", zip_strerror(zip.get()));
     const auto read_some = [&](char* target, size_t count) {
       const zip_int64_t got = zip_fread(file.get(), target, count);
@@ -237,7 +239,8 @@ detail::ViewPtr Npz::read(const std::string& name, detail::Type type, const Devi
   });
 }
 
-void save_npz(const detail::Path& path, const std::vector<NamedArray>& arrays, Compression compression, Location where) {
+void save_npz(const detail::Path& path, const std::vector<NamedArray>& arrays, Compression compression,
+              Location where) {
   detail::on_file(where, "save_npz", path.text, [&] { write_archive(path.text, arrays, compression); });
 }
 

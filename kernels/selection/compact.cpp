@@ -254,21 +254,24 @@ Selection positions_of(const FormulaPtr& flags, const Sizing& sizing) {
 
 }  // namespace
 
-int64_t room_of(const Sizing& sizing) {
-  if (sizing.room->size < 0)
+void require_sizing(const Sizing& sizing) {
+  require_host(sizing.operation, sizing.where);
+  if (sizing.room && sizing.room->size < 0)
     fail<ShapeError>(sizing.where, "{}: expected at_most(0) or more, got {}", sizing.operation, sizing.room->size);
-  return sizing.room->size;
+  if (!sizing.room && CommandGraph::recording != nullptr)
+    fail<Error>(sizing.where, "{} waits for the size of its result, so it cannot be recorded; pass ik::at_most(n)",
+                sizing.operation);
 }
 
 void check_room(const Int& count, const Sizing& sizing) {
   const int64_t room = sizing.room->size;
-  check({count <= param(room), sizing.where}, "{}: the result has {} entries, which do not fit at_most({})", sizing.operation,
-        count, room);
+  check({count <= param(room), sizing.where}, "{}: the result has {} entries, which do not fit at_most({})",
+        sizing.operation, count, room);
 }
 
 Selection compact(const FormulaPtr& flags, std::vector<FormulaPtr> values, const Sizing& sizing) {
   const Location where = sizing.where;
-  require_host(sizing.operation, where);
+  require_sizing(sizing);
   const int64_t size = flags->shape.size();
   if (gradient_tape_of(values, where) != nullptr) {
     Selection kept = positions_of(flags, sizing);
@@ -283,7 +286,7 @@ Selection compact(const FormulaPtr& flags, std::vector<FormulaPtr> values, const
   share_device(sizing.operation, values, where);
   // A result gets room for the whole input, which saves a pass, unless that is a large share of the memory.
   const bool counts_first = !sizing.room && size > device_of(*values[0]).info().memory_bytes / 64 / bytes_of(types);
-  const int64_t room = sizing.room    ? room_of(sizing)
+  const int64_t room = sizing.room    ? sizing.room->size
                        : counts_first ? sum(Expr<bool>(values[0]), KeepDims::no, KeepDims::no, where).item(where)
                                       : size;
   Selection kept;
@@ -293,9 +296,8 @@ Selection compact(const FormulaPtr& flags, std::vector<FormulaPtr> values, const
     ArrayCall call(sizing.operation, where, static_cast<uint64_t>(room) << 1 | (sizing.room ? 1U : 0U));
     for (const FormulaPtr& each : values) call.add(*each);
     kept.arrays = call.make_all([&] {
-      const auto flat = several(int(values.size()), [&](int k) {
-        return reshape(with_parts_cut(values[size_t(k)], where), size, where);
-      });
+      const auto flat = several(int(values.size()),
+                                [&](int k) { return reshape(with_parts_cut(values[size_t(k)], where), size, where); });
       std::vector<ViewPtr> made = Compactor(flat, room, sizing).run();
       if (sizing.room) clear_padding(std::span(made).first(types.size()), types, 0, made.back(), sizing);
       return made;
@@ -317,15 +319,15 @@ ViewPtr take_selected(const FormulaPtr& values, const Selection& positions, int 
   const Array<int64_t> places = positions.array<int64_t>();
   if (values->shape[axis] == 0 && places.size() > 0) {
     as_constant(values);
-    return zeros_of(with_extent(values->shape, axis, places.size(), where), ir::bytes(values->type),
-                    places.device(), where);
+    return zeros_of(with_extent(values->shape, axis, places.size(), where), ir::bytes(values->type), places.device(),
+                    where);
   }
   ViewPtr taken = take_axis(values, borrowed(places, where), axis, where);
   if (!sizing.room) return taken;
   const auto is_used = [&](const Index& i) { return Term(i[axis] < Array<int64_t>(positions.count)[constant(0)]); };
-  return evaluate(masked(formula_of(taken, values->type), generated(sizing.operation, shape_of(*taken), is_used, where),
-                         where),
-                  where);
+  return evaluate(
+      masked(formula_of(taken, values->type), generated(sizing.operation, shape_of(*taken), is_used, where), where),
+      where);
 }
 
 FormulaPtr heads_of_runs(const FormulaPtr& keys, bool nans_are_equal, Location where) {
@@ -333,7 +335,8 @@ FormulaPtr heads_of_runs(const FormulaPtr& keys, bool nans_are_equal, Location w
   const auto differs = [&](const Index& i) {
     const Term key = value_at(*plain, {i}, where);
     const Term before = value_at(*plain, {max(i - constant(1), constant(0))}, where);
-    const Term is_new = nans_are_equal && ir::is_float(key.type()) ? (key != before) & (before == before) : key != before;
+    const Term is_new =
+        nans_are_equal && ir::is_float(key.type()) ? (key != before) & (before == before) : key != before;
     return is_new | Term(i == constant(0));
   };
   return generated("unique", keys->shape, differs, where);

@@ -17,8 +17,8 @@ ViewPtr take_selected(const FormulaPtr& values, const Selection& positions, int 
 /// Tells for each of `keys`, which have rank 1, whether it differs from the one before. The first does.
 FormulaPtr heads_of_runs(const FormulaPtr& keys, bool nans_are_equal, Location where);
 
-/// The room that `sizing` has been given. Throws ShapeError if that is negative.
-int64_t room_of(const Sizing& sizing);
+/// Throws ShapeError if the room is negative, and Error if there is none while a graph is being recorded.
+void require_sizing(const Sizing& sizing);
 
 /// In a kernel, fails unless `count` entries fit the room.
 void check_room(const Int& count, const Sizing& sizing);

@@ -1,5 +1,5 @@
 // bincount and histogram. Counts are atomic additions, which the compiler privatises, and weights go to scatter_add.
-#include <cmath>
+#include <cfloat>
 #include <isokern/accumulator.hpp>
 #include <isokern/creation.hpp>
 #include <isokern/histogram.hpp>
@@ -73,7 +73,8 @@ Array<T> edges_around(const Expr<T>& values, int64_t bins, Location where) {
     const Val<T> first = least - margin;
     const Val<T> last = greatest + margin;
     edges[i] = select(i == param(bins), last, min(cast<T>(i) * ((last - first) / param(T(bins))) + first, last));
-    check({isfinite(last - first), where}, "histogram: the values reach from {} to {}; give ik::Bins a finite range",
+    check({isfinite(last - first), where},
+          "histogram: the values reach from {} to {}, which is too far for equal bins; give a range with ik::Bins",
           least, greatest);
   };
   launch(edges.shape(), body, {.name = "histogram", .math = Math::exact}, where);
@@ -98,7 +99,9 @@ Array<T> checked_edges(const Expr<T>& given, Location where) {
 template <class T>
 FormulaPtr bins_of(const FormulaPtr& values, const Array<T>& edges, bool is_equal, Location where) {
   const int64_t bins = edges.size() - 1;
-  const auto edge = [&](const Int& k) { return Val<T>(element(view_of(edges), type_of<T>, {k}, where).read().handle()); };
+  const auto edge = [&](const Int& k) {
+    return Val<T>(element(view_of(edges), type_of<T>, {k}, where).read().handle());
+  };
   const auto find = [&](std::span<const Term> operands) {
     const Val<T> x(operands[0].read().handle());
     const Val<T> first = edge(constant(0));
@@ -108,13 +111,13 @@ FormulaPtr bins_of(const FormulaPtr& values, const Array<T>& edges, bool is_equa
     const Val<bool> is_inside = (x >= first) & (x <= last);
     if (is_equal && bins < 1 << 22) {
       const Val<T> scale = param(T(bins)) / (last - first);
-      const Val<T> doubt = (max(abs(first), abs(last)) * scale + param(T(bins))) * constant(4 * std::numeric_limits<T>::epsilon());
+      const Val<T> doubt =
+          (max(abs(first), abs(last)) * scale + param(T(bins))) * constant(4 * std::numeric_limits<T>::epsilon());
       const Val<T> estimate = (x - first) * scale;
       const Val<T> whole = floor(estimate);
       bin = clamp(cast<int32_t>(whole), constant(0), param(int32_t(bins - 1)));
-      if_(is_inside & !(abs(estimate - whole - constant(T{0.5})) < constant(T{0.5}) - doubt), [&] {
-        if_(!((edge(bin) <= x) & (x < edge(bin + constant(1)))), search);
-      });
+      if_(is_inside & !(abs(estimate - whole - constant(T{0.5})) < constant(T{0.5}) - doubt),
+          [&] { if_(!((edge(bin) <= x) & (x < edge(bin + constant(1)))), search); });
     } else {
       search();
     }
@@ -123,11 +126,14 @@ FormulaPtr bins_of(const FormulaPtr& values, const Array<T>& edges, bool is_equa
   return mapped("histogram", {values}, find, where);
 }
 
-void require_bins(const Bins& bins, bool has_range, Location where) {
+void require_bins(const Bins& bins, bool has_range, Type type, Location where) {
   if (bins.count < 1 || bins.count == INT64_MAX)
     fail<ShapeError>(where, "histogram: expected at least 1 bin, got {}", bins.count);
-  if (has_range && !(std::isfinite(bins.last - bins.first) && bins.first <= bins.last))
-    fail<ShapeError>(where, "histogram: expected a finite range that does not fall, got {} to {}", bins.first, bins.last);
+  const double most = type == Type::f64 ? DBL_MAX / 2 : FLT_MAX;
+  if (has_range && !(-most <= bins.first && bins.first <= bins.last && bins.last <= most)) {
+    fail<ShapeError>(where, "histogram: expected a range that does not fall, within {:.3g} of 0; got {} to {}", most,
+                     bins.first, bins.last);
+  }
 }
 
 }  // namespace
@@ -136,13 +142,15 @@ ViewPtr count_bins(const Expr<int64_t>& values, const FormulaPtr& weights, int64
   const Location where = sizing.where;
   const std::vector<FormulaPtr> operands = with_weights("bincount", Access::formula(values), weights, where);
   if (least < 0) fail<ShapeError>(where, "bincount: expected a minlength of 0 or more, got {}", least);
-  int64_t bins = sizing.room ? room_of(sizing) : least;
+  require_sizing(sizing);
+  int64_t bins = sizing.room ? sizing.room->size : least;
   if (!sizing.room && values.size() > 0) {
     // As unsigned numbers, the negative values are the greatest.
     const auto greatest = static_cast<int64_t>(
         amax(cast<uint64_t>(Expr<int64_t>(operands[0]), where), KeepDims::no, KeepDims::no, where).item(where));
     if (greatest < 0 || greatest >= INT64_MAX / 16)
-      fail<KernelError>(where, "bincount: expected values from 0 to below 2^59, got {}", greatest);
+      fail<KernelError>(where, "bincount: expected values from 0 to below 2^59, got {}{}", greatest,
+                        greatest == INT64_MAX ? " or more" : "");
     bins = std::max(bins, greatest + 1);
   }
   ArrayCall call("bincount", where, static_cast<uint64_t>(bins) << 1 | (sizing.room ? 1U : 0U));
@@ -163,7 +171,7 @@ std::vector<ViewPtr> count_between(const FormulaPtr& values, const FormulaPtr& w
                                    bool has_range, const FormulaPtr& edges, Location where) {
   std::vector<FormulaPtr> operands = with_weights("histogram", values, weights, where);
   if (edges == nullptr) {
-    require_bins(equal, has_range, where);
+    require_bins(equal, has_range, values->type, where);
   } else if (edges->shape.rank() != 1 || edges->shape.size() < 2) {
     fail<ShapeError>(where, "histogram: expected 2 or more edges along one axis, got {}", to_string(edges->shape));
   } else {
@@ -173,7 +181,8 @@ std::vector<ViewPtr> count_between(const FormulaPtr& values, const FormulaPtr& w
   const UseMath exact(Math::exact);
   ArrayCall call("histogram", where, (has_range ? 1U : 0U) | (weights != nullptr ? 2U : 0U));
   for (const FormulaPtr& operand : operands) call.add(*operand);
-  for (const double number : {double(equal.count), equal.first, equal.last}) call.add_word(std::bit_cast<uint64_t>(number));
+  for (const double number : {double(equal.count), equal.first, equal.last})
+    call.add_word(std::bit_cast<uint64_t>(number));
   const auto count = [&]<class T>(const Expr<T>& x) {
     const double margin = equal.first == equal.last ? 0.5 : 0;
     const Array<T> limits =
@@ -184,9 +193,17 @@ std::vector<ViewPtr> count_between(const FormulaPtr& values, const FormulaPtr& w
     return std::vector{tally("histogram", slots, weights != nullptr ? operands[1] : nullptr, limits.size() - 1, where),
                        view_of(limits)};
   };
-  return call.make_all([&] {
-    return values->type == Type::f64 ? count(Expr<double>(operands[0])) : count(Expr<float>(operands[0]));
-  });
+  std::vector<ViewPtr> results = call.make_all(
+      [&] { return values->type == Type::f64 ? count(Expr<double>(operands[0])) : count(Expr<float>(operands[0])); });
+  const FormulaPtr& source = edges != nullptr ? edges : values;
+  if (!has_range && is_tracked(*source)) {
+    const auto no_rule = [=](const FormulaPtr& /*gradient*/, size_t /*input*/) -> FormulaPtr {
+      fail_no_rule("an edge that histogram has chosen", where);
+    };
+    results[1] =
+        TrackedCall({source}, where).finish(results[1], values->type, edges != nullptr ? Vjp(pass_through) : no_rule);
+  }
+  return results;
 }
 
 }  // namespace isokern::detail

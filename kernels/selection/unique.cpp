@@ -45,7 +45,7 @@ Selection find_all_of_unique(const FormulaPtr& flat, const Shape& shape, const S
 
 Selection find_unique(const FormulaPtr& values, UniqueParts parts, const Sizing& sizing) {
   const Location where = sizing.where;
-  require_host("unique", where);
+  require_sizing(sizing);
   const profile::Span span(profile::Kind::call, "unique", where);
   const UseMath exact(Math::exact);
   const int64_t size = values->shape.size();
@@ -62,7 +62,7 @@ Selection find_unique(const FormulaPtr& values, UniqueParts parts, const Sizing&
 
 Selection repeat_by_counts(const FormulaPtr& values, const Expr<int64_t>& counts, int64_t axis, const Sizing& sizing) {
   const Location where = sizing.where;
-  require_host("repeat", where);
+  require_sizing(sizing);
   const profile::Span span(profile::Kind::call, "repeat", where);
   const int along = resolve_axis("repeat", axis, values->shape.rank(), where);
   const int64_t length = values->shape[along];
@@ -79,12 +79,13 @@ Selection repeat_by_counts(const FormulaPtr& values, const Expr<int64_t>& counts
     const Int count = as_int(value_at(*operands[1], {i}, where));
     const int64_t most = INT64_MAX / 2 / std::max<int64_t>(length, 1);
     checked[i] = clamp(count, constant(0), param(most));
-    check({(count >= constant(0)) & (count <= param(most)), where}, "repeat: counts[{}] is {}; expected 0 to {}", i, count, most);
+    check({(count >= constant(0)) & (count <= param(most)), where}, "repeat: counts[{}] is {}; expected 0 to {}", i,
+          count, most);
   };
   launch(length, check_count, {.name = "repeat"}, where);
   const Array<int64_t> ends = cumsum(checked, where);
   const Array<int64_t> total = length > 0 ? ends.at(0, -1).copy(where) : zeros<int64_t>({}, {device, where});
-  const int64_t size = sizing.room ? room_of(sizing) : total.item(where);
+  const int64_t size = sizing.room ? sizing.room->size : total.item(where);
 
   const Array<int64_t> places(
       search_sorted(formula_in(ends, where), row_major_positions(size, where), Side::right, where));

@@ -28,7 +28,8 @@ ViewPtr tabulate(const char* operation, const Progression& p, Type type, const D
   if (!device.info().fp64 && type != Type::f64) {
     std::string bytes;
     for (int64_t k = 0; k < p.count; ++k) {
-      const double value = p.last && k + 1 == p.count ? *p.last : double(k < p.wrap ? k : k - p.count) * p.step + p.first;
+      const double value =
+          p.last && k + 1 == p.count ? *p.last : double(k < p.wrap ? k : k - p.count) * p.step + p.first;
       const uint64_t bits = convert(number(value), type).value();
       bytes.append(reinterpret_cast<const char*>(&bits), size_t(ir::bytes(type)));
     }
@@ -59,13 +60,14 @@ ViewPtr integers_by(Type type, Number start, Number stop, Number step, const Dev
   const Int128 count = std::max<Int128>((value(stop.type, stop.bits) - first + by - (by > 0 ? 1 : -1)) / by, 0);
   const auto fits = [&](Int128 x) { return x >= value(type, ir::lowest(type)) && x <= value(type, ir::highest(type)); };
   if (count > INT64_MAX || (count > 0 && !(fits(first) && fits(first + (count - 1) * by)))) {
-    fail<ShapeError>(where, "arange: the values from {} to {} by {} do not all fit {}, or are too many", to_string(start),
-                     to_string(stop), to_string(step), ir::cpp_name(type));
+    fail<ShapeError>(where, "arange: the values from {} to {} by {} do not all fit {}, or are too many",
+                     to_string(start), to_string(stop), to_string(step), ir::cpp_name(type));
   }
   require_host("arange", where);
   ViewPtr values = allocate(static_cast<int64_t>(count), ir::bytes(type), device, where);
   const auto body = [&](const Index& i) {
-    element(values, type, {i}, where).write(Term(cast<uint64_t>(i) * param(uint64_t(by)) + param(uint64_t(first))).as(type));
+    element(values, type, {i}, where)
+        .write(Term(cast<uint64_t>(i) * param(uint64_t(by)) + param(uint64_t(first))).as(type));
   };
   launch(shape_of(*values), body, {.name = "arange"}, where);
   return values;
@@ -78,7 +80,8 @@ ViewPtr evenly_spaced(Type type, double start, double stop, int64_t count, Endpo
   const IeeeFloatMode mode;
   if (count < 0) fail<ShapeError>(where, "linspace: expected a count of 0 or more, got {}", count);
   require_fit("linspace", {start, stop}, type, where);
-  require_fit("linspace", {stop - start}, Type::f64, where);
+  if (std::isinf(stop - start))
+    fail<ShapeError>(where, "linspace: the distance from {} to {} does not fit double", start, stop);
   const int64_t steps = endpoint == Endpoint::yes ? count - 1 : count;
   Progression progression{count, start, steps > 0 ? (stop - start) / double(steps) : 0};
   if (endpoint == Endpoint::yes && count > 1) progression.last = stop;
@@ -102,7 +105,8 @@ ViewPtr frequencies(Type type, int64_t n, double spacing, bool is_half, const De
   const IeeeFloatMode mode;
   const char* const operation = is_half ? "rfftfreq" : "fftfreq";
   if (n < 1 || spacing == 0 || !std::isfinite(spacing))
-    fail<ShapeError>(where, "{}: expected n of 1 or more and a finite spacing other than 0, got {} and {}", operation, n, spacing);
+    fail<ShapeError>(where, "{}: expected n of 1 or more and a finite spacing other than 0, got {} and {}", operation,
+                     n, spacing);
   Progression progression{is_half ? n / 2 + 1 : n, 0, 1 / (double(n) * spacing)};
   if (!is_half) progression.wrap = (n - 1) / 2 + 1;
   return tabulate(operation, progression, type, device, where);

@@ -22,7 +22,8 @@ class SparsePattern {
   };
 
   /// Takes arrays that are known to be right. Waits, so that any queue may then read them.
-  SparsePattern(const Shape& of, Type index_type, const ViewPtr& row_offsets, const ViewPtr& entry_columns, Location where)
+  SparsePattern(const Shape& of, Type index_type, const ViewPtr& row_offsets, const ViewPtr& entry_columns,
+                Location where)
       : shape(of),
         index(index_type),
         offsets(frozen(row_offsets)),
@@ -55,11 +56,7 @@ class SparsePattern {
   SegmentSums sums;
 
  private:
-  static ViewPtr frozen(const ViewPtr& array) {
-    Geometry geometry = *array;
-    geometry.read_only = "it holds the places of a sparse matrix";
-    return make_view(std::move(geometry));
-  }
+  static ViewPtr frozen(const ViewPtr& array) { return read_only(array, "part of a sparse matrix's pattern"); }
 
   mutable std::mutex mutex_;
   mutable std::optional<Transpose> transpose_;
@@ -71,10 +68,14 @@ using PatternPtr = std::shared_ptr<const SparsePattern>;
 
 void require_matrix(const char* operation, const Shape& shape, int64_t entries, Type index, Location where) {
   require_host(operation, where);
+  if (CommandGraph::recording != nullptr)
+    fail<Error>(where,
+                "{} waits, so it cannot be recorded; make the matrix first, and change its values with with_data",
+                operation);
   if (shape.rank() != 2) fail<ShapeError>(where, "{}: expected a shape of rank 2, got {}", operation, to_string(shape));
   if (index == Type::i32 && std::max(shape[1], entries) > INT32_MAX) {
-    fail<ShapeError>(where, "{}: {} columns and {} entries do not fit int32_t; use the index type int64_t", operation,
-                     shape[1], entries);
+    fail<ShapeError>(where, "{}: {} {} do not fit int32_t; use the index type int64_t", operation,
+                     std::max(shape[1], entries), shape[1] > entries ? "columns" : "entries");
   }
 }
 
@@ -93,8 +94,10 @@ PatternPtr pattern_at(const FormulaPtr& positions, const Shape& shape, Type inde
                            Access::formula(flat % param(std::max<int64_t>(shape[1], 1))), where);
 }
 
-Term multiply_add(const Term& a, const Term& b, const Term& sum) {
-  return ir::is_float(sum.type()) ? call(Op::fma, a, b, sum) : sum + a * b;
+/// In a gradient, a factor of 0 adds nothing, whatever the other is.
+Term multiply_add(const Term& a, const Term& b, const Term& sum, bool is_gradient) {
+  const Term total = ir::is_float(sum.type()) ? call(Op::fma, a, b, sum) : sum + a * b;
+  return is_gradient ? choose((a == 0) | (b == 0), sum, total) : total;
 }
 
 FormulaPtr taken_at(const FormulaPtr& values, const Expr<int64_t>& places, Location where) {
@@ -102,8 +105,9 @@ FormulaPtr taken_at(const FormulaPtr& values, const Expr<int64_t>& places, Locat
 }
 
 /// The product with `x`, which is (columns of the matrix, any). `values` have the type of `x`.
-ViewPtr product(const PatternPtr& pattern, const FormulaPtr& values, const FormulaPtr& x, Location where) {
-  ArrayCall call("matmul", where, static_cast<uint64_t>(pattern->index));
+ViewPtr product(const PatternPtr& pattern, const FormulaPtr& values, const FormulaPtr& x, bool is_gradient,
+                Location where) {
+  ArrayCall call(is_gradient ? "grad" : "matmul", where, static_cast<uint64_t>(pattern->index));
   call.add(*values);
   call.add(*x);
   call.add(pattern->columns);
@@ -117,7 +121,8 @@ ViewPtr product(const PatternPtr& pattern, const FormulaPtr& values, const Formu
     const auto add = [&](const Term& sum, const Int& /*row*/, const Int& k, const Int& j) {
       if (pattern->entries() == 0) return sum;
       const Term entry = value_at(*step.inputs()[0], {k}, where).widened();
-      return multiply_add(entry, value_at(*step.inputs()[1], {pattern->column(k, where), j}, where).widened(), sum);
+      return multiply_add(entry, value_at(*step.inputs()[1], {pattern->column(k, where), j}, where).widened(), sum,
+                          is_gradient);
     };
     const Type wide = widened(x->type);
     const FormulaPtr sums = formula_of(pattern->sums.run("sparse_product", wide, x->shape[1], add, where), wide);
@@ -125,7 +130,7 @@ ViewPtr product(const PatternPtr& pattern, const FormulaPtr& values, const Formu
       if (input == 1) {
         const SparsePattern::Transpose& transpose = pattern->transpose(where);
         const FormulaPtr moved = conjugated(taken_at(plain[0], transpose.order, where), where);
-        return formula_of(product(transpose.pattern, moved, gradient, where), gradient->type);
+        return formula_of(product(transpose.pattern, moved, gradient, true, where), gradient->type);
       }
       const FormulaPtr rows = Access::formula(pattern->row_of_each(where));
       const auto of_entry = [&](const Index& i) {
@@ -133,7 +138,7 @@ ViewPtr product(const PatternPtr& pattern, const FormulaPtr& values, const Formu
         const Term sum(zero(wide, where));
         for (const Int j : range(param(gradient->shape[1]))) {
           const Term factor = conjugate(value_at(*plain[1], {pattern->column(i, where), j}, where).widened());
-          sum.write(multiply_add(value_at(*gradient, {row, j}, where).widened(), factor, sum));
+          sum.write(multiply_add(value_at(*gradient, {row, j}, where).widened(), factor, sum, true));
         }
         return sum.as(gradient->type);
       };
@@ -148,7 +153,7 @@ ViewPtr product(const PatternPtr& pattern, const FormulaPtr& values, const Formu
 const SparsePattern::Transpose& SparsePattern::transpose(Location where) const {
   const std::scoped_lock lock(mutex_);
   if (transpose_) return *transpose_;
-  RepeatableCall::spoil();
+  const Unrecorded unrecorded;
   const Shape turned{shape[1], shape[0]};
   require_matrix("transpose", turned, entries(), index, where);
   const std::vector<ViewPtr> sorted =
@@ -160,14 +165,16 @@ const SparsePattern::Transpose& SparsePattern::transpose(Location where) const {
   return transpose_.emplace(Transpose{of(turned, index, formula_of(starts, Type::i64), rows, where), order});
 }
 
-SparseMatrix SparseMatrix::from_rows(const Expr<int64_t>& offsets, const Expr<int64_t>& columns, const FormulaPtr& values,
-                                     const Shape& shape, Type index, Location where) {
+SparseMatrix SparseMatrix::from_rows(const Expr<int64_t>& offsets, const Expr<int64_t>& columns,
+                                     const FormulaPtr& values, const Shape& shape, Type index, Location where) {
   const int64_t entries = columns.size();
   require_matrix("from_csr", shape, entries, index, where);
-  if (offsets.rank() != 1 || offsets.size() - 1 != shape[0] || columns.rank() != 1 || values->shape != columns.shape()) {
-    fail<ShapeError>(where, "from_csr: for {} rows, expected an indptr of one more, and indices and data of one length; "
-                     "got {}, {} and {}", shape[0], to_string(offsets.shape()), to_string(columns.shape()),
-                     to_string(values->shape));
+  if (offsets.rank() != 1 || offsets.size() - 1 != shape[0] || columns.rank() != 1 ||
+      values->shape != columns.shape()) {
+    fail<ShapeError>(where,
+                     "from_csr: for {} rows, expected an indptr of one more, and indices and data of one length; "
+                     "got {}, {} and {}",
+                     shape[0], to_string(offsets.shape()), to_string(columns.shape()), to_string(values->shape));
   }
   std::array operands{values, Access::formula(offsets), Access::formula(columns)};
   share_device("from_csr", operands, where);
@@ -185,7 +192,8 @@ SparseMatrix SparseMatrix::from_rows(const Expr<int64_t>& offsets, const Expr<in
   };
   const ViewPtr own_offsets = copy_checked(operands[1], [&](const Int& k, const Int& offset) {
     const Int before = as_int(value_at(*operands[1], {max(k - constant(1), constant(0))}, where));
-    check({before <= offset, where}, "from_csr: indptr must not fall, but indptr[{}] is {}, after {}", k, offset, before);
+    check({before <= offset, where}, "from_csr: indptr must not fall, but indptr[{}] is {}, after {}", k, offset,
+          before);
     check({((k > constant(0)) | (offset == constant(0))) & ((k < param(shape[0])) | (offset == param(entries))), where},
           "from_csr: indptr must run from 0 to the {} entries, but indptr[{}] is {}", entries, k, offset);
   });
@@ -214,9 +222,10 @@ SparseMatrix SparseMatrix::from_coordinates(const Expr<int64_t>& rows, const Exp
     const Int row = as_int(value_at(*operands[1], {i}, where));
     const Int column = as_int(value_at(*operands[2], {i}, where));
     element(keys, key, {i}, where).write(Term(row * param(shape[1]) + column).as(key));
-    check({(row >= constant(0)) & (row < param(shape[0])) & (column >= constant(0)) & (column < param(shape[1])), where},
-          "from_coo: entry {} is at row {} and column {}, which is out of range for ({}, {})", i, row, column,
-          shape[0], shape[1]);
+    check(
+        {(row >= constant(0)) & (row < param(shape[0])) & (column >= constant(0)) & (column < param(shape[1])), where},
+        "from_coo: entry {} is at row {} and column {}, which is out of range for ({}, {})", i, row, column, shape[0],
+        shape[1]);
   };
   launch(count, body, {.name = "from_coo"}, where);
   Queue::current(device_of(*keys)).synchronize(where);
@@ -296,7 +305,8 @@ ViewPtr SparseMatrix::diagonal(Location where) const {
     const Expr<int64_t> rows = places->row_of_each(where);
     return masked(taken_at(gradient, rows, where), Access::formula(rows == places->column_of_each(where)), where);
   };
-  const ViewPtr sums = step.finish(reshape(own.sums.run("diagonal", wide, 1, add, where), own.shape[0], where), wide, rule);
+  const ViewPtr sums =
+      step.finish(reshape(own.sums.run("diagonal", wide, 1, add, where), own.shape[0], where), wide, rule);
   return as_array(converted(sliced(formula_of(sums, wide), 0, 0, own.shape[1], where), type, where), where);
 }
 
@@ -304,8 +314,10 @@ ViewPtr SparseMatrix::times(const FormulaPtr& x, bool from_left, Location where)
   const Shape& own = shape(where);
   const int rank = x->shape.rank();
   if (rank < 1 || rank > 2 || (from_left ? x->shape[-1] != own[0] : x->shape[0] != own[1])) {
-    fail<ShapeError>(where, "matmul: a sparse matrix of {} needs on its {} a vector of ({}), or a matrix with that many "
-                     "{}, got {}", to_string(own), from_left ? "left" : "right", own[from_left ? 0 : 1],
+    fail<ShapeError>(where,
+                     "matmul: a sparse matrix of {} needs on its {} a vector of ({}), or a matrix with that many "
+                     "{}, got {}",
+                     to_string(own), from_left ? "left" : "right", own[from_left ? 0 : 1],
                      from_left ? "columns" : "rows", to_string(x->shape));
   }
   if (from_left) {
@@ -313,7 +325,7 @@ ViewPtr SparseMatrix::times(const FormulaPtr& x, bool from_left, Location where)
     return rank == 2 ? evaluate(formula_of(transpose(*turned), x->type), where) : turned;
   }
   const ViewPtr result = product(pattern, converted(formula_of(values, type), x->type, where),
-                                 rank == 2 ? x : reshape(x, {own[1], 1}, where), where);
+                                 rank == 2 ? x : reshape(x, {own[1], 1}, where), false, where);
   return rank == 2 ? result : reshape(result, own[0], where);
 }
 

@@ -54,16 +54,20 @@ TEST_CASE("selection and rearrangement have gradients") {
   check("unique", [](auto x) { return ik::unique(x) + ik::unique_all(x).values; });
   check("bincount", [&](auto x) { return ik::bincount(ints({1, 3, 1, 0, 1}), x.at(1, 0)); });
   check("histogram", [](auto x) { return ik::histogram(x, ik::Bins{3, -1, 1}, x * x).counts; });
+  check("edges", [](auto x) { return ik::histogram(x, ik::sort(x.at(1, 0))).edges; });
   check("segment_reduce", [&](auto x) { return ik::segment_reduce(x, ints({1, 1, 3, 4})); });
   check("segment_scan", [&](auto x) { return ik::segment_scan(x, ints({0, 3, 5})); });
-  check("by key", [&](auto x) { return ik::reduce_by_key(ints({1, 1, 2, 2, 1}), ik::scan_by_key(ints({0, 0, 0, 1, 1}), x)).values; });
+  check("by key", [&](auto x) {
+    return ik::reduce_by_key(ints({1, 1, 2, 2, 1}), ik::scan_by_key(ints({0, 0, 0, 1, 1}), x)).values;
+  });
   check("roll and tile", [](auto x) { return ik::tile(ik::roll(x, 3), {2, 1, 2}); });
   check("repeat", [&](auto x) { return ik::repeat(ik::repeat(x, 2, 1), ints({0, 3, 1, 0, 2}), 0); });
   check("pad", [](auto x) { return ik::pad(ik::pad(x, 3, ik::PadMode::reflect), {{1, 0}, {0, 2}}, 7); });
   check("tril, diff and stack", [](auto x) { return ik::diff(ik::tril(ik::stack({x, x.flip(0)}), -1), 4, 1); });
   check("tensordot and vecdot", [](auto x) { return ik::vecdot(ik::tensordot(x, x, 0, 0), x.at(0, 1)); });
   check("cumprod, with zeros", [](auto x) { return ik::cumprod(ik::triu(x, -2) + ik::tril(x, -4), 0); });
-  check("logarithms", [](auto x) { return ik::logaddexp(ik::log_softmax(x, 0), ik::logsumexp(x * x, 1, ik::keepdims)); });
+  check("logarithms",
+        [](auto x) { return ik::logaddexp(ik::log_softmax(x, 0), ik::logsumexp(x * x, 1, ik::keepdims)); });
 }
 
 TEST_CASE("transforms and sparse products have gradients") {
@@ -71,7 +75,8 @@ TEST_CASE("transforms and sparse products have gradients") {
   const auto complex = [](const Doubles& x) { return ik::make_complex(x, x.flip(0) * x); };
   for (const int n : {4, 5, 6, 9}) {
     INFO("length " << n);
-    check_gradient("fft", {5, 2}, [&](auto x) { return fft::fft(x, n, 0) * fft::ifft(complex(x), n, 0, fft::Norm::ortho); });
+    check_gradient("fft", {5, 2},
+                   [&](auto x) { return fft::fft(x, n, 0) * fft::ifft(complex(x), n, 0, fft::Norm::ortho); });
     check_gradient("rfft", {2, 6}, [&](auto x) { return fft::rfft(x, n); });
     check_gradient("irfft", {2, 4}, [&](auto x) { return fft::irfft(complex(x), n); });
   }
@@ -110,6 +115,17 @@ TEST_CASE("a pullback that would lose a gradient is refused") {
   CHECK_FAILS(ik::ShapeError, ik::grad([&](auto v) { return ik::sum(ik::with_pullback(same, total)(v)); }, x), "(3)");
   const auto capturing = [&](auto v) { return ik::sum(ik::with_pullback([&](auto u) { return u * v; }, total)(v)); };
   CHECK(test::has(test::message_of<ik::KernelError>([&] { ik::grad(capturing, x); }), "captured"));
+  const auto doubled = [](auto v) { return v *= 2, v; };
+  const auto writing = [&](auto v) { return ik::sum(ik::with_pullback(doubled, total)(v)); };
+  CHECK(test::has(test::message_of<ik::Error>([&] { ik::grad(writing, x); }), "grad still needs"));
+  CHECK(x.to_vector() == Floats{1, 1, 1});
+}
+
+TEST_CASE("a gradient is neither lost nor made NaN by a factor of 0") {
+  const auto x = ik::array<float>({4, 2});
+  CHECK_FAILS(ik::KernelError, ik::grad([](auto v) { return ik::sum(ik::histogram(v, 2).edges); }, x), "no derivative");
+  const auto a = ik::sparse::from_dense(ik::array<float>({INFINITY, 1, 0, 1}, {2, 2}));
+  CHECK(ik::grad([&](auto v) { return ik::matmul(a, v).at(0, 1); }, x).to_vector() == Floats{0, 1});
 }
 
 TEST_CASE("structs are selected and sorted") {
@@ -126,7 +142,7 @@ TEST_CASE("structs are selected and sorted") {
 TEST_CASE("the forms that do not wait are replayed by a graph") {
   ON_EVERY_DEVICE();
   const auto x = ik::array<int>({0, 0, 0, 0, 0});
-  const auto a = ik::sparse::from_dense(ik::eye<float>(5, 5, 1));
+  const auto a = ik::sparse::from_dense(ik::eye<float>(5, 5, -1));
   ik::Padded<ik::Array<int>> kept;
   ik::Padded<ik::Keyed<int, int64_t>> runs;
   ik::Array<int64_t> counts;
@@ -135,7 +151,7 @@ TEST_CASE("the forms that do not wait are replayed by a graph") {
     kept = ik::unique(ik::compress(x > 1, x, ik::at_most(4)).result, ik::at_most(4));
     runs = ik::reduce_by_key(x, x, ik::at_most(5));
     counts = ik::bincount(x, ik::at_most(4));
-    smoothed = ik::rint(ik::fft::irfft(ik::fft::rfft(ik::matmul(a, ik::cast<float>(x)), 74), 74).slice(0, 0, 4));
+    smoothed = ik::rint(ik::fft::irfft(ik::fft::rfft(ik::matmul(ik::cast<float>(x), a), 74), 74).slice(0, 0, 4));
   });
   for (int round = 0; round < 2; ++round) {
     x.copy_from(std::vector{3, 3, round, 2, 3});
@@ -159,7 +175,8 @@ TEST_CASE("repeated calls follow their numbers and arrays") {
     CHECK(ik::searchsorted(x, limit).item() == round);
     CHECK(ik::segment_reduce(x * limit, ik::array<int>({round, round + 1})).item() == limit * limit);
     CHECK(ik::fft::rfft(x * limit).to_vector()[0] == 15 * limit);
-    const auto a = ik::sparse::from_csr(ik::array<int>({0, 1}), ik::array<int>({round}), ik::array<float>({limit}), {1, 6});
+    const auto a =
+        ik::sparse::from_csr(ik::array<int>({0, 1}), ik::array<int>({round}), ik::array<float>({limit}), {1, 6});
     CHECK(ik::matmul(a, x).item() == limit * limit);
   }
   x.assign(ik::roll(x, 1));
@@ -171,7 +188,8 @@ TEST_CASE("threads share the plans of transforms") {
   {
     std::vector<std::jthread> threads;
     threads.reserve(sums.size());
-    for (float& sum : sums) threads.emplace_back([&] { sum = ik::fft::fft(ik::ones<float>(43)).to_vector()[0].real(); });
+    for (float& sum : sums)
+      threads.emplace_back([&] { sum = ik::fft::fft(ik::ones<float>(43)).to_vector()[0].real(); });
   }
   for (const float sum : sums) CHECK(std::abs(sum - 43) < 1e-4);
 }
@@ -202,6 +220,7 @@ TEST_CASE("a wrong shape or count is named") {
   CHECK_FAILS(ik::ShapeError, ik::fft::fft(x, 0), "fft", "length");
   CHECK_FAILS(ik::ShapeError, ik::fft::fftn(x, {.axes = {0, -2}}), "at most once");
   CHECK_FAILS(ik::ShapeError, ik::matmul(ik::sparse::from_dense(x), ik::ones<float>(2)), "(2, 3)", "(3)");
+  CHECK_FAILS(ik::Error, (void)ik::record([&] { (void)ik::unique(x); }), "unique", "at_most");
   CHECK_FAILS(ik::Error, (void)ik::sparse::Csr<float>().nnz(), "refers to nothing");
   CHECK_FAILS(ik::Error, ik::sparse::from_dense(x).indices().fill(9), "sparse matrix");
 }

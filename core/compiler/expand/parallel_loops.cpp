@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/compiler/emit/division.hpp"
 #include "core/compiler/expand/expand.hpp"
 #include "core/ir/builder.hpp"
 #include "core/support/fail.hpp"
@@ -58,7 +59,7 @@ class Spreader {
     item_ = first;
     if (source_.group_size > lanes_) {
       item_ = b_.op(Op::add, first, b_.op(Op::div, thread, integer(lanes_)));
-      b_.control(Op::return_if, {b_.op(Op::le, product_from(0), item_)});
+      b_.control(Op::return_if, {b_.op(Op::le, count_items(), item_)});
     }
     rewrite(source_, [&](const Instr& instr, Value old) { return spread(instr, old); });
     return b_.finish();
@@ -67,21 +68,18 @@ class Spreader {
  private:
   Value integer(int64_t value) { return b_.integer(Type::i64, value); }
 
-  Value product_from(size_t axis) {
+  Value count_items() {
     Value product = integer(1);
-    for (; axis < extents_.size(); ++axis) product = b_.op(Op::mul, product, b_.emit(extents_[axis]));
+    for (const Instr& extent : extents_) product = b_.op(Op::mul, product, b_.emit(extent));
     return product;
   }
 
-  /// The coordinate of a row-major position in the shape that the user has launched. Divisions round down.
+  /// The coordinate of a row-major position in the shape that the user has launched.
   Value coordinate(Value index, size_t axis) {
-    const auto modulo = [&](Value x, Value y) {
-      const Value rest = b_.op(Op::rem, x, y);
-      return index == item_ ? rest : b_.select(b_.op(Op::lt, rest, integer(0)), b_.op(Op::add, rest, y), rest);
-    };
-    const Value block = product_from(axis + 1);
-    const Value blocks = b_.op(Op::div, index == item_ ? index : b_.op(Op::sub, index, modulo(index, block)), block);
-    return axis == 0 ? blocks : modulo(blocks, b_.emit(extents_[axis]));
+    std::vector<Value> extents;
+    extents.reserve(extents_.size());
+    for (const Instr& extent : extents_) extents.push_back(b_.emit(extent));
+    return coordinate_of(b_, index, extents, axis);
   }
 
   void wait_for_tile(uint32_t site) { b_.append({Op::barrier, Type::none, has_warps_ ? warp_barrier : 0, {}, site}); }

@@ -6,6 +6,16 @@
 #include <isokern/reduce.hpp>
 
 namespace isokern {
+namespace detail {
+
+/// Lengths, from a list or from a Shape.
+struct Lengths : Integers {
+  using Integers::Integers;
+  Lengths(const Shape& shape) { values.assign(shape.begin(), shape.end()); }
+};
+
+}  // namespace detail
+
 namespace fft {
 
 /// @addtogroup api_fft
@@ -30,10 +40,11 @@ struct Options {
 
 /// The options of a transform along several axes, set by name: `{.axes = {0, 2}}`.
 struct OptionsN {
-  /// The length along each of the axes, as Options::n. If it is empty, the input's.
-  std::vector<int64_t> s = {};
-  /// The axes to transform. If it is empty: the last two in fft2() and its like; else the last `s.size()`, or all.
-  std::vector<int64_t> axes = {};
+  /// The length along each of the axes, as Options::n: a list or a Shape. If it is empty, the input's.
+  detail::Lengths s = {};
+  /// The axes to transform. If it is empty: the last two in fft2() and its like; else as many last ones as `s` has, or
+  /// all.
+  detail::Integers axes = {};
   /// The scaling.
   Norm norm = Norm::backward;
 };
@@ -108,8 +119,8 @@ ISOKERN_TRANSFORM(irfft, to_real, the real values that have this half of a spect
 static_assert(true, "clang-format takes the macros above for the start of a declaration, which this ends");
 // clang-format on
 
-/// A new array with the frequency of each element of fft(), for `n` samples that lie `spacing` apart, on the Device `on`
-/// or the default one. Throws ShapeError if `n` is below 1, or `spacing` is 0 or not finite.
+/// A new array with the frequency of each element of fft(), for `n` samples that lie `spacing` apart, on the Device
+/// `on` or the default one. Throws ShapeError if `n` is below 1, or `spacing` is 0 or not finite.
 template <detail::Real T = double>
 Array<T> fftfreq(int64_t n, double spacing = 1, const detail::Placement& on = detail::anywhere()) {
   return Array<T>(detail::frequencies(detail::type_of<T>, n, spacing, false, on.device, on.where));

@@ -60,7 +60,8 @@ class WithPullback {
     };
     const auto pullback = [backward = backward_, where = where_, arguments](
                               const ViewPtr& gradient, const ViewPtr& result, std::span<const ViewPtr> arrays) {
-      const auto gradients = std::apply(backward, std::tuple_cat(std::tuple(R(gradient), R(result)), arguments(arrays)));
+      const auto gradients =
+          std::apply(backward, std::tuple_cat(std::tuple(R(gradient), R(result)), arguments(arrays)));
       using Gradients = std::remove_cvref_t<decltype(gradients)>;
       static_assert(member_count<Gradients> == (0 + ... + size_t{HasGradient<X>}),
                     "isokern: a pullback must return an array, or a tuple of them: one for each real or complex array");
@@ -103,7 +104,8 @@ class WithPullback {
 /// @{
 
 /// A function that calls `forward`, and that grad() differentiates with `pullback`. `forward(x...)` gets each Array or
-/// Expr as a plain Array, which a kernel may read, and other arguments as copies. It returns one real or complex array.
+/// Expr as a plain Array, which a kernel may read but under grad not write, and other arguments as copies. It returns
+/// one real or complex array.
 ///
 /// `pullback(gradient, result, x...)` gets the gradient of that result, and returns that of each real or complex array
 /// among `x`: one Array or Expr, or a tuple. One of another shape or type than its argument is a ShapeError. It is

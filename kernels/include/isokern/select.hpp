@@ -171,14 +171,16 @@ template <detail::ArrayLike Condition, detail::Takes X, class T = typename X::va
 [[nodiscard]] Partitioned<T> partition(const Condition& condition, const X& values, Location where = Location::here()) {
   static_assert(detail::Boolean<detail::ElementOf<Condition>>,
                 "isokern: partition takes a bool condition and values, or values and one position");
-  const detail::Selection order = detail::order_by_condition(detail::formula_in(condition, where), values.shape(), where);
+  const detail::Selection order =
+      detail::order_by_condition(detail::formula_in(condition, where), values.shape(), where);
   return {take(values, order.array<int64_t>(), 0, where), Array<int64_t>(order.count)};
 }
 
 /// A new array with the row-major positions of the elements that are not 0, ascending. Waits.
 template <detail::ArrayLike X>
 Array<int64_t> flatnonzero(const X& values, Location where = Location::here()) {
-  return Array<int64_t>(detail::find_nonzero(detail::condition_of(values, where), true, {"flatnonzero", where}).arrays[0]);
+  return Array<int64_t>(
+      detail::find_nonzero(detail::condition_of(values, where), true, {"flatnonzero", where}).arrays[0]);
 }
 
 /// As `flatnonzero(values)`, with no wait.
@@ -272,6 +274,12 @@ Padded<Array<T>> repeat(const X& values, const Counts& counts, int64_t axis, AtM
   const detail::Selection made = detail::repeat_by_counts(
       detail::formula_in(values, where), detail::as_positions(counts, where), axis, {"repeat", where, room});
   return made.padded(made.array<T>());
+}
+
+/// As `repeat(values, counts)`, with no wait.
+template <detail::ArrayLike X, detail::IndexArray Counts>
+auto repeat(const X& values, const Counts& counts, AtMost room, Location where = Location::here()) {
+  return repeat(detail::borrowed(values, where).reshape(values.size()), counts, 0, room, where);
 }
 
 /// @}

@@ -144,6 +144,12 @@ TopK<T> top_k(const X& values, int64_t k, int64_t axis = -1, Order order = desce
   return {Array<T>(first[0]), Array<int64_t>(first[1])};
 }
 
+/// As `top_k(values, k, -1, order)`.
+template <detail::ArrayLike X>
+auto top_k(const X& values, int64_t k, Order order, Location where = Location::here()) {
+  return top_k(values, k, -1, order, where);
+}
+
 /// A new array with the position in `sorted`, which has rank 1 and ascends, at which each of `values` would keep it in
 /// order. `values` is an Array, an Expr or a number. A pair out of order is a KernelError; of more than 65,536 sorted
 /// values and more than there are `values`, only that many are checked, evenly spaced.

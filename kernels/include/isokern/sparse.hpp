@@ -47,8 +47,8 @@ namespace sparse {
 /// One stored entry of a row, in a kernel.
 template <class T>
 struct Entry {
-  Int column;    ///< from 0
-  Val<T> value;  ///< as it was when the entry was read
+  const Int column;    ///< from 0
+  const Val<T> value;  ///< a copy; to change the matrix, write Csr::data()
 };
 
 /// One row of a Csr, in a kernel. `for (auto [column, value] : row)` is a device loop over its entries.
@@ -70,9 +70,9 @@ class Row {
   class Iterator : public detail::Range::Iterator {
    public:
     explicit Iterator(const Row& row)
-        : detail::Range::Iterator({detail::copy(row.start.handle()), detail::copy(row.stop.handle()),
-                                   detail::index_handle(constant(1))},
-                                  row.where_),
+        : detail::Range::Iterator(
+              {detail::copy(row.start.handle()), detail::copy(row.stop.handle()), detail::index_handle(constant(1))},
+              row.where_),
           row_(row) {}
     Entry<T> operator*() const { return row_[{detail::Range::Iterator::operator*(), row_.where_}]; }
 
@@ -139,7 +139,9 @@ class Csr {
   [[nodiscard]] Array<T> diagonal(Location where = Location::here()) const { return Array<T>(matrix_.diagonal(where)); }
 
   /// In a kernel, row `k`. One out of range is a KernelError.
-  [[nodiscard]] Row<T, I> row(const detail::Subscript& k) const { return {indptr(k.where), indices(k.where), data(), k}; }
+  [[nodiscard]] Row<T, I> row(const detail::Subscript& k) const {
+    return {indptr(k.where), indices(k.where), data(), k};
+  }
 
   /// @private For matmul().
   [[nodiscard]] const detail::SparseMatrix& untyped() const { return matrix_; }

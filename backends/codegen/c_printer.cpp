@@ -351,7 +351,8 @@ class Printer {
       case Op::store_wide: return store_wide(instr);
       default:
         if (instr.type == ir::Type::none || instr.op == Op::range) return control(v);
-        return line("const {} v{} = {};", ir::name(instr.type), v, expression(v));
+        // NVRTC tries to evaluate each `const` integer, which takes cubic time in a long chain of them.
+        return line("{} v{} = {};", ir::name(instr.type), v, expression(v));
     }
   }
 

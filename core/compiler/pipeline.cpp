@@ -97,7 +97,6 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::lower, "legalize", for_target<legalize>},
   dead_code,
   {Phase::lower, "hoist_invariants", plain<hoist_invariants>},
-  {Phase::lower, "cut_integer_chains", plain<cut_integer_chains>, [](const Kernel& k, Context c) { return c.target.model == Target::Model::threads && k.size() > 1000; }},
   {Phase::lower, "mask_byte_selects", plain<mask_byte_selects>, in_force<Workaround::byte_selects>},
   {Phase::lower, "hide_zeros", plain<hide_zeros>, in_force<Workaround::signs>},
   {Phase::lower, "hide_rounded_operands", plain<hide_rounded_operands>, in_force<Workaround::rounded_constants>},

@@ -492,7 +492,8 @@ bool is_heavy(const Sources& sources) {
 
 bool may_fail(const Sources& sources) {
   return has_fragment(sources, [](const Fragment& fragment) {
-    return !fragment.function->body.arrays.empty() || !fragment.recording.messages.empty();
+    const auto may_stray = [](const ir::Instr& instr) { return ir::is_access(instr.op) && !instr.in_range; };
+    return std::ranges::any_of(fragment.function->body.code, may_stray) || !fragment.recording.messages.empty();
   });
 }
 

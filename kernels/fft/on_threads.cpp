@@ -8,7 +8,9 @@ namespace {
 
 constexpr int banks = 32;
 
-int64_t shared_bytes(const Device& device) { return std::min<int64_t>(tiling_limits(device).max_shared_bytes, 48 << 10); }
+int64_t shared_bytes(const Device& device) {
+  return std::min<int64_t>(tiling_limits(device).max_shared_bytes, 48 << 10);
+}
 
 /// The points that a group holds, with room for padding. The real and the imaginary parts may take turns.
 int64_t capacity(const Device& device, Type real) {
@@ -28,15 +30,17 @@ class ThreadPass {
     const int64_t least = loads_along_ && stores_along_ ? 1 : 64 / bytes;
     const int64_t wanted = std::max(least, std::min<int64_t>(8192 / bytes, most / 2) / pass_.size);
     const int64_t filling = std::max(least, count_ / tiling_limits(transform.device).compute_units / 2);
-    columns_ = static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(
-        std::min({wanted, filling, 2 * count_ - 1}), 1, std::max<int64_t>(most / pass_.size, 1)))));
+    columns_ = static_cast<int>(std::bit_floor(static_cast<uint64_t>(
+        std::clamp<int64_t>(std::min({wanted, filling, 2 * count_ - 1}), 1, std::max<int64_t>(most / pass_.size, 1)))));
     const int radix = std::ranges::max(pass_.stages, {}, &Stage::radix).radix;
     const int64_t threads = divide_up(int64_t{columns_} * pass_.size, radix * std::max(8 / radix, 1));
     threads_ = std::min(static_cast<int>(divide_up(threads, banks)) * banks, items_for(transform.device, 512));
     padding_ = pass_.stages[0].radix;
 
     // A butterfly's threads touch too few neighbouring bytes in a short column. A stage of radix 1 then moves them.
-    const auto is_narrow = [&](const Stage& stage) { return pass_.size / stage.radix * 2 * bytes < 32 && pass_.size > 2; };
+    const auto is_narrow = [&](const Stage& stage) {
+      return pass_.size / stage.radix * 2 * bytes < 32 && pass_.size > 2;
+    };
     if (stores_along_ && !transform.unpack && is_narrow(pass_.stages.back())) pass_.stages.push_back({1, 1, 0});
     if (loads_along_ && is_narrow(pass_.stages[0])) {
       pass_.stages.insert(pass_.stages.begin(), {1, 1, 0});
@@ -84,7 +88,9 @@ class ThreadPass {
     });
   }
 
-  [[nodiscard]] Int number_of(const Group& g, const Task& task) const { return g.index() * constant(columns_) + task.column; }
+  [[nodiscard]] Int number_of(const Group& g, const Task& task) const {
+    return g.index() * constant(columns_) + task.column;
+  }
 
   [[nodiscard]] Pass::Column column_of(const Group& g, const Task& task) const {
     const int64_t inner = pass_.transform.lines[2];
@@ -117,7 +123,9 @@ class ThreadPass {
   }
 
   [[nodiscard]] Int address(const Layout& layout, const Place& place) const {
-    const auto padded = [&](const Int& point) { return layout.every > 0 ? point + point / constant(layout.every) : point; };
+    const auto padded = [&](const Int& point) {
+      return layout.every > 0 ? point + point / constant(layout.every) : point;
+    };
     // With powers of two, the point and the offset have no bit in common, so the offset stays a constant.
     const Int point = std::has_single_bit(unsigned(pass_.size)) ? padded(place.point) + padded(constant(place.offset))
                                                                 : padded(place.point + constant(place.offset));
@@ -165,7 +173,8 @@ class ThreadPass {
     if (words == 0) return std::nullopt;
     const Type real = pass_.plan.real;
     const bool has_two = 2 * words * ir::bytes(real) <= shared_bytes(pass_.transform.device) * 3 / 4;
-    return MemberArrays::declared(Op::shared, std::vector(has_two ? 2 : 1, real), words, pass_.transform.where).unchecked();
+    return MemberArrays::declared(Op::shared, std::vector(has_two ? 2 : 1, real), words, pass_.transform.where)
+        .unchecked();
   }
 
   template <class Body>
@@ -179,7 +188,8 @@ class ThreadPass {
     const size_t stages = pass_.stages.size();
     const size_t steps = stages + (unpack ? 1 : 0);
     const std::optional<MemberArrays> shared = declare_shared(steps);
-    const auto all_tasks = several(int(steps), [&](int s) { return tasks(g, tasks_in(size_t(s)), is_along(size_t(s))); });
+    const auto all_tasks =
+        several(int(steps), [&](int s) { return tasks(g, tasks_in(size_t(s)), is_along(size_t(s))); });
     std::vector<Point> values;
     std::vector<Place> outputs;
     for (size_t s = 0; s < stages; ++s) {
@@ -228,7 +238,8 @@ class ThreadPass {
     const std::vector<Point> points = exchange(g, shared, stages > 1, layout_before(stages), values, outputs, pairs);
     for (size_t k = 0; k < results.size(); ++k) {
       if_stored(g, results[k], [&](const Pass::Column& column) {
-        pass_.store(column, results[k].number, pass_.transform.unpack(results[k].number, points[2 * k], points[2 * k + 1]));
+        pass_.store(column, results[k].number,
+                    pass_.transform.unpack(results[k].number, points[2 * k], points[2 * k + 1]));
       });
     }
   }
@@ -244,9 +255,11 @@ class ThreadPass {
 
 }  // namespace
 
-// Threads that take neighbouring columns should fill a sector of 32 bytes.
-int64_t max_size_on_threads(const Device& device, Type real, bool is_along) {
-  return capacity(device, real) / (is_along ? 1 : 16 / ir::bytes(real));
+// Threads that take neighbouring columns should fill a sector of 32 bytes, or two if the rows do not start at one.
+int64_t max_size_on_threads(const Transform& transform, Type real, bool is_along) {
+  const int columns = 16 / ir::bytes(real);
+  const bool is_aligned = transform.lines[2] < columns || transform.lines[2] % columns == 0;
+  return capacity(transform.device, real) / (is_along ? 1 : is_aligned ? columns : 2 * columns);
 }
 
 void add_on_threads(LaunchList& launches, Pass pass) { ThreadPass(std::move(pass)).add_to(launches); }

@@ -39,7 +39,7 @@ std::vector<std::vector<Stage>> cut_stages(const std::vector<Stage>& stages, int
 std::vector<std::vector<Stage>> group_stages(const Transform& transform, const Plan& plan) {
   const auto most = [&](bool is_along) {
     return is_cpu_backend(transform.device) ? max_size_on_vectors(plan.real, is_along)
-                                            : max_size_on_threads(transform.device, plan.real, is_along);
+                                            : max_size_on_threads(transform, plan.real, is_along);
   };
   if (plan.length <= most(transform.lines[2] == 1)) return {plan.stages};
   std::vector<std::vector<Stage>> runs = cut_stages(plan.stages, most(false));
@@ -117,7 +117,8 @@ void add_transform(LaunchList& launches, const Transform& transform, const Plan&
     const Point own = at(i[1]);
     transform.store(i[0], i[1], i[2], transform.unpack(i[1], own, at(param(plan.length) - i[1])));
   };
-  launches.launch({transform.lines[0], plan.length + 1, transform.lines[2]}, body, {.name = "fft_unpack"}, transform.where);
+  launches.launch({transform.lines[0], plan.length + 1, transform.lines[2]}, body, {.name = "fft_unpack"},
+                  transform.where);
 }
 
 }  // namespace

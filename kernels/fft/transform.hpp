@@ -66,7 +66,7 @@ struct Pass {
 };
 
 /// The greatest size of a pass on the device: of one that takes whole lines with neighbouring points, or of any other.
-int64_t max_size_on_threads(const Device& device, Type real, bool is_along);
+int64_t max_size_on_threads(const Transform& transform, Type real, bool is_along);
 int64_t max_size_on_vectors(Type real, bool is_along);
 /// Adds a pass in which each thread keeps its butterflies in registers.
 void add_on_threads(LaunchList& launches, Pass pass);

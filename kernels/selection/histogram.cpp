@@ -7,34 +7,50 @@
 
 #include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
+#include "kernels/algorithms/members.hpp"
 #include "kernels/selection/compact.hpp"
 
 namespace isokern::detail {
 namespace {
 
-/// Counts how often each of `slots` occurs, or sums its weights. The slot `bins` stands for none.
-ViewPtr tally(const char* operation, const FormulaPtr& slots, const FormulaPtr& weights, int64_t bins, Location where) {
-  const Device device = device_of(*slots);
+/// Records the bin of a value, or the number of bins if it has none.
+using BinOf = std::function<Int(const Term& value)>;
+
+/// Counts the values in each bin, or sums their weights.
+ViewPtr tally(const char* operation, const FormulaPtr& values, const BinOf& bin_of, const FormulaPtr& weights,
+              int64_t bins, Location where) {
+  const Device device = device_of(*values);
+  const int64_t size = values->shape.size();
   if (weights != nullptr) {
+    const Expr<int64_t> slots(mapped(
+        operation, {values}, [&](std::span<const Term> x) { return Term(bin_of(x[0])).read(); }, where));
     const ViewPtr zeros = zeros_of(bins + 1, ir::bytes(weights->type), device, where);
-    const ViewPtr sums = scatter_add_axis(formula_of(zeros, weights->type), Expr<int64_t>(slots), weights, 0, where);
-    return slice(*sums, 0, 0, bins, 1, where);
+    return slice(*scatter_add_axis(formula_of(zeros, weights->type), slots, weights, 0, where), 0, 0, bins, 1, where);
   }
   // Narrow counts fit more bins into shared memory and the caches, but take a launch to widen.
-  const bool is_wide = slots->shape.size() > UINT32_MAX || (device.info().atomics64 && bins <= 1024);
+  const bool is_wide = size > UINT32_MAX || (device.info().atomics64 && bins <= 1024);
   const Type type = is_wide ? Type::i64 : Type::u32;
   const ViewPtr counts = allocate(bins, ir::bytes(type), device, where);
   const auto clear = [&](const Index& i) { element(counts, type, {i}, where).write(Term::of(type, 0)); };
   launch(bins, clear, {.name = operation}, where);
+  // A GPU's item takes several values, so that their loads are under way together.
+  const int each = is_gpu(device) && size >= 1 << 22 && !deals_with_bundles(device) ? 4 : 1;
+  const int64_t items = divide_up(size, each);
   const auto count = [&](const Index& i) {
-    const Int slot = as_int(value_at(*slots, {i}, where));
-    if (bins == 0) return;
-    if_(cast<uint64_t>(slot) < param(static_cast<uint64_t>(bins)), [&] {
-      const Term one = Term::of(type, 1);
-      atomic(Atomic::add, element(counts, type, {slot}, where).handle(), {&one.handle(), 1}, where);
-    });
+    const auto place = [&](int k) { return i + param(k * items); };
+    const Members own = several(
+        each, [&](int k) { return value_at(*values, {k == 0 ? Int(i) : min(place(k), param(size - 1))}, where); });
+    for (int k = 0; k < each; ++k) {
+      const Int bin = bin_of(own[size_t(k)]);
+      const Val<bool> has_bin = cast<uint64_t>(bin) < param(static_cast<uint64_t>(bins));
+      if (bins == 0) continue;
+      if_(k > 0 && k + 1 == each ? has_bin & (place(k) < param(size)) : has_bin, [&] {
+        const Term one = Term::of(type, 1);
+        atomic(Atomic::add, element(counts, type, {bin}, where).handle(), {&one.handle(), 1}, where);
+      });
+    }
   };
-  launch(slots->shape, count, {.name = operation, .math = Math::exact}, where);
+  launch(each > 1 ? Shape(items) : values->shape, count, {.name = operation, .math = Math::exact}, where);
   return as_array(converted(formula_of(counts, type), Type::i64, where), where);
 }
 
@@ -94,16 +110,16 @@ Array<T> checked_edges(const Expr<T>& given, Location where) {
   return edges;
 }
 
-/// The bin of each value, or the number of bins if it has none. The edges decide. If they are equally spaced, they are
-/// read only for a value that arithmetic puts near one.
+/// The edges decide a value's bin. If they are equally spaced, they are read only for one that arithmetic puts near
+/// one.
 template <class T>
-FormulaPtr bins_of(const FormulaPtr& values, const Array<T>& edges, bool is_equal, Location where) {
+BinOf bin_between(const Array<T>& edges, bool is_equal, Location where) {
   const int64_t bins = edges.size() - 1;
-  const auto edge = [&](const Int& k) {
+  const auto edge = [=](const Int& k) {
     return Val<T>(element(view_of(edges), type_of<T>, {k}, where).read().handle());
   };
-  const auto find = [&](std::span<const Term> operands) {
-    const Val<T> x(operands[0].read().handle());
+  return [=](const Term& value) {
+    const Val<T> x(value.read().handle());
     const Val<T> first = edge(constant(0));
     const Val<T> last = edge(param(bins));
     Int bin;
@@ -115,15 +131,17 @@ FormulaPtr bins_of(const FormulaPtr& values, const Array<T>& edges, bool is_equa
           (max(abs(first), abs(last)) * scale + param(T(bins))) * constant(4 * std::numeric_limits<T>::epsilon());
       const Val<T> estimate = (x - first) * scale;
       const Val<T> whole = floor(estimate);
-      bin = clamp(cast<int32_t>(whole), constant(0), param(int32_t(bins - 1)));
+      // This sum has the whole number as its last bits, with none of a cast's tests.
+      using Bits = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+      const Val<Bits> bits = bit_cast<Bits>(whole + constant(1 / std::numeric_limits<T>::epsilon()));
+      bin = min(cast<int32_t>(bits) & constant((1 << 22) - 1), param(int32_t(bins - 1)));
       if_(is_inside & !(abs(estimate - whole - constant(T{0.5})) < constant(T{0.5}) - doubt),
           [&] { if_(!((edge(bin) <= x) & (x < edge(bin + constant(1)))), search); });
     } else {
       search();
     }
-    return Term(select(is_inside, bin, param(bins)));
+    return select(is_inside, bin, param(bins));
   };
-  return mapped("histogram", {values}, find, where);
 }
 
 void require_bins(const Bins& bins, bool has_range, Type type, Location where) {
@@ -156,14 +174,14 @@ ViewPtr count_bins(const Expr<int64_t>& values, const FormulaPtr& weights, int64
   ArrayCall call("bincount", where, static_cast<uint64_t>(bins) << 1 | (sizing.room ? 1U : 0U));
   for (const FormulaPtr& operand : operands) call.add(*operand);
   return call.make([&] {
-    const auto checked = [&](std::span<const Term> x) {
-      const Int value = as_int(x[0]);
+    const auto checked = [&](const Term& x) {
+      Int value = as_int(x);
+      if (!sizing.room) return value;
       const Val<bool> has_bin = cast<uint64_t>(value) < param(static_cast<uint64_t>(bins));
       check({has_bin, where}, "bincount: the value {} has no bin among at_most({})", value, bins);
-      return Term(select(has_bin, value, param(bins)));
+      return select(has_bin, value, param(bins));
     };
-    const FormulaPtr slots = sizing.room ? mapped("bincount", {operands[0]}, checked, where) : operands[0];
-    return tally("bincount", slots, weights != nullptr ? operands[1] : nullptr, bins, where);
+    return tally("bincount", operands[0], checked, weights != nullptr ? operands[1] : nullptr, bins, where);
   });
 }
 
@@ -189,9 +207,10 @@ std::vector<ViewPtr> count_between(const FormulaPtr& values, const FormulaPtr& w
         edges != nullptr ? checked_edges(Expr<T>(operands.back()), where)
         : has_range      ? linspace<T>(equal.first - margin, equal.last + margin, equal.count + 1, {x.device(), where})
                          : edges_around(x, equal.count, where);
-    const FormulaPtr slots = bins_of(operands[0], limits, edges == nullptr, where);
-    return std::vector{tally("histogram", slots, weights != nullptr ? operands[1] : nullptr, limits.size() - 1, where),
-                       view_of(limits)};
+    const BinOf bin_of = bin_between(limits, edges == nullptr, where);
+    return std::vector{
+        tally("histogram", operands[0], bin_of, weights != nullptr ? operands[1] : nullptr, limits.size() - 1, where),
+        view_of(limits)};
   };
   std::vector<ViewPtr> results = call.make_all(
       [&] { return values->type == Type::f64 ? count(Expr<double>(operands[0])) : count(Expr<float>(operands[0])); });

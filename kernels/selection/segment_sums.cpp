@@ -17,7 +17,8 @@ class Summer {
   using Add = Callback<Term(const Term& sum, const Int& k)>;
 
   /// Without a group, it is a single item.
-  Summer(const Group* g, int lanes, bool is_gpu, Location where) : g_(g), lanes_(lanes), is_gpu_(is_gpu), where_(where) {}
+  Summer(const Group* g, int lanes, bool is_gpu, Location where)
+      : g_(g), lanes_(lanes), is_gpu_(is_gpu), where_(where) {}
 
   /// Sums the terms from `first` to below `end` into `target`. Lane j takes every term that lies j past a multiple of
   /// the lanes from `first`. Then neighbouring lanes are added in pairs, then the pairs, and so on.
@@ -41,7 +42,9 @@ class Summer {
  private:
   [[nodiscard]] Term serial_sum(const Int& first, const Int& end, Type type, Add add) const {
     Members sums = several(lanes_, [&](int) { return Term(zero(type, where_)); });
-    const auto take = [&](const Int& start, int j) { sums[size_t(j)].write(add(sums[size_t(j)], start + constant(j))); };
+    const auto take = [&](const Int& start, int j) {
+      sums[size_t(j)].write(add(sums[size_t(j)], start + constant(j)));
+    };
     const Int rest = lanes_ == 1 ? end : first + (max(end - first, constant(0)) & constant(-lanes_));
     for (const Int start : range(first, rest, constant(lanes_))) {
       for (int j = 0; j < lanes_; ++j) take(start, j);
@@ -91,15 +94,24 @@ SegmentSums::SegmentSums(ViewPtr offsets, Type index, int64_t terms, bool may_wa
   const int64_t mean = terms / std::max<int64_t>(segments(), 1);
   lanes_ = mean <= 10 ? 1 : mean <= 20 ? 4 : mean < 256 ? 8 : piece_lanes;
   longest_short_ = lanes_ == piece_lanes ? piece_length : std::max(32, 64 * (lanes_ & ~1));
+  if (const char* e = getenv("IK_S")) {
+    if (lanes_ == 4) longest_short_ = atoi(e);
+  }
+  if (const char* e = getenv("IK_LL")) {
+    if (lanes_ == 4) lanes_ = atoi(e);
+  }
   if (segments() == 0 || (terms <= longest_short_ && !deals_with_bundles(device_of(*offsets_)))) return;
+  // A short segment then has the order of one piece, so it may as well be one, which saves a launch.
+  if (lanes_ == piece_lanes && !may_wait) longest_short_ = -1;
 
   const auto pieces = [&](const Index& i) {
     const Int length = offset(i + constant(1), where) - offset(i, where);
-    return Term(select(length > param(longest_short_), (length + constant(piece_length - 1)) / constant(piece_length),
-                       constant(0)));
+    const Int count = max(length - constant(1), constant(0)) / constant(piece_length) + constant(1);
+    return Term(select(length > param(longest_short_), count, constant(0)));
   };
   const Array<int64_t> ends = cumsum(Expr<int64_t>(generated("segments", segments(), pieces, where)), where);
-  max_pieces_ = std::min(segments(), terms / (longest_short_ + 1)) + terms / piece_length + 1;
+  max_pieces_ =
+      (longest_short_ < 0 ? segments() : std::min(segments(), terms / longest_short_)) + terms / piece_length + 1;
   if (may_wait) max_pieces_ = std::clamp<int64_t>(ends.at(0, -1).item(where), 0, max_pieces_);
   if (max_pieces_ == 0) return;
   piece_ends_ = ends;
@@ -130,7 +142,7 @@ ViewPtr SegmentSums::run(const char* name, Type type, int64_t columns, AddTerm a
             element(result, type, {segment, column}, where).write(total);
           });
     };
-    add_sums(launches, device, shape_of(*result), lanes_, name, where, body);
+    if (longest_short_ >= 0) add_sums(launches, device, shape_of(*result), lanes_, name, where, body);
     if (max_pieces_ > 0) add_pieces(launches, name, result, type, add, where);
   });
   return result;
@@ -150,33 +162,38 @@ void SegmentSums::add_pieces(LaunchList& launches, const char* name, const ViewP
     const Int count = min(read(piece_ends_, param(segments() - 1)), param(max_pieces_));
     for (const Int piece : range(task, count, param(tasks[0]))) {
       const Int segment = min(read(owners_, piece), param(segments() - 1));
-      const Int first = select(segment > constant(0), read(piece_ends_, max(segment - constant(1), constant(0))), constant(0));
+      const Int first =
+          select(segment > constant(0), read(piece_ends_, max(segment - constant(1), constant(0))), constant(0));
       visit(piece, segment, first, min(read(piece_ends_, segment), count));
     }
   };
   const auto store_in = [&](const ViewPtr& target, const Int& row, const Int& column) {
     return [&](const Term& total) { element(target, type, {row, column}, where).write(total); };
   };
-  add_sums(launches, device, tasks, piece_lanes, name, where, [&](const Summer& summer, const Int& task, const Int& column) {
-    for_pieces(task, [&](const Int& piece, const Int& segment, const Int& first, const Int& end) {
-      const Int start = offset(segment, where) + (piece - first) * constant(piece_length);
-      summer.sum(
-          start, min(start + constant(piece_length), offset(segment + constant(1), where)), type,
-          [&](const Term& sum, const Int& k) { return add(sum, segment, k, column); },
-          [&](const Term& total) {
-            if_(
-                end - first == constant(1), [&] { store_in(result, segment, column)(total); },
-                [&] { store_in(partial, piece, column)(total); });
-          });
-    });
-  });
-  add_sums(launches, device, tasks, piece_lanes, name, where, [&](const Summer& summer, const Int& task, const Int& column) {
-    for_pieces(task, [&](const Int& piece, const Int& segment, const Int& first, const Int& end) {
-      const auto add_partial = [&](const Term& sum, const Int& k) { return sum + element(partial, type, {k, column}, where); };
-      if_((piece == first) & (end - first > constant(1)),
-          [&] { summer.sum(first, end, type, add_partial, store_in(result, segment, column)); });
-    });
-  });
+  add_sums(launches, device, tasks, piece_lanes, name, where,
+           [&](const Summer& summer, const Int& task, const Int& column) {
+             for_pieces(task, [&](const Int& piece, const Int& segment, const Int& first, const Int& end) {
+               const Int start = offset(segment, where) + (piece - first) * constant(piece_length);
+               summer.sum(
+                   start, min(start + constant(piece_length), offset(segment + constant(1), where)), type,
+                   [&](const Term& sum, const Int& k) { return add(sum, segment, k, column); },
+                   [&](const Term& total) {
+                     if_(
+                         end - first == constant(1), [&] { store_in(result, segment, column)(total); },
+                         [&] { store_in(partial, piece, column)(total); });
+                   });
+             });
+           });
+  add_sums(launches, device, tasks, piece_lanes, name, where,
+           [&](const Summer& summer, const Int& task, const Int& column) {
+             for_pieces(task, [&](const Int& piece, const Int& segment, const Int& first, const Int& end) {
+               const auto add_partial = [&](const Term& sum, const Int& k) {
+                 return sum + element(partial, type, {k, column}, where);
+               };
+               if_((piece == first) & (end - first > constant(1)),
+                   [&] { summer.sum(first, end, type, add_partial, store_in(result, segment, column)); });
+             });
+           });
 }
 
 FormulaPtr segment_of_each(const FormulaPtr& offsets, int64_t terms, Location where) {

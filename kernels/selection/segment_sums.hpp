@@ -30,9 +30,9 @@ class SegmentSums {
 
   ViewPtr offsets_;
   Type index_;
-  int lanes_ = 1;            // of a short segment
-  int64_t longest_short_ = 0;
-  int64_t max_pieces_ = 0;   // into which the long segments are cut
+  int lanes_ = 1;              // of a short segment
+  int64_t longest_short_ = 0;  // -1 if every segment goes through the launches for pieces
+  int64_t max_pieces_ = 0;     // into which the long segments are cut
   Array<int64_t> piece_ends_;  // for each segment, the number of pieces up to its last
   Array<int64_t> owners_;      // for each piece, its segment; or the number of segments, if there is no such piece
 };

@@ -49,9 +49,6 @@ Kernel flip_signs(const Kernel& kernel);
 /// Passes as an argument the zero in each negation of an integer, and in each select that might give -0.
 Kernel hide_zeros(const Kernel& kernel);
 
-/// Hides a value now and then in each long chain of integer operations, over which NVRTC takes cubic time.
-Kernel cut_integer_chains(const Kernel& kernel);
-
 /// Mixes a zero that is passed as an argument into the operand of each floor, ceil, trunc and rint.
 Kernel hide_rounded_operands(const Kernel& kernel);
 

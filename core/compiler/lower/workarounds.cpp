@@ -94,21 +94,6 @@ Kernel mask_byte_selects(const Kernel& kernel) {
   return b.finish();
 }
 
-Kernel cut_integer_chains(const Kernel& kernel) {
-  constexpr int longest = 128;
-  std::vector<int> lengths(kernel.size());
-  Builder b(kernel, kernel.stage);
-  rewrite(kernel, [&](const Instr& instr, Value old) {
-    const Value result = b.append(instr);
-    if (!is_integer(instr.type) || info(instr.op).category != Category::arithmetic) return result;
-    for (const Value operand : kernel[old].args) lengths[old] = std::max(lengths[old], lengths[operand] + 1);
-    if (lengths[old] < longest) return result;
-    lengths[old] = 0;
-    return hidden(b, result);
-  });
-  return b.finish();
-}
-
 // gcc turns -fma(a, b, c) into -(a * b) - c, which gives +0 where -0 is right. It does not see through an xor.
 Kernel flip_signs(const Kernel& kernel) {
   if (!uses(kernel, Op::fma)) return kernel;

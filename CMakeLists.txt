@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(isokern VERSION 1.0.0 DESCRIPTION "Write a kernel once; run it on CUDA, HIP, OpenCL and the CPU" LANGUAGES CXX)
+project(isokern VERSION 2.0.0 DESCRIPTION "Write a kernel once; run it on CUDA, HIP, OpenCL and the CPU" LANGUAGES CXX)
 
 option(ISOKERN_BUILD_CLI "Build the isokern command" ${PROJECT_IS_TOP_LEVEL})
 option(ISOKERN_BUILD_BENCH "Give the command its benchmarks" ${PROJECT_IS_TOP_LEVEL})

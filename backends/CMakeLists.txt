@@ -18,7 +18,6 @@ isokern_add_part(isokern_backends OBJECT
   cpu/device.cpp
   cpu/driver.cpp
   cpu/generator.cpp
-  cpu/processor.cpp
   cpu/thread_pool.cpp
   hip/driver.cpp
   cuda_hip/device.cpp

@@ -52,7 +52,8 @@ void print_json(const std::string& chosen) {
                                    {"max_shared_bytes", info.max_shared_bytes},
                                    {"fp64", info.fp64},
                                    {"atomics64", info.atomics64},
-                                   {"exact", info.exact}});
+                                   {"exact", info.exact},
+                                   {"pci_address", info.pci_address.empty() ? Json() : Json(info.pci_address)}});
     }
   }
   // A driver's strings need not be UTF-8.

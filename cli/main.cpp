@@ -6,7 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/settings.hpp"
-#include "core/support/float_mode.hpp"
+#include "core/platform/float_mode.hpp"
 
 namespace isokern::cli {
 namespace {

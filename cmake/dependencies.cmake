@@ -19,12 +19,14 @@ isokern_require(nlohmann_json 3 nlohmann_json::nlohmann_json nlohmann-json3-dev)
 # Debian's CMake package of libzip fails unless its command-line tools are installed too.
 find_path(ISOKERN_ZIP_INCLUDE_DIR zip.h)
 find_library(ISOKERN_ZIP_LIBRARY zip)
-if(NOT ISOKERN_ZIP_INCLUDE_DIR OR NOT ISOKERN_ZIP_LIBRARY)
-  message(FATAL_ERROR "isokern needs libzip, which was not found; install it (on Debian and Ubuntu: libzip-dev), or put its prefix in CMAKE_PREFIX_PATH")
+if(ISOKERN_ZIP_INCLUDE_DIR AND ISOKERN_ZIP_LIBRARY)
+  add_library(isokern_zip SHARED IMPORTED)
+  set_target_properties(isokern_zip PROPERTIES IMPORTED_LOCATION ${ISOKERN_ZIP_LIBRARY}
+                                               INTERFACE_INCLUDE_DIRECTORIES ${ISOKERN_ZIP_INCLUDE_DIR})
+  message(STATUS "isokern .npz files:        yes")
+else()
+  message(STATUS "isokern .npz files:        no (libzip not found; on Debian and Ubuntu, install libzip-dev)")
 endif()
-add_library(isokern_zip SHARED IMPORTED)
-set_target_properties(isokern_zip PROPERTIES IMPORTED_LOCATION ${ISOKERN_ZIP_LIBRARY}
-                                             INTERFACE_INCLUDE_DIRECTORIES ${ISOKERN_ZIP_INCLUDE_DIR})
 find_package(Threads REQUIRED)
 
 # An fmt that the parent project builds goes into a shared library here.

@@ -55,6 +55,5 @@ function(isokern_publish target)
   # It is never unloaded, since its threads and the drivers' callbacks outlive a dlclose.
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
   # Programs have the tracing of their kernels inlined, so they are built again for a new minor version.
-  set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} LINK_DEPENDS ${exports}
-                                             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endfunction()

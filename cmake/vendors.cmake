@@ -1,5 +1,9 @@
 # Only headers are needed to build a backend: its libraries are opened at run time.
 set(isokern_cuda_hints ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH)
+if(DEFINED ENV{CONDA_PREFIX})
+  file(GLOB isokern_conda_cuda $ENV{CONDA_PREFIX}/targets/*-linux)
+  list(APPEND isokern_cuda_hints ${isokern_conda_cuda})
+endif()
 find_program(ISOKERN_NVCC nvcc)
 if(ISOKERN_NVCC)
   cmake_path(GET ISOKERN_NVCC PARENT_PATH isokern_nvcc_folder)

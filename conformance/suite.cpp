@@ -78,11 +78,11 @@ void add_both_variants(Cases& cases, Case test) {
 std::vector<Case> small_cases() {
   Cases cases;
   for (const auto add :
-       {add_memory,      add_arguments,        add_index,       add_schedules,   add_integers,     add_floats,
-        add_conversions, add_index_arithmetic, add_control,     add_complex,     add_structs,      add_math,
-        add_random,      add_groups,           add_collectives, add_nested,      add_atomics,      add_accumulators,
-        add_checks,      add_queues,           add_arrays,      add_activations, add_convolutions, add_networks,
-        add_gradients, add_selection, add_linear_operators}) {
+       {add_memory,      add_arguments,        add_index,           add_schedules,   add_integers,     add_floats,
+        add_conversions, add_index_arithmetic, add_control,         add_complex,     add_structs,      add_math,
+        add_random,      add_groups,           add_collectives,     add_nested,      add_atomics,      add_accumulators,
+        add_checks,      add_queues,           add_arrays,          add_activations, add_convolutions, add_networks,
+        add_gradients,   add_selection,        add_linear_operators}) {
     add(cases);
   }
   return cases;

@@ -3,6 +3,7 @@
 set(isokern_layers
   support
   ir
+  platform
   device
   profile
   trace
@@ -44,7 +45,7 @@ set_source_files_properties(autodiff/rules.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # What turns a lowered kernel into code, and calls that code. A change to any of it makes stored code stale.
 file(GLOB_RECURSE isokern_generators CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/*pp ${PROJECT_SOURCE_DIR}/core/ir/*pp
-     ${PROJECT_SOURCE_DIR}/core/compiler/vectorize/*pp)
+     ${PROJECT_SOURCE_DIR}/core/platform/*pp ${PROJECT_SOURCE_DIR}/core/compiler/vectorize/*pp)
 set(isokern_fingerprint ${CMAKE_CURRENT_BINARY_DIR}/generated/fingerprint.inc)
 file(CONFIGURE OUTPUT generators.txt CONTENT "${isokern_generators}" @ONLY)
 add_custom_command(OUTPUT ${isokern_fingerprint}

@@ -12,11 +12,15 @@ int main() try {
   constexpr int n = 240, steps = 400;
   constexpr float length = 40, speed = 2, dt = 0.005F;
   const auto x = ik::linspace<float>(-length / 2, length / 2, n, ik::Endpoint::no);
-  const auto soliton = [&](float centre) { return speed / 2 / ik::square(ik::cosh(std::sqrt(speed) / 2 * (x - centre))); };
+  const auto soliton = [&](float centre) {
+    return speed / 2 / ik::square(ik::cosh(std::sqrt(speed) / 2 * (x - centre)));
+  };
 
   const ik::Array<float> k = ik::fft::rfftfreq<float>(n, length / n / (2 * std::numbers::pi));
   const Spectrum half_step = ik::polar(1.0F, k * k * k * (dt / 2)), derivative = ik::make_complex(0.0F, -3 * dt * k);
-  const auto change = [&](const auto& v) -> Spectrum { return derivative * ik::fft::rfft(ik::square(ik::fft::irfft(v, n))); };
+  const auto change = [&](const auto& v) -> Spectrum {
+    return derivative * ik::fft::rfft(ik::square(ik::fft::irfft(v, n)));
+  };
 
   Spectrum v = ik::fft::rfft(soliton(-2));
   for (int step = 0; step < steps; ++step) {

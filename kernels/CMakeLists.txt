@@ -1,7 +1,13 @@
 isokern_glob(sources io)
+list(REMOVE_ITEM sources io/npz.cpp io/npz_absent.cpp)
 isokern_add_part(isokern_kernels OBJECT ${sources})
+if(TARGET isokern_zip)
+  target_sources(isokern_kernels PRIVATE io/npz.cpp)
+  target_link_libraries(isokern_kernels PUBLIC isokern_zip)
+else()
+  target_sources(isokern_kernels PRIVATE io/npz_absent.cpp)
+endif()
 isokern_unity_build(isokern_kernels)
-target_link_libraries(isokern_kernels PUBLIC isokern_zip)
 # DLPack's header is private and is not installed, so that a user's own dlpack.h may be of any version.
 target_include_directories(isokern_kernels SYSTEM PRIVATE third_party)
 

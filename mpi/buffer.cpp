@@ -7,18 +7,22 @@
 namespace isokern::detail {
 namespace {
 
-bool is_direct(const Device& device, const Call& call) {
+// Processes that share a GPU take turns on it, and MPI's copy within the GPU waits for such a turn. Copies to and from
+// the host have engines of their own, which do not.
+bool is_direct(const Device& device, bool may_be_shared, const Call& call) {
   const std::string& backend = device.info().backend;
-  const bool is_wanted = at_line(call.where, call.operation,
-                                 [&] { return is_switched_on("ISOKERN_MPI_DIRECT", mpi_takes_memory_of(backend)); });
+  const bool is_wanted = at_line(call.where, call.operation, [&] {
+    return is_switched_on("ISOKERN_MPI_DIRECT", !may_be_shared && mpi_takes_memory_of(backend));
+  });
   return is_wanted && backend != "opencl";  // OpenCL buffers have no addresses
 }
 
 }  // namespace
 
-Buffer::Buffer(const Shape& shape, int item_size, const Device& device, bool pinned, const Call& call)
+Buffer::Buffer(const Shape& shape, int item_size, const Device& device, bool pinned, bool may_be_shared,
+               const Call& call)
     : elements_(allocate(shape, item_size, device, call.where)), item_size_(item_size) {
-  if (is_direct(device, call)) {
+  if (is_direct(device, may_be_shared, call)) {
     start_ = static_cast<std::byte*>(address_of(*elements_, call.where));
     lend_to_mpi(device);  // this early, since a peer's first message can arrive during the vote
     return;
@@ -30,21 +34,26 @@ Buffer::Buffer(const Shape& shape, int item_size, const Device& device, bool pin
 }
 
 Buffer Buffer::to_send(const ViewPtr& values, int item_size, const Call& call) {
-  Buffer buffer(shape_of(*values), item_size, device_of(*values), false, call);
+  Buffer buffer(shape_of(*values), item_size, device_of(*values), false, false, call);
   copy_from_array(buffer.elements_, values, call.where);
   buffer.publish(call).wait(call.where);
   return buffer;
 }
 
 Buffer Buffer::to_receive(const Shape& shape, const Buffer& model, const Call& call) {
-  Buffer buffer(shape, model.item_size_, model.device(), false, call);
+  Buffer buffer(shape, model.item_size_, model.device(), false, false, call);
   // The pool hands out memory that earlier work on this queue may still use.
   Queue::current(model.device(), call.where).synchronize(call.where);
   return buffer;
 }
 
-Buffer Buffer::to_keep(int64_t count, int item_size, const Device& device, const Call& call) {
-  return {count, item_size, device, true, call};
+Buffer Buffer::to_keep(int64_t count, int item_size, const Device& device, bool may_be_shared, const Call& call) {
+  return {count, item_size, device, true, may_be_shared, call};
+}
+
+std::span<std::byte> Buffer::bytes(int64_t first, int64_t count) const {
+  if (!is_staged()) lend_to_mpi(device());
+  return {start_ + first * item_size_, static_cast<size_t>(count * item_size_)};
 }
 
 ViewPtr Buffer::part(int64_t first, const Shape& shape, const Call& call) const {

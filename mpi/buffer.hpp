@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <isokern/detail/view.hpp>
 #include <memory>
+#include <span>
 
 #include "mpi/calls.hpp"
 
@@ -19,7 +20,8 @@ class Buffer {
   static Buffer to_receive(const Shape& shape, const Buffer& model, const Call& call);
 
   /// A one-dimensional buffer that is kept for many calls. Its staging copy on the host, if it needs one, is pinned.
-  static Buffer to_keep(int64_t count, int item_size, const Device& device, const Call& call);
+  /// It has one if the device `may_be_shared` with a peer.
+  static Buffer to_keep(int64_t count, int item_size, const Device& device, bool may_be_shared, const Call& call);
 
   [[nodiscard]] const ViewPtr& elements() const { return elements_; }
   [[nodiscard]] int item_size() const { return item_size_; }
@@ -28,8 +30,9 @@ class Buffer {
   [[nodiscard]] bool is_staged() const { return staging_ != nullptr; }
   /// The view of `shape` that starts at an element of a flat buffer.
   [[nodiscard]] ViewPtr part(int64_t first, const Shape& shape, const Call& call) const;
-  /// The address to give MPI for an element: in the staging copy if there is one, or else in the device's memory.
-  [[nodiscard]] std::byte* address(int64_t element) const { return start_ + element * item_size_; }
+  /// What to give MPI for `count` elements: bytes of the staging copy if there is one, or else of the device's memory.
+  [[nodiscard]] std::span<std::byte> bytes(int64_t first, int64_t count) const;
+  [[nodiscard]] std::span<std::byte> bytes() const { return bytes(0, shape_of(*elements_).size()); }
 
   /// Makes what the device has written visible to MPI, once the returned event is done.
   [[nodiscard]] Event publish(const Call& call) const;
@@ -37,7 +40,7 @@ class Buffer {
   Event accept(const Call& call) const;
 
  private:
-  Buffer(const Shape& shape, int item_size, const Device& device, bool pinned, const Call& call);
+  Buffer(const Shape& shape, int item_size, const Device& device, bool pinned, bool may_be_shared, const Call& call);
 
   ViewPtr elements_;
   int item_size_;

@@ -37,12 +37,7 @@ void lend_to_mpi(const Device& device) {
   if (device.info().kind == DeviceKind::gpu) lent = device;
 }
 
-int with_lent_gpu(const std::function<int()>& mpi_call) {
-  if (!lent) return mpi_call();
-  int status = 0;
-  while_current(*lent, [&] { status = mpi_call(); });
-  return status;
-}
+void with_lent_gpu(const std::function<void()>& mpi_calls) { lent ? while_current(*lent, mpi_calls) : mpi_calls(); }
 
 }  // namespace isokern::detail
 

@@ -42,8 +42,7 @@ struct Call {
 /// Records that this thread gives MPI the device's own memory. A device that is not a GPU is ignored.
 void lend_to_mpi(const Device& device);
 
-/// Runs `mpi_call` with the GPU that this thread last gave to lend_to_mpi as the current device, and returns its
-/// status.
-int with_lent_gpu(const std::function<int()>& mpi_call);
+/// Runs `mpi_calls` with the GPU that this thread last gave to lend_to_mpi as the current device.
+void with_lent_gpu(const std::function<void()>& mpi_calls);
 
 }  // namespace isokern::detail

@@ -1,40 +1,48 @@
-// A private communicator on which ranks vote before each collective call, so that none waits for one that has gone.
+// A private communicator on which ranks agree before each collective call, so that none waits for one that does
+// something else, or has gone.
+//
+// In a *vote*, all ranks merge their ballots, in about log2(ranks) messages each. An exchange that has passed a vote
+// starts from then on with a *greeting* to each neighbour alone. A rank whose greeting is not returned calls a vote,
+// and while it waits there it refuses all further greetings. So a mistake draws one ring of neighbours after another
+// into that vote, where all learn of it.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <memory>
+#include <span>
+#include <vector>
 
+#include "mpi/ballot.hpp"
 #include "mpi/calls.hpp"
 
 namespace isokern::detail {
-
-/// What a rank contributes to a vote. The vote gives the maximum of each member over the ranks, so a negated member
-/// gives a minimum.
-struct Ballot {
-  int64_t hash = 0;
-  int64_t negated_hash = 0;
-  int64_t negated_failing_rank = INT64_MIN;
-  int64_t leaving_rank = -1;
-};
 
 class Channel {
  public:
   Channel(MPI_Comm ranks, const Call& call);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
-  /// Casts a last vote, which says that this rank has left. It does not wait for the others.
+  /// Tells the ranks that might wait for this one that it has left. It does not wait for them.
   ~Channel();
 
   [[nodiscard]] MPI_Comm native() const;
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
+  /// The step for the statement of this rank's next call.
+  [[nodiscard]] int64_t step() const;
 
-  /// Casts `ballot`, waits for every rank's, and returns their maximum. Once a rank has left, this call and all later
-  /// ones throw MpiError.
+  /// Returns all ranks' ballots, merged. Once a rank has left, this call and all later ones throw MpiError.
+  ///
+  /// If a greeting has shown a mistake, some ranks may never come, since they have ended their exchanges and block in
+  /// the application's own code. After a while this rank then leaves, and returns what it knows.
   Ballot vote(Ballot ballot, const Call& call);
 
-  struct State;
+  /// Notes the neighbours that later greetings go to. Each must do the same for this rank, after the same vote.
+  void acquaint(std::span<const int> neighbours);
+  /// Greets the neighbours, and returns those that do not make the same call. If there are any, their answers have been
+  /// merged into `ballot`, and this rank's next call must be a vote with it.
+  std::vector<int> greet(std::span<const int> neighbours, Ballot& ballot, const Call& call);
+
+  class State;
 
  private:
   std::shared_ptr<State> state_;

@@ -2,6 +2,7 @@
 #include <isokern/mpi/communicator.hpp>
 
 #include "mpi/blocks.hpp"
+#include "mpi/buffer.hpp"
 #include "mpi/messages.hpp"
 
 namespace isokern::mpi {
@@ -23,44 +24,41 @@ void Communicator::barrier(Location where) const {
   ranks_->agree({"barrier", where}, [] { return Arguments{}; });
 }
 
-// Each rank reduces one range of the elements, and sends its result to all ranks. So memory does not grow with the
-// number of ranks, and all get the same bits even from devices that are not exact.
+// Each rank collects one range of all ranks' elements and reduces it, and the results are spread to all. So the order
+// is that of the ranks, memory does not grow with their number, and all get the same bits even from devices that are
+// not exact. The parts are repacked in each round, which is done on the host.
 ViewPtr Communicator::reduce_field(const detail::Field& field, const char* combiner, const Fold& fold,
                                    Location where) const {
   const Call call{"all_reduce", where};
-  std::optional<Buffer> own;
-  std::optional<Buffer> rows;
-  const auto run_of = [&](int peer) { return detail::cut(detail::shape_of(*field.view).size(), size(), peer); };
+  std::vector<std::byte> whole;
   ranks_->agree(call, [&] {
-    const Shape& shape = detail::shape_of(detail::view_of(field, call));
-    own = Buffer::to_send(field.view, field.item_size, call);
-    rows = Buffer::to_receive({size(), run_of(rank()).extent}, *own, call);
-    return Arguments{"of " + detail::type_name(field) + " with " + combiner, "shape " + to_string(shape)};
+    const detail::View& view = detail::view_of(field, call);
+    whole.resize(detail::download_size(view, where) * static_cast<size_t>(field.item_size));
+    detail::download(field.view, whole.data(), where);
+    return Arguments{"of " + detail::type_name(field) + " with " + combiner,
+                     "shape " + to_string(detail::shape_of(view))};
   });
-  const int64_t length = run_of(rank()).extent;
-  detail::Messages parts(*ranks_, call);
-  for (int peer = 0; peer < size(); ++peer) {
-    parts.receive(*rows, {peer, peer * length, length});
-    parts.send(*own, {peer, run_of(peer).first, run_of(peer).extent});
-  }
-  parts.wait();
+  const Shape& shape = detail::shape_of(*field.view);
+  const Device device = detail::device_of(*field.view);
+  const auto start_of = [&](int peer) {
+    return static_cast<size_t>(detail::cut(shape.size(), size(), peer).first * field.item_size);
+  };
+  const std::vector<std::byte> rows = detail::collect_parts(*ranks_, whole, start_of, call);
 
-  std::optional<Buffer> folded;
+  ViewPtr result;
   ranks_->agree(call, [&] {
-    rows->accept(call);
-    const ViewPtr result = detail::allocate(length, field.item_size, own->device(), where);
-    fold(rows->elements(), result);
-    folded = Buffer::to_send(result, field.item_size, call);
+    const int64_t length = detail::cut(shape.size(), size(), rank()).extent;
+    const ViewPtr folded = detail::allocate(length, field.item_size, device, where);
+    fold(detail::upload(rows.data(), static_cast<size_t>(size() * length), {size(), length}, field.item_size, device,
+                        where),
+         folded);
+    detail::download(folded, whole.data() + start_of(rank()), where);
+    result = detail::allocate(shape, field.item_size, device, where);
     return Arguments{};
   });
-  detail::Messages results(*ranks_, call);
-  for (int peer = 0; peer < size(); ++peer) {
-    results.receive(*own, {peer, run_of(peer).first, run_of(peer).extent});
-    results.send(*folded, {peer, 0, length});
-  }
-  results.wait();
-  own->accept(call);
-  return own->elements();
+  detail::spread_parts(*ranks_, whole, start_of, call);
+  detail::copy_from_host(result, whole.data(), static_cast<size_t>(shape.size()), where);
+  return result;
 }
 
 ViewPtr Communicator::gather_field(const detail::Field& field, std::optional<int> root, Location where) const {
@@ -79,12 +77,14 @@ ViewPtr Communicator::gather_field(const detail::Field& field, std::optional<int
   });
   const int64_t count = detail::shape_of(*field.view).size();
   detail::Messages messages(*ranks_, call);
-  for (int peer = 0; peer < size(); ++peer) {
-    if (stacked) messages.receive(*stacked, {peer, peer * count, count});
-    if (root.value_or(peer) == peer) messages.send(*own, {peer, 0, count});
+  for (int peer = 0; stacked && peer < size(); ++peer) {
+    if (root || peer == rank()) messages.receive(stacked->bytes(peer * count, count), peer);
   }
+  messages.send(own->bytes(), root.value_or(rank()));
   messages.wait();
   if (!stacked) return nullptr;
+  const auto start_of = [&](int peer) { return static_cast<size_t>(peer * count * field.item_size); };
+  if (!root) detail::spread_parts(*ranks_, stacked->bytes(), start_of, call);
   stacked->accept(call);
   return stacked->elements();
 }

@@ -70,11 +70,11 @@ detail::ViewPtr Decomposition::gather_field(const detail::Field& field, int root
   detail::Traffic blocks;
   for (int peer = 0; all && peer < ranks_->size(); ++peer) {
     const Box box = halo_->blocks().block_of(peer);
-    messages.receive(*all, {peer, blocks.count, box.shape.size()});
+    messages.receive(all->bytes(blocks.count, box.shape.size()), peer);
     blocks.regions.push_back({box, blocks.count});
     blocks.count += box.shape.size();
   }
-  messages.send(*own, {root, 0, block().shape.size()});
+  messages.send(own->bytes(), root);
   messages.wait();
 
   if (all) all->accept(call);

@@ -95,6 +95,7 @@ ExchangePlan::ExchangePlan(const Blocks& blocks) : wraps(plan_wraps(blocks)) {
   sent = plan_traffic(blocks, steps, edge);
   std::ranges::reverse(steps);
   received = plan_traffic(blocks, steps, ghosts);
+  for (const Message& message : sent.messages) neighbours.push_back(message.peer);
 
   std::vector<Run> rest(blocks.axes().size());
   std::ranges::transform(blocks.axes(), rest.begin(), &Axis::owned);

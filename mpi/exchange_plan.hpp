@@ -4,9 +4,15 @@
 #include <vector>
 
 #include "mpi/blocks.hpp"
-#include "mpi/messages.hpp"
 
 namespace isokern::detail {
+
+/// Elements of a buffer that go to, or come from, one rank.
+struct Message {
+  int peer;
+  int64_t first;
+  int64_t count;
+};
 
 /// The regions that are sent to all neighbours, or received from them, packed one after another in a buffer.
 struct Traffic {
@@ -29,6 +35,7 @@ struct ExchangePlan {
   std::vector<std::pair<Box, Box>> wraps;  // to, from
   Traffic sent;
   Traffic received;
+  std::vector<int> neighbours;
 
   /// The owned elements whose stencils need no ghost cell from another rank.
   Box interior;

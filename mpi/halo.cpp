@@ -51,12 +51,33 @@ Halo::Mailbox& Halo::mailbox_for(const Field& field, const std::vector<Mailbox*>
     return mailbox.out.device() == device && mailbox.out.item_size() == field.item_size &&
            std::ranges::find(taken, &mailbox) == taken.end();
   });
-  if (known != mailboxes_.end()) return *known;
+  const bool may_be_shared = device.info().kind == DeviceKind::gpu && device != own_gpu_;
+  if (known != mailboxes_.end() && known->may_be_shared == may_be_shared) return *known;
 
-  Mailbox mailbox{Buffer::to_keep(plan_.sent.count, field.item_size, device, call),
-                  Buffer::to_keep(plan_.received.count, field.item_size, device, call)};
+  Mailbox mailbox{Buffer::to_keep(plan_.sent.count, field.item_size, device, may_be_shared, call),
+                  Buffer::to_keep(plan_.received.count, field.item_size, device, may_be_shared, call), may_be_shared};
   if (mailbox.out.is_staged()) mailbox.copies = Queue(device, Ordering::automatic, call.where);
+  if (known != mailboxes_.end()) return *known = std::move(mailbox);
   return mailboxes_.emplace_back(std::move(mailbox));
+}
+
+void Halo::compare_gpus(const Ranks& ranks, const std::vector<Field>& fields, const Call& call) {
+  const auto on_gpu = std::ranges::find_if(
+      fields, [](const Field& field) { return device_of(*field.view).info().kind == DeviceKind::gpu; });
+  const std::optional<Device> gpu = on_gpu != fields.end() ? std::optional(device_of(*on_gpu->view)) : std::nullopt;
+  std::array<char, MPI_MAX_PROCESSOR_NAME + 1> machine{};
+  int length = 0;
+  MPI_Get_processor_name(machine.data(), &length);
+  int64_t own = gpu ? hash_of(machine.data() + gpu->info().pci_address) : -1;
+
+  std::vector<int64_t> others(plan_.neighbours.size());
+  Messages messages(ranks, call);
+  for (size_t k = 0; k < others.size(); ++k) {
+    messages.receive(std::as_writable_bytes(std::span(&others[k], 1)), plan_.neighbours[k]);
+    messages.send(std::as_writable_bytes(std::span(&own, 1)), plan_.neighbours[k]);
+  }
+  messages.wait();
+  own_gpu_ = std::ranges::count(others, own) == 0 ? gpu : std::nullopt;
 }
 
 void Halo::pack(const ViewPtr& array, Mailbox& mailbox, const Call& call) const {
@@ -89,11 +110,17 @@ void Halo::unpack(const ViewPtr& array, Mailbox& mailbox, const Call& call) cons
   }
 }
 
-void Halo::post(const std::vector<Mailbox*>& mailboxes, bool is_packed, Messages& messages) const {
+void Halo::post(const std::vector<Mailbox*>& mailboxes, bool is_packed, std::span<const int> skipped,
+                Messages& messages) const {
+  const auto is_wanted = [&](const Message& message) { return std::ranges::count(skipped, message.peer) == 0; };
   for (const Mailbox* mailbox : mailboxes) {
-    for (const Message& message : plan_.received.messages) messages.receive(mailbox->in, message);
+    for (const Message& message : plan_.received.messages) {
+      if (is_wanted(message)) messages.receive(mailbox->in.bytes(message.first, message.count), message.peer);
+    }
     for (const Message& message : plan_.sent.messages) {
-      is_packed ? messages.send(mailbox->out, message) : messages.send_failure(mailbox->out, message);
+      if (!is_wanted(message)) continue;
+      const Bytes bytes = mailbox->out.bytes(message.first, message.count);
+      is_packed ? messages.send(bytes, message.peer) : messages.send_failure(bytes, message.peer);
     }
   }
 }
@@ -102,7 +129,7 @@ void Halo::exchange(Ranks& ranks, const std::vector<Field>& fields, const std::f
                     const Call& call) {
   std::vector<Mailbox*> mailboxes;
   bool is_ready = true;
-  ranks.agree(call, [&] {
+  const Ranks::Agreement agreement = ranks.agree_with(plan_.neighbours, call, [&] {
     for (const Field& field : fields) check(field, call);
     std::string types;
     for (const Field& field : fields) {
@@ -113,6 +140,7 @@ void Halo::exchange(Ranks& ranks, const std::vector<Field>& fields, const std::f
     }
     return Arguments{types, description_};
   });
+  if (agreement.was_voted) compare_gpus(ranks, fields, call);
 
   FirstError error;
   Messages messages(ranks, call);
@@ -127,10 +155,11 @@ void Halo::exchange(Ranks& ranks, const std::vector<Field>& fields, const std::f
     if (work && box.shape.size() > 0) ranks.apart([&] { work(box); });
   };
   // A device that is still packing is given the interior first, so that it has work while the host waits.
-  if (is_ready) post(mailboxes, error.attempt(wait_for_packing), messages);
-  error.attempt([&] { work_on(plan_.interior); });
-  if (!is_ready) post(mailboxes, error.attempt(wait_for_packing), messages);
+  if (is_ready) post(mailboxes, error.attempt(wait_for_packing), agreement.differing, messages);
+  if (agreement.differing.empty()) error.attempt([&] { work_on(plan_.interior); });
+  if (!is_ready) post(mailboxes, error.attempt(wait_for_packing), agreement.differing, messages);
   error.attempt([&] { messages.wait(); });
+  if (!agreement.differing.empty()) ranks.fail_with_all(agreement, call);
   error.rethrow();
 
   for (size_t k = 0; k < fields.size(); ++k) unpack(fields[k].view, *mailboxes[k], call);

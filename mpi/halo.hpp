@@ -5,7 +5,9 @@
 #include <functional>
 #include <optional>
 
+#include "mpi/buffer.hpp"
 #include "mpi/exchange_plan.hpp"
+#include "mpi/messages.hpp"
 
 namespace isokern::detail {
 
@@ -27,6 +29,7 @@ class Halo {
   struct Mailbox {
     Buffer out;
     Buffer in;
+    bool may_be_shared;  // as the two were made
     /// A queue that copies staged buffers to and from the host, concurrently with the application's work.
     std::optional<Queue> copies = {};
     /// Recorded on the application's queue after packing, so that waiting for it reports the failure of any earlier
@@ -40,13 +43,17 @@ class Halo {
   Mailbox& mailbox_for(const Field& field, const std::vector<Mailbox*>& taken, const Call& call);
   void pack(const ViewPtr& array, Mailbox& mailbox, const Call& call) const;
   void unpack(const ViewPtr& array, Mailbox& mailbox, const Call& call) const;
-  void post(const std::vector<Mailbox*>& mailboxes, bool is_packed, Messages& messages) const;
+  void post(const std::vector<Mailbox*>& mailboxes, bool is_packed, std::span<const int> skipped,
+            Messages& messages) const;
+  /// Asks the neighbours whether one has this rank's GPU too.
+  void compare_gpus(const Ranks& ranks, const std::vector<Field>& fields, const Call& call);
 
   Blocks blocks_;
   ExchangePlan plan_;
   Shape padded_shape_;
   std::string description_;
   std::deque<Mailbox> mailboxes_;
+  std::optional<Device> own_gpu_;  // one that no neighbour has
 };
 
 }  // namespace isokern::detail

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 #include <algorithm>
-#include <exception>
 #include <isokern/detail/runtime.hpp>
 #include <vector>
 
@@ -65,41 +64,62 @@ Device device_of(const Seat& seat, Location where) {
 
 Ranks::Ranks(MPI_Comm ranks, const Call& call) : channel_(ranks, call), seat_(share_machine(native(), call)) {}
 
-void Ranks::agree(const Call& call, const std::function<Arguments()>& prepare) {
+Ballot Ranks::state(const Call& call, const std::function<Arguments()>& prepare, std::exception_ptr& failure) const {
   if (is_apart_) {
     call.fail<MpiError>(
         "this is a collective call inside the work of an exchange, which ranks run on different numbers of boxes; "
         "make it after the exchange");
   }
-  Arguments own;
-  Ballot ballot;
-  std::exception_ptr failure;
-  std::string failure_class = "other";
-  std::string message = "it threw something that is no std::exception";
+  Statement failed{channel_.step(), rank(), {}, "it threw something that is no std::exception"};
   try {
     require_waitable(call.operation, call.where);
-    own = prepare();
-    ballot.hash = hash_of(joined(joined(call.operation, own.kinds), own.shapes));
-    ballot.negated_hash = -ballot.hash;
+    const Arguments own = prepare();
+    return {.first = Statement{channel_.step(), rank(), joined(call.operation, own.kinds), own.shapes}};
   } catch (const std::exception& error) {
     failure = std::current_exception();
-    if (dynamic_cast<const ShapeError*>(&error) != nullptr) failure_class = "shape";
-    message = error.what();
+    if (dynamic_cast<const ShapeError*>(&error) != nullptr) failed.kinds = shape_failure;
+    failed.shapes = error.what();
   } catch (...) {
     failure = std::current_exception();
   }
-  if (failure) ballot.negated_failing_rank = -rank();
+  return {.failure = failed};
+}
 
-  const Ballot all = channel_.vote(ballot, call);
-  if (all.negated_failing_rank != Ballot().negated_failing_rank) {
-    const auto failing = static_cast<int>(-all.negated_failing_rank);
-    failure_class = text_of(failing, failure_class, call);
-    message = text_of(failing, message, call);
-    if (failure) std::rethrow_exception(failure);
-    if (failure_class == "shape") call.fail<ShapeError>("rank {} failed: {}", failing, message);
-    call.fail<MpiError>("rank {} failed: {}", failing, message);
+void Ranks::vote(const Ballot& own, const std::exception_ptr& failure, const Call& call) {
+  const Ballot all = channel_.vote(own, call);
+  if (!all.shows_mistake()) return;
+  approved_.clear();
+  if (failure) std::rethrow_exception(failure);
+  if (all.is_mistake_of_shapes()) call.fail<ShapeError>("{}", all.describe_mistake());
+  call.fail<MpiError>("{}", all.describe_mistake());
+}
+
+void Ranks::agree(const Call& call, const std::function<Arguments()>& prepare) {
+  std::exception_ptr failure;
+  const Ballot own = state(call, prepare, failure);
+  vote(own, failure, call);
+}
+
+Ranks::Agreement Ranks::agree_with(std::span<const int> neighbours, const Call& call,
+                                   const std::function<Arguments()>& prepare) {
+  constexpr size_t max_approved = 1024;
+  std::exception_ptr failure;
+  Agreement agreement{.ballot = state(call, prepare, failure)};
+  const Statement own = agreement.ballot.first.value_or(Statement());
+  if (approved_.contains({own.kinds, own.shapes})) {
+    agreement.differing = channel_.greet(neighbours, agreement.ballot, call);
+    return agreement;
   }
-  if (all.hash != -all.negated_hash) fail_differing(own, call);
+  vote(agreement.ballot, failure, call);
+  if (approved_.size() == max_approved) approved_.clear();
+  approved_.emplace(own.kinds, own.shapes);
+  channel_.acquaint(neighbours);
+  return {.was_voted = true};
+}
+
+void Ranks::fail_with_all(const Agreement& agreement, const Call& call) {
+  vote(agreement.ballot, nullptr, call);
+  bug("a neighbour has refused an exchange, but the vote shows no mistake");
 }
 
 void Ranks::apart(const std::function<void()>& work) {
@@ -112,30 +132,6 @@ void Ranks::apart(const std::function<void()>& work) {
 
 void Ranks::require_root(int root, const Call& call) const {
   if (root < 0 || root >= size()) call.fail<MpiError>("expected a root from 0 to {}, got {}", size() - 1, root);
-}
-
-std::string Ranks::text_of(int rank, std::string own, const Call& call) const {
-  int length = static_cast<int>(own.size());
-  call.check(MPI_Bcast(&length, 1, MPI_INT, rank, native()));
-  own.resize(static_cast<size_t>(length));
-  call.check(MPI_Bcast(own.data(), length, MPI_CHAR, rank, native()));
-  return own;
-}
-
-void Ranks::fail_differing(const Arguments& own, const Call& call) const {
-  const auto of_rank = [&](int number) {
-    return Arguments{text_of(number, joined(call.operation, own.kinds), call), text_of(number, own.shapes, call)};
-  };
-  const Arguments first = of_rank(0);
-  int odd = first.kinds == joined(call.operation, own.kinds) && first.shapes == own.shapes ? size() : rank();
-  call.check(MPI_Allreduce(MPI_IN_PLACE, &odd, 1, MPI_INT, MPI_MIN, native()));
-  const Arguments other = of_rank(odd);
-  if (first.kinds == other.kinds) {
-    call.fail<ShapeError>("rank 0 has {}, but rank {} has {}; every rank must give the same", first.shapes, odd,
-                          other.shapes);
-  }
-  call.fail<MpiError>("rank 0 calls {}, but rank {} calls {}; every rank must make the same calls, in one order",
-                      first.kinds, odd, other.kinds);
 }
 
 const View& view_of(const Field& field, const Call& call) {

@@ -2,9 +2,11 @@
 // each collective call.
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <isokern/device.hpp>
 #include <isokern/mpi/communicator.hpp>
+#include <set>
 #include <string>
 
 #include "mpi/calls.hpp"
@@ -45,6 +47,18 @@ class Ranks {
   /// threw on any, or if the ranks differ in the operation or in what it returned.
   void agree(const Call& call, const std::function<Arguments()>& prepare);
 
+  /// How the start of an exchange has gone.
+  struct Agreement {
+    bool was_voted = false;
+    /// The neighbours that make another call. If there are any, this rank must still trade its data with the others,
+    /// and then call fail_with_all.
+    std::vector<int> differing = {};
+    Ballot ballot = {};
+  };
+  /// As `agree`, for an exchange. If the same one has passed a vote before, only the neighbours are asked.
+  Agreement agree_with(std::span<const int> neighbours, const Call& call, const std::function<Arguments()>& prepare);
+  [[noreturn]] void fail_with_all(const Agreement& agreement, const Call& call);
+
   /// Calls `work`, which the ranks do not run in step. A collective call inside it throws MpiError.
   void apart(const std::function<void()>& work);
 
@@ -52,12 +66,15 @@ class Ranks {
   void require_root(int root, const Call& call) const;
 
  private:
-  std::string text_of(int rank, std::string own, const Call& call) const;
-  [[noreturn]] void fail_differing(const Arguments& own, const Call& call) const;
+  /// Calls `prepare`, and returns this rank's ballot. What that has thrown goes to `failure`.
+  Ballot state(const Call& call, const std::function<Arguments()>& prepare, std::exception_ptr& failure) const;
+  void vote(const Ballot& own, const std::exception_ptr& failure, const Call& call);
 
   Channel channel_;
   Seat seat_;
   bool is_apart_ = false;
+  /// The kinds and shapes of the exchanges that have passed a vote since the last mistake. All ranks have the same.
+  std::set<std::pair<std::string, std::string>> approved_;
 };
 
 /// The field's view; throws if its handle was empty.

@@ -36,6 +36,7 @@ include(mutants.cmake)
 target_include_directories(isokern_api_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated
                                                             ${PROJECT_SOURCE_DIR}/kernels/third_party)
 target_link_libraries(isokern_api_tests PRIVATE isokern::isokern)
+target_sources(isokern_api_tests PRIVATE api/peers.cpp)
 add_test(NAME api.full COMMAND isokern_api_tests [full] --warn NoAssertions)
 # These fill a device's memory.
 set_tests_properties(api.bad_input api.large PROPERTIES RUN_SERIAL ON)
@@ -143,6 +144,14 @@ endif()
 isokern_add_tests(internal ${internal_tests})
 target_sources(isokern_internal_tests PRIVATE internal/amd_code.cpp internal/hip_contracts.cpp internal/hip_emulator.cpp
                                               internal/hiprtc.cpp)
+if("opencl" IN_LIST isokern_vendors AND EXISTS /etc/OpenCL/vendors/pocl.icd)
+  target_sources(isokern_internal_tests PRIVATE internal/opencl_peers.cpp)
+  foreach(folder api internal)
+    add_test(NAME ${folder}.peers COMMAND isokern_${folder}_tests [peers] --warn NoAssertions)
+    set_tests_properties(${folder}.peers PROPERTIES TIMEOUT 300
+                         ENVIRONMENT "OCL_ICD_VENDORS=pocl.icd;POCL_DEVICES=pthread pthread")
+  endforeach()
+endif()
 if(nvrtc IN_LIST internal_tests)
   add_test(NAME internal.full COMMAND isokern_internal_tests [full] --warn NoAssertions)
 endif()
@@ -267,6 +276,7 @@ if(TARGET isokern_mpi)
   include(mpi/mpi.cmake)
 endif()
 
+include(python/python.cmake)
 include(docs/docs.cmake)
 
 get_directory_property(all_tests TESTS)
@@ -274,12 +284,20 @@ get_directory_property(all_tests TESTS)
 # The slow tests, which only the full check runs. A single slow case is tagged [.full].
 set(full_tests accuracy accuracy.fourier api.full api.large conform.arrays conform.bulk conform.c.full conform.checked conform.convolutions conform.reports
                conform.fft conform.gradients conform.idioms conform.limits conform.networks conform.replay conform.selection conform.sparse internal.full internal.fuzz internal.limits mpi.heat mpi.many
-               mpi.ranks3 mpi.ranks4 numpy.library.full numpy.programs refusals torch)
+               mpi.ranks3 mpi.ranks4 mpi.ranks64 numpy.library.full numpy.programs refusals torch)
 foreach(test IN LISTS full_tests)
   if(test IN_LIST all_tests)
     set_tests_properties(${test} PROPERTIES LABELS full)
   endif()
 endforeach()
+
+if(NOT TARGET isokern_zip)
+  foreach(test api.npz docs.exchange numpy.library numpy.library.full)
+    if(test IN_LIST all_tests)
+      set_tests_properties(${test} PROPERTIES DISABLED ON)
+    endif()
+  endforeach()
+endif()
 
 # No test fills the user's own cache.
 set_tests_properties(${all_tests} PROPERTIES ENVIRONMENT_MODIFICATION ISOKERN_CACHE_SIZE=set:0)

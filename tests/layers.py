@@ -23,6 +23,7 @@ ABOVE_CORE = {
     "cli": ["backends", "kernels", "conformance", "bench"],
 }
 MAX_FILES = 30
+PROCESSOR_TEST = re.compile(r"__(x86_64|aarch64)__|__builtin_ia32|intrin\.h|arm_neon\.h")
 
 
 def sources(root):
@@ -60,6 +61,8 @@ def problems(root):
         if own not in CORE and own not in ABOVE_CORE:
             found.append(f"{path} is in no layer; add its folder to core/CMakeLists.txt")
             continue
+        if own != "core/platform" and PROCESSOR_TEST.search((root / path).read_text()):
+            found.append(f"{path} is particular to a processor; that belongs in core/platform")
         for line, header in includes(root, path):
             if not may_include(own, layer_of(header)):
                 found.append(f"{path}:{line} includes {header}, which is not below {own}")
@@ -78,6 +81,7 @@ class Layers(unittest.TestCase):
             "core/include/isokern/up.hpp": ("#include <isokern/isokern.hpp>", "not below core/include"),
             "core/runtime/up.cpp": ('#include "backends/registry.hpp"', "not below core/runtime"),
             "kernels/up.cpp": ('#include "conformance/suite.hpp"', "not below kernels"),
+            "cli/arm.cpp": ("#ifdef __aarch64__", "belongs in core/platform"),
             "core/stray/file.cpp": ("", "in no layer"),
         }
         with tempfile.TemporaryDirectory() as scratch:

@@ -3,21 +3,7 @@
 # newest LLVM. Sourced by ./dev.
 
 all_driver_names=(oclgrind pocl_spirv pocl_source intel_spirv intel_source rusticl rocm_6 rocm_5 hipcc cuda_12 llvm_15 llvm_22)
-drivers=${XDG_CACHE_HOME:-$HOME/.cache}/isokern-drivers
 rocm=$drivers/rocm-6.3
-
-# from_conda_forge NAME PACKAGE...
-from_conda_forge() {
-  [[ ! -e $drivers/$1/installed ]] || return 0
-  if [[ $install == no ]] || ! present micromamba; then
-    echo "This needs ${*:2} from conda-forge in $drivers/$1; put micromamba on the PATH and let it install" >&2
-    return 1
-  fi
-  step "Installing what is missing: ${*:2}, in $drivers/$1"
-  rm -rf "${drivers:?}/$1"
-  micromamba create -q -y -p "$drivers/$1" -c conda-forge "${@:2}"
-  touch "$drivers/$1/installed"
-}
 
 # install_driver NAME
 install_driver() {

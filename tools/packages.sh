@@ -2,7 +2,7 @@
 # ./dev packages: each way to get isokern, tried as an outside project would, outside the checkout. Sourced by ./dev.
 
 for_packages=(git:git dpkg-shlibdeps:dpkg-dev file:file clang++-19:clang-19)
-all_ways=(tarball deb fetch_content add_subdirectory)
+all_ways=(wheel git_url tarball deb fetch_content add_subdirectory)
 
 # The manual's CMake block that has a word, so that what is tried is what is documented: snippet PAGE WORD
 snippet() {
@@ -99,6 +99,37 @@ copy_sources() {
   git -C "$1" init -q -b main
   git -C "$1" add -A
   git -C "$1" -c user.name=test -c user.email= commit -q -m Copy
+}
+
+# Installs isokern with pip in a new virtual environment, which sees PyTorch, and tries it: check_pip NAME REQUIREMENT
+check_pip() {
+  local venv=$work/$1-venv
+  require_torch
+  "$torch_python" -m venv --system-site-packages "$venv"
+  "$venv/bin/python" -m pip install --quiet "$2"
+  "$venv/bin/isokern" conform --device cpu
+  cd "$work"
+  "$venv/bin/python" -B "$OLDPWD/tests/python/package.py"
+  cd "$OLDPWD"
+  check_installed "$1" "$("$venv/bin/python" -m isokern prefix)"
+
+  cp -r examples/torch_operator "$work/$1-operator"
+  "$venv/bin/python" -m pip install --quiet --no-build-isolation --no-deps "$work/$1-operator"
+  cp examples/torch_operator/check.py "$work"
+  "$venv/bin/python" "$work/check.py"
+}
+
+check_wheel() {
+  from_pypi wheels build auditwheel patchelf
+  "$drivers/wheels/bin/pyproject-build" --wheel --outdir "$work/plain" -C build-dir="$build-wheel" >"$work/wheel.log" ||
+    { cat "$work/wheel.log" && return 1; }
+  PATH=$drivers/wheels/bin:$PATH auditwheel repair --wheel-dir "$build/packages" "$work"/plain/*.whl 2>&1 | tail -n 1
+  check_pip wheel "$build"/packages/isokern-*.whl
+}
+
+check_git_url() {
+  copy_sources "$work/repository"
+  check_pip git_url "git+file://$work/repository"
 }
 
 # check_subproject NAME [CMAKE OPTIONS]

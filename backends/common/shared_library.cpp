@@ -43,6 +43,8 @@ std::string locate(const std::string& name) {
       loaded)
     return path_of(loaded.get());
   if (std::string path = search_path("LD_LIBRARY_PATH", name, exists); !path.empty()) return path;
+  if (const std::string prefix = environment("CONDA_PREFIX"); !prefix.empty() && exists(prefix + "/lib/" + name))
+    return prefix + "/lib/" + name;
   std::string path = find_in_loader_cache(name);
   return exists(path) ? path : "";
 }
@@ -54,7 +56,22 @@ std::unique_ptr<SharedLibrary> load_through(const std::string& file, const std::
       std::vector{file}, "check that the code is for this machine, and that programs may be run from TMPDIR");
 }
 
+// The folder is found as the library loads, before the application can leave the one that a relative path starts from.
+__attribute__((constructor)) void find_own_folder() { own_folder(); }
+
 }  // namespace
+
+const std::string& own_folder() {
+  static const std::string& folder = *new std::string([] {
+    Dl_info symbol{};
+    link_map* owner = nullptr;
+    dladdr1(reinterpret_cast<void*>(&find_own_folder), &symbol, reinterpret_cast<void**>(&owner), RTLD_DL_LINKMAP);
+    const bool is_program = owner == nullptr || *owner->l_name == '\0';
+    std::error_code ignored;
+    return std::filesystem::canonical(is_program ? "/proc/self/exe" : owner->l_name, ignored).parent_path().string();
+  }());
+  return folder;
+}
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, const std::string& remedy) {
   std::string first_error;

@@ -58,8 +58,11 @@ std::unique_ptr<SharedLibrary> load_library(const std::string& image);
 /// Returns the path of a loaded library whose file's name starts with `prefix`, or an empty string if there is none.
 std::string find_loaded(const std::string& prefix);
 
-/// Returns the path of the first candidate that is loaded, or that the loader would find by LD_LIBRARY_PATH or its
-/// cache; or an empty string if there is none. It loads nothing.
+/// The folder of isokern's library, or of the program that has the library's parts in it; empty if it is not known.
+const std::string& own_folder();
+
+/// Returns the path of the first candidate that is loaded, or is in LD_LIBRARY_PATH, the active conda environment or
+/// the loader's cache; or an empty string if there is none. It loads nothing.
 std::string locate_library(const std::vector<std::string>& candidates);
 
 /// Returns the file's canonical path, size and modification time, which change when it is upgraded; or an empty string

@@ -15,8 +15,8 @@
 #include "backends/llvm/object.hpp"
 #include "core/compiler/vectorize/vectorize.hpp"
 #include "core/ir/dump.hpp"
+#include "core/platform/float_mode.hpp"
 #include "core/profile/profile.hpp"
-#include "core/support/float_mode.hpp"
 
 namespace isokern::cpu {
 namespace {
@@ -38,7 +38,7 @@ class CpuProgram final : public detail::Program {
     }
     object_.emplace(image, kernel.name);
     function_ = reinterpret_cast<ThreadPool::Function*>(object_->function());
-    for (const InstructionSet& set : instruction_sets()) {
+    for (const InstructionSet& set : platform::family().instruction_sets) {
       if (set.name != object_->source_name()) continue;
       if (profile::is_recording) vectors_ = ir::describe_vectors(vectorize(kernel, set.vectors));
       if (kernel.schedule.kind == ir::Schedule::Kind::row_loops) lanes_ = set.vectors.bytes / 4;
@@ -121,7 +121,7 @@ class CpuBackend final : public detail::HostBackend {
   detail::Source translate(const ir::Kernel& kernel) override { return Generator::find().translate(kernel, set_); }
 
  private:
-  const InstructionSet& set_ = *this_processor().instruction_set;
+  const InstructionSet& set_ = *platform::this_processor().instruction_set;
   ThreadPool pool_;
 };
 

@@ -9,9 +9,9 @@
 #include "backends/common/host_backend.hpp"
 #include "backends/cpu/device.hpp"
 #include "backends/cpu/generator.hpp"
-#include "backends/cpu/processor.hpp"
 #include "backends/registry.hpp"
 #include "backends/settings.hpp"
+#include "core/platform/processor.hpp"
 #include "core/support/cores.hpp"
 #include "core/support/fail.hpp"
 
@@ -38,10 +38,11 @@ detail::Discovery discover() {
   } catch (const DeviceError& error) {
     found.problem = error.what();
   }
-  DeviceInfo info = detail::HostBackend::describe(this_processor().name, compiler);
+  DeviceInfo info = detail::HostBackend::describe(platform::this_processor().name, compiler);
   info.compute_units = thread_count();
-  info.vector_bytes = this_processor().instruction_set->vectors.bytes;
-  found.devices.push_back({info, own, [info] { return open(info.compute_units); }, this_processor().bundle_targets});
+  info.vector_bytes = platform::this_processor().instruction_set->vectors.bytes;
+  found.devices.push_back(
+      {info, own, [info] { return open(info.compute_units); }, platform::this_processor().bundle_targets});
   return found;
 }
 
@@ -50,7 +51,7 @@ detail::Precompiler precompiler(const std::string& name) {
   std::vector<const InstructionSet*> sets;
   std::vector<std::string> sections;
   std::vector<std::string> known{"cpu"};
-  for (const InstructionSet& set : instruction_sets()) {
+  for (const InstructionSet& set : platform::family().instruction_sets) {
     known.push_back(fmt::format("cpu:{}", set.name));
     if (name != known.back() && !(name == "cpu" && set.is_default)) continue;
     sections.push_back(known.back());

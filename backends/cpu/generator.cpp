@@ -57,7 +57,7 @@ Generator Generator::find() {
 ir::Workarounds Generator::workarounds() const { return is_llvm_ ? ir::Workarounds() : for_c_compilers; }
 
 detail::Source Generator::translate(const ir::Kernel& kernel, const InstructionSet& set) const {
-  if (is_llvm_) return {".ll", llvm::print(vectorize(kernel, set.vectors), set.vectors, set.name)};
+  if (is_llvm_) return {".ll", llvm::print(vectorize(kernel, set.vectors), set)};
   return {".c", codegen::print_c(vectorize(kernel, {}), dialect), c_options(set)};
 }
 

@@ -5,10 +5,12 @@
 #include <stop_token>
 #include <string>
 
-#include "backends/cpu/processor.hpp"
 #include "core/device/backend.hpp"
+#include "core/platform/processor.hpp"
 
 namespace isokern::cpu {
+
+using platform::InstructionSet;
 
 class Generator {
  public:

@@ -8,8 +8,8 @@
 #include <system_error>
 #include <utility>
 
+#include "core/platform/float_mode.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/float_mode.hpp"
 #include "core/support/process.hpp"
 
 namespace isokern::cpu {
@@ -29,9 +29,7 @@ bool spin(Done done) {
     if (now > start + selfish_time) std::this_thread::yield();
     for (int k = 0; k < 64; ++k) {
       if (done()) return true;
-#if defined(__x86_64__)
-      __builtin_ia32_pause();
-#endif
+      platform::pause();
     }
   }
   return false;

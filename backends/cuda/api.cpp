@@ -3,6 +3,8 @@
 #include <cuda.h>
 #include <fmt/format.h>
 
+#include <bit>
+
 #include "backends/common/shared_library.hpp"
 #include "core/device/backend.hpp"
 
@@ -32,6 +34,8 @@ struct Driver {
   ISOKERN_IMPORT(cuDevicePrimaryCtxRetain);
   ISOKERN_IMPORT(cuCtxGetCurrent);
   ISOKERN_IMPORT(cuCtxSetCurrent);
+  ISOKERN_IMPORT(cuCtxEnablePeerAccess);
+  ISOKERN_IMPORT(cuMemcpyPeerAsync);
 };
 
 const Driver& driver() {
@@ -75,6 +79,10 @@ cuda_hip::Api load_api() {
   cuda_hip::bind(table.member, library.function<decltype(::name)>(oldest(ISOKERN_QUOTE(name))));
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_BIND)
 #undef ISOKERN_BIND
+  table.enable_peer = [](uintptr_t context) -> int {
+    return driver().cuCtxEnablePeerAccess(std::bit_cast<CUcontext>(context), 0);
+  };
+  cuda_hip::bind(table.copy_between, driver().cuMemcpyPeerAsync);
   return table;
 }
 
@@ -121,6 +129,7 @@ cuda_hip::Gpu open_gpu(int ordinal) {
   api().check(driver().cuDevicePrimaryCtxRetain(&context, device_at(ordinal)), "opening the device");
   const Architecture architecture = architecture_of(ordinal);
   return {api(),
+          ordinal,
           reinterpret_cast<uintptr_t>(context),
           context,
           ".cu",

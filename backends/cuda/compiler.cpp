@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <filesystem>
 #include <map>
 #include <mutex>
 
@@ -99,8 +100,8 @@ class Installation {
     const std::scoped_lock lock(mutex_);
     if (nvrtc_ != nullptr) return *nvrtc_;
     const std::string remedy = fmt::format(
-        "install the CUDA toolkit's NVRTC, of version {} or earlier for this GPU and driver, or set CUDA_HOME to its "
-        "folder",
+        "install the CUDA toolkit's NVRTC, of version {0} or earlier for this GPU and driver, or set CUDA_HOME to its "
+        "folder. With pip, install isokern[cuda{0}]",
         latest_);
     nvrtc_ = new Nvrtc{{path_.empty() ? toolkit_library_names(nvrtc_stem, latest_) : std::vector{path_}, remedy}};
     return *nvrtc_;
@@ -125,6 +126,12 @@ std::vector<std::string> toolkit_library_names(std::string_view stem, int latest
     }
   };
   if (const std::string home = detail::environment("CUDA_HOME"); !home.empty()) add({home + "/lib64/", home + "/lib/"});
+  // Where pip has installed isokern, NVIDIA's wheels are its neighbours. Those for CUDA 12 have a folder each.
+  const std::filesystem::path package = std::filesystem::path(detail::own_folder()).parent_path();
+  if (std::error_code ignored; package.is_absolute() && std::filesystem::exists(package / "__init__.py", ignored)) {
+    const std::string wheels = package.parent_path() / "nvidia/";
+    add({wheels + "cu13/lib/", wheels + (stem == nvrtc_stem ? "cuda_nvrtc" : "cublas") + "/lib/"});
+  }
   add({"", "/usr/local/cuda/lib64/"});
   return names;
 }

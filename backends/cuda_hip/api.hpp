@@ -26,6 +26,8 @@ namespace isokern::cuda_hip {
   X(get_device,        cuDeviceGet,           hipDeviceGet,             (int*, int))                  \
   X(device_name,       cuDeviceGetName,       hipDeviceGetName,         (char*, int, int))            \
   X(device_memory,     cuDeviceTotalMem,      hipDeviceTotalMem,        (size_t*, int))               \
+  X(pci_address,       cuDeviceGetPCIBusId,   hipDeviceGetPCIBusId,     (char*, int, int))            \
+  X(can_access_peer,   cuDeviceCanAccessPeer, hipDeviceCanAccessPeer,   (int*, int, int))             \
   X(create_stream,     cuStreamCreate,        hipStreamCreateWithFlags, (void**, unsigned))           \
   X(destroy_stream,    cuStreamDestroy,       hipStreamDestroy,         (void*))                      \
   X(wait_for_stream,   cuStreamSynchronize,   hipStreamSynchronize,     (void*))                      \
@@ -49,6 +51,7 @@ namespace isokern::cuda_hip {
   X(await_event,       cuStreamWaitEvent,     hipStreamWaitEvent,       (void*, void*, unsigned))     \
   X(time_between,      cuEventElapsedTime,    hipEventElapsedTime,      (float*, void*, void*))       \
   X(begin_capture,     cuStreamBeginCapture,  hipStreamBeginCapture,    (void*, int))                 \
+  X(query_capture,     cuStreamIsCapturing,   hipStreamIsCapturing,     (void*, int*))                \
   X(end_capture,       cuStreamEndCapture,    hipStreamEndCapture,      (void*, void**))              \
   X(destroy_graph,     cuGraphDestroy,        hipGraphDestroy,          (void*))                      \
   X(instantiate,       cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, (void**, void*, uint64_t)) \
@@ -105,6 +108,10 @@ struct Api {
   std::optional<int> device_memory_type = {};
 
   ISOKERN_DRIVER_FUNCTIONS(ISOKERN_DECLARE_MEMBER)
+  // These two name a GPU as make_current does. The first lets the current GPU reach another's memory.
+  int (*enable_peer)(uintptr_t context) = nullptr;
+  int (*copy_between)(uint64_t target, uintptr_t target_context, uint64_t source, uintptr_t source_context,
+                      size_t bytes, void* stream) = nullptr;
 
   void check(int status, const char* action) const {
     if (status != success) fail(status, action);
@@ -157,6 +164,7 @@ using Blas = std::function<void(const detail::BlasProduct&, void* stream, std::s
 /// One open GPU of either vendor.
 struct Gpu {
   const Api& api;
+  int ordinal;
   uintptr_t context;  // for Api::make_current
   void* native_context;
   const char* source_suffix;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "backends/cuda_hip/api.hpp"
@@ -30,11 +31,13 @@ class ModuleStream final : public detail::Stream {
   void upload(detail::DevicePointer target, const void* source, size_t bytes) override;
   void download(void* target, detail::DevicePointer source, size_t bytes) override;
   void copy(detail::DevicePointer target, detail::DevicePointer source, size_t bytes) override;
+  void copy_from_peer(detail::DevicePointer target, Stream& peer, detail::DevicePointer source, size_t bytes) override;
 
   std::unique_ptr<detail::StreamEvent> mark(bool timed) override;
   void await(detail::StreamEvent& event) override;
   void synchronize() override;
   void* native() override { return stream_; }
+  bool is_captured() override;
 
   /// Calls `launch`, which returns the driver's status. Setting a context and clearing it again would add 5% to a
   /// launch's time, and a recent CUDA driver finds the context from the stream.
@@ -120,6 +123,24 @@ void ModuleStream::download(void* target, detail::DevicePointer source, size_t b
 void ModuleStream::copy(detail::DevicePointer target, detail::DevicePointer source, size_t bytes) {
   const Gpu::Use use(gpu_);
   api_.check(api_.copy(address(target), address(source), bytes, stream_), "copying");
+}
+
+void ModuleStream::copy_from_peer(detail::DevicePointer target, Stream& peer, detail::DevicePointer source,
+                                  size_t bytes) {
+  await(*peer.mark(false));
+  const Gpu::Use use(gpu_);
+  api_.check(api_.copy_between(address(target), gpu_.context, address(source),
+                               static_cast<ModuleStream&>(peer).gpu_.context, bytes, stream_),
+             "copying between devices");
+  peer.await(*mark(false));
+}
+
+bool ModuleStream::is_captured() {
+  if (stream_ == nullptr) return false;  // the default stream cannot be captured
+  const Gpu::Use use(gpu_);
+  int status = 0;
+  api_.check(api_.query_capture(stream_, &status), "querying a stream");
+  return status != 0;
 }
 
 std::unique_ptr<detail::StreamEvent> ModuleStream::mark(bool timed) {
@@ -287,6 +308,20 @@ class ModuleBackend final : public detail::Backend {
   }
   Work capture(const Work& work) override { return cuda_hip::capture(gpu_, work); }
 
+  // Where access cannot be enabled, the driver passes a copy through the host's memory, and still does not wait.
+  bool connect(Backend& source) override {
+    const auto* const peer = dynamic_cast<ModuleBackend*>(&source);
+    if (peer == nullptr || &peer->api_ != &api_) return false;
+    const std::scoped_lock lock(connecting_);
+    if (!peers_.insert(peer).second) return true;
+    const Gpu::Use use(gpu_);
+    int can_access = 0;
+    if (api_.can_access_peer(&can_access, gpu_.ordinal, peer->gpu_.ordinal) != success ||
+        (can_access != 0 && api_.enable_peer(peer->gpu_.context) != success))
+      api_.forget_error();  // the application may have enabled it already
+    return true;
+  }
+
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel, const std::stop_token& /*stop*/) override {
     const std::string source = codegen::print_c(kernel, dialect);
     detail::dump(kernel, gpu_.source_suffix, source);
@@ -338,6 +373,8 @@ class ModuleBackend final : public detail::Backend {
   const Api& api_;
   std::once_flag blas_opened_;
   Blas blas_;
+  std::mutex connecting_;
+  std::set<const ModuleBackend*> peers_;
 };
 
 }  // namespace
@@ -350,13 +387,16 @@ DeviceInfo describe(const Api& api, int ordinal) {
   api.check(api.device_name(name.data(), name.size() - 1, device), action);
   size_t memory = 0;
   api.check(api.device_memory(&memory, device), action);
+  std::array<char, 32> pci_address{};
+  if (api.pci_address(pci_address.data(), pci_address.size() - 1, device) != success) api.forget_error();
   return {.backend = {},
           .name = name.data(),
           .driver = {},
           .kind = DeviceKind::gpu,
           .memory_bytes = static_cast<int64_t>(memory),
           .max_allocation_bytes = static_cast<int64_t>(memory),
-          .max_shared_bytes = max_shared_bytes};
+          .max_shared_bytes = max_shared_bytes,
+          .pci_address = pci_address.data()};
 }
 
 detail::Precompiler precompiler(const std::string& section, const ir::Target& target, int compute_units,

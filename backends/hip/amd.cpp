@@ -128,6 +128,8 @@ Runtime load_runtime() {
   library.import(table.forget_error, "hipGetLastError");
   library.import(loaded.get_current, "hipGetDevice");
   library.import(loaded.set_current, "hipSetDevice");
+  library.import(loaded.enable_peer, "hipDeviceEnablePeerAccess");
+  library.import(loaded.copy_between, "hipMemcpyPeerAsync");
   library.import(loaded.error_name, "hipGetErrorName");
   library.function<void()>(properties_layout(major_version()).function);  // to fail now if it is missing
 

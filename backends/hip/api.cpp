@@ -23,6 +23,11 @@ const Runtime& runtime() {
     complete->api.vendor = "HIP";
     complete->api.explain = explain;
     complete->api.make_current = make_current;
+    complete->api.enable_peer = [](uintptr_t ordinal) { return runtime().enable_peer(static_cast<int>(ordinal), 0); };
+    complete->api.copy_between = [](uint64_t into, uintptr_t to, uint64_t source, uintptr_t from, size_t bytes,
+                                    void* stream) {
+      return runtime().copy_between(into, static_cast<int>(to), source, static_cast<int>(from), bytes, stream);
+    };
     return complete;
   }();
   return *loaded;
@@ -31,6 +36,7 @@ const Runtime& runtime() {
 cuda_hip::Gpu open_gpu(int ordinal) {
   const std::string architecture = properties_of(ordinal).architecture;
   return {runtime().api,
+          ordinal,
           static_cast<uintptr_t>(ordinal),
           nullptr,
           ".hip",

@@ -41,6 +41,8 @@ struct Runtime {
   cuda_hip::Api api;
   int (*get_current)(int* ordinal) = nullptr;
   int (*set_current)(int ordinal) = nullptr;
+  int (*enable_peer)(int ordinal, unsigned flags) = nullptr;
+  int (*copy_between)(uint64_t target, int to, uint64_t source, int from, size_t bytes, void* stream) = nullptr;
   const char* (*error_name)(int status) = nullptr;
   std::string version = {};
 };

@@ -16,6 +16,8 @@ Runtime load_runtime() {
   cuda_hip::bind(table.forget_error, hipGetLastError);
   cuda_hip::bind(loaded.get_current, hipGetDevice);
   cuda_hip::bind(loaded.set_current, hipSetDevice);
+  cuda_hip::bind(loaded.enable_peer, hipDeviceEnablePeerAccess);
+  cuda_hip::bind(loaded.copy_between, hipMemcpyPeerAsync);
   cuda_hip::bind(loaded.error_name, hipGetErrorName);
   return loaded;
 }

@@ -63,6 +63,7 @@ inline cudaMemLocation location(int d) {
 
 // The headers have these wrappers only under nvcc.
 #define hipStreamBeginCapture cudaStreamBeginCapture
+#define hipStreamIsCapturing cudaStreamIsCapturing
 #define hipStreamEndCapture cudaStreamEndCapture
 #define hipGraphDestroy cudaGraphDestroy
 #define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags

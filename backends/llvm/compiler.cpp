@@ -1,8 +1,6 @@
 #include "backends/llvm/compiler.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <link.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -33,26 +31,18 @@ using detail::fail;
 /// The helper is in the folder `isokern` beside the library. A program that has the library's parts in it, as the
 /// command has, is in the folder for programs.
 std::string locate_helper() {
-  Dl_info symbol{};
-  link_map* owner = nullptr;
-  dladdr1(reinterpret_cast<void*>(&locate_helper), &symbol, reinterpret_cast<void**>(&owner), RTLD_DL_LINKMAP);
-  const bool is_program = owner == nullptr || *owner->l_name == '\0';
-  std::error_code error;
-  const std::filesystem::path folder =
-      std::filesystem::canonical(is_program ? "/proc/self/exe" : owner->l_name, error).parent_path();
   for (const char* relative : {".", ISOKERN_BIN_TO_LIB, "../lib", ".."}) {
-    std::string path = (folder / relative / "isokern/isokern-llvm").lexically_normal();
-    if (!error && access(path.c_str(), X_OK) == 0) return path;
+    std::string path =
+        (std::filesystem::path(detail::own_folder()) / relative / "isokern/isokern-llvm").lexically_normal();
+    if (!detail::own_folder().empty() && access(path.c_str(), X_OK) == 0) return path;
   }
   return "";
 }
 
-// It is found as the library loads, before the application can leave the folder that a relative path starts from.
 const std::string& helper_path() {
   static const std::string& path = *new std::string(locate_helper());
   return path;
 }
-__attribute__((constructor)) void look_for_helper() { helper_path(); }
 
 std::string locate_llvm() {
   constexpr int oldest = 15;
@@ -215,12 +205,8 @@ std::string find_library() {
       fail<DeviceError>("ISOKERN_LLVM is set, but isokern/isokern-llvm is not beside isokern's library");
     return path;
   }
-#if defined(__x86_64__)
   static const std::string& installed = *new std::string(helper_path().empty() ? "" : locate_llvm());
   return installed;
-#else
-  return "";
-#endif
 }
 
 // An idle helper may have ended, and any may have been killed. So only the end of a second, new one is the kernel's

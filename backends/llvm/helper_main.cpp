@@ -21,8 +21,6 @@ namespace {
 
 using isokern::llvm::MessageLength;
 
-constexpr const char* triple = "x86_64-unknown-linux-gnu";
-
 [[noreturn]] void fail(const char* what, const char* why) {
   std::fprintf(stderr, "%s: %s\n", what, why);
   _exit(1);
@@ -34,26 +32,18 @@ class Llvm {
   explicit Llvm(const char* path) : library_(dlopen(path, RTLD_LAZY)) {
     if (library_ == nullptr) fail("cannot load LLVM", dlerror());
     find("DeleteInstruction");  // it came with LLVM 15
-    for (const char* part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter"})
-      call<void>(std::string("InitializeX86") + part);
-    constexpr int default_level = 2;
-    constexpr int position_independent = 2;
-    constexpr int default_code_model = 0;
-    char* error = nullptr;
-    void* target = nullptr;
-    if (call<int>("GetTargetFromTriple", triple, &target, &error) != 0) fail("no target", error);
-    machine_ =
-        call("CreateTargetMachine", target, triple, "", "", default_level, position_independent, default_code_model);
   }
 
-  /// Compiles a module whose first line is "; PASSES OPTIONS...".
+  /// Compiles a module whose first line is "; TRIPLE PASSES OPTIONS...". All modules have the same triple.
   std::string compile(const std::string& source) {
     constexpr int object_file = 1;
     std::istringstream recipe(source.substr(0, source.find('\n')));
     const std::vector<std::string> words{std::istream_iterator<std::string>(recipe), {}};
-    if (words.size() < 2) fail("cannot compile the kernel", "it names no passes");
+    if (words.size() < 3) fail("cannot compile the kernel", "it names no passes");
+    const char* const triple = words[1].c_str();
+    if (machine_ == nullptr) open_target(words[1]);
     std::vector<const char*> options;
-    for (const std::string& word : std::span(words).subspan(1)) options.push_back(word.c_str());
+    for (const std::string& word : std::span(words).subspan(2)) options.push_back(word.c_str());
     call<void>("ParseCommandLineOptions", static_cast<int>(options.size()), options.data(), "");  // it skips the first
 
     char* error = nullptr;
@@ -67,7 +57,7 @@ class Llvm {
     call<void>("DisposeTargetData", layout);
 
     void* const tuning = call("CreatePassBuilderOptions");
-    if (void* const failure = call("RunPasses", module, words[1].c_str(), machine_, tuning))
+    if (void* const failure = call("RunPasses", module, words[2].c_str(), machine_, tuning))
       fail("cannot run the passes", call<char*>("GetErrorMessage", failure));
     call<void>("DisposePassBuilderOptions", tuning);
 
@@ -81,6 +71,20 @@ class Llvm {
   }
 
  private:
+  // The triple decides, and not this program's own processor, so that it can also serve a library that is emulated.
+  void open_target(const std::string& triple) {
+    for (const char* part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter"})
+      call<void>(std::string(triple.starts_with("aarch64") ? "InitializeAArch64" : "InitializeX86") + part);
+    constexpr int default_level = 2;
+    constexpr int position_independent = 2;
+    constexpr int default_code_model = 0;
+    char* error = nullptr;
+    void* target = nullptr;
+    if (call<int>("GetTargetFromTriple", triple.c_str(), &target, &error) != 0) fail("no target", error);
+    machine_ = call("CreateTargetMachine", target, triple.c_str(), "", "", default_level, position_independent,
+                    default_code_model);
+  }
+
   void* find(const std::string& name) {
     void* const function = dlsym(library_, ("LLVM" + name).c_str());
     if (function == nullptr) fail("this is no LLVM 15 or later", dlerror());
@@ -93,7 +97,7 @@ class Llvm {
   }
 
   void* library_;
-  void* machine_;
+  void* machine_ = nullptr;
 };
 
 /// Ends the process if the library has gone.

@@ -9,6 +9,7 @@
 #include <map>
 #include <vector>
 
+#include "core/platform/processor.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::llvm {
@@ -54,7 +55,7 @@ class Image {
  public:
   explicit Image(std::string_view file) : file_(file) {
     const auto header = table_of<Elf64_Ehdr>(bytes_at(file, 0, sizeof(Elf64_Ehdr)))[0];
-    require(header.e_machine == EM_X86_64, "is for another processor");
+    require(header.e_machine == platform::family().elf_machine, "is for another processor");
     sections_ = table_of<Elf64_Shdr>(bytes_at(file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)));
     for (Elf64_Shdr& section : sections_) {
       if ((section.sh_flags & SHF_ALLOC) == 0) continue;
@@ -97,24 +98,24 @@ class Image {
         position = at(symbol.st_shndx).sh_addr + symbol.st_value;
         if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) functions.emplace(name, position);
       } else if (!name.empty()) {
-        // A function of the C library may be too far away for a call, so that goes to "jmp *0(%rip)" and the address.
-        position = bytes.size();
+        // A function of the C library may be too far away for a call, so that goes to a jump.
+        position = (bytes.size() + sizeof(uintptr_t) - 1) / sizeof(uintptr_t) * sizeof(uintptr_t);
+        bytes.resize(position);
         const auto address = std::bit_cast<std::array<char, sizeof(uintptr_t)>>(address_of(name));
-        bytes.append("\xff\x25\0\0\0\0", 6).append(address.data(), address.size());
+        bytes.append(platform::family().far_jump).append(address.data(), address.size());
       }
     }
   }
 
   void relocate(const Elf64_Shdr& table) {
     for (const Elf64_Rela& entry : table_of<Elf64_Rela>(contents(table))) {
-      const uint64_t kind = ELF64_R_TYPE(entry.r_info);
       const uint64_t place = at(table.sh_info).sh_addr + entry.r_offset;
-      require((kind == R_X86_64_PC32 || kind == R_X86_64_PLT32) && ELF64_R_SYM(entry.r_info) < positions_.size(),
-              "has an unknown relocation");
-      const auto distance =
-          static_cast<uint32_t>(positions_[ELF64_R_SYM(entry.r_info)] + static_cast<uint64_t>(entry.r_addend) - place);
-      bytes_at(bytes, place, sizeof distance);
-      std::memcpy(&bytes[place], &distance, sizeof distance);
+      require(ELF64_R_SYM(entry.r_info) < positions_.size(), "names a symbol that it lacks");
+      const std::optional<uint32_t> word = platform::family().relocate(
+          ELF64_R_TYPE(entry.r_info), table_of<uint32_t>(bytes_at(bytes, place, sizeof(uint32_t)))[0], place,
+          positions_[ELF64_R_SYM(entry.r_info)] + static_cast<uint64_t>(entry.r_addend));
+      require(word.has_value(), "has an unknown relocation");
+      std::memcpy(&bytes[place], &*word, sizeof *word);
     }
   }
 
@@ -139,6 +140,7 @@ LoadedObject::LoadedObject(const std::string& file, const std::string& function)
   if (memory == MAP_FAILED) detail::fail<DeviceError>("cannot map a kernel's code: {}", std::strerror(errno));
   memory_ = {static_cast<char*>(memory), [size](char* mapped) { munmap(mapped, size); }};
   image.bytes.copy(memory_.get(), size);
+  __builtin___clear_cache(memory_.get(), memory_.get() + size);
   if (mprotect(memory, size, PROT_READ | PROT_EXEC) != 0) {
     detail::fail<DeviceError>(
         "this process may not make memory executable: {}; set ISOKERN_LLVM=off to use the C compiler",

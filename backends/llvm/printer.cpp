@@ -343,7 +343,9 @@ std::string recipe_for(const Module& module) {
 }  // namespace
 
 // LLVM trusts `noalias` only on a parameter, so the exported function unpacks the arrays and calls another.
-std::string print(const ir::Kernel& kernel, const ir::VectorUnit& unit, const std::string& processor) {
+std::string print(const ir::Kernel& kernel, const platform::InstructionSet& set) {
+  const ir::VectorUnit& unit = set.vectors;
+  const platform::Family& family = platform::family();
   Module module{kernel, unit};
   BodyPrinter body(module);
   Function entry(kernel, unit, module.declarations);
@@ -368,12 +370,12 @@ std::string print(const ir::Kernel& kernel, const ir::VectorUnit& unit, const st
   }
   body.print(0, kernel.size());
   entry.line("call fastcc void @body.0({})", fmt::join(parameters, ", "));
-  if (ir::uses(kernel, Op::store_nontemporal)) entry.call("", "x86.sse.sfence", {});
+  if (family.store_fence != nullptr && ir::uses(kernel, Op::store_nontemporal)) entry.call("", family.store_fence, {});
 
   const std::string code = body.function().text();
   std::string text =
-      fmt::format("; {}\nsource_filename = \"{}\"\n\n@zero = internal constant [4 x i64] zeroinitializer\n\n",
-                  recipe_for(module), processor);
+      fmt::format("; {} {}\nsource_filename = \"{}\"\n\n@zero = internal constant [4 x i64] zeroinitializer\n\n",
+                  family.llvm_triple, recipe_for(module), set.name);
   text += fmt::format("define void @{}(ptr %words, i64 %begin, i64 %end, ptr %workspace) #0 {{\n{}  ret void\n}}\n\n",
                       kernel.name, entry.text());
   text += fmt::format("define internal fastcc void @body.0({}) noinline #0 {{\n{}  ret void\n}}\n\n",
@@ -381,9 +383,8 @@ std::string print(const ir::Kernel& kernel, const ir::VectorUnit& unit, const st
   for (const auto& [function, number] : module.cold_functions)
     text += fmt::format("define internal fastcc void @cold.{}{}\n", number, function);
   for (const std::string& declaration : module.declarations) text += declaration;
-  text += fmt::format(
-      R"(attributes #0 = {{ nounwind "no-builtins" "probe-stack"="inline-asm" "target-cpu"="{}" "target-features"="+fast-gather" }})",
-      processor);
+  text +=
+      fmt::format(R"(attributes #0 = {{ nounwind "no-builtins" "probe-stack"="inline-asm" {} }})", set.llvm_attributes);
   for (int k = 0; k < module.scalar_loops; ++k)
     text += fmt::format("\n!{0} = distinct !{{!{0}, !{{!\"llvm.loop.isvectorized\", i32 1}}}}", k);
   return text + '\n';

@@ -32,6 +32,9 @@ struct Api {
   ISOKERN_IMPORT(clGetEventInfo);
   ISOKERN_IMPORT(clGetEventProfilingInfo);
   ISOKERN_IMPORT(clSetEventCallback);
+  ISOKERN_IMPORT(clCreateUserEvent);
+  ISOKERN_IMPORT(clSetUserEventStatus);
+  ISOKERN_IMPORT(clRetainEvent);
   ISOKERN_IMPORT(clReleaseEvent);
   ISOKERN_IMPORT(clFlush);
   ISOKERN_IMPORT(clFinish);

@@ -176,7 +176,7 @@ class OpenClBackend final : public detail::Backend {
 
   std::unique_ptr<detail::Stream> create_stream() override {
     if (only_queue_ != nullptr) return adopt_stream(only_queue_.get());
-    return std::make_unique<OpenClStream>(create_queue(), pinned_, workarounds_);
+    return std::make_unique<OpenClStream>(create_queue(), pinned_, outbox_, workarounds_);
   }
 
   std::unique_ptr<detail::Stream> adopt_stream(void* native) override {
@@ -191,7 +191,12 @@ class OpenClBackend final : public detail::Backend {
       throw DeviceError("the cl_command_queue runs out of order; create one that does not");
     }
     check(api().clRetainCommandQueue(queue), "adopting a queue");
-    return std::make_unique<OpenClStream>(Owned<cl_command_queue>(queue), pinned_, workarounds_);
+    return std::make_unique<OpenClStream>(Owned<cl_command_queue>(queue), pinned_, outbox_, workarounds_);
+  }
+
+  bool connect(Backend& source) override {
+    const auto* const peer = dynamic_cast<OpenClBackend*>(&source);
+    return peer != nullptr && only_queue_ == nullptr && peer->only_queue_ == nullptr;
   }
 
   std::unique_ptr<detail::Program> compile(const ir::Kernel& kernel, const std::stop_token& /*stop*/) override {
@@ -254,6 +259,7 @@ class OpenClBackend final : public detail::Backend {
   Owned<cl_context> context_;
   Owned<cl_command_queue> queue_;  // a queue only for allocating, so that an allocation waits for no kernel
   PinnedMemory pinned_;
+  Outbox outbox_;
   /// The queue that all streams share, on a driver that cannot order two queues. It is null on others.
   Owned<cl_command_queue> only_queue_;
 };

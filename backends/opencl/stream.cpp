@@ -1,5 +1,6 @@
 #include "backends/opencl/stream.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <future>
 
@@ -110,6 +111,48 @@ void OpenClStream::copy(detail::DevicePointer target, detail::DevicePointer sour
   check(api().clEnqueueCopyBuffer(queue_.get(), buffer(source), buffer(target), offset(source), offset(target), bytes,
                                   0, nullptr, nullptr),
         "copying");
+}
+
+void OpenClStream::await_foreign(cl_event event) {
+  const char* const action = "ordering two devices";
+  const Owned<cl_event> own =
+      create(action, api().clCreateUserEvent,
+             query<cl_context>(api().clGetCommandQueueInfo, queue_.get(), cl_uint{CL_QUEUE_CONTEXT}));
+  const auto pass_on = [](cl_event /*event*/, cl_int status, void* data) {
+    const Owned<cl_event> waiting(static_cast<cl_event>(data));
+    api().clSetUserEventStatus(waiting.get(), std::min(status, CL_COMPLETE));
+  };
+  auto* const awaited = own.get();
+  check(api().clRetainEvent(awaited), action);  // for the callback
+  check(api().clSetEventCallback(event, CL_COMPLETE, pass_on, awaited), action);
+  check(api().clEnqueueBarrierWithWaitList(queue_.get(), 1, &awaited, nullptr), action);
+}
+
+void OpenClStream::copy_from_peer(detail::DevicePointer target, Stream& peer, detail::DevicePointer source,
+                                  size_t bytes) {
+  const char* const action = "copying between devices";
+  auto& from = static_cast<OpenClStream&>(peer);
+  const std::scoped_lock lock(from.outbox_.mutex);
+  for (size_t done = 0; done < bytes; done += Outbox::piece_bytes) {
+    const size_t count = std::min(Outbox::piece_bytes, bytes - done);
+    Outbox::Slot& slot = from.outbox_.slots[from.outbox_.pieces++ % from.outbox_.slots.size()];
+    if (slot.memory == nullptr) slot.memory = from.pinned_.allocate(Outbox::piece_bytes);
+    if (slot.memory == nullptr) throw OutOfMemory("there is no room to pin the memory that the copy passes through");
+    if (slot.emptied != nullptr) from.await_foreign(slot.emptied.get());
+
+    cl_event event = nullptr;
+    check(api().clEnqueueReadBuffer(from.queue_.get(), buffer(source), CL_FALSE, offset(source) + done, count,
+                                    slot.memory.get(), 0, nullptr, &event),
+          action);
+    const Owned<cl_event> filled(event);
+    check(api().clFlush(from.queue_.get()), action);
+    await_foreign(filled.get());
+    check(api().clEnqueueWriteBuffer(queue_.get(), buffer(target), CL_FALSE, offset(target) + done, count,
+                                     slot.memory.get(), 0, nullptr, &event),
+          action);
+    slot.emptied.reset(event);
+    check(api().clFlush(queue_.get()), action);
+  }
 }
 
 std::unique_ptr<detail::StreamEvent> OpenClStream::mark(bool timed) {

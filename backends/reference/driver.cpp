@@ -6,7 +6,7 @@
 #include "backends/reference/item.hpp"
 #include "backends/reference/memory.hpp"
 #include "backends/registry.hpp"
-#include "core/support/float_mode.hpp"
+#include "core/platform/float_mode.hpp"
 
 namespace isokern::reference {
 namespace {

@@ -5,7 +5,7 @@
 #include "backends/reference/item.hpp"
 #include "core/compiler/pipeline.hpp"
 #include "core/device/backend.hpp"
-#include "core/support/float_mode.hpp"
+#include "core/platform/float_mode.hpp"
 #include "core/support/process.hpp"
 #include "core/support/recent_table.hpp"
 #include "core/trace/tape.hpp"

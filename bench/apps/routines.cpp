@@ -30,15 +30,16 @@ class Lent {
 
 /// Measures `ours` beside a routine that writes `theirs`. `check` judges the result of either.
 template <class Ours, class Theirs, class Check>
-Match beside_routine(const Device& device, const Ours& ours, const Routine& routine, const Lent& lent, const Theirs& theirs,
-                     const Check& check, double bytes) {
+Match beside_routine(const Device& device, const Ours& ours, const Routine& routine, const Lent& lent,
+                     const Theirs& theirs, const Check& check, double bytes) {
   const auto verify = [=](const auto& result) {
     check(result);
     return std::vector<double>();
   };
   Versions versions(device, {[=] { std::ignore = ours(); }, [=] { return verify(ours()); }}, 0);
   device.synchronize();
-  if (routine.run) versions.add_rival(routine.library, {routine.run, [=] { return std::ignore = lent, verify(theirs()); }});
+  if (routine.run)
+    versions.add_rival(routine.library, {routine.run, [=] { return std::ignore = lent, verify(theirs()); }});
   return versions.match(bytes);
 }
 
@@ -90,8 +91,12 @@ Match prepare_histogram(const Device& device, Baseline& /*baseline*/, bool quick
     for (size_t k = 0; k < got.size(); ++k) require_within("a bin", double(got[k]), expected[k], expected[k] * 1e-4);
   };
   return beside_routine(
-      device, [=] { return histogram(x, Bins{256, -4, 4}).counts; }, find_routine(device, "histogram", lend.addresses, {x.size()}),
-      lend, [=] { return counts; }, check, 4.0 * double(x.size()));
+      device,
+      [=] {
+        return histogram(x, Bins{256, -4, 4}).counts;
+      },
+      find_routine(device, "histogram", lend.addresses, {x.size()}), lend, [=] { return counts; }, check,
+      4.0 * double(x.size()));
 }
 
 Match prepare_sort_by_key(const Device& device, Baseline& /*baseline*/, bool quick) {
@@ -104,11 +109,13 @@ Match prepare_sort_by_key(const Device& device, Baseline& /*baseline*/, bool qui
     const std::vector<float> given = keys.to_vector(), found = got.keys.to_vector();
     const std::vector<int> places = got.values.to_vector();
     require_within("the order", std::ranges::is_sorted(found), 1, 0);
-    for (const size_t k : sample_positions(found.size(), 1000)) require_within("a key", found[k], given[size_t(places[k])], 0);
+    for (const size_t k : sample_positions(found.size(), 1000))
+      require_within("a key", found[k], given[size_t(places[k])], 0);
   };
   return beside_routine(
-      device, [=] { return sort_by_key(keys, values); }, find_routine(device, "sort_by_key", lend.addresses, {keys.size()}), lend,
-      [=] { return sorted; }, check, 16.0 * double(keys.size()));
+      device, [=] { return sort_by_key(keys, values); },
+      find_routine(device, "sort_by_key", lend.addresses, {keys.size()}), lend, [=] { return sorted; }, check,
+      16.0 * double(keys.size()));
 }
 
 /// Offsets of segments whose lengths are drawn from `least` to below `least + spread`, up to about `size` in all. With
@@ -144,8 +151,9 @@ Match prepare_segment_sum(int least, int spread, const Device& device, Baseline&
     check_sums(got.to_vector(), host_offsets, [values = x.to_vector()](size_t k) { return double(values[k]); });
   };
   return beside_routine(
-      device, [=] { return segment_reduce(x, offsets); }, find_routine(device, "segment_sum", lend.addresses, {sums.size()}), lend,
-      [=] { return sums; }, check, 4.0 * double(x.size() + 2 * sums.size()));
+      device, [=] { return segment_reduce(x, offsets); },
+      find_routine(device, "segment_sum", lend.addresses, {sums.size()}), lend, [=] { return sums; }, check,
+      4.0 * double(x.size() + 2 * sums.size()));
 }
 
 /// The matrix of a stencil of 7 or 27 points on a cube, or with 0 points one with power-law rows and random columns.
@@ -156,20 +164,23 @@ sparse::Csr<float> draw_matrix(int points, const Device& device, bool quick) {
     offsets = draw_offsets(entries, 6, 0);
     Draws draws;
     for (int k = 0; k < offsets.back(); ++k) columns.push_back(draws.below(int(offsets.size()) - 1));
-    for (size_t row = 1; row < offsets.size(); ++row) std::sort(&columns[size_t(offsets[row - 1])], columns.data() + offsets[row]);
+    for (size_t row = 1; row < offsets.size(); ++row)
+      std::sort(&columns[size_t(offsets[row - 1])], columns.data() + offsets[row]);
   }
   const int side = points > 0 ? int(std::cbrt(entries / points)) : 0;
   for (int row = 0; row < side * side * side; ++row) {
     for (int k = 0; k < 27; ++k) {
       const std::array step{k / 9 - 1, k / 3 % 3 - 1, k % 3 - 1};
       const std::array at{row / side / side + step[0], row / side % side + step[1], row % side + step[2]};
-      if (std::ranges::min(at) >= 0 && std::ranges::max(at) < side && (points == 27 || std::ranges::count(step, 0) >= 2))
+      if (std::ranges::min(at) >= 0 && std::ranges::max(at) < side &&
+          (points == 27 || std::ranges::count(step, 0) >= 2))
         columns.push_back((at[0] * side + at[1]) * side + at[2]);
     }
     offsets.push_back(int(columns.size()));
   }
   const size_t rows = offsets.size() - 1;
-  return sparse::from_csr(array(offsets, device), array(columns, device), noise(columns.size(), 1, device), {rows, rows});
+  return sparse::from_csr(array(offsets, device), array(columns, device), noise(columns.size(), 1, device),
+                          {rows, rows});
 }
 
 Match prepare_sparse(int points, const Device& device, Baseline& /*baseline*/, bool quick) {
@@ -205,11 +216,12 @@ void check_spectrum(const Array<T>& x, const Array<Z>& spectrum) {
     }
     sums = next;
   }
-  require_within("a frequency's error", abs(std::complex<double>(got.item()) - sums[0]), 0, 1e-5 * sqrt(double(values.size())));
+  require_within("a frequency's error", abs(std::complex<double>(got.item()) - sums[0]), 0,
+                 1e-5 * sqrt(double(values.size())));
 }
 
-/// Transforms a batch of arrays with these extents. A CPU gets a sixteenth of a GPU's elements, and half or a quarter of
-/// each extent that would not fit those.
+/// Transforms a batch of arrays with these extents. A CPU gets a sixteenth of a GPU's elements, and half or a quarter
+/// of each extent that would not fit those.
 template <class T>
 Match prepare_fft(std::vector<int64_t> extents, const Device& device, Baseline& /*baseline*/, bool quick) {
   using Real = detail::PartOf<T>;
@@ -223,13 +235,17 @@ Match prepare_fft(std::vector<int64_t> extents, const Device& device, Baseline& 
   extents.insert(extents.begin(), size / Shape(extents).size());
   const auto part = [&](uint32_t seed) { return cast<Real>(noise(extents, seed, device)); };
   const auto input = [&]() -> Array<T> {
-    if constexpr (detail::Complex<T>) return make_complex(part(1), part(2));
-    else return part(1);
+    if constexpr (detail::Complex<T>)
+      return make_complex(part(1), part(2));
+    else
+      return part(1);
   };
   const Array<T> x = input();
   const auto ours = [=] {
-    if constexpr (detail::Complex<T>) return fft::fftn(x, {.axes = axes});
-    else return fft::rfftn(x, {.axes = axes});
+    if constexpr (detail::Complex<T>)
+      return fft::fftn(x, {.axes = axes});
+    else
+      return fft::rfftn(x, {.axes = axes});
   };
   Lent lend;
   const Array<T> own = lend(x);
@@ -257,14 +273,27 @@ void add_routines(std::vector<Workload>& all) {
   all.push_back({"selection/segments/short", std::bind_front(prepare_segment_sum, 0, 32)});
   all.push_back({"selection/segments/long", std::bind_front(prepare_segment_sum, 1000, 8000)});
   all.push_back({"selection/segments/power-law", std::bind_front(prepare_segment_sum, 6, 0)});
-  for (const int points : {7, 27}) all.push_back({fmt::format("sparse/stencil-{}", points), std::bind_front(prepare_sparse, points)});
+  for (const int points : {7, 27})
+    all.push_back({fmt::format("sparse/stencil-{}", points), std::bind_front(prepare_sparse, points)});
   all.push_back({"sparse/power-law", std::bind_front(prepare_sparse, 0)});
   const auto add = [&](const char* type, auto prepare, std::initializer_list<std::vector<int64_t>> shapes) {
     for (const std::vector<int64_t>& extents : shapes)
       all.push_back({fmt::format("fft/{}/{}", type, fmt::join(extents, "x")), std::bind_front(prepare, extents)});
   };
   add("c64", prepare_fft<std::complex<float>>,
-      {{16}, {256}, {1024}, {4096}, {16384}, {1 << 20}, {1024, 1024}, {256, 256, 256}, {1000}, {360, 360}, {101}, {1009}, {65537}});
+      {{16},
+       {256},
+       {1024},
+       {4096},
+       {16384},
+       {1 << 20},
+       {1024, 1024},
+       {256, 256, 256},
+       {1000},
+       {360, 360},
+       {101},
+       {1009},
+       {65537}});
   add("c128", prepare_fft<std::complex<double>>, {{1024}, {128, 128, 128}});
   add("f32", prepare_fft<float>, {{1024}, {2048, 2048}});
 }

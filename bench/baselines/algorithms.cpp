@@ -134,9 +134,10 @@ Routine find_routine(const Device& device, const std::string& algorithm, const s
   if (!on_cuda && device.id() != "cpu") return {};
   const std::string on_cpu = algorithm == "fft" ? "FFTW" : "OpenMP";
   const detail::SharedLibrary* const library = routines_of(on_cuda ? "CUDA" : on_cpu);
-  auto* const routine = library != nullptr ? library->optional_function<void(void* const*, const int64_t*, int, void**, void*)>(
-                                                 ("baseline_" + algorithm).c_str())
-                                           : nullptr;
+  auto* const routine = library != nullptr
+                            ? library->optional_function<void(void* const*, const int64_t*, int, void**, void*)>(
+                                  ("baseline_" + algorithm).c_str())
+                            : nullptr;
   if (routine == nullptr) return {};
   const auto run = [=, state = std::make_shared<void*>(), threads = std::make_shared<int>(device.info().compute_units),
                     stream = on_cuda ? device.native().queue : nullptr] {

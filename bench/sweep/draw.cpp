@@ -55,7 +55,12 @@ class Drawer {
                                                {"matmul", 22, &Drawer::matmul},
                                                {"dense", 4, &Drawer::dense},
                                                {"conv2d", 6, &Drawer::conv2d},
-                                               {"chain", 10, &Drawer::chain}, {"select", 10, &Drawer::select}, {"rearrange", 7, &Drawer::rearrange}, {"logits", 4, &Drawer::scan}, {"fft", 6, &Drawer::fourier}, {"sparse", 3, &Drawer::sparse}}};
+                                               {"chain", 10, &Drawer::chain},
+                                               {"select", 10, &Drawer::select},
+                                               {"rearrange", 7, &Drawer::rearrange},
+                                               {"logits", 4, &Drawer::scan},
+                                               {"fft", 6, &Drawer::fourier},
+                                               {"sparse", 3, &Drawer::sparse}}};
     std::vector<Call> calls;
     for (const auto& [name, full_count, draw] : families) {
       const int count = quick_ ? (full_count + 4) / 5 : full_count;
@@ -272,7 +277,8 @@ class Drawer {
     const std::string& function = call.function;
     if (function == "segment_sum") {
       const int64_t length = extent(size_);
-      call.operands = {operand(call.type, {length}), {"i64", {extent(between(bit, size_ - bit))}, 0, double(length), "sorted"}};
+      call.operands = {operand(call.type, {length}),
+                       {"i64", {extent(between(bit, size_ - bit))}, 0, double(length), "sorted"}};
       return;
     }
     const Extents extents = shape();
@@ -285,7 +291,8 @@ class Drawer {
     }
     call.operands = {operand(call.type, extents)};
     if (function == "bincount") set_range(call, 0, 100);
-    if (function == "searchsorted") call.operands.push_back(operand(call.type, {extent(between(bit, size_ - 3 * bit))}));
+    if (function == "searchsorted")
+      call.operands.push_back(operand(call.type, {extent(between(bit, size_ - 3 * bit))}));
   }
 
   void rearrange(Call& call) {
@@ -304,7 +311,8 @@ class Drawer {
   void sparse(Call& call) {
     const int in_row = between(bit, std::min(9 * bit, size_ / 2));
     const Extents extents{extent(size_ - in_row), extent(in_row)};
-    call.operands = {{call.type, extents}, {"i32", extents, 0, double(extents[0]), "sorted"}, {call.type, {extents[0]}}};
+    call.operands = {
+        {call.type, extents}, {"i32", extents, 0, double(extents[0]), "sorted"}, {call.type, {extents[0]}}};
   }
 
   std::mt19937_64 engine_;

@@ -41,7 +41,8 @@ struct Job {
 
 using Run = decltype(Job::run);
 
-// In a function template of the element type T, returns the Run of an expression if `call` has that name. `x` is the first operand, and `y(k)` another of the same type.
+// In a function template of the element type T, returns the Run of an expression if `call` has that name. `x` is the
+// first operand, and `y(k)` another of the same type.
 // clang-format off
 #define ISOKERN_CALL(name, ...)                                                             \
   if (call.function == (name)) {                                                            \

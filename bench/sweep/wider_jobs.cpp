@@ -109,7 +109,8 @@ Expected selected(const Call& call, const Lines& in, int64_t position) {
   } else if (function == "sort_by_key") {
     // One result at a time: the value of the key that has `rank` others before it.
     const Shape shape(call.operands[0].shape);
-    const auto rank = size_t(position / Shape(Extents(shape.begin() + call.axes[0] + 1, shape.end())).size()) % x.size();
+    const auto rank =
+        size_t(position / Shape(Extents(shape.begin() + call.axes[0] + 1, shape.end())).size()) % x.size();
     std::vector<std::tuple<double, bool, size_t>> keys;
     for (size_t k = 0; k < x.size(); ++k) keys.emplace_back(x[k], !std::signbit(x[k]), k);
     std::ranges::nth_element(keys, keys.begin() + ptrdiff_t(rank));
@@ -192,7 +193,8 @@ Expected computed(const Call& call, const Lines& in, int64_t position) {
   const double logarithm = std::log(double(sum));
   Line x = in[0];
   for (std::complex<double>& value : x) value -= logarithm;
-  return {call.function == "logsumexp" ? Line{logarithm} : x, 32 * std::min(epsilon, 0x1p-23) * (1 + std::abs(logarithm))};
+  return {call.function == "logsumexp" ? Line{logarithm} : x,
+          32 * std::min(epsilon, 0x1p-23) * (1 + std::abs(logarithm))};
 }
 
 }  // namespace wider
@@ -201,8 +203,8 @@ Expected computed(const Call& call, const Lines& in, int64_t position) {
 std::vector<std::string> wider_functions(const std::string& family) {
   static const std::map<std::string, std::vector<std::string>> functions{
       {"select",
-       {"compress", "flatnonzero", "unique", "searchsorted", "top_k", "sort_by_key", "take_along_axis", "bincount", "histogram",
-        "segment_sum"}},
+       {"compress", "flatnonzero", "unique", "searchsorted", "top_k", "sort_by_key", "take_along_axis", "bincount",
+        "histogram", "segment_sum"}},
       {"rearrange", {"roll", "tile", "repeat", "pad", "flip", "tril", "diff"}},
       {"logits", {"log_softmax", "logsumexp"}},
       {"fft", {"fft", "ifft", "rfft", "irfft"}},

@@ -68,7 +68,8 @@ void fourier(Probe& probe, const Shape& shape) {
              std::polar(1.0, -2 * std::numbers::pi * double(k * frequency % n) / double(n));
     }
     const std::complex<long double> found(got.end()[(frequency - spectrum.shape()[1] + 1) * shape[2] - 1]);
-    probe.require(std::abs(found - sum) <= margin * std::sqrt(n), "frequency " + std::to_string(frequency) + " is wrong");
+    probe.require(std::abs(found - sum) <= margin * std::sqrt(n),
+                  "frequency " + std::to_string(frequency) + " is wrong");
   }
   probe.require(std::ranges::equal(back.to_vector(), values, [&](T a, T b) { return std::abs(a - b) <= margin; }),
                 "the inverse does not give the values back");

@@ -90,7 +90,8 @@ void counting(Probe& probe) {
 void weighting(Probe& probe) {
   const Array<float> weights = array<float>({1e8, 1, -1e8, 4});
   probe.expect<float>("bincount", bincount(array<int32_t>({1, 1, 1, 0}), weights, 3), {4, 1, 0});
-  probe.expect<float>("histogram", histogram(array<float>({1, 1.5, 2, 7}), array<float>({0, 1, 2}), weights).counts, {0, 1});
+  probe.expect<float>("histogram", histogram(array<float>({1, 1.5, 2, 7}), array<float>({0, 1, 2}), weights).counts,
+                      {0, 1});
 }
 
 /// The sum of a segment, in the order that docs/selection.md gives.
@@ -113,7 +114,8 @@ void segment_sums(Probe& probe, int64_t spread, size_t lanes, size_t longest_sho
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   const std::vector<float> values = rough(offsets.back());
   probe.expect("segment_reduce", segment_reduce(array(values), array(offsets)), tabulate(1999, [&](int64_t k) {
-                 return segment_sum({values.data() + offsets[size_t(k)], values.data() + offsets[size_t(k) + 1]}, lanes, longest_short);
+                 return segment_sum({values.data() + offsets[size_t(k)], values.data() + offsets[size_t(k) + 1]}, lanes,
+                                    longest_short);
                }));
 }
 
@@ -128,14 +130,17 @@ void keyed(Probe& probe) {
 void rearranging(Probe& probe) {
   const Array<int32_t> x = array<int32_t>({1, 2, 3, 4, 5, 6}, {2, 3});
   const Array<int32_t> row = x.at(0, 0);
-  const auto expect = [&](const char* label, const Expr<int32_t>& got, const Ints& right) { probe.expect(label, got.eval(), right); };
+  const auto expect = [&](const char* label, const Expr<int32_t>& got, const Ints& right) {
+    probe.expect(label, got.eval(), right);
+  };
   expect("roll", roll(x, {1, -1}, {0, 1}), {5, 6, 4, 2, 3, 1});
   expect("tile and repeat", tile(row, 2) * 10 + repeat(row, 2), {11, 21, 32, 12, 23, 33});
   expect("pad", pad(row, {1, 2}, 9) * 100 + pad(row, {1, 2}, PadMode::reflect) * 10 + pad(row, {1, 2}, PadMode::wrap),
          {923, 111, 222, 333, 921, 912});
   expect("tril, triu and eye", tril(x) * 100 + triu(x, 1) * 10 + eye<int32_t>(2, 3, 1), {100, 21, 30, 400, 500, 61});
   expect("diff, square and sign", diff(square(x)) * sign(diff(flip(x))), {-3, -5, -9, -11});
-  expect("stack and meshgrid", stack({row, row}) - get<1>(meshgrid(row, arange<int32_t>(9, 0, -5))), {-8, -7, -6, -3, -2, -1});
+  expect("stack and meshgrid", stack({row, row}) - get<1>(meshgrid(row, arange<int32_t>(9, 0, -5))),
+         {-8, -7, -6, -3, -2, -1});
   expect("tensordot", tensordot(x, x, 0, 0).at(0, 2), {27, 36, 45});
   probe.expect<int64_t>("vecdot and cumprod", (vecdot(x, row) + cumprod(x, 1).at(1, -1)).eval(), {20, 152});
 }
@@ -169,7 +174,8 @@ void add_selection(Cases& cases) {
   cases.push_back({"selection/histogram", counting, {.exact = true}});
   cases.push_back({"selection/weights", weighting, {.exact = true, .atomics64 = true}});
   cases.push_back({"selection/segments/1-lane", [](Probe& probe) { segment_sums(probe, 9, 1, 32); }, {.exact = true}});
-  cases.push_back({"selection/segments/8-lanes", [](Probe& probe) { segment_sums(probe, 50, 8, 512); }, {.exact = true}});
+  cases.push_back(
+      {"selection/segments/8-lanes", [](Probe& probe) { segment_sums(probe, 50, 8, 512); }, {.exact = true}});
   cases.push_back({"selection/by-key", keyed});
   cases.push_back({"selection/rearranging", rearranging});
   cases.push_back({"selection/logarithms", logarithms, {.exact = true}});

@@ -7,8 +7,8 @@
 #include <isokern/math.hpp>
 
 #include "core/device/view.hpp"
+#include "core/platform/float_mode.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/float_mode.hpp"
 #include "core/support/integers.hpp"
 #include "core/trace/number.hpp"
 #include "core/trace/tape.hpp"

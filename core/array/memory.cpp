@@ -100,9 +100,15 @@ ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Devi
     fail<DeviceError>(where, "wrap: the pointer {} is not aligned to the {} bytes that its elements need",
                       memory.pointer, memory.alignment);
   }
-  geometry.memory = borrowed(memory.pointer, std::move(memory.owner), state);
-  geometry.history =
-      at_line(where, "wrap", [&] { return state.pool().history_of(memory.pointer, state.target().has_addresses); });
+  geometry.memory = memory.is_ordered ? std::shared_ptr<void>(std::move(memory.owner), memory.pointer)
+                                      : borrowed(memory.pointer, std::move(memory.owner), state);
+  if (memory.is_lent) {
+    geometry.history = std::make_shared<History>();
+    geometry.history->is_lent = true;
+  } else {
+    geometry.history =
+        at_line(where, "wrap", [&] { return state.pool().history_of(memory.pointer, state.target().has_addresses); });
+  }
   const auto view = std::make_shared<View>(std::move(geometry));
   view->residence =
       at_line(where, "wrap", [&] { return state.backend().check_foreign(memory.pointer, view->low, view->high); });

@@ -1,5 +1,6 @@
 // Moving elements between the host and devices.
 #include <cstring>
+#include <optional>
 
 #include "core/array/elements.hpp"
 #include "core/device/view.hpp"
@@ -68,6 +69,39 @@ Event fetch(const ViewPtr& view, void* target, Location where) {
   return submitted_so_far(device, view.get());
 }
 
+/// Whether a copy from `source` to `device` can do without the host.
+bool has_peer_path(const View& source, DeviceState& device, Location where) {
+  return source.shape.size() > 0 &&
+         at_line(where, "a copy between devices", [&] { return device.backend().connect(source.device->backend()); });
+}
+
+/// Submits a copy between two contiguous views on connected devices. The source's failure goes with the data.
+void copy_between_peers(const ViewPtr& view, const ViewPtr& source, Location where) {
+  const profile::Span span(profile::Kind::copy, profile::copy_between_devices, where);
+  DeviceState& to = *view->device;
+  DeviceState& from = *source->device;
+  QueueSlot& queue = from.timeline().current();
+  const ArrayUse read{source};
+  const ArrayUse written{view, Type::none, true};
+  const proof::Footprint whole{.last = INT64_MAX, .fills = true};
+  Effects effects{{&written, 1}, {&whole, 1}};
+  if (Progress progress = from.failures().progress(queue.number, source.get()); !progress.read.empty()) {
+    from.timeline().order(queue, {&read, 1}, false);
+    effects.inherited = to.failures().inherit({from, queue.stream->mark(false), std::move(progress)});
+  }
+  submit(to, effects, [&] {
+    // A Submission may lock its device, so all threads begin the two in one order.
+    std::optional<Submission> sending;
+    if (from.id() < to.id()) sending.emplace(from, std::span(&read, 1));
+    Submission receiving(to, {&written, 1});
+    if (!sending) sending.emplace(from, std::span(&read, 1));
+    profile::on_device(to, to.timeline().current(), {static_cast<int64_t>(view->bytes())}, [&] {
+      receiving.stream()->copy_from_peer({view->memory.get(), view->offset}, *sending->stream(),
+                                         {source->memory.get(), source->offset}, view->bytes());
+    });
+  });
+}
+
 void require_count(const char* operation, const View& view, size_t count, Location where) {
   require_host(operation, where);
   refuse_tracked(view, operation, where);
@@ -81,12 +115,24 @@ void require_writable(const View& view, Location where) {
     fail<Error>(where, "copy_from: the array is read-only: it is {}; write to a copy() of it instead", view.read_only);
 }
 
-std::vector<char> on_host(const ViewPtr& view, const char* operation, Location where) {
-  require_waitable(operation, where);
-  refuse_tracked(*view, operation, where);
-  std::vector<char> values(download_size(*view, where) * static_cast<size_t>(view->item_size));
-  download(view, values.data(), where);
-  return values;
+/// Copies between two views of one shape on different devices.
+void copy_across(const ViewPtr& view, const ViewPtr& source, const char* operation, Location where) {
+  if (!has_peer_path(*source, *view->device, where)) {
+    const size_t count = download_size(*source, where);
+    std::vector<char> values(count * static_cast<size_t>(source->item_size));
+    download(source, values.data(), where);
+    copy_from_host(view, values.data(), count, where);
+    return;
+  }
+  const ViewPtr packed = source->contiguous() ? source : duplicate(source, where);
+  const ViewPtr landed =
+      view->contiguous() ? view : allocate(view->shape, view->item_size, Device(*view->device), where);
+  at_line(where, operation, [&] {
+    copy_between_peers(landed, packed, where);
+    // The application may write exposed memory as soon as the call returns, and no queue would order that.
+    if (is_exposed(*source)) source->device->timeline().current().stream->synchronize();
+  });
+  if (landed != view) copy_elements(view, landed, where);
 }
 
 }  // namespace
@@ -151,8 +197,11 @@ void download_item(const ViewPtr& view, void* target, Location where) {
 ViewPtr transfer(const ViewPtr& view, const Device& device, Location where) {
   require_host("to()", where);
   if (view->device == &device.state()) return view;
-  const std::vector<char> values = on_host(view, "to()", where);
-  return upload(values.data(), static_cast<size_t>(view->shape.size()), view->shape, view->item_size, device, where);
+  require_waitable("to()", where);
+  refuse_tracked(*view, "to()", where);
+  const ViewPtr result = allocate(view->shape, view->item_size, device, where);
+  copy_across(result, view, "to()", where);
+  return result;
 }
 
 Event copy_from_host(const ViewPtr& view, const void* source, size_t count, Location where) {
@@ -186,10 +235,11 @@ Event copy_from_array(const ViewPtr& view, const ViewPtr& source, Location where
                      to_string(view->shape), to_string(source->shape));
   }
   if (view->device != source->device) {
-    const std::vector<char> values = on_host(source, "a copy between devices", where);
-    return copy_from_host(view, values.data(), static_cast<size_t>(view->shape.size()), where);
+    require_waitable("a copy between devices", where);
+    copy_across(view, source, "copy_from", where);
+  } else {
+    copy_elements(view, may_overlap(*view, *source) ? duplicate(source, where) : source, where);
   }
-  copy_elements(view, may_overlap(*view, *source) ? duplicate(source, where) : source, where);
   return at_line(where, "copy_from", [&] { return submitted_so_far(*view->device); });
 }
 

@@ -120,7 +120,7 @@ void Watch::note_exposure(const View& view, Location where) {
   if (view.history == nullptr || is_exposed(view)) return;
   History& history = *view.history;
   const auto is_at_risk = [](const Watch* watch) {
-    return !watch->has_snapshot_ && !watch->changed_ && !watch->view_->is_wrapped;
+    return !watch->has_snapshot_ && !watch->changed_ && !is_exposed(*watch->view_);
   };
   std::unique_lock lock(mutex);
   int64_t low = INT64_MAX;

@@ -9,8 +9,8 @@
 #include "core/compiler/schedule/schedule.hpp"
 #include "core/compiler/vectorize/vectorize.hpp"
 #include "core/ir/dump.hpp"
+#include "core/platform/float_mode.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/float_mode.hpp"
 
 namespace isokern::ir {
 namespace {

@@ -69,6 +69,11 @@ class Stream : Interface {
   virtual void download(void* target, DevicePointer source, size_t bytes) = 0;
   /// Copies between two ranges of device memory that do not overlap.
   virtual void copy(DevicePointer target, DevicePointer source, size_t bytes) = 0;
+  /// Copies from the memory of a device that Backend::connect has accepted, in the order of both this stream and
+  /// `peer`, which is that device's. The host does not wait.
+  virtual void copy_from_peer(DevicePointer /*target*/, Stream& /*peer*/, DevicePointer /*source*/, size_t /*bytes*/) {
+    throw DeviceError("it has no peers");
+  }
 
   /// Records an event after the work so far.
   virtual std::unique_ptr<StreamEvent> mark(bool timed) = 0;
@@ -76,6 +81,8 @@ class Stream : Interface {
   virtual void await(StreamEvent& event) = 0;
   virtual void synchronize() = 0;
   virtual void* native() = 0;
+  /// Whether the application is recording the stream's work in a graph of the driver's.
+  virtual bool is_captured() { return false; }
 };
 
 /// What a vendor's compiler is given.
@@ -171,6 +178,8 @@ class Backend : Interface {
   /// Records the launches and copies of `work` as one graph of the driver's, without running them, and returns the work
   /// of replaying it. The result is empty if the driver has no graphs that are safe to use.
   virtual Work capture(const Work& /*work*/) { return {}; }
+  /// Prepares for Stream::copy_from_peer from another device, and returns whether that can be used.
+  virtual bool connect(Backend& /*source*/) { return false; }
 
   /// Compiles a kernel, whose stage is `expanded` for Model::interpreter, and else `lowered`. Once `stop` is requested,
   /// nobody wants the result: the compiler is stopped if it can be, and then this throws.

@@ -33,11 +33,14 @@ struct History {
   WriteWatch* first_watch = nullptr;
   /// The application has the memory's address, so it may write it with no notice.
   std::atomic<bool> is_exposed = false;
+  /// The memory is wrapped, but its owner leaves it alone until `is_exposed` is set: see ForeignMemory::is_lent.
+  bool is_lent = false;
 };
 
 /// Whether the application can write the view's memory with no notice: it is wrapped, or data() has given its address.
 inline bool is_exposed(const View& view) {
-  return view.history != nullptr && (view.is_wrapped || view.history->is_exposed.load(std::memory_order_relaxed));
+  return view.history != nullptr &&
+         ((view.is_wrapped && !view.history->is_lent) || view.history->is_exposed.load(std::memory_order_relaxed));
 }
 
 /// Notices when isokern writes any element of a view. It is the base of Watch, in core/array.

@@ -38,6 +38,11 @@ QueueSlot& Timeline::open(std::unique_ptr<Stream> stream, bool manual, bool adop
   return queue;
 }
 
+void Timeline::note_kept(QueueSlot& queue) {
+  const std::scoped_lock lock(mutex_);
+  queue.is_kept = true;
+}
+
 void Timeline::close(QueueSlot& queue) noexcept {
   try {
     finish(queue);
@@ -83,7 +88,7 @@ void Timeline::commit(QueueSlot& queue, std::span<const ArrayUse> arrays) {
   if (!tracks_ || !has_others_) return;
   const std::scoped_lock lock(mutex_);
   const SequenceNumber sequence_number = clock_ + 1;
-  if (queue.adopted) remember(queue, sequence_number, queue.stream->mark(false));
+  if (queue.adopted && !queue.is_kept) remember(queue, sequence_number, queue.stream->mark(false));
   queue.submitted = clock_ = sequence_number;
   for (const ArrayUse& array : arrays) {
     if (array.view->history == nullptr) continue;

@@ -32,6 +32,7 @@ struct QueueSlot {
   /// Whether the stream is the application's. That may destroy it once its work is done, so an event is recorded right
   /// after each submission.
   bool adopted = false;
+  bool is_kept = false;  // the adopted stream outlives the queue, and so needs no such events
 
   SequenceNumber submitted = 0;
   SequenceNumber completed = 0;              // the latest submission that is known to have run
@@ -49,6 +50,8 @@ class Timeline {
   /// The queue that the calling thread submits to.
   QueueSlot& current();
   QueueSlot& open(std::unique_ptr<Stream> stream, bool manual, bool adopted);
+  /// Sets QueueSlot::is_kept.
+  void note_kept(QueueSlot& queue);
   /// Waits for the queue's work, and frees its slot.
   void close(QueueSlot& queue) noexcept;
 

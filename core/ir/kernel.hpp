@@ -170,7 +170,7 @@ struct PrivateCopy {
   uint64_t array;
   Atomic kind;
   int slots;
-  int replicas;  // of each slot, among which the threads of a warp are dealt out
+  int replicas;   // of each slot, among which the threads of a warp are dealt out
   bool is_split;  // the array holds the low halves of 64-bit sums, and then the high ones
 };
 

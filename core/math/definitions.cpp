@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "core/platform/float_mode.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/float_mode.hpp"
 #include "core/trace/tape.hpp"
 
 namespace isokern::math {

@@ -20,6 +20,7 @@ enum class Kind : uint8_t { region, call, kernel, copy, allocation, wait, compil
 inline constexpr const char* copy_to_device = "copy to device";
 inline constexpr const char* copy_to_host = "copy to host";
 inline constexpr const char* copy_on_device = "copy on device";
+inline constexpr const char* copy_between_devices = "copy between devices";
 
 // `start` sets these, before any device is found.
 inline bool is_recording = false;  // ISOKERN_PROFILE asks for a table or a trace

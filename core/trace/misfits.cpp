@@ -4,8 +4,8 @@
 #include <cfloat>
 #include <cmath>
 
+#include "core/platform/float_mode.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/float_mode.hpp"
 #include "core/trace/number.hpp"
 #include "core/trace/tape.hpp"
 #include "core/trace/term.hpp"

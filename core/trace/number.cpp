@@ -6,7 +6,7 @@
 #include <isokern/half.hpp>
 
 #include "core/ir/types.hpp"
-#include "core/support/float_mode.hpp"
+#include "core/platform/float_mode.hpp"
 
 namespace isokern::detail {
 

@@ -92,9 +92,8 @@ class ResidentRows {
       known.push_back(stage.finish ? stage.finish(total) : total);
     }
     if (chain_.is_reduction) {
-      return if_((row <= last_row) & (g.local()[1] == constant(0)), [&] {
-        result.store({row}, std::array{chain_.output(MemberSpan(known).subspan(1)).as(rows_->type)});
-      });
+      return if_((row <= last_row) & (g.local()[1] == constant(0)),
+                 [&] { result.store({row}, std::array{chain_.output(MemberSpan(known).subspan(1)).as(rows_->type)}); });
     }
     const Members outputs = several(fold_, [&](int k) {
       Members operands = known;
@@ -145,7 +144,8 @@ ViewPtr run_row_chain(const RowChain& chain, const FormulaPtr& input, int axis, 
       gradient_tape_of(operands, where) == nullptr && !may_fail(operands) && !is_heavy({input})) {
     if (const ResidentRows rows(chain, input, where); rows.fits()) {
       const auto add = [&](LaunchList& launches) { return rows.add_to(launches); };
-      return reshape(LaunchList::run(device, std::nullopt, add), chain.is_reduction ? with_extent(input->shape, axis, 1, where) : input->shape, where);
+      return reshape(LaunchList::run(device, std::nullopt, add),
+                     chain.is_reduction ? with_extent(input->shape, axis, 1, where) : input->shape, where);
     }
   }
   return run_stage_by_stage(chain, input, axis, where);

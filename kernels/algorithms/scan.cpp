@@ -183,7 +183,9 @@ std::vector<ViewPtr> scan_axis(const FormulaPtr& input, Combine combine, const S
   return call.make_all([&] {
     const TrackedCall step({input}, where);
     std::vector<ViewPtr> results = scan_members(step.inputs()[0], Combiner::of(member_types(*input), combine), request);
-    results[0] = step.finish(results[0], input->type, is_product ? cumprod_rule(step.inputs()[0], axis, where) : cumsum_rule(axis, request.first.has_value(), where));
+    results[0] = step.finish(
+        results[0], input->type,
+        is_product ? cumprod_rule(step.inputs()[0], axis, where) : cumsum_rule(axis, request.first.has_value(), where));
     return results;
   });
 }

@@ -25,7 +25,8 @@ Val<uint32_t> bits_from(const Val<Key>& key, const Int& first) {
 bool suits_votes(const Device& device, int64_t length);
 
 /// Adds the launches that sort by the low `bytes` of the keys, which must be free of checks. Without `with_origins`,
-/// every origin is 0. With a `payload`, which has the keys' shape, a key's element of that takes the place of its origin.
+/// every origin is 0. With a `payload`, which has the keys' shape, a key's element of that takes the place of its
+/// origin.
 template <class Key>
 void sort_by_votes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins,
                    const std::optional<Expr<uint32_t>>& payload, SortedStore<Key> store, Location where);

@@ -173,7 +173,8 @@ class BlockSorter {
 template <class Key>
 class VoteSort {
  public:
-  VoteSort(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, const Payload& payload, Location where)
+  VoteSort(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, const Payload& payload,
+           Location where)
       : launches_(launches),
         keys_(keys),
         bytes_(bytes),
@@ -378,12 +379,14 @@ bool suits_votes(const Device& device, int64_t length) {
 }
 
 template <class Key>
-void sort_by_votes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, const Payload& payload, SortedStore<Key> store,
-                   Location where) {
+void sort_by_votes(LaunchList& launches, const Expr<Key>& keys, int bytes, bool with_origins, const Payload& payload,
+                   SortedStore<Key> store, Location where) {
   VoteSort<Key>(launches, keys, bytes, with_origins, payload, where).add(store);
 }
 
-template void sort_by_votes(LaunchList&, const Expr<uint32_t>&, int, bool, const Payload&, SortedStore<uint32_t>, Location);
-template void sort_by_votes(LaunchList&, const Expr<uint64_t>&, int, bool, const Payload&, SortedStore<uint64_t>, Location);
+template void sort_by_votes(LaunchList&, const Expr<uint32_t>&, int, bool, const Payload&, SortedStore<uint32_t>,
+                            Location);
+template void sort_by_votes(LaunchList&, const Expr<uint64_t>&, int, bool, const Payload&, SortedStore<uint64_t>,
+                            Location);
 
 }  // namespace isokern::detail

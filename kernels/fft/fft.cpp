@@ -7,8 +7,8 @@
 #include <numeric>
 
 #include "core/expr/tracking.hpp"
+#include "core/platform/float_mode.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/float_mode.hpp"
 #include "kernels/algorithms/reduce_pass.hpp"
 #include "kernels/fft/transform.hpp"
 

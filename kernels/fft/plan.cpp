@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/support/float_mode.hpp"
+#include "core/platform/float_mode.hpp"
 #include "core/support/integers.hpp"
 #include "kernels/fft/roots.hpp"
 #include "kernels/fft/transform.hpp"

@@ -25,7 +25,8 @@ struct Plan {
   };
 
   /// The plan for complex values, or with `is_real` for real ones of an even length. `real` is float or double.
-  static std::shared_ptr<const Plan> find(int64_t length, bool is_real, Type real, const Device& device, Location where);
+  static std::shared_ptr<const Plan> find(int64_t length, bool is_real, Type real, const Device& device,
+                                          Location where);
 
   /// Adds the tables to a call that reads them.
   void add_to(ArrayCall& call) const;

@@ -1,11 +1,8 @@
 // Lends arrays to other libraries as DLPack tensors, and takes over their tensors as arrays, with no copy.
-#include <dlpack/dlpack.h>
+#include "kernels/io/dlpack.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
-#include <isokern/dlpack.hpp>
-#include <optional>
-#include <string>
 
 #include "core/ir/types.hpp"
 #include "core/support/fail.hpp"
@@ -18,23 +15,6 @@ DLDataTypeCode code_of(Type type) {
   if (type == Type::bf16) return kDLBfloat;
   if (ir::is_integer(type)) return ir::is_signed(type) ? kDLInt : kDLUInt;
   return ir::is_complex(type) ? kDLComplex : kDLFloat;
-}
-
-/// Returns the id of the device that memory at `location` belongs to.
-std::string home_of(DLDevice location, Location where) {
-  switch (location.device_type) {
-    case kDLCPU:
-    case kDLCUDAHost:
-    case kDLROCMHost: return "cpu";
-    case kDLCUDA:
-    case kDLCUDAManaged: return fmt::format("cuda:{}", location.device_id);
-    case kDLROCM: return fmt::format("hip:{}", location.device_id);
-    default: break;
-  }
-  fail<DeviceError>(where,
-                    "from_dlpack: expected host, CUDA or ROCm memory, got DLPack device type {}; have the producer "
-                    "move the tensor to one of these",
-                    static_cast<int32_t>(location.device_type));
 }
 
 /// Returns where a device's arrays are, in DLPack's terms, or nothing for a device that has no addresses.
@@ -64,19 +44,6 @@ DLDataType data_type_of(Type type) {
   return {static_cast<uint8_t>(code_of(type)), static_cast<uint8_t>(ir::bits(type)), 1};
 }
 
-bool is_same_type(DLDataType given, Type type) {
-  const DLDataType own = data_type_of(type);
-  return given.code == own.code && given.bits == own.bits && given.lanes == own.lanes;
-}
-
-/// Returns the C++ name of a type that isokern has, and DLPack's numbers for any other.
-std::string describe_data_type(DLDataType type) {
-  for (const Type candidate : ir::element_types) {
-    if (is_same_type(type, candidate)) return std::string(ir::cpp_name(candidate));
-  }
-  return fmt::format("DLPack type code {} with {} bits", static_cast<int>(type.code), type.bits);
-}
-
 /// Returns the device for memory at `location`: `chosen` if that is not null, else the default device if it reaches the
 /// memory, else the device that the memory belongs to. Throws DeviceError if there is none.
 Device device_for(DLDevice location, const Device* chosen, Location where) {
@@ -102,41 +69,18 @@ Device device_for(DLDevice location, const Device* chosen, Location where) {
 /// An exported tensor, with all that it points to.
 template <class Managed>
 struct Exported {
-  Loan loan;
+  ViewPtr view;
+  std::shared_ptr<const void> keeper;  // it is dropped before the view
   std::vector<int64_t> extents;
   Managed managed{};
 };
 
 template <class Managed>
-void release(Managed* tensor) {
-  if (tensor != nullptr) delete static_cast<Exported<Managed>*>(tensor->manager_ctx);
-}
-
-template <class Managed>
-Managed* lend(Loan loan, Location where) {
-  const std::optional<DLDevice> location = dlpack_device_of(loan.device);
-  if (!location) {
-    fail<DeviceError>(where,
-                      "to_dlpack: expected an array on cpu, reference, cuda or hip, got one on {}; copy it to one of "
-                      "these with to()",
-                      loan.device.id());
-  }
-  loan.device.synchronize(where);
-  hand_out(*loan.owner, where).wait(where);
-
-  std::vector<int64_t> extents(loan.shape.begin(), loan.shape.end());
-  auto* const exported = new Exported<Managed>{std::move(loan), std::move(extents)};
-  // The offset goes into the pointer, since some consumers ignore byte_offset.
-  exported->managed.dl_tensor = {.data = exported->loan.shape.size() > 0 ? exported->loan.data : nullptr,
-                                 .device = *location,
-                                 .ndim = exported->loan.shape.rank(),
-                                 .dtype = data_type_of(exported->loan.type),
-                                 .shape = exported->extents.data(),
-                                 .strides = exported->loan.strides.data(),
-                                 .byte_offset = 0};
-  exported->managed.manager_ctx = exported;
-  exported->managed.deleter = release<Managed>;
-  return &exported->managed;
+Managed* export_when_done(const ViewPtr& view, Type type, Location where) {
+  location_of(device_of(*view), where);
+  device_of(*view).synchronize(where);
+  hand_out(*view, where).wait(where);
+  return export_view<Managed>(view, type, nullptr, where);
 }
 
 /// Owns an imported tensor, once `tensor` is set, and calls its deleter.
@@ -195,17 +139,10 @@ void* first_element(const DLTensor& tensor, size_t alignment, Location where) {
 
 template <class Managed>
 ViewPtr take_over(Managed* managed, bool writable, Type type, const Device* chosen, Location where) {
-  const DLTensor& tensor = managed->dl_tensor;
-  require_type(tensor.dtype, type, where);
-  const Shape shape = shape_of_tensor(tensor, where);
-  const Device device = device_for(tensor.device, chosen, where);
-
+  auto [memory, shape] = memory_of(managed->dl_tensor, writable, type, where);
+  const Device device = device_for(managed->dl_tensor.device, chosen, where);
   const auto owner = std::make_shared<Owner<Managed>>();
-  ForeignMemory memory{nullptr, writable, static_cast<size_t>(ir::bytes(ir::part_of(type))), {}, owner};
-  if (shape.size() > 0) {  // else the pointer and the strides mean nothing, and producers leave anything in them
-    memory.pointer = first_element(tensor, memory.alignment, where);
-    if (tensor.strides != nullptr) memory.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
-  }
+  memory.owner = owner;
   ViewPtr view = wrap(std::move(memory), shape, ir::bytes(type), device, where);
   owner->tensor = managed;  // set last, so that an error leaves it with the caller
   return view;
@@ -213,21 +150,98 @@ ViewPtr take_over(Managed* managed, bool writable, Type type, const Device* chos
 
 }  // namespace
 
-DLManagedTensor* export_tensor(Loan loan, Location where) {
-  if (!loan.writable) {
+std::string home_of(DLDevice location, Location where) {
+  switch (location.device_type) {
+    case kDLCPU:
+    case kDLCUDAHost:
+    case kDLROCMHost: return "cpu";
+    case kDLCUDA:
+    case kDLCUDAManaged: return fmt::format("cuda:{}", location.device_id);
+    case kDLROCM: return fmt::format("hip:{}", location.device_id);
+    default: break;
+  }
+  fail<DeviceError>(where,
+                    "from_dlpack: expected host, CUDA or ROCm memory, got DLPack device type {}; have the producer "
+                    "move the tensor to one of these",
+                    static_cast<int32_t>(location.device_type));
+}
+
+DLDevice location_of(const Device& device, Location where) {
+  if (const std::optional<DLDevice> location = dlpack_device_of(device)) return *location;
+  fail<DeviceError>(where,
+                    "to_dlpack: expected an array on cpu, reference, cuda or hip, got one on {}; copy it to one of "
+                    "these with to()",
+                    device.id());
+}
+
+bool is_same_type(DLDataType given, Type type) {
+  const DLDataType own = data_type_of(type);
+  return given.code == own.code && given.bits == own.bits && given.lanes == own.lanes;
+}
+
+std::string describe_data_type(DLDataType type) {
+  for (const Type candidate : ir::element_types) {
+    if (is_same_type(type, candidate)) return std::string(ir::cpp_name(candidate));
+  }
+  return fmt::format("DLPack type code {} with {} bits", static_cast<int>(type.code), type.bits);
+}
+
+TensorMemory memory_of(const DLTensor& tensor, bool writable, Type type, Location where) {
+  require_type(tensor.dtype, type, where);
+  TensorMemory found{{nullptr, writable, static_cast<size_t>(ir::bytes(ir::part_of(type))), {}, nullptr},
+                     shape_of_tensor(tensor, where)};
+  if (found.shape.size() > 0) {  // else the pointer and the strides mean nothing, and producers leave anything in them
+    found.memory.pointer = first_element(tensor, found.memory.alignment, where);
+    if (tensor.strides != nullptr) found.memory.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
+  }
+  return found;
+}
+
+void require_version(const DLManagedTensorVersioned& tensor, Location where) {
+  if (tensor.version.major == DLPACK_MAJOR_VERSION) return;
+  fail<Error>(where, "from_dlpack: expected DLPack version {0}.x, got {1}.{2}; ask the producer for version {0}",
+              DLPACK_MAJOR_VERSION, tensor.version.major, tensor.version.minor);
+}
+
+template <class Managed>
+Managed* export_view(const ViewPtr& view, Type type, std::shared_ptr<const void> keeper, Location where) {
+  const Shape& shape = shape_of(*view);
+  auto exported =
+      std::make_unique<Exported<Managed>>(Exported<Managed>{view, std::move(keeper), {shape.begin(), shape.end()}});
+  Managed& managed = exported->managed;
+  // The offset goes into the pointer, since some consumers ignore byte_offset.
+  managed.dl_tensor = {.data = shape.size() > 0 ? data_of(*view, where) : nullptr,
+                       .device = location_of(device_of(*view), where),
+                       .ndim = shape.rank(),
+                       .dtype = data_type_of(type),
+                       .shape = exported->extents.data(),
+                       .strides = const_cast<int64_t*>(strides_of(*view, where).data()),
+                       .byte_offset = 0};
+  if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>) {
+    managed.version = {DLPACK_MAJOR_VERSION, 0};  // an export uses nothing that a later minor version added
+    managed.flags = is_writable(*view) ? 0 : DLPACK_FLAG_BITMASK_READ_ONLY;
+  }
+  managed.deleter = [](Managed* tensor) {
+    if (tensor != nullptr) delete static_cast<Exported<Managed>*>(tensor->manager_ctx);
+  };
+  managed.manager_ctx = exported.release();
+  return &managed;
+}
+
+template DLManagedTensor* export_view(const ViewPtr&, Type, std::shared_ptr<const void>, Location);
+template DLManagedTensorVersioned* export_view(const ViewPtr&, Type, std::shared_ptr<const void>, Location);
+
+DLManagedTensor* export_tensor(const ViewPtr& view, Type type, Location where) {
+  if (!is_writable(*view)) {
     fail<Error>(where,
                 "to_dlpack: expected a writable array, since a DLManagedTensor cannot be marked read-only; use "
                 "to_dlpack_versioned, or export a copy()");
   }
-  return lend<DLManagedTensor>(std::move(loan), where);
+  return export_when_done<DLManagedTensor>(view, type, where);
 }
 
-DLManagedTensorVersioned* export_versioned_tensor(Loan loan, Location where) {
-  const uint64_t flags = loan.writable ? 0 : DLPACK_FLAG_BITMASK_READ_ONLY;
-  auto* const tensor = lend<DLManagedTensorVersioned>(std::move(loan), where);
-  tensor->version = {DLPACK_MAJOR_VERSION, 0};  // an export uses nothing that a later minor version added
-  tensor->flags = flags;
-  return tensor;
+DLManagedTensorVersioned* export_versioned_tensor(const ViewPtr& view, Type type, Location where) {
+  return export_when_done<DLManagedTensorVersioned>(view, type, where);
 }
 
 ViewPtr import_tensor(DLManagedTensor* tensor, Type type, const Device* device, Location where) {
@@ -237,10 +251,7 @@ ViewPtr import_tensor(DLManagedTensor* tensor, Type type, const Device* device, 
 
 ViewPtr import_tensor(DLManagedTensorVersioned* tensor, Type type, const Device* device, Location where) {
   require_tensor(tensor, where);
-  if (tensor->version.major != DLPACK_MAJOR_VERSION) {
-    fail<Error>(where, "from_dlpack: expected DLPack version {0}.x, got {1}.{2}; ask the producer for version {0}",
-                DLPACK_MAJOR_VERSION, tensor->version.major, tensor->version.minor);
-  }
+  require_version(*tensor, where);
   return take_over(tensor, (tensor->flags & DLPACK_FLAG_BITMASK_READ_ONLY) == 0, type, device, where);
 }
 

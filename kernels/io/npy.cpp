@@ -125,7 +125,9 @@ ViewPtr read_npy(const std::string& path, Type type, const Device& device, Locat
     refuse_bfloat16(type);
     const io::InputFile file(path);
     uint64_t offset = 0;
-    const auto read = [&](char* target, size_t count) { file.read(std::exchange(offset, offset + count), target, count); };
+    const auto read = [&](char* target, size_t count) {
+      file.read(std::exchange(offset, offset + count), target, count);
+    };
     return decode_npy(file.size(), read, type, device, where);
   });
 }

@@ -41,7 +41,8 @@ ViewPtr log_sum_exp(const FormulaPtr& x, const Reduction& reduction) {
   return sum.make([&] {
     if (x->shape.size() == 0) {
       const auto nothing = [&](const Index& /*i*/) { return Term::of(x->type, -HUGE_VAL); };
-      return evaluate(moved_to(*as_constant(x)->device, generated("logsumexp", reduction.result, nothing, where), where), where);
+      return evaluate(
+          moved_to(*as_constant(x)->device, generated("logsumexp", reduction.result, nothing, where), where), where);
     }
     const std::vector<int64_t>& axes = reduction.reduced;
     FormulaPtr lines = x;

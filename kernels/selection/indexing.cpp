@@ -25,8 +25,10 @@ FormulaPtr positions_along(const char* operation, const Shape& shape, const Form
   for (int k = 0; suits && k < shape.rank(); ++k)
     suits = k == along || shape[k] == indices->shape[k] || shape[k] == 1 || indices->shape[k] == 1;
   if (!suits) {
-    fail<ShapeError>(where, "{}: for values of {}, expected indices of that rank that broadcast with them except along "
-                     "axis {}, got {}", operation, to_string(shape), axis, to_string(indices->shape));
+    fail<ShapeError>(where,
+                     "{}: for values of {}, expected indices of that rank that broadcast with them except along "
+                     "axis {}, got {}",
+                     operation, to_string(shape), axis, to_string(indices->shape));
   }
   const std::vector<int64_t> strides = row_major_strides(shape);
   const auto start = [&](const Index& i) {
@@ -37,7 +39,8 @@ FormulaPtr positions_along(const char* operation, const Shape& shape, const Form
     return Term(position.handle()).read();
   };
   const auto position = [&](std::span<const Term> x) {
-    return Term(as_int(x[1]) + checked_index(operation, as_int(x[0]), shape[along], where) * param(strides[size_t(along)]));
+    return Term(as_int(x[1]) +
+                checked_index(operation, as_int(x[0]), shape[along], where) * param(strides[size_t(along)]));
   };
   return mapped(operation, {indices, generated(operation, with_extent(shape, along, 1, where), start, where)}, position,
                 where);
@@ -86,7 +89,8 @@ ViewPtr take_along(const FormulaPtr& source, const Expr<int64_t>& indices, int64
   call.add(*source);
   call.add(*Access::formula(indices));
   return call.make([&] {
-    const FormulaPtr positions = positions_along("take_along_axis", source->shape, Access::formula(indices), axis, where);
+    const FormulaPtr positions =
+        positions_along("take_along_axis", source->shape, Access::formula(indices), axis, where);
     if (source->gradient_tape != nullptr || source->shape.size() == 0)
       return take_axis(reshape(source, source->shape.size(), where), Expr<int64_t>(positions), 0, where);
 
@@ -96,7 +100,8 @@ ViewPtr take_along(const FormulaPtr& source, const Expr<int64_t>& indices, int64
     const int along = resolve_axis("take_along_axis", axis, source->shape.rank(), where);
     ViewPtr result = allocate(positions->shape, ir::bytes(source->type), device_of(*operands[0]), where);
     const auto body = [&](const Index& i) {
-      const Int k = checked_index("take_along_axis", as_int(value_at(*operands[1], {i}, where)), source->shape[along], where);
+      const Int k =
+          checked_index("take_along_axis", as_int(value_at(*operands[1], {i}, where)), source->shape[along], where);
       const std::vector<Int> at = several(source->shape.rank(), [&](int each) {
         return each == along ? k : source->shape[each] == 1 ? Int(constant(0)) : i[each];
       });

@@ -68,7 +68,8 @@ Segments Segments::at_offsets(const char* operation, const Expr<int64_t>& offset
 
 Segments Segments::of_keys(const char* operation, const FormulaPtr& keys, const FormulaPtr& values, Location where) {
   require_host(operation, where);
-  if (keys->shape.rank() != 1) fail<ShapeError>(where, "{}: expected keys of rank 1, got {}", operation, to_string(keys->shape));
+  if (keys->shape.rank() != 1)
+    fail<ShapeError>(where, "{}: expected keys of rank 1, got {}", operation, to_string(keys->shape));
   require_value_for_each_key(operation, keys->shape, values->shape, false, where);
   std::array operands{values, keys};
   share_device(operation, operands, where);
@@ -118,11 +119,12 @@ ViewPtr Segments::sums(const FormulaPtr& values) const {
     const auto add = [&](const Term& sum, const Int& /*segment*/, const Int& k, const Int& column) {
       return length > 0 ? sum + value_at(*terms, {k, column}, where) : sum;
     };
-    const ViewPtr result =
-        SegmentSums(as_array(offsets_, where), Type::i64, length, false, where).run(operation, values->type, columns, add, where);
+    const ViewPtr result = SegmentSums(as_array(offsets_, where), Type::i64, length, false, where)
+                               .run(operation, values->type, columns, add, where);
     const auto rule = [offsets = offsets_, length, count, at = where](const FormulaPtr& gradient, size_t /*input*/) {
       const Expr<int64_t> segment(segment_of_each(offsets, length, at));
-      return taken_where(gradient, segment, (segment >= constant(0)) & (segment < count), scalar_zero(gradient->type, at), at);
+      return taken_where(gradient, segment, (segment >= constant(0)) & (segment < count),
+                         scalar_zero(gradient->type, at), at);
     };
     return step.finish(reshape(result, with_extent(shape_, 0, count, where), where), values->type, rule);
   });
@@ -142,7 +144,8 @@ ViewPtr sum_within(const Expr<bool>& heads, const FormulaPtr& values, const char
     return Handles{(Term(left[0]) | begins).handle(), choose(begins, value, Term(left[1]) + value).handle()};
   };
   const std::array members{step.inputs()[1], step.inputs()[0]};
-  const ViewPtr sums = scan_axis(zipped(operation, members, where), {join, Op::function, false}, {operation, 0, where})[1];
+  const ViewPtr sums =
+      scan_axis(zipped(operation, members, where), {join, Op::function, false}, {operation, 0, where})[1];
   return step.finish(sums, values->type, [=, flags = members[0]](const FormulaPtr& gradient, size_t /*input*/) {
     const auto flipped = [&](const FormulaPtr& x) {
       return rearrange(x, [&](const View& view) { return flip(view, 0, where); });

@@ -82,7 +82,8 @@ Shape common_shape(std::span<const Shape> shapes, Location where) {
       int64_t& extent = extents.end()[-back];
       if (extent == 1) extent = shape[-back];
       if (shape[-back] != extent && shape[-back] != 1) {
-        fail<ShapeError>(where, "the shapes {} and {} do not broadcast; counted from the end, extents must be equal or 1",
+        fail<ShapeError>(where,
+                         "the shapes {} and {} do not broadcast; counted from the end, extents must be equal or 1",
                          to_string(before), to_string(shape));
       }
     }
@@ -91,11 +92,13 @@ Shape common_shape(std::span<const Shape> shapes, Location where) {
 }
 
 void require_stackable(const Shape& first, const Shape& other, Location where) {
-  if (first != other) fail<ShapeError>(where, "stack: expected equal shapes, got {} and {}", to_string(first), to_string(other));
+  if (first != other)
+    fail<ShapeError>(where, "stack: expected equal shapes, got {} and {}", to_string(first), to_string(other));
 }
 
 void require_matrices(const char* operation, const Shape& shape, Location where) {
-  if (shape.rank() < 2) fail<ShapeError>(where, "{}: expected a rank of 2 or more, got {}", operation, to_string(shape));
+  if (shape.rank() < 2)
+    fail<ShapeError>(where, "{}: expected a rank of 2 or more, got {}", operation, to_string(shape));
 }
 
 void require_equal_lengths(const Shape& a, const Shape& b, Location where) {
@@ -115,7 +118,8 @@ ViewPtr contract(const FormulaPtr& a, const FormulaPtr& b, const Integers& of_a,
   const std::vector<int64_t> inner_b = resolve_axes("tensordot", of_b, b->shape.rank(), where);
   if (extents_along(a->shape, inner_a) != extents_along(b->shape, inner_b)) {
     fail<ShapeError>(where, "tensordot: the axes ({}) of {} and ({}) of {} do not have equal extents",
-                     fmt::join(of_a.values, ", "), to_string(a->shape), fmt::join(of_b.values, ", "), to_string(b->shape));
+                     fmt::join(of_a.values, ", "), to_string(a->shape), fmt::join(of_b.values, ", "),
+                     to_string(b->shape));
   }
   const auto as_matrix = [&](const FormulaPtr& x, std::vector<int64_t> rows, const std::vector<int64_t>& columns) {
     const Shape shape{Shape(extents_along(x->shape, rows)).size(), Shape(extents_along(x->shape, columns)).size()};

@@ -16,7 +16,8 @@ namespace {
 using CoordinateMap = Callback<Int(int axis, const Int& coordinate)>;
 
 /// A formula of `shape` whose elements are those of `x` at other coordinates. Under grad it is a `take`.
-FormulaPtr remapped(const char* operation, const FormulaPtr& x, const Shape& shape, CoordinateMap source, Location where) {
+FormulaPtr remapped(const char* operation, const FormulaPtr& x, const Shape& shape, CoordinateMap source,
+                    Location where) {
   if (is_tracked(*x)) {
     const FormulaPtr positions = remapped(operation, row_major_positions(x->shape, where), shape, source, where);
     return formula_of(take_axis(reshape(x, x->shape.size(), where), Expr<int64_t>(positions), 0, where), x->type);
@@ -55,8 +56,12 @@ struct Padding {
     shape = {several(inner.rank(), padded), where};
   }
 
-  [[nodiscard]] int64_t widest(int axis) const { return std::max(sides[size_t(axis)].first, sides[size_t(axis)].second); }
-  [[nodiscard]] Int inside(int axis, const Int& coordinate) const { return coordinate - param(sides[size_t(axis)].first); }
+  [[nodiscard]] int64_t widest(int axis) const {
+    return std::max(sides[size_t(axis)].first, sides[size_t(axis)].second);
+  }
+  [[nodiscard]] Int inside(int axis, const Int& coordinate) const {
+    return coordinate - param(sides[size_t(axis)].first);
+  }
 
   std::vector<std::pair<int64_t, int64_t>> sides;
   Shape shape;
@@ -98,7 +103,8 @@ FormulaPtr tiled(const FormulaPtr& x, const Integers& counts, Location where) {
   check_rank("tile", rank, where);
   const auto extent = [&](int axis) { return axis < rank - x->shape.rank() ? 1 : x->shape[axis - rank]; };
   const auto count = [&](int axis) { return axis < rank - given ? 1 : counts.values.end()[axis - rank]; };
-  const Shape shape(several(rank, [&](int axis) { return checked_product("tile", extent(axis), count(axis), where); }), where);
+  const Shape shape(several(rank, [&](int axis) { return checked_product("tile", extent(axis), count(axis), where); }),
+                    where);
   const FormulaPtr part = reshape(x, several(rank, extent), where);
   if (shape.size() == 0) return reshape(sliced(reshape(x, x->shape.size(), where), 0, 0, 0, where), shape, where);
   const auto source = [&](int axis, const Int& k) { return count(axis) == 1 ? k : k % param(extent(axis)); };
@@ -117,7 +123,8 @@ FormulaPtr pad_by_mode(const FormulaPtr& x, const PadWidths& widths, PadMode mod
   const Padding padding(x->shape, widths, where);
   for (int axis = 0; axis < x->shape.rank(); ++axis) {
     if (x->shape[axis] == 0 && padding.shape[axis] > 0)
-      fail<ShapeError>(where, "pad: axis {} of {} is empty, so only a constant can extend it", axis, to_string(x->shape));
+      fail<ShapeError>(where, "pad: axis {} of {} is empty, so only a constant can extend it", axis,
+                       to_string(x->shape));
   }
   if (x->shape.size() == 0) return reshape(x, padding.shape, where);
   const auto source = [&](int axis, const Int& coordinate) -> Int {
@@ -148,8 +155,9 @@ FormulaPtr pad_with(const FormulaPtr& x, const PadWidths& widths, const FormulaP
     return Term(all).read();
   };
   const auto pick = [](std::span<const Term> operands) { return choose(operands[1], operands[0], operands[2]); };
-  return mapped("pad", {pad_by_mode(x, widths, PadMode::edge, where), generated("pad", padding.shape, is_inside, where), value},
-                pick, where);
+  return mapped(
+      "pad", {pad_by_mode(x, widths, PadMode::edge, where), generated("pad", padding.shape, is_inside, where), value},
+      pick, where);
 }
 
 FormulaPtr triangle(const FormulaPtr& x, int64_t diagonal, bool is_lower, Location where) {

@@ -3,8 +3,8 @@
 #include <isokern/creation.hpp>
 #include <isokern/fft.hpp>
 
+#include "core/platform/float_mode.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/float_mode.hpp"
 #include "core/support/integers.hpp"
 #include "core/trace/number.hpp"
 #include "kernels/algorithms/common.hpp"

@@ -15,7 +15,8 @@ template <class T>
 Line<T> by_fftw(Line<T> x, int n) {
   const auto run = [&](auto plan_many, auto execute, auto destroy) {
     auto* const data = reinterpret_cast<T(*)[2]>(x.data());  // NOLINT(modernize-avoid-c-arrays): FFTW's type
-    auto* const plan = plan_many(1, &n, int(x.size()) / n, data, nullptr, 1, n, data, nullptr, 1, n, FFTW_FORWARD, FFTW_ESTIMATE);
+    auto* const plan =
+        plan_many(1, &n, int(x.size()) / n, data, nullptr, 1, n, data, nullptr, 1, n, FFTW_FORWARD, FFTW_ESTIMATE);
     execute(plan);
     destroy(plan);
   };
@@ -39,7 +40,8 @@ double error_of(const Line<T>& got, const Line<long double>& exact) {
 template <class T>
 bool holds(int n) {
   const ik::Shape shape{20000 / n + 1, n};
-  const ik::Array<std::complex<T>> x = ik::make_complex(ik::random::normal<T>(shape, 1), ik::random::normal<T>(shape, 2));
+  const ik::Array<std::complex<T>> x =
+      ik::make_complex(ik::random::normal<T>(shape, 1), ik::random::normal<T>(shape, 2));
   const Line<T> values = x.to_vector();
   const Line<long double> exact = by_fftw(Line<long double>(values.begin(), values.end()), n);
   const double ours = error_of(ik::fft::fft(x).to_vector(), exact), theirs = error_of(by_fftw(values, n), exact);
@@ -52,8 +54,9 @@ bool holds(int n) {
 
 int main(int count, char** arguments) try {
   const ik::UseDevice use(ik::device("cpu"));
-  std::vector<int> lengths{2,   3,   8,   13,  16,  31,  37,  43,   47,   61,   64,   74,    101,   127,   128,    169,   243,
-                           257, 360, 509, 961, 1000, 1009, 1024, 2310, 4096, 4099, 12289, 16384, 65537, 100000, 262139, 1 << 20};
+  std::vector<int> lengths{2,    3,    8,    13,   16,   31,    37,    43,    47,     61,     64,
+                           74,   101,  127,  128,  169,  243,   257,   360,   509,    961,    1000,
+                           1009, 1024, 2310, 4096, 4099, 12289, 16384, 65537, 100000, 262139, 1 << 20};
   if (count > 1) lengths.clear();
   for (int k = 1; k < count; ++k) lengths.push_back(std::stoi(arguments[k]));
   bool all_hold = true;

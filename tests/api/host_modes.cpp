@@ -5,10 +5,8 @@
 #include <filesystem>
 #include <fstream>
 #include <locale>
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
 
+#include "core/platform/float_mode.hpp"
 #include "tests/support.hpp"
 
 namespace host_modes_tests {
@@ -36,9 +34,7 @@ TEST_CASE("results do not change with flush-to-zero, another rounding mode and a
   std::fenv_t saved;
   std::fegetenv(&saved);
   std::fesetround(FE_UPWARD);
-#if defined(__x86_64__)
-  _mm_setcsr(_mm_getcsr() | 0x8040);
-#endif
+  ik::platform::set_float_mode(ik::platform::float_mode() | ik::platform::flush_to_zero);
 
   for (const ik::Device& device : ik::devices()) {
     if (!device.info().exact) continue;

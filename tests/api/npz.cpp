@@ -11,7 +11,8 @@ namespace npz_tests {
 namespace {
 
 struct Scratch {
-  std::filesystem::path path = std::filesystem::temp_directory_path() / ("isokern-" + std::to_string(getpid()) + ".npz");
+  std::filesystem::path path =
+      std::filesystem::temp_directory_path() / ("isokern-" + std::to_string(getpid()) + ".npz");
   Scratch() = default;
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
@@ -29,7 +30,8 @@ struct Scratch {
 TEST_CASE("an archive gives back its arrays by name") {
   const Scratch file;
   const auto x = ik::arange<float>(0, 3 << 20);
-  ik::save_npz(file.path, {{"größe", x}, {"a/b", x.slice(0, 0, 2) > 0}}, GENERATE(ik::Compression::none, ik::Compression::deflate));
+  ik::save_npz(file.path, {{"größe", x}, {"a/b", x.slice(0, 0, 2) > 0}},
+               GENERATE(ik::Compression::none, ik::Compression::deflate));
   const ik::Npz saved = ik::load_npz(file.path);
   CHECK(saved.names() == std::vector<std::string>{"größe", "a/b"});
   CHECK(ik::all(saved.get<float>("größe") == x).item());

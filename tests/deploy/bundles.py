@@ -126,7 +126,7 @@ class Bundles(Case):
     def test_the_default_is_portable_and_is_listed(self):
         listing = self.isokern("precompile", "--list", self.precompile("plain", 5, "my\x1bname", targets=[]))
         sections = re.findall(r"^(\S+): \d+ variants", listing, re.MULTILINE)
-        self.assertEqual(sections, ["cpu:x86-64", "cpu:x86-64-v3"] if ON_X86 else ["cpu:armv8-a"])
+        self.assertEqual(sections, ["cpu:x86-64", "cpu:x86-64-v3"] if ON_X86 else ["cpu:armv8-a", "cpu:armv8.1-a"])
         self.assertRegex(listing, r'workload.cpp:\d+ "my\?name": 1 any integers, 1 checked, 1 general, 1 seen')
 
     def test_gpu_targets_need_no_gpu(self):

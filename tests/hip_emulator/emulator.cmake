@@ -42,6 +42,8 @@ endfunction()
 set(emulate ${PROJECT_BINARY_DIR}/bin/emulate-hip)
 set(conform $<TARGET_FILE:isokern_cli> conform --device hip --jobs 1)
 isokern_add_emulated_test(contracts emulated ${emulate} "gfx90a gfx90a" $<TARGET_FILE:isokern_internal_tests> [emulated])
+# GPUs of two architectures cannot reach each other's memory.
+isokern_add_emulated_test(peers emulated ${emulate} "gfx90a gfx942" $<TARGET_FILE:isokern_api_tests> [peers])
 isokern_add_emulated_test(faults emulated ${CMAKE_COMMAND} -DEMULATE=${emulate} -DISOKERN=$<TARGET_FILE:isokern_cli>
                           -DTESTS=$<TARGET_FILE:isokern_internal_tests> -P ${CMAKE_CURRENT_LIST_DIR}/faults.cmake)
 isokern_add_emulated_test(twins "emulated;full" ${emulate} gfx942 $<TARGET_FILE:isokern_internal_tests> [twins])

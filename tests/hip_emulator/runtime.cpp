@@ -5,6 +5,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <fstream>
 #include <iterator>
@@ -33,6 +34,7 @@ enum Status : int {  // NOLINT(performance-enum-size): it is hipError_t
   invalid_handle = 400,
   not_found = 500,
   not_ready = 600,
+  peer_access_already_enabled = 704,
 };
 
 /// The error of a thread's latest failed call stays until hipGetLastError reads it.
@@ -125,6 +127,10 @@ struct Function {
 };
 
 using Graph = std::vector<Work>;
+
+/// Whether one GPU may reach another's memory, by the two ordinals.
+std::array<std::array<std::atomic<bool>, 8>, 8> reaches{};
+std::atomic<int> direct_copies = 0;
 
 auto& streams = *new Handles<Stream>("a stream");
 auto& events = *new Handles<Event>("an event");
@@ -249,6 +255,11 @@ std::string packed(const Description& description, void* const* each, void* cons
 #pragma GCC visibility push(default)
 extern "C" {
 
+// What tests ask of the emulator itself.
+
+int hipEmulatorDirectCopies() { return direct_copies; }
+int hipEmulatorWaits() { return waits; }
+
 // Errors and devices.
 
 Status hipGetLastError() { return std::exchange(last_error.status, success); }
@@ -272,6 +283,24 @@ Status hipGetDevicePropertiesR0600(char* properties, int gpu) {
   std::memcpy(properties + layout.multiprocessors, &compute_units, sizeof compute_units);
   (gpus.at(size_t(gpu)) + ":xnack-").copy(properties + layout.architecture, isokern::hip::architecture_bytes);
   return success;
+}
+
+Status hipDeviceGetPCIBusId(char* address, int size, int gpu) {
+  std::snprintf(address, size_t(size), "0000:%02x:00.0", gpu + 1);
+  return success;
+}
+
+/// GPUs of one architecture are linked.
+Status hipDeviceCanAccessPeer(int* can, int gpu, int peer) {
+  return give(can, int{gpu != peer && gpus.at(size_t(gpu)) == gpus.at(size_t(peer))});
+}
+
+Status hipDeviceEnablePeerAccess(int peer, unsigned flags) {
+  int can = 0;
+  hipDeviceCanAccessPeer(&can, current_gpu, peer);
+  if (can == 0 || flags != 0) return failed(invalid_device);
+  return reaches.at(size_t(current_gpu)).at(size_t(peer)).exchange(true) ? failed(peer_access_already_enabled)
+                                                                         : success;
 }
 
 // Memory.
@@ -305,6 +334,15 @@ Status hipMemcpyDtoHAsync(uint64_t target, uint64_t source, size_t bytes, Stream
 
 Status hipMemcpyDtoDAsync(uint64_t target, uint64_t source, size_t bytes, Stream* stream) {
   if (target < source + bytes && source < target + bytes) stop("the two ranges of a copy overlap");
+  return copy({target, source}, {true, true}, bytes, stream);
+}
+
+Status hipMemcpyPeerAsync(uint64_t target, int to, uint64_t source, int from, size_t bytes, Stream* stream) {
+  for (const auto& [address, gpu] : {std::pair{target, to}, {source, from}}) {
+    const std::optional<Allocation> allocation = allocation_at(address);
+    if (allocation && !allocation->is_on_host && allocation->gpu != gpu) stop("a peer copy names the wrong GPU");
+  }
+  if (reaches.at(size_t(to)).at(size_t(from))) ++direct_copies;
   return copy({target, source}, {true, true}, bytes, stream);
 }
 
@@ -381,6 +419,10 @@ Status hipStreamBeginCapture(Stream* stream, int mode) {
   const std::scoped_lock lock(captures.mutex);
   captures.threads[stream] = std::this_thread::get_id();
   return success;
+}
+
+Status hipStreamIsCapturing(Stream* stream, int* status) {
+  return give(status, int{streams[stream]->captured.has_value()});
 }
 
 Status hipStreamEndCapture(Stream* stream, Graph** graph) {

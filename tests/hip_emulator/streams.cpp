@@ -89,11 +89,13 @@ TaskPtr submit(Stream& stream, Work work, const TaskPtr& awaited) {
 }
 
 void wait_for(const TaskPtr& task) {
+  ++waits;
   std::unique_lock lock(mutex);
   finish(lock, task);
 }
 
 void wait_for_all_streams() {
+  ++waits;
   std::unique_lock lock(mutex);
   std::vector<TaskPtr> last;
   for (const Stream* stream : running) {

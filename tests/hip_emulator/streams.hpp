@@ -39,6 +39,8 @@ void close_stream(Stream& stream);
 TaskPtr submit(Stream& stream, Work work, const TaskPtr& awaited = nullptr);
 void wait_for(const TaskPtr& task);
 void wait_for_all_streams();
+/// How often the calling thread has made one of those two calls.
+inline thread_local int waits = 0;
 /// When the task ended, if it has.
 std::optional<Clock::time_point> end_of(const Task& task);
 

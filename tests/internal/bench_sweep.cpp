@@ -31,8 +31,9 @@ TEST_CASE("a few seeds reach every function, type, rank and view, and sizes from
       }
     }
   }
-  for (const std::string family : {"math", "activation", "arithmetic", "move", "make", "random", "reduce", "scan",
-                                   "sort", "matmul", "dense", "conv2d", "chain", "select", "rearrange", "logits", "fft", "sparse"}) {
+  for (const std::string family :
+       {"math", "activation", "arithmetic", "move", "make", "random", "reduce", "scan", "sort", "matmul", "dense",
+        "conv2d", "chain", "select", "rearrange", "logits", "fft", "sparse"}) {
     for (const std::string& function : functions_of(family)) CHECK(seen.contains((family + '/').append(function)));
   }
   for (const char* name :

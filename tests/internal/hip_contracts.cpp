@@ -109,6 +109,25 @@ TEST_CASE("the memory of another GPU is refused", "[.emulated]") {
   CHECK(pinned.get()[1] == 8);
 }
 
+TEST_CASE("a copy between two GPUs is direct, and the host does not wait for it", "[.emulated]") {
+  const ik::detail::SharedLibrary runtime({ik::detail::find_loaded("libamdhip64")}, "");
+  const auto waits = runtime.function<int()>("hipEmulatorWaits");
+  const auto direct_copies = runtime.function<int()>("hipEmulatorDirectCopies");
+  const std::array gpus{ik::device("hip:0"), ik::device("hip:1")};
+  CHECK(gpus[0].info().pci_address != gpus[1].info().pci_address);
+  auto a = ik::zeros<int32_t>(3, gpus[0]);
+  const auto hop = [&](size_t k) {
+    a += 1;
+    a = a.to(gpus[k % 2]);
+  };
+  for (size_t k = 1; k <= 4; ++k) hop(k);  // compiling and allocating may wait
+  const std::array before{waits(), direct_copies()};
+  for (size_t k = 1; k <= 6; ++k) hop(k);
+  CHECK(std::array{waits(), direct_copies()} == std::array{before[0], before[1] + 6});
+  CHECK(a.to_vector() == Ints{10, 10, 10});
+  CHECK(hip().forget_error() == 0);
+}
+
 TEMPLATE_TEST_CASE("every atomic works on the host's memory", "[.emulated]", int32_t, uint64_t) {
   using T = TestType;
   const auto memory = allocated<T>(6, true);

@@ -29,6 +29,8 @@ TEST_CASE("HIP's signatures, constants and offsets are as the backend takes them
   [](ik::hip::Runtime table) {
     CHECK_SIGNATURE(get_current, , hipGetDevice, )
     CHECK_SIGNATURE(set_current, , hipSetDevice, )
+    CHECK_SIGNATURE(enable_peer, , hipDeviceEnablePeerAccess, )
+    CHECK_SIGNATURE(copy_between, , hipMemcpyPeerAsync, )
     CHECK_SIGNATURE(error_name, , hipGetErrorName, )
   }({});
 

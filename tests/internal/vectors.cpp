@@ -162,7 +162,7 @@ TEST_CASE("the slow path of a function is printed once, however often it is call
     for (int k = 0; k < 20; ++k) value = ik::sin(value + x[i]);
     return value;
   });
-  const std::string source = ik::llvm::print(kernel, avx2, "x86-64-v3");
+  const std::string source = ik::llvm::print(kernel, {"avx2", avx2, false, ""});
   CHECK(test::has(source, "void @cold.0("));
   CHECK_FALSE(test::has(source, "void @cold.1("));
 }

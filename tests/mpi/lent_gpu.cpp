@@ -23,9 +23,9 @@ void note(const char* moment) {
 
 // NOLINTBEGIN(readability-identifier-naming): they stand in for MPI's own
 
-int MPI_Wait(MPI_Request* request, MPI_Status* status) {
+int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
   note("wait");
-  return PMPI_Wait(request, status);
+  return PMPI_Waitall(count, requests, statuses);
 }
 
 int MPI_Finalize() {
@@ -49,5 +49,5 @@ int main(int count, char** arguments) {
   }
   note("after");
   std::puts(seen.c_str());
-  return seen == "wait on 7. wait on 0. between on 7. wait on 0. end on 0. wait on 0. after on 7. " ? 0 : 1;
+  return seen == "wait on 7. wait on 0. wait on 0. between on 7. wait on 0. end on 0. after on 7. " ? 0 : 1;
 }

@@ -5,7 +5,7 @@ set(isokern_mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONF
 # It also refuses to start if it finds no program to reach other machines with, although these tests need none.
 list(APPEND isokern_mpi_environment OMPI_MCA_plm_rsh_agent=false)
 
-add_executable(isokern_mpi_tests mpi/collectives.cpp mpi/decomposition.cpp mpi/mistakes.cpp)
+add_executable(isokern_mpi_tests mpi/collectives.cpp mpi/decomposition.cpp mpi/many_ranks.cpp mpi/mistakes.cpp)
 isokern_configure(isokern_mpi_tests)
 isokern_unity_build(isokern_mpi_tests)
 target_compile_options(isokern_mpi_tests PRIVATE -O0 -Wno-unused-result)
@@ -24,6 +24,8 @@ foreach(ranks 2 3 4)
 endforeach()
 isokern_add_mpi_test(staged ISOKERN_MPI_DIRECT=0 ${isokern_mpirun} 2 ${suite})
 isokern_add_mpi_test(many "" ${isokern_mpirun} 12 ${suite} [geometry])
+isokern_add_mpi_test(ranks7 "" ${isokern_mpirun} 7 ${suite} [many])
+isokern_add_mpi_test(ranks64 "" ${isokern_mpirun} 64 ${suite} [many],[patience])
 if(MPI_CXX_LIBRARY_VERSION_STRING MATCHES "^Open MPI v4")
   add_executable(isokern_mpi_direct mpi/direct.cpp ../mpi/direct.cpp)
   isokern_configure(isokern_mpi_direct)

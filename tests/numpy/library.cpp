@@ -53,7 +53,8 @@ Results ordered(const Call& call, const ik::Array<T>& a) {
   const auto i = [&] { return call.operand<int64_t>("i"); };
   const auto w = [&] { return call.operand<float>("w"); };
   const std::vector<int64_t>& n = call.n;
-  CALL("unique", ik::unique(a), ik::unique_values(a), ik::unique_counts(a).counts, ik::unique_inverse(a).inverse_indices)
+  CALL("unique", ik::unique(a), ik::unique_values(a), ik::unique_counts(a).counts,
+       ik::unique_inverse(a).inverse_indices)
   WITH("unique_all", ik::unique_all(a, ik::at_most(n[0])), r.result.values, r.result.indices, r.result.counts, r.count)
   CALL("sort", ik::sort(a, n[0], ik::descending), ik::argsort(a, n[0], ik::descending))
   WITH("sort_by_key", ik::sort_by_key(a, w(), n[0]), r.keys, r.values, ik::sort_by_key(a, i(), n[0]).values)
@@ -129,10 +130,11 @@ Results of_any_type(const Call& call) {
   CALL("repeat", ik::repeat(a, n[0], n[1]), ik::repeat(a, n[0]), ik::repeat(a, i(), n[1]))
   CALL("pad", ik::pad(a, {n[0], n[1]}, T(1)))
   CALL("pad_mode", ik::pad(a, {n[0], n[1]}, ik::PadMode(n[2])))
-  CALL("triangles", ik::tril(a, n[0]), ik::triu(a, n[0]), ik::matrix_transpose(a), ik::eye<T>(a.shape()[0], a.shape()[1], n[0]))
+  CALL("triangles", ik::tril(a, n[0]), ik::triu(a, n[0]), ik::matrix_transpose(a),
+       ik::eye<T>(a.shape()[0], a.shape()[1], n[0]))
   CALL("diff", ik::diff(a, n[0], n[1]))
-  CALL("views", ik::squeeze(a), ik::expand_dims(a, n[0]), ik::moveaxis(a, n[0], n[1]), ik::flip(a), ik::stack({a, a}, n[1]),
-       std::get<0>(ik::meshgrid(a, a.slice(0, 0, 2))), ik::full_like(a, T(1)))
+  CALL("views", ik::squeeze(a), ik::expand_dims(a, n[0]), ik::moveaxis(a, n[0], n[1]), ik::flip(a),
+       ik::stack({a, a}, n[1]), std::get<0>(ik::meshgrid(a, a.slice(0, 0, 2))), ik::full_like(a, T(1)))
   if (call.function == "unstack") return listed(ik::unstack(a, n[0]));
   if constexpr (std::is_same_v<T, bool>) {
     return ordered(call, a);

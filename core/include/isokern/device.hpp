@@ -45,6 +45,7 @@ struct DeviceInfo {
   bool fp64 = true;                              ///< whether kernels can compute with `double`
   bool atomics64 = true;                         ///< whether atomics work on 64-bit elements
   bool exact = true;  ///< whether results have the same bits as on other devices; false if the driver lacks subnormals
+  std::string pci_address = {};  ///< the address of a `cuda` or `hip` GPU on its machine, such as "0000:3b:00.0"
 };
 
 /// A device's counters, from Device::stats(). Work is counted when it is submitted, since the process began.

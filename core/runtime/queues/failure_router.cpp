@@ -39,6 +39,11 @@ struct OpenRouters {
   }
 };
 
+std::shared_ptr<Failure> first_failure(const Outcomes& outcomes) {
+  const auto failed = std::ranges::find_if(outcomes, [](const auto& outcome) { return outcome->failure != nullptr; });
+  return failed != outcomes.end() ? (*failed)->failure : nullptr;
+}
+
 void complain(const char* message) {
   std::fprintf(stderr, "isokern: a launch that nothing waited for has failed: %s\n", message);
 }
@@ -70,7 +75,7 @@ void FailureRouter::submit(std::span<const Effects> effects, Callback<void()> wo
   try {
     work();
   } catch (const KernelError& error) {
-    failure = std::make_shared<Failure>(Failure{error.what()});  // from `reference`
+    failure = std::make_shared<Failure>(error.what());  // from `reference`
   } catch (...) {
     track(effects, nullptr);  // some of it may be under way
     throw;
@@ -106,6 +111,7 @@ size_t FailureRouter::track(std::span<const Effects> effects, const std::shared_
   const std::scoped_lock lock(mutex_);
   for (const Effects& each : effects) {
     sources_.clear();
+    if (each.inherited != nullptr) sources_.push_back(each.inherited);
     bool delivers = each.downloads;
     for (size_t k = 0; k < each.footprints.size(); ++k) {
       if (each.footprints[k].reads) taint_.collect(*each.arrays[k].view, sources_);
@@ -126,7 +132,45 @@ size_t FailureRouter::track(std::span<const Effects> effects, const std::shared_
   }
   sources_.clear();
   update_idleness();
-  return pending_.size();
+  return pending_.size() + inherited_.size();
+}
+
+std::shared_ptr<Outcome> FailureRouter::inherit(EventState source) {
+  auto outcome = std::make_shared<Outcome>();
+  outcome->queue = device_.timeline().current().number;
+  const std::scoped_lock lock(mutex_);
+  outcome->serial = serial_++;
+  inherited_.emplace_back(outcome, std::make_shared<const EventState>(std::move(source)));
+  update_idleness();
+  return outcome;
+}
+
+// No lock is held while another device is asked, since that may ask this one in turn. Each question is about earlier
+// work than the last, and the oldest is asked first, so the questions do not nest deeply.
+void FailureRouter::settle_inherited(const Progress* wait) {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    const auto next = std::ranges::find_if(inherited_, [&](const auto& each) {
+      return wait == nullptr ||
+             (each.first->serial < wait->serial && (!wait->read.empty() || is_completed(*each.first)));
+    });
+    if (next == inherited_.end()) return;
+    const auto entry = *next;
+    lock.unlock();
+    std::shared_ptr<Failure> failure = entry.second->device.failures().failure_behind(*entry.second);
+    lock.lock();
+    entry.first->failure = std::move(failure);
+    entry.first->is_settled = true;
+    if (const auto own = std::ranges::find(inherited_, entry); own != inherited_.end()) inherited_.erase(own);
+  }
+}
+
+std::shared_ptr<Failure> FailureRouter::failure_behind(const EventState& event) {
+  event.event->wait();
+  note_completed(event.progress);
+  collect_reports(&event.progress);
+  const std::scoped_lock lock(mutex_);
+  return first_failure(event.progress.read);
 }
 
 Progress FailureRouter::progress(size_t queue, const View* read) {
@@ -165,9 +209,7 @@ void FailureRouter::conclude(const Progress& progress) {
   collect_reports(&progress);
 
   const std::scoped_lock lock(mutex_);
-  const auto failed =
-      std::ranges::find_if(progress.read, [](const auto& outcome) { return outcome->failure != nullptr; });
-  std::shared_ptr<Failure> failure = failed != progress.read.end() ? (*failed)->failure : nullptr;
+  std::shared_ptr<Failure> failure = first_failure(progress.read);
   const bool is_repeated = failure != nullptr && failure->is_thrown;
   // Of several failures, one is thrown: the later ones often only follow from the first.
   if (const auto owed = owed_.extract(this_thread())) {
@@ -185,6 +227,7 @@ void FailureRouter::conclude(const Progress& progress) {
 /// Settles the outcomes of the work that has run, and at least those that the wait has read. While the log is
 /// empty, that waits for no other work.
 void FailureRouter::collect_reports(const Progress* wait) {
+  settle_inherited(wait);
   const std::scoped_lock reading(reading_);
   std::unique_lock lock(mutex_);
   // The interpreter writes the log with plain stores, which must not be under way.
@@ -229,13 +272,11 @@ void FailureRouter::settle(const ReportLog::Messages& messages) {
       continue;
     // A failure in the log replaces an error of `reference`, which may only follow from the failed check.
     const auto message = outcome->note.text != nullptr ? messages.find(outcome->note.number) : messages.end();
-    if (message != messages.end()) outcome->failure = std::make_shared<Failure>(Failure{message->second});
+    if (message != messages.end()) outcome->failure = std::make_shared<Failure>(message->second);
     const bool is_own = outcome->failure != nullptr;
-    const auto source =
-        std::ranges::find_if(outcome->sources, [](const auto& each) { return each->failure != nullptr; });
+    const std::shared_ptr<Failure> earlier = first_failure(outcome->sources);
     // The earlier failure is the likelier cause, but once it has been thrown, the later one is the news.
-    if (source != outcome->sources.end() && !(is_own && (*source)->failure->is_thrown))
-      outcome->failure = (*source)->failure;
+    if (earlier != nullptr && !(is_own && earlier->is_thrown)) outcome->failure = earlier;
     if (outcome->failure != nullptr && (is_own || outcome->delivers) && owed_[outcome->thread].size() < max_pending)
       owed_[outcome->thread].push_back(outcome->failure);
     outcome->is_settled = true;
@@ -248,7 +289,7 @@ void FailureRouter::settle(const ReportLog::Messages& messages) {
 }
 
 void FailureRouter::update_idleness() {
-  const bool is_idle = pending_.empty() && taint_.empty() && owed_.empty();
+  const bool is_idle = pending_.empty() && inherited_.empty() && taint_.empty() && owed_.empty();
   if (is_idle != is_idle_) is_idle_ = is_idle;
 }
 
@@ -260,7 +301,7 @@ void FailureRouter::flush() {
   }
   const std::scoped_lock lock(mutex_);
   for (const auto& [thread, failures] : std::exchange(owed_, {})) {
-    const auto first = std::ranges::find(failures, false, &Failure::is_thrown);
+    const auto first = std::ranges::find_if(failures, [](const auto& failure) { return !failure->is_thrown; });
     if (first != failures.end()) complain((*first)->message.c_str());
   }
 }

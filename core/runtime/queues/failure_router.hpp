@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <set>
@@ -20,6 +21,7 @@ struct Effects {
   std::span<const proof::Footprint> footprints;  // one for each of those arrays except the log
   LaunchNote note = {};                          // it has a text if the work writes to the log
   bool downloads = false;
+  std::shared_ptr<Outcome> inherited = {};  // for a copy from another device: see FailureRouter::inherit
 };
 
 /// The work that a wait covers: what was submitted to one queue, or to all, before a point in time.
@@ -30,6 +32,13 @@ struct Progress {
   uint64_t serial;
   Outcomes read = {};  // the outcomes that the elements given to the waiting thread depend on
   std::shared_ptr<const ReportLog::Head> head = {};  // of the log, as that work left it; see FailureRouter::peek
+};
+
+/// What an Event refers to.
+struct EventState {
+  DeviceState& device;
+  std::shared_ptr<StreamEvent> event;
+  Progress progress;
 };
 
 class FailureRouter {
@@ -49,6 +58,10 @@ class FailureRouter {
   /// Calls `work`, which submits launches or copies with these effects to the calling thread's queue. On a synchronous
   /// backend, it then throws their failure.
   void submit(std::span<const Effects> effects, Callback<void()> work);
+
+  /// An outcome that fails if what `source` has read does. That is an event of another device, which the calling
+  /// thread's next submission to this device waits for.
+  std::shared_ptr<Outcome> inherit(EventState source);
 
   /// The work that a wait for `queue` will cover. It must be called before the wait begins. `read` is the array that
   /// the wait is for, if any.
@@ -72,6 +85,10 @@ class FailureRouter {
   const std::shared_ptr<Outcome>& add();
   /// With no `wait`, it settles all outcomes.
   void collect_reports(const Progress* wait);
+  /// Asks other devices for the inherited outcomes that the wait depends on; with no `wait`, for all.
+  void settle_inherited(const Progress* wait);
+  /// Waits for an event of this device, and returns the failure behind what it has read, if any.
+  std::shared_ptr<Failure> failure_behind(const EventState& event);
   void settle(const ReportLog::Messages& messages);
   [[nodiscard]] bool is_completed(const Outcome& outcome) const;
   void update_idleness();
@@ -91,6 +108,8 @@ class FailureRouter {
   Outcomes pending_;                      // in the order of submission, so each comes after its sources
   std::set<uint32_t> printing_;           // the numbers of the pending launches that print
   std::map<size_t, uint64_t> completed_;  // by queue, the serial below which all has run
+  std::deque<std::pair<std::shared_ptr<Outcome>, std::shared_ptr<const EventState>>>
+      inherited_;  // unsettled, by serial
   Taint taint_;
   std::map<uint64_t, std::vector<std::shared_ptr<Failure>>> owed_;  // by thread: failures not yet reported to it
   Outcomes sources_;                                                // reused by `track`

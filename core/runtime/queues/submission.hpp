@@ -13,13 +13,6 @@
 
 namespace isokern::detail {
 
-/// What an Event refers to.
-struct EventState {
-  DeviceState& device;
-  std::shared_ptr<StreamEvent> event;
-  Progress progress;
-};
-
 /// The scope in which one launch or copy is submitted.
 class Submission {
  public:

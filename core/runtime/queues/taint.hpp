@@ -1,6 +1,7 @@
 // Which bytes of a device's arrays come from work that has failed, or that may yet turn out to have.
 #pragma once
 
+#include <atomic>
 #include <isokern/detail/callback.hpp>
 #include <memory>
 #include <span>
@@ -14,8 +15,10 @@
 namespace isokern::detail {
 
 struct Failure {
+  explicit Failure(std::string text) : message(std::move(text)) {}
+
   std::string message;
-  bool is_thrown = false;
+  std::atomic<bool> is_thrown = false;  // a copy between devices gives one failure to two routers
 };
 
 /// How one launch or copy ends. It fails if its own kernel does, or else if one of its sources has.

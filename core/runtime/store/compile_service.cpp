@@ -9,9 +9,9 @@
 #include <system_error>
 #include <utility>
 
+#include "core/platform/float_mode.hpp"
 #include "core/profile/profile.hpp"
 #include "core/support/cores.hpp"
-#include "core/support/float_mode.hpp"
 #include "core/support/process.hpp"
 
 namespace isokern::detail {

@@ -9,11 +9,11 @@
 #include "core/device/timeline.hpp"
 #include "core/ir/dump.hpp"
 #include "core/ir/kernel.hpp"
+#include "core/platform/float_mode.hpp"
 #include "core/profile/profile.hpp"
 #include "core/runtime/store/disk_cache.hpp"
 #include "core/runtime/store/settings.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/float_mode.hpp"
 
 namespace isokern::detail {
 

@@ -6,6 +6,7 @@
 #include "core/device/device_state.hpp"
 #include "core/ir/kernel.hpp"
 #include "core/ir/log_format.hpp"
+#include "core/platform/float_mode.hpp"
 #include "core/runtime/queues/report_log.hpp"
 #include "core/runtime/store/bundle.hpp"
 #include "core/runtime/store/settings.hpp"
@@ -15,7 +16,6 @@
 #include "core/support/container.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
-#include "core/support/float_mode.hpp"
 
 namespace isokern::detail {
 namespace {

@@ -21,7 +21,8 @@ ISOKERN_API void require_equal_lengths(const Shape& a, const Shape& b, Location 
 
 /// A new array with the sums of products over the axes `of_a` and `of_b`, which are paired in order. It has the other
 /// axes of `a`, and then those of `b`, and the bits of matmul(). Throws ShapeError if paired extents differ.
-template <detail::ArrayLike A, detail::ArrayLike B, class T = detail::Common<Val<detail::ElementOf<A>>, Val<detail::ElementOf<B>>>>
+template <detail::ArrayLike A, detail::ArrayLike B,
+          class T = detail::Common<Val<detail::ElementOf<A>>, Val<detail::ElementOf<B>>>>
 requires detail::Algebraic<T> Array<T> tensordot(const A& a, const B& b, const detail::OneOrMore& of_a,
                                                  const detail::OneOrMore& of_b, Location where = Location::here()) {
   return Array<T>(detail::contract(detail::formula_as<T>("tensordot", a, where),
@@ -41,8 +42,8 @@ template <detail::ArrayLike A, detail::ArrayLike B>
 auto vecdot(const A& a, const B& b, int64_t axis = -1, Location where = Location::here()) {
   using T = detail::SumOf<detail::Common<Val<detail::ElementOf<A>>, Val<detail::ElementOf<B>>>>;
   const auto vectors = [&](const auto& x) {
-    return moveaxis(cast<T>(detail::borrowed(x, where), where),
-                    detail::resolve_axis("vecdot", axis, x.rank(), where), -1, where);
+    return moveaxis(cast<T>(detail::borrowed(x, where), where), detail::resolve_axis("vecdot", axis, x.rank(), where),
+                    -1, where);
   };
   Expr<T> left = vectors(a);
   const Expr<T> right = vectors(b);

@@ -78,8 +78,8 @@ Array<T> full_like(const Model& model, std::type_identity_t<T> value, Location w
   return detail::filled(empty_like(model, where), value, where);
 }
 
-/// A `std::tuple` with a read-only view of each of the Arrays or Exprs, repeated along the others, so that together they
-/// give the coordinates of each point of a grid.
+/// A `std::tuple` with a read-only view of each of the Arrays or Exprs, repeated along the others, so that together
+/// they give the coordinates of each point of a grid.
 template <detail::Takes... X>
 std::tuple<X...> meshgrid(Indexing indexing, const X&... lines) {
   std::vector<int64_t> extents{lines.size()...};

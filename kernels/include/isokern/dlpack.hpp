@@ -2,8 +2,6 @@
 #pragma once
 
 #include <isokern/array.hpp>
-#include <memory>
-#include <vector>
 
 // <dlpack/dlpack.h> defines these, and may be included before, after, or not at all.
 struct DLManagedTensor;
@@ -12,32 +10,11 @@ struct DLManagedTensorVersioned;
 namespace isokern {
 namespace detail {
 
-/// An array of any type, and a share in its memory.
-struct Loan {
-  template <Element T>
-  Loan(const Array<T>& array, Location where)
-      : type(type_of<T>),
-        device(array.device(where)),
-        shape(array.shape(where)),
-        strides(array.strides(where)),
-        writable(array.writable(where)),
-        owner(Access::view(array, where)),
-        data(device.info().backend == "opencl" ? nullptr : array.data(where)) {}
-
-  Type type;
-  Device device;
-  Shape shape;
-  std::vector<int64_t> strides;
-  bool writable;
-  ViewPtr owner;
-  void* data;  // null on OpenCL, which has no addresses
-};
-
 template <class M>
 concept ManagedTensor = std::is_same_v<M, DLManagedTensor> || std::is_same_v<M, DLManagedTensorVersioned>;
 
-ISOKERN_API DLManagedTensor* export_tensor(Loan loan, Location where);
-ISOKERN_API DLManagedTensorVersioned* export_versioned_tensor(Loan loan, Location where);
+ISOKERN_API DLManagedTensor* export_tensor(const ViewPtr& view, Type type, Location where);
+ISOKERN_API DLManagedTensorVersioned* export_versioned_tensor(const ViewPtr& view, Type type, Location where);
 /// Takes a tensor over. If `device` is null, the tensor's own device decides.
 ISOKERN_API ViewPtr import_tensor(DLManagedTensor* tensor, Type type, const Device* device, Location where);
 ISOKERN_API ViewPtr import_tensor(DLManagedTensorVersioned* tensor, Type type, const Device* device, Location where);
@@ -52,14 +29,14 @@ ISOKERN_API ViewPtr import_tensor(DLManagedTensorVersioned* tensor, Type type, c
 /// read-only array, which this struct cannot mark.
 template <Element T>
 [[nodiscard]] DLManagedTensor* to_dlpack(const Array<T>& array, Location where = Location::here()) {
-  return detail::export_tensor({array, where}, where);
+  return detail::export_tensor(detail::Access::view(array, where), detail::type_of<T>, where);
 }
 
 /// Exports `array` as a tensor of DLPack 1, which can mark it read-only, with no copy. The memory stays alive until the
 /// consumer calls the tensor's deleter. Waits for the device. Throws DeviceError on OpenCL.
 template <Element T>
 [[nodiscard]] DLManagedTensorVersioned* to_dlpack_versioned(const Array<T>& array, Location where = Location::here()) {
-  return detail::export_versioned_tensor({array, where}, where);
+  return detail::export_versioned_tensor(detail::Access::view(array, where), detail::type_of<T>, where);
 }
 
 /// Imports a `DLManagedTensor` or `DLManagedTensorVersioned`, with no copy. It takes the tensor over, and calls its

@@ -31,7 +31,8 @@ FormulaPtr formula_as(const char* operation, const X& values, Location where) {
 }
 
 ISOKERN_API ViewPtr take_along(const FormulaPtr& source, const Expr<int64_t>& indices, int64_t axis, Location where);
-ISOKERN_API void put_flat(const ViewPtr& target, const Expr<int64_t>& indices, const FormulaPtr& values, Location where);
+ISOKERN_API void put_flat(const ViewPtr& target, const Expr<int64_t>& indices, const FormulaPtr& values,
+                          Location where);
 ISOKERN_API void put_along(const ViewPtr& target, const Expr<int64_t>& indices, const FormulaPtr& values, int64_t axis,
                            Location where);
 
@@ -109,8 +110,10 @@ Array<T> concatenate(std::initializer_list<Expr<std::type_identity_t<T>>> parts,
 /// the same ones along the others, which broadcast. A negative index counts from the end. Throws ShapeError if the
 /// ranks differ. An index out of range is a KernelError, thrown when the result is read at the latest.
 template <detail::ArrayLike X, detail::IndexArray Indices, class T = detail::ElementOf<X>>
-Array<T> take_along_axis(const X& values, const Indices& indices, int64_t axis = -1, Location where = Location::here()) {
-  return Array<T>(detail::take_along(detail::formula_in(values, where), detail::as_positions(indices, where), axis, where));
+Array<T> take_along_axis(const X& values, const Indices& indices, int64_t axis = -1,
+                         Location where = Location::here()) {
+  return Array<T>(
+      detail::take_along(detail::formula_in(values, where), detail::as_positions(indices, where), axis, where));
 }
 
 /// Writes `values`, which broadcast to `indices` and may be a number, into `target` at those row-major positions. Of

@@ -95,7 +95,8 @@ X expand_dims(const X& x, const detail::OneOrMore& axes = 0, Location where = Lo
   return x.reshape(detail::expanded("expand_dims", x.shape(), axes, where), where);
 }
 
-/// A view in which the axes `from` have the positions `to`, and the others keep their order. Each is one axis or a list.
+/// A view in which the axes `from` have the positions `to`, and the others keep their order. Each is one axis or a
+/// list.
 template <detail::Takes X>
 X moveaxis(const X& x, const detail::OneOrMore& from, const detail::OneOrMore& to, Location where = Location::here()) {
   return x.permute(detail::moved_axes("moveaxis", x.rank(), from, to, where), where);

@@ -19,7 +19,8 @@ ISOKERN_API ViewPtr normalize_rows(const FormulaPtr& x, const FormulaPtr& gain, 
 /// @{
 
 /// A new array with `e * (1 / sum(e))` for each line along `axis` of a real Array or Expr, where `e` is `exp(x -
-/// amax(x))`. The +infinities of a line share all its weight, and a line of -infinities gives NaN. 16-bit floats are computed as `float`. Throws ShapeError if there is no such axis.
+/// amax(x))`. The +infinities of a line share all its weight, and a line of -infinities gives NaN. 16-bit floats are
+/// computed as `float`. Throws ShapeError if there is no such axis.
 template <detail::ArrayLike X, class T = detail::ElementOf<X>>
 requires detail::Real<T> Array<T> softmax(const X& x, int64_t axis = -1, Location where = Location::here()) {
   return Array<T>(detail::softmax_along(detail::formula_in(x, where), axis, false, where));
@@ -31,8 +32,8 @@ requires detail::Real<T> Array<T> log_softmax(const X& x, int64_t axis = -1, Loc
   return Array<T>(detail::softmax_along(detail::formula_in(x, where), axis, true, where));
 }
 
-/// A new array with `log(sum(exp(x)))` of a real Array or Expr over `axes`, by default all, with no overflow on the way.
-/// No values, or only -infinities, give -infinity.
+/// A new array with `log(sum(exp(x)))` of a real Array or Expr over `axes`, by default all, with no overflow on the
+/// way. No values, or only -infinities, give -infinity.
 template <detail::ArrayLike X, class T = detail::ElementOf<X>>
 requires detail::Real<T> Array<T> logsumexp(const X& x, const detail::Axes& axes = KeepDims::no,
                                             KeepDims keep = KeepDims::no, Location where = Location::here()) {

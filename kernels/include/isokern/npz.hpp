@@ -72,8 +72,8 @@ class ISOKERN_API Npz {
   std::shared_ptr<Archive> archive_;
 };
 
-/// Opens a `.npz` file, compressed or not. Throws FileError if it is damaged, or if its compressed arrays would together
-/// unpack to more than `max_bytes`.
+/// Opens a `.npz` file, compressed or not. Throws FileError if it is damaged, or if its compressed arrays would
+/// together unpack to more than `max_bytes`.
 inline Npz load_npz(const detail::Path& path, int64_t max_bytes = Npz::default_max_bytes,
                     Location where = Location::here()) {
   return {path.text, max_bytes, where};

@@ -44,7 +44,8 @@ template <class X, class Combine>
 using SegmentOf = std::conditional_t<Summing<Combine>, SumOf<ElementOf<X>>, ElementOf<X>>;
 
 /// The running sums within each segment, which have a gradient.
-ISOKERN_API ViewPtr sum_within(const Expr<bool>& heads, const FormulaPtr& values, const char* operation, Location where);
+ISOKERN_API ViewPtr sum_within(const Expr<bool>& heads, const FormulaPtr& values, const char* operation,
+                               Location where);
 
 template <ArrayLike X, class Combine, class T = SegmentOf<X, Combine>>
 Array<T> scan_segments(const X& values, const Segments& segments, Combine& combine) {
@@ -69,8 +70,8 @@ Array<T> reduce_segments(const X& values, const Segments& segments, Combine& com
   } else {
     const Expr<T> otherwise = generate(
         {}, [&](const Index& /*i*/) { return of_nothing(); }, segments.where);
-    return Array<T>(
-        segments.lasts(formula_in(scan_segments(values, segments, combine), segments.where), Access::formula(otherwise)));
+    return Array<T>(segments.lasts(formula_in(scan_segments(values, segments, combine), segments.where),
+                                   Access::formula(otherwise)));
   }
 }
 
@@ -91,12 +92,12 @@ Padded<Keyed<K, T>> reduce_runs(const Keys& keys, const X& values, Combine& comb
 /// one element more than there are segments; one that falls or is out of range is a KernelError. `combine` is as for
 /// reduce(). Sum gives the type of sum(). An empty segment gives the identity of `combine`, or 0 if that declares none.
 template <detail::ArrayLike X, detail::IndexArray Offsets, class Combine = Sum>
-auto segment_reduce(const X& values, const Offsets& offsets, Combine&& combine = {}, Location where = Location::here()) {
+auto segment_reduce(const X& values, const Offsets& offsets, Combine&& combine = {},
+                    Location where = Location::here()) {
   const auto segments = detail::Segments::at_offsets("segment_reduce", detail::as_positions(offsets, where),
                                                      detail::formula_in(values, where), where);
-  return detail::reduce_segments(values, segments, combine, [&] {
-    return detail::identities_of<Val<detail::SegmentOf<X, Combine>>>(combine);
-  });
+  return detail::reduce_segments(values, segments, combine,
+                                 [&] { return detail::identities_of<Val<detail::SegmentOf<X, Combine>>>(combine); });
 }
 
 /// A new array with the inclusive scan of each segment of the first axis. The arguments are those of segment_reduce().
@@ -128,8 +129,8 @@ auto reduce_by_key(const Keys& keys, const X& values, AtMost room, Combine&& com
 /// arguments are those of reduce_by_key().
 template <detail::ArrayLike Keys, detail::ArrayLike X, class Combine = Sum>
 auto scan_by_key(const Keys& keys, const X& values, Combine&& combine = {}, Location where = Location::here()) {
-  const auto segments =
-      detail::Segments::of_keys("scan_by_key", detail::formula_in(keys, where), detail::formula_in(values, where), where);
+  const auto segments = detail::Segments::of_keys("scan_by_key", detail::formula_in(keys, where),
+                                                  detail::formula_in(values, where), where);
   return detail::scan_segments(values, segments, combine);
 }
 

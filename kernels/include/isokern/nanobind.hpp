@@ -1,0 +1,273 @@
+// Binds C++ functions of arrays for Python, with nanobind. isokern.hpp does not include this header, which needs
+// nanobind's and Python's.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <isokern/detail/python_arrays.hpp>
+#include <isokern/isokern.hpp>
+#include <optional>
+#include <tuple>
+
+namespace isokern {
+namespace detail::python {
+
+/// How a parameter of the type T passes from Python to the function. `hold` needs the GIL, and `pass` does not.
+template <class T>
+struct Parameter {
+  template <class Declared>
+  using Python = Declared;
+  template <class Given>
+  static Given&& hold(Call& /*call*/, Given&& given, size_t /*position*/) {
+    return std::forward<Given>(given);
+  }
+  static void list_types(const T& /*held*/, std::vector<Type>& /*types*/) {}
+  template <class Held>
+  static Held&& pass(Call& /*call*/, Held&& held) {
+    return std::forward<Held>(held);
+  }
+};
+
+template <Element T>
+struct Parameter<Array<T>> {
+  template <class>
+  using Python = nb::handle;
+  static size_t hold(Call& call, nb::handle array, size_t position) { return call.take(array, position); }
+  static void list_types(size_t /*argument*/, std::vector<Type>& types) { types.push_back(type_of<T>); }
+  static Array<T> pass(Call& call, size_t argument) {
+    const ViewPtr view = call.view(argument, type_of<T>);
+    call.arguments[argument].view = view.get();
+    return Array<T>(view);
+  }
+};
+
+template <Element T>
+struct Parameter<std::optional<Array<T>>> {
+  template <class>
+  using Python = nb::handle;
+  static std::optional<size_t> hold(Call& call, nb::handle array, size_t position) {
+    return array.is_none() ? std::nullopt : std::optional(call.take(array, position));
+  }
+  static void list_types(std::optional<size_t> argument, std::vector<Type>& types) {
+    if (argument) types.push_back(type_of<T>);
+  }
+  static std::optional<Array<T>> pass(Call& call, std::optional<size_t> argument) {
+    return argument ? std::optional(Parameter<Array<T>>::pass(call, *argument)) : std::nullopt;
+  }
+};
+
+template <Element T>
+struct Parameter<std::vector<Array<T>>> {
+  template <class>
+  using Python = nb::handle;
+  static std::vector<size_t> hold(Call& call, nb::handle arrays, size_t position) {
+    if (!nb::isinstance<nb::list>(arrays) && !nb::isinstance<nb::tuple>(arrays))
+      call.refuse(position, std::string("expected a list or a tuple of arrays, got ") + nb::inst_name(arrays).c_str());
+    std::vector<size_t> arguments;
+    for (const nb::handle array : arrays) arguments.push_back(call.take(array, position));
+    return arguments;
+  }
+  static void list_types(const std::vector<size_t>& arguments, std::vector<Type>& types) {
+    types.insert(types.end(), arguments.size(), type_of<T>);
+  }
+  static std::vector<Array<T>> pass(Call& call, const std::vector<size_t>& arguments) {
+    std::vector<Array<T>> arrays;
+    arrays.reserve(arguments.size());
+    for (const size_t argument : arguments) arrays.push_back(Parameter<Array<T>>::pass(call, argument));
+    return arrays;
+  }
+};
+
+template <class Declared>
+using ParameterOf = Parameter<std::remove_cvref_t<Declared>>;
+
+template <class T, template <class...> class Template>
+inline constexpr bool is_a = false;
+template <template <class...> class Template, class... Arguments>
+inline constexpr bool is_a<Template<Arguments...>, Template> = true;
+
+/// The function's result, with a Call::Result in place of each array. It needs no GIL.
+template <class T>
+auto note_results(Call& call, T result) {
+  if constexpr (ArrayLike<T>) {
+    const Array<ElementOf<T>> array = result;
+    return call.note_result(Access::view(array, Location::here()), type_of<ElementOf<T>>);
+  } else if constexpr (is_a<T, std::tuple> || is_a<T, std::pair>) {
+    return std::apply([&](auto&... each) { return std::make_tuple(note_results(call, std::move(each))...); }, result);
+  } else if constexpr (is_a<T, std::optional>) {
+    return result ? std::make_optional(note_results(call, *std::move(result))) : std::nullopt;
+  } else if constexpr (is_a<T, std::vector>) {
+    std::vector<decltype(note_results(call, std::declval<typename T::value_type>()))> all;
+    all.reserve(result.size());
+    for (auto&& each : result) all.push_back(note_results<typename T::value_type>(call, std::move(each)));
+    return all;
+  } else {
+    return result;
+  }
+}
+
+template <class T>
+nb::object to_python(T result) {
+  if constexpr (std::is_same_v<T, Call::Result>) {
+    return Call::give(std::move(result));
+  } else if constexpr (is_a<T, std::tuple>) {
+    return std::apply([](auto&... each) { return nb::make_tuple(to_python(std::move(each))...); }, result);
+  } else if constexpr (is_a<T, std::optional>) {
+    return result ? to_python(*std::move(result)) : nb::none();
+  } else if constexpr (is_a<T, std::vector>) {
+    nb::list all;
+    for (auto&& each : result) all.append(to_python<typename T::value_type>(std::move(each)));
+    return all;
+  } else {
+    return nb::cast(std::move(result));
+  }
+}
+
+/// One C++ function of a Python one. `Held` is what Parameter::hold has made of the arguments.
+template <class Returned, class... Declared>
+struct Overload {
+  template <class... Held>
+  [[nodiscard]] std::vector<Type> array_types(const Held&... held) const {
+    std::vector<Type> types;
+    (ParameterOf<Declared>::list_types(held, types), ...);
+    return types;
+  }
+
+  template <class... Held>
+  nb::object operator()(Call& call, Held&&... held) const {
+    const auto invoke = [&] {
+      std::tuple<decltype(ParameterOf<Declared>::pass(call, std::forward<Held>(held)))...> passed{
+          ParameterOf<Declared>::pass(call, std::forward<Held>(held))...};
+      const auto with = [&](auto&... each) { return function(static_cast<Declared&&>(each)...); };
+      if constexpr (std::is_void_v<Returned>) {
+        std::apply(with, passed);
+        return std::optional<int>();
+      } else {
+        return note_results(call, std::apply(with, passed));
+      }
+    };
+    std::optional<decltype(invoke())> result;
+    {
+      const nb::gil_scoped_release release;
+      call.run([&] { result.emplace(invoke()); });
+    }
+    return to_python(*std::move(result));  // NOLINT(bugprone-unchecked-optional-access): `run` has set it, or thrown
+  }
+
+  std::function<Returned(Declared...)> function;
+};
+
+template <class Returned, class... Declared>
+Overload<Returned, Declared...> overload_of(std::function<Returned(Declared...)> function) {
+  return {std::move(function)};
+}
+
+/// Calls the first overload whose arrays have the types of the arguments.
+template <class... Overloads, class... Held>
+nb::object dispatch(Call& call, const std::tuple<Overloads...>& overloads, Held&&... held) {
+  nb::object result;
+  size_t misfit = 0;         // the latest argument at which an overload has first differed
+  std::vector<Type> wanted;  // what those overloads take there
+  const auto attempt = [&](const auto& overload) {
+    const std::vector<Type> types = overload.array_types(held...);
+    size_t k = 0;
+    while (k < types.size() && call.has_type(k, types[k])) ++k;
+    if (k == types.size()) return (result = overload(call, std::forward<Held>(held)...)).is_valid();
+    if (k > misfit) wanted.clear();
+    misfit = std::max(misfit, k);
+    if (k == misfit && std::ranges::find(wanted, types[k]) == wanted.end()) wanted.push_back(types[k]);
+    return false;
+  };
+  if (std::apply([&](const auto&... each) { return (attempt(each) || ...); }, overloads)) return result;
+  std::string names;
+  for (const Type type : wanted) names += (names.empty() ? "" : " or ") + Call::type_name(type);
+  call.refuse(call.arguments[misfit].position,
+              "expected elements of " + names + ", got " + call.type_name(misfit) + "; convert the array first");
+}
+
+/// Calls `work`, and turns isokern's errors into the nearest of Python's.
+template <class Work>
+nb::object translating_errors(const Work& work) {
+  const auto as = [](PyObject* kind, const Error& error) {
+    const std::string_view text = error.what();
+    const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+    PyErr_SetObject(kind, message.ptr());
+    return nb::python_error();
+  };
+  try {
+    return work();
+  } catch (const ShapeError& error) {
+    throw as(PyExc_ValueError, error);
+  } catch (const OutOfMemory& error) {
+    throw as(PyExc_MemoryError, error);
+  } catch (const FileError& error) {
+    throw as(PyExc_OSError, error);
+  } catch (const Error& error) {
+    throw as(PyExc_RuntimeError, error);
+  }
+}
+
+/// The function that nanobind is given. Its parameters are those of the first overload, with handles for arrays.
+template <class Returned, class... Declared, class... Others, size_t... positions>
+auto binding(std::string name, Location where, std::tuple<Overload<Returned, Declared...>, Others...> overloads,
+             std::index_sequence<positions...> /*positions*/) {
+  return [=](typename ParameterOf<Declared>::template Python<Declared>... given) {
+    return translating_errors([&] {
+      Call call(name, where);
+      std::tuple<decltype(ParameterOf<Declared>::hold(call, std::forward<decltype(given)>(given), positions))...> held{
+          ParameterOf<Declared>::hold(call, std::forward<decltype(given)>(given), positions)...};
+      return std::apply(
+          [&](auto&&... each) { return dispatch(call, overloads, std::forward<decltype(each)>(each)...); },
+          std::move(held));
+    });
+  };
+}
+
+template <class Returned, class... Declared>
+constexpr auto positions_of(const Overload<Returned, Declared...>& /*overload*/) {
+  return std::index_sequence_for<Declared...>();
+}
+
+/// The name of a Python function, and the line that binds it.
+struct Name {
+  Name(const char* given, Location line = Location::here()) : text(given), where(line) {}
+
+  const char* text;
+  Location where;
+};
+
+}  // namespace detail::python
+
+namespace python {
+
+/// @addtogroup api_exchange
+/// @{
+
+/// Several functions for def() to choose among, by the element types of the arguments. Their other parameters must be
+/// alike.
+template <class... Functions>
+[[nodiscard]] auto overloads(Functions... functions) {
+  return std::make_tuple(detail::python::overload_of(std::function(std::move(functions)))...);
+}
+
+/// Adds `function`, or some overloads(), to a Python module. `extras` are those of nanobind's own `def`, such as the
+/// names of the arguments and a docstring.
+///
+/// An Array parameter, or a `std::optional` or `std::vector` of them, takes arrays of NumPy, PyTorch, CuPy and JAX with
+/// no copy. An Array or Expr that is returned, also in a tuple, pair, optional or vector, becomes an array of the
+/// caller's library. The function runs without the GIL, on the arguments' device and in the caller's current stream.
+template <class Function, class... Extras>
+void def(nanobind::module_& module, detail::python::Name name, Function function, const Extras&... extras) {
+  if constexpr (detail::python::is_a<Function, std::tuple>) {
+    detail::python::define_result_type(module);
+    const auto positions = detail::python::positions_of(std::get<0>(function));
+    module.def(name.text, detail::python::binding(name.text, name.where, std::move(function), positions), extras...);
+  } else {
+    def(module, name, overloads(std::move(function)), extras...);
+  }
+}
+
+/// @}
+
+}  // namespace python
+}  // namespace isokern

@@ -151,8 +151,7 @@ TEST_CASE("no gradient is dropped in silence") {
 #define CHECK_NO_RULE(statement, phrase)                                                                           \
   CHECK_FAILS(ik::KernelError, ik::grad([&](const A& x) { return (void)(statement), ik::sum(x); }, point), phrase, \
               "no derivative rule")
-  CHECK_NO_RULE(ik::sort(x), "sort");
-  CHECK_NO_RULE(ik::take(x * 2, ik::zeros<int32_t>(1)), "take");
+  CHECK_NO_RULE(ik::put(x.copy(), ik::zeros<int32_t>(1), ik::ones<double>(1)), "put");
   CHECK_NO_RULE(ik::scan(x, ik::Max{}), "scan");
   CHECK_NO_RULE(ik::reduce(x, 0, [](auto a, auto b) { return a + b; }), "reduce");
   CHECK_NO_RULE(ik::sum(x).item(), "item()");

@@ -62,8 +62,8 @@ TEST_CASE_METHOD(Peers, "a kernel's failure goes with its data from peer to peer
 
   const ik::Array<int32_t> spoilt = gather(2, both[0]).to(both[1]) + 1;
   const auto back = spoilt.to(both[0]);
-  CHECK_FAILS(ik::KernelError, spoilt.item(), "index 2");
-  CHECK_FAILS(ik::KernelError, back.item(), "index 2");
+  CHECK(test::has(test::message_of<ik::KernelError>([&] { spoilt.item(); }), "reads element [2]"));
+  CHECK(test::has(test::message_of<ik::KernelError>([&] { back.item(); }), "reads element [2]"));
   spoilt.copy_from(gather(0, both[0]));
   CHECK(spoilt.item() == 5);
 }

@@ -39,7 +39,9 @@ std::vector<ik::conformance::Case> cases_for(const ik::ir::Target& target) {
   std::vector<ik::conformance::Case> cases = is_cpu ? ik::conformance::all_cases(true) : ik::conformance::small_cases();
   std::erase_if(cases, [&](const ik::conformance::Case& test) {
     const std::string& name = test.name;
-    if (!is_cpu) return name.starts_with("arrays/") || test.needs.allocation_bytes > 0;
+    // The mock device runs nothing, so it has no size to give for a result whose size depends on the data.
+    if (name.starts_with("selection/") || name.starts_with("sparse/")) return true;
+    if (!is_cpu) return name.starts_with("arrays/") || name.starts_with("fft/") || test.needs.allocation_bytes > 0;
     return !name.starts_with("control/") && !name.starts_with("schedules/") && name != "large/streams" &&
            !(name.starts_with("conversions/") && test::has(name, "16"));
   });

@@ -128,6 +128,7 @@ TEST_CASE_METHOD(Line, "ranks that a mistake has not reached hear of it at their
 
 TEST_CASE("a rank that leaves among repeated exchanges is an error on all others", "[many][several-ranks]") {
   auto line = std::make_unique<Line>();
+  line->check_still_works();
   if (line->is_odd) return;
   const std::string error = line->error_after([] {}, line->world.size() + 3);
   CHECK(test::has(error, line->odd + " has dropped"));

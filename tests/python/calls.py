@@ -95,11 +95,9 @@ class Writable(AnyLibrary):
         calls.axpy(1, x[:-1], x[1:])
         assert_array_equal(self.host(x)[1:], VALUES.ravel()[1:] + VALUES.ravel()[:-1])
 
-    def test_an_expression_has_the_values_from_before_a_write(self):
-        a, b = self.array(VALUES), self.array(10 * VALUES)
-        calls.exchange(a, b)
-        assert_array_equal(self.host(a), 10 * VALUES)
-        assert_array_equal(self.host(b), VALUES)
+    def test_a_stale_expression_of_an_argument_is_refused(self):
+        with self.assertRaisesRegex(RuntimeError, "written since"):
+            calls.stale(self.array(VALUES))
 
     def test_a_view_shares_the_callers_memory(self):
         x = self.array(VALUES)

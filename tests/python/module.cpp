@@ -71,10 +71,10 @@ NB_MODULE(isokern_calls, module) {
     ik::launch(at.shape(), [&](ik::Index i) { y[i] = x[at[i]]; });
     return y;
   });
-  def(module, "exchange", [](const Floats& a, const Floats& b) {
-    const auto sum = a + b;
-    a.assign(sum - a);
-    b.assign(sum - a);
+  def(module, "stale", [](const Floats& x) {
+    const auto next = x + 1;
+    x.fill(0);
+    return next.eval();
   });
   def(module, "load", [](const std::string& path) { return ik::load_npy<float>(path); });
   def(module, "huge", [](const Floats& /*x*/) { return ik::zeros<float>(int64_t{1} << 50); });

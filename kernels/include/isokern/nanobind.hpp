@@ -10,6 +10,7 @@
 #include <tuple>
 
 namespace isokern {
+#pragma GCC visibility push(hidden)  // as nanobind's types are
 namespace detail::python {
 
 /// How a parameter of the type T passes from Python to the function. `hold` needs the GIL, and `pass` does not.
@@ -270,4 +271,5 @@ void def(nanobind::module_& module, detail::python::Name name, Function function
 /// @}
 
 }  // namespace python
+#pragma GCC visibility pop
 }  // namespace isokern

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#pragma GCC visibility push(hidden)  // as nanobind's types are
 namespace isokern::detail::python {
 
 namespace nb = ::nanobind;
@@ -242,3 +243,4 @@ class Call : public ForeignCall {
 };
 
 }  // namespace isokern::detail::python
+#pragma GCC visibility pop

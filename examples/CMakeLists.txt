@@ -9,9 +9,11 @@ set_tests_properties(example.learned_diffusion example.nas_mg example.poisson ex
 set_tests_properties(example.saxpy PROPERTIES PASS_REGULAR_EXPRESSION "12 34 23 45")
 
 if(TARGET isokern_mpi)
-  add_executable(heat3d heat3d.cpp)
-  isokern_configure(heat3d)
-  target_link_libraries(heat3d PRIVATE isokern::mpi)
+  foreach(name assembly heat3d)
+    add_executable(${name} ${name}.cpp)
+    isokern_configure(${name})
+    target_link_libraries(${name} PRIVATE isokern::mpi)
+  endforeach()
 endif()
 
 # Only this example needs nvcc, which CMake can give C++20 from 3.25.2 on, so it is called directly.

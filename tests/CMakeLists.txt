@@ -283,7 +283,7 @@ get_directory_property(all_tests TESTS)
 
 # The slow tests, which only the full check runs. A single slow case is tagged [.full].
 set(full_tests accuracy accuracy.fourier api.full api.large conform.arrays conform.bulk conform.c.full conform.checked conform.convolutions conform.reports
-               conform.fft conform.gradients conform.idioms conform.limits conform.networks conform.replay conform.selection conform.sparse internal.full internal.fuzz internal.limits mpi.heat mpi.many
+               conform.fft conform.gradients conform.idioms conform.limits conform.networks conform.replay conform.selection conform.sparse internal.full internal.fuzz internal.limits mpi.examples mpi.many
                mpi.ranks3 mpi.ranks4 mpi.ranks64 numpy.library.full numpy.programs refusals torch)
 foreach(test IN LISTS full_tests)
   if(test IN_LIST all_tests)

@@ -54,7 +54,9 @@ Generator Generator::find() {
   }
 }
 
-ir::Workarounds Generator::workarounds() const { return is_llvm_ ? ir::Workarounds() : for_c_compilers; }
+ir::Workarounds Generator::workarounds() const {
+  return is_llvm_ ? platform::family().llvm_workarounds : for_c_compilers;
+}
 
 detail::Source Generator::translate(const ir::Kernel& kernel, const InstructionSet& set) const {
   if (is_llvm_) return {".ll", llvm::print(vectorize(kernel, set.vectors), set)};

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "backends/llvm/function.hpp"
+#include "core/platform/processor.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::llvm {
@@ -9,6 +10,8 @@ namespace {
 
 using ir::Op;
 using ir::Type;
+
+bool avoids(ir::Workaround fault) { return platform::family().llvm_workarounds.has(fault); }
 
 Operand print_comparison(Function& f, const ir::Instr& instr) {
   const Type type = f.kernel[instr.args[0]].type;
@@ -24,10 +27,25 @@ Operand print_comparison(Function& f, const ir::Instr& instr) {
   return f.mask_bits(instr.lanes) == 1 ? holds : f.resize(holds, ir::bits(type));
 }
 
+/// 64-bit integers that a double holds exactly, and that round to the same floats as `x`. Where one is too long for a
+/// double, its lowest 11 bits are cleared, and set the next if they were not 0.
+Operand rounded_to_odd(Function& f, const Operand& x, bool is_signed) {
+  const Operand low = integer(64, 0x7ff);
+  const Operand sticky = f.binary("add", f.binary("and", x, low), low);
+  const Operand odd = f.binary("and", f.binary("or", x, sticky), integer(64, ~0x7ff));
+  const Operand shifted = is_signed ? f.binary("add", x, integer(64, int64_t{1} << 52)) : x;
+  const Operand is_short = f.binary("icmp ult", shifted, integer(64, int64_t{1} << 53));
+  return f.add(x, "select {}, {}, {}", is_short.typed(), x.typed(), odd.typed());
+}
+
 Operand print_cast(Function& f, Type from, Type to, const Operand& x) {
   const Operand type = type_of(to, x.lanes);
   if (ir::is_float(from) && ir::is_float(to)) return f.convert(type.bits > x.bits ? "fpext" : "fptrunc", x, type);
-  if (ir::is_float(to)) return f.convert(ir::is_signed(from) ? "sitofp" : "uitofp", x, type);
+  if (ir::is_float(to)) {
+    const bool rounds_twice = avoids(ir::Workaround::double_rounding) && x.lanes > 1 && x.bits == 64 && type.bits == 32;
+    return f.convert(ir::is_signed(from) ? "sitofp" : "uitofp",
+                     rounds_twice ? rounded_to_odd(f, x, ir::is_signed(from)) : x, type);
+  }
   if (ir::is_float(from)) return f.convert(ir::is_signed(to) ? "fptosi" : "fptoui", x, type);
   return ir::is_signed(from) || type.bits <= x.bits ? f.resize(x, type.bits) : f.convert("zext", x, type);
 }
@@ -106,7 +124,11 @@ Operand print_arithmetic(Function& f, const ir::Instr& instr) {
     case Op::ceil:
     case Op::trunc:
     case Op::rint: return f.intrinsic(ir::info(instr.op).name, {x(0)});
-    case Op::fma: return f.intrinsic("fma", {x(0), x(1), x(2)});
+    case Op::fma: {
+      // The fence costs no instruction, and keeps a later negation from being folded in.
+      const Operand sum = f.intrinsic("fma", {x(0), x(1), x(2)});
+      return avoids(ir::Workaround::negated_fma) ? f.intrinsic("arithmetic.fence", {sum}) : sum;
+    }
     case Op::popcount: return f.intrinsic("ctpop", {x(0)});
     case Op::clz: return f.intrinsic("ctlz", {x(0)}, "false");
     case Op::mul_hi: {

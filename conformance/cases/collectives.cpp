@@ -215,8 +215,9 @@ void add_fragment_products(Cases& cases) {
   needs.group_size = 64;
   const std::string name = "collectives/fragments/" + type_name<T>();
   cases.push_back({name, [](Probe& probe) { fragment_product<T, Columns>(probe, Math::exact); }, needs});
-  if (std::is_same_v<detail::ProductSum<T>, float>)
-    cases.push_back({name + "/fast", [](Probe& probe) { fragment_product<T, Columns>(probe, Math::fast); }, needs});
+  if (!std::is_same_v<detail::ProductSum<T>, float>) return;
+  cases.push_back({name + "/fast", [](Probe& probe) { fragment_product<T, Columns>(probe, Math::fast); }, needs});
+  cases.back().has_digest = false;  // a matrix unit rounds in its own way
 }
 
 }  // namespace

@@ -121,11 +121,16 @@ class LaneWriter {
         // Enough arithmetic for vectors to pay.
         for (int k = 0; k < 8; ++k) target = (target * 5 + x) ^ (target >> 3);
         break;
-      case 10: return if_(condition(), inner());
+      // A call has one argument that draws at most, since compilers differ in the order of arguments.
+      case 10: {
+        const auto body = inner();
+        return if_(condition(), body);
+      }
       case 11:
       case 12: {
         const auto first = inner();
-        return if_(condition(), first, inner());
+        const auto second = inner();
+        return if_(condition(), first, second);
       }
       case 13: return loop(range(common_ & 3), depth);
       case 14: return loop(range(pick(2) == 0 ? x & 1 : Val<int32_t>(0), target & 3), depth);

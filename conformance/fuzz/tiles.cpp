@@ -97,7 +97,8 @@ class ItemWriter : Chooser {
 
   void block(int depth) {
     for (int count = 2 + pick(3); count > 0; --count) statement(depth);
-    memory_.rows(item_, pick(row_length)) += any_number() + 3 * any_number();
+    const Val<int32_t> thrice = 3 * any_number();  // drawn apart, since compilers differ in the order of operands
+    memory_.rows(item_, pick(row_length)) += any_number() + thrice;
   }
 
  private:

@@ -52,6 +52,7 @@ const Family& family() {
   static constexpr Family aarch64{.instruction_sets = versions,
                                   .count_supported = count_versions,
                                   .llvm_triple = "aarch64-unknown-linux-gnu",
+                                  .llvm_workarounds = {ir::Workaround::negated_fma, ir::Workaround::double_rounding},
                                   .store_fence = nullptr,
                                   .elf_machine = EM_AARCH64,
                                   .far_jump = {"\x50\0\0\x58\0\x02\x1f\xd6", 8},  // ldr x16, . + 8; br x16

@@ -29,6 +29,8 @@ struct Family {
   size_t (*count_supported)();
 
   const char* llvm_triple;
+  /// The faults of LLVM's code generator for this family, which the printer of its IR avoids.
+  ir::Workarounds llvm_workarounds = {};
   /// LLVM's intrinsic that orders non-temporal stores before later ones; null if they are ordered as any store is.
   const char* store_fence;
 

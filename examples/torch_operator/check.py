@@ -18,15 +18,15 @@ def microseconds(function: Callable[[torch.Tensor, float], torch.Tensor], x: tor
         x.cpu()
         start = time.perf_counter()
         for _ in range(100):
-            function(x, 0.5)
+            function(x, 0.3)
         rounds.append((time.perf_counter() - start) * 1e4)
     return sorted(rounds)[10]
 
 
 for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
     x = torch.randn(5, 7, dtype=torch.float64, device=device).t().requires_grad_()
-    torch.testing.assert_close(snake(x, 0.5), plain(x, 0.5))
-    torch.autograd.gradcheck(snake, (x, 0.5))
+    torch.testing.assert_close(snake(x, 0.3), plain(x, 0.3), rtol=0, atol=1e-13)
+    torch.autograd.gradcheck(snake, (x, 0.3))
     print(f"{device}: gradcheck has passed")
     for recorded in (False, True):
         x = torch.randn(64, device=device, requires_grad=recorded)

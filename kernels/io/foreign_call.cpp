@@ -45,6 +45,13 @@ namespace {
 
 constexpr uintptr_t per_thread_stream = 2;  // in CUDA and in HIP
 
+void refuse_capture(Stream& stream, Location where) {
+  if (!at_line(where, "the caller's stream", [&] { return stream.is_captured(); })) return;
+  fail<DeviceError>(where,
+                    "the caller's stream is being captured in a graph, whose replays would use memory that isokern has "
+                    "freed; make this call outside the capture");
+}
+
 /// What calls remember, since finding a device and adopting a stream each cost more than a call may.
 class Acquaintances {
  public:
@@ -70,6 +77,8 @@ class Acquaintances {
     if (const auto known = followers_.find(key); known != followers_.end()) return known->second;
     lock.unlock();  // the library's code runs in `keep`, and where a keeper is dropped
 
+    // Adopting a stream asks about events, which would break a capture.
+    refuse_capture(*at_line(where, "adopt", [&] { return device.state().backend().adopt_stream(stream); }), where);
     const Queue queue = Queue::adopt(device, stream, Ordering::automatic, where);
     const UseQueue use(queue);
     auto follower = std::make_shared<const Follower>(Follower{keep(), queue, device.state().timeline().current()});
@@ -219,11 +228,7 @@ void ForeignCall::follow(TensorPlace place, void* stream, Callback<std::shared_p
   State& call = *state_;
   const auto follower = Acquaintances::get().follower_of(call.gpu_at(place), stream, keep, call.where);
   if (std::ranges::find(call.followers, follower) != call.followers.end()) return;
-  if (at_line(call.where, "the caller's stream", [&] { return follower->slot.stream->is_captured(); })) {
-    fail<DeviceError>(call.where,
-                      "the caller's stream is being captured in a graph, whose replays would use memory that isokern "
-                      "has freed; make this call outside the capture");
-  }
+  refuse_capture(*follower->slot.stream, call.where);
   call.must_wait = call.must_wait || !follower->slot.is_kept;
   call.followers.push_back(follower);
 }

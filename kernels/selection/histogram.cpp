@@ -15,40 +15,44 @@ namespace {
 
 /// Records the bin of a value, or the number of bins if it has none.
 using BinOf = std::function<Int(const Term& value)>;
+/// Records what the values of one item share, and returns the function for them.
+using Binning = std::function<BinOf()>;
 
 /// Counts the values in each bin, or sums their weights.
-ViewPtr tally(const char* operation, const FormulaPtr& values, const BinOf& bin_of, const FormulaPtr& weights,
+ViewPtr tally(const char* operation, const FormulaPtr& values, const Binning& binning, const FormulaPtr& weights,
               int64_t bins, Location where) {
   const Device device = device_of(*values);
   const int64_t size = values->shape.size();
   if (weights != nullptr) {
     const Expr<int64_t> slots(mapped(
-        operation, {values}, [&](std::span<const Term> x) { return Term(bin_of(x[0])).read(); }, where));
+        operation, {values}, [&](std::span<const Term> x) { return Term(binning()(x[0])).read(); }, where));
     const ViewPtr zeros = zeros_of(bins + 1, ir::bytes(weights->type), device, where);
     return slice(*scatter_add_axis(formula_of(zeros, weights->type), slots, weights, 0, where), 0, 0, bins, 1, where);
   }
-  // Narrow counts fit more bins into shared memory and the caches, but take a launch to widen.
-  const bool is_wide = size > UINT32_MAX || (device.info().atomics64 && bins <= 1024);
+  // A GPU's item takes several values, so that their loads are under way together.
+  const int each = is_gpu(device) && size >= 1 << 22 && !deals_with_bundles(device) ? 8 : 1;
+  // Narrow counts are quicker to add to, and fit more bins into shared memory, but take a launch to widen.
+  const bool is_wide = size > UINT32_MAX || (device.info().atomics64 && bins <= 1024 && each == 1);
   const Type type = is_wide ? Type::i64 : Type::u32;
   const ViewPtr counts = allocate(bins, ir::bytes(type), device, where);
   const auto clear = [&](const Index& i) { element(counts, type, {i}, where).write(Term::of(type, 0)); };
   launch(bins, clear, {.name = operation}, where);
-  // A GPU's item takes several values, so that their loads are under way together.
-  const int each = is_gpu(device) && size >= 1 << 22 && !deals_with_bundles(device) ? 4 : 1;
-  const int64_t items = divide_up(size, each);
+  const int64_t items = size / each;
   const auto count = [&](const Index& i) {
-    const auto place = [&](int k) { return i + param(k * items); };
-    const Members own = several(
-        each, [&](int k) { return value_at(*values, {k == 0 ? Int(i) : min(place(k), param(size - 1))}, where); });
-    for (int k = 0; k < each; ++k) {
-      const Int bin = bin_of(own[size_t(k)]);
-      const Val<bool> has_bin = cast<uint64_t>(bin) < param(static_cast<uint64_t>(bins));
-      if (bins == 0) continue;
-      if_(k > 0 && k + 1 == each ? has_bin & (place(k) < param(size)) : has_bin, [&] {
+    const auto value = [&](int k) { return value_at(*values, {k == 0 ? Int(i) : i + param(k * items)}, where); };
+    const Members own = several(each, value);
+    const BinOf bin_of = binning();
+    const Val<uint64_t> end = param(static_cast<uint64_t>(bins));
+    const auto add = [&](const Term& x) {
+      const Int bin = bin_of(x);
+      if (bins == 0) return;
+      if_(cast<uint64_t>(bin) < end, [&] {
         const Term one = Term::of(type, 1);
         atomic(Atomic::add, element(counts, type, {bin}, where).handle(), {&one.handle(), 1}, where);
       });
-    }
+    };
+    for (const Term& x : own) add(x);
+    if (each > 1) if_(i < param(size % each), [&] { add(value(each)); });
   };
   launch(each > 1 ? Shape(items) : values->shape, count, {.name = operation, .math = Math::exact}, where);
   return as_array(converted(formula_of(counts, type), Type::i64, where), where);
@@ -118,29 +122,28 @@ BinOf bin_between(const Array<T>& edges, bool is_equal, Location where) {
   const auto edge = [=](const Int& k) {
     return Val<T>(element(view_of(edges), type_of<T>, {k}, where).read().handle());
   };
+  const Int none = param(bins);
+  const Val<int32_t> last_bin = cast<int32_t>(none) - constant(1);
+  const Val<T> first = edge(constant(0));
+  const Val<T> last = edge(none);
+  const Val<T> scale = param(T(bins)) / (last - first);
+  const Val<T> doubt =
+      (max(abs(first), abs(last)) * scale + param(T(bins))) * constant(4 * std::numeric_limits<T>::epsilon());
   return [=](const Term& value) {
     const Val<T> x(value.read().handle());
-    const Val<T> first = edge(constant(0));
-    const Val<T> last = edge(param(bins));
-    Int bin;
-    const auto search = [&] { bin = bisect(bins, [&](const Int& k) { return edge(k) <= x; }); };
+    const auto search = [&] { return bisect(bins, [&](const Int& k) { return edge(k) <= x; }); };
     const Val<bool> is_inside = (x >= first) & (x <= last);
-    if (is_equal && bins < 1 << 22) {
-      const Val<T> scale = param(T(bins)) / (last - first);
-      const Val<T> doubt =
-          (max(abs(first), abs(last)) * scale + param(T(bins))) * constant(4 * std::numeric_limits<T>::epsilon());
-      const Val<T> estimate = (x - first) * scale;
-      const Val<T> whole = floor(estimate);
-      // This sum has the whole number as its last bits, with none of a cast's tests.
-      using Bits = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
-      const Val<Bits> bits = bit_cast<Bits>(whole + constant(1 / std::numeric_limits<T>::epsilon()));
-      bin = min(cast<int32_t>(bits) & constant((1 << 22) - 1), param(int32_t(bins - 1)));
-      if_(is_inside & !(abs(estimate - whole - constant(T{0.5})) < constant(T{0.5}) - doubt),
-          [&] { if_(!((edge(bin) <= x) & (x < edge(bin + constant(1)))), search); });
-    } else {
-      search();
-    }
-    return select(is_inside, bin, param(bins));
+    if (!is_equal || bins >= 1 << 22) return Int(select(is_inside, search(), none));
+
+    const Val<T> estimate = (x - first) * scale;
+    const Val<T> whole = floor(estimate);
+    // This sum has the whole number as its last bits, with none of a cast's tests.
+    using Bits = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+    const Val<Bits> bits = bit_cast<Bits>(whole + constant(1 / std::numeric_limits<T>::epsilon()));
+    Val<int32_t> bin = min(cast<int32_t>(bits) & constant((1 << 22) - 1), last_bin);
+    if_(is_inside & !(abs(estimate - whole - constant(T{0.5})) < constant(T{0.5}) - doubt),
+        [&] { if_(!((edge(bin) <= x) & (x < edge(bin + constant(1)))), [&] { bin = cast<int32_t>(search()); }); });
+    return Int(select(is_inside, bin, cast<int32_t>(none)));
   };
 }
 
@@ -181,7 +184,8 @@ ViewPtr count_bins(const Expr<int64_t>& values, const FormulaPtr& weights, int64
       check({has_bin, where}, "bincount: the value {} has no bin among at_most({})", value, bins);
       return select(has_bin, value, param(bins));
     };
-    return tally("bincount", operands[0], checked, weights != nullptr ? operands[1] : nullptr, bins, where);
+    return tally(
+        "bincount", operands[0], [&] { return checked; }, weights != nullptr ? operands[1] : nullptr, bins, where);
   });
 }
 
@@ -207,9 +211,9 @@ std::vector<ViewPtr> count_between(const FormulaPtr& values, const FormulaPtr& w
         edges != nullptr ? checked_edges(Expr<T>(operands.back()), where)
         : has_range      ? linspace<T>(equal.first - margin, equal.last + margin, equal.count + 1, {x.device(), where})
                          : edges_around(x, equal.count, where);
-    const BinOf bin_of = bin_between(limits, edges == nullptr, where);
+    const auto binning = [&] { return bin_between(limits, edges == nullptr, where); };
     return std::vector{
-        tally("histogram", operands[0], bin_of, weights != nullptr ? operands[1] : nullptr, limits.size() - 1, where),
+        tally("histogram", operands[0], binning, weights != nullptr ? operands[1] : nullptr, limits.size() - 1, where),
         view_of(limits)};
   };
   std::vector<ViewPtr> results = call.make_all(

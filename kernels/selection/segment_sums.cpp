@@ -92,14 +92,8 @@ void add_sums(LaunchList& launches, const Device& device, const Shape& tasks, in
 SegmentSums::SegmentSums(ViewPtr offsets, Type index, int64_t terms, bool may_wait, Location where)
     : offsets_(std::move(offsets)), index_(index) {
   const int64_t mean = terms / std::max<int64_t>(segments(), 1);
-  lanes_ = mean <= 10 ? 1 : mean <= 20 ? 4 : mean < 256 ? 8 : piece_lanes;
-  longest_short_ = lanes_ == piece_lanes ? piece_length : std::max(32, 64 * (lanes_ & ~1));
-  if (const char* e = getenv("IK_S")) {
-    if (lanes_ == 4) longest_short_ = atoi(e);
-  }
-  if (const char* e = getenv("IK_LL")) {
-    if (lanes_ == 4) lanes_ = atoi(e);
-  }
+  lanes_ = mean <= 10 ? 1 : mean < 16 ? 4 : mean < 256 ? 8 : piece_lanes;
+  longest_short_ = mean <= 10 ? 32 : mean < 64 ? 256 : mean < 256 ? 512 : piece_length;
   if (segments() == 0 || (terms <= longest_short_ && !deals_with_bundles(device_of(*offsets_)))) return;
   // A short segment then has the order of one piece, so it may as well be one, which saves a launch.
   if (lanes_ == piece_lanes && !may_wait) longest_short_ = -1;
@@ -115,6 +109,8 @@ SegmentSums::SegmentSums(ViewPtr offsets, Type index, int64_t terms, bool may_wa
   if (may_wait) max_pieces_ = std::clamp<int64_t>(ends.at(0, -1).item(where), 0, max_pieces_);
   if (max_pieces_ == 0) return;
   piece_ends_ = ends;
+  // Among few segments, a piece's task finds its own. That search hides behind the loads of other tasks.
+  if (longest_short_ < 0) return;
   owners_ = Array<int64_t>(
       search_sorted(formula_in(ends, where), row_major_positions(max_pieces_, where), Side::right, where));
 }
@@ -156,15 +152,17 @@ void SegmentSums::add_pieces(LaunchList& launches, const char* name, const ViewP
   const auto read = [&](const Array<int64_t>& array, const Int& k) {
     return as_int(element(view_of(array), Type::i64, {k}, where));
   };
+  const auto first_piece = [&](const Int& segment) {
+    return select(segment > constant(0), read(piece_ends_, max(segment - constant(1), constant(0))), constant(0));
+  };
   // Calls `visit(piece, segment, the segment's first piece, the one after its last)` for the task's share of pieces.
   const Shape tasks{std::min<int64_t>(max_pieces_, 1 << 16), columns};
   const auto for_pieces = [&](const Int& task, const auto& visit) {
     const Int count = min(read(piece_ends_, param(segments() - 1)), param(max_pieces_));
     for (const Int piece : range(task, count, param(tasks[0]))) {
-      const Int segment = min(read(owners_, piece), param(segments() - 1));
-      const Int first =
-          select(segment > constant(0), read(piece_ends_, max(segment - constant(1), constant(0))), constant(0));
-      visit(piece, segment, first, min(read(piece_ends_, segment), count));
+      const Int segment = longest_short_ < 0 ? bisect(segments(), [&](const Int& k) { return first_piece(k) <= piece; })
+                                             : Int(min(read(owners_, piece), param(segments() - 1)));
+      visit(piece, segment, first_piece(segment), min(read(piece_ends_, segment), count));
     }
   };
   const auto store_in = [&](const ViewPtr& target, const Int& row, const Int& column) {
@@ -184,16 +182,19 @@ void SegmentSums::add_pieces(LaunchList& launches, const char* name, const ViewP
                    });
              });
            });
-  add_sums(launches, device, tasks, piece_lanes, name, where,
-           [&](const Summer& summer, const Int& task, const Int& column) {
-             for_pieces(task, [&](const Int& piece, const Int& segment, const Int& first, const Int& end) {
-               const auto add_partial = [&](const Term& sum, const Int& k) {
-                 return sum + element(partial, type, {k, column}, where);
-               };
-               if_((piece == first) & (end - first > constant(1)),
-                   [&] { summer.sum(first, end, type, add_partial, store_in(result, segment, column)); });
-             });
-           });
+  const auto join = [&](const Summer& summer, const Int& task, const Int& column) {
+    const auto join_at = [&](const Int& piece, const Int& segment, const Int& first, const Int& end) {
+      const auto add_partial = [&](const Term& sum, const Int& k) {
+        return sum + element(partial, type, {k, column}, where);
+      };
+      if_((piece == first) & (end - first > constant(1)),
+          [&] { summer.sum(first, end, type, add_partial, store_in(result, segment, column)); });
+    };
+    if (longest_short_ >= 0) return for_pieces(task, join_at);
+    const Int first = first_piece(task);
+    join_at(first, task, first, min(read(piece_ends_, task), param(max_pieces_)));
+  };
+  add_sums(launches, device, longest_short_ < 0 ? shape_of(*result) : tasks, piece_lanes, name, where, join);
 }
 
 FormulaPtr segment_of_each(const FormulaPtr& offsets, int64_t terms, Location where) {

@@ -95,7 +95,7 @@ def devices() -> list[Device]:
 
 
 def conform(
-    device: str | Iterable[str] = (),
+    device: str | Device | Iterable[str | Device] | None = None,
     *,
     filter: str | Iterable[str] = (),
     exclude: str | Iterable[str] = (),
@@ -108,13 +108,20 @@ def conform(
     """
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        arguments = ["conform", f"--json={report}", *([options] if isinstance(options, str) else options)]
+        arguments = ["conform", f"--json={report}", *_texts(options)]
         for name, values in (("device", device), ("filter", filter), ("exclude", exclude)):
-            arguments += [f"--{name}={value}" for value in ([values] if isinstance(values, str) else values)]
+            arguments += [f"--{name}={value}" for value in _texts(values)]
         done = _run(arguments, (0, 1))
         if not report.exists():
             raise Error(f"isokern conform ran no case with the options given: {done.stdout.strip()[:200]}")
         return Verdict(done.returncode == 0, done.stdout, json.loads(report.read_bytes()))
+
+
+def _texts(values: str | Device | Iterable[str | Device] | None) -> list[str]:
+    if values is None:
+        return []
+    each = [values] if isinstance(values, str | Device) else values
+    return [value.id if isinstance(value, Device) else value for value in each]
 
 
 def _run(arguments: list[str], statuses: tuple[int, ...]) -> subprocess.CompletedProcess[str]:

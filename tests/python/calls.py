@@ -4,6 +4,7 @@ import gc
 import importlib
 import importlib.util
 import os
+import subprocess
 import sys
 import unittest
 import weakref
@@ -55,6 +56,7 @@ class AnyLibrary:
         assert_array_equal(self.host(positive), VALUES > 0)
         assert_array_equal(self.host(copy), VALUES)
         self.assertIs(same, x)
+        self.assertIs(calls.either(x, None), x)
         assert_array_equal(self.host(calls.biased(x)), VALUES)
         assert_array_equal(self.host(calls.biased(x, bias=x)), 2 * VALUES)
         assert_array_equal(self.host(calls.joined([x, x])), np.concatenate([VALUES, VALUES]))
@@ -73,7 +75,7 @@ class AnyLibrary:
         x = self.array(VALUES)
         with self.assertRaisesRegex(TypeError, "doubled.*argument 1.*float or double or.*got int16"):
             calls.doubled(self.array(VALUES.astype(np.int16)))
-        with self.assertRaisesRegex(TypeError, "argument 2.*got list"):
+        with self.assertRaisesRegex(TypeError, "argument 2.*type list"):
             calls.biased(x, [1.0])
         with self.assertRaisesRegex(ValueError, r"module.cpp:\d+.*\(3, 4\).*\(4, 3\)"):
             calls.biased(x, self.array(VALUES.T.copy()))
@@ -125,6 +127,30 @@ class NumPy(Writable, unittest.TestCase):
             calls.axpy(1, x, y)
         assert_array_equal(y, VALUES)
         self.assertFalse(calls.transposed(y).flags.writeable)
+
+    def test_a_number_has_the_type_of_the_chosen_overload(self):
+        self.assertEqual(calls.scaled(np.ones(1), 0.1)[0], 0.1)
+        self.assertEqual(calls.scaled(np.ones(1, np.float32), 0.1)[0], np.float32(0.1))
+        self.assertEqual(calls.scaled(np.ones(1, np.int64), 2**60 + 1)[0], 2**60 + 1)
+        with self.assertRaisesRegex(TypeError, "argument 2.*got 0.5"):
+            calls.scaled(np.ones(1, np.int64), 0.5)
+
+    def test_what_dlpack_would_lose_is_refused(self):
+        with self.assertRaisesRegex(TypeError, "argument 1.*mask"):
+            calls.doubled(np.ma.array(VALUES, mask=VALUES > 0))
+        with self.assertRaisesRegex(TypeError, "argument 1.*byte order"):
+            calls.doubled(VALUES.astype(">f4"))
+
+    def test_a_program_ends_while_daemon_threads_call(self):
+        program = """
+import threading, time, numpy, isokern_calls
+def work():
+    while True: isokern_calls.doubled(numpy.ones(9))
+isokern_calls.doubled(numpy.ones(9))
+for _ in range(3): threading.Thread(target=work, daemon=True).start()
+time.sleep(0.2)
+"""
+        subprocess.run([sys.executable, "-c", program], cwd=os.path.dirname(calls.__file__), check=True, timeout=60)
 
     def test_negative_strides_pass(self):
         assert_array_equal(calls.doubled(VALUES[::-1, ::-2]), 2 * VALUES[::-1, ::-2])
@@ -179,6 +205,26 @@ class Torch(Writable, unittest.TestCase):
             assert_array_equal(self.host(calls.doubled(x)), 2 * VALUES)
         with self.assertRaisesRegex(TypeError, "resolve_conj"):
             calls.doubled(self.array(VALUES * np.complex64(1j)).conj())
+        with self.assertRaisesRegex(TypeError, "argument 2.*requires a gradient"):
+            calls.scaled(x.detach(), x[0, 0])
+        with self.assertRaisesRegex(TypeError, "argument 1.*cannot share"):
+            calls.doubled(x.detach().to_sparse())
+        with torch.autograd.forward_ad.dual_level(), self.assertRaisesRegex(TypeError, "tangent"):
+            calls.doubled(torch.autograd.forward_ad.make_dual(x.detach(), x.detach()))
+
+    def test_a_trace_is_refused_unless_it_sees_an_operator(self):
+        from torch.fx.experimental.proxy_tensor import make_fx
+
+        x = self.array(VALUES)
+        for trace in (torch.jit.trace, lambda function, x: make_fx(function)(x)):
+            with self.assertRaisesRegex(TypeError, "custom_op"):
+                trace(lambda x: calls.doubled(x), x)
+        name = f"calls::doubled_on_{self.backend}"
+        operator = torch.library.custom_op(name, calls.doubled, mutates_args=(), schema="(Tensor x) -> Tensor")
+        assert_array_equal(self.host(make_fx(lambda x: operator(x))(x)(x + 1)), 2 * (VALUES + 1))
+
+    def test_a_gradient_of_zeros_passes(self):
+        assert_array_equal(self.host(calls.doubled(torch._efficientzerotensor(3, device=self.backend))), [0, 0, 0])
 
 
 class OnStreams:
@@ -271,6 +317,10 @@ class Jax(AnyLibrary, unittest.TestCase):
 
     def address(self, x):
         return x.unsafe_buffer_pointer()
+
+    def test_a_tracer_is_refused(self):
+        with self.assertRaisesRegex(TypeError, "pure_callback"):
+            jax.jit(lambda x: calls.doubled(x))(VALUES)
 
     def test_an_array_is_not_written(self):
         x = self.array(VALUES)

@@ -18,6 +18,11 @@ ik::Array<T> doubled(const ik::Array<T>& x) {
   return x + x;
 }
 
+template <class T>
+ik::Array<T> scaled(const ik::Array<T>& x, T factor) {
+  return x * factor;
+}
+
 /// Returns whether a second thread has come too, which it can only if the first has released the GIL.
 bool meet(const Floats& /*x*/) {
   static std::mutex mutex;
@@ -52,6 +57,8 @@ NB_MODULE(isokern_calls, module) {
   def(
       module, "axpy", [](float a, const Floats& x, const Floats& y) { y += a * x; }, nb::arg("a"), nb::arg("x"),
       nb::arg("y"));
+  def(module, "scaled", ik::python::overloads(scaled<float>, scaled<double>, scaled<int64_t>));
+  def(module, "either", [](const Floats& x, const std::optional<Floats>& y) { return y.value_or(x); });
   def(module, "same", [](Floats x) { return x; });
   def(module, "transposed", [](const Floats& x) { return x.transpose(); });
   def(module, "flipped", [](const Floats& x) { return ik::flip(x, 0); });

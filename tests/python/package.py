@@ -37,7 +37,8 @@ class Package(unittest.TestCase):
         self.assertEqual(sum(device.is_default for device in devices.values()), 1)
 
     def test_the_suite_gives_a_verdict(self):
-        verdict = isokern.conform("cpu", filter=["memory/*", "*/known-answers"])
+        cpu = next(device for device in isokern.devices() if device.id == "cpu")
+        verdict = isokern.conform(cpu, filter=["memory/*", "*/known-answers"])
         self.assertTrue(verdict, verdict.text)
         self.assertEqual(verdict.report["version"], isokern.__version__)
 

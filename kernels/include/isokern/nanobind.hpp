@@ -2,6 +2,8 @@
 // nanobind's and Python's.
 #pragma once
 
+#include <nanobind/stl/optional.h>
+
 #include <algorithm>
 #include <functional>
 #include <isokern/detail/python_arrays.hpp>
@@ -22,7 +24,7 @@ struct Parameter {
   static Given&& hold(Call& /*call*/, Given&& given, size_t /*position*/) {
     return std::forward<Given>(given);
   }
-  static void list_types(const T& /*held*/, std::vector<Type>& /*types*/) {}
+  static void list_types(const auto& /*held*/, std::vector<Type>& /*types*/) {}
   template <class Held>
   static Held&& pass(Call& /*call*/, Held&& held) {
     return std::forward<Held>(held);
@@ -45,9 +47,9 @@ struct Parameter<Array<T>> {
 template <Element T>
 struct Parameter<std::optional<Array<T>>> {
   template <class>
-  using Python = nb::handle;
-  static std::optional<size_t> hold(Call& call, nb::handle array, size_t position) {
-    return array.is_none() ? std::nullopt : std::optional(call.take(array, position));
+  using Python = std::optional<nb::handle>;
+  static std::optional<size_t> hold(Call& call, std::optional<nb::handle> array, size_t position) {
+    return array ? std::optional(call.take(*array, position)) : std::nullopt;
   }
   static void list_types(std::optional<size_t> argument, std::vector<Type>& types) {
     if (argument) types.push_back(type_of<T>);
@@ -81,6 +83,45 @@ struct Parameter<std::vector<Array<T>>> {
 
 template <class Declared>
 using ParameterOf = Parameter<std::remove_cvref_t<Declared>>;
+
+/// An argument that is converted once its overload is chosen.
+struct Unconverted {
+  nb::handle object;
+  size_t position;
+};
+
+template <class Declared, class Held>
+decltype(auto) converted(const Call& call, Held&& held) {
+  if constexpr (std::is_same_v<std::remove_cvref_t<Held>, Unconverted>) {
+    return call.convert<std::remove_cvref_t<Declared>>(held.object, held.position);
+  } else {
+    return std::forward<Held>(held);
+  }
+}
+
+/// The parameter at one position, whose type is `First` in the first overload and `Others` in the rest.
+template <class First, class... Others>
+struct Slot {
+  template <class Declared>
+  using PythonOf = typename ParameterOf<Declared>::template Python<Declared>;
+  template <class Declared>
+  static constexpr bool has_arrays = !std::is_same_v<PythonOf<Declared>, Declared>;
+  static_assert(((has_arrays<First> == has_arrays<Others>)&&...),
+                "isokern: where one overload takes an array, each must; bind the others with a def of their own");
+
+  // nanobind would convert a tensor to a float, and lose its gradient.
+  static constexpr bool is_unconverted = !has_arrays<First> && (std::is_floating_point_v<std::remove_cvref_t<First>> ||
+                                                                (!std::is_same_v<First, Others> || ...));
+  using Python = std::conditional_t<is_unconverted, nb::handle, PythonOf<First>>;
+
+  static decltype(auto) hold(Call& call, Python&& given, size_t position) {
+    if constexpr (is_unconverted) {
+      return Unconverted{given, position};
+    } else {
+      return ParameterOf<First>::hold(call, std::forward<Python>(given), position);
+    }
+  }
+};
 
 template <class T, template <class...> class Template>
 inline constexpr bool is_a = false;
@@ -124,9 +165,11 @@ nb::object to_python(T result) {
   }
 }
 
-/// One C++ function of a Python one. `Held` is what Parameter::hold has made of the arguments.
+/// One C++ function of a Python one. `Held` is what Slot::hold has made of the arguments.
 template <class Returned, class... Declared>
 struct Overload {
+  using Parameters = std::tuple<Declared...>;
+
   template <class... Held>
   [[nodiscard]] std::vector<Type> array_types(const Held&... held) const {
     std::vector<Type> types;
@@ -136,6 +179,11 @@ struct Overload {
 
   template <class... Held>
   nb::object operator()(Call& call, Held&&... held) const {
+    return run(call, converted<Declared>(call, std::forward<Held>(held))...);
+  }
+
+  template <class... Held>
+  nb::object run(Call& call, Held&&... held) const {
     const auto invoke = [&] {
       std::tuple<decltype(ParameterOf<Declared>::pass(call, std::forward<Held>(held)))...> passed{
           ParameterOf<Declared>::pass(call, std::forward<Held>(held))...};
@@ -149,7 +197,7 @@ struct Overload {
     };
     std::optional<decltype(invoke())> result;
     {
-      const nb::gil_scoped_release release;
+      const WithoutGil release;
       call.run([&] { result.emplace(invoke()); });
     }
     return to_python(*std::move(result));  // NOLINT(bugprone-unchecked-optional-access): `run` has set it, or thrown
@@ -208,15 +256,19 @@ nb::object translating_errors(const Work& work) {
   }
 }
 
-/// The function that nanobind is given. Its parameters are those of the first overload, with handles for arrays.
-template <class Returned, class... Declared, class... Others, size_t... positions>
-auto binding(std::string name, Location where, std::tuple<Overload<Returned, Declared...>, Others...> overloads,
+template <size_t position, class... Overloads>
+using SlotAt = Slot<std::tuple_element_t<position, typename Overloads::Parameters>...>;
+
+/// The function that nanobind is given.
+template <class... Overloads, size_t... positions>
+auto binding(std::string name, Location where, std::tuple<Overloads...> overloads,
              std::index_sequence<positions...> /*positions*/) {
-  return [=](typename ParameterOf<Declared>::template Python<Declared>... given) {
+  return [=](typename SlotAt<positions, Overloads...>::Python... given) {
     return translating_errors([&] {
       Call call(name, where);
-      std::tuple<decltype(ParameterOf<Declared>::hold(call, std::forward<decltype(given)>(given), positions))...> held{
-          ParameterOf<Declared>::hold(call, std::forward<decltype(given)>(given), positions)...};
+      std::tuple<decltype(SlotAt<positions, Overloads...>::hold(call, std::forward<decltype(given)>(given),
+                                                                positions))...>
+          held{SlotAt<positions, Overloads...>::hold(call, std::forward<decltype(given)>(given), positions)...};
       return std::apply(
           [&](auto&&... each) { return dispatch(call, overloads, std::forward<decltype(each)>(each)...); },
           std::move(held));
@@ -224,9 +276,12 @@ auto binding(std::string name, Location where, std::tuple<Overload<Returned, Dec
   };
 }
 
-template <class Returned, class... Declared>
-constexpr auto positions_of(const Overload<Returned, Declared...>& /*overload*/) {
-  return std::index_sequence_for<Declared...>();
+template <class First, class... Others>
+constexpr auto positions_of(const std::tuple<First, Others...>& /*overloads*/) {
+  constexpr size_t count = std::tuple_size_v<typename First::Parameters>;
+  static_assert(((std::tuple_size_v<typename Others::Parameters> == count) && ...),
+                "isokern: overloads must have equally many parameters; bind the others with a def of their own");
+  return std::make_index_sequence<count>();
 }
 
 /// The name of a Python function, and the line that binds it.
@@ -244,10 +299,12 @@ namespace python {
 /// @addtogroup api_exchange
 /// @{
 
-/// Several functions for def() to choose among, by the element types of the arguments. Their other parameters must be
-/// alike.
+/// Several functions for def() to choose among, by the element types of the arguments. They must take equally many
+/// parameters, with arrays in the same places.
 template <class... Functions>
 [[nodiscard]] auto overloads(Functions... functions) {
+  static_assert((requires { std::function(functions); } && ...),
+                "isokern: Python needs the types of a function's parameters; name them in place of auto");
   return std::make_tuple(detail::python::overload_of(std::function(std::move(functions)))...);
 }
 
@@ -261,7 +318,7 @@ template <class Function, class... Extras>
 void def(nanobind::module_& module, detail::python::Name name, Function function, const Extras&... extras) {
   if constexpr (detail::python::is_a<Function, std::tuple>) {
     detail::python::define_result_type(module);
-    const auto positions = detail::python::positions_of(std::get<0>(function));
+    const auto positions = detail::python::positions_of(function);
     module.def(name.text, detail::python::binding(name.text, name.where, std::move(function), positions), extras...);
   } else {
     def(module, name, overloads(std::move(function)), extras...);

@@ -251,6 +251,7 @@ constexpr T opaque(T x) {
 template <class X, class T>
 concept Plain = !InKernel<X> && (std::is_floating_point_v<T> || std::is_integral_v<T>)&&(
                                     std::is_same_v<AsComponent<X>, Val<T>> || std::is_same_v<X, T> ||
+                                    (std::is_same_v<T, double> && std::is_same_v<AsComponent<X>, Val<float>>) ||
                                     (std::is_floating_point_v<T> && (Integer<X> || std::is_same_v<X, double>)));
 
 /// Whether a Plain operand is no `double` outside the range of the `float` that it meets. Those have rules of their
@@ -268,7 +269,7 @@ constexpr bool is_in_range(const X& x) {
 template <bool is_exact, bool wraps, class Operator, class A, class B>
 constexpr auto operate(const Operator& apply, const A& a, const B& b) {
   using Model = FirstVector<A, B>;
-  using T = ComponentOf<Model>;
+  using T = std::conditional_t<std::is_same_v<AsComponent<B>, Val<double>>, double, ComponentOf<Model>>;
   if constexpr (Plain<A, T> && Plain<B, T> && SuitsExtents<B, Model> && (is_exact || wraps || Real<T>)) {
     if (is_in_range<T>(a) && is_in_range<T>(b)) {
       using Wide = std::conditional_t<Integer<T> && !is_exact, uint64_t, T>;

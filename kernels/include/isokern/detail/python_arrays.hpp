@@ -4,8 +4,10 @@
 #include <nanobind/nanobind.h>
 
 #include <bit>
+#include <chrono>
 #include <isokern/detail/foreign_call.hpp>
 #include <string>
+#include <thread>
 #include <unordered_map>
 #include <vector>
 
@@ -34,7 +36,8 @@ struct Library {
   Kind kind = Kind::other;
   nb::handle module = {};
   const DLPackExchangeAPI* exchange = nullptr;  // DLPack's table of C functions, which is much quicker than __dlpack__
-  mutable bool has_versions = true;             // false once its __dlpack__ has refused `max_version`
+  bool is_masked = false;
+  mutable bool has_versions = true;  // false once its __dlpack__ has refused `max_version`
 
  private:
   static Library describe(nb::handle array) {
@@ -51,6 +54,7 @@ struct Library {
       const nb::object module = modules[each.module];
       if (nb::isinstance(array, module.attr(each.type))) library = {each.kind, module.inc_ref()};
     }
+    library.is_masked = modules.contains("numpy.ma") && nb::isinstance(array, modules["numpy.ma"].attr("MaskedArray"));
     const nb::object table = nb::getattr(array.type(), "__dlpack_c_exchange_api__", nb::none());
     if (library.kind == Kind::torch && PyCapsule_IsValid(table.ptr(), "dlpack_exchange_api") != 0) {
       const auto* const exchange =
@@ -63,6 +67,28 @@ struct Library {
 
 /// Makes a name once, since looking one up by a C string costs as much as the call that it is for.
 inline nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
+/// Releases the GIL for a scope. Python ends a daemon thread that asks for it during exit, by an unwinding that
+/// nanobind turns into an abort. Such a thread sleeps here instead.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() noexcept(false) {
+    struct Sleeper {
+      ~Sleeper() {
+        while (!has_gil) std::this_thread::sleep_for(std::chrono::hours(1));
+      }
+      bool has_gil = false;
+    } sleeper;
+    PyEval_RestoreThread(thread_);
+    sleeper.has_gil = true;
+  }
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
 
 template <class Managed>
 inline constexpr const char* capsule_name =
@@ -119,21 +145,48 @@ class Call : public ForeignCall {
 
   /// Adds an array, and returns its number.
   size_t take(nb::handle array, size_t position) {
-    static const nb::handle dlpack = interned("__dlpack__");
+    static const nb::handle dlpack_device = interned("__dlpack_device__");
     const Library& library = Library::of(array);
-    if (library.kind == Library::Kind::other && !nb::hasattr(array, dlpack)) {
-      refuse(position,
-             std::string("expected an array of NumPy, PyTorch, CuPy or JAX, or another with __dlpack__, got ") +
-                 nb::inst_name(array).c_str());
+    if (library.is_masked) refuse(position, "the array has a mask, which would be lost; pass its filled()");
+    const bool may_lack_values = library.kind == Library::Kind::other || library.kind == Library::Kind::jax;
+    if (may_lack_values && !nb::hasattr(array, dlpack_device)) {
+      if (library.kind == Library::Kind::jax)
+        refuse(position, "a tracer has no values; call this outside jit, grad and vmap, or through jax.pure_callback");
+      refuse(
+          position,
+          std::string(
+              "expected an array of NumPy, PyTorch, CuPy or JAX, or another with __dlpack__, got an object of type ") +
+              nb::inst_name(array).c_str());
     }
-    if (library.kind == Library::Kind::torch) check_tensor(array, library, position);
-    if (library.exchange == nullptr) {
-      add_by_capsule(library.kind == Library::Kind::torch ? array.attr("detach")() : nb::borrow(array), library);
-    } else if (!add(*library.exchange, array.ptr())) {
-      throw nb::python_error();
+    try {
+      if (library.kind != Library::Kind::torch) {
+        add_by_capsule(nb::borrow(array), library);
+      } else if (const nb::object tensor = plain_tensor(array, library, position); library.exchange == nullptr) {
+        add_by_capsule(tensor.attr("detach")(), library);
+      } else if (!add(*library.exchange, tensor.ptr())) {
+        throw nb::python_error();
+      }
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_BufferError) && !error.matches(PyExc_RuntimeError)) throw;
+      const std::string text = nb::str(error.value()).c_str();
+      refuse(position, "its library cannot share this array: " + text.substr(0, text.find('\n')));
     }
     arguments.push_back({nb::borrow(array), &library, position});
     return arguments.size() - 1;
+  }
+
+  /// Converts an argument that is no array for the function.
+  template <class T>
+  [[nodiscard]] T convert(nb::handle object, size_t position) const {
+    if (const Library& library = Library::of(object); library.kind == Library::Kind::torch)
+      static_cast<void>(plain_tensor(object, library, position));
+    T value{};
+    if (!nb::try_cast(object, value)) {
+      refuse(position, std::string("expected ") +
+                           (std::is_floating_point_v<T> ? "a real number" : "a value that fits the arrays' type") +
+                           ", got " + nb::repr(object).c_str());
+    }
+    return value;
   }
 
   [[noreturn]] void refuse(size_t position, const std::string& reason) const {
@@ -170,19 +223,36 @@ class Call : public ForeignCall {
   std::vector<Argument> arguments;
 
  private:
-  /// Refuses a tensor that has more to it than DLPack carries.
-  void check_tensor(nb::handle tensor, const Library& torch, size_t position) const {
+  /// The tensor, with memory of its own. One that has more to it than DLPack carries is refused.
+  [[nodiscard]] nb::object plain_tensor(nb::handle tensor, const Library& torch, size_t position) const {
+    const auto kept = [](nb::object object) { return object.release(); };
     static const nb::handle requires_grad = interned("requires_grad");
-    static const nb::handle is_grad_enabled = interned("is_grad_enabled");
     static const nb::handle is_conj = interned("is_conj");
     static const nb::handle is_neg = interned("is_neg");
-    if (nb::cast<bool>(tensor.attr(requires_grad)) && nb::cast<bool>(torch.module.attr(is_grad_enabled)())) {
+    static const nb::handle is_zero = interned("_is_zerotensor");
+    static const nb::handle dual_level = interned("_current_level");
+    static const nb::handle is_grad_enabled = kept(torch.module.attr("is_grad_enabled"));
+    static const nb::handle forward_ad = kept(torch.module.attr("autograd").attr("forward_ad"));
+    static const nb::handle is_tracing = kept(torch.module.attr("_C").attr("_is_tracing"));
+    static const nb::handle count_modes = kept(torch.module.attr("_C").attr("_len_torch_dispatch_stack"));
+
+    if (nb::cast<bool>(tensor.attr(requires_grad)) && nb::cast<bool>(is_grad_enabled())) {
       refuse(position,
              "the tensor requires a gradient, which would be lost; call this in a torch.autograd.Function, or pass its "
              "detach()");
     }
+    if (nb::cast<int>(forward_ad.attr(dual_level)) >= 0 &&
+        !forward_ad.attr("unpack_dual")(tensor).attr("tangent").is_none())
+      refuse(position,
+             "the tensor has a tangent, which would be lost; call this in a torch.autograd.Function with a jvp");
+    if (nb::cast<bool>(is_tracing()) ||
+        (nb::cast<int>(count_modes()) > 0 &&
+         !nb::module_::import_("torch.fx.experimental.proxy_tensor").attr("get_proxy_mode")().is_none()))
+      refuse(position, "a trace would keep the result as a constant; call this in a torch.library.custom_op");
     if (nb::cast<bool>(tensor.attr(is_conj)()) || nb::cast<bool>(tensor.attr(is_neg)()))
       refuse(position, "the tensor is a conjugated or negated view; pass its resolve_conj().resolve_neg()");
+    // Some of autograd's gradients are zeros with no memory.
+    return nb::cast<bool>(tensor.attr(is_zero)()) ? tensor.attr("clone")() : nb::borrow(tensor);
   }
 
   /// Follows the library's current stream on a GPU, and returns it as __dlpack__ takes it.

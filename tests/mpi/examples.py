@@ -1,4 +1,4 @@
-"""The heat example gives one hash on any number of ranks and any mix of devices. usage: heat.py BIN MPIRUN"""
+"""The examples of MPI give one hash on any number of ranks and any mix of devices. usage: examples.py BIN MPIRUN"""
 
 import json
 import os
@@ -14,12 +14,24 @@ LISTING = json.loads(subprocess.run([BIN / "isokern", "devices", "--json"], stdo
 DEVICES = [device["id"] for device in LISTING["devices"] if device["exact"]]
 
 
-def run(*ranks):
+def run(*ranks, program="heat3d"):
     """Each rank is a device and the program's arguments."""
     command = [MPIRUN]
     for device, *arguments in ranks:
-        command += ["-n", "1", "env", f"ISOKERN_DEVICE={device}", BIN / "heat3d", *arguments, ":"]
+        command += ["-n", "1", "env", f"ISOKERN_DEVICE={device}", BIN / program, *arguments, ":"]
     return subprocess.run(command[:-1], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=300)
+
+
+class Assembly(unittest.TestCase):
+    def test_ranks_and_devices_change_no_bit(self):
+        mixes = [[device] for device in DEVICES]
+        mixes += [[DEVICES[-1 - rank % len(DEVICES)] for rank in range(ranks)] for ranks in (2, 3, 4)]
+        hashes = set()
+        for mix in mixes:
+            result = run(*((device,) for device in mix), program="assembly")
+            self.assertEqual(result.returncode, 0, result.stdout)
+            hashes.add(re.search(r"hash (\w+)", result.stdout)[1])
+        self.assertEqual(len(hashes), 1, hashes)
 
 
 class Heat(unittest.TestCase):

@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import Any
 
 import torch
-from torch.autograd.function import once_differentiable
 
 import isokern
 
@@ -20,12 +19,14 @@ class Snake(torch.autograd.Function):
         return kernels.forward(x, a)
 
     @staticmethod
-    @once_differentiable
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        # Under create_graph=True the kernel refuses x, so a second derivative is an error and not a wrong value.
         (x,) = context.saved_tensors
         return kernels.pullback(gradient, x, context.a), None
 
 
 def snake(x: torch.Tensor, a: float = 1.0) -> torch.Tensor:
+    if isinstance(a, torch.Tensor):
+        raise TypeError("snake has no gradient for a; pass a number")
     # A Function costs several microseconds, so it is left out where there is nothing to record.
     return Snake.apply(x, a) if x.requires_grad else kernels.forward(x, a)

@@ -10,7 +10,7 @@ using Axes = std::vector<int>;
 
 template <class T>
 Array<T> composed_layer_norm(const Array<T>& x, const Array<T>& gain, const Array<T>& bias) {
-  const auto scaled = (x - mean(x, -1, keepdims)) * rsqrt(var(x, -1, keepdims) + 1e-5F);
+  const auto scaled = (x - mean(x, -1, keepdims)) * rsqrt(var(x, -1, keepdims) + 1e-5);
   return cast<T>(scaled) * gain + bias;
 }
 

@@ -100,7 +100,7 @@ Expected chained(const std::string& function, const Lines& in, double error) {
   Line x = in[0];
   if (function.starts_with("layer_norm")) {
     const Number mean = mean_of(x);
-    const double scale = 1 / std::sqrt(squares_about(x, mean) / count_of(x) + double{1e-5F});
+    const double scale = 1 / std::sqrt(squares_about(x, mean) / count_of(x) + 1e-5);
     for (size_t k = 0; k < x.size(); ++k) x[k] = (x[k] - mean) * scale * in[1][k] + in[2][k];
     return {x, error * (1 + scale)};
   }

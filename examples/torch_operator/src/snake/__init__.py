@@ -14,6 +14,8 @@ kernels = import_module("snake.kernels")
 class Snake(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: torch.Tensor, a: float) -> torch.Tensor:
+        if context.needs_input_grad[1]:
+            raise TypeError("snake has no gradient for a; pass a number")
         context.save_for_backward(x)
         context.a = a
         return kernels.forward(x, a)
@@ -26,7 +28,5 @@ class Snake(torch.autograd.Function):
 
 
 def snake(x: torch.Tensor, a: float = 1.0) -> torch.Tensor:
-    if isinstance(a, torch.Tensor):
-        raise TypeError("snake has no gradient for a; pass a number")
     # A Function costs several microseconds, so it is left out where there is nothing to record.
     return Snake.apply(x, a) if x.requires_grad else kernels.forward(x, a)

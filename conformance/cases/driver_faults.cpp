@@ -90,10 +90,13 @@ void byte_select(Probe& probe) {
 
 /// These integers lie just beyond a tie of floats, which rounding to double first would make an exact tie.
 void rounded_once(Probe& probe) {
-  const Array<int64_t> x = array<int64_t>({0x4000004000000001, -0x4000004000000001});
-  const Array<float> out = Probe::filled<float>(2);
-  probe.launch(2, [&](const Index& i) { out[i] = cast<float>(x[i]); });
-  probe.expect<float>("an int64_t as a float", out, {0x1.000002p62F, -0x1.000002p62F});
+  constexpr int count = 64;  // enough for vectors
+  const auto sign = [](int64_t k) { return k % 2 == 0 ? 1 : -1; };
+  const Array<int64_t> x = array(tabulate(count, [&](int64_t k) { return sign(k) * int64_t{0x4000004000000001}; }));
+  const Array<float> out = Probe::filled<float>(count);
+  probe.launch(count, [&](const Index& i) { out[i] = cast<float>(x[i]); });
+  probe.expect("an int64_t as a float", out,
+               tabulate(count, [&](int64_t k) { return float(sign(k)) * 0x1.000002p62F; }));
 }
 
 /// A sort needs several kernels, which compile at the same time if the driver allows it.

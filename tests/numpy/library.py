@@ -353,7 +353,8 @@ def vecdot(d):
 @case(REAL)
 def linspace(d):
     first, last, n, endpoint = d.int(-50, 50), d.int(-50, 50), d.one_of(0, 1, 2, 11, 100), d.int(0, 1)
-    made = [np.linspace(first / 7, last / 7, n, bool(endpoint)), np.fft.fftfreq(n + 1, 0.3), np.fft.rfftfreq(n + 1, 0.3)]
+    frequencies = [np.fft.fftfreq(n + 1, 0.3), np.fft.rfftfreq(n + 1, 0.3)]
+    made = [np.linspace(first / 7, last / 7, n, bool(endpoint)), *frequencies]
     return dict(a=d.array([])), [first, last, n, endpoint], [x.astype(d.dtype) for x in made]
 
 
@@ -496,8 +497,8 @@ def main(program, seeds=None, pattern=""):
                     for k, fault in enumerate(faults):
                         if fault:
                             failures += 1
-                            shape = operands["a"].shape
-                            print(f"{function} {seed} {dtype} {shape} {numbers} on {device}: {k} {fault:.300}", flush=True)
+                            call = f"{function} {seed} {dtype} {operands['a'].shape} {numbers}"
+                            print(f"{call} on {device}: {k} {fault:.300}", flush=True)
         process.stdin.close()
         return process.wait() or failures > 0
 

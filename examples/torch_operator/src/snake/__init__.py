@@ -3,9 +3,8 @@
 from importlib import import_module
 from typing import Any
 
-import torch
-
 import isokern
+import torch
 
 isokern.load()
 kernels = import_module("snake.kernels")

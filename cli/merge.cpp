@@ -1,4 +1,6 @@
 // `isokern merge` and `isokern compare`, which take the results that earlier runs have stored.
+#include <fmt/ranges.h>
+
 #include "cli/settings.hpp"
 #include "cli/trial.hpp"
 #include "cli/verdict.hpp"

@@ -61,7 +61,7 @@ Match prepare_compress(const Device& device, Baseline& /*baseline*/, bool quick)
 
 Match prepare_unique(const Device& device, Baseline& /*baseline*/, bool quick) {
   const int size = elements_for(device, quick);
-  const Array<int> x = cast<int>(random::uniform<float>(size, 1, device) * float(size / 4)) * 127;
+  const Array<int> x = cast<int>(random::uniform<float>(size, 1, device) * (float(size) / 4)) * 127;
   std::vector<bool> occurs(size_t(size / 4 + 1));
   for (const int value : x.to_vector()) occurs[size_t(value / 127)] = true;
   std::vector<int> expected;
@@ -95,8 +95,8 @@ Match prepare_histogram(const Device& device, Baseline& /*baseline*/, bool quick
       [=] {
         return histogram(x, Bins{256, -4, 4}).counts;
       },
-      find_routine(device, "histogram", lend.addresses, {x.size()}), lend, [=] { return counts; }, check,
-      4.0 * double(x.size()));
+      find_routine(device, "histogram", lend.addresses, {x.size()}), lend, [=]() -> const auto& { return counts; },
+      check, 4.0 * double(x.size()));
 }
 
 Match prepare_sort_by_key(const Device& device, Baseline& /*baseline*/, bool quick) {
@@ -114,8 +114,8 @@ Match prepare_sort_by_key(const Device& device, Baseline& /*baseline*/, bool qui
   };
   return beside_routine(
       device, [=] { return sort_by_key(keys, values); },
-      find_routine(device, "sort_by_key", lend.addresses, {keys.size()}), lend, [=] { return sorted; }, check,
-      16.0 * double(keys.size()));
+      find_routine(device, "sort_by_key", lend.addresses, {keys.size()}), lend, [=]() -> const auto& { return sorted; },
+      check, 16.0 * double(keys.size()));
 }
 
 /// Offsets of segments whose lengths are drawn from `least` to below `least + spread`, up to about `size` in all. With
@@ -152,8 +152,8 @@ Match prepare_segment_sum(int least, int spread, const Device& device, Baseline&
   };
   return beside_routine(
       device, [=] { return segment_reduce(x, offsets); },
-      find_routine(device, "segment_sum", lend.addresses, {sums.size()}), lend, [=] { return sums; }, check,
-      4.0 * double(x.size() + 2 * sums.size()));
+      find_routine(device, "segment_sum", lend.addresses, {sums.size()}), lend, [=]() -> const auto& { return sums; },
+      check, 4.0 * double(x.size() + 2 * sums.size()));
 }
 
 /// The matrix of a stencil of 7 or 27 points on a cube, or with 0 points one with power-law rows and random columns.
@@ -196,8 +196,8 @@ Match prepare_sparse(int points, const Device& device, Baseline& /*baseline*/, b
                });
   };
   return beside_routine(
-      device, [=] { return matmul(a, x); }, find_routine(device, "sparse", lend.addresses, {x.size(), a.nnz()}), lend,
-      [=] { return y; }, check, 8.0 * double(a.nnz()) + 12.0 * double(x.size()));
+      device, [=] { return matmul(a, x); }, find_routine(device, "sparse", lend.addresses, {x.size(), a.nnz()}),
+      lend, [=]() -> const auto& { return y; }, check, 8.0 * double(a.nnz()) + 12.0 * double(x.size()));
 }
 
 /// Checks one frequency of the last transform of a batch, by its definition.
@@ -257,7 +257,8 @@ Match prepare_fft(std::vector<int64_t> extents, const Device& device, Baseline& 
   if (routine.run) routine.run();
   own.copy_from(x);
   return beside_routine(
-      device, ours, routine, lend, [=] { return spectrum; }, [=](const auto& got) { check_spectrum(x, got); },
+      device, ours, routine, lend, [=]() -> const auto& { return spectrum; },
+      [=](const auto& got) { check_spectrum(x, got); },
       double(x.size()) * sizeof(T) + double(spectrum.size()) * 2 * sizeof(Real));
 }
 

@@ -111,8 +111,8 @@ Expected selected(const Call& call, const Lines& in, int64_t position) {
     const Shape shape(call.operands[0].shape);
     const auto rank =
         size_t(position / Shape(Extents(shape.begin() + call.axes[0] + 1, shape.end())).size()) % x.size();
-    std::vector<std::tuple<double, bool, size_t>> keys;
-    for (size_t k = 0; k < x.size(); ++k) keys.emplace_back(x[k], !std::signbit(x[k]), k);
+    std::vector<std::tuple<double, bool, size_t>> keys(x.size());
+    for (size_t k = 0; k < x.size(); ++k) keys[k] = {x[k], !std::signbit(x[k]), k};
     std::ranges::nth_element(keys, keys.begin() + ptrdiff_t(rank));
     result = {y[get<2>(keys[rank])]};
   } else if (function == "segment_sum") {

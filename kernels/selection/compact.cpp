@@ -281,6 +281,7 @@ Selection compact(const FormulaPtr& flags, std::vector<FormulaPtr> values, const
     return kept;
   }
   std::vector<Type> types;
+  types.reserve(values.size());
   for (const FormulaPtr& each : values) types.push_back(each->type);
   values.insert(values.begin(), flags);
   share_device(sizing.operation, values, where);
@@ -336,7 +337,7 @@ FormulaPtr heads_of_runs(const FormulaPtr& keys, bool nans_are_equal, Location w
     const Term key = value_at(*plain, {i}, where);
     const Term before = value_at(*plain, {max(i - constant(1), constant(0))}, where);
     const Term is_new =
-        nans_are_equal && ir::is_float(key.type()) ? (key != before) & (before == before) : key != before;
+        nans_are_equal && ir::is_float(key.type()) ? (key != before) & Term(!holds(is_nan(before))) : key != before;
     return is_new | Term(i == constant(0));
   };
   return generated("unique", keys->shape, differs, where);

@@ -13,7 +13,7 @@ namespace {
 /// Whether `a` comes before `b`. NaNs come last, and -0 equals +0.
 Term precedes(const Term& a, const Term& b) {
   if (a.type() == Type::boolean) return a.as(Type::u32) < b.as(Type::u32);
-  return ir::is_float(a.type()) ? (a < b) | ((a == a) & (b != b)) : a < b;
+  return ir::is_float(a.type()) ? (a < b) | (Term(!holds(is_nan(a))) & is_nan(b)) : a < b;
 }
 
 /// Records the search for the place of `value`.

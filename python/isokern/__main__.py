@@ -13,7 +13,7 @@ def command() -> None:
     """The script `isokern`, which becomes the real command."""
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    program = paths().command
+    program = str(paths().command)
     os.execv(program, [program, *sys.argv[1:]])
 
 

@@ -14,9 +14,10 @@ std::vector<std::pair<int, int>>& sent() {
 }  // namespace many_ranks_tests
 
 // NOLINTNEXTLINE(readability-identifier-naming): it stands in for MPI's own
-int MPI_Isend(const void* data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm ranks, MPI_Request* request) {
-  many_ranks_tests::sent().emplace_back(peer, count);
-  return PMPI_Isend(data, count, type, peer, tag, ranks, request);
+int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+              MPI_Request* request) {
+  many_ranks_tests::sent().emplace_back(dest, count);
+  return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
 }
 
 namespace many_ranks_tests {

@@ -20,7 +20,7 @@ struct Call {
   /// An operand, with its values in another layout.
   template <class T>
   [[nodiscard]] ik::Array<T> operand(const char* name) const {
-    const ik::Array<T> x = file.get<T>(name);
+    ik::Array<T> x = file.get<T>(name);
     if (view == 0 || x.rank() == 0) return x;
     if (view == 1) return x.transpose().copy().transpose();
     return view == 2 ? x.flip(-1).copy().flip(-1) : ik::repeat(x, 2, 0).eval().slice(0, 1, 2 * x.shape()[0], 2);

@@ -128,6 +128,7 @@ template <detail::Takes X>
 std::vector<X> unstack(const X& x, int64_t axis = 0, Location where = Location::here()) {
   const int along = detail::resolve_axis("unstack", axis, x.rank(), where);
   std::vector<X> slices;
+  slices.reserve(static_cast<size_t>(x.shape()[along]));
   for (int64_t k = 0; k < x.shape()[along]; ++k) slices.push_back(x.at(along, k, where));
   return slices;
 }

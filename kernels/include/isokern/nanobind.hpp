@@ -238,8 +238,7 @@ nb::object dispatch(Call& call, const std::tuple<Overloads...>& overloads, Held&
 template <class Work>
 nb::object translating_errors(const Work& work) {
   const auto as = [](PyObject* kind, const Error& error) {
-    const std::string_view text = error.what();
-    const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+    const nb::object message = nb::steal(PyUnicode_FromFormat("%s", error.what()));  // it replaces what is no UTF-8
     PyErr_SetObject(kind, message.ptr());
     return nb::python_error();
   };

@@ -74,6 +74,7 @@ class Row {
               {detail::copy(row.start.handle()), detail::copy(row.stop.handle()), detail::index_handle(constant(1))},
               row.where_),
           row_(row) {}
+    // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a loop never sees the base
     Entry<T> operator*() const { return row_[{detail::Range::Iterator::operator*(), row_.where_}]; }
 
    private:

@@ -57,7 +57,9 @@ TEST_CASE("the calls of a sweep pass their checks") {
 
 TEST_CASE("the check of a call refuses the result of another") {
   const Call mistaken{"chain", "cumsum", "f32", {{"f32", {3, 50}}}, {}, {1}};
-  CHECK_THROWS_WITH(prepare_call(mistaken, ik::device("cpu")).ours.check(), Catch::Matchers::StartsWith("gave "));
+  CHECK(test::message_of<std::exception>([&] {
+          prepare_call(mistaken, ik::device("cpu")).ours.check();
+        }).starts_with("gave "));
 }
 
 }  // namespace bench_sweep_tests

@@ -143,7 +143,7 @@ TEST_CASE("the report names the line of a gather, and not that of an index that 
     const ik::Val<float> next = ik::exp(x[(i + 1) % 9999]);
     return ik::exp(x[ik::cast<int>(next)]);
   }));
-  CHECK_THAT(report, Catch::Matchers::EndsWith(" lanes; gathers at vectors.cpp:" + std::to_string(__LINE__ - 2)));
+  CHECK(report.ends_with(" lanes; gathers at vectors.cpp:" + std::to_string(__LINE__ - 2)));
 }
 
 TEST_CASE("the parts of complex numbers are stored together, and halves are converted by the processor") {

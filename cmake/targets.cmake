@@ -8,6 +8,8 @@ function(isokern_configure target)
   # the flags of a parent project.
   target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off -Wall -Wextra -Wconversion -Wshadow
                                            $<$<BOOL:${ISOKERN_WERROR}>:-Werror>)
+  # Some linkers, such as conda's, would have the build's own library path come before LD_LIBRARY_PATH.
+  target_link_options(${target} PRIVATE LINKER:--enable-new-dtags)
   # On AArch64, gcc notes at each pair of floats that gcc 9 passed those otherwise.
   target_compile_options(${target} PRIVATE $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-Wno-psabi>)
   # clang blames the callers of std::stable_sort for what libstdc++ 12 uses inside it.

@@ -69,7 +69,8 @@ TEST_CASE("a width that turns out to be negative spoils only its own line") {
   ON_EVERY_DEVICE();
   const std::string text =
       output_of([] { ik::launch(2, [](I i) { ik::print("{:{}}", i, 3 * i - 1), ik::check(i == 0, "boom"); }); });
-  CHECK(test::has(text, "cannot format \"{:{}}\": negative width\n 1\n"));
+  CHECK(test::has(text, "cannot format \"{:{}}\": "));  // the reason is in fmt's words
+  CHECK(test::has(text, "\n 1\n"));
   CHECK(text.ends_with("boom"));
 }
 

@@ -17,7 +17,8 @@ function(isokern_add_mpi_test name setting)
   set_tests_properties(mpi.${name} PROPERTIES ENVIRONMENT "${isokern_mpi_environment};${setting}" TIMEOUT 900 PROCESSORS 2)
 endfunction()
 
-set(suite $<TARGET_FILE:isokern_mpi_tests> --warn NoAssertions)
+# Catch2 3 would shuffle the cases, and differently on each rank.
+set(suite $<TARGET_FILE:isokern_mpi_tests> --order decl --warn NoAssertions)
 isokern_add_mpi_test(ranks1 "" ${isokern_mpirun} 1 ${suite} ~[several-ranks]~[.])
 foreach(ranks 2 3 4)
   isokern_add_mpi_test(ranks${ranks} "" ${isokern_mpirun} ${ranks} ${suite})

@@ -219,8 +219,8 @@ int run_conform(const Selection& selection, const ConformOptions& options) {
     return exit_ok;
   }
 
+  const Trial trial(selection.device_ids, options);  // it makes the folder of --report, where the other files may go
   const Reporter reporter(options.verdict);
-  const Trial trial(selection.device_ids, options);
   Results results{ISOKERN_VERSION, trial.devices, defining_options(selection, options), options.shard};
   Journal journal(options.verdict.json);
   if (options.resume) journal.resume(results);

@@ -157,6 +157,7 @@ void fast_product(Probe& probe, const Shape& left, const Shape& right, int64_t t
   const Array<float> size = multiply(abs(cast<float>(operands[0])).eval(), abs(cast<float>(operands[1])).eval());
   const Array<float> bound = size * static_cast<float>(fast_product_bound<T>(terms)) +
                              abs(exact) * (std::is_same_v<T, float> ? 0.0F : 0x1p-11F) + 0x1p-24F;
+  probe.record("the exact product", exact);
   const UseMath fast(Math::fast);
   probe.require(all(abs(cast<float>(multiply(operands[0], operands[1])) - exact) <= bound).item(),
                 "the product is outside its bound");

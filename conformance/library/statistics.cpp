@@ -112,6 +112,7 @@ void normalized_rows(Probe& probe, const Shape& shape) {
   const Array<float> d = x - sum(x, 1, keepdims) / count;
   const Array<float> scaled = d * rsqrt(sum(d * d, 1, keepdims) / count + 0.25F) * gain + gain.flip(0);
   probe.expect("layer_norm", nn::layer_norm(x, gain, gain.flip(0), 0.25), scaled.to_vector(), "its definition");
+  probe.record("the definition of softmax's weights", weights);
 }
 
 }  // namespace

@@ -43,8 +43,9 @@ TEST_CASE("launches split at the thread limit, and arguments spill at the parame
   const size_t parameters = GENERATE(size_t{1}, size_t{3}, SIZE_MAX);
   for (ik::detail::DeviceDescription description : real_devices()) {
     INFO(description.info.name << " with " << parameters << " parameters");
+    if (description.target.model != ik::ir::Target::Model::threads) continue;  // a CPU has neither limit
     description.target.max_parameters = std::min(description.target.max_parameters, parameters);
-    if (description.target.model == ik::ir::Target::Model::threads) description.target.max_threads = 256;
+    description.target.max_threads = 256;
     const test::ScopedDevice device(description);
     check_cases({"memory/aliasing", "arguments/scalars/general", "index/linear/rank1/[cf]*[sd]",
                  "index/linear/rank4/padded*", "groups/indices/2-of-2", "groups/uniform-control", "checks/failure",

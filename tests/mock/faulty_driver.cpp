@@ -32,7 +32,7 @@ struct Rewrite {
 const std::map<std::string, Rewrite>& rewrites() {
   static const std::map<std::string, Rewrite> all{
       {"no-barrier", {R"(BARRIER barrier\(.*)", "BARRIER"}},
-      {"contraction", {R"(const f32 (v\d+) = ROUNDED(\(.*\));)", "\n#define $1 $2"}},
+      {"contraction", {R"(f32 (v\d+) = ROUNDED(\(.*\));)", "\n#define $1 $2"}},
       {"index-32-bits", {R"((a\d+)\[(v\d+)\])", "$1[(int)$2]"}},
       {"one-item-more", {" < threads;", " <= threads;"}},
       {"floor-truncates", {"FLOOR_f32 floor", "FLOOR_f32 trunc"}},

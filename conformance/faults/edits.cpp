@@ -138,9 +138,14 @@ Capture bypassing(Capture launch, Value value, Value operand) {
   return with_kernel(std::move(launch), kernel);
 }
 
+bool ends_with(const Shape& shape, const Shape& last) {
+  return shape.rank() >= last.rank() && std::equal(last.begin(), last.end(), shape.end() - last.rank());
+}
+
 Capture with_fewer_items(Capture launch, Cut cut, bool with_arrays) {
   for (CapturedArray& array : launch.arrays) {
-    if (with_arrays && array.shape == launch.shape) slice(array, cut);
+    if (with_arrays && ends_with(array.shape, launch.shape))
+      slice(array, {cut.axis + array.shape.rank() - launch.shape.rank(), cut.first, cut.extent});
   }
   launch.shape = with_extent(launch.shape, cut);
   settle_buffers(launch);

@@ -79,7 +79,7 @@ class Shrinker {
   }
 
   void cut_items() {
-    const auto is_alike = [&](const detail::CapturedArray& array) { return array.shape == best_.shape; };
+    const auto is_alike = [&](const detail::CapturedArray& array) { return ends_with(array.shape, best_.shape); };
     for (int axis = 0; axis < best_.shape.rank(); ++axis) {
       const auto extent = [&] { return best_.shape[axis]; };
       if (std::ranges::any_of(best_.arrays, is_alike))

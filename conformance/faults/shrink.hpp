@@ -32,7 +32,9 @@ struct Cut {
   int64_t extent;
 };
 
-/// Cuts the launch's shape, and if `with_arrays` each array of that shape.
+/// Whether the last extents of `shape` are those of `last`.
+bool ends_with(const Shape& shape, const Shape& last);
+/// Cuts the launch's shape, and if `with_arrays` each array whose shape ends with that.
 detail::Capture with_fewer_items(detail::Capture launch, Cut cut, bool with_arrays);
 detail::Capture with_smaller_array(detail::Capture launch, size_t array, Cut cut);
 detail::Capture with_smaller_group(detail::Capture launch, Cut cut);

@@ -110,7 +110,7 @@ float segment_sum(std::span<const float> terms, size_t lanes, size_t longest_sho
 /// Segments of which most are shorter than `spread`, and two are long.
 void segment_sums(Probe& probe, int64_t spread, size_t lanes, size_t longest_short) {
   Ints offsets = digits(2000, spread);
-  offsets[0] = 0, offsets[7] = 700, offsets[1500] = 4500;
+  offsets[0] = 0, offsets[7] = 700, offsets[900] = 300, offsets[1500] = 4500;
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   const std::vector<float> values = rough(offsets.back());
   probe.expect("segment_reduce", segment_reduce(array(values), array(offsets)), tabulate(1999, [&](int64_t k) {
@@ -175,7 +175,7 @@ void add_selection(Cases& cases) {
   cases.push_back({"selection/weights", weighting, {.exact = true, .atomics64 = true}});
   cases.push_back({"selection/segments/1-lane", [](Probe& probe) { segment_sums(probe, 9, 1, 32); }, {.exact = true}});
   cases.push_back(
-      {"selection/segments/8-lanes", [](Probe& probe) { segment_sums(probe, 50, 8, 512); }, {.exact = true}});
+      {"selection/segments/8-lanes", [](Probe& probe) { segment_sums(probe, 50, 8, 256); }, {.exact = true}});
   cases.push_back({"selection/by-key", keyed});
   cases.push_back({"selection/rearranging", rearranging});
   cases.push_back({"selection/logarithms", logarithms, {.exact = true}});

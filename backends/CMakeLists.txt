@@ -26,6 +26,7 @@ isokern_add_part(isokern_backends OBJECT
   llvm/compiler.cpp
   llvm/function.cpp
   llvm/object.cpp
+  llvm/prefetches.cpp
   llvm/printer.cpp
   reference/arithmetic.cpp
   reference/driver.cpp

@@ -144,11 +144,51 @@ class AccessPrinter {
     return masked("scatter", pointers, at, mask, f_.spread(instr_.args.back(), instr_.lanes));
   }
 
-  /// Loads each lane's record whole, and transposes them in blocks of 4 by 4. LLVM merges what the members share.
+  /// Transposes each square of `rows`, whose number is the side of one.
+  std::vector<Operand> transposed(std::vector<Operand> rows) {
+    const int side = static_cast<int>(rows.size());
+    for (int round = 1; round < side; round *= 2) {
+      std::vector<Operand> next;
+      for (size_t k = 0; k < rows.size(); ++k)
+        next.push_back(zipped(rows[k / 2], rows[(k + rows.size()) / 2], side, k % 2 == 1));
+      rows = std::move(next);
+    }
+    return rows;
+  }
+
+  /// In each block of `side` lanes, the lower or the upper halves of `a` and `b` in turn.
+  Operand zipped(const Operand& a, const Operand& b, int side, bool is_upper) {
+    return f_.shuffle(a, b, a.lanes, [&](int n) {
+      return n % 2 * a.lanes + n / side * side + (is_upper ? side / 2 : 0) + n % side / 2;
+    });
+  }
+
+  /// Loads each lane's record whole, from `address_of(lane)`, and gives one row of their transposed squares. LLVM
+  /// merges what the members share.
+  template <class Address>
+  Operand load_member(const Address& address_of) {
+    const int side = ir::count_grouped(instr_.type);
+    const int count = static_cast<int>(f_.kernel[instr_.args.end()[-2]].imm);
+    const int member = static_cast<int>(f_.kernel[instr_.args.back()].imm);
+    std::vector<Operand> rows;
+    for (int first = 0; first < side; ++first) {
+      std::vector<Operand> pieces;
+      for (int lane = first; lane < instr_.lanes; lane += side) {
+        const Operand record = load(element_.with_lanes(count), address_of(lane));
+        pieces.push_back(f_.shuffle(record, record, side, [&](int k) { return k < count ? k : -1; }));
+      }
+      for (size_t k = 0; k + 1 < pieces.size(); k += 2)
+        pieces.push_back(f_.shuffle(pieces[k], pieces[k + 1], 2 * pieces[k].lanes, [](int n) { return n; }));
+      rows.push_back(pieces.back());
+    }
+    for (size_t half = rows.size() / 2; half > 0; half /= 2) {
+      for (size_t k = 0; k < half; ++k) rows[k] = zipped(rows[k], rows[k + half], side, (size_t(member) & half) != 0);
+    }
+    return rows[0];
+  }
+
   Operand gather_member(const Operand& offsets) {
     const int lanes = instr_.lanes;
-    const int count = static_cast<int>(f_.kernel[instr_.args[2]].imm);
-    const int member = static_cast<int>(f_.kernel[instr_.args[3]].imm);
     const std::string pointers = fmt::format("<{} x ptr>", lanes);
     std::string at = address(offsets);
     if (is_masked()) {
@@ -157,24 +197,7 @@ class AccessPrinter {
                   zeros.name)
                .name;
     }
-    std::array<std::vector<Operand>, 4> rows;
-    for (int lane = 0; lane < lanes; ++lane) {
-      const Operand record =
-          load(element_.with_lanes(count), f_.add({}, "extractelement {} {}, i32 {}", pointers, at, lane).name);
-      rows[static_cast<size_t>(lane % 4)].push_back(
-          f_.shuffle(record, record, 4, [&](int k) { return k < count ? k : -1; }));
-    }
-    for (std::vector<Operand>& row : rows) {
-      for (size_t k = 0; k + 1 < row.size(); k += 2)
-        row.push_back(f_.shuffle(row[k], row[k + 1], 2 * row[k].lanes, [](int n) { return n; }));
-    }
-    const auto zipped = [&](size_t k) {
-      return f_.shuffle(rows[k].back(), rows[k + 1].back(), lanes,
-                        [&](int n) { return n % 2 * lanes + n / 4 * 4 + member / 2 * 2 + n / 2 % 2; });
-    };
-    const Operand low = zipped(0);
-    return f_.shuffle(low, zipped(2), lanes,
-                      [&](int n) { return n / 2 % 2 * lanes + n / 4 * 4 + member % 2 * 2 + n % 2; });
+    return load_member([&](int lane) { return f_.add({}, "extractelement {} {}, i32 {}", pointers, at, lane).name; });
   }
 
   Operand lane_offset(const Operand& offset, int lane) {
@@ -204,13 +227,45 @@ class AccessPrinter {
     return result;
   }
 
+  /// Loads the vectors that cover the lanes' elements, each under the mask of the lanes that lie in it. An element
+  /// between those of two lanes is not read.
+  Operand load_by_masked_shuffles(const Operand& offset, int step) {
+    const int lanes = instr_.lanes;
+    const Operand mask = f_.predicate(instr_.args[1], lanes);
+    Operand none = mask;
+    none.name = "zeroinitializer";
+    Operand result = vector_;
+    result.name = "poison";
+    for (int first = 0; first < step * lanes; first += lanes) {
+      const Operand own =
+          f_.shuffle(mask, none, lanes, [&](int k) { return (first + k) % step == 0 ? (first + k) / step : lanes; });
+      const Operand piece = masked("load", "ptr", address(offset, first), own, std::nullopt);
+      result = f_.shuffle(result, piece, lanes, [&](int k) {
+        const int position = k * step - first;
+        return position < 0 ? k : position < lanes ? lanes + position : -1;
+      });
+    }
+    return result;
+  }
+
   Operand load_lanes(const Operand& offset) {
+    if (instr_.args.size() > 3) {
+      // Each lane's address is then a constant away from one that all records of its row share.
+      const auto [base, constant] = ir::split_constant(f_.kernel, instr_.args[0]);
+      const Operand start = base == UINT32_MAX ? integer(64, 0) : f_.value(base);
+      return load_member([&, more = constant](int lane) {
+        return f_.add({}, "getelementptr {}, ptr {}, i64 {}", element_.type(), address(lane_offset(start, lane)), more)
+            .name;
+      });
+    }
     const std::optional<int64_t> known = step();
     if (known && std::abs(*known) == 1) return reversed_if(*known < 0, consecutive(offset, *known < 0, std::nullopt));
     const auto plain = [&] { return known ? load_by_shuffles(offset, static_cast<int>(*known)) : load_each(offset); };
     const auto partial = [&] { return by_offsets(strided_offsets(offset)); };
     if (!is_masked()) return plain();
-    return f_.unit.has_mask_registers ? partial() : by_fullness(plain, partial);
+    if (!f_.unit.has_mask_registers) return by_fullness(plain, partial);
+    return known > 0 && known <= ir::max_masked_step ? load_by_masked_shuffles(offset, static_cast<int>(*known))
+                                                     : partial();
   }
 
   Operand load_each(const Operand& offset) {
@@ -231,21 +286,35 @@ class AccessPrinter {
     for (const ir::Value v : std::span(instr_.args).subspan(3)) parts.push_back(f_.spread(v, lanes));
     int together = 1;
     for (; parts.size() > 1; together *= 2) {
-      std::vector<Operand> zipped;
+      std::vector<Operand> pairs;
       for (size_t k = 0; k < parts.size(); k += 2) {
-        zipped.push_back(f_.shuffle(
+        pairs.push_back(f_.shuffle(
             parts[k], parts[std::min(k + 1, parts.size() - 1)], 2 * together * lanes,
             [&](int n) { return n / together % 2 * together * lanes + n / (2 * together) * together + n % together; }));
       }
-      parts = std::move(zipped);
+      parts = std::move(pairs);
     }
     const auto without_gaps = [&](int n) { return n / count * together + n % count; };
     return store(f_.shuffle(parts[0], parts[0], count * lanes, without_gaps), address(offset));
   }
 
+  /// Transposes the squares of the vectors, which gives each lane's neighbours in one piece.
+  Operand store_transposed(const Operand& offset) {
+    std::vector<Operand> rows;
+    for (const ir::Value v : std::span(instr_.args).subspan(3)) rows.push_back(f_.spread(v, instr_.lanes));
+    const int side = static_cast<int>(rows.size());
+    rows = transposed(std::move(rows));
+    for (int lane = 0; lane < instr_.lanes; ++lane) {
+      const Operand& row = rows[static_cast<size_t>(lane % side)];
+      store(f_.shuffle(row, row, side, [&](int n) { return lane / side * side + n; }),
+            address(lane_offset(offset, lane)));
+    }
+    return {};
+  }
+
   Operand store_lanes(const Operand& offset) {
-    if (instr_.args.size() > 4) return store_interleaved(offset);
     const std::optional<int64_t> known = step();
+    if (instr_.args.size() > 4) return known ? store_interleaved(offset) : store_transposed(offset);
     const Operand value = f_.spread(instr_.args[3], instr_.lanes);
     if (known && std::abs(*known) == 1) return consecutive(offset, *known < 0, reversed_if(*known < 0, value));
     if (is_masked()) return by_offsets(strided_offsets(offset));
@@ -263,15 +332,6 @@ class AccessPrinter {
 };
 
 }  // namespace
-
-void print_prefetch(Function& f, const ir::Instr& access) {
-  constexpr int bytes_ahead = 512;
-  const Operand element = type_of(f.kernel.arrays[access.imm].type);
-  const Operand offset = f.binary("add", f.value(access.args[0]), integer(64, bytes_ahead * 8 / element.bits));
-  const Operand address = f.add({}, "getelementptr {}, ptr %a{}, {}", element.type(), access.imm, offset.typed());
-  f.call("", "prefetch.p0",
-         {{"ptr", address.name}, {"i32", "0"}, {"i32", "3"}, {"i32", "1"}});  // to read data, into all caches
-}
 
 Operand print_access(Function& f, const ir::Instr& instr) { return AccessPrinter(f, instr).run(); }
 

@@ -105,7 +105,9 @@ class Function {
 Operand print_arithmetic(Function& f, const ir::Instr& instr);
 /// Prints an access to an array, whose address is called %a and its number.
 Operand print_access(Function& f, const ir::Instr& instr);
+/// Says for each access how many bytes ahead it prefetches, or 0.
+std::vector<int> plan_prefetches(const ir::Kernel& kernel);
 /// Prints a prefetch of what a later vector of this access will need.
-void print_prefetch(Function& f, const ir::Instr& access);
+void print_prefetch(Function& f, const ir::Instr& access, int bytes_ahead);
 
 }  // namespace isokern::llvm

@@ -17,30 +17,6 @@ using ir::Value;
 
 constexpr std::string_view seldom = R"(, !prof !{!"branch_weights", i32 1, i32 2000})";
 
-bool is_stream(const ir::Kernel& kernel, const ir::Instr& instr) {
-  if (instr.op != Op::load_lanes && instr.op != Op::store_lanes) return false;
-  const auto is_one = [&](size_t k) {
-    return kernel[instr.args[k]].op == Op::constant && kernel[instr.args[k]].imm == 1;
-  };
-  return kernel.arrays[instr.imm].space == ir::Space::device && is_one(1) && is_one(2);
-}
-
-/// Whether some straight code of a plain launch walks through more of memory at once than a processor's prefetchers
-/// follow. Offsets that differ by a constant are one stream.
-bool count_as_many_streams(const ir::Kernel& kernel) {
-  constexpr size_t max_followed = 16;
-  std::set<std::pair<uint64_t, Value>> streams;
-  for (const ir::Instr& instr : kernel.code) {
-    if (ir::is_loop(instr.op)) streams.clear();
-    if (!is_stream(kernel, instr)) continue;
-    const ir::Instr& offset = kernel[instr.args[0]];
-    streams.emplace(instr.imm,
-                    offset.op == Op::add && kernel[offset.args[1]].op == Op::constant ? offset.args[0] : instr.args[0]);
-    if (streams.size() > max_followed) return kernel.group_size == 0;
-  }
-  return false;
-}
-
 /// Whether the kernel has so many instructions in a row, with no loop among them, that several of LLVM's passes would
 /// take quadratic time.
 bool has_long_stretch(const ir::Kernel& kernel, const std::vector<Value>& match) {
@@ -56,7 +32,7 @@ struct Module {
   const ir::VectorUnit& unit;
   std::vector<Value> match = ir::match_regions(kernel);
   bool is_long = has_long_stretch(kernel, match);
-  bool has_many_streams = count_as_many_streams(kernel);
+  std::vector<int> prefetches = plan_prefetches(kernel);
   std::map<uint64_t, size_t> argument_words = {};
   std::set<std::string> declarations = {};
   std::map<std::string, size_t> cold_functions = {};  // the number of each, by its parameters and body
@@ -195,7 +171,7 @@ class BodyPrinter {
         type = f_.value(instr.args[0]);
         return f_.define(v, f_.add(type, "load {}, ptr {}", type.type(), type.name));
       default:
-        if (ir::is_access(instr.op) && is_stream(kernel_, instr) && module_.has_many_streams) print_prefetch(f_, instr);
+        if (module_.prefetches[v] > 0) print_prefetch(f_, instr, module_.prefetches[v]);
         if (ir::is_access(instr.op)) return f_.define(v, print_access(f_, instr));
         if (ir::has_effect(instr)) return control(v);
         return f_.define(v, print_arithmetic(f_, instr));
@@ -349,7 +325,10 @@ std::string print(const ir::Kernel& kernel, const platform::InstructionSet& set)
   Module module{kernel, unit};
   BodyPrinter body(module);
   Function entry(kernel, unit, module.declarations);
-  std::vector<std::string> parameters{"ptr noalias readonly %words", "i64 %begin", "i64 %end"};
+  // An argument that is known to exist may be loaded before the branch and the loops in which it is used.
+  std::vector<std::string> parameters{fmt::format("ptr noalias readonly align 8 dereferenceable({}) %words",
+                                                  8 * std::max<size_t>(kernel.parameters.size(), 1)),
+                                      "i64 %begin", "i64 %end"};
   for (size_t k = 0; k < kernel.parameters.size(); ++k) {
     const auto [kind, index] = kernel.parameters[k];
     if (kind == ir::Parameter::Kind::argument) module.argument_words[index] = k;

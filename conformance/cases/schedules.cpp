@@ -49,6 +49,19 @@ void permuted(Probe& probe) {
   probe.launch(out.shape(), [&](const Index& i) { back[i] = y[i] - cast<int16_t>(i[1] + i); });
 }
 
+/// Transposes in which an axis at either end is short, so that a tile reaches over several.
+template <class T>
+void transposed_runs(Probe& probe) {
+  const auto copy = [&](const char* label, const Shape& stored, const std::vector<int>& order) {
+    const Array<T> x = numbers<T>(stored).permute(order);
+    const Array<T> out = probe.output<T>(label, x.shape());
+    probe.launch(x.shape(), [&](const Index& i) { out[i] = x[i] + cast<T>(i & 7); });
+  };
+  copy("both ends are short", {3, 23, 13, 5}, {3, 2, 1, 0});
+  copy("both ends continue along one axis", {5, 211, 4}, {2, 1, 0});
+  copy("a few lines are interleaved", {2, 3, 701}, {0, 2, 1});
+}
+
 /// Launches whose read axis and write axis differ, with every row aligned.
 template <class T>
 void transposed_aligned(Probe& probe) {
@@ -144,6 +157,7 @@ void add_schedules(Cases& cases) {
   cases.push_back({"schedules/columns", columns});
   const auto add = [&]<class T>(T) {
     cases.push_back({"schedules/turned-aligned/" + type_name<T>(), transposed_aligned<T>});
+    cases.push_back({"schedules/turned-runs/" + type_name<T>(), transposed_runs<T>});
     cases.push_back({"schedules/offset-rows/" + type_name<T>(), offset_rows<T>});
   };
   add(uint8_t{});

@@ -117,8 +117,8 @@ constexpr std::array passes = std::to_array<Pass>({
 
   // The final form.
   {Phase::lower, "address_parts", plain<address_parts>},
-  {Phase::lower, "split_offsets", plain<split_offsets>,
-   [](const Kernel& k, Context c) { return c.target.model == Target::Model::threads && k.group_size > 0; }},
+  {Phase::lower, "split_offsets", for_target<split_offsets>,
+   [](const Kernel& k, Context c) { return c.target.model == Target::Model::loops || k.group_size > 0; }},
   {Phase::lower, "gather_shared_loads", plain<gather_shared_loads>, [](const Kernel& k, Context c) { return c.target.refines_sqrt_and_reciprocal && k.group_size > 0; }},
   {Phase::lower, "hide_sign_extensions", plain<hide_sign_extensions>, in_force<Workaround::widened_integers>},
   dead_code,
@@ -130,7 +130,7 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::vectorize, "strip_mine", [](Kernel& k, Context c) { return strip_mine(k, c.vectors); }, has_vectors},
   {Phase::vectorize, "pair_items", plain<pair_items>, [](const Kernel& k, Context c) { return has_vectors(k, c) && k.group_size == 0; }},
   {Phase::vectorize, "remove_dead_code", plain<remove_dead_code>, has_vectors},
-  {Phase::vectorize, "widen_loops", plain<widen_loops>, has_vectors},
+  {Phase::vectorize, "widen_loops", [](Kernel& k, Context c) { return widen_loops(k, c.vectors); }, has_vectors},
   {Phase::vectorize, "unroll_rings", plain<unroll_rings>, [](const Kernel& k, Context) { return uses(k, Op::local); }},
   {Phase::vectorize, "interleave_stores", plain<interleave_stores>, has_vectors},
   {Phase::vectorize, "group_gathers", plain<group_gathers>, has_vectors},

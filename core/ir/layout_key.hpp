@@ -2,7 +2,9 @@
 // key, which is compiled in and so selects the variant, and the shape arguments, which are passed at run time.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/ir/types.hpp"
@@ -25,7 +27,8 @@ struct PatternLayout {
   bool is_broadcast = false;  // the last stride is 0
   bool aligned = false;       // every stride but those of 1 is a multiple of wide_bytes
   uint8_t rank = 0;
-  int last_stride = 0;     // if not 0, it is compiled in
+  int known_axis = -1;  // unless it is -1, an axis whose stride is compiled in
+  int known_stride = 0;
   int record = 0;          // if not 0, rows have this many elements, and that is the compiled-in stride before the last
   uint32_t first_arg = 0;  // the position of its first shape argument
   uint64_t unit_axes = 0;  // a bit for each stride of 1
@@ -65,6 +68,19 @@ struct ArrayLayout {
   bool operator==(const ArrayLayout&) const = default;
 };
 
+/// Collapsed axes that follow each other in an array's memory, from the innermost outward. A transpose tiles them as
+/// one.
+struct AxisRun {
+  static constexpr size_t max_axes = 4;
+
+  std::array<uint8_t, max_axes> axes = {};
+  size_t count = 0;
+
+  [[nodiscard]] std::span<const uint8_t> all() const { return {axes.data(), count}; }
+
+  bool operator==(const AxisRun&) const = default;
+};
+
 /// Coarse measurements of a launch, which the choice of a schedule consults. All but `short_row` are at their defaults
 /// unless the launch is large.
 struct SizeClass {
@@ -75,6 +91,10 @@ struct SizeClass {
   int skinny_extent = 0;           // the extent of the transposed axis, if that is only a few items; else 0
   /// On a GPU: a third axis, along which the output continues in memory from the end of the write axis; else -1.
   int continuing_axis = -1;
+  /// The runs that start at the write axis and at the read axis. A GPU has them only if one of those is short.
+  AxisRun write_run = {};
+  AxisRun read_run = {};
+  int read_lanes = 0;  // a power of two, up to 64, that the items of `read_run` are at least
   /// The array of the first store, if its misalignment is passed as a shape argument; else -1.
   int main_output = -1;
   uint64_t long_axes = 0;       // on a GPU: a bit for each collapsed axis that is at least as long as a warp

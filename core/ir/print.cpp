@@ -104,7 +104,7 @@ std::string to_string(const Schedule& schedule) {
   add("threads", grid.threads, grid.threads > 1);
   add("tiles", grid.tiles, grid.tiles > 1);
   add("peel", grid.peel, grid.peel > 0);
-  if (grid.fused) text += fmt::format(", fused axes {} and {}", grid.fused->outer, grid.fused->inner);
+  for (const auto& [outer, inner] : grid.fused) text += fmt::format(", fused axes {} and {}", outer, inner);
   add("vector width", schedule.vector_width, schedule.vector_width > 1);
   if (const auto& transpose = schedule.transpose) {
     text += fmt::format(", write axis {}, read axis {}", transpose->write_axis, transpose->read_axis);

@@ -2,6 +2,7 @@
 // core/compiler/schedule/choose_schedule.cpp chooses one for each variant, and the passes after that apply it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -13,7 +14,8 @@ namespace isokern::ir {
 /// How the collapsed launch shape is dealt out. The shape is cut into tiles, and `threads` threads together run `tiles`
 /// of them. The chunks that a CPU thread is given count tiles. In a launch of groups, each group is a tile.
 struct GridMapping {
-  /// Two axes that are tiled as one long axis, so that a tile may reach from the end of one line into the next.
+  /// Two axes that are tiled as one long axis, so that a tile may reach from the end of one line into the next. The
+  /// outer one may be the inner one of a later pair.
   struct FusedAxes {
     size_t outer;
     size_t inner;
@@ -23,11 +25,17 @@ struct GridMapping {
   int peel = 0;                // how far before a row's first item the row's first tile may start, to be aligned
   int threads = 1;
   int tiles = 1;
-  std::optional<FusedAxes> fused = {};
+  std::vector<FusedAxes> fused = {};
   /// Tiles are numbered along the last axis first, then along this one if it is given, and then along the others.
   std::optional<size_t> second_axis = {};
 
   [[nodiscard]] int extent(size_t axis) const { return tile.empty() ? 1 : tile[axis]; }
+  /// The outer axis of the pair whose inner one this is.
+  [[nodiscard]] std::optional<size_t> fused_with(size_t axis) const {
+    const auto pair = std::ranges::find(fused, axis, &FusedAxes::inner);
+    return pair != fused.end() ? std::optional(pair->outer) : std::nullopt;
+  }
+  [[nodiscard]] bool is_fused_away(size_t axis) const { return std::ranges::count(fused, axis, &FusedAxes::outer) > 0; }
 };
 
 struct Schedule {
@@ -67,6 +75,7 @@ struct Schedule {
     Size items = {};     // the items of one thread
     Size threads = {};   // the threads of one tile
     int warp_width = 1;  // the threads of a warp that are neighbours along the write axis
+    int read_lanes = 0;  // on a CPU: the neighbours along the read axis that are staged together
     /// The loads that go through a buffer before the tile's items run.
     std::vector<uint32_t> staged_loads = {};
   };

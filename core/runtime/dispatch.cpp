@@ -100,8 +100,9 @@ int64_t count_threads(const Shape& shape, const ir::GridMapping& grid, Plan& pla
   int64_t count = 1;
   for (size_t axis = 0; axis < axes; ++axis) {
     int64_t extent = extent_of(axis) + (axis + 1 == axes ? grid.peel : 0);
-    if (grid.fused && axis == grid.fused->outer) extent = 1;
-    if (grid.fused && axis == grid.fused->inner) extent *= extent_of(grid.fused->outer);
+    for (std::optional<size_t> outer = grid.fused_with(axis); outer; outer = grid.fused_with(*outer))
+      extent *= extent_of(*outer);
+    if (grid.is_fused_away(axis)) extent = 1;
     count *= plan.shape_args[ir::shape_arg::tiles_along(shape.rank(), axes, axis)] =
         (extent - 1) / grid.extent(axis) + 1;
   }

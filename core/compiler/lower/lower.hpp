@@ -75,8 +75,9 @@ Kernel alias_across_barriers(Kernel kernel);
 /// Makes the offsets of complex arrays count parts instead of numbers.
 Kernel address_parts(const Kernel& kernel);
 
-/// Rewrites each 32-bit offset into shared memory as a 64-bit sum, whose second term is a constant.
-Kernel split_offsets(const Kernel& kernel);
+/// Rewrites offsets as 64-bit sums, whose second term is a constant: all on a CPU, and on a GPU those into shared
+/// memory.
+Kernel split_offsets(const Kernel& kernel, const Target& target);
 
 /// Moves a load from shared memory up to that of its neighbour, if an approximation, a min or a max lies between them.
 Kernel gather_shared_loads(const Kernel& kernel);

@@ -151,7 +151,7 @@ class Resolver {
     const PatternLayout& layout = layout_.patterns[pattern];
     if ((layout.unit_axes >> axis & 1) != 0) return integer(1);
     if (layout.is_broadcast && axis + 1 == layout.rank) return integer(0);
-    if (layout.last_stride != 0 && axis + 1 == layout.rank) return integer(layout.last_stride);
+    if (std::cmp_equal(axis, layout.known_axis)) return integer(layout.known_stride);
     if (layout.record != 0 && axis + 2 == layout.rank) return integer(layout.record);
     const ArrayInfo& array = source_.arrays[patterns_.all[pattern].array];
     const int multiple = layout.aligned ? wide_bytes / (bytes(array.type) * array.pitch) : 1;

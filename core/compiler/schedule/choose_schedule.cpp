@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/compiler/analysis/analyses.hpp"
+#include "core/compiler/emit/shuffles.hpp"
 #include "core/compiler/lower/lower.hpp"
 #include "core/compiler/schedule/item_copies.hpp"
 #include "core/compiler/schedule/schedule.hpp"
@@ -39,8 +40,13 @@ struct Problem {
 
   /// A transpose in tiles of `size` items.
   [[nodiscard]] Schedule transpose(Kind kind, Schedule::Size size) const {
+    std::vector<GridMapping::FusedAxes> fused;
+    for (const std::span<const uint8_t> axes : {layout.size.write_run.all(), layout.size.read_run.all()}) {
+      for (size_t k = 1; k < axes.size(); ++k) fused.push_back({axes[k], axes[k - 1]});
+    }
     return {.kind = kind,
             .grid = {.tile = tile({{layout.write_axis(), size.write}, {layout.read_axis(), size.read}}),
+                     .fused = std::move(fused),
                      .second_axis = static_cast<size_t>(layout.size.transposed_axis)},
             .transpose = Schedule::Transpose{layout.write_axis(), layout.read_axis()}};
   }
@@ -200,6 +206,7 @@ Candidate register_transpose(const Problem& p) {
   int side = std::min(wide_bytes / widest, max_side);
   while (side > 1 && !can_jam(p.item, side * side)) side /= 2;
   const SizeClass& size = p.layout.size;
+  if (size.read_lanes > 0) return std::nullopt;  // a square must not cross from one line of a run into the next
   if (side == 1 || !size.is_long(p.layout.write_axis()) || !size.is_long(p.layout.read_axis())) return std::nullopt;
 
   Schedule schedule = p.thread_transpose(Kind::register_transpose, {side, side}, {16, 16}, 4);
@@ -225,7 +232,7 @@ Candidate shared_transpose(const Problem& p) {
   schedule.transpose->staged_loads = find_transposed_loads(p.item, p.layout, max_staged_bytes);
   if (schedule.transpose->staged_loads.empty()) return std::nullopt;
   if (const int axis = p.layout.size.continuing_axis; axis >= 0)
-    schedule.grid.fused = {static_cast<size_t>(axis), p.layout.write_axis()};
+    schedule.grid.fused = {{static_cast<size_t>(axis), p.layout.write_axis()}};
   return schedule;
 }
 
@@ -249,30 +256,61 @@ bool suits_nontemporal(const Kernel& item, const LayoutKey& layout) {
          find_inner_strides(item, layout)[instr.args[0]].step == InnerStride::Step::one;
 }
 
+/// Whether short rows take their elements from as many long lines. With a copy of the item for each, the lanes run
+/// along the lines, and their stores become shuffles.
+bool interleaves_lines(const Problem& p) {
+  const int row = p.layout.size.short_row;
+  const auto is_line = [&](const PatternLayout& pattern) {
+    return pattern.is_affine && !pattern.is_broadcast && pattern.unit_axes >> (p.layout.last() - 1) == 1;
+  };
+  return row > 1 && row <= max_shuffled_step && can_jam(p.item, 4 * row) &&
+         std::ranges::any_of(p.layout.patterns, is_line);
+}
+
 Candidate row_loops(const Problem& p) {
   const SizeClass& size = p.layout.size;
   Schedule schedule{.kind = Kind::row_loops, .unrolled_row = size.short_row};
   if (size.short_row > 0) schedule.grid.tile = p.tile({{p.layout.last(), size.short_row}});
+  if (interleaves_lines(p)) schedule.register_axes = {p.layout.last()};
   schedule.nontemporal = size.exceeds_caches && suits_nontemporal(p.item, p.layout);
   return schedule;
 }
 
-/// Tiles let a CPU use what it has fetched of each array before that is evicted.
-Candidate tile_loops(const Problem& p) {
+/// For a transpose on a CPU, whose loads can be turned in vector registers before the items run.
+Candidate buffered_tiles(const Problem& p) {
   constexpr int side = 64;
-  constexpr int skinny_length = 256;
   constexpr int min_written_bytes = 256;  // a line that is written in shorter pieces is not prefetched
-  constexpr int max_staged_bytes = 16;    // for each item; the buffers are on the stack
-  if (p.layout.size.transposed_axis < 0) return std::nullopt;
-  std::vector<Value> loads;
-  if (can_jam(p.item, 1)) loads = find_transposed_loads(p.item, p.layout, max_staged_bytes);
+  constexpr int max_staged_bytes = 32;    // for each item; the buffers are on the stack
+  const SizeClass& size = p.layout.size;
+  if (size.read_lanes == 0 || uses_on_common_path(p.item, [](Op op) { return op == Op::return_if; }))
+    return std::nullopt;
+  std::vector<Value> loads = find_transposed_loads(p.item, p.layout, max_staged_bytes);
+  // Only a staged load finds its way from one line of the write run into the next.
+  const auto accesses = std::ranges::count_if(p.item.code, [&](const Instr& instr) {
+    return is_access(instr.op) && instr.imm < p.layout.arrays.size() && p.layout.arrays[instr.imm].is_transposed;
+  });
+  if (loads.empty() || (size.write_run.count > 1 && accesses > std::ssize(loads))) return std::nullopt;
+
   unsigned staged_bytes = 0;
   for (const Value load : loads) staged_bytes += static_cast<unsigned>(bytes(p.item[load].type));
-  const int length =
-      loads.empty() ? side : std::max(side, min_written_bytes / static_cast<int>(std::bit_ceil(staged_bytes)));
-  const int skinny = p.layout.size.skinny_extent;
-  Schedule schedule = p.transpose(Kind::tile_loops, {skinny > 0 ? skinny_length : length, skinny > 0 ? skinny : side});
+  const int item_bytes = static_cast<int>(std::bit_ceil(staged_bytes));
+  Schedule schedule = p.transpose(
+      Kind::tile_loops, {std::max(side, min_written_bytes / item_bytes), item_bytes > wide_bytes ? side / 2 : side});
+  schedule.transpose->read_lanes = std::min(
+      {size.read_lanes, line_bytes / bytes(p.item[loads[0]].type), schedule.grid.extent(p.layout.read_axis())});
   schedule.transpose->staged_loads = std::move(loads);
+  return schedule;
+}
+
+/// Tiles let a CPU use what it has fetched of each array before that is evicted.
+Candidate plain_tiles(const Problem& p) {
+  constexpr int side = 64;
+  constexpr int skinny_length = 256;
+  const SizeClass& size = p.layout.size;
+  if (size.transposed_axis < 0 || size.short_row > 0) return std::nullopt;
+  const int skinny = size.skinny_extent;
+  Schedule schedule = p.transpose(Kind::tile_loops, {skinny > 0 ? skinny_length : side, skinny > 0 ? skinny : side});
+  schedule.grid.fused.clear();
   return schedule;
 }
 
@@ -304,7 +342,7 @@ Candidate loop_fission(const Problem& /*p*/) { return Schedule{.kind = Kind::loo
 
 // The last candidate of each list suits everything.
 constexpr std::array for_groups{thread_groups, loop_fission};
-constexpr std::array for_cpus{tile_loops, row_loops};
+constexpr std::array for_cpus{buffered_tiles, plain_tiles, row_loops};
 constexpr std::array for_gpu_transposes{skinny_transpose, register_transpose, shared_transpose, cached_transpose};
 constexpr std::array for_gpus{privatized, vectorized, one_item_if_enough, register_tiled, peeled, coarsened, one_item};
 

@@ -77,8 +77,7 @@ TileOrigin::TileOrigin(Builder& b, const LayoutKey& layout, Value number)
     const auto second = order.begin() + static_cast<ptrdiff_t>(*axis);
     std::rotate(second, second + 1, order.end() - 1);
   }
-  if (const std::optional<GridMapping::FusedAxes> fused = b.kernel().schedule.grid.fused)
-    std::erase(order, fused->outer);
+  for (const GridMapping::FusedAxes& fused : b.kernel().schedule.grid.fused) std::erase(order, fused.outer);
   for (size_t k = order.size(); k-- > 0;) {
     const size_t axis = order[k];
     const Argument count{.type = b.type(number),
@@ -107,18 +106,30 @@ Value TileOrigin::extent(size_t axis) const {
   return b_->argument(retyped(collapsed_extent(b_->kernel(), axis), b_->type(first_[axis])));
 }
 
+Value TileOrigin::fused_extent(size_t axis) const {
+  const std::optional<size_t> outer = b_->kernel().schedule.grid.fused_with(axis);
+  return outer ? b_->op(Op::mul, extent(axis), fused_extent(*outer)) : extent(axis);
+}
+
+TileOrigin TileOrigin::unfused() const {
+  if (is_unfused_) return *this;
+  Builder& b = *b_;
+  TileOrigin result = *this;
+  result.is_unfused_ = true;
+  for (const auto [outer, inner] : std::vector(b.kernel().schedule.grid.fused)) {
+    const Value number = b.cast(unsigned_of(b.type(first_[0])), result.first_[inner]);
+    const Quotient parts = divide(b, number, collapsed_extent(b.kernel(), inner));
+    result.first_[outer] = as_signed(b, parts.quotient);
+    result.first_[inner] = as_signed(b, parts.remainder);
+  }
+  return result;
+}
+
 ItemPosition TileOrigin::position() const {
   Builder& b = *b_;
   const GridMapping grid = b.kernel().schedule.grid;
   const Type word = unsigned_of(b.type(first_[0]));  // unsigned, so a negative coordinate is past the extent too
-  std::vector<Value> coordinates = first_;
-  if (grid.fused) {
-    const auto [outer, inner] = *grid.fused;
-    const Quotient parts = divide(b, b.cast(word, coordinates[inner]), collapsed_extent(b.kernel(), inner));
-    coordinates[outer] = as_signed(b, parts.quotient);
-    coordinates[inner] = as_signed(b, parts.remainder);
-  }
-
+  const std::vector<Value> coordinates = unfused().first_;
   ItemPosition result{{{coordinates.begin(), coordinates.end() - 1}, b.like(coordinates[0], 0)},
                       coordinates.back(),
                       b.bits(Type::boolean, 1)};
@@ -128,7 +139,8 @@ ItemPosition TileOrigin::position() const {
       result.row.first_item = b.op(Op::mul, line, extent(axis));
     }
     if (grid.extent(axis) == 1) continue;
-    const size_t bounded = grid.fused && axis == grid.fused->inner ? grid.fused->outer : axis;
+    size_t bounded = axis;
+    while (const std::optional<size_t> outer = grid.fused_with(bounded)) bounded = *outer;
     const Value coordinate = b.cast(word, coordinates[bounded]);
     const Value inside = b.op(Op::lt, coordinate, b.cast(word, extent(bounded)));
     result.exists = b.op(Op::bit_and, result.exists, inside);

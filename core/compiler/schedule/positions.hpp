@@ -66,11 +66,17 @@ class TileOrigin {
   [[nodiscard]] Value first(size_t axis) const { return first_[axis]; }
   /// The extent of the whole launch along the axis.
   [[nodiscard]] Value extent(size_t axis) const;
+  /// The same, times those of the axes that are fused with it.
+  [[nodiscard]] Value fused_extent(size_t axis) const;
+  /// The origin with its own coordinate along each fused axis. A later move is not carried into the outer axis, so it
+  /// takes no division, but only suits the arrays whose lines follow each other.
+  [[nodiscard]] TileOrigin unfused() const;
   [[nodiscard]] ItemPosition position() const;
 
  private:
   Builder* b_;
   std::vector<Value> first_;
+  bool is_unfused_ = false;
 };
 
 }  // namespace isokern::ir

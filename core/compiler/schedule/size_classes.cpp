@@ -2,18 +2,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <tuple>
+
+#include "core/compiler/schedule/schedule.hpp"
 
 namespace isokern::detail {
 namespace {
 
 constexpr int64_t max_small_items = 1 << 12;
-/// Tiles are 32 items or more on a side, and a shorter axis would leave most of each empty.
-constexpr int64_t min_tiled_extent = 16;
-/// The shortest row for a skinny transpose. A shorter one is still in a cache when the next reads the same lines.
-constexpr int64_t min_skinny_row = 1024;
-constexpr int64_t min_long_extent = 32;
-constexpr int64_t max_short_row = min_tiled_extent - 1;
+constexpr int64_t max_short_row = 15;
 /// A size above that of the last-level cache of most processors.
 constexpr int64_t cache_bytes = int64_t{64} << 20;
 /// The shortest row for non-temporal stores, since the cache lines at the ends of a row get plain ones.
@@ -28,18 +24,18 @@ class Classifier {
     // Even a few items with loops or functions are worth a CPU's whole vectors.
     if (!is_large(request_)) {
       const bool is_heavy =
-          request_.patterns.has_loops || request_.shape.size() * request_.kernel.size() > 8 * max_small_items;
-      if (!has_threads() && is_heavy && request_.kernel.group_size == 0) find_short_row();
+          request_.patterns.has_loops || request_.shape.size() * request_.kernel.size() > 2 * max_small_items;
+      if (request_.has_threads() || request_.kernel.group_size > 0 || find_private_arrays()) return;
+      if (is_heavy) find_short_row();
       return;
     }
     layout_.size.large = true;
     if (find_private_arrays()) return;
-    find_transposed_axis();
-    if (layout_.size.transposed_axis >= 0 && layout_.size.skinny_extent == 0) describe_transpose();
+    classify_transpose(request_, shape_args_, layout_);
     find_main_output();
-    if (has_threads()) {
+    if (request_.has_threads()) {
       for (size_t axis = 0; axis <= last_; ++axis)
-        layout_.size.long_axes |= uint64_t{extent(axis) >= min_long_extent} << axis;
+        layout_.size.long_axes |= uint64_t{extent(axis) >= ir::warp_size} << axis;
       if (layout_.size.main_output >= 0 && layout_.size.is_long(last_))
         find_alike(static_cast<size_t>(layout_.size.main_output));
     } else {
@@ -50,7 +46,6 @@ class Classifier {
   }
 
  private:
-  [[nodiscard]] bool has_threads() const { return request_.target.model == ir::Target::Model::threads; }
   [[nodiscard]] int64_t extent(size_t axis) const {
     return shape_args_[ir::shape_arg::collapsed(request_.shape.rank(), axis)];
   }
@@ -76,10 +71,11 @@ class Classifier {
   bool find_private_arrays() {
     constexpr int64_t max_bytes = 32 << 10;
     constexpr int64_t min_items_per_slot = 4;  // in each group
-    constexpr int64_t min_groups = 64;
+    const int64_t min_groups = request_.has_threads() ? 64 : 2;
     constexpr int64_t ample_groups = 4096;
     const ir::Target& target = request_.target;
-    if (has_threads() && (!target.has_large_groups || target.workarounds.has(ir::Workaround::conditional_barriers)))
+    if (request_.has_threads() &&
+        (!target.has_large_groups || target.workarounds.has(ir::Workaround::conditional_barriers)))
       return false;
     const int64_t items = request_.shape.size();
     // An item with a loop is likely to make many atomics, and too long to share a thread unless there are plenty.
@@ -101,7 +97,7 @@ class Classifier {
 
     int& each = layout_.size.private_items = 1;
     int& replicas = layout_.size.private_replicas = 1;
-    if (!has_threads()) return true;
+    if (!request_.has_threads()) return true;
     const auto atomics_in_group = [&] { return int64_t{each} * ir::large_group_size * atomics_each; };
     while (atomics_in_group() < min_items_per_slot * slots ||
            (each < 64 && items / each / ir::large_group_size > ample_groups))
@@ -110,44 +106,6 @@ class Classifier {
            2 * slots * replicas * min_items_per_slot <= atomics_in_group())
       replicas *= 2;
     return true;
-  }
-
-  /// Chooses the transposed axis. It prefers a long axis to a skinny one, then one that is written, and then an inner
-  /// one.
-  void find_transposed_axis() {
-    if (last_ == 0 || extent(last_) < min_tiled_extent) return;
-    std::tuple best{false, false, -1};
-    for (size_t k = 0; k < layout_.patterns.size(); ++k) {
-      const ir::PatternLayout& pattern = layout_.patterns[k];
-      const auto axis = static_cast<size_t>(std::bit_width(pattern.unit_axes)) - 1;
-      if (!pattern.is_affine || pattern.is_broadcast || axis >= last_) continue;
-      const bool is_long = extent(axis) >= min_tiled_extent;
-      if (!is_long && extent(last_) < min_skinny_row) continue;
-      const bool is_written = request_.kernel.arrays[request_.patterns.all[k].array].written;
-      best = std::max(best, std::tuple(is_long, is_long && is_written, static_cast<int>(axis)));
-    }
-    const auto [is_long, is_written, axis] = best;
-    layout_.size.transposed_axis = axis;
-    layout_.size.writes_transposed = is_written;
-    if (axis >= 0 && !is_long) layout_.size.skinny_extent = static_cast<int>(extent(static_cast<size_t>(axis)));
-  }
-
-  void describe_transpose() {
-    const auto along = static_cast<uint32_t>(layout_.write_axis());
-    const size_t across = layout_.read_axis();
-    for (size_t k = 0; k < layout_.patterns.size(); ++k) {
-      const ir::PatternLayout& pattern = layout_.patterns[k];
-      const size_t array = request_.patterns.all[k].array;
-      if (!pattern.is_affine) continue;
-      const int64_t stride = shape_args_[pattern.stride_arg(along)];
-      if (stride != 0 && stride != 1 && (pattern.unit_axes >> across & 1) != 0)
-        layout_.arrays[array].is_transposed = true;
-      if (stride != 1 || !request_.kernel.arrays[array].written || !has_threads()) continue;
-      for (uint32_t axis = 0; axis <= last_ && layout_.size.continuing_axis < 0; ++axis) {
-        if (axis != across && shape_args_[pattern.stride_arg(axis)] == extent(along))
-          layout_.size.continuing_axis = static_cast<int>(axis);
-      }
-    }
   }
 
   void find_main_output() {

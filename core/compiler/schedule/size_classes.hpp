@@ -20,6 +20,7 @@ struct Request {
   const ir::AccessPatterns& patterns;
   const ir::Target& target;
 
+  [[nodiscard]] bool has_threads() const { return target.model == ir::Target::Model::threads; }
   /// The address of an array's first element. Where there are no addresses, a buffer counts as aligned.
   [[nodiscard]] uintptr_t address(size_t array) const {
     const View& view = *recording.arrays[array].view;
@@ -34,5 +35,7 @@ bool is_large(const Request& request);
 /// Sets LayoutKey::size, and for a large launch each array's `is_aligned_alike`, `is_transposed` and `private_slots`,
 /// and the shape argument `misalignment`.
 void classify_size(const Request& request, std::span<int64_t> shape_args, ir::LayoutKey& layout);
+/// The part of that which concerns the transpose of a large launch.
+void classify_transpose(const Request& request, std::span<const int64_t> shape_args, ir::LayoutKey& layout);
 
 }  // namespace isokern::detail

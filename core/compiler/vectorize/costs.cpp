@@ -46,6 +46,7 @@ class Estimate {
       : facts_(facts), kernel_(facts.kernel), shapes_(shapes), unit_(unit), loop_(loop), width_(width) {
     for (Value v = loop; v < facts.match[loop]; ++v) {
       if (kernel_[v].op == Op::store) ++stores_[kernel_[v].imm];
+      if (is_access(kernel_[v].op)) ++neighbours_[neighbourhood(kernel_[v])];
     }
   }
 
@@ -93,6 +94,12 @@ class Estimate {
   }
 
  private:
+  /// What the accesses share whose offsets differ only by a constant.
+  using Neighbourhood = std::tuple<Op, uint64_t, Value>;
+  [[nodiscard]] Neighbourhood neighbourhood(const Instr& access) const {
+    return {access.op, access.imm, split_constant(kernel_, access.args[0]).first};
+  }
+
   /// Whether the instruction is of the kind that leaves a loop, or becomes part of an address.
   [[nodiscard]] bool is_index_arithmetic(Value v) const {
     return info(kernel_[v].op).pure && is_integer(kernel_[v].type) && shapes_[v].kind != LaneShape::Kind::varying;
@@ -144,11 +151,20 @@ class Estimate {
       if (!is_masked || unit_.has_mask_registers) return plain;
       return has_masks ? plain * (stores ? 5 : 2) : 2.0 * width_;
     }
+    if (step > 1 && step <= max_masked_step && is_masked && !stores && unit_.has_mask_registers)
+      return 3 * static_cast<double>(step) * registers(type);
     if (step > 1 && step <= max_shuffled_step && !is_masked) {
       if (!stores) return 1.5 * static_cast<double>(step) * registers(type);
       // Narrow elements are quick to zip only within 16 bytes.
       const bool crosses = bytes(type) < 4 && width_ * bytes(type) > wide_bytes;
       if (stores_.at(instr.imm) >= step) return (crosses ? 16 : 4) * registers(type);
+    }
+    if (offset.is_linear() && !is_masked && (step == 0 || step > max_shuffled_step) && !shapes_.is_private(instr.imm)) {
+      const ArrayInfo& array = kernel_.arrays[instr.imm];
+      const int side = stores ? count_transposed(type, width_) : count_grouped(type);
+      const bool may_merge = side <= width_ && (stores || (!array.written && !array.aliased));
+      if (may_merge && neighbours_.at(neighbourhood(instr)) >= side)
+        return std::log2(side) * registers(type) + 1.0 * width_ / side;
     }
     // In a loop, each item would walk through memory by itself. All lanes together defeat the caches and the
     // prefetchers.
@@ -166,6 +182,7 @@ class Estimate {
   Value loop_;
   int width_;
   std::map<uint64_t, int64_t> stores_;  // by array
+  std::map<Neighbourhood, int> neighbours_;
 };
 
 class Planner {

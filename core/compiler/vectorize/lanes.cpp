@@ -1,5 +1,7 @@
 #include "core/compiler/vectorize/lanes.hpp"
 
+#include "core/compiler/emit/shuffles.hpp"
+
 namespace isokern::ir {
 
 Value Lanes::step(Value old) {
@@ -73,15 +75,35 @@ Value Lanes::by_offsets(const Instr& access, Value mask) {
   const auto keep = [&](Value value) {
     if (loads) b_.write(result, value);
   };
-  const Value first = b_.op(Op::extract, offsets, b_.integer(Type::i32, 0));
-  b_.control(Op::if_, {any(b_.op(Op::ne, offsets, b_.op(Op::add, index(b_.type(first)), first)))});
+  // The first lane's offset and the mask of the lanes that are in line with it, from any lane.
+  const auto run_through = [&](int lane) {
+    const Value own = b_.op(Op::extract, offsets, b_.integer(Type::i32, lane));
+    const Value first = b_.op(Op::sub, own, b_.like(own, lane));
+    return std::pair(first, b_.op(Op::eq, offsets, b_.op(Op::add, index(b_.type(first)), first)));
+  };
+  const auto consecutive = [&](Value first, Value lanes) {
+    return emit_access(access, Op::load_lanes, Op::store_lanes,
+                       {b_.cast(Type::i64, first), lanes, b_.integer(Type::i64, 1)});
+  };
+  const auto [first, in_first] = run_through(0);
+  const Value others = b_.op(Op::bit_and, mask, b_.op(Op::bit_not, in_first));
+  b_.control(Op::if_, {any(others)});
+  // Narrow elements have no gather, so a vector in which a periodic index wraps is worth two masked loads.
+  const bool tries_two = loads && bytes(access.type) < 4 && unit_.has_mask_registers;
+  if (tries_two) {
+    const auto [second, in_second] = run_through(width_ - 1);
+    b_.control(Op::if_, {b_.op(Op::bit_not, any(b_.op(Op::bit_and, others, b_.op(Op::bit_not, in_second))))});
+    const Value head = consecutive(first, b_.op(Op::bit_and, mask, in_first));
+    keep(b_.select(others, consecutive(second, others), head));
+    b_.control(Op::else_);
+  }
   const Value fallback = scattered();
   // It is seldom made, so no report blames its line.
   if (fallback + 1 == b_.kernel().size()) b_.kernel().code.back().may_stray = true;
   keep(fallback);
+  if (tries_two) b_.control(Op::end);
   b_.control(Op::else_);
-  keep(emit_access(access, Op::load_lanes, Op::store_lanes,
-                   {b_.cast(Type::i64, first), mask, b_.integer(Type::i64, 1)}));
+  keep(consecutive(first, mask));
   b_.control(Op::end);
   return loads ? b_.read(result) : 0;
 }
@@ -90,7 +112,8 @@ void Lanes::access(Value old, Value mask) {
   const Instr& instr = source_[old];
   const Value offset = instr.args[0];
   const LaneShape shape = shapes_[offset];
-  const bool is_strided = shape.is_linear() && shape.step != 1 && shape.step != -1;
+  const int64_t max_step = is_load(instr) ? max_masked_step : 1;  // of a masked access that moves whole vectors
+  const bool is_strided = shape.is_linear() && (!shape.step || shape.step < -1 || shape.step > max_step);
   const Value every = b_.bits(Type::boolean, 1);
   const Value unit = b_.integer(Type::i64, 1);
   if (shapes_[old].is_uniform()) {

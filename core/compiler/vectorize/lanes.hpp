@@ -6,14 +6,16 @@
 
 #include "core/compiler/vectorize/shapes.hpp"
 #include "core/ir/builder.hpp"
+#include "core/ir/target.hpp"
 
 namespace isokern::ir {
 
 class Lanes {
  public:
   /// `values` has what stands for each value of the source. For a linear one, that is its first lane.
-  Lanes(Builder& b, const Kernel& source, const LaneShapes& shapes, std::vector<Value>& values, int width)
-      : b_(b), source_(source), shapes_(shapes), values_(values), width_(static_cast<uint8_t>(width)) {}
+  Lanes(Builder& b, const Kernel& source, const LaneShapes& shapes, const VectorUnit& unit, std::vector<Value>& values,
+        int width)
+      : b_(b), source_(source), shapes_(shapes), unit_(unit), values_(values), width_(static_cast<uint8_t>(width)) {}
 
   /// The number of each lane.
   Value index(Type type) { return b_.emit({.op = Op::lane_index, .type = type, .lanes = width_}); }
@@ -44,6 +46,7 @@ class Lanes {
   Builder& b_;
   const Kernel& source_;
   const LaneShapes& shapes_;
+  const VectorUnit& unit_;
   std::vector<Value>& values_;
   uint8_t width_;
   std::unordered_map<Value, Value> steps_;  // of the linear values whose step is no constant

@@ -11,7 +11,33 @@
 namespace isokern::ir {
 namespace {
 
-/// An offset as a value and a constant that is added to it.
+bool is_unmasked(const Kernel& kernel, const Instr& access) {
+  return kernel[access.args[1]].op == Op::constant && kernel[access.args[1]].imm != 0;
+}
+
+bool is_shuffled(const Instr& step) {
+  return step.op == Op::constant && step.imm + max_shuffled_step <= 2 * max_shuffled_step;
+}
+
+/// Whether the lanes of a load lie so far apart that each may as well load its neighbours too.
+bool may_be_grouped(const Kernel& kernel, const Instr& load) {
+  if ((load.op != Op::gather && load.op != Op::load_lanes) || load.lanes < count_grouped(load.type)) return false;
+  if (load.op == Op::gather) return bytes(load.type) >= 4;
+  const Instr& step = kernel[load.args[2]];
+  return is_unmasked(kernel, load) &&
+         (!is_shuffled(step) || static_cast<int64_t>(step.imm) >= count_grouped(load.type));
+}
+
+/// How many stores to neighbouring elements are merged with this access, itself included.
+int64_t count_merged(const Kernel& kernel, const Instr& access) {
+  if (access.op != Op::store_lanes || !is_unmasked(kernel, access)) return 1;
+  const Instr& step = kernel[access.args[2]];
+  if (is_shuffled(step)) return std::max<int64_t>(static_cast<int64_t>(step.imm), 1);
+  return count_transposed(kernel.arrays[access.imm].type, access.lanes);
+}
+
+}  // namespace
+
 std::pair<Value, int64_t> split_constant(const Kernel& kernel, Value offset) {
   const Instr& instr = kernel[offset];
   if (instr.op == Op::constant) return {UINT32_MAX, static_cast<int64_t>(instr.imm)};
@@ -19,21 +45,11 @@ std::pair<Value, int64_t> split_constant(const Kernel& kernel, Value offset) {
   return {instr.args[0], static_cast<int64_t>(kernel[instr.args[1]].imm)};
 }
 
-/// The step of a load_lanes or a store_lanes if it is small and constant, and all lanes take part; else 0.
-int64_t shuffled_step(const Kernel& kernel, const Instr& access) {
-  const Instr& step = kernel[access.args[2]];
-  const auto value = static_cast<int64_t>(step.imm);
-  const bool is_masked = kernel[access.args[1]].op != Op::constant || kernel[access.args[1]].imm == 0;
-  return step.op == Op::constant && !is_masked && value >= -max_shuffled_step && value <= max_shuffled_step ? value : 0;
-}
-
-}  // namespace
-
 // Each store of a run moves down to the last, so nothing else may touch the array in between.
 Kernel interleave_stores(const Kernel& kernel) {
   struct Run {
     Value base;
-    int64_t step;
+    Value step;
     std::map<int64_t, Value> stores;  // by the constant of the offset
   };
   std::map<uint64_t, Run> open;              // by array
@@ -45,18 +61,18 @@ Kernel interleave_stores(const Kernel& kernel) {
       if (has_effect(instr) && instr.op != Op::write) open.clear();
       continue;
     }
-    const int64_t step = instr.op == Op::store_lanes ? shuffled_step(kernel, instr) : 0;
+    const int64_t count = count_merged(kernel, instr);
     const auto [base, constant] = split_constant(kernel, instr.args[0]);
     std::erase_if(open, [&, base = base, constant = constant](const auto& entry) {
       const Run& run = entry.second;
       if (entry.first != instr.imm) return kernel.arrays[entry.first].aliased && kernel.arrays[instr.imm].aliased;
-      return run.step != step || run.base != base || run.stores.contains(constant);
+      return count < 2 || run.step != instr.args[2] || run.base != base || run.stores.contains(constant);
     });
-    if (step < 2) continue;
-    std::map<int64_t, Value>& stores = open.try_emplace(instr.imm, Run{base, step, {}}).first->second.stores;
+    if (count < 2) continue;
+    std::map<int64_t, Value>& stores = open.try_emplace(instr.imm, Run{base, instr.args[2], {}}).first->second.stores;
     stores[constant] = v;
-    if (std::ssize(stores) < step) continue;
-    if (stores.rbegin()->first - stores.begin()->first == step - 1) {
+    if (std::ssize(stores) < count) continue;
+    if (stores.rbegin()->first - stores.begin()->first == count - 1) {
       for (const auto& [position, store] : stores) {
         is_merged[store] = true;
         runs[v].push_back(store);
@@ -79,19 +95,18 @@ Kernel interleave_stores(const Kernel& kernel) {
 }
 
 Kernel group_gathers(const Kernel& kernel) {
-  constexpr int64_t max_span = 4;
-  using Key =
-      std::tuple<uint64_t, Value, Value, Value>;  // the array, the base of the offsets, the mask and the stretch
+  // The array, the base of the offsets, the mask, the step if there is one, and the stretch.
+  using Key = std::tuple<uint64_t, Value, Value, Value, Value>;
   std::map<Key, std::set<int64_t>> constants;
   std::map<Value, Key> keys;
   Value stretch = 0;  // the first instruction of the straight code in which the gather lies
   for (Value v = 0; v < kernel.size(); ++v) {
     const Instr& instr = kernel[v];
     if (has_effect(instr) && !is_access(instr.op) && instr.op != Op::write) stretch = v;
-    if (instr.op != Op::gather || instr.lanes < max_span || bytes(instr.type) < 4) continue;
+    if (!may_be_grouped(kernel, instr)) continue;
     if (kernel.arrays[instr.imm].written || kernel.arrays[instr.imm].aliased) continue;
     const auto [base, constant] = split_constant(kernel, instr.args[0]);
-    constants[keys[v] = {instr.imm, base, instr.args[1], stretch}].insert(constant);
+    constants[keys[v] = {instr.imm, base, instr.args[1], instr.args.back(), stretch}].insert(constant);
   }
 
   Builder b(kernel, kernel.stage);
@@ -103,6 +118,7 @@ Kernel group_gathers(const Kernel& kernel) {
     const auto distance = [](int64_t from, int64_t to) {
       return static_cast<uint64_t>(to) - static_cast<uint64_t>(from);
     };
+    const auto max_span = static_cast<uint64_t>(count_grouped(instr.type));
     int64_t first = *all.begin();
     int64_t last = first;
     for (const int64_t constant : all) {
@@ -125,10 +141,8 @@ std::string describe_vectors(const Kernel& kernel) {
   for (const Instr& instr : kernel.code) {
     width = std::max<int>(width, instr.lanes);
     bool is_scattered = (instr.op == Op::gather || instr.op == Op::scatter) && !instr.may_stray;
-    if (instr.op == Op::load_lanes || instr.op == Op::store_lanes) {
-      const Instr& step = kernel[instr.args[2]];
-      is_scattered = step.op != Op::constant || step.imm + max_shuffled_step > 2 * max_shuffled_step;
-    }
+    if (instr.op == Op::load_lanes || instr.op == Op::store_lanes)
+      is_scattered = instr.args.size() <= 4 && !is_shuffled(kernel[instr.args[2]]);
     if (!is_scattered || kernel.lines.empty()) continue;
     const Location& where = instr.line.number > 0 ? kernel.lines[instr.line.number - 1] : kernel.lines.back();
     const std::string_view file = where.file;

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "core/compiler/emit/shuffles.hpp"
 #include "core/ir/builder.hpp"
 #include "core/ir/target.hpp"
 
@@ -20,13 +21,15 @@ Kernel pair_items(const Kernel& kernel);
 Kernel unroll_rings(const Kernel& kernel);
 
 /// Replaces each strip with straight vector code.
-Kernel widen_loops(const Kernel& kernel);
+Kernel widen_loops(const Kernel& kernel, const VectorUnit& unit);
 
-/// Merges the strided stores that together fill a run of memory, as those of a complex number's parts do.
+/// Merges the strided stores that together fill a run of memory, as those of a complex number's parts do. Where the
+/// lanes lie far apart, it merges count_transposed neighbours.
 Kernel interleave_stores(const Kernel& kernel);
 
-/// Marks the gathers that load neighbouring elements, such as the members of a record. They get two more operands: how
-/// many elements from the offset on may be loaded together, and which of those is wanted.
+/// Marks the gathers and the loads with long steps that load neighbouring elements, such as the members of a record.
+/// They get two more operands: how many elements from the offset on may be loaded together, and which of those is
+/// wanted.
 Kernel group_gathers(const Kernel& kernel);
 
 /// Says how wide a vectorised kernel is, and on which lines it gathers and scatters: "8 lanes; gathers at a.cpp:12".
@@ -47,7 +50,7 @@ struct Strip {
   }
 };
 
-/// The greatest step at which lanes are moved by whole vectors and shuffles, and not one by one.
-inline constexpr int64_t max_shuffled_step = 8;
+/// An offset as a value and a constant that is added to it.
+std::pair<Value, int64_t> split_constant(const Kernel& kernel, Value offset);
 
 }  // namespace isokern::ir

@@ -1,5 +1,5 @@
 // Turns the control flow of a strip into masks. The mask says which lanes run the present instruction. It is never
-// empty where memory is touched or a loop runs, so a uniform access is as valid as it was in scalar code.
+// empty where a loop runs or memory is touched without it, so a uniform access is as valid as it was in scalar code.
 #include <algorithm>
 #include <bit>
 
@@ -11,16 +11,18 @@ namespace {
 
 class StripWidener {
  public:
-  StripWidener(Builder& b, const KernelFacts& facts, std::vector<Value>& values, Value loop, const Strip& strip)
+  StripWidener(Builder& b, const KernelFacts& facts, const VectorUnit& unit, std::vector<Value>& values, Value loop,
+               const Strip& strip)
       : b_(b),
         source_(facts.kernel),
         facts_(facts),
+        unit_(unit),
         values_(values),
         loop_(loop),
         width_(strip.width),
         shapes_(facts, loop, width_,
                 facts.zeros[source_[loop].args[0]] >= std::countr_zero(static_cast<unsigned>(width_))),
-        lanes_(b, source_, shapes_, values, width_),
+        lanes_(b, source_, shapes_, unit, values, width_),
         mask_(b.bits(Type::boolean, 1)) {
     values_[loop] = values_[source_[loop].args[0]];
     if (strip.is_whole) return;
@@ -109,9 +111,12 @@ class StripWidener {
 
   void emit_arm(Value opener, Value end, Value mask) {
     constexpr Value max_unskipped = 40;  // a shorter arm costs less than a branch that is hard to predict
-    const bool is_skipped = end - opener > max_unskipped ||
-                            std::any_of(&source_[opener], &source_[end],
-                                        [](const Instr& instr) { return is_access(instr.op) || is_loop(instr.op); });
+    const auto needs_lanes = [&](const Instr& instr) {
+      if (!is_access(instr.op)) return is_loop(instr.op);
+      return !unit_.has_mask_registers || instr.op != Op::load || shapes_[instr.args[0]].step != 1 ||
+             shapes_.is_private(instr.imm);
+    };
+    const bool is_skipped = end - opener > max_unskipped || std::any_of(&source_[opener], &source_[end], needs_lanes);
     if (is_skipped) b_.control(Op::if_, {lanes_.any(mask)});
     mask_ = mask;
     emit_statements(opener + 1, end);
@@ -225,6 +230,7 @@ class StripWidener {
   Builder& b_;
   const Kernel& source_;
   const KernelFacts& facts_;
+  const VectorUnit& unit_;
   std::vector<Value>& values_;
   Value loop_;
   int width_;
@@ -237,13 +243,13 @@ class StripWidener {
 
 }  // namespace
 
-Kernel widen_loops(const Kernel& kernel) {
+Kernel widen_loops(const Kernel& kernel, const VectorUnit& unit) {
   const KernelFacts facts(kernel);
   Builder b(kernel, Stage::vectorized);
   std::vector<Value> values(kernel.size());
   for (Value v = 0; v < kernel.size(); ++v) {
     if (const std::optional<Strip> strip = Strip::of(kernel[v])) {
-      StripWidener(b, facts, values, v, *strip).run();
+      StripWidener(b, facts, unit, values, v, *strip).run();
       v = facts.match[v];
     } else {
       values[v] = b.emit(with_operands(kernel[v], values));

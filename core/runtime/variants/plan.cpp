@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/compiler/emit/shuffles.hpp"
 #include "core/compiler/schedule/size_classes.hpp"
 #include "core/runtime/variants/records.hpp"
 
@@ -56,6 +57,24 @@ bool has_short_rows(const View& view) {
   const int64_t length = view.shape[last];
   return view.shape.size() > length && length > 1 && length <= max_record_bytes / view.item_size &&
          view.unit == view.item_size && view.strides[last] == 1 && view.strides[last - 1] == length;
+}
+
+/// Compiles in a short stride of a large array, so that a CPU moves whole vectors and shuffles them: that of every
+/// second element, of one colour of an image, of short rows, or the 0 of a broadcast.
+void find_short_stride(const View& view, std::span<const Dimension> dimensions, ir::PatternLayout& pattern) {
+  constexpr int64_t min_elements = 1 << 12;
+  if (view.shape.size() <= min_elements) return;
+  int64_t least = 0;  // only a broadcast along the innermost axis matters
+  for (size_t axis = dimensions.size(); axis-- > 0;) {
+    const auto [extent, stride] = dimensions[axis];
+    if (extent > 1 && stride != 1) {
+      if (stride < least || stride > ir::max_shuffled_step) return;
+      pattern.known_axis = static_cast<int>(axis);
+      pattern.known_stride = static_cast<int>(stride);
+      return;
+    }
+    if (extent > 1) least = 2;
+  }
 }
 
 void list_axes(const View& view, std::vector<Dimension>& dimensions) {
@@ -193,10 +212,16 @@ void Plan::add_pattern(const Request& request, size_t pattern) {
     if (stride != 1 && times(stride, view.unit) % ir::wide_bytes != 0) result.aligned = false;
   }
   const ir::RecordMember& member = layout.arrays[source.array].member;
-  if (member.first < 0 || dimensions_.empty()) return add_shape_args(result, view);
+  if (member.first < 0 || dimensions_.empty()) {
+    if (request.target.model == ir::Target::Model::loops) find_short_stride(view, dimensions_, result);
+    return add_shape_args(result, view);
+  }
 
   // The members of records share their strides and extents.
-  if (dimensions_.back().stride == member.record) result.last_stride = member.record;
+  if (dimensions_.back().stride == member.record) {
+    result.known_stride = member.record;
+    result.known_axis = static_cast<int>(dimensions_.size()) - 1;
+  }
   for (size_t k = 0; k < pattern; ++k) {
     const ir::AccessPattern& other = request.patterns.all[k];
     if (layout.arrays[other.array].member.first != member.first || layout.patterns[k].is_affine != result.is_affine ||

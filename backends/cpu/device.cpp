@@ -16,6 +16,7 @@
 #include "core/compiler/vectorize/vectorize.hpp"
 #include "core/ir/dump.hpp"
 #include "core/platform/float_mode.hpp"
+#include "core/platform/matrix_unit.hpp"
 #include "core/profile/profile.hpp"
 
 namespace isokern::cpu {
@@ -67,6 +68,20 @@ class CpuProgram final : public detail::Program {
   std::string vectors_ = "scalar";
 };
 
+class PanelProgram final : public detail::Program {
+ public:
+  PanelProgram(platform::PanelFunction* function, ThreadPool& pool) : function_(function), pool_(pool) {}
+
+  void run(detail::Stream& /*stream*/, const detail::Launch& launch) override {
+    pool_.run({.function = function_, .words = launch.words.data(), .count = launch.count, .grain = 1, .pace = &pace_});
+  }
+
+ private:
+  platform::PanelFunction* function_;
+  ThreadPool& pool_;
+  std::atomic<float> pace_ = 1;
+};
+
 /// Shares each long copy among the threads, as a launch over the same array would be shared. So the pages that a copy
 /// touches first are near the thread that will use them.
 class CpuStream final : public detail::HostStream {
@@ -81,10 +96,15 @@ class CpuStream final : public detail::HostStream {
       std::memcpy(std::bit_cast<char*>(addresses[0]) + begin, std::bit_cast<const char*>(addresses[1]) + begin,
                   static_cast<size_t>(end - begin));
     };
-    pool_.run({.function = piece, .words = words.data(), .count = static_cast<int64_t>(bytes), .grain = grain});
+    pool_.run({.function = piece,
+               .words = words.data(),
+               .count = static_cast<int64_t>(bytes),
+               .grain = grain,
+               .pace = &pace_});
   }
 
   ThreadPool& pool_;
+  std::atomic<float> pace_ = 1;  // of a byte
 };
 
 class CpuBackend final : public detail::HostBackend {
@@ -106,6 +126,11 @@ class CpuBackend final : public detail::HostBackend {
 
   std::unique_ptr<detail::Program> load(const ir::Kernel& kernel, const std::string& code) override {
     return std::make_unique<CpuProgram>(kernel, code, pool_);
+  }
+
+  std::shared_ptr<detail::Program> panel_product() override {
+    platform::PanelFunction* const function = platform::find_panel_product();
+    return function != nullptr ? std::make_shared<PanelProgram>(function, pool_) : nullptr;
   }
 
   bool compiles_in_background() override { return !toolchain().empty(); }

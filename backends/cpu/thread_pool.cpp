@@ -21,6 +21,11 @@ constexpr std::chrono::microseconds spin_time{500};
 /// After this long, it offers its core to any other work that waits for one, which may be the thread that it waits for.
 constexpr std::chrono::microseconds selfish_time{30};
 
+/// Up to this time for a slice, the cache lines that pieces and stealing move between cores cost more than they save.
+constexpr float short_slice_seconds = 30e-6F;
+/// How long the caller of a short job waits for a thread that is awake to take its slice.
+constexpr std::chrono::microseconds patience{3};
+
 /// Spins until `done()`, for at most spin_time, and returns whether it came true.
 template <class Done>
 bool spin(Done done) {
@@ -101,6 +106,8 @@ void ThreadPool::run(const Job& job) {
   job_ = job;
   workspaces_ = static_cast<char*>(workspaces.get());
   const int64_t share = round_up((job.count - 1) / std::ssize(slices_) + 1, job.grain);
+  is_short_ = job.pace != nullptr &&
+              job.pace->load(std::memory_order_relaxed) * static_cast<float>(share) < short_slice_seconds;
   int64_t begin = 0;
   for (Slice& slice : slices_) {
     slice.next.store(std::max(begin, done), std::memory_order_relaxed);
@@ -114,7 +121,10 @@ void ThreadPool::run(const Job& job) {
   }
   work(0);
   ++epoch_;
-  while (!spin([&] { return working_ == 0; })) std::this_thread::sleep_for(std::chrono::microseconds(20));
+  const auto is_idle = [&] {
+    return std::ranges::none_of(slices_, [](const Slice& slice) { return slice.is_working.load(); });
+  };
+  while (!spin(is_idle)) std::this_thread::sleep_for(std::chrono::microseconds(20));
 }
 
 void ThreadPool::await_job(uint64_t seen) {
@@ -136,30 +146,38 @@ void ThreadPool::serve(size_t self) {
     await_job(seen);
     // The thread counts itself as working before it reads the epoch, so either run() waits for it or it sees the job
     // closed.
-    ++working_;
+    slices_[self].is_working = true;
     seen = epoch_;
     // With fewer pieces than threads, a spare thread would only steal a piece from the core whose cache has its data.
     if (seen % 2 == 1 && static_cast<int64_t>(self) * job_.grain < job_.count) work(self);
-    --working_;
+    slices_[self].is_working.store(false, std::memory_order_release);
+  }
+}
+
+void ThreadPool::drain(Slice& slice, size_t self) {
+  bool keeps_pace = &slice == slices_.data() && self == 0 && job_.pace != nullptr;
+  int64_t begin = slice.next.load(std::memory_order_relaxed);
+  while (begin < slice.end) {
+    // Pieces shrink toward the end of a slice, so that the threads finish together.
+    const int64_t left = slice.end - begin;
+    const int64_t end = is_short_ ? slice.end : begin + std::min(left, round_up((left + 3) / 4, job_.grain));
+    if (!slice.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+    char* const workspace = workspaces_ + self * job_.workspace_bytes;
+    std::exchange(keeps_pace, false) ? run_timed(job_, begin, end, workspace)
+                                     : job_.function(job_.words, begin, end, workspace);
+    begin = end;
   }
 }
 
 void ThreadPool::work(size_t self) {
-  bool keeps_pace = self == 0 && job_.pace != nullptr;
-  for (size_t k = 0; k < slices_.size(); ++k) {
-    Slice& slice = slices_[(self + k) % slices_.size()];
-    int64_t begin = slice.next.load(std::memory_order_relaxed);
-    while (begin < slice.end) {
-      // Pieces shrink toward the end of a slice, so that the threads finish together.
-      const int64_t left = slice.end - begin;
-      const int64_t end = begin + std::min(left, round_up((left + 3) / 4, job_.grain));
-      if (!slice.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
-      char* const workspace = workspaces_ + self * job_.workspace_bytes;
-      std::exchange(keeps_pace, false) ? run_timed(job_, begin, end, workspace)
-                                       : job_.function(job_.words, begin, end, workspace);
-      begin = end;
-    }
+  drain(slices_[self], self);
+  if (is_short_ && self > 0) return;
+  if (is_short_ && sleeping_ == 0) {
+    const auto is_taken = [](const Slice& slice) { return slice.next.load(std::memory_order_relaxed) >= slice.end; };
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    while (!std::ranges::all_of(slices_, is_taken) && std::chrono::steady_clock::now() < deadline) platform::pause();
   }
+  for (size_t k = 1; k < slices_.size(); ++k) drain(slices_[(self + k) % slices_.size()], self);
 }
 
 }  // namespace isokern::cpu

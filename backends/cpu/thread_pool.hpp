@@ -10,8 +10,8 @@
 namespace isokern::cpu {
 
 /// Shares a range of items among threads, the caller's included. Each thread starts on the same slice every time, so
-/// its data stays in its cache, and then steals from the other slices. No launch waits for a thread that has not joined
-/// in.
+/// its data stays in its cache, and then steals from the other slices, unless the job is so short that this would take
+/// longer than it saves. No launch waits for long for a thread that has not joined in.
 class ThreadPool {
  public:
   using Function = void(const uint64_t* words, int64_t begin, int64_t end, void* workspace);
@@ -42,6 +42,7 @@ class ThreadPool {
   struct alignas(cache_line) Slice {
     std::atomic<int64_t> next;
     int64_t end;
+    std::atomic<bool> is_working = false;  // the slice's own thread is
   };
 
   /// Runs the job's first items on the calling thread for as long as the rest is too brief to share. Returns how many.
@@ -49,6 +50,8 @@ class ThreadPool {
   void start_workers();
   void serve(size_t self);
   void await_job(uint64_t seen);
+  /// Takes pieces of a slice, and runs them, until none is left.
+  void drain(Slice& slice, size_t self);
   void work(size_t self);
 
   std::vector<Slice> slices_;
@@ -59,9 +62,9 @@ class ThreadPool {
   alignas(cache_line) std::atomic<uint64_t> epoch_ = 0;
   Job job_ = {};
   char* workspaces_ = nullptr;
+  bool is_short_ = false;  // each slice is one piece, which only the caller steals
   std::atomic<bool> stopping_ = false;
 
-  alignas(cache_line) std::atomic<int> working_ = 0;
   alignas(cache_line) std::atomic<int> sleeping_ = 0;
   std::mutex sleep_mutex_;
   std::condition_variable wake_;

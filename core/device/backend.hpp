@@ -198,6 +198,8 @@ class Backend : Interface {
   virtual std::string toolchain() { return {}; }
   /// A program that calls the vendor's BLAS; null if there is none.
   virtual std::shared_ptr<Program> blas_product(const BlasProduct& /*product*/) { return nullptr; }
+  /// A program that multiplies panels on a CPU's matrix unit, as platform::PanelProduct says; null if there is none.
+  virtual std::shared_ptr<Program> panel_product() { return nullptr; }
   /// A timer that is more exact than events are; null if the driver has none.
   virtual std::unique_ptr<WorkTimer> make_timer() { return nullptr; }
   virtual void* native_context() = 0;

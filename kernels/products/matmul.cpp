@@ -53,7 +53,9 @@ struct Shapes {
 bool suits_direct(const MatrixProduct& product) {
   const int64_t outputs = product.rows() * product.columns();
   if (is_gpu(device_of(*product.left))) return product.depth() <= 16 && outputs <= 64;
-  return product.depth() <= 4 || (product.depth() <= 64 && outputs <= 4096 / product.depth());
+  const bool wastes_lanes =
+      is_cpu_backend(device_of(*product.left)) && product.columns() >= 8 && product.columns() < 128;
+  return (product.depth() <= 4 && !wastes_lanes) || (product.depth() <= 64 && outputs <= 4096 / product.depth());
 }
 
 /// Whether a product with a vector needs the kernels for those, which are made for matrices that come from memory.
@@ -97,6 +99,7 @@ PartialProducts multiply_directly(LaunchList& launches, const MatrixProduct& pro
 
 PartialProducts add_product(LaunchList& launches, const MatrixProduct& product, Tiling tiling) {
   if (tiling == Tiling::fitted) {
+    if (suits_rows(product)) return multiply_rows(launches, product);
     if (suits_direct(product)) return multiply_directly(launches, product);
     if (suits_vectors(product)) return multiply_vectors(launches, product);
     if (is_cpu_backend(device_of(*product.left))) return multiply_packed(launches, product);
@@ -119,6 +122,10 @@ ViewPtr multiply_operands(const FormulaPtr& left, const FormulaPtr& right, bool 
                           std::optional<Tiling> required, Location where) {
   const Type type = left->type;
   const Type sum = widened(type);
+  if (const ViewPtr sums = required || skips_zeros ? nullptr : multiply_by_panels(left, right, where)) {
+    return LaunchList::run(device_of(*left), required,
+                           [&](LaunchList& launches) { return add_epilogue(launches, sums, sum, epilogue, where); });
+  }
   // After the vendor's library, an epilogue takes a pass of its own.
   const bool may_use_blas = !required && !skips_zeros && (!epilogue.apply || left->shape[2] >= chain_length);
   const ViewPtr by_blas =

@@ -114,8 +114,8 @@ class VectorProduct {
 
   /// For a CPU. An item runs several chains side by side, which hides the latency of each step.
   [[nodiscard]] ViewPtr add_interleaved() const {
-    constexpr int each = 8;
-    const size_t axis = axis_for(each);
+    const size_t axis = axis_for(8);
+    const int each = power_for(extents_[axis], 2, 8);
     const MemberArrays sums = allocate_sums(extents_[1]);
     const auto add_chains = [&](int64_t first, int64_t count, int64_t length) {
       const std::array extents{extents_[0], count, extents_[2]};
@@ -127,13 +127,14 @@ class VectorProduct {
           chain[along_k] += param(first);
           return chain;
         });
-        const Members own = zero_members(std::vector(each, type_));
+        const Members own = zero_members(std::vector(size_t(each), type_));
         for (const Int k : range(param(length))) {
           const Members bs =
               several(axis == across_outputs ? 1 : each, [&](int j) { return load(vector_, chains[size_t(j)], k); });
-          for (size_t j = 0; j < each; ++j) own[j].write(step(load(matrix_, chains[j], k), bs[j % bs.size()], own[j]));
+          for (size_t j = 0; j < own.size(); ++j)
+            own[j].write(step(load(matrix_, chains[j], k), bs[j % bs.size()], own[j]));
         }
-        for (size_t j = 0; j < each; ++j) sums.store({chains[j][0], chains[j][1], chains[j][2]}, {&own[j], 1});
+        for (size_t j = 0; j < own.size(); ++j) sums.store({chains[j][0], chains[j][1], chains[j][2]}, {&own[j], 1});
       };
       std::vector<int64_t> items(extents.begin(), extents.end());
       items[axis] = divide_up(items[axis], each);

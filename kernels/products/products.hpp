@@ -60,6 +60,9 @@ inline bool runs_along_k(const Formula& operand) {
 /// quicker.
 ViewPtr multiply_by_blas(const FormulaPtr& left, const FormulaPtr& right, Type result, Location where);
 
+/// The same by a CPU's matrix unit, for bfloat16. The result is a view of floats, which need not be contiguous.
+ViewPtr multiply_by_panels(const FormulaPtr& left, const FormulaPtr& right, Location where);
+
 /// The sums of products that `cpu` keeps in its registers: some rows by some vectors.
 struct VectorTile {
   VectorTile(const Device& device, Type type, int64_t all_rows, int64_t all_columns);
@@ -73,6 +76,11 @@ struct VectorTile {
 
 /// Adds the launches of a product on `cpu`.
 PartialProducts multiply_packed(LaunchList& launches, const MatrixProduct& product);
+
+/// Whether multiply_rows may serve, and is likely to be quickest.
+bool suits_rows(const MatrixProduct& product);
+/// Adds the launch of a product on `cpu` that has only a few rows or columns.
+PartialProducts multiply_rows(LaunchList& launches, const MatrixProduct& product);
 
 /// Adds the launches of a product that has one row or one column. It has no general tiling.
 PartialProducts multiply_vectors(LaunchList& launches, const MatrixProduct& product);

@@ -118,6 +118,13 @@ MemberArrays MemberArrays::declared(Op op, std::span<const Type> types, const Sh
   return arrays;
 }
 
+MemberArrays MemberArrays::reshaped(const Shape& shape) const {
+  MemberArrays result = *this;
+  result.shape_ = shape;
+  for (ViewPtr& view : result.views_) view = reshape(view, shape, where_);
+  return result;
+}
+
 MemberArrays MemberArrays::unchecked() const {
   MemberArrays arrays = *this;
   arrays.in_range_ = true;

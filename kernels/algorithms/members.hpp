@@ -67,6 +67,8 @@ class MemberArrays {
 
   /// A copy whose accesses need no bounds check, since the caller promises that they are in range.
   [[nodiscard]] MemberArrays unchecked() const;
+  /// The same arrays in device memory, with another shape.
+  [[nodiscard]] MemberArrays reshaped(const Shape& shape) const;
   [[nodiscard]] const std::vector<ViewPtr>& views() const { return views_; }
   [[nodiscard]] std::vector<FormulaPtr> formulas() const;
 

@@ -7,6 +7,7 @@
 #include "kernels/algorithms/mailbox.hpp"
 #include "kernels/algorithms/reduce_pass.hpp"
 #include "kernels/gradients/algorithms.hpp"
+#include "kernels/gradients/formulas.hpp"
 
 namespace isokern::detail {
 namespace {
@@ -76,14 +77,64 @@ struct Arrangement {
   int64_t inner_count = 1;
 };
 
+/// A view that a reshape has left to be read by row-major position, or null.
+const View* find_gapped_view(const Formula& formula) {
+  const View* found = nullptr;
+  visit_nodes(formula, [&](const Formula& node, bool in_place) {
+    if (in_place && node.kind == Formula::Kind::gather && !node.operands.empty() && node.source->view != nullptr)
+      found = node.source->view.get();
+  });
+  return found;
+}
+
+/// Reshapes by way of a view in which one axis of `lines` is cut into pieces of `each`; null if there is no such view.
+FormulaPtr split_lines(const FormulaPtr& input, const Shape& lines, int axis, int64_t each, Location where) {
+  std::vector<int64_t> extents(lines.begin(), lines.end());
+  extents[size_t(axis)] /= each;
+  extents.insert(extents.begin() + axis + 1, each);
+  const FormulaPtr parts = reshape(input, extents, where);
+  if (find_gapped_view(*parts) != nullptr || member_types(*input).size() > 1) return nullptr;
+  const auto element = [&](const Index& i) {
+    // Along a row, this shows the compiler that the items of a vector are in one piece.
+    const int unit = axis == 1 ? max_step : 1;
+    const Int piece = i[axis] / constant(unit) / param(each / unit);
+    const Int within = i[axis] - piece * param(each);
+    return value_at(*parts, axis == 0 ? std::array{piece, within, i[1], i[2]} : std::array{i[0], piece, within, i[2]},
+                    where);
+  };
+  return moved_to(*input->device, generated("reshape", lines, element, where), where);
+}
+
+/// The number of runs to cut each line of `length` values into, so that `cpu` reads a view with gaps in place. It is 1
+/// unless the order of the values changes no bit.
+int64_t count_runs(const Formula& input, int64_t length, const Reducer& reducer) {
+  constexpr int64_t min_run = 32;
+  const Device device = device_of(input);
+  if (input.kind != Formula::Kind::array || input.view->flat.size() != 2 || reducer.start ||
+      !reducer.combiner.is_order_free() || !is_cpu_backend(device) || deals_with_bundles(device))
+    return 1;
+  const int64_t run = input.view->flat[1].extent;
+  return run >= min_run && length % run == 0 ? length / run : 1;
+}
+
 }  // namespace
 
 FormulaPtr as_lines(const FormulaPtr& input, const Shape& lines, Location where) {
-  constexpr int64_t max_copied = 1 << 22;
   FormulaPtr reshaped = reshape(input, lines, where);
   const Device device = device_of(*input);
-  const bool copies = input->kind == Formula::Kind::array && reshaped->kind == Formula::Kind::gather &&
-                      lines.size() <= max_copied && is_cpu_backend(device) && !deals_with_bundles(device);
+  const View* const gapped = find_gapped_view(*reshaped);
+  if (gapped == nullptr || !is_cpu_backend(device) || deals_with_bundles(device)) return reshaped;
+  // If the only gaps lie between lines, or between the vectors of a row, a whole vector takes one division.
+  const int64_t slabs = gapped->flat[0].extent;
+  const int64_t run = gapped->flat.back().extent;
+  FormulaPtr split;
+  if (lines[0] % slabs == 0 && lines[1] * lines[2] >= 32) split = split_lines(input, lines, 0, lines[0] / slabs, where);
+  if (split == nullptr && lines[2] == 1 && lines[1] % run == 0 && run % max_step == 0)
+    split = split_lines(input, lines, 1, run, where);
+  if (split != nullptr) return split;
+  // Long runs are read as vectors, in place. Short ones are gathered, which is slow even beside a copy in memory.
+  const bool has_long_runs = gapped->flat.back().extent >= 128 && gapped->flat.back().stride == 1;
+  const bool copies = input->kind == Formula::Kind::array && lines.size() <= (has_long_runs ? 1 << 22 : 1 << 26);
   return copies ? reshape(formula_of(compute(*input, where), input->type), lines, where) : reshaped;
 }
 
@@ -120,8 +171,10 @@ std::vector<ViewPtr> reduce_members(const FormulaPtr& input, const Reduction& re
   const Arrangement axes(reduction, main_strides(*input), reducer, device);
   const bool is_permuted = !std::ranges::is_sorted(axes.order);
   const auto arranged = [&](const View& view) { return permute(view, axes.order, where); };
-  const FormulaPtr lines = as_lines(is_permuted ? rearrange(input, arranged) : input,
-                                    {axes.outer_count, reduction.count, axes.inner_count}, where);
+  const FormulaPtr ordered = is_permuted ? rearrange(input, arranged) : input;
+  const int64_t runs = axes.inner_count == 1 && !tiling ? count_runs(*ordered, reduction.count, reducer) : 1;
+  const FormulaPtr lines =
+      as_lines(ordered, {axes.outer_count * runs, reduction.count / runs, axes.inner_count}, where);
   const std::vector<ViewPtr> totals = LaunchList::run(device, tiling, [&](LaunchList& launches) {
     Partials latest = launches.with_best_tiling([&](LaunchList& list, Tiling chosen) {
       if (chosen == Tiling::fitted && suits_lines(lines, reducer))
@@ -134,6 +187,8 @@ std::vector<ViewPtr> reduce_members(const FormulaPtr& input, const Reduction& re
     const auto add_pass = [&](LaunchList& list, Tiling chosen) {
       return later_pass(list, latest.arrays.formulas(), reducer, chosen, where);
     };
+    if (runs > 1)
+      latest.arrays = latest.arrays.reshaped({axes.outer_count, latest.arrays.views()[0]->shape[1] * runs, 1});
     while (latest.arrays.views()[0]->shape[1] > 1) latest = launches.with_best_tiling(add_pass);
     return reducer.finish && !latest.is_finished
                ? finish_apart(launches, latest.arrays.formulas(), reducer, where).views()

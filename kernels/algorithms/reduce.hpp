@@ -43,8 +43,8 @@ std::vector<ViewPtr> reduce_members(const FormulaPtr& input, const Reduction& re
 /// then the pairs, and so on.
 ViewPtr add_pairwise(LaunchList& launches, const ViewPtr& parts, Type type, Tiling tiling, Location where);
 
-/// Reshapes an untracked formula. Where a view's elements would each take divisions, `cpu` is quicker with a copy, as
-/// long as its caches hold that. An expression is never stored.
+/// Reshapes an untracked formula. Where a view's elements would each take divisions, `cpu` is quicker with a copy,
+/// which it makes of up to 2^26 of them. An expression is never stored.
 FormulaPtr as_lines(const FormulaPtr& input, const Shape& lines, Location where);
 
 }  // namespace isokern::detail

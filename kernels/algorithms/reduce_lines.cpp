@@ -6,6 +6,15 @@
 namespace isokern::detail {
 namespace {
 
+/// Whether the rows are worth a kernel for their own length, on `cpu`. Its loads are then at constant distances, and
+/// become transposes in registers, which give each lane a row.
+bool suits_transposing(const Formula& input, const Reducer& reducer) {
+  constexpr int64_t min_size = 1 << 14;
+  constexpr int64_t max_cost = 2400;
+  return is_cpu_backend(device_of(input)) && input.shape[2] == 1 && input.shape.size() >= min_size &&
+         input.shape[1] * (input.cost + (reducer.start ? 16 : 2)) <= max_cost;
+}
+
 class LineReduction {
  public:
   LineReduction(const Formula& input, const Reducer& reducer, Location where)
@@ -15,10 +24,16 @@ class LineReduction {
         length_(input.shape[1]),
         // Up to 16 values have one order, whatever the step.
         step_(length_ <= max_fold ? 1 : fold_step(reducer, length_)),
-        fold_(static_cast<int>(divide_up(length_, step_))) {}
+        fold_(static_cast<int>(divide_up(length_, step_))),
+        is_transposed_(suits_transposing(input, reducer)) {}
 
   [[nodiscard]] Members reduce(const Int& outer, const Int& inner) const {
     constexpr int64_t max_unrolled_cost = 640;
+    if (is_transposed_) {
+      return pairwise(0, step_, [&](int first) {
+        return folded(outer, constant(first), inner, static_cast<int>(divide_up(length_ - first, step_)), nullptr);
+      });
+    }
     if (step_ == 1 || length_ * (input_.cost + (reducer_.start ? 16 : 2)) <= max_unrolled_cost)
       return pairwise(0, step_, [&](int first) { return folded(outer, constant(first), inner); });
     const MemberArrays held = MemberArrays::declared(Op::local, reducer_.combiner.types, step_, where_).unchecked();
@@ -40,25 +55,31 @@ class LineReduction {
 
   /// The partial result of the values from `first` on that lie a step apart. Only the last of them can be missing.
   [[nodiscard]] Members folded(const Int& outer, const Int& first, const Int& inner) const {
-    const bool is_ragged = length_ % step_ != 0;
+    if (length_ % step_ == 0) return folded(outer, first, inner, fold_, nullptr);
     const Val<bool> has_last = first + constant((fold_ - 1) * step_) < param(length_);
+    return folded(outer, first, inner, fold_, &has_last);
+  }
+
+  /// The same for `count` values. If `has_last` is given, it tells whether the last of them exists.
+  [[nodiscard]] Members folded(const Int& outer, const Int& first, const Int& inner, int count,
+                               const Val<bool>* has_last) const {
+    const auto is_doubtful = [&](int k) { return has_last != nullptr && k + 1 == count; };
     const auto value = [&](int k) {
       const Int position = first + constant(k * step_);
       Members members;
-      read_element(input_, {outer, is_ragged && k + 1 == fold_ ? min(position, param(length_ - 1)) : position, inner},
-                   where_, members, true);
+      read_element(input_, {outer, is_doubtful(k) ? min(position, param(length_ - 1)) : position, inner}, where_,
+                   members, true);
       return read_members(members);
     };
-    if (!reducer_.start) return pairwise(0, fold_, value, is_ragged ? &has_last : nullptr);
+    if (!reducer_.start) return pairwise(0, count, value, has_last);
 
-    const int count = power_for(fold_, 2, max_fold);
+    const int all = power_for(fold_, 2, max_fold);
     Leaves leaves{{}, {}, Term(first), Term(Int(constant(step_)))};
-    for (int k = 0; k < count; ++k) {
-      const bool is_doubtful = is_ragged && k + 1 == fold_;
-      const Term exists(is_doubtful ? has_last : Val<bool>(constant(k < fold_)));
-      const Term own = k < fold_ ? value(k)[0] : Term::of(input_.type, 0);
-      leaves.values.push_back(is_doubtful ? choose(exists, own, 0) : own);
-      if (is_ragged || count > fold_) leaves.exists.push_back(exists);
+    for (int k = 0; k < all; ++k) {
+      const Term exists(is_doubtful(k) ? *has_last : Val<bool>(constant(k < count)));
+      const Term own = k < count ? value(k)[0] : Term::of(input_.type, 0);
+      leaves.values.push_back(is_doubtful(k) ? choose(exists, own, 0) : own);
+      if (has_last != nullptr || all > count) leaves.exists.push_back(exists);
     }
     return reducer_.start(leaves);
   }
@@ -69,6 +90,7 @@ class LineReduction {
   int64_t length_;
   int step_;
   int fold_;
+  bool is_transposed_;
 };
 
 }  // namespace
@@ -79,9 +101,11 @@ bool suits_lines(const FormulaPtr& input, const Reducer& reducer) {
   if (shape[1] > max_fold * max_step || !reducer.combiner.is_built_in || is_heavy({input}) || may_fail({input}))
     return false;
   const Device device = device_of(*input);
-  // Groups of `cpu` read whole vectors along a line, but only if it has no ragged end.
-  if (is_cpu_backend(device))
-    return lines >= 16 && (shape[2] > 1 || (shape[1] != 256 && (shape[1] != 64 || reducer.start)));
+  // Groups of `cpu` read vectors along a line, which have as many lanes as the step.
+  if (is_cpu_backend(device)) {
+    const int64_t most = !suits_transposing(*input, reducer) ? 40 : ir::bytes(input->type) == 1 ? 255 : 96;
+    return lines >= 16 && (shape[2] > 1 || shape[1] <= most || fold_step(reducer, shape[1]) < max_step);
+  }
   // A warp's reads must be neighbours, or else share their cache lines with the next few.
   const int64_t size = ir::bytes(input->type);
   return is_gpu(device) && lines >= tiling_limits(device).compute_units * std::min<int64_t>(8 * shape[1], 512) &&

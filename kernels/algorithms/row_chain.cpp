@@ -101,12 +101,32 @@ class ResidentRows {
       for (const FormulaPtr& weight : chain_.weights) operands.push_back(read(*weight, {clamped(k)}));
       return chain_.output(operands).as(rows_->type);
     });
+    if (has_odd_rows()) return store_together(g, outputs, result);
     if_(row <= last_row, [&] {
       for (int k = 0; k < fold_; ++k) {
         const auto store = [&] { result.store({row, position(k)}, {&outputs[size_t(k)], 1}); };
         is_ragged ? if_(exists(k), store) : store();
       }
     });
+  }
+
+  /// Whether an item has a whole row, and its stores would each write a part of another sector.
+  [[nodiscard]] bool has_odd_rows() const {
+    const int64_t bytes = length_ * ir::bytes(rows_->type);
+    return width_ == 1 && bytes > ir::wide_bytes && bytes % ir::wide_bytes != 0;
+  }
+
+  /// Stores the rows of all items by way of shared memory, so that neighbouring items write neighbouring elements.
+  void store_together(const Group& g, const Members& outputs, const MemberArrays& result) const {
+    const int count = g.size() * fold_;
+    const MemberArrays staged = MemberArrays::declared(Op::shared, {&rows_->type, 1}, count, where_).unchecked();
+    for (int k = 0; k < fold_; ++k) staged.store({g.local() * constant(fold_) + constant(k)}, {&outputs[size_t(k)], 1});
+    g.barrier();
+    for (int first = 0; first < count; first += g.size()) {
+      const Int slot = g.local() + constant(first);
+      const Int position = g.index() * constant(count) + slot;
+      if_(position < param(rows_->shape.size()), [&] { result.store({position}, staged.load({slot})); });
+    }
   }
 
   /// Combines the item's values pairwise, and then the results of all items of the row.

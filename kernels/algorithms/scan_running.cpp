@@ -60,6 +60,14 @@ class RunningScan {
                                                 : load(at, first_of(at)));
   }
 
+  /// Folds one value into `total`. An extreme of floats takes several steps and seldom changes, so a line that runs by
+  /// itself does not wait for the last one.
+  void take(const Members& total, const Members& value) const {
+    const auto combine = [&] { write_members(total, combiner_.apply(total, value)); };
+    if (combiner_.op == Op::add || !ir::is_float(total[0].type()) || lines_.shape[2] > 1) return combine();
+    if_(!holds(combiner_.op == Op::max ? value[0] < total[0] : value[0] > total[0]), combine);
+  }
+
   /// Folds the tile's first `count` values into `total`, and gives each result.
   Members walk(const ScanPlace& at, Members total, const Int& count, Give give) const {
     const Int first = first_of(at);
@@ -71,7 +79,7 @@ class RunningScan {
                   Give give) const {
     if (size == scan_radix) {
       for (const Int k : range(first, end)) {
-        write_members(total, combiner_.apply(total, load(at, k)));
+        take(total, load(at, k));
         give(k, total);
       }
       return;

@@ -262,14 +262,18 @@ Reducer place_reducer(Type input, bool prefers_least) {
 
 /// Whether real leaves are so near 1 that no product of some of them leaves the normal numbers.
 Val<bool> are_moderate(const Leaves& leaves) {
-  const double limit = std::ldexp(1.0, FloatFormat(leaves.values[0].type()).bias() / 16);
-  Val<bool> all = constant(true);
-  for (size_t k = 0; k < leaves.values.size(); ++k) {
-    const Term size = call(Op::abs, leaves.values[k]);
-    const Val<bool> is_moderate = holds((size >= 1 / limit) & (size <= limit));
-    all &= leaves.exists.empty() ? is_moderate : is_moderate | !holds(leaves.exists[k]);
-  }
-  return all;
+  const FloatFormat format(leaves.values[0].type());
+  const Type type = format.is_double ? Type::u64 : Type::u32;
+  const auto bits_of = [&](const Term& x) { return reinterpreted(call(Op::abs, x), type); };
+  const Term limit = leaves.values[0].like(std::ldexp(1.0, format.bias() / 16));
+  const Term least = bits_of(limit.like(std::ldexp(1.0, -format.bias() / 16)));
+  // The distance from the least magnitude, which wraps for a smaller one.
+  const auto distance = [&](size_t k) {
+    const Term own = bits_of(leaves.values[k]) - least;
+    return Members{leaves.exists.empty() ? own : choose(leaves.exists[k], own, 0)};
+  };
+  const auto greater = [](const Members& a, const Members& b) { return Members{call(Op::max, a[0], b[0])}; };
+  return holds(pairwise(leaves, 0, leaves.values.size(), false, distance, greater)[0] <= bits_of(limit) - least);
 }
 
 Reducer reducer_of(Statistic statistic, Type input) {

@@ -47,9 +47,44 @@ Array<int64_t> least_of_rows(const Expr<Key>& keys, int64_t k, Location where) {
   return places;
 }
 
+/// The places of the `k` least keys of each line of (outer, length, inner). An item keeps those in variables, in order,
+/// and inserts each key without a branch, so that a CPU runs a line in each lane.
+template <class Key>
+Array<int64_t> least_by_insertion(const Formula& keys, int k, Location where) {
+  const Shape& lines = keys.shape;
+  Array<int64_t> places = empty<int64_t>({{lines[0], where}, k, lines[2]}, {device_of(keys), where});
+  const auto body = [&](const Index& i) {
+    const Int outer = lines[2] > 1 ? i[0] : Int(i);
+    const Int inner = lines[2] > 1 ? i[1] : Int(constant(0));
+    std::vector<Val<Key>> least = several(k, [](int) { return Val<Key>(constant(~Key{0})); });
+    std::vector<Val<Key>> at = least;
+    for (const Int place : range(param(lines[1]))) {
+      const Val<Key> key(value_at(keys, {outer, place, inner}, where).handle());
+      // Of equal keys the first stays in front, but a key takes any slot that is still empty.
+      const auto precedes = [&](size_t j) { return (key < least[j]) | (place <= constant(int(j))); };
+      for (size_t j = least.size(); j-- > 0;) {
+        const Val<bool> takes = precedes(j);
+        const Val<bool> shifts = j > 0 ? precedes(j - 1) : Val<bool>(constant(false));
+        const size_t before = j > 0 ? j - 1 : 0;
+        at[j] = select(takes, select(shifts, at[before], cast<Key>(place)), at[j]);
+        least[j] = select(takes, select(shifts, least[before], key), least[j]);
+      }
+    }
+    for (int j = 0; j < k; ++j) places(outer, constant(j), inner) = cast<int64_t>(at[size_t(j)]);
+  };
+  launch(lines[2] > 1 ? Shape{lines[0], lines[2]} : Shape(lines[0]), body, {.name = "top_k"}, where);
+  return places;
+}
+
 Array<int64_t> first_places(const FormulaPtr& input, int64_t k, int axis, Order order, Location where) {
   const int64_t length = input->shape[axis];
   const Device device = device_of(*input);
+  const bool has_many_short_lines = length <= 256 && input->shape.size() >= 8 * length;
+  if (k > 0 && k <= 16 && has_many_short_lines && is_cpu_backend(device) && !deals_with_bundles(device)) {
+    const FormulaPtr keys = reshape(sort_keys(input, order, where), around(input->shape, axis), where);
+    const auto find = keys->type == Type::u64 ? least_by_insertion<uint64_t> : least_by_insertion<uint32_t>;
+    return find(*keys, int(k), where).reshape(with_extent(input->shape, axis, k, where));
+  }
   // A GPU sorts a small array in less time than the further launches take.
   if (k == 0 || input->shape.size() == 0 || length < 64 || length / k < 8 ||
       (is_gpu(device) && input->shape.size() <= 1 << 17))

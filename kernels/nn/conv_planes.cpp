@@ -1,7 +1,7 @@
 // A convolution on `cpu`, with the register tile of a matrix product: a few output channels by a few vectors of pixels.
 // A group first copies the inputs of its *patch* of pixels to *planes* in shared memory, one for each channel and each
 // phase of the strides. They hold the padding too. There the inputs of neighbouring pixels are neighbours, and no load
-// needs a mask.
+// needs a mask. If the channels are too many for shared memory, an earlier launch makes the planes of all patches.
 #include "kernels/algorithms/common.hpp"
 #include "kernels/nn/conv.hpp"
 #include "kernels/nn/layers.hpp"
@@ -40,30 +40,41 @@ class PlaneConvolution {
         rows_(power_for(conv.rows.output, 2, 16)),
         vectors_(power_for(divide_up(conv.columns.output, tile_.lanes), 2, 4)) {
     const Limits limits = tiling_limits(device);
-    const auto is_too_large = [&] {
-      const bool idles_threads = count_patches() < 4 * limits.compute_units && rows_ * vectors_ > 2 * tile_.vectors;
-      return idles_threads || !fits();
-    };
-    while (rows_ * vectors_ > 1 && is_too_large()) (rows_ >= vectors_ ? rows_ : vectors_) /= 2;
+    const auto is_ample = [&] { return rows_ * vectors_ > 2 * tile_.vectors; };
+    const auto halve = [&] { (rows_ >= vectors_ ? rows_ : vectors_) /= 2; };
+    while (is_ample() && (count_patches() < 4 * limits.compute_units || !fits())) halve();
     const int64_t channel_tiles = divide_up(conv.outputs, tile_.rows);
     const int64_t parts = std::min(divide_up(4 * limits.compute_units, count_patches()), channel_tiles);
     channels_ = divide_up(channel_tiles, parts) * tile_.rows;
   }
 
-  /// Whether shared memory holds the planes, and any widened weights.
-  [[nodiscard]] bool fits() const {
-    const double planes = double(conv_.inputs) * double(down_.phases) * double(across_.phases);
-    const double weights = widens_weights() ? double(tile_.rows) * double(conv_.terms()) + ir::wide_bytes : 0;
-    return (planes * double(rows_ + down_.halo) * double(pitch()) + weights) * ir::bytes(type_) <=
-           double(tiling_limits(device_).max_shared_bytes);
+  /// Whether the planes take memory in proportion to the arrays. Long dilations and narrow images make them larger.
+  [[nodiscard]] bool is_compact() const {
+    constexpr double max_growth = 8;
+    const double arrays = double(conv_.input_shape().size()) + double(conv_.output_shape().size());
+    return fits() || (weight_bytes() <= double(tiling_limits(device_).max_shared_bytes) &&
+                      plane_elements() * double(count_patches()) <= std::max(max_growth * arrays, 0x1p22));
   }
 
   void add(LaunchList& launches, const ConvArrays& arrays) const {
+    const auto grid = [&](int64_t last) {
+      return Shape{conv_.images, conv_.groups, divide_up(conv_.rows.output, rows_), patches_in_row(), last};
+    };
+    std::optional<MemberArrays> stored;
+    if (!fits()) {
+      stored = MemberArrays::on_device({&type_, 1}, count_patches() * conv_.inputs * all_phases(), device_, conv_.where)
+                   .unchecked();
+      const auto fill = [&](const Group& g) {
+        const Int first = g.index()[4] * constant(filled_channels);
+        fill_planes(g, stored_planes(g, *stored), arrays.x, first,
+                    min(first + constant(filled_channels), param(conv_.inputs)));
+      };
+      launches.launch_groups(grid(divide_up(conv_.inputs, filled_channels)), tile_.lanes, fill,
+                             {.name = "conv2d_planes"}, conv_.where);
+    }
     const auto body = [&](const Group& g) {
-      const Patch patch{g.index()[0], g.index()[1], g.index()[2] * constant(rows_),
-                        g.index()[3] * constant(vectors_ * tile_.lanes)};
-      const MemberArrays planes = fill_planes(g, patch, arrays.x);
-      g.barrier();
+      const Patch patch = patch_of(g);
+      const Planes planes = stored ? stored_planes(g, *stored) : shared_planes(g, arrays.x);
       // The patch's vectors of pixels are numbered row by row.
       const Int across = min((param(conv_.columns.output + tile_.lanes - 1) - patch.column) / constant(tile_.lanes),
                              constant(vectors_));
@@ -81,17 +92,15 @@ class PlaneConvolution {
           };
           const std::vector<Int> origins = several(tile_.vectors, [&](int j) {
             const std::array at = pixel(constant(j));
-            return at[0] * constant(pitch()) + at[1];
+            return planes.first + at[0] * constant(pitch()) + at[1];
           });
-          const Members sums = add_up(planes, weights, origins);
+          const Members sums = add_up(planes.array, weights, origins);
           store(sums, patch, channel, min(count - first, constant(tile_.vectors)), pixel, arrays);
         }
       }
     };
-    launches.launch_groups(
-        {conv_.images, conv_.groups, divide_up(conv_.rows.output, rows_),
-         divide_up(conv_.columns.output, vectors_ * tile_.lanes), divide_up(conv_.outputs, channels_)},
-        tile_.lanes, body, {.name = "conv2d"}, conv_.where);
+    launches.launch_groups(grid(divide_up(conv_.outputs, channels_)), tile_.lanes, body, {.name = "conv2d"},
+                           conv_.where);
   }
 
  private:
@@ -103,23 +112,62 @@ class PlaneConvolution {
     Int column;
   };
 
+  /// The planes of one patch, which start at `first` in the array.
+  struct Planes {
+    MemberArrays array;
+    Int first;
+  };
+
+  static constexpr int filled_channels = 16;  // by one group of a launch that only fills planes
+
   /// Records the weight of a term for one of a tile's output channels.
   using Weights = std::function<Term(int channel, const Int& term)>;
 
   /// Whether the weights are 16-bit floats, which are converted once for the whole patch.
   [[nodiscard]] bool widens_weights() const { return type_ != conv_.type; }
 
+  [[nodiscard]] double weight_bytes() const {
+    return widens_weights() ? (double(tile_.rows) * double(conv_.terms()) + ir::wide_bytes) * ir::bytes(type_) : 0;
+  }
+  [[nodiscard]] double plane_elements() const {
+    return double(conv_.inputs) * double(down_.phases) * double(across_.phases) * double(rows_ + down_.halo) *
+           double(pitch());
+  }
+  /// Whether shared memory holds the planes, and any widened weights.
+  [[nodiscard]] bool fits() const {
+    return plane_elements() * ir::bytes(type_) + weight_bytes() <= double(tiling_limits(device_).max_shared_bytes);
+  }
+
+  [[nodiscard]] int64_t patches_in_row() const { return divide_up(conv_.columns.output, vectors_ * tile_.lanes); }
   [[nodiscard]] int64_t count_patches() const {
-    return conv_.images * conv_.groups * divide_up(conv_.rows.output, rows_) *
-           divide_up(conv_.columns.output, vectors_ * tile_.lanes);
+    return conv_.images * conv_.groups * divide_up(conv_.rows.output, rows_) * patches_in_row();
   }
   [[nodiscard]] int64_t pitch() const { return (vectors_ + divide_up(across_.halo, tile_.lanes)) * tile_.lanes; }
   [[nodiscard]] int64_t plane() const { return (rows_ + down_.halo) * pitch(); }
   [[nodiscard]] int64_t all_phases() const { return down_.phases * across_.phases * plane(); }
 
-  [[nodiscard]] MemberArrays fill_planes(const Group& g, const Patch& patch, const ViewPtr& x) const {
-    MemberArrays planes =
-        MemberArrays::declared(Op::shared, {&type_, 1}, conv_.inputs * all_phases(), conv_.where).unchecked();
+  [[nodiscard]] Patch patch_of(const Group& g) const {
+    return {g.index()[0], g.index()[1], g.index()[2] * constant(rows_),
+            g.index()[3] * constant(vectors_ * tile_.lanes)};
+  }
+
+  [[nodiscard]] Planes stored_planes(const Group& g, const MemberArrays& all) const {
+    const Int image = g.index()[0] * param(conv_.groups) + g.index()[1];
+    const Int row = image * param(divide_up(conv_.rows.output, rows_)) + g.index()[2];
+    return {all, (row * param(patches_in_row()) + g.index()[3]) * constant(conv_.inputs * all_phases())};
+  }
+
+  [[nodiscard]] Planes shared_planes(const Group& g, const ViewPtr& x) const {
+    Planes planes{MemberArrays::declared(Op::shared, {&type_, 1}, conv_.inputs * all_phases(), conv_.where).unchecked(),
+                  constant(0)};
+    fill_planes(g, planes, x, constant(0), param(conv_.inputs));
+    g.barrier();
+    return planes;
+  }
+
+  /// Copies the input channels [first, end) of the group's patch.
+  void fill_planes(const Group& g, const Planes& planes, const ViewPtr& x, const Int& first, const Int& end) const {
+    const Patch patch = patch_of(g);
     const auto input = [](const ConvAxis& axis, const Int& position, const Int& phase) {
       return position * constant(axis.stride) + phase - constant(axis.padding);
     };
@@ -137,19 +185,19 @@ class PlaneConvolution {
           const Int column = input(conv_.columns, patch.column + own, phase % constant(across_.phases));
           const Val<bool> is_inside = (row >= constant(0)) & (row < param(conv_.rows.input)) & (column >= constant(0)) &
                                       (column < param(conv_.columns.input));
-          for (const Int channel : range(param(conv_.inputs))) {
+          for (const Int channel : range(first, end)) {
             const Term value = Term::of(type_, 0);
             if_(is_inside, [&] {
               const Int of_all = patch.group * constant(conv_.inputs) + channel;
               value.write(element(x, conv_.type, {patch.image, of_all, row, column}, conv_.where).widened());
             });
-            planes.store({channel * constant(all_phases()) + phase * constant(plane()) + y * constant(pitch()) + own},
-                         {&value, 1});
+            planes.array.store({planes.first + channel * constant(all_phases()) + phase * constant(plane()) +
+                                y * constant(pitch()) + own},
+                               {&value, 1});
           }
         }
       }
     }
-    return planes;
   }
 
   /// The weights of the output channels from `first` on. Channels past the end repeat the last.
@@ -191,16 +239,12 @@ class PlaneConvolution {
       }
     };
     const auto add_terms = [&](const TermBox& box) {
-      const auto along = [&](size_t axis, int64_t block, const auto& body) {
-        const auto run = [&](const Int& start, int size) {
-          for (int k = 0; k < size; ++k) body(box.first[axis] + start + constant(k));
-        };
-        in_blocks(box.count[axis], int(block), run, conv_.where);
+      const auto along = [&](size_t axis, const auto& body) {
+        in_blocks(
+            box.count[axis], 1, [&](const Int& k, int /*one*/) { body(box.first[axis] + k); }, conv_.where);
       };
-      along(0, 1, [&](const Int& channel) {
-        along(1, 1, [&](const Int& row) {
-          along(2, box.count[2] <= 7 ? box.count[2] : 1, [&](const Int& column) { take(channel, row, column); });
-        });
+      along(0, [&](const Int& channel) {
+        along(1, [&](const Int& row) { along(2, [&](const Int& column) { take(channel, row, column); }); });
       });
     };
     sum_in_chains(sums, {conv_.inputs, conv_.rows.taps, conv_.columns.taps}, add_terms, conv_.where);
@@ -245,7 +289,7 @@ class PlaneConvolution {
 
 bool suits_planes(const Convolution& conv, const Device& device) {
   // The copy must serve several filters and taps.
-  return is_cpu_backend(device) && conv.outputs > 1 && conv.terms() >= 8 && PlaneConvolution(conv, device).fits();
+  return is_cpu_backend(device) && conv.outputs > 1 && conv.terms() >= 8 && PlaneConvolution(conv, device).is_compact();
 }
 
 void conv_on_planes(LaunchList& launches, const Convolution& conv, const ConvArrays& arrays) {

@@ -86,7 +86,7 @@ void add_linear_operators(Cases& cases) {
                        [=](Probe& probe) { linear::fourier<T>(probe, shape); }, needs_for<T>});
     }
   };
-  add(std::complex<float>(), {{3, 512, 1}, {2, 30, 11}, {2, 37, 1}, {1, 20480, 1}});
+  add(std::complex<float>(), {{3, 512, 1}, {2, 30, 11}, {2, 37, 1}, {1, 16384, 1}, {1, 20480, 1}});
   add(std::complex<double>(), {{5, 49, 1}});
   add(float(), {{3, 128, 1}, {1, 9, 5}});
 }

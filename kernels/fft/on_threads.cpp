@@ -17,6 +17,9 @@ int64_t capacity(const Device& device, Type real) {
   return std::min<int64_t>(shared_bytes(device) * 5 / 6 / ir::bytes(real), 8192);
 }
 
+/// The points of each thread, if a line passes through shared memory half at a time.
+constexpr int points_in_halves = 32;
+
 class ThreadPass {
  public:
   explicit ThreadPass(Pass pass) : pass_(std::move(pass)) {
@@ -35,6 +38,7 @@ class ThreadPass {
     const int radix = std::ranges::max(pass_.stages, {}, &Stage::radix).radix;
     const int64_t threads = divide_up(int64_t{columns_} * pass_.size, radix * std::max(8 / radix, 1));
     threads_ = std::min(static_cast<int>(divide_up(threads, banks)) * banks, items_for(transform.device, 512));
+    if (pass_.size > most) halves_ = 2, threads_ = pass_.size / points_in_halves;
     padding_ = pass_.stages[0].radix;
 
     // A butterfly's threads touch too few neighbouring bytes in a short column. A stage of radix 1 then moves them.
@@ -60,11 +64,12 @@ class ThreadPass {
     Int number;  // in the column
     std::optional<Val<bool>> exists;
   };
-  /// A place in shared memory: the point `point + offset` of the task's column.
+  /// The point `point + offset` of the task's column.
   struct Place {
     const Task* task;
     Int point;
     int offset;
+    int half = 0;  // of the column, in which that point lies, if the halves take turns
   };
 
   [[nodiscard]] bool is_along(size_t s) const {
@@ -109,7 +114,7 @@ class ThreadPass {
   };
 
   [[nodiscard]] Layout layout(bool writes_along, bool reads_along, int readers) const {
-    const int size = pass_.size;
+    const int size = pass_.size / halves_;
     if (!writes_along && !reads_along) {
       const int every = padding_ % 8 == 0 && columns_ < banks ? padding_ : 0;
       return {every, columns_, 1, (size + (every > 0 ? size / every : 0)) * columns_};
@@ -122,7 +127,12 @@ class ThreadPass {
     return {every, 1, pitch, pitch * columns_};
   }
 
-  [[nodiscard]] Int address(const Layout& layout, const Place& place) const {
+  [[nodiscard]] Int address(const Layout& layout, Place place) const {
+    if (const int start = place.half * pass_.size / 2; place.offset >= start) {
+      place.offset -= start;
+    } else {
+      place.point = place.point - constant(start);
+    }
     const auto padded = [&](const Int& point) {
       return layout.every > 0 ? point + point / constant(layout.every) : point;
     };
@@ -137,28 +147,33 @@ class ThreadPass {
                                             const Layout& layout, const std::vector<Point>& values,
                                             const std::vector<Place>& from, const std::vector<Place>& to) const {
     const size_t planes = shared.at({constant(0)}).size();
-    std::array<Members, 2> parts;
-    for (size_t first = 0; first < 2; first += planes) {
-      if (has_readers || first > 0) g.barrier();
-      for (size_t k = 0; k < values.size();) {
-        const Task* const task = from[k].task;
-        const size_t start = k;
-        while (k < values.size() && from[k].task == task) ++k;
-        const auto write = [&] {
-          for (size_t j = start; j < k; ++j) {
-            const std::array both{values[j].re, values[j].im};
-            shared.store({address(layout, from[j])}, std::span(both).subspan(first, planes));
-          }
-        };
-        task->exists ? if_(*task->exists, write) : write();
-      }
-      g.barrier();
-      for (const Place& place : to) {
-        const Members read = shared.load({address(layout, place)});
-        for (size_t plane = 0; plane < planes; ++plane) parts[first + plane].push_back(read[plane]);
+    std::array<std::vector<std::optional<Term>>, 2> parts;
+    for (auto& part : parts) part.resize(to.size());
+    for (int half = 0; half < halves_; ++half) {
+      for (size_t first = 0; first < 2; first += planes) {
+        if (has_readers || first > 0 || half > 0) g.barrier();
+        for (size_t k = 0; k < values.size();) {
+          const Task* const task = from[k].task;
+          const size_t start = k;
+          while (k < values.size() && from[k].task == task) ++k;
+          const auto write = [&] {
+            for (size_t j = start; j < k; ++j) {
+              const std::array both{values[j].re, values[j].im};
+              if (from[j].half == half)
+                shared.store({address(layout, from[j])}, std::span(both).subspan(first, planes));
+            }
+          };
+          task->exists ? if_(*task->exists, write) : write();
+        }
+        g.barrier();
+        for (size_t k = 0; k < to.size(); ++k) {
+          if (to[k].half != half) continue;
+          const Members read = shared.load({address(layout, to[k])});
+          for (size_t plane = 0; plane < planes; ++plane) parts[first + plane][k].emplace(read[plane]);
+        }
       }
     }
-    return several(int(to.size()), [&](int k) { return Point{parts[0][size_t(k)], parts[1][size_t(k)]}; });
+    return several(int(to.size()), [&](int k) { return Point{*parts[0][size_t(k)], *parts[1][size_t(k)]}; });
   }
 
   /// The number of tasks in each column of stage `s`, or after the last stage of the unpacking.
@@ -197,7 +212,7 @@ class ThreadPass {
       const int span = pass_.span_of(pass_.stages[s]);
       std::vector<Place> inputs;
       for (const Task& task : all_tasks[s]) {
-        for (int j = 0; j < radix; ++j) inputs.push_back({&task, task.number, j * tasks_in(s)});
+        for (int j = 0; j < radix; ++j) inputs.push_back({&task, task.number, j * tasks_in(s), j * halves_ / radix});
       }
       const auto load = [&](int k) {
         const Place& place = inputs[size_t(k)];
@@ -213,7 +228,10 @@ class ThreadPass {
         const Int first = (task.number - phase) * constant(radix) + phase;
         std::ranges::copy(pass_.apply(s, column_of(g, task), task.number, phase, {next, next + radix}),
                           std::back_inserter(values));
-        for (int j = 0; j < radix; ++j) outputs.push_back({&task, first, j * span});
+        // Only the butterflies of a last stage reach into both halves.
+        const auto own_half = static_cast<int>((&task - all_tasks[s].data()) * halves_ / std::ssize(all_tasks[s]));
+        for (int j = 0; j < radix; ++j)
+          outputs.push_back({&task, first, j * span, span * radix == pass_.size ? j * halves_ / radix : own_half});
         next += radix;
       }
     }
@@ -250,13 +268,19 @@ class ThreadPass {
   bool stores_along_;
   int columns_;  // of a group
   int threads_;
-  int padding_;  // the distance between the writes of neighbouring threads after the first stage
+  int halves_ = 1;  // 2 if the halves of a column take turns in shared memory
+  int padding_;     // the distance between the writes of neighbouring threads after the first stage
 };
 
 }  // namespace
 
 // Threads that take neighbouring columns should fill a sector of 32 bytes, or two if the rows do not start at one.
 int64_t max_size_on_threads(const Transform& transform, Type real, bool is_along) {
+  const int64_t twice =
+      2 * static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(capacity(transform.device, real))));
+  if (is_along && transform.lines[1] == twice && !transform.unpack && is_gpu(transform.device) &&
+      items_for(transform.device, 512) * points_in_halves >= twice)
+    return twice;
   const int columns = 16 / ir::bytes(real);
   const bool is_aligned = transform.lines[2] < columns || transform.lines[2] % columns == 0;
   return capacity(transform.device, real) / (is_along ? 1 : is_aligned ? columns : 2 * columns);

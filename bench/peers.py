@@ -154,7 +154,7 @@ IN_PYTORCH_ALONE: dict[str, Callable[[], Workload]] = {
 
 
 def microseconds(work: Workload, batches: int = 11, batch_us: float = 10_000, on_gpu: bool = True) -> float:
-    """The median over the batches, after calls that let the library compile and choose."""
+    """The median over the batches, after calls that let the library compile and choose. Of long calls, the best of 2."""
 
     def timed(batch: int) -> float:
         if not on_gpu:
@@ -171,6 +171,8 @@ def microseconds(work: Workload, batches: int = 11, batch_us: float = 10_000, on
         return float(start.elapsed_time(stop)) * 1000 / batch
 
     first = timed(1)
+    if first > 100_000:
+        return min(first, timed(1))
     batch = max(1, round(batch_us / (timed(2) if first < batch_us else first)))
     return statistics.median(timed(batch) for _ in range(batches))
 

@@ -15,10 +15,14 @@ using Lines = std::vector<Line>;
 /// A sum, and that of its terms' magnitudes. Its own error is far below a double's.
 struct Total {
   std::complex<long double> sum;
+  std::complex<long double> excess;  // by Kahan's method: the errors of many equal terms would add up
   double magnitude = 0;
 
   void add(const Number& term) {
-    sum += term;
+    const std::complex<long double> step = std::complex<long double>(term) - excess;
+    const std::complex<long double> next = sum + step;
+    excess = (next - sum) - step;
+    sum = next;
     magnitude += std::abs(term.real()) + std::abs(term.imag());
   }
   [[nodiscard]] Number value() const { return Number(sum); }

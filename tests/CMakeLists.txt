@@ -26,7 +26,7 @@ endfunction()
 # Through the shared library, as users see it.
 isokern_add_tests(api
   accumulators activations algorithms arrays bad_input bounds cache complex derivative devices dlpack expressions failures fragments grad graphs groups
-  halves host_modes host_numbers host_variables language large lazy_values library mistakes mutants nn npy npz parallel_loops printing queues races random
+  halves host_modes host_numbers host_variables language large layouts lazy_values library mistakes mutants nn npy npz parallel_loops printing queues races random
   random_views repeated_calls reports sanitizer schedules shapes struct_values structs threads tour traps tuples vectors wrap)
 # Exits in a C++ loop are found by their return addresses, which an optimiser could change.
 set_source_files_properties(api/traps.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -154,7 +154,7 @@ IN_PYTORCH_ALONE: dict[str, Callable[[], Workload]] = {
 
 
 def microseconds(work: Workload, batches: int = 11, batch_us: float = 10_000, on_gpu: bool = True) -> float:
-    """The median over the batches, after calls that let the library compile and choose. Of long calls, the best of 2."""
+    """The median over the batches, once the library has compiled and chosen; or the best of 2 long calls."""
 
     def timed(batch: int) -> float:
         if not on_gpu:

@@ -19,7 +19,7 @@ inline constexpr ir::Target target{.model = ir::Target::Model::threads,
                                    .has_half_conversions = true,
                                    .has_shuffles = true,
                                    .has_float_atomic_add = true,
-                                   .workarounds = {ir::Workaround::signs}};
+                                   .workarounds = {ir::Workaround::signs, ir::Workaround::unit_waits}};
 
 inline ir::Target target_for(int compute_capability) {
   ir::Target own = target;

@@ -25,7 +25,7 @@ inline ir::Target target_for(std::string_view architecture) {
   ir::Target own = target;
   const bool is_amd = architecture.starts_with("gfx");  // or else the GPU and its compiler are NVIDIA's
   own.drops_host_atomics = is_amd;
-  if (!is_amd) own.workarounds = {ir::Workaround::signs};
+  if (!is_amd) own.workarounds = {ir::Workaround::signs, ir::Workaround::unit_waits};
   own.refines_sqrt_and_reciprocal = !is_amd;
   own.has_float_min_max = !is_amd;  // the dialect spells them out before sm_80
   own.has_half_conversions = !is_amd;

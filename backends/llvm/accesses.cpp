@@ -149,6 +149,7 @@ class AccessPrinter {
     const int side = static_cast<int>(rows.size());
     for (int round = 1; round < side; round *= 2) {
       std::vector<Operand> next;
+      next.reserve(rows.size());
       for (size_t k = 0; k < rows.size(); ++k)
         next.push_back(zipped(rows[k / 2], rows[(k + rows.size()) / 2], side, k % 2 == 1));
       rows = std::move(next);

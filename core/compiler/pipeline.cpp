@@ -99,6 +99,8 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::lower, "hoist_invariants", plain<hoist_invariants>},
   {Phase::lower, "mask_byte_selects", plain<mask_byte_selects>, in_force<Workaround::byte_selects>},
   {Phase::lower, "hide_zeros", plain<hide_zeros>, in_force<Workaround::signs>},
+  {Phase::lower, "await_unit_sums", plain<await_unit_sums>,
+   [](const Kernel& k, Context c) { return in_force<Workaround::unit_waits>(k, c) && uses(k, Op::unit_mma); }},
   {Phase::lower, "hide_rounded_operands", plain<hide_rounded_operands>, in_force<Workaround::rounded_constants>},
   {Phase::lower, "hide_float_constants", plain<hide_float_constants>, in_force<Workaround::float_zeros>},
 

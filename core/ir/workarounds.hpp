@@ -17,6 +17,7 @@ enum class Workaround : uint8_t {
   rounded_constants,  // see hide_rounded_operands
   float_zeros,        // see hide_float_constants
   widened_integers,   // see hide_sign_extensions
+  unit_waits,         // see await_unit_sums
   double_rounding,    // generated code rounds int64_t to float itself
   // With each of the next two, one thread runs a whole group, as on a CPU.
   conditional_barriers,  // if a barrier is in a branch, in a loop with an exit, or after an exit
@@ -29,10 +30,10 @@ enum class Workaround : uint8_t {
 };
 
 /// The names are stored in the results of `isokern conform`.
-inline constexpr std::array<std::string_view, 14> workaround_names{
-    "byte-selects",    "negated-fma",          "signs",         "rounded-constants", "float-zeros", "widened-integers",
-    "double-rounding", "conditional-barriers", "barrier-loads", "vectorizer",        "optimizer",   "parallel-builds",
-    "queue-order",     "event-times"};
+inline constexpr std::array<std::string_view, 15> workaround_names{
+    "byte-selects",     "negated-fma", "signs",           "rounded-constants",    "float-zeros",
+    "widened-integers", "unit-waits",  "double-rounding", "conditional-barriers", "barrier-loads",
+    "vectorizer",       "optimizer",   "parallel-builds", "queue-order",          "event-times"};
 
 constexpr std::string_view name(Workaround workaround) { return workaround_names.at(static_cast<size_t>(workaround)); }
 

@@ -62,6 +62,14 @@ class Draw {
   std::mt19937 random_;
 };
 
+/// `cpu` and the GPUs. A CPU's OpenCL driver would spend minutes on these kernels.
+std::vector<ik::Device> tested_devices() {
+  std::vector<ik::Device> all = test::devices();
+  std::erase_if(all, [](const ik::Device& device) { return device.info().kind != ik::DeviceKind::gpu; });
+  all.push_back(ik::device("cpu"));
+  return all;
+}
+
 /// Checks that `make()` gives the same array on each device.
 template <class Make>
 void check_same(const char* what, const Make& make) {
@@ -70,9 +78,7 @@ void check_same(const char* what, const Make& make) {
     return make().to_vector();
   };
   const auto expected = on(ik::device("reference"));
-  for (const ik::Device& device : test::devices()) {
-    // A CPU's OpenCL driver would spend minutes on these kernels.
-    if (device.info().backend != "cpu" && device.info().kind != ik::DeviceKind::gpu) continue;
+  for (const ik::Device& device : tested_devices()) {
     INFO(what << " on " << device.id());
     const auto got = on(device);
     REQUIRE(got.size() == expected.size());
@@ -161,6 +167,25 @@ void check_seeds(unsigned first, unsigned count) {
 TEST_CASE("views of thousands of elements give the bits of the reference") { check_seeds(0, 10); }
 
 TEST_CASE("so do many more", "[.full]") { check_seeds(100, 100); }
+
+// A GPU's model chooses other tiles for nearly every such shape.
+TEMPLATE_TEST_CASE("products of middling sizes give the bits of cpu", "", double, float, int8_t) {
+  Draw draw(sizeof(TestType));
+  for (int round = 0; round < 12; ++round) {
+    const auto side = [&] { return draw.between(8, 8 << draw.between(1, 7)); };
+    const Numbers sides{side(), side() * (round % 4 == 0 ? 8 : 1), side()};
+    const auto a = draw.view<TestType>({sides[0], sides[1]});
+    const auto b = draw.view<TestType>({sides[1], sides[2]});
+    INFO(a().shape() << " by " << b().shape());
+    // Where there is no GPU, the layout of the operands must still change no bit.
+    const ik::UseDevice use(ik::device("cpu"));
+    const auto expected = ik::matmul(a().copy(), b().copy()).to_vector();
+    for (const ik::Device& device : tested_devices()) {
+      const ik::UseDevice use_other(device);
+      CHECK((ik::matmul(a(), b()).to_vector() == expected));
+    }
+  }
+}
 
 TEST_CASE("a convolution whose channels exceed a group's shared memory is right") {
   ON_DEVICES_WHERE(candidate.info().backend == "cpu");

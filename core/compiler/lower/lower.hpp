@@ -49,6 +49,9 @@ Kernel flip_signs(const Kernel& kernel);
 /// Passes as an argument the zero in each negation of an integer, and in each select that might give -0.
 Kernel hide_zeros(const Kernel& kernel);
 
+/// Mixes a zero that is passed as an argument into the sums of each small product of doubles on a matrix unit.
+Kernel await_unit_sums(const Kernel& kernel);
+
 /// Mixes a zero that is passed as an argument into the operand of each floor, ceil, trunc and rint.
 Kernel hide_rounded_operands(const Kernel& kernel);
 

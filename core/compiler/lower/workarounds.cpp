@@ -127,6 +127,36 @@ Kernel hide_zeros(const Kernel& kernel) {
   return b.finish();
 }
 
+// Where a unit's instruction on doubles continues a sum from the last iteration of a loop, NVIDIA's ptxas does not make
+// it wait for that sum, and terms are lost. Any other instruction that reads the sum does wait. In a product of many
+// blocks, the unit's work on the others lasts long enough.
+Kernel await_unit_sums(const Kernel& kernel) {
+  constexpr size_t min_blocks = 8;
+  const auto is_block = [&](Value v) { return kernel[v].op == Op::unit_mma && kernel[v].type == Type::f64; };
+  std::vector<bool> is_continued(kernel.size());  // by another block
+  for (Value v = 0; v < kernel.size(); ++v) {
+    for (const Value arg : kernel[v].args) {
+      if (is_block(v) && kernel[arg].op == Op::member) is_continued[kernel[arg].args[0]] = true;
+    }
+  }
+  std::vector<bool> is_awaited(kernel.size());
+  std::vector<Value> last_blocks;  // of one product, which ends with the writes of its sums
+  for (Value v = 0; v <= kernel.size(); ++v) {
+    if (v < kernel.size() && is_block(v) && !is_continued[v]) last_blocks.push_back(v);
+    if (v < kernel.size() && (is_block(v) || !has_effect(kernel[v]))) continue;
+    for (const Value block : last_blocks) is_awaited[block] = last_blocks.size() < min_blocks;
+    last_blocks.clear();
+  }
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](Instr instr, Value old) {
+    // Before sm_90 a block is two instructions, with two sums each.
+    const bool awaits = instr.op == Op::member && instr.imm % 2 == 0 && is_awaited[kernel[old].args[0]];
+    const Value value = b.append(std::move(instr));
+    return awaits ? hidden(b, value) : value;
+  });
+  return b.finish();
+}
+
 // PoCL rounds by way of an integer. If its optimiser can tell that the float is out of that integer's range, it takes
 // the whole kernel for undefined.
 Kernel hide_rounded_operands(const Kernel& kernel) {

@@ -140,23 +140,13 @@ void load_before_barrier(Probe& probe) {
   probe.expect("after a rotation", slots, tabulate(size, [](int64_t k) { return int32_t((k + 33) % size); }));
 }
 
-/// Each iteration's product continues the sums of the one before, with nothing between them to let those arrive.
+/// A product whose subgroups have one block of sums each. A loop then ends and starts with an instruction on those.
 void continued_sums(Probe& probe) {
-  constexpr int groups = 4;
-  constexpr int steps = 100;
-  const Array<double> sums = Probe::filled<double>({16 * groups, 8});
-  probe.launch_groups(groups, 256, [&](const Group& g) {
-    const Tile tile = g.tile(32);
-    LeftFragment<double, 16, 4> left(tile);
-    RightFragment<double, 4, 8> right(tile);
-    SumFragment<double, 16, 8> sum(tile);
-    left.fill(cast<double>(g.index() + 1));
-    right.fill(0.25);
-    for ([[maybe_unused]] const Int step : range(steps + g.index() / groups)) sum.multiply_add(left, right);
-    if_(g.local() < 32, [&] { sum.store(sums, 16 * g.index(), 0); });
-  });
-  probe.expect("the sums", sums,
-               tabulate(sums.size(), [](int64_t k) { return static_cast<double>(int64_t{steps} * (1 + (k >> 7))); }));
+  constexpr int64_t rows = 153;
+  constexpr int64_t depth = 64;
+  constexpr int64_t columns = 512;
+  probe.expect("a product", matmul(full<double>({rows, depth}, 0.5), full<double>({depth, columns}, 2)),
+               std::vector<double>(rows * columns, depth));
 }
 
 void time_passes(Probe& probe) {
@@ -192,7 +182,7 @@ void add_driver_faults(Cases& cases) {
   add(float_zeros, "f32", {.body = constant_zeros<float>});
   add(float_zeros, "f64", {.body = constant_zeros<double>, .needs = needs_for<double>});
   add(widened_integers, "order", {.body = widened});
-  add(unit_waits, "f64", {.body = continued_sums, .needs = {.fp64 = true, .group_size = 256}});
+  add(unit_waits, "f64", {.body = continued_sums, .needs = {.fp64 = true, .compiler = true}});
   add(double_rounding, "i64", {.body = rounded_once});
   add(conditional_barriers, "divergence", {.body = divergence_after_barrier, .needs = {.group_size = 4}});
   add(conditional_barriers, "compilation", random_groups(82));

@@ -128,10 +128,10 @@ Kernel hide_zeros(const Kernel& kernel) {
 }
 
 // Where a unit's instruction on doubles continues a sum from the last iteration of a loop, NVIDIA's ptxas does not make
-// it wait for that sum, and terms are lost. Any other instruction that reads the sum does wait. In a product of many
+// it wait for that sum, and terms are lost. Any other instruction that reads the sum does wait. In a product of several
 // blocks, the unit's work on the others lasts long enough.
 Kernel await_unit_sums(const Kernel& kernel) {
-  constexpr size_t min_blocks = 8;
+  constexpr size_t min_blocks = 4;
   const auto is_block = [&](Value v) { return kernel[v].op == Op::unit_mma && kernel[v].type == Type::f64; };
   std::vector<bool> is_continued(kernel.size());  // by another block
   for (Value v = 0; v < kernel.size(); ++v) {

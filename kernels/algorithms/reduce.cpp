@@ -140,9 +140,9 @@ FormulaPtr as_lines(const FormulaPtr& input, const Shape& lines, Location where)
 
 ViewPtr add_pairwise(LaunchList& launches, const ViewPtr& parts, Type type, Tiling tiling, Location where) {
   ViewPtr sums = parts;
+  const Reducer add{.combiner = Combiner::of(type, Op::add), .may_hand_over = false};
   while (sums->shape[1] > 1)
-    sums =
-        later_pass(launches, {formula_of(sums, type)}, {Combiner::of(type, Op::add)}, tiling, where).arrays.views()[0];
+    sums = later_pass(launches, {formula_of(sums, type)}, add, tiling, where).arrays.views()[0];
   return sums;
 }
 

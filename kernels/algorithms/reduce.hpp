@@ -29,6 +29,9 @@ struct Reducer {
   /// If it is set, it makes the one result, of `result_type`, from the last partial result.
   std::function<Term(MemberSpan)> finish = {};
   Type result_type = Type::none;
+  /// Whether groups may hand their results over in the queue's scratch memory. A call that has not named that, as
+  /// add_reduction does, could then not be replayed.
+  bool may_hand_over = true;
 };
 
 /// Adds a reduction of `input` to a call, apart from how it combines values.

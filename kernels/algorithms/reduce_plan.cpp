@@ -104,7 +104,8 @@ int64_t ReducePlan::mailbox_words() const {
 bool ReducePlan::can_hand_over() const {
   constexpr int max_waiting_groups = 8;
   constexpr int max_item_words = 8;
-  if (is_general_ || !can_groups_wait(device_) || grid_[1] == 1 || gatherers() == 1) return false;
+  if (is_general_ || !reducer_.may_hand_over || !can_groups_wait(device_) || grid_[1] == 1 || gatherers() == 1)
+    return false;
   // A failure can end a whole group, which would then never hand over, unless it lies under a divergent branch.
   const bool may_end_early = !is_always_ragged() && (!combiner_.is_built_in || may_fail(input_));
   return !may_end_early && grid_[1] <= gatherers() * radix && grid_[0] * grid_[2] <= max_waiting_groups &&

@@ -81,8 +81,8 @@ struct AxisRun {
   bool operator==(const AxisRun&) const = default;
 };
 
-/// Coarse measurements of a launch, which the choice of a schedule consults. All but `short_row` are at their defaults
-/// unless the launch is large.
+/// Coarse measurements of a launch, which the choice of a schedule consults. All but `short_row` and those of
+/// privatisation are at their defaults unless the launch is large.
 struct SizeClass {
   bool large = false;  // the launch has no groups, and enough items to be worth a longer schedule
   /// A collapsed axis, not the last, along which an array is contiguous; else -1.

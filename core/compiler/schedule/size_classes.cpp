@@ -71,7 +71,7 @@ class Classifier {
   bool find_private_arrays() {
     constexpr int64_t max_bytes = 32 << 10;
     constexpr int64_t min_items_per_slot = 4;  // in each group
-    const int64_t min_groups = request_.has_threads() ? 64 : 2;
+    constexpr int64_t min_groups = 64;
     constexpr int64_t ample_groups = 4096;
     const ir::Target& target = request_.target;
     if (request_.has_threads() &&
@@ -80,7 +80,6 @@ class Classifier {
     const int64_t items = request_.shape.size();
     // An item with a loop is likely to make many atomics, and too long to share a thread unless there are plenty.
     const int64_t atomics_each = request_.patterns.has_loops ? 16 : 1;
-    const int64_t max_slots = items * atomics_each / min_items_per_slot / min_groups;
     int64_t slots = 0;
     int64_t bytes = 0;
     for (size_t array = 0; array < layout_.arrays.size(); ++array) {
@@ -88,6 +87,10 @@ class Classifier {
       if (!request_.patterns.is_accumulator[array] || layout_.arrays[array].aliased || !view.contiguous()) continue;
       const auto own =
           static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(view.shape.size(), 16))));
+      // A CPU's small launch adds floats in the order of its items.
+      const bool is_exact = !request_.has_threads() && ir::is_integer(request_.kernel.arrays[array].type);
+      if (!is_exact && !layout_.size.large) continue;
+      const int64_t max_slots = items * atomics_each / min_items_per_slot / (is_exact ? 2 : min_groups);
       if (slots + own > max_slots || bytes + own * view.item_size > max_bytes) continue;
       layout_.arrays[array].private_slots = static_cast<int>(own);
       slots += own;

@@ -32,8 +32,8 @@ struct Request {
 /// Whether the launch has no groups, and enough items to be worth a longer schedule.
 bool is_large(const Request& request);
 
-/// Sets LayoutKey::size, and for a large launch each array's `is_aligned_alike`, `is_transposed` and `private_slots`,
-/// and the shape argument `misalignment`.
+/// Sets LayoutKey::size and each array's `private_slots`; and for a large launch each array's `is_aligned_alike` and
+/// `is_transposed`, and the shape argument `misalignment`.
 void classify_size(const Request& request, std::span<int64_t> shape_args, ir::LayoutKey& layout);
 /// The part of that which concerns the transpose of a large launch.
 void classify_transpose(const Request& request, std::span<const int64_t> shape_args, ir::LayoutKey& layout);

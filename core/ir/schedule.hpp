@@ -85,7 +85,8 @@ struct Schedule {
   int vector_width = 1;                        // the neighbouring items that share a vector access
   std::vector<bool> vector_accesses = {};      // by instruction: the accesses that those items share
   std::optional<uint32_t> aligned_store = {};  // the store to whose address the tiles of a row are aligned
-  std::vector<size_t> register_axes = {};  // for `register_tiled`: the one or two axes along which a thread's items lie
+  /// The axes along which the item is copied: one or two for `register_tiled`, and perhaps a short last one on a CPU.
+  std::vector<size_t> register_axes = {};
   std::optional<Transpose> transpose = {};
   int unrolled_row = 0;      // on a CPU: the extent of the last axis, if it is short and so is compiled in
   bool nontemporal = false;  // on a CPU: the main output is written with non-temporal stores

@@ -256,12 +256,12 @@ bool suits_nontemporal(const Kernel& item, const LayoutKey& layout) {
          find_inner_strides(item, layout)[instr.args[0]].step == InnerStride::Step::one;
 }
 
-/// Whether short rows take their elements from as many long lines. With a copy of the item for each, the lanes run
-/// along the lines, and their stores become shuffles.
-bool interleaves_lines(const Problem& p) {
+/// Whether short rows take their elements from as many long lines, or from places that they compute. With a copy of
+/// the item for each element of a row, the lanes are different rows, and their accesses become shuffles.
+bool suits_unrolled_rows(const Problem& p) {
   const int row = p.layout.size.short_row;
   const auto is_line = [&](const PatternLayout& pattern) {
-    return pattern.is_affine && !pattern.is_broadcast && pattern.unit_axes >> (p.layout.last() - 1) == 1;
+    return !pattern.is_affine || (!pattern.is_broadcast && pattern.unit_axes >> (p.layout.last() - 1) == 1);
   };
   return row > 1 && row <= max_shuffled_step && can_jam(p.item, 4 * row) &&
          std::ranges::any_of(p.layout.patterns, is_line);
@@ -271,7 +271,7 @@ Candidate row_loops(const Problem& p) {
   const SizeClass& size = p.layout.size;
   Schedule schedule{.kind = Kind::row_loops, .unrolled_row = size.short_row};
   if (size.short_row > 0) schedule.grid.tile = p.tile({{p.layout.last(), size.short_row}});
-  if (interleaves_lines(p)) schedule.register_axes = {p.layout.last()};
+  if (suits_unrolled_rows(p)) schedule.register_axes = {p.layout.last()};
   schedule.nontemporal = size.exceeds_caches && suits_nontemporal(p.item, p.layout);
   return schedule;
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <tuple>
+#include <utility>
 
 #include "core/compiler/emit/shuffles.hpp"
 #include "core/compiler/schedule/schedule.hpp"
@@ -117,6 +118,16 @@ class TransposeFinder {
     return false;
   }
 
+  /// Whether a CPU reads long rows at a stride so short that it is compiled in, and needs only shuffles.
+  [[nodiscard]] bool deinterleaves() const {
+    const auto is_interleaved = [&](const ir::PatternLayout& pattern) {
+      return pattern.is_affine && std::cmp_equal(pattern.known_axis, last_) && pattern.known_stride > 1 &&
+             pattern.unit_axes != 0;
+    };
+    return !request_.has_threads() && extent(last_) >= 2 * min_tiled_extent &&
+           std::ranges::any_of(layout_.patterns, is_interleaved);
+  }
+
   /// Describes a transpose whose tiles reach over several axes where those are short. Returns false if its
   /// runs would be too short for vectors, or for a GPU's tiles.
   bool find_runs() {
@@ -124,7 +135,7 @@ class TransposeFinder {
     const int64_t min_written = request_.has_threads() ? ir::warp_size : 6;
     const int64_t min_read = request_.has_threads() ? min_tiled_extent : 4;
     ir::SizeClass& size = layout_.size;
-    if (!find_transposed_axis(true)) return false;
+    if (deinterleaves() || !find_transposed_axis(true)) return false;
     mark_transposed_arrays();
     const auto grows = [&](ir::AxisRun& run) { return length_of(run) < ample_length && extend(run); };
     const bool interleaves = layout_.read_axis() + 1 == last_ && extent(last_) <= ir::max_shuffled_step;

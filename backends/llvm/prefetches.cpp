@@ -1,7 +1,7 @@
 // Software prefetches. They pay in two kinds of straight code.
 // - That of a plain launch may walk through more of memory at once than a processor's prefetchers follow. Offsets that
 //   differ by a constant are one stream.
-// - That of a group may load a block of an array, and then compute for so long that the processor cannot run ahead to
+// - That of a group may load a block of an array, and then reduce it for so long that the processor cannot run ahead to
 //   the next.
 #include <algorithm>
 #include <set>
@@ -36,6 +36,7 @@ std::vector<int> plan_prefetches(const ir::Kernel& kernel) {
   std::vector<int> distances(kernel.size());
   std::vector<Value> accesses;  // in the present straight code
   size_t operations = 0;        // on vectors, in the same
+  size_t stores = 0;
   bool has_many_streams = false;
   const auto end_stretch = [&] {
     std::set<std::pair<uint64_t, Value>> streams;
@@ -46,16 +47,17 @@ std::vector<int> plan_prefetches(const ir::Kernel& kernel) {
       vectors.emplace(kernel[v].imm, base, constant / kernel[v].lanes);
     }
     has_many_streams = has_many_streams || (kernel.group_size == 0 && streams.size() > max_followed);
-    const bool is_block = kernel.group_size > 0 && vectors.size() >= min_block &&
+    const bool is_block = kernel.group_size > 0 && vectors.size() >= min_block && 2 * stores <= accesses.size() &&
                           operations >= min_operations * accesses.size() &&
                           std::ranges::none_of(accesses, [&](Value v) { return kernel.arrays[kernel[v].imm].written; });
     for (const Value v : accesses) distances[v] = is_block ? block_bytes_ahead : 0;
     accesses.clear();
-    operations = 0;
+    operations = stores = 0;
   };
   for (Value v = 0; v < kernel.size(); ++v) {
     if (ir::is_loop(kernel[v].op)) end_stretch();
     if (kernel[v].lanes > 1) ++operations;
+    if (kernel[v].op == Op::store_lanes && kernel.arrays[kernel[v].imm].space != ir::Space::local) ++stores;
     if (is_stream(kernel, kernel[v]) && (kernel.group_size == 0 || kernel[v].op == Op::load_lanes))
       accesses.push_back(v);
   }

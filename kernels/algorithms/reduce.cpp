@@ -89,6 +89,13 @@ const View* find_gapped_view(const Formula& formula) {
 
 /// Reshapes by way of a view in which one axis of `lines` is cut into pieces of `each`; null if there is no such view.
 FormulaPtr split_lines(const FormulaPtr& input, const Shape& lines, int axis, int64_t each, Location where) {
+  // A formula inside a function keeps its host numbers, so the call would be traced each time.
+  constexpr int64_t min_traced_size = 1 << 20;
+  bool has_numbers = false;
+  visit_nodes(*input, [&](const Formula& node, bool /*in_place*/) {
+    has_numbers = has_numbers || (node.fragment != nullptr && !node.fragment->recording.scalars.empty());
+  });
+  if (has_numbers && lines.size() < min_traced_size) return nullptr;
   std::vector<int64_t> extents(lines.begin(), lines.end());
   extents[size_t(axis)] /= each;
   extents.insert(extents.begin() + axis + 1, each);

@@ -210,6 +210,14 @@ class AccessPrinter {
     return f_.binary("add", f_.binary("mul", index, operand(2)), offset);
   }
 
+  /// Keeps the earlier lanes of `result`, and adds those whose elements lie in `piece`, which starts at `first`.
+  Operand with_lanes_from(const Operand& piece, int first, int step, const Operand& result) {
+    return f_.shuffle(result, piece, piece.lanes, [&](int k) {
+      const int position = k * step - first;
+      return position < 0 ? k : position < piece.lanes ? piece.lanes + position : -1;
+    });
+  }
+
   /// Loads the vectors that cover the lanes' elements, and nothing outside the first and the last.
   Operand load_by_shuffles(const Operand& offset, int step) {
     const int lanes = instr_.lanes;
@@ -220,10 +228,7 @@ class AccessPrinter {
     for (int covered = 0; covered < span; covered += lanes) {
       const int first = low + std::min(covered, span - lanes);
       const Operand piece = load(vector_, address(offset, first));
-      result = f_.shuffle(result, piece, lanes, [&](int k) {
-        const int position = k * step - first;
-        return position < 0 ? k : position < lanes ? lanes + position : -1;
-      });
+      result = with_lanes_from(piece, first, step, result);
     }
     return result;
   }
@@ -241,10 +246,7 @@ class AccessPrinter {
       const Operand own =
           f_.shuffle(mask, none, lanes, [&](int k) { return (first + k) % step == 0 ? (first + k) / step : lanes; });
       const Operand piece = masked("load", "ptr", address(offset, first), own, std::nullopt);
-      result = f_.shuffle(result, piece, lanes, [&](int k) {
-        const int position = k * step - first;
-        return position < 0 ? k : position < lanes ? lanes + position : -1;
-      });
+      result = with_lanes_from(piece, first, step, result);
     }
     return result;
   }

@@ -129,8 +129,9 @@ int64_t count_runs(const Formula& input, int64_t length, const Reducer& reducer)
 FormulaPtr as_lines(const FormulaPtr& input, const Shape& lines, Location where) {
   FormulaPtr reshaped = reshape(input, lines, where);
   const Device device = device_of(*input);
+  if (!is_cpu_backend(device) || deals_with_bundles(device)) return reshaped;
   const View* const gapped = find_gapped_view(*reshaped);
-  if (gapped == nullptr || !is_cpu_backend(device) || deals_with_bundles(device)) return reshaped;
+  if (gapped == nullptr) return reshaped;
   // If the only gaps lie between lines, or between the vectors of a row, a whole vector takes one division.
   const int64_t slabs = gapped->flat[0].extent;
   const int64_t run = gapped->flat.back().extent;
@@ -140,7 +141,7 @@ FormulaPtr as_lines(const FormulaPtr& input, const Shape& lines, Location where)
     split = split_lines(input, lines, 1, run, where);
   if (split != nullptr) return split;
   // Long runs are read as vectors, in place. Short ones are gathered, which is slow even beside a copy in memory.
-  const bool has_long_runs = gapped->flat.back().extent >= 128 && gapped->flat.back().stride == 1;
+  const bool has_long_runs = run >= 128 && gapped->flat.back().stride == 1;
   const bool copies = input->kind == Formula::Kind::array && lines.size() <= (has_long_runs ? 1 << 22 : 1 << 26);
   return copies ? reshape(formula_of(compute(*input, where), input->type), lines, where) : reshaped;
 }

@@ -39,6 +39,7 @@ struct Letter {
     Kind kind;
     int64_t votes;  // how many its sender had completed
     int64_t step;
+    int64_t gpu;  // in a greeting
   };
 
   Head head;
@@ -88,12 +89,13 @@ class Channel::State {
     return ballot;
   }
 
-  std::vector<int> greet(std::span<const int> neighbours, Ballot& ballot, const Call& call) {
+  Answers greet(std::span<const int> neighbours, Ballot& ballot, int64_t gpu, const Call& call) {
     const std::string own = ballot.to_bytes();
     const std::optional<Statement> statement = ballot.first;
-    for (const int neighbour : neighbours) call.check(send(neighbour, Letter::Kind::greeting, own));
+    for (const int neighbour : neighbours) call.check(send(neighbour, Letter::Kind::greeting, own, gpu));
     std::vector<int> awaited(neighbours.begin(), neighbours.end());
-    std::vector<int> differing;
+    Answers answers;
+    std::vector<int>& differing = answers.differing;
     const auto read = [&](const Letter& letter) {
       if (letter.head.kind == Letter::Kind::ballot || letter.head.votes != votes_) return false;
       const bool is_greeting = letter.head.kind == Letter::Kind::greeting;
@@ -102,6 +104,7 @@ class Channel::State {
         call.check(send(letter.sender, Letter::Kind::refusal, own));
         return true;
       }
+      answers.shares_gpu = answers.shares_gpu || (is_greeting && letter.head.gpu == gpu);
       const Ballot answer = Ballot::from_bytes(letter.text);
       if (is_greeting && answer.first && statement && answer.first->agrees_with(*statement)) return true;
       ballot.merge(answer);
@@ -117,11 +120,11 @@ class Channel::State {
     }
     if (!differing.empty()) {
       deadline_ = Clock::now() + patience;
-      return differing;
+      return answers;
     }
     ++step;
     call.check(finish_sending());
-    return differing;
+    return answers;
   }
 
   void require_open(const Call& call) const {
@@ -181,8 +184,8 @@ class Channel::State {
     }
   }
 
-  int send(int peer, Letter::Kind kind, const std::string& text) {
-    const Letter::Head head{kind, votes_, step};
+  int send(int peer, Letter::Kind kind, const std::string& text, int64_t gpu = 0) {
+    const Letter::Head head{kind, votes_, step, gpu};
     const std::string& bytes =
         sent_.emplace_back(std::string(reinterpret_cast<const char*>(&head), sizeof head) + text);
     return MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, peer, letter_tag, native,
@@ -308,12 +311,12 @@ Ballot Channel::vote(Ballot ballot, const Call& call) {
   return ballot;
 }
 
-std::vector<int> Channel::greet(std::span<const int> neighbours, Ballot& ballot, const Call& call) {
+Answers Channel::greet(std::span<const int> neighbours, Ballot& ballot, int64_t gpu, const Call& call) {
   call.require_mpi();
   state_->require_open(call);
-  std::vector<int> differing;
-  with_lent_gpu([&] { differing = state_->greet(neighbours, ballot, call); });
-  return differing;
+  Answers answers;
+  with_lent_gpu([&] { answers = state_->greet(neighbours, ballot, gpu, call); });
+  return answers;
 }
 
 }  // namespace isokern::detail

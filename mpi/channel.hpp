@@ -16,6 +16,12 @@
 
 namespace isokern::detail {
 
+/// What a greeting has shown of the neighbours.
+struct Answers {
+  std::vector<int> differing = {};  // those that do not make the same call
+  bool shares_gpu = false;          // whether one has named this rank's GPU
+};
+
 class Channel {
  public:
   Channel(MPI_Comm ranks, const Call& call);
@@ -38,9 +44,9 @@ class Channel {
 
   /// Notes the neighbours that later greetings go to. Each must do the same for this rank, after the same vote.
   void acquaint(std::span<const int> neighbours);
-  /// Greets the neighbours, and returns those that do not make the same call. If there are any, their answers have been
-  /// merged into `ballot`, and this rank's next call must be a vote with it.
-  std::vector<int> greet(std::span<const int> neighbours, Ballot& ballot, const Call& call);
+  /// Greets the neighbours. If any make another call, their answers have been merged into `ballot`, and this rank's
+  /// next call must be a vote with it. `gpu` identifies the one that the exchange uses, among those of all machines.
+  Answers greet(std::span<const int> neighbours, Ballot& ballot, int64_t gpu, const Call& call);
 
   class State;
 

@@ -28,6 +28,14 @@ class FirstError {
   std::exception_ptr error_;
 };
 
+/// The GPU of the first field that is on one.
+std::optional<Device> find_gpu(const std::vector<Field>& fields) {
+  for (const Field& field : fields) {
+    if (field.view != nullptr && device_of(*field.view).info().kind == DeviceKind::gpu) return device_of(*field.view);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Halo::Halo(Blocks blocks)
@@ -59,25 +67,6 @@ Halo::Mailbox& Halo::mailbox_for(const Field& field, const std::vector<Mailbox*>
   if (mailbox.out.is_staged()) mailbox.copies = Queue(device, Ordering::automatic, call.where);
   if (known != mailboxes_.end()) return *known = std::move(mailbox);
   return mailboxes_.emplace_back(std::move(mailbox));
-}
-
-void Halo::compare_gpus(const Ranks& ranks, const std::vector<Field>& fields, const Call& call) {
-  const auto on_gpu = std::ranges::find_if(
-      fields, [](const Field& field) { return device_of(*field.view).info().kind == DeviceKind::gpu; });
-  const std::optional<Device> gpu = on_gpu != fields.end() ? std::optional(device_of(*on_gpu->view)) : std::nullopt;
-  std::array<char, MPI_MAX_PROCESSOR_NAME + 1> machine{};
-  int length = 0;
-  MPI_Get_processor_name(machine.data(), &length);
-  int64_t own = gpu ? hash_of(machine.data() + gpu->info().pci_address) : -1;
-
-  std::vector<int64_t> others(plan_.neighbours.size());
-  Messages messages(ranks, call);
-  for (size_t k = 0; k < others.size(); ++k) {
-    messages.receive(std::as_writable_bytes(std::span(&others[k], 1)), plan_.neighbours[k]);
-    messages.send(std::as_writable_bytes(std::span(&own, 1)), plan_.neighbours[k]);
-  }
-  messages.wait();
-  own_gpu_ = std::ranges::count(others, own) == 0 ? gpu : std::nullopt;
 }
 
 void Halo::pack(const ViewPtr& array, Mailbox& mailbox, const Call& call) const {
@@ -129,7 +118,8 @@ void Halo::exchange(Ranks& ranks, const std::vector<Field>& fields, const std::f
                     const Call& call) {
   std::vector<Mailbox*> mailboxes;
   bool is_ready = true;
-  const Ranks::Agreement agreement = ranks.agree_with(plan_.neighbours, call, [&] {
+  const std::optional<Device> gpu = find_gpu(fields);
+  const Ranks::Agreement agreement = ranks.agree_with(plan_.neighbours, gpu, call, [&] {
     for (const Field& field : fields) check(field, call);
     std::string types;
     for (const Field& field : fields) {
@@ -140,7 +130,11 @@ void Halo::exchange(Ranks& ranks, const std::vector<Field>& fields, const std::f
     }
     return Arguments{types, description_};
   });
-  if (agreement.was_voted) compare_gpus(ranks, fields, call);
+  const std::vector<int>& differing = agreement.answers.differing;
+  if (gpu && !agreement.was_voted && differing.empty()) {
+    has_shared_gpu_ = has_shared_gpu_ || agreement.answers.shares_gpu;
+    own_gpu_ = has_shared_gpu_ ? std::nullopt : gpu;
+  }
 
   FirstError error;
   Messages messages(ranks, call);
@@ -155,11 +149,11 @@ void Halo::exchange(Ranks& ranks, const std::vector<Field>& fields, const std::f
     if (work && box.shape.size() > 0) ranks.apart([&] { work(box); });
   };
   // A device that is still packing is given the interior first, so that it has work while the host waits.
-  if (is_ready) post(mailboxes, error.attempt(wait_for_packing), agreement.differing, messages);
-  if (agreement.differing.empty()) error.attempt([&] { work_on(plan_.interior); });
-  if (!is_ready) post(mailboxes, error.attempt(wait_for_packing), agreement.differing, messages);
+  if (is_ready) post(mailboxes, error.attempt(wait_for_packing), differing, messages);
+  if (differing.empty()) error.attempt([&] { work_on(plan_.interior); });
+  if (!is_ready) post(mailboxes, error.attempt(wait_for_packing), differing, messages);
   error.attempt([&] { messages.wait(); });
-  if (!agreement.differing.empty()) ranks.fail_with_all(agreement, call);
+  if (!differing.empty()) ranks.fail_with_all(agreement, call);
   error.rethrow();
 
   for (size_t k = 0; k < fields.size(); ++k) unpack(fields[k].view, *mailboxes[k], call);

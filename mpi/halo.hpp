@@ -45,15 +45,14 @@ class Halo {
   void unpack(const ViewPtr& array, Mailbox& mailbox, const Call& call) const;
   void post(const std::vector<Mailbox*>& mailboxes, bool is_packed, std::span<const int> skipped,
             Messages& messages) const;
-  /// Asks the neighbours whether one has this rank's GPU too.
-  void compare_gpus(const Ranks& ranks, const std::vector<Field>& fields, const Call& call);
 
   Blocks blocks_;
   ExchangePlan plan_;
   Shape padded_shape_;
   std::string description_;
   std::deque<Mailbox> mailboxes_;
-  std::optional<Device> own_gpu_;  // one that no neighbour has
+  std::optional<Device> own_gpu_;  // one that greetings have shown no neighbour to have
+  bool has_shared_gpu_ = false;    // it stays set, so that the mailboxes are not made again and again
 };
 
 }  // namespace isokern::detail

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <algorithm>
+#include <array>
 #include <isokern/detail/runtime.hpp>
 #include <vector>
 
@@ -24,6 +25,13 @@ std::vector<Device> devices_of_backend(const std::string& backend) {
 }
 
 std::string joined(const std::string& a, const std::string& b) { return b.empty() ? a : a + " " + b; }
+
+std::string name_of_machine() {
+  std::array<char, MPI_MAX_PROCESSOR_NAME + 1> name{};
+  int length = 0;
+  MPI_Get_processor_name(name.data(), &length);
+  return name.data();
+}
 
 }  // namespace
 
@@ -62,7 +70,8 @@ Device device_of(const Seat& seat, Location where) {
   return alike[static_cast<size_t>(seat.turn) % alike.size()];
 }
 
-Ranks::Ranks(MPI_Comm ranks, const Call& call) : channel_(ranks, call), seat_(share_machine(native(), call)) {}
+Ranks::Ranks(MPI_Comm ranks, const Call& call)
+    : channel_(ranks, call), seat_(share_machine(native(), call)), machine_(name_of_machine()) {}
 
 Ballot Ranks::state(const Call& call, const std::function<Arguments()>& prepare, std::exception_ptr& failure) const {
   if (is_apart_) {
@@ -100,14 +109,15 @@ void Ranks::agree(const Call& call, const std::function<Arguments()>& prepare) {
   vote(own, failure, call);
 }
 
-Ranks::Agreement Ranks::agree_with(std::span<const int> neighbours, const Call& call,
+Ranks::Agreement Ranks::agree_with(std::span<const int> neighbours, const std::optional<Device>& gpu, const Call& call,
                                    const std::function<Arguments()>& prepare) {
   constexpr size_t max_approved = 1024;
   std::exception_ptr failure;
   Agreement agreement{.ballot = state(call, prepare, failure)};
   const Statement own = agreement.ballot.first.value_or(Statement());
   if (approved_.contains({own.kinds, own.shapes})) {
-    agreement.differing = channel_.greet(neighbours, agreement.ballot, call);
+    const int64_t identity = gpu ? hash_of(machine_ + gpu->info().pci_address) : 0;
+    agreement.answers = channel_.greet(neighbours, agreement.ballot, identity, call);
     return agreement;
   }
   vote(agreement.ballot, failure, call);

@@ -6,6 +6,7 @@
 #include <functional>
 #include <isokern/device.hpp>
 #include <isokern/mpi/communicator.hpp>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -50,13 +51,15 @@ class Ranks {
   /// How the start of an exchange has gone.
   struct Agreement {
     bool was_voted = false;
-    /// The neighbours that make another call. If there are any, this rank must still trade its data with the others,
-    /// and then call fail_with_all.
-    std::vector<int> differing = {};
+    /// Empty after a vote. If any neighbours differ, this rank must still trade its data with the others, and then call
+    /// fail_with_all.
+    Answers answers = {};
     Ballot ballot = {};
   };
-  /// As `agree`, for an exchange. If the same one has passed a vote before, only the neighbours are asked.
-  Agreement agree_with(std::span<const int> neighbours, const Call& call, const std::function<Arguments()>& prepare);
+  /// As `agree`, for an exchange. If the same one has passed a vote before, only the neighbours are asked, and
+  /// told of the `gpu` that it uses.
+  Agreement agree_with(std::span<const int> neighbours, const std::optional<Device>& gpu, const Call& call,
+                       const std::function<Arguments()>& prepare);
   [[noreturn]] void fail_with_all(const Agreement& agreement, const Call& call);
 
   /// Calls `work`, which the ranks do not run in step. A collective call inside it throws MpiError.
@@ -72,6 +75,7 @@ class Ranks {
 
   Channel channel_;
   Seat seat_;
+  std::string machine_;  // its name
   bool is_apart_ = false;
   /// The kinds and shapes of the exchanges that have passed a vote since the last mistake. All ranks have the same.
   std::set<std::pair<std::string, std::string>> approved_;

@@ -42,9 +42,7 @@ class AccessPrinter {
   [[nodiscard]] bool is_masked() const { return operand(1).name != "true"; }
   [[nodiscard]] std::optional<int64_t> step() const {
     const ir::Instr& step = f_.kernel[instr_.args[2]];
-    const bool is_small =
-        step.op == Op::constant && step.imm != 0 && step.imm + ir::max_shuffled_step <= 2 * ir::max_shuffled_step;
-    return is_small ? std::optional(static_cast<int64_t>(step.imm)) : std::nullopt;
+    return ir::is_shuffled(step) && step.imm != 0 ? std::optional(static_cast<int64_t>(step.imm)) : std::nullopt;
   }
 
   std::string address(const Operand& offset, std::string_view flag = {}) {

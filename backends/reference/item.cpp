@@ -1,7 +1,6 @@
 #include "backends/reference/item.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "core/support/fail.hpp"

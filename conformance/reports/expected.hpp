@@ -1,4 +1,4 @@
-// A team's list of the failures that it knows of. docs/conformance.md has the syntax.
+// A team's list of the failures that it knows of. docs/ci.md has the syntax.
 #pragma once
 
 #include <string>

@@ -17,13 +17,9 @@
 namespace isokern::detail {
 namespace {
 
-Int128 integer_value(Type type, uint64_t bits) {
-  return ir::is_signed(type) ? Int128{static_cast<int64_t>(bits)} : Int128{bits};
-}
-
 /// The number as an integer, if it is a whole one of moderate size.
 std::optional<Int128> whole_value(const Number& number) {
-  if (ir::is_integer(number.type)) return integer_value(number.type, number.bits);
+  if (ir::is_integer(number.type)) return ir::number_of(number.type, number.bits);
   const double value = to_double(number);
   return value == std::trunc(value) && std::abs(value) < 0x1p62 ? std::optional(static_cast<Int128>(value))
                                                                 : std::nullopt;
@@ -72,10 +68,10 @@ Term fractional_number(double first, int64_t count, Type type, const Int& k) {
 }
 
 ViewPtr integer_ramp(Type type, Number start, Number stop, const Device& device, Location where) {
-  const Int128 first = integer_value(start.type, start.bits);
-  const Int128 end = integer_value(stop.type, stop.bits);
+  const Int128 first = ir::number_of(start.type, start.bits);
+  const Int128 end = ir::number_of(stop.type, stop.bits);
   if (first < end &&
-      (first < integer_value(type, ir::lowest(type)) || end - 1 > integer_value(type, ir::highest(type)))) {
+      (first < ir::number_of(type, ir::lowest(type)) || end - 1 > ir::number_of(type, ir::highest(type)))) {
     fail<ShapeError>(where, "arange: the values from {} below {} do not all fit {}; use a wider type", to_string(start),
                      to_string(stop), ir::cpp_name(type));
   }

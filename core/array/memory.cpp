@@ -110,6 +110,7 @@ ViewPtr wrap(ForeignMemory memory, const Shape& shape, int item_size, const Devi
         at_line(where, "wrap", [&] { return state.pool().history_of(memory.pointer, state.target().has_addresses); });
   }
   const auto view = std::make_shared<View>(std::move(geometry));
+  if (memory.is_on_device) return view;
   view->residence =
       at_line(where, "wrap", [&] { return state.backend().check_foreign(memory.pointer, view->low, view->high); });
   return view;

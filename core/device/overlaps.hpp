@@ -44,9 +44,8 @@ inline void Overlaps::find(const std::vector<ArrayUse>& arrays, const std::vecto
   groups_.clear();
   for (uint32_t k = 0; k < arrays.size(); ++k) {
     const View& view = *arrays[k].view;
-    const auto handle = reinterpret_cast<uintptr_t>(view.memory.get());
-    const auto base = static_cast<int64_t>(has_addresses ? handle : 0);
-    groups_.push_back({has_addresses ? 0 : handle, base + view.low, base + view.high, k, 1, infos[k].written});
+    const auto [buffer, base] = locate_handle(view, has_addresses);
+    groups_.push_back({buffer, base + view.low, base + view.high, k, 1, infos[k].written});
   }
   std::ranges::sort(groups_, {}, [](const Group& group) { return std::pair(group.buffer, group.low); });
 

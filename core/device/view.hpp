@@ -88,6 +88,17 @@ struct ArrayUse {
 
 inline ViewPtr make_view(Geometry geometry) { return std::make_shared<const View>(std::move(geometry)); }
 
+/// Where a view's handle points. Two views can overlap only in the same `buffer`.
+struct HandlePosition {
+  uintptr_t buffer;  // 0 on a device with addresses, all of whose memory is one buffer
+  int64_t base;      // the handle's position in that, in bytes
+};
+
+inline HandlePosition locate_handle(const View& view, bool has_addresses) {
+  const auto handle = reinterpret_cast<uintptr_t>(view.memory.get());
+  return has_addresses ? HandlePosition{0, static_cast<int64_t>(handle)} : HandlePosition{handle, 0};
+}
+
 /// The number of elements, with those that a broadcast repeats counted once.
 int64_t count_distinct(const View& view);
 

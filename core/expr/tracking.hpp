@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <isokern/detail/formula.hpp>
 #include <mutex>
 #include <unordered_map>

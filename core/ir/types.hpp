@@ -6,6 +6,8 @@
 #include <isokern/detail/type.hpp>
 #include <string_view>
 
+#include "core/support/integers.hpp"
+
 namespace isokern::ir {
 
 using detail::Type;
@@ -95,5 +97,10 @@ constexpr uint64_t canonical(Type type, uint64_t value) {
 /// The extremes of an integer type or bool, in canonical form.
 constexpr uint64_t lowest(Type type) { return is_signed(type) ? ~uint64_t{0} << (bits(type) - 1) : 0; }
 constexpr uint64_t highest(Type type) { return canonical(type, ~lowest(type)); }
+
+/// The number that the canonical bits of an integer or a bool stand for.
+inline detail::Int128 number_of(Type type, uint64_t bits) {
+  return is_signed(type) ? detail::Int128{static_cast<int64_t>(bits)} : detail::Int128{bits};
+}
 
 }  // namespace isokern::ir

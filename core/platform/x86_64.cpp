@@ -1,13 +1,10 @@
 // The x86-64 family: its four levels, and the relocations of its small code model.
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <elf.h>
+#include <immintrin.h>
 
-#include <algorithm>
 #include <array>
-#include <fstream>
-#include <iterator>
-#include <set>
-#include <sstream>
 
 #include "core/platform/processor.hpp"
 
@@ -23,24 +20,37 @@ constexpr auto levels = std::to_array<InstructionSet>(
      ISOKERN_LEVEL("x86-64-v3", true, 32, true, false, true), ISOKERN_LEVEL("x86-64-v4", false, 64, true, true, true)});
 #undef ISOKERN_LEVEL
 
-std::set<std::string> words_of(const std::string& text) {
-  std::istringstream stream(text);
-  return {std::istream_iterator<std::string>(stream), {}};
+struct Registers {
+  unsigned a = 0, b = 0, c = 0, d = 0;
+};
+
+/// All 0 if the processor lacks the leaf.
+Registers ask_cpuid(unsigned leaf) {
+  Registers answer;
+  __get_cpuid_count(leaf, 0, &answer.a, &answer.b, &answer.c, &answer.d);
+  return answer;
 }
 
+/// Which vector registers the operating system saves.
+__attribute__((target("xsave"))) unsigned saved_state() { return static_cast<unsigned>(_xgetbv(0)); }
+
+// The processor itself is asked, since /proc/cpuinfo shows the host's under Valgrind or qemu.
 size_t count_levels() {
-  // What each level needs beyond the one before, as /proc/cpuinfo names it.
-  constexpr std::array needs{"", "cx16 lahf_lm popcnt sse4_1 sse4_2 ssse3",
-                             "abm avx avx2 bmi1 bmi2 f16c fma movbe xsave",
-                             "avx512bw avx512cd avx512dq avx512f avx512vl"};
-  std::ifstream info("/proc/cpuinfo");
-  std::string line;
-  while (std::getline(info, line) && !line.starts_with("flags")) {
-  }
-  const std::set<std::string> flags = words_of(line);
-  size_t count = 0;
-  while (count < needs.size() && std::ranges::includes(flags, words_of(needs[count]))) ++count;
-  return count;
+  constexpr unsigned avx_state = 0x06;
+  constexpr unsigned avx512_state = 0xe6;
+  const auto has = [](unsigned word, unsigned bits) { return (word & bits) == bits; };
+  const unsigned basic = ask_cpuid(1).c;
+  const unsigned structured = ask_cpuid(7).b;
+  const unsigned extended = ask_cpuid(0x80000001).c;
+  if (!has(basic, bit_CMPXCHG16B | bit_POPCNT | bit_SSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_SSSE3) ||
+      !has(extended, bit_LAHF_LM))
+    return 1;
+  if (!has(basic, bit_AVX | bit_F16C | bit_FMA | bit_MOVBE | bit_OSXSAVE) ||
+      !has(structured, bit_AVX2 | bit_BMI | bit_BMI2) || !has(extended, bit_LZCNT) || !has(saved_state(), avx_state))
+    return 2;
+  constexpr unsigned avx512 =
+      bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512F | static_cast<unsigned>(bit_AVX512VL);
+  return has(structured, avx512) && has(saved_state(), avx512_state) ? 4 : 3;
 }
 
 std::optional<uint32_t> relocate(uint32_t kind, uint32_t /*word*/, uint64_t place, uint64_t target) {

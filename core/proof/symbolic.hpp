@@ -100,9 +100,4 @@ class Symbolic {
   std::vector<Side> then_;      // the same variables at the end of a branch's first side
 };
 
-/// The number that the canonical bits of an integer or a bool stand for.
-inline Int128 number_of(ir::Type type, uint64_t bits) {
-  return ir::is_signed(type) ? Int128{static_cast<int64_t>(bits)} : Int128{bits};
-}
-
 }  // namespace isokern::proof

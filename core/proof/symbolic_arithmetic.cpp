@@ -37,8 +37,8 @@ MaybeLinear Symbolic::evaluate(Value v) {
   if (ir::is_access(instr.op) || !std::ranges::all_of(instr.args, is_followed)) return std::nullopt;
   const auto x = [&](size_t k) -> const Linear& { return expr_of(instr.args[k]); };
   switch (instr.op) {
-    case Op::constant: return number_of(instr.type, instr.imm);
-    case Op::scalar: return number_of(instr.type, scalars_[instr.imm]);
+    case Op::constant: return ir::number_of(instr.type, instr.imm);
+    case Op::scalar: return ir::number_of(instr.type, scalars_[instr.imm]);
     case Op::extent: return (*shape_)[instr.imm];
     case Op::item: return item_;
     case Op::local_item: return local_item_;

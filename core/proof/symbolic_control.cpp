@@ -202,7 +202,7 @@ Interval Symbolic::growth(Value variable) const {
   Interval all{};
   for (const Value v : *increments) {
     const ir::Instr& step = outline_->kernel[outline_->kernel[v].args[1]];
-    const Int128 size = number_of(step.type, step.op == Op::scalar ? scalars_[step.imm] : step.imm);
+    const Int128 size = ir::number_of(step.type, step.op == Op::scalar ? scalars_[step.imm] : step.imm);
     const Int128 added = outline_->kernel[v].op == Op::add ? size : -size;
     all = {std::min(all.low, added), std::max(all.high, added)};
   }

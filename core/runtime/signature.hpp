@@ -51,10 +51,8 @@ class Signature {
   /// Adds all but the array's address: of that only the alignment, and the distance to each earlier array that it
   /// overlaps.
   void add(const View& view) {
-    const auto handle = reinterpret_cast<uintptr_t>(view.memory.get());
-    const bool has_addresses = view.device->target().has_addresses;
-    const auto base = static_cast<int64_t>(has_addresses ? handle : 0);
-    const Span own{has_addresses ? 0 : handle, base + view.offset, base + view.low, base + view.high};
+    const auto [buffer, base] = locate_handle(view, view.device->target().has_addresses);
+    const Span own{buffer, base + view.offset, base + view.low, base + view.high};
     const unsigned flags = (view.read_only != nullptr ? 1U : 0U) | (view.is_wrapped ? 2U : 0U) |
                            (is_exposed(view) ? 4U : 0U) | (view.residence == Residence::host ? 8U : 0U);
     const size_t rank = view.strides.size();

@@ -5,7 +5,6 @@
 // takes no shuffle on a CPU, and coalesces on a GPU.
 #include "kernels/algorithms/reduce_pass.hpp"
 
-#include "core/runtime/queues/submission.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/algorithms/mailbox.hpp"
 #include "kernels/algorithms/reduce_plan.hpp"

@@ -11,6 +11,11 @@ namespace {
 
 using Elements = std::span<const Term>;
 
+/// A function that reverses a formula along `axis`.
+auto flipper(int axis, Location where) {
+  return [=](const FormulaPtr& x) { return rearrange(x, [&](const View& view) { return flip(view, axis, where); }); };
+}
+
 /// The VJP of a minimum or maximum. Values that tie share the gradient evenly.
 FormulaPtr to_extremes(const FormulaPtr& gradient, const FormulaPtr& input, const FormulaPtr& result,
                        const Reduction& over) {
@@ -46,9 +51,7 @@ Vjp reduction_rule(Op op, const FormulaPtr& input, const ViewPtr& result, const 
 Vjp cumsum_rule(int axis, bool is_exclusive, Location where) {
   return [=](const FormulaPtr& gradient, size_t /*input*/) {
     const Type type = gradient->type;
-    const auto flipped = [&](const FormulaPtr& x) {
-      return rearrange(x, [&](const View& view) { return flip(view, axis, where); });
-    };
+    const auto flipped = flipper(axis, where);
     const auto nothing = [&] { return Handles{zero(type, where)}; };
     ScanRequest request{"grad", axis, where};
     if (is_exclusive) request.first = nothing;
@@ -61,9 +64,7 @@ Vjp cumsum_rule(int axis, bool is_exclusive, Location where) {
 Vjp cumprod_rule(const FormulaPtr& input, int axis, Location where) {
   return [=](const FormulaPtr& gradient, size_t /*input*/) {
     const Type type = gradient->type;
-    const auto flipped = [&](const FormulaPtr& x) {
-      return rearrange(x, [&](const View& view) { return flip(view, axis, where); });
-    };
+    const auto flipped = flipper(axis, where);
     const FormulaPtr factors = conjugated(input, where);
     const auto one = [&] { return Handles{Term::of(ir::part_of(type), 1).as(type).handle()}; };
     const ViewPtr before = scan_members(factors, Combiner::of(type, Op::mul), {"grad", axis, where, one})[0];

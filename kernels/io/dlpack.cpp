@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <charconv>
+
 #include "core/ir/types.hpp"
 #include "core/support/fail.hpp"
 
@@ -19,10 +21,12 @@ DLDataTypeCode code_of(Type type) {
 
 /// Returns where a device's arrays are, in DLPack's terms, or nothing for a device that has no addresses.
 std::optional<DLDevice> dlpack_device_of(const Device& device) {
-  const std::string& backend = device.info().backend;
+  const std::string_view backend = device.info().backend;
   if (backend == "cpu" || backend == "reference") return DLDevice{kDLCPU, 0};
   if (backend != "cuda" && backend != "hip") return std::nullopt;
-  const int ordinal = std::stoi(device.id().substr(backend.size() + 1));
+  const std::string& id = device.id();
+  int ordinal = 0;
+  std::from_chars(&id[backend.size() + 1], id.data() + id.size(), ordinal);
   return DLDevice{backend == "cuda" ? kDLCUDA : kDLROCM, ordinal};
 }
 
@@ -71,7 +75,6 @@ template <class Managed>
 struct Exported {
   ViewPtr view;
   std::shared_ptr<const void> keeper;  // it is dropped before the view
-  std::vector<int64_t> extents;
   Managed managed{};
 };
 
@@ -89,9 +92,7 @@ struct Owner {
   Owner() = default;
   Owner(const Owner&) = delete;
   Owner& operator=(const Owner&) = delete;
-  ~Owner() {
-    if (tensor != nullptr && tensor->deleter != nullptr) tensor->deleter(tensor);
-  }
+  ~Owner() { drop_tensor(tensor); }
 
   Managed* tensor = nullptr;
 };
@@ -206,15 +207,14 @@ void require_version(const DLManagedTensorVersioned& tensor, Location where) {
 template <class Managed>
 Managed* export_view(const ViewPtr& view, Type type, std::shared_ptr<const void> keeper, Location where) {
   const Shape& shape = shape_of(*view);
-  auto exported =
-      std::make_unique<Exported<Managed>>(Exported<Managed>{view, std::move(keeper), {shape.begin(), shape.end()}});
+  auto exported = std::make_unique<Exported<Managed>>(Exported<Managed>{view, std::move(keeper)});
   Managed& managed = exported->managed;
   // The offset goes into the pointer, since some consumers ignore byte_offset.
   managed.dl_tensor = {.data = shape.size() > 0 ? data_of(*view, where) : nullptr,
                        .device = location_of(device_of(*view), where),
                        .ndim = shape.rank(),
                        .dtype = data_type_of(type),
-                       .shape = exported->extents.data(),
+                       .shape = const_cast<int64_t*>(shape.begin()),
                        .strides = const_cast<int64_t*>(strides_of(*view, where).data()),
                        .byte_offset = 0};
   if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>) {

@@ -33,4 +33,10 @@ void require_version(const DLManagedTensorVersioned& tensor, Location where);
 template <class Managed>
 Managed* export_view(const ViewPtr& view, Type type, std::shared_ptr<const void> keeper, Location where);
 
+/// Calls the deleter of a tensor, which may be null.
+template <class Managed>
+void drop_tensor(Managed* tensor) {
+  if (tensor != nullptr && tensor->deleter != nullptr) tensor->deleter(tensor);
+}
+
 }  // namespace isokern::detail

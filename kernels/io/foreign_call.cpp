@@ -31,8 +31,8 @@ struct Loan {
     } catch (const Error&) {
       // A failed device runs nothing any more, and its next use reports the failure.
     }
-    ForeignResult::drop(versioned);
-    ForeignResult::drop(unversioned);
+    drop_tensor(versioned);
+    drop_tensor(unversioned);
   }
 
   DLManagedTensorVersioned* versioned = nullptr;
@@ -126,6 +126,12 @@ std::pair<Int128, Int128> span_of(const DLTensor& tensor) {
   return {low, high};
 }
 
+bool overlap(const DLTensor& one, const DLTensor& other) {
+  const auto [low, high] = span_of(one);
+  const auto [other_low, other_high] = span_of(other);
+  return other_low < high && low < other_high;
+}
+
 bool suits(const View& view, Layouts layouts) {
   if (view.unit != view.item_size) return false;
   if (layouts == Layouts::any) return true;
@@ -153,13 +159,9 @@ void* ForeignResult::to_object(const DLPackExchangeAPI& exchange) const {
   return exchange.managed_tensor_to_py_object_no_sync(to_versioned(), &object) == 0 ? object : nullptr;
 }
 
-void ForeignResult::drop(DLManagedTensorVersioned* tensor) {
-  if (tensor != nullptr && tensor->deleter != nullptr) tensor->deleter(tensor);
-}
+void ForeignResult::drop(DLManagedTensorVersioned* tensor) { drop_tensor(tensor); }
 
-void ForeignResult::drop(DLManagedTensor* tensor) {
-  if (tensor != nullptr && tensor->deleter != nullptr) tensor->deleter(tensor);
-}
+void ForeignResult::drop(DLManagedTensor* tensor) { drop_tensor(tensor); }
 
 struct ForeignCall::State {
   struct Argument {
@@ -167,6 +169,7 @@ struct ForeignCall::State {
     const DLTensor& tensor;
     bool writable;
     Device device;
+    bool is_on_device = false;  // see ForeignMemory
     ViewPtr view = {};
   };
 
@@ -267,6 +270,8 @@ bool ForeignCall::add(const DLPackExchangeAPI& exchange, void* object) {
   const DLDevice location = tensor->dl_tensor.device;
   const TensorPlace place{location.device_type, location.device_id};
   if (!place.is_gpu()) return true;
+  // PyTorch holds every view within its storage. On ROCm, the kind of memory also decides which atomics work.
+  state_->arguments.back().is_on_device = location.device_type == kDLCUDA;
   void* stream = nullptr;
   if (exchange.current_work_stream(location.device_type, location.device_id, &stream) != 0) return false;
   follow(place, stream, [] { return std::shared_ptr<const void>(); });
@@ -312,12 +317,11 @@ void ForeignCall::run(Callback<void()> work) {
 ViewPtr ForeignCall::view(size_t argument, Type type) {
   State::Argument& own = state_->arguments[argument];
   auto [memory, shape] = memory_of(own.tensor, own.writable, type, state_->where);
-  // Arguments that overlap are plain wrapped memory, so that a write through one is seen by an Expr of the other.
-  const auto [low, high] = span_of(own.tensor);
   memory.is_ordered = true;
-  memory.is_lent = std::ranges::none_of(state_->arguments, [&, low = low, high = high](const State::Argument& other) {
-    const auto [other_low, other_high] = span_of(other.tensor);
-    return &other != &own && other_low < high && low < other_high;
+  memory.is_on_device = own.is_on_device;
+  // Arguments that overlap are plain wrapped memory, so that a write through one is seen by an Expr of the other.
+  memory.is_lent = std::ranges::none_of(state_->arguments, [&](const State::Argument& other) {
+    return &other != &own && overlap(own.tensor, other.tensor);
   });
   memory.owner = own.loan;
   return own.view = wrap(std::move(memory), shape, ir::bytes(type), own.device, state_->where);

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <isokern/normalize.hpp>
 
-#include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/algorithms/row_chain.hpp"

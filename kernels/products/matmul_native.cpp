@@ -3,7 +3,6 @@
 #include "core/platform/matrix_unit.hpp"
 #include "core/runtime/queues/failure_router.hpp"
 #include "core/runtime/queues/submission.hpp"
-#include "core/runtime/variants/matrix_units.hpp"
 #include "core/support/environment.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"

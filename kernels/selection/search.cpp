@@ -2,7 +2,6 @@
 #include <isokern/print.hpp>
 #include <isokern/sort.hpp>
 
-#include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/gradients/formulas.hpp"

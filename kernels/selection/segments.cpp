@@ -4,7 +4,6 @@
 
 #include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
-#include "kernels/algorithms/scan.hpp"
 #include "kernels/selection/compact.hpp"
 #include "kernels/selection/segment_sums.hpp"
 

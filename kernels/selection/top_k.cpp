@@ -3,7 +3,6 @@
 #include <isokern/manipulation.hpp>
 #include <isokern/reduce.hpp>
 
-#include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/algorithms/sort.hpp"

@@ -3,7 +3,6 @@
 #include <isokern/scan.hpp>
 #include <isokern/sort.hpp>
 
-#include "core/expr/tracking.hpp"
 #include "core/support/fail.hpp"
 #include "kernels/selection/compact.hpp"
 

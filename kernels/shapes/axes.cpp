@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include <isokern/contraction.hpp>
-#include <numeric>
 
 #include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"

@@ -1,7 +1,6 @@
 // The lazy functions of manipulation.hpp. Each is made of views where it can be, and else computes its coordinates.
 #include <fmt/ranges.h>
 
-#include <isokern/accumulator.hpp>
 #include <isokern/manipulation.hpp>
 
 #include "core/expr/tracking.hpp"

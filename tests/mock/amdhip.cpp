@@ -1,6 +1,6 @@
 // A libamdhip64.so.MAJOR with one GPU that can only be described. Offsets are those of AMD's headers for 5.2, 6.1
 // and 7.1. With $MOCK_ARCHITECTURE it also serves as hipRTC and comgr, and pretends to work: code is the name of its
-// architecture, no other is loaded, and nothing runs.
+// architecture, no other is loaded, and nothing runs. $MOCK_BUS is a part of the GPU's PCI address.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -29,6 +29,8 @@ int give(T* target, T value) {
 
 extern "C" {
 
+int mock_downloads = 0;
+
 int hipRuntimeGetVersion(int* version) { return give(version, MAJOR * 10000000 + 2 * 100000 + 21153); }
 int hipGetDeviceCount(int* count) { return give(count, 1); }
 int hipDeviceGet(int* device, int ordinal) { return give(device, ordinal); }
@@ -51,6 +53,16 @@ int hipMalloc(void** memory, size_t bytes) { return give(memory, std::calloc(byt
 int hipFree(void* memory) {
   std::free(memory);
   return idle;
+}
+int hipHostMalloc(void** memory, size_t bytes) { return hipMalloc(memory, bytes); }
+int hipMemcpyDtoHAsync() {
+  ++mock_downloads;
+  return idle;
+}
+int hipHostFree(void* memory) { return hipFree(memory); }
+int hipDeviceGetPCIBusId(char* address, int size, int /*device*/) {
+  const char* const bus = std::getenv("MOCK_BUS");
+  return std::snprintf(address, static_cast<size_t>(size), "0000:%s:00.0", bus != nullptr ? bus : "01") > 0 ? idle : 1;
 }
 int hipModuleLoadData(void** /*module*/, const char* code) {
   return idle != 0 || std::strcmp(code, chosen) == 0 ? idle : 209;
@@ -85,19 +97,15 @@ UNSUPPORTED(hipStreamDestroy)
 UNSUPPORTED(hipStreamSynchronize)
 UNSUPPORTED(hipPointerGetAttribute)
 UNSUPPORTED(hipMemcpyHtoDAsync)
-UNSUPPORTED(hipMemcpyDtoHAsync)
 UNSUPPORTED(hipMemcpyDtoDAsync)
 UNSUPPORTED(hipMemcpyPeerAsync)
 UNSUPPORTED(hipDeviceCanAccessPeer)
 UNSUPPORTED(hipDeviceEnablePeerAccess)
-UNSUPPORTED(hipDeviceGetPCIBusId)
 UNSUPPORTED(hipStreamIsCapturing)
 UNSUPPORTED(hipModuleUnload)
 UNSUPPORTED(hipModuleGetFunction)
 UNSUPPORTED(hipFuncGetAttribute)
 UNSUPPORTED(hipModuleLaunchKernel)
-UNSUPPORTED(hipHostMalloc)
-UNSUPPORTED(hipHostFree)
 UNSUPPORTED(hipEventCreateWithFlags)
 UNSUPPORTED(hipEventDestroy)
 UNSUPPORTED(hipEventRecord)

@@ -173,6 +173,9 @@ time.sleep(0.2)
     def test_a_function_of_no_array_gives_numpys(self):
         assert_array_equal(calls.ramp(3), [0, 1, 2])
 
+    def test_a_python_object_passes_by_reference(self):
+        self.assertEqual(calls.shifted(np.ones(2, np.float32), {"by": 2}).tolist(), [3, 3])
+
     def test_the_gil_is_released(self):
         with ThreadPoolExecutor(2) as threads:
             self.assertEqual(list(threads.map(calls.meet, [VALUES, VALUES])), [True, True])

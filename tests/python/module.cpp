@@ -89,4 +89,8 @@ NB_MODULE(isokern_calls, module) {
   def(module, "release", [] { return std::exchange(kept, std::nullopt); });
   def(module, "count_up", count_up);
   def(module, "meet", meet);
+  def(module, "shifted", [](const Floats& x, const nb::dict& options) {
+    const nb::gil_scoped_acquire gil;
+    return x + nb::cast<float>(options["by"]);
+  });
 }

@@ -15,10 +15,6 @@ bool is_unmasked(const Kernel& kernel, const Instr& access) {
   return kernel[access.args[1]].op == Op::constant && kernel[access.args[1]].imm != 0;
 }
 
-bool is_shuffled(const Instr& step) {
-  return step.op == Op::constant && step.imm + max_shuffled_step <= 2 * max_shuffled_step;
-}
-
 /// Whether the lanes of a load lie so far apart that each may as well load its neighbours too.
 bool may_be_grouped(const Kernel& kernel, const Instr& load) {
   if ((load.op != Op::gather && load.op != Op::load_lanes) || load.lanes < count_grouped(load.type)) return false;

@@ -40,10 +40,8 @@ bool Taint::Mark::has_pattern_of(const View& view) const {
 }
 
 Taint::Mark Taint::extent_of(const View& view) {
-  const auto handle = reinterpret_cast<uintptr_t>(view.memory.get());
-  const bool has_addresses = view.device->target().has_addresses;
-  const auto base = static_cast<int64_t>(has_addresses ? handle : 0);
-  return {{}, has_addresses ? 0 : handle, base + view.low, base + view.high, nullptr, false, nullptr};
+  const auto [buffer, base] = locate_handle(view, view.device->target().has_addresses);
+  return {{}, buffer, base + view.low, base + view.high, nullptr, false, nullptr};
 }
 
 void Taint::collect(const View& view, Outcomes& outcomes) const {

@@ -34,9 +34,7 @@ constexpr const char* draft_name = "isokern.tmp";
 std::string name_of(std::string_view key) { return fmt::format("{:016x}.ikc", io::checksum(key)); }
 
 bool is_entry_or_draft(std::string_view name) {
-  return name == draft_name ||
-         (name.find_first_not_of("0123456789abcdef") == 16 &&
-          (name.substr(16) == ".ikc" || name.substr(16) == ".ikc.tmp"));  // the drafts of version 1.0
+  return name == draft_name || (name.find_first_not_of("0123456789abcdef") == 16 && name.substr(16) == ".ikc");
 }
 
 /// Why it is not safe to load code from a file or folder; null if it is safe.

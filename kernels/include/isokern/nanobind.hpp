@@ -168,6 +168,9 @@ nb::object to_python(T result) {
 /// One C++ function of a Python one. `Held` is what Slot::hold has made of the arguments.
 template <class Returned, class... Declared>
 struct Overload {
+  static_assert(
+      (!std::is_base_of_v<nb::object, Declared> && ...),
+      "isokern: the function runs without the GIL, so it must not own a Python object; take a const reference");
   using Parameters = std::tuple<Declared...>;
 
   template <class... Held>

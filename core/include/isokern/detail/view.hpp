@@ -35,11 +35,13 @@ struct ForeignMemory {
   size_t alignment;
   std::vector<int64_t> strides;  // empty for row-major
   std::shared_ptr<const void> owner;
-  // These two are for the arguments of a ForeignCall.
+  // The rest are for the arguments of a ForeignCall.
   /// `owner` is dropped with no wait for the device.
   bool is_ordered = false;
   /// The memory overlaps no other array, and nothing else writes it until data_of is called.
   bool is_lent = false;
+  /// Its library vouches that all of it is the device's own memory, so the driver is not asked.
+  bool is_on_device = false;
 };
 
 ISOKERN_API ViewPtr allocate(const Shape& shape, int item_size, const Device& device, Location where);

@@ -116,7 +116,9 @@ inline void define_result_type(nb::handle scope) {
     if (option("copy").is(nb::bool_(true)) ||
         !(option("dl_device").is_none() || option("dl_device").equal(nb::make_tuple(place.kind, place.number))))
       throw nb::buffer_error("isokern exports an array only where it is, with no copy");
-    return option("max_version").is_none() ? capsule_of(result.to_unversioned()) : capsule_of(result.to_versioned());
+    const nb::object version = option("max_version");
+    const bool is_versioned = !version.is_none() && nb::cast<int>(version[0]) >= 1;
+    return is_versioned ? capsule_of(result.to_versioned()) : capsule_of(result.to_unversioned());
   };
   nb::class_<ForeignResult>(scope, "_IsokernArray", "An array that any library's from_dlpack takes.")
       .def("__dlpack__", export_tensor)

@@ -31,6 +31,7 @@ class CpuProgram final : public detail::Program {
       // The grain is a power of two, so that each piece of the range holds whole vectors and cache lines.
       : grain_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(operations_per_grain / kernel.cost)))),
         workspace_bytes_(static_cast<size_t>(codegen::lay_out_workspace(kernel).bytes)),
+        flushes_(!kernel.private_copies.empty()),
         pool_(pool) {
     if (!llvm::LoadedObject::is_object(image)) {
       library_ = detail::load_library(image);
@@ -51,7 +52,7 @@ class CpuProgram final : public detail::Program {
     // A piece should fill a vector, unless threads would then go idle.
     const auto share = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(launch.count / pool_.size())));
     pool_.run({function_, launch.words.data(), launch.count, std::max(grain_, std::min(lanes_, share)),
-               workspace_bytes_, &pace_});
+               workspace_bytes_, &pace_, flushes_});
   }
 
   [[nodiscard]] detail::Resources resources() const override { return {.vectors = vectors_}; }
@@ -63,6 +64,7 @@ class CpuProgram final : public detail::Program {
   int64_t grain_;
   int64_t lanes_ = 1;
   size_t workspace_bytes_;
+  bool flushes_;
   std::atomic<float> pace_ = 1;  // as in ThreadPool::Job
   ThreadPool& pool_;
   std::string vectors_ = "scalar";

@@ -55,7 +55,7 @@ Generator Generator::find() {
 }
 
 ir::Workarounds Generator::workarounds() const {
-  return is_llvm_ ? platform::family().llvm_workarounds : for_c_compilers;
+  return is_llvm_ ? platform::this_processor().instruction_set->llvm_workarounds : for_c_compilers;
 }
 
 detail::Source Generator::translate(const ir::Kernel& kernel, const InstructionSet& set) const {

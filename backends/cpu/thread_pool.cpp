@@ -156,11 +156,12 @@ void ThreadPool::serve(size_t self) {
 
 void ThreadPool::drain(Slice& slice, size_t self) {
   bool keeps_pace = &slice == slices_.data() && self == 0 && job_.pace != nullptr;
+  const int64_t unit = job_.flushes ? job_.grain * size() : job_.grain;
   int64_t begin = slice.next.load(std::memory_order_relaxed);
   while (begin < slice.end) {
     // Pieces shrink toward the end of a slice, so that the threads finish together.
     const int64_t left = slice.end - begin;
-    const int64_t end = is_short_ ? slice.end : begin + std::min(left, round_up((left + 3) / 4, job_.grain));
+    const int64_t end = is_short_ ? slice.end : begin + std::min(left, round_up((left + 3) / 4, unit));
     if (!slice.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
     char* const workspace = workspaces_ + self * job_.workspace_bytes;
     std::exchange(keeps_pace, false) ? run_timed(job_, begin, end, workspace)

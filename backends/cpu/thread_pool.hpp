@@ -24,6 +24,9 @@ class ThreadPool {
     size_t workspace_bytes = 0;  // the scratch memory that each thread needs
     /// If it is set, the pool keeps here the seconds that one item took of late, and shares no job that is too brief.
     std::atomic<float>* pace = nullptr;
+    /// Whether each piece ends in atomics on the same few places. The threads take turns at those, so the more threads
+    /// there are, the longer a piece must be.
+    bool flushes = false;
   };
 
   explicit ThreadPool(int threads);

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "backends/llvm/function.hpp"
-#include "core/platform/processor.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::llvm {
@@ -10,8 +9,6 @@ namespace {
 
 using ir::Op;
 using ir::Type;
-
-bool avoids(ir::Workaround fault) { return platform::family().llvm_workarounds.has(fault); }
 
 Operand print_comparison(Function& f, const ir::Instr& instr) {
   const Type type = f.kernel[instr.args[0]].type;
@@ -42,7 +39,8 @@ Operand print_cast(Function& f, Type from, Type to, const Operand& x) {
   const Operand type = type_of(to, x.lanes);
   if (ir::is_float(from) && ir::is_float(to)) return f.convert(type.bits > x.bits ? "fpext" : "fptrunc", x, type);
   if (ir::is_float(to)) {
-    const bool rounds_twice = avoids(ir::Workaround::double_rounding) && x.lanes > 1 && x.bits == 64 && type.bits == 32;
+    const bool rounds_twice =
+        f.workarounds.has(ir::Workaround::double_rounding) && x.lanes > 1 && x.bits == 64 && type.bits == 32;
     return f.convert(ir::is_signed(from) ? "sitofp" : "uitofp",
                      rounds_twice ? rounded_to_odd(f, x, ir::is_signed(from)) : x, type);
   }
@@ -55,6 +53,20 @@ Operand print_high_product(Function& f, const Operand& a, const Operand& b) {
   const Operand left = f.convert("zext", a, wide);
   const Operand product = f.binary("mul", left, f.convert("zext", b, wide));
   return f.resize(f.binary("lshr", product, integer(wide.bits, a.bits)), a.bits);
+}
+
+/// Whether LLVM could find that a value takes some bits from one integer and the rest from another.
+bool may_merge_bits(const ir::Kernel& kernel, const ir::Instr& instr) {
+  if (instr.lanes == 1 || ir::bytes(instr.type) < 4 || ir::is_access(instr.op)) return false;
+  if (ir::is_float(instr.type)) return instr.op == Op::bit_cast || instr.op == Op::read;
+  return instr.op != Op::add || kernel[instr.args[1]].op != Op::constant;
+}
+
+/// One side of a select. With AVX-512, LLVM makes one masked vpternlog of a merge of bits and a select between that and
+/// one of its sources, and gets its truth table wrong. A fence keeps the two apart, and costs no instruction.
+Operand print_side(Function& f, ir::Value v, const Operand& x) {
+  if (!f.workarounds.has(ir::Workaround::bit_merges) || !may_merge_bits(f.kernel, f.kernel[v])) return x;
+  return f.convert("bitcast", f.intrinsic("arithmetic.fence", {f.convert("bitcast", x, {x.bits, true, x.lanes})}), x);
 }
 
 Operand print_lane_index(const ir::Instr& instr) {
@@ -113,8 +125,9 @@ Operand print_arithmetic(Function& f, const ir::Instr& instr) {
     }
     case Op::select: {
       const Operand condition = f.predicate(instr.args[0], lanes);
-      const Operand yes = x(1);
-      return f.add(yes, "select {}, {}, {}{}", condition.typed(), yes.typed(), x(2).typed(),
+      const Operand yes = print_side(f, instr.args[1], x(1));
+      const Operand no = print_side(f, instr.args[2], x(2));
+      return f.add(yes, "select {}, {}, {}{}", condition.typed(), yes.typed(), no.typed(),
                    instr.imm != 0 && lanes == 1 ? R"(, !prof !{!"branch_weights", i32 2000, i32 1})" : "");
     }
     case Op::cast: return print_cast(f, f.kernel[instr.args[0]].type, instr.type, x(0));
@@ -127,7 +140,7 @@ Operand print_arithmetic(Function& f, const ir::Instr& instr) {
     case Op::fma: {
       // The fence costs no instruction, and keeps a later negation from being folded in.
       const Operand sum = f.intrinsic("fma", {x(0), x(1), x(2)});
-      return avoids(ir::Workaround::negated_fma) ? f.intrinsic("arithmetic.fence", {sum}) : sum;
+      return f.workarounds.has(ir::Workaround::negated_fma) ? f.intrinsic("arithmetic.fence", {sum}) : sum;
     }
     case Op::popcount: return f.intrinsic("ctpop", {x(0)});
     case Op::clz: return f.intrinsic("ctlz", {x(0)}, "false");

@@ -9,6 +9,7 @@
 
 #include "core/ir/kernel.hpp"
 #include "core/ir/target.hpp"
+#include "core/platform/processor.hpp"
 
 namespace isokern::llvm {
 
@@ -32,8 +33,8 @@ Operand integer(int bits, int64_t value);
 
 class Function {
  public:
-  Function(const ir::Kernel& source, const ir::VectorUnit& vectors, std::set<std::string>& declarations)
-      : kernel(source), unit(vectors), declarations_(declarations) {}
+  Function(const ir::Kernel& source, const platform::InstructionSet& set, std::set<std::string>& declarations)
+      : kernel(source), unit(set.vectors), workarounds(set.llvm_workarounds), declarations_(declarations) {}
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
@@ -92,6 +93,7 @@ class Function {
 
   const ir::Kernel& kernel;
   const ir::VectorUnit& unit;
+  ir::Workarounds workarounds;
 
  private:
   std::set<std::string>& declarations_;

@@ -29,7 +29,7 @@ bool has_long_stretch(const ir::Kernel& kernel, const std::vector<Value>& match)
 
 struct Module {
   const ir::Kernel& kernel;
-  const ir::VectorUnit& unit;
+  const platform::InstructionSet& set;
   std::vector<Value> match = ir::match_regions(kernel);
   bool is_long = has_long_stretch(kernel, match);
   std::vector<int> prefetches = plan_prefetches(kernel);
@@ -43,7 +43,7 @@ struct Module {
 class BodyPrinter {
  public:
   explicit BodyPrinter(Module& module)
-      : module_(module), kernel_(module.kernel), f_(kernel_, module.unit, module.declarations) {}
+      : module_(module), kernel_(module.kernel), f_(kernel_, module.set, module.declarations) {}
 
   Function& function() { return f_; }
 
@@ -320,11 +320,10 @@ std::string recipe_for(const Module& module) {
 
 // LLVM trusts `noalias` only on a parameter, so the exported function unpacks the arrays and calls another.
 std::string print(const ir::Kernel& kernel, const platform::InstructionSet& set) {
-  const ir::VectorUnit& unit = set.vectors;
   const platform::Family& family = platform::family();
-  Module module{kernel, unit};
+  Module module{kernel, set};
   BodyPrinter body(module);
-  Function entry(kernel, unit, module.declarations);
+  Function entry(kernel, set, module.declarations);
   // An argument that is known to exist may be loaded before the branch and the loops in which it is used.
   std::vector<std::string> parameters{fmt::format("ptr noalias readonly align 8 dereferenceable({}) %words",
                                                   8 * std::max<size_t>(kernel.parameters.size(), 1)),

@@ -100,8 +100,11 @@ std::vector<ir::Target> likely_targets() {
                                                   {rounded_constants},
                                                   {rounded_constants, conditional_barriers},
                                                   {rounded_constants, conditional_barriers, barrier_loads},
-                                                  {signs, conditional_barriers}}) {
+                                                  {signs, conditional_barriers, negations}}) {
         targets.push_back(target_for({false, rough, false, parameter_bytes, workarounds}));
+        if (workarounds.has(rounded_constants))  // PoCL, which may run on AVX-512
+          targets.push_back(
+              target_for({false, rough, false, parameter_bytes, workarounds | ir::Workarounds{bit_merges}}));
       }
     }
   }

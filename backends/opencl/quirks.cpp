@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/settings.hpp"
+#include "core/platform/processor.hpp"
 
 namespace isokern::opencl {
 namespace {
@@ -28,11 +29,13 @@ ir::Workarounds workarounds_for(cl_device_id device) {
   // lock, and converts by way of double.
   if (name.starts_with("Oclgrind")) return {optimizer, parallel_builds, double_rounding};
   // Mesa 22.3 crashes in LLVM on an 8-bit select with a constant, lets a queue overtake an event that it awaits,
-  // simplifies floats as if they were integers, compares widened integers wrongly, and gives all events one time.
-  if (name.starts_with("llvmpipe")) return {byte_selects, queue_order, float_zeros, widened_integers, event_times};
+  // simplifies floats as if they were integers, compares widened integers wrongly, gives all events one time, and lets
+  // clFinish return while flushed work still runs.
+  if (name.starts_with("llvmpipe"))
+    return {byte_selects, queue_order, float_zeros, widened_integers, event_times, early_finish};
 
-  const std::string platform = platform_of(device);
-  if (platform == "NVIDIA CUDA") return {signs};
+  const std::string vendor = platform_of(device);
+  if (vendor == "NVIDIA CUDA") return {signs};
   if ((device_info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) == 0) return {};
 
   std::pair version{0, 0};
@@ -40,14 +43,17 @@ ir::Workarounds workarounds_for(cl_device_id device) {
   std::sscanf(device_info<std::string>(device, CL_DRIVER_VERSION).c_str(), "%d.%d", &version.first, &version.second);
   // PoCL lets all items follow the first one's branch after a conditional barrier. Version 7 also repeats a load after
   // a barrier, when memory may have changed. Its pull request 2269 mends both.
-  if (platform == pocl) {
-    if (version > std::pair(7, 1)) return {rounded_constants};
-    if (version.first == 7) return {rounded_constants, conditional_barriers, barrier_loads};
-    return {rounded_constants, conditional_barriers};
+  if (vendor == pocl) {
+    ir::Workarounds all{rounded_constants};
+    if (platform::this_processor().instruction_set->llvm_workarounds.has(bit_merges))
+      all = all | ir::Workarounds{bit_merges};
+    if (version > std::pair(7, 1)) return all;
+    return all | (version.first == 7 ? ir::Workarounds{conditional_barriers, barrier_loads}
+                                     : ir::Workarounds{conditional_barriers});
   }
-  // Intel's runtime crashes while it compiles some conditional barriers, and loses the sign of a negated 16-bit
-  // integer.
-  if (platform == "Intel(R) OpenCL" && version.first <= 2026) return {signs, conditional_barriers};
+  // Intel's runtime crashes while it compiles some conditional barriers, loses the sign of a negated 16-bit
+  // integer, and loses negated floats at a barrier.
+  if (vendor == "Intel(R) OpenCL" && version.first <= 2026) return {signs, conditional_barriers, negations};
   return {};
 }
 

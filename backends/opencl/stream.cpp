@@ -164,6 +164,9 @@ void OpenClStream::await(detail::StreamEvent& event) {
   check(api().clEnqueueBarrierWithWaitList(queue_.get(), 1, &awaited, nullptr), "ordering two queues");
 }
 
-void OpenClStream::synchronize() { check(api().clFinish(queue_.get()), "waiting for the device"); }
+void OpenClStream::synchronize() {
+  if (workarounds_.has(ir::Workaround::early_finish)) return mark(false)->wait();
+  check(api().clFinish(queue_.get()), "waiting for the device");
+}
 
 }  // namespace isokern::opencl

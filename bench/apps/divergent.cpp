@@ -150,8 +150,9 @@ Match prepare(bool marches, bool beside_ispc, const Device& device, Baseline& ba
   const auto check = [=] { return verify(marches, theirs); };
   if (beside_ispc) {
     Draw* const draw = device.info().backend == "cpu" ? compile_with_ispc(body) : nullptr;
-    if (draw == nullptr) return {};
     Match match = versions.match(4.0 * side * side);
+    match.runs_alone = false;
+    if (draw == nullptr) return match;
     match.rivals.push_back({"ISPC",
                             repeated([=, steps = theirs.data()] { draw(device.info().compute_units, side, steps); }),
                             match.ours.out, check});

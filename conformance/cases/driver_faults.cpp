@@ -99,6 +99,60 @@ void rounded_once(Probe& probe) {
                tabulate(count, [&](int64_t k) { return float(sign(k)) * 0x1.000002p62F; }));
 }
 
+/// Chooses between x and an integer that has some bits of x and the others of y. Only a long item is vectorised with
+/// one register for each value, and only a mask that is used once becomes a memory operand, so each form has a launch.
+template <class T>
+void merged_bits(Probe& probe) {
+  using Float = std::conditional_t<sizeof(T) == 4, float, double>;
+  using V = const Val<T>&;
+  using Chosen = const Val<bool>&;
+  constexpr T mask = 0x12345;
+  constexpr int count = 256;
+  const Array<T> words = array(tabulate(count + 1, [](int64_t k) { return static_cast<T>(scrambled(uint32_t(k))); }));
+  const auto check = [&](const char* name, const std::function<Val<T>(Chosen, V, V)>& form) {
+    const Array<T> out = probe.output<T>(name, count);
+    probe.launch(count, [&](const Index& i) {
+      Val<T> state = words[i];
+      for (int k = 0; k < 24; ++k) state = state * state + words[i + 1];
+      out[i] = form(state % 3 == 0, words[i] * words[i + 1], words[i] + words[i + 1]);
+    });
+  };
+  const auto merged = [](V x, V y) { return (x & constant(mask)) | (y & constant(T{~mask})); };
+  check("an or", [&](Chosen c, V x, V y) { return select(c, merged(x, y), x); });
+  check("an xor", [](Chosen c, V x, V y) { return select(c, ((x ^ y) & constant(mask)) ^ y, x); });
+  check("a sum", [](Chosen c, V x, V y) { return select(c, x, (x & constant(mask)) + (y & constant(T{~mask}))); });
+  check("shifts",
+        [](Chosen c, V x, V y) { return select(c, (y >> constant(5) << constant(5)) + (x & constant(31)), x); });
+  check("a branch", [&](Chosen c, V x, V y) {
+    Val<T> result = merged(x, y);
+    if_(c, [&] { result = x; });
+    return result;
+  });
+  check("copysign",
+        [](Chosen c, V x, V y) { return select(c, bit_cast<T>(copysign(cast<Float>(y), bit_cast<Float>(x))), x); });
+  check("trunc", [](Chosen /*c*/, V x, V /*y*/) {
+    constexpr T minus_two = std::bit_cast<T>(Float{-2});
+    constexpr T fraction = std::bit_cast<T>(Float{-3.5}) - minus_two;
+    return bit_cast<T>(trunc(bit_cast<Float>((x & constant(fraction)) + constant(minus_two))));
+  });
+}
+
+/// Each item's own negation outlasts a barrier, however it is spelled.
+void negations_across_barrier(Probe& probe) {
+  constexpr int size = 32;
+  const Array<float> x = array(ramp<float>(size));
+  const Array<float> out = Probe::filled<float>({4, size});
+  probe.launch_groups(1, size, [&](const Group& g) {
+    const auto own = [&](int k) { return x[g.local()] + constant(float(k)); };
+    const std::array<Val<float>, 4> negated{-own(1), own(2) * constant(-1.0F), constant(-0.0F) - own(3),
+                                            bit_cast<float>(bit_cast<int32_t>(own(4)) ^ constant(INT32_MIN))};
+    g.barrier();
+    for (size_t k = 0; k < negated.size(); ++k) out(k, g.local()) = negated[k];
+  });
+  probe.expect("-x, x * -1, -0 - x and a flipped sign bit", out,
+               tabulate(4 * size, [](int64_t k) { return -static_cast<float>(k % size + k / size + 1); }));
+}
+
 /// A sort needs several kernels, which compile at the same time if the driver allows it.
 void concurrent_builds(Probe& probe) {
   std::vector<int32_t> keys = tabulate(9001, [](int64_t k) { return static_cast<int32_t>(scrambled(uint32_t(k))); });
@@ -183,6 +237,9 @@ void add_driver_faults(Cases& cases) {
   add(float_zeros, "f64", {.body = constant_zeros<double>, .needs = needs_for<double>});
   add(widened_integers, "order", {.body = widened});
   add(unit_waits, "f64", {.body = continued_sums, .needs = {.fp64 = true, .compiler = true}});
+  add(bit_merges, "i32", {.body = merged_bits<int32_t>});
+  add(bit_merges, "i64", {.body = merged_bits<int64_t>, .needs = {.fp64 = true}});
+  add(negations, "barrier", {.body = negations_across_barrier, .needs = {.group_size = 32}});
   add(double_rounding, "i64", {.body = rounded_once});
   add(conditional_barriers, "divergence", {.body = divergence_after_barrier, .needs = {.group_size = 4}});
   add(conditional_barriers, "compilation", random_groups(82));
@@ -194,6 +251,7 @@ void add_driver_faults(Cases& cases) {
   // A queue overtakes only now and then, so this takes several cases.
   for (const std::string name : {"manual", "automatic", "pool"}) add(queue_order, name, also("queues/" + name));
   add(queue_order, "events", also("limits/counts/events"));
+  add(early_finish, "synchronize", also("limits/waits/synchronize"));
   add(event_times, "pause", {.body = time_passes});
 }
 

@@ -18,6 +18,8 @@ enum class Workaround : uint8_t {
   float_zeros,        // see hide_float_constants
   widened_integers,   // see hide_sign_extensions
   unit_waits,         // see await_unit_sums
+  bit_merges,         // see hide_bit_merges, and print_side in the LLVM backend
+  negations,          // see hide_negations
   double_rounding,    // generated code rounds int64_t to float itself
   // With each of the next two, one thread runs a whole group, as on a CPU.
   conditional_barriers,  // if a barrier is in a branch, in a loop with an exit, or after an exit
@@ -26,14 +28,15 @@ enum class Workaround : uint8_t {
   optimizer,             // the driver's optimiser is off
   parallel_builds,       // nothing compiles in the background
   queue_order,           // all queues share one of the driver's
+  early_finish,          // the host waits for a queue by way of an event
   event_times,           // an event's time is the host's, when the driver reports it complete
 };
 
 /// The names are stored in the results of `isokern conform`.
-inline constexpr std::array<std::string_view, 15> workaround_names{
-    "byte-selects",     "negated-fma", "signs",           "rounded-constants",    "float-zeros",
-    "widened-integers", "unit-waits",  "double-rounding", "conditional-barriers", "barrier-loads",
-    "vectorizer",       "optimizer",   "parallel-builds", "queue-order",          "event-times"};
+inline constexpr std::array<std::string_view, 18> workaround_names{
+    "byte-selects", "negated-fma", "signs",           "rounded-constants", "float-zeros",          "widened-integers",
+    "unit-waits",   "bit-merges",  "negations",       "double-rounding",   "conditional-barriers", "barrier-loads",
+    "vectorizer",   "optimizer",   "parallel-builds", "queue-order",       "early-finish",         "event-times"};
 
 constexpr std::string_view name(Workaround workaround) { return workaround_names.at(static_cast<size_t>(workaround)); }
 
@@ -47,6 +50,11 @@ class Workarounds {
   constexpr Workarounds() = default;
   constexpr Workarounds(std::initializer_list<Workaround> workarounds) {
     for (const Workaround workaround : workarounds) bits_ |= bit(workaround);
+  }
+
+  [[nodiscard]] constexpr Workarounds operator|(Workarounds other) const {
+    other.bits_ |= bits_;
+    return other;
   }
 
   /// Whether the workaround is in force.

@@ -11,11 +11,12 @@ namespace isokern::platform {
 namespace {
 
 constexpr ir::VectorUnit neon{.bytes = 16, .converts_halves = true};
+constexpr ir::Workarounds faults{ir::Workaround::negated_fma, ir::Workaround::double_rounding};
 
 // The second has single instructions for atomics, which scale far better over many cores than a loop of two does.
 constexpr auto versions =
-    std::to_array<InstructionSet>({{"armv8-a", neon, true, R"("target-features"="+neon")"},
-                                   {"armv8.1-a", neon, true, R"("target-features"="+neon,+lse")"}});
+    std::to_array<InstructionSet>({{"armv8-a", neon, true, R"("target-features"="+neon")", faults},
+                                   {"armv8.1-a", neon, true, R"("target-features"="+neon,+lse")", faults}});
 
 size_t count_versions() {
   constexpr unsigned long of_v8_1 = HWCAP_ATOMICS | HWCAP_ASIMDRDM | HWCAP_CRC32;
@@ -52,7 +53,6 @@ const Family& family() {
   static constexpr Family aarch64{.instruction_sets = versions,
                                   .count_supported = count_versions,
                                   .llvm_triple = "aarch64-unknown-linux-gnu",
-                                  .llvm_workarounds = {ir::Workaround::negated_fma, ir::Workaround::double_rounding},
                                   .store_fence = nullptr,
                                   .elf_machine = EM_AARCH64,
                                   .far_jump = {"\x50\0\0\x58\0\x02\x1f\xd6", 8},  // ldr x16, . + 8; br x16

@@ -21,6 +21,8 @@ struct InstructionSet {
   bool is_default;
   /// The attributes of an LLVM function that choose the set.
   const char* llvm_attributes;
+  /// The faults of LLVM's code generator for this set, which the printer of its IR avoids.
+  ir::Workarounds llvm_workarounds = {};
 };
 
 struct Family {
@@ -29,8 +31,6 @@ struct Family {
   size_t (*count_supported)();
 
   const char* llvm_triple;
-  /// The faults of LLVM's code generator for this family, which the printer of its IR avoids.
-  ir::Workarounds llvm_workarounds = {};
   /// LLVM's intrinsic that orders non-temporal stores before later ones; null if they are ordered as any store is.
   const char* store_fence;
 

@@ -11,14 +11,15 @@
 namespace isokern::platform {
 namespace {
 
-#define ISOKERN_LEVEL(name, is_default, ...) \
-  { name, {__VA_ARGS__}, is_default, R"("target-cpu"=")" name R"(" "target-features"="+fast-gather")" }
+#define ISOKERN_ATTRIBUTES(name) R"("target-cpu"=")" name R"(" "target-features"="+fast-gather")"
 
 // The first two have no fma instruction, so each fma is a call to the C library: right, but many times slower.
 constexpr auto levels = std::to_array<InstructionSet>(
-    {ISOKERN_LEVEL("x86-64", true, 16), ISOKERN_LEVEL("x86-64-v2", false, 16),
-     ISOKERN_LEVEL("x86-64-v3", true, 32, true, false, true), ISOKERN_LEVEL("x86-64-v4", false, 64, true, true, true)});
-#undef ISOKERN_LEVEL
+    {{"x86-64", {16}, true, ISOKERN_ATTRIBUTES("x86-64")},
+     {"x86-64-v2", {16}, false, ISOKERN_ATTRIBUTES("x86-64-v2")},
+     {"x86-64-v3", {32, true, false, true}, true, ISOKERN_ATTRIBUTES("x86-64-v3")},
+     {"x86-64-v4", {64, true, true, true}, false, ISOKERN_ATTRIBUTES("x86-64-v4"), {ir::Workaround::bit_merges}}});
+#undef ISOKERN_ATTRIBUTES
 
 struct Registers {
   unsigned a = 0, b = 0, c = 0, d = 0;

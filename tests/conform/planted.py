@@ -69,7 +69,8 @@ class Planted(unittest.TestCase):
         if "Language 3.1" not in device["driver"]:
             self.skipTest("these are faults of PoCL 3.1")
         names = ["rounded-constants", "conditional-barriers"]
-        self.assertEqual(device["workarounds"], [{"name": name, "needed": True} for name in names])
+        tried = [each for each in device["workarounds"] if "needed" in each]
+        self.assertEqual(tried, [{"name": name, "needed": True} for name in names])
         self.assertIn("rounded-constants was in force, and the driver still needs it", printed)
         printed, device = self.conform(1, "", *cases, "--bare")
         self.assertEqual(device["workarounds"], [])

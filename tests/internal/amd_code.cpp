@@ -80,8 +80,8 @@ class SourceCollector final : public bench::Baseline {
   std::vector<std::string> sources;
 };
 
-ik::detail::DeviceDescription mock_gpu(const test::Inspector& inspect) {
-  ik::detail::DeviceDescription gpu = test::mock_device(ik::hip::target_for("gfx942"), inspect);
+ik::detail::DeviceDescription mock_gpu(const std::string& architecture, const test::Inspector& inspect) {
+  ik::detail::DeviceDescription gpu = test::mock_device(ik::hip::target_for(architecture), inspect);
   gpu.info.backend = "hip";
   gpu.info.kind = ik::DeviceKind::gpu;
   gpu.info.compute_units = 304;
@@ -92,13 +92,15 @@ ik::detail::DeviceDescription mock_gpu(const test::Inspector& inspect) {
 }  // namespace
 
 TEST_CASE("the benchmark's kernels are no worse than those in plain HIP", "[.amd-code]") {
+  const std::string architecture = GENERATE(from_range(architectures()));
   std::set<std::string> seen;
   for (const bench::Workload& workload : bench::all_workloads()) {
     // An application reads results on the host and acts on them, but the mock computes none.
     if (workload.name.starts_with("apps/")) continue;
     std::vector<ik::ir::Kernel> kernels;
     SourceCollector baseline;
-    const test::ScopedDevice device(mock_gpu([&](const ik::ir::Kernel& kernel) { kernels.push_back(kernel); }));
+    const test::ScopedDevice device(
+        mock_gpu(architecture, [&](const ik::ir::Kernel& kernel) { kernels.push_back(kernel); }));
     const bench::Match match = workload.prepare(ik::device(), baseline, true);
     kernels.clear();
     match.ours.submit(1);
@@ -107,20 +109,17 @@ TEST_CASE("the benchmark's kernels are no worse than those in plain HIP", "[.amd
 
     for (const ik::ir::Kernel& kernel : kernels) {
       if (!seen.insert(ik::codegen::print_c(kernel, ik::cuda_hip::dialect)).second) continue;
-      for (const std::string& architecture : architectures()) {
-        INFO(workload.name << ": " << kernel.name << " for " << architecture);
-        const Facts ours(compile(kernel, architecture));
-        CHECK(ours.scratch_bytes <= local_bytes(kernel));
-        CHECK_FALSE(test::has(ours.text, "flat_"));
-        if (asks_for_wide(kernel, ik::ir::Op::load_wide))
-          CHECK((ours.has_wide("load") || ours.has_wide_scalar_loads()));
-        if (asks_for_wide(kernel, ik::ir::Op::store_wide)) CHECK(ours.has_wide("store"));
-        for (const std::string& source : baseline.sources) {
-          const Facts native(ik::hip::compile(source, ik::cuda_hip::Arithmetic::vendor_default, architecture));
-          CHECK(occupancy(ours.registers, architecture) >= occupancy(native.registers, architecture));
-          for (const char* access : {"load", "store"})
-            CHECK(ours.has_wide(access) >= (streams && native.has_wide(access)));
-        }
+      INFO(workload.name << ": " << kernel.name << " for " << architecture);
+      const Facts ours(compile(kernel, architecture));
+      CHECK(ours.scratch_bytes <= local_bytes(kernel));
+      CHECK_FALSE(test::has(ours.text, "flat_"));
+      if (asks_for_wide(kernel, ik::ir::Op::load_wide)) CHECK((ours.has_wide("load") || ours.has_wide_scalar_loads()));
+      if (asks_for_wide(kernel, ik::ir::Op::store_wide)) CHECK(ours.has_wide("store"));
+      for (const std::string& source : baseline.sources) {
+        const Facts native(ik::hip::compile(source, ik::cuda_hip::Arithmetic::vendor_default, architecture));
+        CHECK(occupancy(ours.registers, architecture) >= occupancy(native.registers, architecture));
+        for (const char* access : {"load", "store"})
+          CHECK(ours.has_wide(access) >= (streams && native.has_wide(access)));
       }
     }
   }

@@ -350,6 +350,16 @@ TEST_CASE("the members of a short row load together, also at an index that is a 
   CHECK(count(kernel, Op::load_wide) == 1);
 }
 
+TEST_CASE("an item that reads a whole short row loads it at once, though its stores could be merged instead") {
+  const Kernel kernel = test::last_kernel(gpu, [] {
+    const Floats rows = ik::empty<float>({9999, 4});
+    const Floats out = ik::empty<float>(9999);
+    ik::launch(9999, [&](const ik::Index& i) { out[i] = rows(i, 0) * rows(i, 1) + rows(i, 2) * rows(i, 3); });
+  });
+  CHECK(count(kernel, Op::load_wide) == 1);
+  CHECK(count(kernel, Op::load) == 0);
+}
+
 TEST_CASE("a read that may go unused is not guarded where its subscripts are proven") {
   const Kernel kernel = lowered({9, 7}, whole, [](const ik::Index& i, const Floats& y, const Floats& x) {
     y[i] = ik::select(i[1] > 0, x(i[0], i[1] - 1), x(8 - i[0], i[1]));

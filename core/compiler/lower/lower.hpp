@@ -52,8 +52,14 @@ Kernel hide_zeros(const Kernel& kernel);
 /// Mixes a zero that is passed as an argument into the sums of each small product of doubles on a matrix unit.
 Kernel await_unit_sums(const Kernel& kernel);
 
-/// Mixes a zero that is passed as an argument into the operand of each floor, ceil, trunc and rint.
+/// Mixes a zero that is passed as an argument into the operand and the result of each floor, ceil, trunc and rint.
 Kernel hide_rounded_operands(const Kernel& kernel);
+
+/// Mixes a zero that is passed as an argument into each integer that may take its bits from two others.
+Kernel hide_bit_merges(const Kernel& kernel);
+
+/// Leaves a compiler no way to tell that a float is negated.
+Kernel hide_negations(const Kernel& kernel);
 
 /// Mixes a zero that is passed as an argument into each float that is a constant, or is made from an integer.
 Kernel hide_float_constants(const Kernel& kernel);

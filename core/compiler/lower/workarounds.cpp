@@ -44,6 +44,26 @@ Value hidden(Builder& b, Value x) {
   return b.bit_cast(type, b.op(Op::bit_xor, b.bit_cast(word, x), hidden_zero(b, word)));
 }
 
+/// The same float, which a compiler then cannot take for an integer's bits. A NaN may change.
+Value times_hidden_one(Builder& b, Value x) { return b.op(Op::mul, x, hidden(b, b.real(b.type(x), 1))); }
+
+Value sign_bit(Builder& b, Type word) { return b.bits(word, uint64_t{1} << (bits(word) - 1)); }
+
+/// For each instruction, whether a compiler could turn it into an `and` with a constant.
+std::vector<bool> find_masked_integers(const Kernel& kernel) {
+  std::vector<bool> masked(kernel.size());
+  for (Value v = 0; v < kernel.size(); ++v) {
+    const Instr& instr = kernel[v];
+    if (!is_integer(instr.type) || instr.args.empty()) continue;
+    const Instr& first = kernel[instr.args[0]];
+    const auto scales = [](Op op) { return op == Op::shl || op == Op::shr || op == Op::mul || op == Op::div; };
+    masked[v] = instr.op == Op::bit_and || instr.op == Op::rem || (scales(instr.op) && scales(first.op)) ||
+                (instr.op == Op::sub && masked[instr.args[1]]) ||
+                (instr.op == Op::cast && (first.op == Op::cast || masked[instr.args[0]]));
+  }
+  return masked;
+}
+
 Value hidden_if_zero(Builder& b, Value arm) {
   const Instr constant = b[arm];
   if (constant.op != Op::constant) return arm;
@@ -103,8 +123,7 @@ Kernel flip_signs(const Kernel& kernel) {
     // Any other value may turn out to be an fma, once the compiler has simplified it.
     if (!x || b[*x].op == Op::constant || b[*x].op == Op::argument) return b.append(instr);
     const Type word = unsigned_of(instr.type);
-    const Value sign = b.bits(word, uint64_t{1} << (bits(word) - 1));
-    return b.bit_cast(instr.type, b.op(Op::bit_xor, b.bit_cast(word, *x), sign));
+    return b.bit_cast(instr.type, b.op(Op::bit_xor, b.bit_cast(word, *x), sign_bit(b, word)));
   });
   return b.finish();
 }
@@ -158,13 +177,53 @@ Kernel await_unit_sums(const Kernel& kernel) {
 }
 
 // PoCL rounds by way of an integer. If its optimiser can tell that the float is out of that integer's range, it takes
-// the whole kernel for undefined.
+// the whole kernel for undefined. It also ends with a select around a merge of bits, which is safe from the fault of
+// hide_bit_merges only if floats come before and after it.
 Kernel hide_rounded_operands(const Kernel& kernel) {
   Builder b(kernel, kernel.stage);
   rewrite(kernel, [&](Instr instr, Value) {
-    if (instr.op == Op::floor || instr.op == Op::ceil || instr.op == Op::trunc || instr.op == Op::rint)
-      instr.args[0] = hidden(b, instr.args[0]);
-    return b.append(std::move(instr));
+    if (instr.op != Op::floor && instr.op != Op::ceil && instr.op != Op::trunc && instr.op != Op::rint)
+      return b.append(std::move(instr));
+    instr.args[0] = times_hidden_one(b, hidden(b, instr.args[0]));
+    return times_hidden_one(b, b.append(std::move(instr)));
+  });
+  return b.finish();
+}
+
+// With AVX-512, LLVM gets a select wrong if one side is `(x & mask) | (y & ~mask)` and the other is x. A driver's
+// vectoriser also makes selects of branches, so it is the merge that gets hidden. Sums are mostly addresses, which the
+// vectoriser must still follow.
+Kernel hide_bit_merges(const Kernel& kernel) {
+  const std::vector<bool> masked = find_masked_integers(kernel);
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](const Instr& instr, Value old) {
+    const Value result = b.append(instr);
+    if (!is_integer(instr.type) || instr.args.size() != 2 || b.known(instr.args[0]) || b.known(instr.args[1]))
+      return result;
+    const bool adds_parts = instr.op == Op::add && masked[kernel[old].args[0]] && masked[kernel[old].args[1]];
+    return instr.op == Op::bit_or || instr.op == Op::bit_xor || adds_parts ? hidden(b, result) : result;
+  });
+  return b.finish();
+}
+
+// Intel's runtime takes a negated float to be the same in all items, so only one item's value outlasts a barrier. Its
+// optimiser also finds negations wherever it can work out a -1, a -0 or a sign bit.
+Kernel hide_negations(const Kernel& kernel) {
+  Builder b(kernel, kernel.stage);
+  rewrite(kernel, [&](Instr instr, Value) {
+    if (!is_float(instr.type)) {
+      const bool may_flip =
+          is_integer(instr.type) && (instr.op == Op::bit_xor || instr.op == Op::bit_or || instr.op == Op::add);
+      for (Value& arg : instr.args) {
+        if (may_flip && b.known(arg) == b.known(sign_bit(b, instr.type))) arg = hidden(b, arg);
+      }
+      return b.append(std::move(instr));
+    }
+    const Type word = unsigned_of(instr.type);
+    if (instr.op == Op::neg)
+      return b.bit_cast(instr.type, b.op(Op::bit_xor, b.bit_cast(word, instr.args[0]), hidden(b, sign_bit(b, word))));
+    const Value result = b.append(instr);
+    return instr.op == Op::constant || instr.op == Op::cast ? hidden(b, result) : result;
   });
   return b.finish();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <set>
 #include <span>
 
 #include "core/compiler/analysis/analyses.hpp"
@@ -87,10 +88,18 @@ std::vector<bool> find_vector_accesses(const Kernel& item, int width, const Merg
 
 Candidate one_item(const Problem& /*p*/) { return Schedule{.kind = Kind::one_item, .merge_width = wide_bytes}; }
 
-/// Whether one item loads the members of a record at once, which is worth more than merging its neighbours' accesses.
+/// Whether one item loads the members of a record at once, or a short row of its own. That is worth more than merging
+/// its neighbours' accesses.
 bool loads_whole_records(const Problem& p) {
-  const auto is_record = [](const ArrayInfo& array) { return array.record > 0; };
-  return std::ranges::any_of(p.item.arrays, is_record) && uses(p.trial(*one_item(p)), Op::load_wide);
+  const std::vector<InnerStride> strides = find_inner_strides(p.item, p.layout);
+  std::set<uint64_t> arrays;
+  for (const Instr& instr : p.item.code) {
+    if (is_load(instr) &&
+        (p.item.arrays[instr.imm].record > 0 || strides[instr.args[0]].step == InnerStride::Step::unknown))
+      arrays.insert(instr.imm);
+  }
+  const auto is_whole = [&](const Instr& instr) { return instr.op == Op::load_wide && arrays.contains(instr.imm); };
+  return !arrays.empty() && std::ranges::any_of(p.trial(*one_item(p)).code, is_whole);
 }
 
 /// For rows whose stores start aligned.

@@ -69,6 +69,16 @@ Value load_copy(Builder& b, const PrivateCopy& copy, Type type, Value offset) {
   return b.op(Op::bit_or, low, b.op(Op::shl, half(1), b.like(low, 32)));
 }
 
+/// The slot that a CPU's thread flushes in the place of `slot`. Each chunk starts at a cache line of its own, since
+/// threads that update one line at once pass it back and forth for every element.
+Value staggered(Builder& b, Value slot, int slots) {
+  constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  const Value begin = b.cast(Type::u64, b.emit({Op::chunk_begin, Type::i64}));
+  const Value hash = b.op(Op::shr, b.op(Op::mul, begin, b.bits(Type::u64, golden_ratio)), b.like(begin, 48));
+  const Value start = b.op(Op::mul, b.cast(Type::i32, hash), b.like(slot, 16));
+  return b.op(Op::bit_and, b.op(Op::add, slot, start), b.like(slot, slots - 1));
+}
+
 /// The code that adds the copies to the originals, in the form that the earlier passes give to an item's atomics.
 Kernel flush_code(const KernelHeader& header, const LayoutKey& layout, const Target& target) {
   Builder b(header, Stage::addressed);
@@ -76,7 +86,8 @@ Kernel flush_code(const KernelHeader& header, const LayoutKey& layout, const Tar
   if (target.model == Target::Model::threads) thread = b.emit({Op::local_item, Type::u32});
   for (const PrivateCopy& copy : header.private_copies) {
     const Type type = header.arrays[copy.original].type;
-    for_each_slot(b, thread, copy.slots, [&](Value slot) {
+    for_each_slot(b, thread, copy.slots, [&](Value turn) {
+      const Value slot = thread ? turn : staggered(b, turn, copy.slots);
       const Value identity = identity_of(b, copy.kind, type);
       const Value first = b.op(Op::mul, slot, b.like(slot, copy.replicas));
       Value total = identity;

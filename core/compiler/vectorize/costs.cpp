@@ -109,7 +109,8 @@ class Estimate {
 
   [[nodiscard]] double vector_cost(Value v, bool is_masked, bool is_in_loop) const {
     const Instr& instr = kernel_[v];
-    if (instr.op == Op::atomic) return width_ * (scalar_cost(kernel_, instr) + 4);
+    // The loop over the lanes takes each operand out through the stack.
+    if (instr.op == Op::atomic) return width_ * (scalar_cost(kernel_, instr) + 8);
     if (is_access(instr.op)) return access_cost(instr, is_masked || instr.op == Op::load_if, is_in_loop);
     if (instr.op == Op::write) return is_masked ? registers(kernel_[instr.args[0]].type) : 0;
     if (instr.op == Op::if_ || is_exit(instr.op)) return 3;

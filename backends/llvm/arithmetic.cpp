@@ -58,14 +58,17 @@ Operand print_high_product(Function& f, const Operand& a, const Operand& b) {
 /// Whether LLVM could find that a value takes some bits from one integer and the rest from another.
 bool may_merge_bits(const ir::Kernel& kernel, const ir::Instr& instr) {
   if (instr.lanes == 1 || ir::bytes(instr.type) < 4 || ir::is_access(instr.op)) return false;
-  if (ir::is_float(instr.type)) return instr.op == Op::bit_cast || instr.op == Op::read;
+  if (instr.op == Op::bit_cast) return may_merge_bits(kernel, kernel[instr.args[0]]);
+  if (ir::is_float(instr.type)) return instr.op == Op::read;
   return instr.op != Op::add || kernel[instr.args[1]].op != Op::constant;
 }
 
-/// One side of a select. With AVX-512, LLVM makes one masked vpternlog of a merge of bits and a select between that and
-/// one of its sources, and gets its truth table wrong. A fence keeps the two apart, and costs no instruction.
-Operand print_side(Function& f, ir::Value v, const Operand& x) {
-  if (!f.workarounds.has(ir::Workaround::bit_merges) || !may_merge_bits(f.kernel, f.kernel[v])) return x;
+/// Side 1 or 2 of a select, which is `x`. With AVX-512, LLVM makes one masked vpternlog of a merge of bits and a select
+/// between that and one of its sources, and gets its truth table wrong. A fence keeps the two apart.
+Operand print_side(Function& f, const ir::Instr& select, size_t side, const Operand& x) {
+  const bool is_safe =
+      f.kernel[select.args[3 - side]].op == Op::constant || !may_merge_bits(f.kernel, f.kernel[select.args[side]]);
+  if (is_safe || !f.workarounds.has(ir::Workaround::bit_merges)) return x;
   return f.convert("bitcast", f.intrinsic("arithmetic.fence", {f.convert("bitcast", x, {x.bits, true, x.lanes})}), x);
 }
 
@@ -125,8 +128,8 @@ Operand print_arithmetic(Function& f, const ir::Instr& instr) {
     }
     case Op::select: {
       const Operand condition = f.predicate(instr.args[0], lanes);
-      const Operand yes = print_side(f, instr.args[1], x(1));
-      const Operand no = print_side(f, instr.args[2], x(2));
+      const Operand yes = print_side(f, instr, 1, x(1));
+      const Operand no = print_side(f, instr, 2, x(2));
       return f.add(yes, "select {}, {}, {}{}", condition.typed(), yes.typed(), no.typed(),
                    instr.imm != 0 && lanes == 1 ? R"(, !prof !{!"branch_weights", i32 2000, i32 1})" : "");
     }

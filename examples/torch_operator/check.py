@@ -1,10 +1,12 @@
-"""Checks the installed operator against PyTorch's own arithmetic on each device, and times a call on the host."""
+"""Checks the installed operator against PyTorch's own arithmetic on each device and stream, and times a call."""
 
+import importlib.util
 import time
 from collections.abc import Callable
+from typing import Any
 
 import torch
-from snake import snake
+from snake import kernels, snake
 
 
 def plain(x: torch.Tensor, a: float) -> torch.Tensor:
@@ -23,6 +25,21 @@ def microseconds(function: Callable[[torch.Tensor, float], torch.Tensor], x: tor
     return sorted(rounds)[10]
 
 
+def check_stream(library: Any, stream: Any, forward: Callable[[Any, float], Any]) -> None:
+    """A long sum comes before each write of x. A kernel on any other stream would read x before that write."""
+    with stream:
+        ballast = library.from_dlpack(torch.zeros(1 << 28, device="cuda"))
+        x = library.from_dlpack(torch.zeros(1000, device="cuda"))
+        torch.cuda.synchronize()
+        results = []
+        for _ in range(50):
+            x += ballast.sum() + 1
+            results.append(forward(x, 0.3) * 1)
+        got = torch.tensor([float(result[-1]) for result in results])
+    torch.testing.assert_close(got, plain(torch.arange(1.0, 51), 0.3))
+    print(f"cuda: the current stream of {library.__name__} is followed")
+
+
 for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
     x = torch.randn(5, 7, dtype=torch.float64, device=device).t().requires_grad_()
     torch.testing.assert_close(snake(x, 0.3), plain(x, 0.3), rtol=0, atol=1e-13)
@@ -34,3 +51,9 @@ for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
             f"{device}: a call {'with' if recorded else 'without'} a gradient takes {microseconds(snake, x):.1f} us;"
             f" in PyTorch's own operators, {microseconds(plain, x):.1f} us"
         )
+
+if torch.cuda.is_available():
+    check_stream(torch, torch.cuda.stream(torch.cuda.Stream()), snake)
+    if importlib.util.find_spec("cupy"):
+        cupy = importlib.import_module("cupy")
+        check_stream(cupy, cupy.cuda.Stream(non_blocking=True), kernels.forward)

@@ -145,7 +145,7 @@ Measurement measure_once(const Match& match, const Method& method) {
   Timer ours(match.ours, method.batch_seconds);
   std::optional<Timer> native = fastest_rival(match, method);
   Measurement result{.baseline = native ? native->name() : "", .first_seconds = ours.first_seconds()};
-  const DeviceInfo& info = match.ours.out.device().info();
+  const DeviceInfo info = match.ours.out.device().info();
   const bool on_host = info.kind == DeviceKind::cpu;
   const CoreWatch watch;
   // The two run back to back, and take turns to be first, so that both meet the same state of the machine.

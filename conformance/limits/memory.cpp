@@ -13,7 +13,7 @@ namespace {
 /// The largest array that the device gives. Other programs may hold some of its memory, so this settles for less than
 /// it declares, down to dependable_bytes.
 Array<uint32_t> largest_array() {
-  const DeviceInfo& info = device().info();
+  const DeviceInfo info = device().info();
   for (int64_t bytes = std::min(info.max_allocation_bytes, info.memory_bytes / 4 * 3);;
        bytes = std::max(bytes / 2, dependable_bytes())) {
     try {

@@ -101,7 +101,8 @@ constexpr std::array passes = std::to_array<Pass>({
   {Phase::lower, "hide_zeros", plain<hide_zeros>, in_force<Workaround::signs>},
   {Phase::lower, "await_unit_sums", plain<await_unit_sums>,
    [](const Kernel& k, Context c) { return in_force<Workaround::unit_waits>(k, c) && uses(k, Op::unit_mma); }},
-  {Phase::lower, "hide_bit_merges", plain<hide_bit_merges>, in_force<Workaround::bit_merges>},
+  {Phase::lower, "hide_bit_merges", plain<hide_bit_merges>,  // the LLVM backend has a cheaper way of its own
+   [](const Kernel& k, Context c) { return in_force<Workaround::bit_merges>(k, c) && c.target.model == Target::Model::threads; }},
   {Phase::lower, "hide_negations", plain<hide_negations>,
    [](const Kernel& k, Context c) { return in_force<Workaround::negations>(k, c) && uses(k, Op::barrier); }},
   {Phase::lower, "hide_rounded_operands", plain<hide_rounded_operands>, in_force<Workaround::rounded_constants>},

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 ISOKERN = sys.argv[1]
+CLANG = shutil.which("clang-19") or shutil.which("clang")
 
 
 def run(command, env=None, **options):
@@ -32,7 +33,7 @@ def isokern(status, *arguments, env=None):
 def build_reproducer(folder):
     """With the command that its first lines give."""
     command = re.search(r" \* +(.*) && ", (folder / "reproduce.c").read_text()).group(1)
-    result = run(command, {"CLANG": shutil.which("clang-19") or "clang"}, shell=True, cwd=folder)
+    result = run(command, {"CLANG": CLANG or "clang"}, shell=True, cwd=folder)
     assert result.returncode == 0, result.stdout
     return folder / "reproduce"
 

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from command import build_reproducer, isokern, run
+from command import CLANG, build_reproducer, isokern, run
 
 # Parameters that spill, arrays that are staged, views that overlap, NaNs of each size, groups, a log, tiles for
 # parallel loops, and the digits of exact sums.
@@ -37,8 +37,10 @@ with tempfile.TemporaryDirectory() as scratch:
         launches = folder / str(number)
         isokern(0, "conform", "--device", "reference", "--filter", case, env={"ISOKERN_CAPTURE": str(launches)})
         isokern(0, "replay", max(launches.glob("*.ikr"), key=lambda path: path.stat().st_size), "--report", launches)
-        # HIP's reproducer is built for AMD's platform.
-        for device in (entry for entry in devices if "on CUDA" not in entry["driver"]):
+        for device in devices:
+            # HIP's reproducer is built for AMD's platform, and that of LLVM's code by clang.
+            if "on CUDA" in device["driver"] or ("libLLVM" in device["driver"] and not CLANG):
+                continue
             (report,) = launches.glob(device["id"].replace(":", "-") + "-*")
             result = run([build_reproducer(report)])
             assert result.returncode == 0 and "PASS" in result.stdout, f"{case} on {device['id']}:\n{result.stdout}"

@@ -38,9 +38,7 @@ class Function {
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
-    code_ += "  ";
-    fmt::format_to(std::back_inserter(code_), format, std::forward<Args>(args)...);
-    code_ += '\n';
+    code_.append("  ").append(fmt::format(format, std::forward<Args>(args)...)) += '\n';
   }
 
   /// Adds an instruction whose result is of this type.

@@ -36,6 +36,15 @@ std::string describe_array(const ir::ArrayInfo& array, const Shape& shape, Locat
                      to_string(origin));
 }
 
+int count_lanes_per_item(const ir::Kernel& traced) {
+  if (!ir::uses(traced, ir::Op::spread)) return 0;
+  int lanes = 1;
+  for (const ir::Instr& instr : traced.code) {
+    if (instr.op == ir::Op::parallel) lanes = std::max(lanes, static_cast<int>(instr.imm));
+  }
+  return std::min(lanes, traced.group_size);
+}
+
 std::string describe_item(const ir::Kernel& kernel, const Shape& shape, int64_t item, int64_t local_item) {
   if (kernel.group_size == 0) return fmt::format("item {}", item);
   if (const int lanes = kernel.lanes_per_item; lanes > 0) {

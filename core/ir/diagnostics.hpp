@@ -15,6 +15,9 @@ std::string identifier(std::string_view name);
 /// Describes an array, as in "a shared array of float with shape (32, 33), made at a.cpp:7".
 std::string describe_array(const ir::ArrayInfo& array, const Shape& shape, Location origin);
 
+/// Kernel::lanes_per_item, from a kernel as it was traced.
+int count_lanes_per_item(const ir::Kernel& traced);
+
 /// Describes an item, as in "item 7" or "item (1, 3) of group (0, 2)". With groups, `item` is the group's number in
 /// `shape`.
 std::string describe_item(const ir::Kernel& kernel, const Shape& shape, int64_t item, int64_t local_item);

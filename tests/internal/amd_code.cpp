@@ -95,8 +95,8 @@ TEST_CASE("the benchmark's kernels are no worse than those in plain HIP", "[.amd
   const std::string architecture = GENERATE(from_range(architectures()));
   std::set<std::string> seen;
   for (const bench::Workload& workload : bench::all_workloads()) {
-    // An application reads results on the host and acts on them, but the mock computes none.
-    if (workload.name.starts_with("apps/")) continue;
+    // These read results on the host and act on them, but the mock computes none.
+    if (std::regex_search(workload.name, std::regex("^(apps|selection|sparse)/"))) continue;
     std::vector<ik::ir::Kernel> kernels;
     SourceCollector baseline;
     const test::ScopedDevice device(

@@ -7,6 +7,7 @@
 #include "core/compiler/emit/division.hpp"
 #include "core/compiler/expand/expand.hpp"
 #include "core/ir/builder.hpp"
+#include "core/ir/diagnostics.hpp"
 #include "core/support/fail.hpp"
 
 namespace isokern::ir {
@@ -46,10 +47,7 @@ class Spreader {
         if (is_element_store(instr.op) && uses_outer_local(source, instr, v)) partials_[instr.imm] = 0;
       }
     }
-    for (const Instr& instr : source.code) {
-      if (instr.op == Op::parallel) lanes_ = std::min(std::max(lanes_, static_cast<int>(instr.imm)), source.group_size);
-    }
-    b_.kernel().lanes_per_item = lanes_;
+    b_.kernel().lanes_per_item = lanes_ = detail::count_lanes_per_item(source);
   }
 
   Kernel run() {

@@ -53,7 +53,8 @@ Shape shape_of(const LaunchText& note, const ir::Kernel& kernel, size_t array) {
 
 std::string describe_failure(const Record& record) {
   const LaunchText& note = *record.note;
-  const ir::Kernel kernel = decode(*note.nodes);
+  ir::Kernel kernel = decode(*note.nodes);
+  kernel.lanes_per_item = count_lanes_per_item(kernel);
   const std::string item =
       describe_item(kernel, note.shape, static_cast<int64_t>(record.wide(log::item)), record.words[log::local_item]);
   if (const uint32_t site = record.words[log::site]; site != log::out_of_range)

@@ -149,8 +149,10 @@ void negations_across_barrier(Probe& probe) {
     g.barrier();
     for (size_t k = 0; k < negated.size(); ++k) out(k, g.local()) = negated[k];
   });
-  probe.expect("-x, x * -1, -0 - x and a flipped sign bit", out,
-               tabulate(4 * size, [](int64_t k) { return -static_cast<float>(k % size + k / size + 1); }));
+  probe.expect("-x, x * -1, -0 - x and a flipped sign bit", out, tabulate(4 * size, [](int64_t k) {
+                 const int64_t row = k / size;
+                 return -static_cast<float>(k % size + row + 1);
+               }));
 }
 
 /// A sort needs several kernels, which compile at the same time if the driver allows it.

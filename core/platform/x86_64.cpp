@@ -49,8 +49,7 @@ size_t count_levels() {
   if (!has(basic, bit_AVX | bit_F16C | bit_FMA | bit_MOVBE | bit_OSXSAVE) ||
       !has(structured, bit_AVX2 | bit_BMI | bit_BMI2) || !has(extended, bit_LZCNT) || !has(saved_state(), avx_state))
     return 2;
-  constexpr unsigned avx512 =
-      bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512F | static_cast<unsigned>(bit_AVX512VL);
+  constexpr unsigned avx512 = bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512F | bit_AVX512VL;
   return has(structured, avx512) && has(saved_state(), avx512_state) ? 4 : 3;
 }
 

@@ -133,12 +133,17 @@ TEST_CASE("a loop under grad compiles a few kernels") {
   const A x = ik::array<float>({1, 2});
   CHECK(compilations([&] { CHECK(ik::grad(loss, x).to_vector() == Floats{400, 800}); }) <= 2 * few);
 
-  const auto last_of_history = [](const A& p) {
-    std::vector<E> totals{ik::sum(p)};
-    for (int step = 0; step < 100; ++step) totals.push_back(totals.back() - ik::sum(p));
-    return totals.back();
+  const auto check_history = [&](int steps) {
+    const auto last = [&](const A& p) {
+      std::vector<E> totals{ik::sum(p)};
+      for (int step = 0; step < steps; ++step) totals.push_back(totals.back() - ik::sum(p));
+      return totals.back();
+    };
+    CHECK(ik::grad(last, x).to_vector() == Floats(2, static_cast<float>(1 - steps)));
   };
-  CHECK(compilations([&] { CHECK(ik::grad(last_of_history, x).to_vector() == Floats{-99, -99}); }) <= 2 * few);
+  // It needs 24 kernels, of which other tests may have compiled some.
+  CHECK(compilations([&] { check_history(100); }) <= 24);
+  CHECK(compilations([&] { check_history(400); }) == 0);
 }
 
 TEST_CASE("a loop in a graph is cut there, and each replay sees new values") {

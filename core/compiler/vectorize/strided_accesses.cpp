@@ -59,7 +59,7 @@ Kernel interleave_stores(const Kernel& kernel) {
     }
     const int64_t count = count_merged(kernel, instr);
     const auto [base, constant] = split_constant(kernel, instr.args[0]);
-    std::erase_if(open, [&, base = base, constant = constant](const auto& entry) {
+    std::erase_if(open, [&](const auto& entry) {
       const Run& run = entry.second;
       if (entry.first != instr.imm) return kernel.arrays[entry.first].aliased && kernel.arrays[instr.imm].aliased;
       return count < 2 || run.step != instr.args[2] || run.base != base || run.stores.contains(constant);

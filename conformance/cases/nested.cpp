@@ -127,7 +127,7 @@ void add_nested(Cases& cases) {
     Needs needs = needs_for<float>;
     needs.group_size = group;
     cases.push_back({"nested/tiles/rows/" + std::to_string(tile),
-                     [group = group, tile = tile](Probe& probe) { tile_for_each_row(probe, group, tile); }, needs});
+                     [=](Probe& probe) { tile_for_each_row(probe, group, tile); }, needs});
   }
   cases.push_back({"nested/tiles/failure", failure_among_tiles, {.group_size = 64}});
   for (uint64_t seed = 0; seed < 7; ++seed)

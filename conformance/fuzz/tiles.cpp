@@ -163,7 +163,7 @@ void fuzz_tiles(Probe& probe, uint64_t seed) {
   const Array<int32_t> table = array<int32_t>({3, 1, 4, 1, 5, 9, 2, 6});
   const Array<int32_t> parted = Probe::filled<int32_t>(3 * group, 0);
   const Array<int32_t> alone = Probe::filled<int32_t>(3 * group, 0);
-  probe.launch_groups(3, group, [&, tile = tile](const Group& g) {
+  probe.launch_groups(3, group, [&](const Group& g) {
     const Tile team = g.tile(tile);
     TeamWriter(seed, team, g.index() * tiles + team.index(), table, parted[g.global()]).block(2);
   });

@@ -131,6 +131,11 @@ bool run(const Options& options, Results& results) {
     for (const Workload& workload : options.workloads) {
       const std::string name = device.id() + '/' + workload.name;
       const auto body = [=, &options, &baseline, &results](benchmark::State& state) {
+        const auto fail = [&](const char* reason) {
+          fmt::print("{:<40} FAILED: {}\n", name, reason);
+          state.SkipWithError(reason);
+          results.failures.push_back(name + ": " + reason);
+        };
         try {
           const Match match = workload.prepare(device, baseline, options.quick);
           if (match.runs_alone || !match.rivals.empty()) {
@@ -143,9 +148,9 @@ bool run(const Options& options, Results& results) {
           fmt::print("{:<40} skipped: {}\n", name, reason);
           state.SkipWithError(reason);
         } catch (const Error& error) {
-          fmt::print("{:<40} FAILED: {}\n", name, error.what());
-          state.SkipWithError(error.what());
-          results.failures.push_back(name + ": " + error.what());
+          fail(error.what());
+        } catch (const std::out_of_range&) {  // a check looks up what the device has computed with at()
+          fail("gave a value that is out of range");
         }
       };
       benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Iterations(method.samples);

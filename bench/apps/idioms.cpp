@@ -77,7 +77,7 @@ KERNEL(histogram, const int* __restrict__ values, int* bins) {
 
 std::vector<double> verify_histogram(const Array<int>& values, const Array<int>& bins) {
   std::array<int, 256> expected{};
-  for (const int value : values.to_vector()) ++expected[size_t(value)];
+  for (const int value : values.to_vector()) ++expected.at(size_t(value));
   const std::vector<int> got = bins.to_vector();
   for (size_t k = 0; k < got.size(); ++k) require_within("a bin", got[k], expected[k], 0);
   return {};
@@ -120,7 +120,7 @@ Match prepare_tally(bool has_many_slots, const Device& device, Baseline& /*basel
       std::vector<double> expected(static_cast<size_t>(slots));
       const std::vector<int> at = places.to_vector();
       const std::vector<T> values = terms.to_vector(), got = sums->to_vector();
-      for (size_t k = 0; k < at.size(); ++k) expected[size_t(at[k])] += values[k];
+      for (size_t k = 0; k < at.size(); ++k) expected.at(size_t(at[k])) += values[k];
       for (size_t k = 0; k < got.size(); ++k) require_within("a sum", got[k], expected[k], 1e-5 * count / slots);
       return std::vector<double>();
     };

@@ -63,7 +63,7 @@ Match prepare_unique(const Device& device, Baseline& /*baseline*/, bool quick) {
   const int size = elements_for(device, quick);
   const Array<int> x = cast<int>(random::uniform<float>(size, 1, device) * (float(size) / 4)) * 127;
   std::vector<bool> occurs(size_t(size / 4 + 1));
-  for (const int value : x.to_vector()) occurs[size_t(value / 127)] = true;
+  for (const int value : x.to_vector()) occurs.at(size_t(value / 127)) = true;
   std::vector<int> expected;
   for (size_t k = 0; k < occurs.size(); ++k) {
     if (occurs[k]) expected.push_back(int(k) * 127);
@@ -82,7 +82,7 @@ Match prepare_unique(const Device& device, Baseline& /*baseline*/, bool quick) {
 Match prepare_histogram(const Device& device, Baseline& /*baseline*/, bool quick) {
   const Array<float> x = noise(elements_for(device, quick), 1, device);
   std::vector<double> expected(256);
-  for (const double value : x.to_vector()) ++expected[size_t((value + 4) * 32)];
+  for (const double value : x.to_vector()) ++expected.at(size_t((value + 4) * 32));
   Lent lend;
   lend(x);
   const Array<int> counts = lend(zeros<int>(256, device));
@@ -110,7 +110,7 @@ Match prepare_sort_by_key(const Device& device, Baseline& /*baseline*/, bool qui
     const std::vector<int> places = got.values.to_vector();
     require_within("the order", std::ranges::is_sorted(found), 1, 0);
     for (const size_t k : sample_positions(found.size(), 1000))
-      require_within("a key", found[k], given[size_t(places[k])], 0);
+      require_within("a key", found[k], given.at(size_t(places[k])), 0);
   };
   return beside_routine(
       device, [=] { return sort_by_key(keys, values); },
@@ -192,7 +192,7 @@ Match prepare_sparse(int points, const Device& device, Baseline& /*baseline*/, b
   const auto check = [=](const Array<float>& got) {
     check_sums(got.to_vector(), a.indptr().to_vector(),
                [values = a.data().to_vector(), columns = a.indices().to_vector(), factors = x.to_vector()](size_t k) {
-                 return double(values[k]) * factors[size_t(columns[k])];
+                 return double(values[k]) * factors.at(size_t(columns[k]));
                });
   };
   return beside_routine(

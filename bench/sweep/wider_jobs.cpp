@@ -105,7 +105,7 @@ Expected selected(const Call& call, const Lines& in, int64_t position) {
   } else if (function == "searchsorted") {
     result = {double(std::ranges::count_if(y, [&](double value) { return value < x[0]; }))};
   } else if (function == "take_along_axis") {
-    for (const double index : y) result.push_back(x[size_t(index)]);
+    for (const double index : y) result.push_back(x.at(size_t(index)));
   } else if (function == "sort_by_key") {
     // One result at a time: the value of the key that has `rank` others before it.
     const Shape shape(call.operands[0].shape);
@@ -188,7 +188,7 @@ Expected computed(const Call& call, const Lines& in, int64_t position) {
   const double epsilon = epsilon_of(call.type);
   long double sum = 0;
   for (size_t k = 0; k < in[0].size(); ++k)
-    sum += call.family == "sparse" ? (in[0][k] * in[2][size_t(in[1][k].real())]).real() : std::exp(in[0][k].real());
+    sum += call.family == "sparse" ? (in[0][k] * in[2].at(size_t(in[1][k].real()))).real() : std::exp(in[0][k].real());
   if (call.family == "sparse") return {{double(sum)}, 16 * epsilon * double(in[0].size())};
   const double logarithm = std::log(double(sum));
   Line x = in[0];

@@ -69,8 +69,10 @@ class Planted(unittest.TestCase):
         if "Language 3.1" not in device["driver"]:
             self.skipTest("these are faults of PoCL 3.1")
         names = ["rounded-constants", "conditional-barriers"]
-        tried = [each for each in device["workarounds"] if "needed" in each]
-        self.assertEqual(tried, [{"name": name, "needed": True} for name in names])
+        expected = [{"name": name, "needed": True} for name in names]
+        if "avx512vl" in Path("/proc/cpuinfo").read_text():  # in force, but none of its cases has run
+            expected.append({"name": "bit-merges"})
+        self.assertCountEqual(device["workarounds"], expected)
         self.assertIn("rounded-constants was in force, and the driver still needs it", printed)
         printed, device = self.conform(1, "", *cases, "--bare")
         self.assertEqual(device["workarounds"], [])

@@ -40,6 +40,7 @@ with tempfile.TemporaryDirectory() as scratch:
         for device in devices:
             # HIP's reproducer is built for AMD's platform, and that of LLVM's code by clang.
             if "on CUDA" in device["driver"] or ("libLLVM" in device["driver"] and not CLANG):
+                print(f"{case}: the reproducer of {device['id']} cannot be built here")
                 continue
             (report,) = launches.glob(device["id"].replace(":", "-") + "-*")
             result = run([build_reproducer(report)])

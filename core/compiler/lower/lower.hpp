@@ -52,7 +52,8 @@ Kernel hide_zeros(const Kernel& kernel);
 /// Mixes a zero that is passed as an argument into the sums of each small product of doubles on a matrix unit.
 Kernel await_unit_sums(const Kernel& kernel);
 
-/// Mixes a zero that is passed as an argument into the operand and the result of each floor, ceil, trunc and rint.
+/// Mixes a zero that is passed as an argument into the operand of each floor, ceil, trunc and rint, and multiplies the
+/// operand and the result by a one that is made from it.
 Kernel hide_rounded_operands(const Kernel& kernel);
 
 /// Mixes a zero that is passed as an argument into each integer that may take its bits from two others.

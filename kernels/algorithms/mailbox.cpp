@@ -1,6 +1,7 @@
 #include "kernels/algorithms/mailbox.hpp"
 
 #include "core/runtime/queues/submission.hpp"
+#include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/algorithms/scaling.hpp"
 

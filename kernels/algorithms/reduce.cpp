@@ -3,6 +3,7 @@
 #include "kernels/algorithms/reduce.hpp"
 
 #include "core/runtime/queues/submission.hpp"
+#include "core/support/fail.hpp"
 #include "kernels/algorithms/common.hpp"
 #include "kernels/algorithms/mailbox.hpp"
 #include "kernels/algorithms/reduce_pass.hpp"

@@ -1,6 +1,7 @@
 // A pass of a transform on a GPU. A group takes some columns, and each thread about 16 of their points. Between two
 // stages the threads exchange those through shared memory, so each stage may share them out anew: along the columns or
 // across them, whichever makes neighbouring threads touch neighbouring memory.
+#include "kernels/algorithms/members.hpp"
 #include "kernels/fft/transform.hpp"
 
 namespace isokern::detail::fourier {

@@ -1,6 +1,7 @@
 // A pass of a transform on a CPU. A group is one vector. Its lanes take neighbouring butterflies of one long line, or
 // else the same butterfly of neighbouring columns. Each index is a uniform part plus the lane wherever that is
 // possible, so that the vectoriser finds contiguous accesses. The stages alternate between two buffers.
+#include "kernels/algorithms/members.hpp"
 #include "kernels/fft/transform.hpp"
 
 namespace isokern::detail::fourier {

@@ -5,6 +5,8 @@
 #include <isokern/scan.hpp>
 #include <isokern/sort.hpp>
 
+#include "kernels/algorithms/members.hpp"
+
 namespace isokern::detail {
 namespace {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <isokern/detail/tuples.hpp>
 #include <isokern/grad.hpp>
 
 namespace isokern {

@@ -23,6 +23,8 @@ command_arm() {
 
   step "The suite, on x86-64 and on AArch64"
   "$build/bin/isokern" conform --device cpu --json "$arm/x86-64.json" "$@"
-  QEMU_CPU=neoverse-n1 "${qemu[@]}" "$arm/bin/isokern" conform --device cpu --timeout 3600 --json "$arm/aarch64.json" "$@"
+  QEMU_CPU=neoverse-n1 "${qemu[@]}" "$arm/bin/isokern" conform --device cpu --timeout 3600 --json "$arm/aarch64.json" "$@" |
+    tee "$arm/verdict"
+  require_shown_faults "$arm/verdict"
   "$build/bin/isokern" compare "$arm/x86-64.json" "$arm/aarch64.json"
 }

@@ -33,6 +33,9 @@ only_driver() {
   echo "$2" >"$OCL_ICD_VENDORS/only.icd"
 }
 
+# Fails unless the cases of each workaround show its fault, in what isokern conform printed: require_shown_faults FILE
+require_shown_faults() { ! grep 'pass without it' "$1"; }
+
 # Runs the suite on that driver, which `isokern devices` must describe with PATTERN: conform_on PATTERN [ARGS]
 conform_on() {
   local listing
@@ -42,8 +45,7 @@ conform_on() {
     return 1
   fi
   timeout 30m "$build/bin/isokern" conform --device opencl --jobs 1 --timeout 600 "${@:2}" | tee "$OCL_ICD_VENDORS/verdict"
-  # Each workaround's cases must show its fault.
-  if grep 'pass without it' "$OCL_ICD_VENDORS/verdict"; then return 1; fi
+  require_shown_faults "$OCL_ICD_VENDORS/verdict"
 }
 
 check_pocl() {

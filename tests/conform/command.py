@@ -46,8 +46,10 @@ def planted(fault):
 def pocl_with_layers():
     """The id of PoCL's device. Skips the test if there is none, or if the ICD loader has no layers."""
     listing = json.loads(isokern(0, "devices", "--json"))["devices"]
-    device = next((entry["id"] for entry in listing if "Portable Computing Language" in entry["driver"]), None)
-    if device is None or run([ISOKERN, "devices"], planted("crash-on-load")).returncode == 0:
+    pocl = "Portable Computing Language"
+    device = next((entry["id"] for entry in listing if pocl in entry["driver"]), None)
+    # The exit status would not tell: beside ROCm's LLVM, the driver is first loaded in a child process.
+    if device is None or pocl in run([ISOKERN, "devices"], planted("crash-on-load")).stdout:
         print("this needs PoCL, and an ICD loader that has layers")
         sys.exit(77)
     return device

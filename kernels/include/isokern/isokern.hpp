@@ -55,4 +55,5 @@
 #include <isokern/val.hpp>
 #include <isokern/values/linalg.hpp>
 #include <isokern/values/soa.hpp>
+#include <isokern/values/table.hpp>
 #include <isokern/values/vec.hpp>

@@ -88,6 +88,17 @@ void byte_select(Probe& probe) {
   probe.expect<int8_t>("select(y > 0, x, 1) and x / y", out, {-7, 0, 1, 1, -3, 0, 0, INT8_MIN});
 }
 
+/// These integers lie just beyond a tie of floats, which rounding to double first would make an exact tie.
+void rounded_once(Probe& probe) {
+  constexpr int count = 64;
+  const auto sign = [](int64_t k) { return k % 2 == 0 ? 1 : -1; };
+  const Array<int64_t> x = array(tabulate(count, [&](int64_t k) { return sign(k) * int64_t{0x4000004000000001}; }));
+  const Array<float> out = Probe::filled<float>(count);
+  probe.launch(count, [&](const Index& i) { out[i] = cast<float>(x[i]); });
+  probe.expect("an int64_t as a float", out,
+               tabulate(count, [&](int64_t k) { return float(sign(k)) * 0x1.000002p62F; }));
+}
+
 /// Chooses between x and an integer that has some bits of x and the others of y. Only a long item is vectorised with
 /// one register for each value, and only a mask that is used once becomes a memory operand, so each form has a launch.
 template <class T>
@@ -231,7 +242,8 @@ void add_driver_faults(Cases& cases) {
   add(bit_merges, "i32", {.body = merged_bits<int32_t>});
   add(bit_merges, "i64", {.body = merged_bits<int64_t>, .needs = {.fp64 = true}});
   add(negations, "barrier", {.body = negations_across_barrier, .needs = {.group_size = 32}});
-  add(double_rounding, "i64", also("conversions/i64"));
+  add(double_rounding, "i64", {.body = rounded_once});
+  add(double_rounding, "vectors", also("conversions/i64"));
   add(conditional_barriers, "divergence", {.body = divergence_after_barrier, .needs = {.group_size = 4}});
   add(conditional_barriers, "compilation", random_groups(82));
   add(conditional_barriers, "endless-loop", random_groups(47));
